@@ -1,0 +1,3 @@
+from specloom.cli.main import main
+
+main()

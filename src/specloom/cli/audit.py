@@ -1,0 +1,37 @@
+from specloom.cli.display import Activity, counted, say, show_json
+from specloom.cli.flags import JsonFlag, JudgeFlags, SandboxFlags, SuiteArgument, settings_from
+from specloom.measure.auditing import audit_suite
+
+LONGEST_REASON = 300
+
+
+def audit(
+    suite: SuiteArgument,
+    /,
+    *,
+    json: JsonFlag = False,
+    judging: JudgeFlags = None,
+    sandboxes: SandboxFlags = None,
+) -> int:
+    """Run a suite's references, and name the problems that can't be passed."""
+    settings = settings_from(judging, sandboxes)
+    with Activity() as activity:
+        report = audit_suite(suite, settings, activity)
+    if json:
+        show_json(report)
+        return 0
+    for label, key in (("broken", "broken"), ("one reference fails", "failed_references")):
+        for each in report[key]:
+            say(f"{label}: {each['id']}: {' '.join(each['reason'].split())[:LONGEST_REASON]}", stderr=False)
+    references = report["references"]
+    parts = [
+        f"{report['sound']} of {counted(report['problems'], 'problem')} sound",
+        f"{len(report['broken'])} broken",
+    ]
+    parts += [f"{len(report['unchecked'])} with no reference to run"] if report["unchecked"] else []
+    parts += (
+        [f"{references['passed']} of {references['total']} references pass"] if references["total"] else []
+    )
+    conditions = f"{report['protocol']} protocol, isolation {report['isolation']}"
+    say(f"{report['suite']}: {', '.join(parts)} ({conditions})", "bold", stderr=False)
+    return 0

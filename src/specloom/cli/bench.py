@@ -1,0 +1,96 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from specloom.cli.display import Activity, counted, outcome_rows, show_json, show_rows
+from specloom.cli.flags import (
+    JsonFlag,
+    JudgeFlags,
+    ModelFlags,
+    SandboxFlags,
+    StrategyFlags,
+    SuiteArgument,
+    settings_from,
+)
+from specloom.core.errors import ModelError
+from specloom.measure.runner import run_bench
+from specloom.measure.scope import Scope
+from specloom.measure.summary import BenchResult
+
+
+def bench(
+    suite: SuiteArgument,
+    /,
+    *,
+    samples: Annotated[int, Parameter(help="Attempts at each problem.")] = 1,
+    limit: Annotated[int | None, Parameter(help="Only the first N problems.")] = None,
+    every: Annotated[int, Parameter(help="Only every Kth problem.")] = 1,
+    ids: Annotated[str | None, Parameter(help="Only these problems, as in 3,7 or 511-560.")] = None,
+    cases: Annotated[int | None, Parameter(help="Only the first N cases of each MTPB problem.")] = None,
+    turns: Annotated[Literal["multi", "single"], Parameter(help="Turn by turn, or all at once.")] = "multi",
+    history: Annotated[Literal["own", "reference"], Parameter(help="What a tree's turn builds on.")] = "own",
+    user: Annotated[
+        Literal["none", "simulated"], Parameter(help="Who answers a strategy's questions.")
+    ] = "none",
+    user_model: Annotated[str | None, Parameter(help="The simulated user's model. Default: --model.")] = None,
+    run_dir: Annotated[
+        Path | None, Parameter(help="Where the run is kept. The same folder resumes it.")
+    ] = None,
+    json: JsonFlag = False,
+    models: ModelFlags = None,
+    strategies: StrategyFlags = None,
+    judging: JudgeFlags = None,
+    sandboxes: SandboxFlags = None,
+) -> int:
+    """Run a model and a strategy on a suite."""
+    settings = settings_from(models, strategies, judging, sandboxes, user_model=user_model)
+    named = [each for each in (ids or "").split(",") if each.strip()]
+    scope = Scope(samples, limit, every, named, cases, turns, history, user)
+    with Activity() as activity:
+        result = run_bench(suite, scope, run_dir, settings, activity)
+    if json:
+        show_json(result.to_json())
+    else:
+        show_rows(_rows(result))
+    return ModelError.exit_status if "error" in result.outcomes else 0
+
+
+def _rows(result: BenchResult) -> Iterator[tuple[str, str]]:
+    yield result.suite, f"{counted(result.attempts, 'attempt')} at {counted(result.problems, 'problem')}"
+    yield "method", f"{result.strategy} on {result.model}, {result.turns}-turn, user {result.user}"
+    for k, score in result.pass_at.items():
+        interval = " (95% interval {:.1%} to {:.1%})".format(*result.interval) if k == 1 else ""
+        yield f"pass@{k}", f"{score:.1%}{interval}"
+    yield from outcome_rows(result.outcomes)
+    yield "misled", f"{result.passed_visible_failed_hidden} passed visible, failed hidden"
+    if result.fallbacks:
+        yield "fell back", ", ".join(f"{count} at {stage}" for stage, count in result.fallbacks.items())
+    yield from _extra_rows(result)
+    each = [
+        total / result.attempts for total in (result.calls, result.prompt_tokens, result.completion_tokens)
+    ]
+    cost = "{:.1f} calls, {:,.0f} prompt and {:,.0f} completion tokens".format(*each)
+    yield "an attempt", f"{cost}, {result.seconds / result.attempts:.1f} s"
+    yield "judged", f"{result.protocol} protocol, isolation {result.isolation}"
+    yield from (("note", note) for note in result.notes)
+    yield "run", str(result.run)
+
+
+def _extra_rows(result: BenchResult) -> Iterator[tuple[str, str]]:
+    extras = result.extras
+    if "prompt_perplexity" in extras:
+        yield "perplexity", f"{extras['prompt_perplexity']:.2f} over the turns' tokens"
+    if "pass_depth" not in extras:
+        return
+    yield "pass depth", f"{extras['pass_depth']:.2f}"
+    yield "last function", f"{extras['final_function_accuracy']:.1%} right"
+    yield "reuse", "{called} of {named} named dependencies were called".format(**extras["dependencies"])
+    if failures := extras["first_failing_turn"]:
+        yield "first failure", ", ".join(f"{count} in turn {turn}" for turn, count in failures.items())
+    for key, label in (("by_turns", "by turns"), ("by_depth", "by depth"), ("by_dsc", "by DSC")):
+        yield (
+            label,
+            ", ".join(f"{value}: {each['passed']}/{each['attempts']}" for value, each in extras[key].items()),
+        )

@@ -1,0 +1,132 @@
+"""The terminal. Text from a user or a model is only ever shown as text: no markup, no escape codes."""
+
+import json
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+BYTES_LABEL = "Downloading"
+QUIET_SECONDS = 15
+
+
+def harmless(text: str) -> str:
+    return CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def console(stderr: bool = True) -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def say(text: str, style: str = "", stderr: bool = True) -> None:
+    stream = sys.stderr if stderr else sys.stdout
+    if style and stream.isatty():
+        console(stderr).print(harmless(text), style=style)
+    else:
+        print(harmless(text), file=stream, flush=True)
+
+
+def show_code(code: str, stderr: bool) -> None:
+    """Into a pipe or a file, stdout gets exactly the text that was verified."""
+    if (sys.stderr if stderr else sys.stdout).isatty():
+        from rich.syntax import Syntax
+
+        syntax = Syntax("", "python", theme="ansi_dark", background_color="default")
+        console(stderr).print(syntax.highlight(harmless(code.rstrip())))
+    elif stderr:
+        say(code)
+    else:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(code.encode())
+
+
+def show_json(value: Mapping[str, object]) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def show_rows(rows: Iterable[tuple[str, str]], stderr: bool = False) -> None:
+    rows = list(rows)
+    width = max(len(label) for label, _ in rows)
+    for label, text in rows:
+        say(f"{label:<{width}}  {text}".replace("\n", "\n" + " " * (width + 2)), stderr=stderr)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def outcome_rows(outcomes: Mapping[str, int]) -> list[tuple[str, str]]:
+    total = sum(outcomes.values())
+    return [(f"  {name}", f"{count:>7,}  {count / total:6.1%}") for name, count in outcomes.items()]
+
+
+class Activity:
+    """One line that says what is under way: live on a terminal, and now and then in a log."""
+
+    def __init__(self) -> None:
+        self._live = None
+        self._topic = ""
+        self._said_at = time.monotonic()
+        if sys.stderr.isatty():
+            from rich import progress
+
+            self._live = progress.Progress(
+                progress.SpinnerColumn("line"),
+                progress.TextColumn("{task.description}", markup=False),
+                progress.BarColumn(bar_width=20),
+                progress.TextColumn("{task.fields[count]}", markup=False),
+                progress.TimeElapsedColumn(),
+                progress.TimeRemainingColumn(),
+                console=console(),
+                transient=True,
+                refresh_per_second=4,
+                speed_estimate_period=600,
+            )
+
+    def __enter__(self) -> "Activity":
+        if self._live:
+            self._live.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def __call__(self, label: str, done: int, total: int | None) -> None:
+        """What follows a colon in `label` may change without starting a new bar."""
+        scale, unit = (1 << 20, " MiB") if label.startswith(BYTES_LABEL) else (1, "")
+        count = f"{done // scale:,}/{total // scale:,}{unit}" if total else ""
+        is_new, self._topic = label.partition(":")[0] != self._topic, label.partition(":")[0]
+        if self._live:
+            if is_new:
+                for task in self._live.task_ids:
+                    self._live.remove_task(task)
+                self._live.add_task("", total=total, completed=done, count="")
+            self._live.update(
+                self._live.task_ids[0], description=harmless(label), completed=done, count=count
+            )
+        elif total and time.monotonic() - self._said_at > QUIET_SECONDS:
+            self._said_at = time.monotonic()
+            say(f"{label} ({count})")
+
+    def say(self, text: str, style: str = "") -> None:
+        if self._live:
+            self._live.console.print(harmless(text), style=style)
+        else:
+            say(text)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self.__exit__()
+        try:
+            yield
+        finally:
+            self.__enter__()

@@ -1,0 +1,104 @@
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from specloom.api import with_active_environment
+from specloom.cli.display import Activity, show_json, show_rows
+from specloom.cli.flags import JsonFlag, ModelFlags, SandboxFlags, settings_from
+from specloom.config import Settings, cache_home, runs_home
+from specloom.core.errors import ModelError, SpecloomError
+from specloom.core.exchange import Message, Request
+from specloom.core.options import Options
+from specloom.core.ports import Model
+from specloom.files import write_text
+from specloom.models.embedded import EmbeddedModel
+from specloom.models.registry import open_model
+from specloom.sandbox.opening import open_sandbox
+
+# The longest prompts, LPW's repairs, need about this much with their reply.
+COMFORTABLE_WINDOW = 3000
+
+
+def doctor(*, json: JsonFlag = False, models: ModelFlags = None, sandboxes: SandboxFlags = None) -> int:
+    """Check the model, its window and the sandbox."""
+    settings = settings_from(models, sandboxes)
+    findings: dict[str, tuple[int, str]] = {}
+
+    def check(name: str, examine: Callable[[], str]) -> bool:
+        try:
+            findings[name] = (0, examine())
+        except SpecloomError as error:
+            findings[name] = (error.exit_status, str(error))
+        return not findings[name][0]
+
+    with ExitStack() as stack:
+        activity = stack.enter_context(Activity())
+        opened: list[Model] = []
+
+        def model() -> str:
+            opened.append(
+                found := open_model(settings.model, settings.base_url, settings.window, 1, activity)
+            )
+            stack.callback(found.close)
+            activity("Asking the model", 0, None)
+            return _answers(found)
+
+        check("sandbox", lambda: _sandbox(settings))
+        check("storage", _storage)
+        if check("model", model):
+            check("window", lambda: _window(opened[0]))
+    status = max(status for status, _ in findings.values())
+    if json:
+        checks = {name: {"ok": not failed, "detail": text} for name, (failed, text) in findings.items()}
+        show_json({"ok": not status, "checks": checks})
+    else:
+        show_rows(
+            (f"{'FAILED' if failed else 'ok':<6} {name}", text) for name, (failed, text) in findings.items()
+        )
+    return status
+
+
+def _sandbox(settings: Settings) -> str:
+    with open_sandbox(with_active_environment(settings)) as sandbox:
+        if sandbox.isolation == "unconfined":
+            return "unconfined: a program can do whatever you can"
+        text = f"{sandbox.isolation}: no network, no other files, no other processes"
+        if sandbox.isolation == "landlock+seccomp":
+            text += ". Allow user namespaces if programs must use multiprocessing's locks or set file times"
+        return text
+
+
+def _storage() -> str:
+    for folder in (cache_home(), runs_home()):
+        write_text(folder / ".writable", "ok")
+        (folder / ".writable").unlink(missing_ok=True)
+    return f"caches in {cache_home()}, runs in {runs_home()}"
+
+
+def _request(model: Model, text: str) -> Request:
+    cap = Options().output_cap(model.info, 8)
+    return (
+        Request((Message("user", text),), max_tokens=cap)
+        if model.info.chats
+        else Request(prefix=text, max_tokens=cap)
+    )
+
+
+def _answers(model: Model) -> str:
+    started = time.monotonic()
+    model.complete(_request(model, "Say OK."))
+    why = f" ({model.info.reason})" if model.info.reason else ""
+    return f"{model.info.name}{why} answered in {time.monotonic() - started:.1f} s"
+
+
+def _window(model: Model) -> str:
+    window = model.loaded_window() if isinstance(model, EmbeddedModel) else model.info.window
+    if window is None:
+        # Servers don't say, so a long prompt is tried; one that is cut or refused raises.
+        read = model.complete(_request(model, "word " * COMFORTABLE_WINDOW + "\nSay OK.")).prompt_tokens
+        return f"the server read a prompt of {read:,} tokens"
+    if window < COMFORTABLE_WINDOW and model.info.chats:
+        raise ModelError(
+            f"{window:,} tokens is too small for lpw and full. Raise --window to 4096, or change models."
+        )
+    return f"{window:,} tokens"

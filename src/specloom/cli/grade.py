@@ -1,0 +1,46 @@
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from specloom.cli.display import Activity, counted, outcome_rows, show_json, show_rows
+from specloom.cli.flags import JsonFlag, JudgeFlags, SandboxFlags, SuiteArgument, settings_from
+from specloom.core.errors import InputError, SandboxError
+from specloom.measure.grading import grade_file
+
+
+def grade(
+    suite: SuiteArgument,
+    samples: Annotated[Path, Parameter(help="JSON Lines with task_id and completion or solution.")],
+    /,
+    *,
+    k: Annotated[
+        str | None, Parameter(name="-k", help="The k of pass@k. Default: those of 1,10,100 that fit.")
+    ] = None,
+    out: Annotated[Path | None, Parameter(help="Write each row back with its verdict.")] = None,
+    json: JsonFlag = False,
+    judging: JudgeFlags = None,
+    sandboxes: SandboxFlags = None,
+) -> int:
+    """Judge a file of samples on a suite."""
+    try:
+        ks = [int(each) for each in k.replace(",", " ").split()] if k else None
+    except ValueError:
+        raise InputError(f"-k can't be {k!r}. Use whole numbers, as in -k 1,10.") from None
+    settings = settings_from(judging, sandboxes)
+    with Activity() as activity:
+        result = grade_file(suite, samples, ks, out, settings, activity)
+    if json:
+        show_json(result.to_json())
+    else:
+        size = f"{counted(result.samples, 'sample')} of {counted(result.problems, 'problem')}"
+        show_rows(
+            [
+                (result.suite, f"{size}, in {result.seconds:.1f} s"),
+                *((f"pass@{each}", f"{score:.1%}") for each, score in result.pass_at.items()),
+                *outcome_rows(result.outcomes),
+                ("judged", f"{result.protocol} protocol, isolation {result.isolation}"),
+                *(("note", note) for note in result.notes),
+            ]
+        )
+    return SandboxError.exit_status if "error" in result.outcomes else 0

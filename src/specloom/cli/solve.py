@@ -1,0 +1,120 @@
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from specloom.api import Audience, solve_task
+from specloom.cli.display import Activity, counted, say, show_code, show_json, show_rows
+from specloom.cli.flags import JsonFlag, ModelFlags, SandboxFlags, StrategyFlags, settings_from
+from specloom.cli.person import TerminalUser
+from specloom.core.errors import InputError
+from specloom.core.events import Asked, Event, Noted, Ran
+from specloom.core.solution import Solution
+from specloom.core.task import Task
+from specloom.files import decode, read_text
+from specloom.session import Method
+from specloom.source.requirement import MAX_REQUIREMENT_BYTES, read_task
+from specloom.users import AbsentUser
+
+STYLES = {"verified": "bold green", "unverified": "bold yellow", "failed": "bold red"}
+ORIGINS = {"argument": "given with -e", "requirement": "in the requirement"}
+
+
+def solve(
+    requirement: Annotated[
+        str,
+        Parameter(
+            allow_leading_hyphen=True, help="Text, a text, Markdown or Python stub file, or - for stdin."
+        ),
+    ],
+    /,
+    *,
+    example: Annotated[
+        tuple[str, ...],
+        Parameter(
+            alias="-e",
+            show_default=False,
+            help="f(1) == 2, f(1) -> 2, f(-1) raises ValueError, or a doctest.",
+        ),
+    ] = (),
+    output: Annotated[
+        Path | None, Parameter(alias="-o", help="Write the code here, and a pytest file.")
+    ] = None,
+    yes: Annotated[bool, Parameter(help="Ask nothing.")] = False,
+    force: Annotated[bool, Parameter(help="Replace files that exist.")] = False,
+    json: JsonFlag = False,
+    models: ModelFlags = None,
+    strategies: StrategyFlags = None,
+    sandboxes: SandboxFlags = None,
+) -> int:
+    """Turn a requirement into verified Python."""
+    settings = settings_from(models, strategies, sandboxes)
+    task = read_task(_requirement_text(requirement), example)
+    with Activity() as activity:
+        person = TerminalUser(activity) if sys.stdin and sys.stdin.isatty() and not yes else None
+        audience = Audience(
+            user=person or AbsentUser(),
+            may_replace=lambda path: force or bool(person and person.may_replace(path)),
+            progress=activity,
+            on_start=lambda *setting: _introduce(activity, *setting),
+            on_event=lambda event: _narrate(activity, event),
+        )
+        solution = solve_task(task, output, settings, audience)
+    if json:
+        show_json(solution.to_json())
+    elif solution.code and not solution.files:
+        show_code(solution.code, stderr=solution.status == "failed")
+    _show_verdict(solution)
+    return 0 if solution.status == "verified" else 1
+
+
+def _requirement_text(argument: str) -> str:
+    if argument == "-":
+        return decode(sys.stdin.buffer.read(4 * MAX_REQUIREMENT_BYTES), "stdin")
+    if re.fullmatch(r"--?[\w-]+", argument):
+        raise InputError(f"Unknown option {argument}. See --help.")
+    # A mistyped path must not be taken for a very short requirement.
+    if os.path.exists(argument) or re.fullmatch(
+        r"[^\s()]+\.(py|pyi|md|markdown|txt|rst)", argument, re.IGNORECASE
+    ):
+        return read_text(Path(argument), MAX_REQUIREMENT_BYTES)
+    return argument
+
+
+def _introduce(activity: Activity, task: Task, method: Method, isolation: str) -> None:
+    info = method.model.info
+    activity.say(f"Model: {info.name}" + (f" ({info.reason})" if info.reason else ""), "dim")
+    activity.say(f"Sandbox: {isolation}", "dim")
+    target = task.stub.partition("\n")[0].removeprefix("def ").rstrip(":(") or task.name or "a function"
+    activity.say(f"Writing {target}, with {counted(len(task.examples), 'example')} to pass", "dim")
+
+
+def _narrate(activity: Activity, event: Event) -> None:
+    match event:
+        case Asked(purpose=purpose, reply=reply):
+            took = "from the cache" if reply.cached else f"in {reply.seconds:.1f} s"
+            cut = ", cut off" if reply.truncated else ""
+            activity.say(f"  {purpose}: {counted(reply.completion_tokens, 'token')} {took}{cut}")
+        case Ran(results=results) if not any(result.trace for result in results):
+            failure = next((result for result in results if not result.passed), None)
+            score = f"  check: {sum(result.passed for result in results)} of {len(results)} passed"
+            activity.say(f"{score}; {failure.detail.partition(chr(10))[0][:160]}" if failure else score)
+        case Noted(stage=stage, text=text):
+            activity.say(f"  {stage}: {text}", "yellow")
+
+
+def _show_verdict(solution: Solution) -> None:
+    say(f"\n{solution.status}: {solution.reason}", STYLES[solution.status])
+    rows = [
+        ("  ok" if each.passed else "  FAILED", f"{each.text}  ({each.detail or ORIGINS[each.origin]})")
+        for each in solution.examples
+    ]
+    cached = f" ({solution.cached_calls} from the cache)" if solution.cached_calls else ""
+    tokens = f"{solution.prompt_tokens:,} prompt and {solution.completion_tokens:,} completion tokens"
+    rows += [("  note", note) for note in solution.notes]
+    rows += [("  wrote", ", ".join(map(str, solution.files)))] if solution.files else []
+    rows.append(("  cost", f"{counted(solution.calls, 'call')}{cached}, {tokens}, {solution.seconds:.1f} s"))
+    show_rows([*rows, ("  run", str(solution.run))], stderr=True)

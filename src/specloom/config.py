@@ -1,0 +1,154 @@
+"""Settings, declared once: each is a flag, a `SPECLOOM_*` variable and a key of the config file."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import platformdirs
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from specloom.core.errors import InputError
+from specloom.files import read_text
+
+StrategyName = Literal["auto", "direct", "best-of-n", "chatcoder", "codeflow", "lpw", "slpw", "full"]
+StageName = Literal[
+    "paraphrase", "angles", "questions", "decompose", "plan", "walkthrough", "check", "explain", "repair"
+]
+ProtocolName = Literal["official", "strict"]
+# A cloned repository must not choose a server, a paid model or an executable, or loosen the sandbox.
+PROJECT_KEYS = {"strategy", "tests_dir"}
+MAX_SETTINGS_BYTES = 1_000_000
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _listed(value: object) -> object:
+    return value.lower().replace(",", " ").split() if isinstance(value, str) else value
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class SandboxSettings(Section):
+    python: Path | None = Field(None, description="The interpreter that programs run under.")
+    unconfined: bool = Field(False, description="Run programs even where this machine can't confine them.")
+
+
+class ModelSettings(Section):
+    model: str = Field(
+        "local",
+        description="local, local/HUB_REPO, a GGUF file, or openai/, anthropic/, openrouter/, ollama/, hf/ NAME.",
+    )
+    base_url: str | None = Field(None, description="The address of the model's server.")
+    window: int | None = Field(None, ge=256, description="Context window in tokens, for local/ and ollama/.")
+    no_cache: bool = Field(False, description="Neither read nor write the reply cache.")
+
+
+class StrategySettings(Section):
+    strategy: Annotated[StrategyName | None, BeforeValidator(_lower)] = Field(
+        None, description="The workflow. Default: auto for solve, direct for bench."
+    )
+    temperature: float | None = Field(None, ge=0, le=2, description="Default: 0 at first, 0.8 for resamples.")
+    rounds: int = Field(12, ge=1, description="Most rounds of planning, and of repair.")
+    skip: Annotated[list[StageName], BeforeValidator(_listed)] = Field(
+        [], description="A stage to leave out."
+    )
+    prompting: Annotated[Literal["chat", "completion"] | None, BeforeValidator(_lower)] = Field(
+        None,
+        description="Chat, or continue raw text as a base model does. Default: chat where the model can.",
+    )
+    max_calls: int | None = Field(None, ge=1, description="Budget for one task, in model calls.")
+    max_tokens: int | None = Field(None, ge=1, description="Budget for one task, prompt plus completion.")
+    max_seconds: float | None = Field(None, gt=0, description="Budget for one task, in seconds.")
+    max_output: int | None = Field(None, ge=1, description="Most tokens in one reply.")
+
+
+class JudgeSettings(Section):
+    protocol: Annotated[ProtocolName, BeforeValidator(_lower)] = Field(
+        "official", description="The benchmark's published rule, or that rule with its flaws mended."
+    )
+    timeout: float | None = Field(None, gt=0, description="CPU seconds for a test. Default: the suite's own.")
+    workers: int | None = Field(None, ge=1, le=1024, description="How many to run side by side.")
+
+
+class Settings(SandboxSettings, ModelSettings, StrategySettings, JudgeSettings):
+    user_model: str | None = None
+    tests_dir: Path | None = None
+
+
+def cache_home() -> Path:
+    home = os.environ.get("SPECLOOM_HOME")
+    return Path(home).expanduser() / "cache" if home else platformdirs.user_cache_path("specloom")
+
+
+def runs_home() -> Path:
+    home = os.environ.get("SPECLOOM_HOME")
+    return (Path(home).expanduser() if home else platformdirs.user_data_path("specloom")) / "runs"
+
+
+def user_config_file() -> Path:
+    return platformdirs.user_config_path("specloom") / "config.toml"
+
+
+def project_root(start: Path) -> Path | None:
+    start = start.resolve()
+    return next((folder for folder in (start, *start.parents) if (folder / "pyproject.toml").is_file()), None)
+
+
+def load_settings(given: Mapping[str, object]) -> Settings:
+    """What was given, then variables, then the project's file, then the user's."""
+    layers = [
+        (str(user_config_file()), _read_toml(user_config_file())),
+        *_project_layer(),
+        *(
+            (variable, {name: os.environ[variable]})
+            for name in Settings.model_fields
+            if os.environ.get(variable := f"SPECLOOM_{name.upper()}")
+        ),
+        ("the arguments", {name: value for name, value in given.items() if value is not None}),
+    ]
+    merged = {_key(name): (source, value) for source, layer in layers for name, value in layer.items()}
+    try:
+        return Settings.model_validate({name: value for name, (_, value) in merged.items()})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = str(fault["loc"][0])
+        source, value = merged[name]
+        if name in Settings.model_fields:
+            raise InputError(f"{name} can't be {value!r} (in {source}). {fault['msg']}.") from error
+        nearest = difflib.get_close_matches(name, Settings.model_fields, n=1)
+        advice = f"Did you mean {nearest[0]}?" if nearest else "Remove it."
+        raise InputError(f"There is no setting {name} (in {source}). {advice}") from error
+
+
+def _key(name: str) -> str:
+    return name.lower().replace("-", "_")
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, MAX_SETTINGS_BYTES)) if path.is_file() else {}
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Text needs straight quotes.") from error
+
+
+def _project_layer() -> list[tuple[str, dict[str, Any]]]:
+    if not (root := project_root(Path.cwd())):
+        return []
+    path = root / "pyproject.toml"
+    table = _read_toml(path).get("tool", {}).get("specloom", {})
+    table = {_key(name): value for name, value in table.items()}
+    if refused := sorted(table.keys() - PROJECT_KEYS):
+        raise InputError(
+            f"{path} sets {', '.join(refused)}, but a project may set only strategy and tests-dir."
+            f" Move the rest to {user_config_file()}."
+        )
+    if not (root / str(table.get("tests_dir", ""))).resolve().is_relative_to(root):
+        raise InputError(f"tests-dir in {path} leads outside the project. Name a folder inside it.")
+    return [(str(path), table)]

@@ -1,0 +1,33 @@
+"""One error type a boundary. Wrong code from a model is a result, never one of these."""
+
+
+class SpecloomError(Exception):
+    """A failure whose message names the cause and the remedy."""
+
+    exit_status = 3
+
+
+class InputError(SpecloomError):
+    """The user's arguments, settings or files can't be used."""
+
+    exit_status = 2
+
+
+class ModelError(SpecloomError):
+    """The model or its server failed this request."""
+
+
+class ModelRefusedError(ModelError):
+    """Every further request would fail too: a bad key, an unknown model, a spent quota."""
+
+
+class WindowError(ModelError):
+    """The prompt doesn't fit the model's window."""
+
+
+class SandboxError(SpecloomError):
+    """The sandbox itself failed, so nothing is known about the program."""
+
+
+class StorageError(SpecloomError):
+    """A file could not be written."""

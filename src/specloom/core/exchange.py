@@ -1,0 +1,60 @@
+"""What is sent to a model and what comes back."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True)
+class Request:
+    """One sample. With no `messages`, the model continues `prefix` as raw text."""
+
+    messages: tuple[Message, ...] = ()
+    # The reply's first characters. Sent only to models that can continue them.
+    prefix: str = ""
+    temperature: float = 0.0
+    top_p: float | None = None
+    max_tokens: int = 512
+    stop: tuple[str, ...] = ()
+    seed: int = 0
+    # A hint: nothing after this function and the helpers it needs will be used.
+    until_defined: str = ""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """`text` follows the request's prefix and doesn't repeat it."""
+
+    text: str
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    truncated: bool = False
+    seconds: float = 0.0
+    cached: bool = False
+    # The parameters that the server accepted, which may differ from those asked for.
+    sent: dict[str, object] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    # Tells apart models that share a name, in the reply cache.
+    server: str = ""
+    window: int | None = None
+    continues_reply: bool = False
+    continues_text: bool = False
+    chats: bool = True
+    # Runs on this machine, where every token costs seconds.
+    local: bool = False
+    # Why this model, where specloom made the choice.
+    reason: str = ""
+
+
+def cut_at_stop(text: str, stop: tuple[str, ...]) -> str:
+    return text[: min((at for string in stop if (at := text.find(string)) >= 0), default=len(text))]

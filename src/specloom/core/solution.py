@@ -1,0 +1,56 @@
+"""What `solve` returns."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class ExampleResult:
+    text: str
+    # `argument`, or `requirement` for one that stood in the text.
+    origin: str
+    passed: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class Solution:
+    status: Literal["verified", "unverified", "failed"]
+    # Why it has that status.
+    reason: str
+    code: str
+    examples: tuple[ExampleResult, ...]
+    model: str
+    strategy: str
+    isolation: str
+    calls: int
+    cached_calls: int
+    prompt_tokens: int
+    completion_tokens: int
+    seconds: float
+    run: Path
+    files: tuple[Path, ...]
+    notes: tuple[str, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "reason": self.reason,
+            "code": self.code,
+            "examples": {
+                "passed": sum(example.passed for example in self.examples),
+                "total": len(self.examples),
+                "results": [vars(example) for example in self.examples],
+            },
+            "model": self.model,
+            "strategy": self.strategy,
+            "isolation": self.isolation,
+            "calls": self.calls,
+            "cached_calls": self.cached_calls,
+            "tokens": {"prompt": self.prompt_tokens, "completion": self.completion_tokens},
+            "seconds": self.seconds,
+            "run": str(self.run),
+            "files": [str(file) for file in self.files],
+            "notes": list(self.notes),
+        }

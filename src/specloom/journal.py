@@ -1,0 +1,180 @@
+"""A run is a folder: a manifest, append-only JSON Lines logs, and a result written once it is whole."""
+
+import itertools
+import json
+import os
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+from filelock import FileLock, Timeout
+from pydantic import Field, TypeAdapter
+
+from specloom.core.errors import InputError
+from specloom.core.events import Event
+from specloom.files import write_text, writing_to
+
+FORMAT = 1
+MANIFEST, EVENTS, RESULT, LOCK = "manifest.json", "events.jsonl", "result.json", ".lock"
+
+
+class RunBusyError(InputError):
+    pass
+
+
+def to_json(value: object, indent: int | None = None) -> str:
+    def plain(other: object) -> object:
+        return (
+            sorted(other)
+            if isinstance(other, frozenset)
+            else str(other)
+            if isinstance(other, Path)
+            else vars(other)
+        )
+
+    return json.dumps(value, default=plain, indent=indent)
+
+
+class Log:
+    """Holds whole lines only: one that a crash or a full disk cut short is taken back."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        with writing_to(path):
+            self._file = path.open("a+b", buffering=0)
+            self._size = self._file.truncate(self._end_of_last_line())
+
+    def append(self, value: object) -> None:
+        line = memoryview(to_json(value).encode() + b"\n")
+        with self._lock, writing_to(self._path):
+            try:
+                while line:
+                    line = line[self._file.write(line) :]
+                self._size = self._file.tell()
+            finally:
+                if line and not self._file.closed:
+                    self._file.truncate(self._size)
+
+    def read(self, parse: Callable[[bytes], Any]) -> Iterator[Any]:
+        with self._path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    if line.strip():
+                        yield parse(line)
+                except (ValueError, TypeError, KeyError) as error:
+                    raise InputError(f"{self._path}, line {number}, is damaged. Delete that line.") from error
+
+    def close(self) -> None:
+        with self._lock:
+            self._file.close()
+
+    def _end_of_last_line(self) -> int:
+        end = self._file.seek(0, os.SEEK_END)
+        while end:
+            start = max(0, end - (1 << 16))
+            if (newline := os.pread(self._file.fileno(), end - start, start).rfind(b"\n")) >= 0:
+                return start + newline + 1
+            end = start
+        return 0
+
+
+@cache
+def _event_reader() -> TypeAdapter[Event]:
+    return TypeAdapter(Annotated[Event, Field(discriminator="kind")])
+
+
+class RunFolder:
+    """Opens a run, or begins it. `settings` are all that its results depend on."""
+
+    def __init__(self, path: Path, command: str, settings: Mapping[str, object]) -> None:
+        self.path = path
+        with ExitStack() as stack:
+            with writing_to(path):
+                path.mkdir(parents=True, exist_ok=True)
+            self.resumed = (path / MANIFEST).exists()
+            if not self.resumed and any(not name.startswith(".") for name in os.listdir(path)):
+                raise InputError(f"{path} holds other files and is not a run. Choose an empty or new folder.")
+            with writing_to(path):
+                stack.enter_context(_lock(path))
+            manifest = {"format": FORMAT, "command": command, "settings": json.loads(to_json(settings))}
+            if (path / MANIFEST).exists():
+                _check_same(path, manifest)
+            else:
+                started = {"specloom": version("specloom"), "started": time.strftime("%Y-%m-%dT%H:%M:%S%z")}
+                write_text(path / MANIFEST, to_json({**manifest, **started}, indent=2) + "\n")
+            self._events = Log(path / EVENTS)
+            stack.callback(self._events.close)
+            self._cleanup = stack.pop_all()
+
+    def open_log(self, name: str) -> Log:
+        log = Log(self.path / name)
+        self._cleanup.callback(log.close)
+        return log
+
+    def recorder(self, attempt: str) -> Callable[[Event], None]:
+        return lambda event: self._events.append({"attempt": attempt, **vars(event)})
+
+    def events_of(self, attempts: set[str]) -> dict[str, list[Event]]:
+        """Only these attempts' lines are parsed, so that a long run resumes quickly."""
+        heads = {b'{"attempt": ' + json.dumps(attempt).encode(): attempt for attempt in attempts}
+        events: dict[str, list[Event]] = defaultdict(list)
+
+        def parse(line: bytes) -> None:
+            if (attempt := heads.get(line[: line.find(b', "key": ')])) is not None:
+                events[attempt].append(_event_reader().validate_python(json.loads(line)))
+
+        for _ in self._events.read(parse):
+            pass
+        return events
+
+    def finish(self, result: Mapping[str, object]) -> None:
+        write_text(self.path / RESULT, to_json(result, indent=2) + "\n")
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+
+def _lock(path: Path) -> Any:
+    try:
+        return FileLock(path / LOCK, thread_local=False).acquire(timeout=0)
+    except Timeout as error:
+        raise RunBusyError(
+            f"Another specloom is using {path}. Wait for it, or choose another folder."
+        ) from error
+
+
+def _check_same(path: Path, wanted: dict[str, Any]) -> None:
+    try:
+        stored = json.loads((path / MANIFEST).read_bytes())
+        newer, settings = stored["format"] > FORMAT, {"command": stored["command"], **stored["settings"]}
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path / MANIFEST} is not a run's manifest. Choose another folder.") from error
+    if newer:
+        raise InputError(f"{path} was written by a newer specloom. Upgrade to open it.")
+    differences = [
+        f"{name} was {settings.get(name)!r} and is now {value!r}"
+        for name, value in {"command": wanted["command"], **wanted["settings"]}.items()
+        if settings.get(name) != value
+    ]
+    if differences:
+        raise InputError(
+            f"Can't resume {path}: {'; '.join(differences)}. Use the same settings, or another --run-dir."
+        )
+
+
+def new_run_path(home: Path, label: str) -> Path:
+    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{label}"
+    with writing_to(home):
+        home.mkdir(parents=True, exist_ok=True)
+        paths = (home / (f"{stem}.{number}" if number > 1 else stem) for number in itertools.count(1))
+        while True:
+            with suppress(FileExistsError):
+                (path := next(paths)).mkdir()
+                return path

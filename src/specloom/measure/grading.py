@@ -1,0 +1,195 @@
+"""`grade`: a file of samples against a suite. The whole file is checked first, and each program runs once."""
+
+import hashlib
+import re
+import tempfile
+import time
+from array import array
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from specloom.config import ProtocolName, Settings, load_settings
+from specloom.core.checks import Outcome
+from specloom.core.errors import InputError, SandboxError
+from specloom.core.ports import Progress, no_progress
+from specloom.files import replacing, writing_to
+from specloom.measure import metrics, samples
+from specloom.measure.judging import Judge, Verdict, sandbox_for
+from specloom.measure.parallel import side_by_side
+from specloom.measure.records import Record, dumps, loads, read_records
+from specloom.measure.suite import Suite
+from specloom.sandbox.pool import usable_cores
+
+MISSING_PACKAGE = re.compile(r"ModuleNotFoundError: No module named '(\w+)")
+ERRORS_IN_A_ROW = 50
+
+
+@dataclass(frozen=True)
+class GradeResult:
+    suite: str
+    problems: int
+    samples: int
+    passed: int
+    pass_at: dict[int, float]
+    outcomes: dict[str, int]
+    isolation: str
+    protocol: str
+    seconds: float
+    notes: tuple[str, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **vars(self),
+            "pass_at": {str(k): score for k, score in self.pass_at.items()},
+            "notes": [*self.notes],
+        }
+
+
+def grade(
+    suite: str | Path,
+    samples: str | Path,
+    *,
+    k: Sequence[int] | None = None,
+    out: str | Path | None = None,
+    protocol: ProtocolName | None = None,
+    **settings: Any,
+) -> GradeResult:
+    """Judge a file of samples. `out` gets each row back with `passed`, `outcome` and `detail`.
+
+    Other keywords are the command's settings, such as `workers=4`. Raises `SpecloomError`.
+    """
+    loaded = load_settings({**settings, "protocol": protocol})
+    return grade_file(suite, Path(samples), k, Path(out) if out else None, loaded, no_progress)
+
+
+class Sheet:
+    """The samples, waiting in a temporary file. Rows with the same problem and code share one program."""
+
+    def __init__(self, path: Path, suite: Suite, spool: IO[str]) -> None:
+        self._spool = spool
+        self.program_of_row = array("L")
+        self.problem_of_program: list[str] = []
+        self.first_lines: dict[str, int] = {}
+        known: dict[bytes, int] = {}
+        for line, row in read_records(path, samples.MAX_SAMPLE_CHARACTERS):
+            identifier = samples.problem_id(row, suite, f"{path}, line {line}")
+            samples.check_code(row, identifier, suite, f"{path}, line {line}")
+            key = hashlib.blake2b(ascii([identifier, samples.code_of(row)]).encode(), digest_size=16).digest()
+            self.program_of_row.append(known.setdefault(key, len(known)))
+            if len(known) > len(self.problem_of_program):
+                self.problem_of_program.append(identifier)
+            self.first_lines.setdefault(identifier, line)
+            spool.write(dumps(row) + "\n")
+        if not known:
+            raise InputError(
+                f"{path} holds no samples. Each line needs a task_id and a completion or solution."
+            )
+
+    def rows(self) -> Iterator[tuple[int, str]]:
+        self._spool.seek(0)
+        return zip(self.program_of_row, self._spool, strict=True)
+
+    def programs(self) -> Iterator[tuple[int, Record]]:
+        upcoming = 0
+        for program, text in self.rows():
+            if program == upcoming:
+                upcoming += 1
+                yield program, loads(text)
+
+
+def grade_file(
+    name: str | Path,
+    path: Path,
+    ks: Sequence[int] | None,
+    out: Path | None,
+    settings: Settings,
+    progress: Progress,
+) -> GradeResult:
+    started = time.monotonic()
+    workers = settings.workers or usable_cores()
+    with ExitStack() as stack:
+        suite = stack.enter_context(Suite(name, settings.protocol, progress))
+        with writing_to(Path(tempfile.gettempdir())):
+            sheet = Sheet(path, suite, stack.enter_context(tempfile.TemporaryFile("w+")))
+        ks = _usable_ks(ks, sheet, path)
+        _check_out(out, path, suite.path)
+        sandbox = stack.enter_context(sandbox_for(suite, settings, workers))
+        verdicts = _judge_all(sheet, suite, Judge(sandbox, settings.timeout), workers, progress)
+        if out:
+            _write_rows(out, sheet, verdicts, {"protocol": suite.protocol, "isolation": sandbox.isolation})
+    outcomes = [verdicts[program].outcome for program in sheet.program_of_row]
+    problems = (sheet.problem_of_program[program] for program in sheet.program_of_row)
+    return GradeResult(
+        suite=suite.name,
+        problems=len(sheet.first_lines),
+        samples=len(outcomes),
+        passed=outcomes.count(Outcome.PASSED),
+        pass_at=metrics.pass_at_each(ks, metrics.tally(zip(problems, outcomes, strict=True))),
+        outcomes=metrics.count_outcomes(outcomes),
+        isolation=sandbox.isolation,
+        protocol=suite.protocol,
+        seconds=round(time.monotonic() - started, 2),
+        notes=tuple(filter(None, [suite.note, *notes_on(list(verdicts.values()))])),
+    )
+
+
+def notes_on(verdicts: Sequence[Verdict]) -> Iterator[str]:
+    missing = Counter(found[1] for each in verdicts if (found := MISSING_PACKAGE.search(each.detail)))
+    if missing:
+        names = ", ".join(name for name, _ in missing.most_common(6))
+        yield f"{missing.total()} programs import a package that is missing ({names}). --python picks the interpreter."
+    if errors := [each.detail for each in verdicts if each.outcome is Outcome.ERROR]:
+        yield f"{len(errors)} could not be judged, and are left out of the score. The first: {errors[0]}"
+
+
+def _usable_ks(ks: Sequence[int] | None, sheet: Sheet, path: Path) -> Sequence[int]:
+    counts = Counter(sheet.problem_of_program[program] for program in sheet.program_of_row)
+    scarcest = min(counts, key=counts.__getitem__)
+    for k in ks or ():
+        if k < 1:
+            raise InputError(f"k can't be {k}. Use whole numbers from 1, as in -k 1,10.")
+        if k > counts[scarcest]:
+            raise InputError(
+                f"{path}, line {sheet.first_lines[scarcest]}: pass@{k} needs {k} samples of every problem,"
+                f" and {scarcest} has {counts[scarcest]}. Lower -k, or add samples."
+            )
+    return ks or [k for k in metrics.USUAL_KS if k <= counts[scarcest]]
+
+
+def _check_out(out: Path | None, *inputs: Path) -> None:
+    if out and out.exists() and (out.is_dir() or any(out.samefile(each) for each in inputs)):
+        raise InputError(f"--out {out} is a folder, or one of the inputs. Give the name of a new file.")
+
+
+def _judge_all(
+    sheet: Sheet, suite: Suite, judge: Judge, workers: int, progress: Progress
+) -> dict[int, Verdict]:
+    def judge_one(item: tuple[int, Record]) -> tuple[int, Verdict]:
+        problem = suite[sheet.problem_of_program[item[0]]]
+        return item[0], judge.judge(problem, samples.submission_of(item[1], problem))
+
+    verdicts: dict[int, Verdict] = {}
+    failures = 0
+    with closing(side_by_side(judge_one, sheet.programs(), workers)) as judged:
+        for program, verdict in judged:
+            verdicts[program] = verdict
+            failures = failures + 1 if verdict.detail.startswith("The sandbox stopped") else 0
+            if failures >= ERRORS_IN_A_ROW:
+                raise SandboxError(
+                    f"{verdict.detail} It failed {failures} times in a row. Run specloom doctor."
+                )
+            progress("Grading", len(verdicts), len(sheet.problem_of_program))
+    return verdicts
+
+
+def _write_rows(out: Path, sheet: Sheet, verdicts: dict[int, Verdict], conditions: Record) -> None:
+    with replacing(out) as temporary, temporary.open("w", encoding="utf-8") as file:
+        for program, text in sheet.rows():
+            verdict = verdicts[program]
+            found = {"passed": verdict.passed, "outcome": verdict.outcome, "detail": verdict.detail}
+            turns = {"turn_outcomes": verdict.turn_outcomes} if verdict.turn_outcomes else {}
+            file.write(dumps({**loads(text), **found, **turns, **conditions}) + "\n")

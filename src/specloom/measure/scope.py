@@ -1,0 +1,32 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from specloom.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which attempts to make, and how turns and questions are handled."""
+
+    samples: int = 1
+    limit: int | None = None
+    every: int = 1
+    ids: Sequence[str] = ()
+    cases: int | None = None
+    turns: Literal["multi", "single"] = "multi"
+    history: Literal["own", "reference"] = "own"
+    user: Literal["none", "simulated"] = "none"
+
+    def __post_init__(self) -> None:
+        for name in ("samples", "limit", "every", "cases"):
+            if (value := getattr(self, name)) is not None and value < 1:
+                raise InputError(f"--{name} can't be {value}. Give a whole number from 1.")
+        choices = {
+            "turns": ("multi", "single"),
+            "history": ("own", "reference"),
+            "user": ("none", "simulated"),
+        }
+        for name, allowed in choices.items():
+            if getattr(self, name) not in allowed:
+                raise InputError(f"--{name} can't be {getattr(self, name)!r}. Use {' or '.join(allowed)}.")

@@ -1,0 +1,1 @@
+"""One file a format. Each has `recognises(record)` and `problems(record, strict)`."""

@@ -1,0 +1,133 @@
+"""A Llama-architecture safetensors folder as a Q8_0 GGUF file, holding one tensor in memory at a time."""
+
+import json
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gguf
+import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import safe_open
+
+from specloom.core.errors import InputError
+
+Q8_0 = gguf.GGMLQuantizationType.Q8_0
+# llama.cpp's name for each chain of pre-tokenizers that a folder's own files fully determine.
+PRE_TOKENIZERS = {("Digits", "ByteLevel"): "smollm", ("ByteLevel",): "gpt-2"}
+
+
+def check_convertible(folder: Path, name: str) -> None:
+    """Needs only the small files, so a model is refused before its weights are downloaded."""
+    if not (folder / "config.json").is_file():
+        problem = "it has no config.json"
+    elif (config := _read_json(folder / "config.json")).get("model_type") != "llama":
+        problem = f"its architecture is {config.get('model_type')}, not llama"
+    elif _rope(config).get("rope_type", _rope(config).get("type", "default")) != "default":
+        problem = "it scales its position encoding"
+    elif not (folder / "tokenizer.json").is_file() or not _pre_tokenizer(folder):
+        problem = "its tokenizer is of a kind that specloom doesn't convert"
+    else:
+        return
+    raise InputError(f"Can't convert {name}: {problem}. Give --model a GGUF file of it, or use hf/{name}.")
+
+
+def convert(folder: Path, target: Path, progress: Callable[[int, int], None]) -> None:
+    logging.getLogger("gguf").setLevel(logging.ERROR)
+    config = _read_json(folder / "config.json")
+    writer = gguf.GGUFWriter(target, "llama")
+    _describe_network(writer, config)
+    _describe_tokenizer(writer, folder, config["vocab_size"])
+    tensors = _list_tensors(folder, config["num_hidden_layers"])
+    for _, _, name, shape in tensors:
+        kind = Q8_0 if _quantised(shape) else gguf.GGMLQuantizationType.F32
+        size = int(np.prod(gguf.quant_shape_to_byte_shape(shape, kind)))
+        writer.add_tensor_info(name, shape, np.dtype(np.float32), size, raw_dtype=kind)
+    try:
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_ti_data_to_file()
+        for done, (file, key, name, shape) in enumerate(tensors, 1):
+            # Opened anew each time: the pages of a mapped file stay resident until it is closed.
+            with safe_open(file, "numpy") as weights:
+                values = _reorder(weights.get_tensor(key).astype(np.float32), name, config)
+            writer.write_tensor_data(gguf.quantize(values, Q8_0) if _quantised(shape) else values)
+            progress(done, len(tensors))
+    finally:
+        writer.close()
+
+
+def _read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def _rope(config: dict[str, Any]) -> dict[str, Any]:
+    return config.get("rope_parameters") or config.get("rope_scaling") or {}
+
+
+def _pre_tokenizer(folder: Path) -> str | None:
+    step = _read_json(folder / "tokenizer.json").get("pre_tokenizer") or {}
+    return PRE_TOKENIZERS.get(tuple(each.get("type") for each in step.get("pretokenizers", [step])))
+
+
+def _quantised(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 2 and shape[1] % gguf.GGML_QUANT_SIZES[Q8_0][0] == 0
+
+
+def _key_heads(config: dict[str, Any]) -> int:
+    return int(config.get("num_key_value_heads") or config["num_attention_heads"])
+
+
+def _list_tensors(folder: Path, layers: int) -> list[tuple[Path, str, str, tuple[int, ...]]]:
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
+    tensors = []
+    for file in sorted(folder.glob("*.safetensors")):
+        with safe_open(file, "numpy") as weights:
+            for key in weights.keys():  # noqa: SIM118  (not a dict)
+                if name := names.get_name(key, try_suffixes=(".weight", ".bias")):
+                    tensors.append((file, key, name, tuple(weights.get_slice(key).get_shape())))
+    if not tensors:
+        raise InputError(f"{folder} holds no safetensors weights. Give --model a GGUF file instead.")
+    return tensors
+
+
+def _reorder(values: NDArray[np.float32], name: str, config: dict[str, Any]) -> NDArray[np.float32]:
+    """llama.cpp rotates neighbouring rows of a head; transformers rotates its two halves."""
+    heads = {"attn_q": config["num_attention_heads"], "attn_k": _key_heads(config)}.get(name.split(".")[-2])
+    if heads is None:
+        return values
+    return values.reshape(heads, 2, -1, *values.shape[1:]).swapaxes(1, 2).reshape(values.shape)
+
+
+def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+    head_size = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
+    writer.add_vocab_size(config["vocab_size"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(_key_heads(config))
+    writer.add_key_length(head_size)
+    writer.add_value_length(head_size)
+    writer.add_rope_dimension_count(head_size)
+    writer.add_rope_freq_base(_rope(config).get("rope_theta") or config.get("rope_theta", 10000))
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+
+
+def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int) -> None:
+    tokenizer = _read_json(folder / "tokenizer.json")
+    entries = {index: (text, gguf.TokenType.NORMAL) for text, index in tokenizer["model"]["vocab"].items()}
+    for added in tokenizer["added_tokens"]:
+        kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+        entries[added["id"]] = (added["content"], kind)
+    tokens = [entries.get(index, (f"[PAD{index}]", gguf.TokenType.UNUSED)) for index in range(size)]
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre(_pre_tokenizer(folder) or "")
+    writer.add_token_list([text for text, _ in tokens])
+    writer.add_token_types([kind for _, kind in tokens])
+    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)

@@ -1,0 +1,144 @@
+"""HTTP to a model server: bounded retries, and failures that name their remedy and never the key."""
+
+import email.utils
+import json
+import random
+import re
+import time
+from typing import Any
+
+import httpx2
+
+from specloom.core.errors import InputError, ModelError, ModelRefusedError
+
+TRIES = 5
+FIRST_PAUSE_SECONDS = 0.5
+LONGEST_PAUSE_SECONDS = 120
+# Long enough for a reasoning model to finish one reply.
+SILENCE_SECONDS = 240
+TEMPORARY = {408, 409, 429, 500, 502, 503, 504, 529}
+OVERFLOW = re.compile(
+    r"exceed_context_size|context[ _](?:length|window|size)|prompt is too long|maximum model length",
+    re.IGNORECASE,
+)
+NO_CREDIT = re.compile(r"insufficient_quota|exceeded your current quota|credit balance", re.IGNORECASE)
+
+
+class RejectedError(ModelError):
+    """The server found fault with this very request."""
+
+    def __init__(self, message: str, complaint: str) -> None:
+        super().__init__(message)
+        self.complaint = complaint
+
+
+class Transport:
+    def __init__(self, base_url: str, key: str | None, key_advice: str) -> None:
+        try:
+            url = httpx2.URL(base_url)
+        except httpx2.InvalidURL:
+            url = httpx2.URL()
+        if url.scheme not in ("http", "https") or not url.host:
+            raise InputError(
+                "The server's address must look like http://localhost:8000/v1. Check --base-url."
+            )
+        if key and not re.fullmatch(r"[!-~]+", key):
+            raise InputError(f"The key holds spaces or characters that no key has. {key_advice}")
+        # Safe to show and to store: a password or a token in the address is left out.
+        self.address = str(url.copy_with(userinfo=b"", query=None)).rstrip("/")
+        self._secrets = [secret for secret in (key, url.password) if secret]
+        self._key_advice = key_advice
+        self._client = httpx2.Client(
+            base_url=url.copy_with(query=None),
+            params=url.params,
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            timeout=httpx2.Timeout(SILENCE_SECONDS, connect=10),
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+            trust_env=url.host not in ("localhost", "127.0.0.1", "::1"),
+        )
+
+    def post(self, path: str, body: dict[str, Any]) -> list[dict[str, Any]]:
+        """The JSON objects of the answer: one, or one a line where the server streams."""
+        for tried in range(1, TRIES + 1):
+            pause = FIRST_PAUSE_SECONDS * 2 ** (tried - 1) * random.uniform(0.75, 1.25)
+            try:
+                response = self._client.post(
+                    path, content=json.dumps(body), headers={"Content-Type": "application/json"}
+                )
+            except httpx2.HTTPError as error:
+                if tried >= (
+                    2 if isinstance(error, httpx2.ConnectError | httpx2.TimeoutException) else TRIES
+                ):
+                    raise ModelError(
+                        f"No answer from {self.address} ({self._redacted(str(error)) or type(error).__name__})."
+                        " Is the server running, and is the address right?"
+                    ) from None
+            else:
+                objects = _objects(response.text)
+                status, complaint = _fault(response, objects)
+                if not status:
+                    return objects
+                pause = _retry_after(response) or pause
+                lasting = (
+                    NO_CREDIT.search(complaint) or OVERFLOW.search(complaint) or pause > LONGEST_PAUSE_SECONDS
+                )
+                if status not in TEMPORARY or lasting or tried == TRIES:
+                    raise self._failure(status, self._redacted(complaint))
+            time.sleep(pause)
+        raise AssertionError("the last try returns or raises")
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _redacted(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[key]")
+        return text
+
+    def _failure(self, status: int, complaint: str) -> ModelError:
+        said = f"{self.address} answered {status}: {complaint[:400].rstrip('.')}."
+        if status in (401, 403):
+            # Servers quote part of a bad key, so their words are left out.
+            return ModelRefusedError(f"{self.address} refused the key ({status}). {self._key_advice}")
+        if status == 402 or NO_CREDIT.search(complaint):
+            return ModelRefusedError(f"{said} Add credit to the account, or choose another model.")
+        if status == 404 or 300 <= status < 400:
+            return ModelRefusedError(f"{said} Check the model's name and the server's address.")
+        if status in (400, 413, 422) or OVERFLOW.search(complaint):
+            return RejectedError(said, complaint)
+        return ModelError(f"{said} Try again later.")
+
+
+def _objects(text: str) -> list[dict[str, Any]]:
+    for documents in ([text], text.strip().split("\n")):
+        try:
+            objects = [json.loads(document) for document in documents]
+        except (ValueError, RecursionError):
+            continue
+        return [each for each in objects if isinstance(each, dict)]
+    return []
+
+
+def _fault(response: httpx2.Response, objects: list[dict[str, Any]]) -> tuple[int, str]:
+    """The status and the complaint, which may come under a 200."""
+    choices = [choice for each in objects for choice in each.get("choices") or () if isinstance(choice, dict)]
+    error = next((each["error"] for each in [*objects, *choices] if each.get("error")), None)
+    if response.is_success and objects and not error:
+        return 0, ""
+    if not isinstance(error, dict):
+        return response.status_code, str(error or " ".join(response.text.split())[:400] or "no body")
+    status = (
+        error["code"] if response.is_success and isinstance(error.get("code"), int) else response.status_code
+    )
+    details = [str(error[name]) for name in ("param", "code", "type") if isinstance(error.get(name), str)]
+    return status or response.status_code, f"{error.get('message', '')} ({', '.join(details)})".removesuffix(
+        " ()"
+    )
+
+
+def _retry_after(response: httpx2.Response) -> float:
+    value = response.headers.get("Retry-After", "")
+    if re.fullmatch(r"\d+(\.\d+)?", value):
+        return float(value)
+    date = email.utils.parsedate_tz(value)
+    return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else 0.0

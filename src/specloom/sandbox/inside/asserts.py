@@ -1,0 +1,166 @@
+"""Running test code in the judge, with the program's names standing in by proxy."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import contextlib
+import functools
+import importlib
+import reprlib
+import sys
+import textwrap
+from collections.abc import Iterator
+from types import CodeType
+from typing import Any, Callable
+
+from .compare import close
+from .peer import Disconnected
+from .run import Run
+
+FILENAME = "<test>"
+STANDARD_MODULES = getattr(sys, "stdlib_module_names", {"collections", "datetime", "math", "re", "sys"})
+MAX_TEXT = 400
+
+_short = reprlib.Repr()
+_short.maxlist = _short.maxtuple = _short.maxset = _short.maxdict = _short.maxdeque = 30
+_short.maxstring = _short.maxother = _short.maxlong = 200
+
+
+class Mismatch(AssertionError):
+    def __init__(self, expected: str, got: str) -> None:
+        self.expected, self.got = expected, got
+
+
+def clip(text: str) -> str:
+    text = text if len(text) <= MAX_TEXT else f"{text[: MAX_TEXT - 80]} ... {text[-75:]}"
+    return text.encode(errors="backslashreplace").decode()
+
+
+def show(value: Any) -> str:
+    try:
+        return clip(_short.repr(value))
+    except (Exception, Disconnected):
+        return "<an object>"
+
+
+class Names(dict[str, Any]):
+    """The test's own names and the standard library come first, so a program can't replace a helper."""
+
+    def __init__(self, run: Run, helpers: str) -> None:
+        super().__init__(run.names or {}, __name__="test", __equal__=self._equal)
+        self._run = run
+        self.approximate = False
+        if helpers:
+            exec(compiled(helpers, False), self)
+
+    def __missing__(self, name: str) -> Any:
+        if name in vars(builtins):
+            self[name] = getattr(builtins, name)
+        elif name in ("raises", "shown"):
+            self[name] = getattr(self, f"_{name}")
+        elif name in STANDARD_MODULES:
+            self[name] = importlib.import_module(name)
+        else:
+            for value in self._run.request("look_up", name):
+                self[name] = value
+        if name not in self:
+            raise KeyError(name)
+        return self[name]
+
+    def _equal(self, got: Any, expected: Any) -> bool:
+        if got == expected:
+            return True
+        if not close(got, expected):
+            raise Mismatch(show(expected), show(got))
+        self.approximate = True
+        return True
+
+    @contextlib.contextmanager
+    def _raises(self, kind: Any) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if kind.__name__ not in getattr(error, "remote_names", ()):
+                raise
+        else:
+            raise Mismatch(kind.__name__, ", ".join(map(show, self._run.last_result)) or "no exception")
+
+    def _shown(self, action: Callable[[], Any]) -> str:
+        start = self._run.output_size()
+        result = action()
+        return (self._run.output(start) + ("" if result is None else repr(result))).strip()
+
+
+class _Tolerant(ast.NodeTransformer):
+    def visit_Assert(self, node: ast.Assert) -> ast.Assert:
+        test = node.test
+        if isinstance(test, ast.Compare) and [type(each) for each in test.ops] == [ast.Eq]:
+            node.test = ast.Call(ast.Name("__equal__", ast.Load()), [test.left, *test.comparators], [])
+        return node
+
+
+@functools.lru_cache(maxsize=256)
+def compiled(source: str, tolerant: bool) -> CodeType:
+    tree = ast.fix_missing_locations(_Tolerant().visit(ast.parse(source))) if tolerant else source
+    code: CodeType = compile(tree, FILENAME, "exec", dont_inherit=True)
+    return code
+
+
+def describe_failure(error: BaseException, source: str, run: Run) -> dict[str, str]:
+    """The statement that failed, and for a failed assert what it expected and what it got."""
+    line, variables, trace = 0, {}, error.__traceback__
+    while trace:
+        if trace.tb_frame.f_code.co_filename == FILENAME:
+            line, variables = trace.tb_lineno, trace.tb_frame.f_locals
+        trace = trace.tb_next
+    statement, expected, shows_call = _statement_at(source, line) if line else ("", "", False)
+    call = _last_call(run)
+    found = {"test": statement if shows_call or not call else call}
+    if isinstance(error, Mismatch):
+        return {"test": statement, "expected": error.expected, "got": error.got}
+    if isinstance(error, AssertionError) and not hasattr(error, "remote_names"):
+        # EvalPlus's tests loop over a table, and call the expected value `exp`.
+        expected = show(variables["exp"]) if "exp" in variables else expected
+        got = "".join(map(show, run.last_result))
+        found["test"] = found["test"] if expected or shows_call else f"{statement}, after {call}"
+        found.update(
+            {"expected": expected, "got": got} if expected else {"got": got and f"the call gave {got}"}
+        )
+    return found
+
+
+def _last_call(run: Run) -> str:
+    if not run.last_call:
+        return ""
+    function, arguments, keywords = run.last_call
+    name = next((name for name, value in (run.names or {}).items() if value is function), "a call with ")
+    shown = [*map(show, arguments), *(f"{key}={show(value)}" for key, value in keywords.items())]
+    return clip(f"{name}({', '.join(shown)})")
+
+
+@functools.lru_cache(maxsize=1024)
+def _statement_at(source: str, line: int) -> tuple[str, str, bool]:
+    """Its text, the literal that it compares a call with, and whether it shows the call's arguments."""
+    lines = source.splitlines()
+    for start in range(line - 1, max(-1, line - 4), -1):
+        for end in range(line, min(line + 30, len(lines) + 1)):
+            text = textwrap.dedent("\n".join(lines[start:end]))
+            with contextlib.suppress(SyntaxError, IndexError):
+                return _taken_apart(text, ast.parse(text).body[0])
+    return clip("".join(lines[line - 1 : line]).strip()), "", False
+
+
+def _taken_apart(text: str, node: ast.stmt) -> tuple[str, str, bool]:
+    test = node.test if isinstance(node, ast.Assert) else node
+    calls = [each for each in ast.walk(test) if isinstance(each, ast.Call)]
+    shows_call = any(not _has_variables(call.args) for call in calls)
+    expected = ""
+    if isinstance(test, ast.Compare) and isinstance(test.ops[0], (ast.Eq, ast.Is)):
+        direct = isinstance(test.left, ast.Call) and len(calls) == 1
+        expected = ast.unparse(test.comparators[0]) if direct and not _has_variables(test.comparators) else ""
+    return clip(ast.get_source_segment(text, test) or text), clip(expected), shows_call
+
+
+def _has_variables(nodes: list[ast.expr]) -> bool:
+    return any(isinstance(part, ast.Name) for node in nodes for part in ast.walk(node))

@@ -1,0 +1,111 @@
+"""The strongest confinement that this machine offers, prepared once and applied in each child."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import resource
+import signal
+import sys
+from typing import Any
+
+from . import landlock, linux, seccomp
+
+# Not all of /usr: containers often keep the project, and its secrets, in /usr/src.
+SYSTEM_FOLDERS = [
+    *("/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", "/usr/share", "/usr/local/lib"),
+    *("/nix/store", "/System/Library", "/Library/Frameworks", "/opt/homebrew/Cellar"),
+]
+SYSTEM_FILES = [
+    *("/etc/ld.so.cache", "/etc/localtime", "/etc/mime.types", "/dev/urandom", "/dev/random", "/dev/zero"),
+    *("/proc/cpuinfo", "/proc/meminfo", "/sys/devices/system/cpu"),
+]
+# Linux leaves at least 128 MiB for a stack to grow into, which deep recursion needs.
+STACK_BYTES = 120 << 20
+OPEN_FILES = 256
+
+
+class Confinement:
+    def __init__(self, settings: dict[str, Any]) -> None:
+        scratch = settings["scratch"]
+        self.scratch_folders = [scratch]
+        self.layers: list[str] = []
+        self._ruleset = self._filter = self._profile = None
+        if sys.platform == "darwin":
+            self._profile = _seatbelt_profile(_readable(), scratch, settings["hidden"])
+            self.layers.append("seatbelt")
+        elif sys.platform == "linux":
+            self._prepare_linux(settings)
+        _set_limits(settings["memory"], settings["output"])
+
+    def _prepare_linux(self, settings: dict[str, Any]) -> None:
+        private = settings["namespaces"] and linux.make_private_mounts(settings["scratch"])
+        self.scratch_folders += ["/dev/shm"] if private else []
+        linux.drop_privileges()
+        linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
+        self._abi = min(landlock.abi(), settings["newest_landlock"])
+        if self._abi:
+            writable = [*self.scratch_folders, os.devnull]
+            self._ruleset = landlock.Ruleset(self._abi, _readable(), writable, settings["hidden"])
+            self.layers.append("landlock")
+        if seccomp.is_supported():
+            self._guards = (not private, not private and self._abi < landlock.ABI_WITH_TRUNCATE)
+            self._filter = seccomp.Filter(*self._guards, own_pid=None)
+            self.layers.append("seccomp")
+        self.layers += ["namespaces"] if private else []
+
+    def apply(self) -> None:
+        if sys.platform == "linux":
+            linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
+        if self._ruleset:
+            self._ruleset.apply()
+        if self._filter and self._abi >= landlock.ABI_WITH_SCOPES:
+            self._filter.apply()
+        elif self._filter:
+            seccomp.Filter(*self._guards, own_pid=os.getpid()).apply()
+        if self._profile:
+            error = ctypes.c_char_p()
+            if linux.libc.sandbox_init(self._profile, ctypes.c_uint64(0), ctypes.byref(error)):
+                raise OSError(f"Seatbelt refused the profile: {error.value!r}")
+
+
+def _readable() -> list[str]:
+    """The interpreter and its packages, but no project folder that an editable install put on the path."""
+    prefixes = {os.path.realpath(prefix) for prefix in (sys.prefix, sys.base_prefix, sys.base_exec_prefix)}
+    parts = ("lib", "lib64", "bin", "share", "pyvenv.cfg")
+    paths = [os.path.join(prefix, part) for prefix in prefixes for part in parts]
+    paths += [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
+    paths += [*SYSTEM_FOLDERS, *SYSTEM_FILES]
+    return sorted({os.path.realpath(path) for path in paths if os.path.exists(path)})
+
+
+def _set_limits(memory: int, output: int) -> None:
+    limits = {"CORE": 0, "FSIZE": output, "NOFILE": OPEN_FILES}
+    if sys.platform == "linux":
+        # Data rather than address space: shared libraries map far more than they use.
+        limits["DATA"] = memory
+        _, hard = resource.getrlimit(resource.RLIMIT_STACK)
+        resource.setrlimit(resource.RLIMIT_STACK, (_within(STACK_BYTES, hard), hard))
+    for name, wanted in limits.items():
+        kind = getattr(resource, f"RLIMIT_{name}")
+        limit = _within(wanted, resource.getrlimit(kind)[1])
+        resource.setrlimit(kind, (limit, limit))
+
+
+def _within(wanted: int, hard: int) -> int:
+    return wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+
+
+def _seatbelt_profile(readable: list[str], scratch: str, hidden: list[str]) -> bytes:
+    def under(paths: list[str]) -> str:
+        return " ".join(f"(subpath {json.dumps(path, ensure_ascii=False)})" for path in paths)
+
+    # No process-fork: Seatbelt can't stop a child from leaving the process group.
+    rules = [
+        "(version 1) (deny default) (allow signal (target self)) (allow sysctl-read file-read-metadata)",
+        f"(allow file-read* file-map-executable {under(readable)})",
+        f"(deny file-read-data {under(hidden)})" if hidden else "",
+        f'(allow file-read* file-write* {under([scratch])} (literal "/dev/null"))',
+    ]
+    return "\n".join(rules).encode()

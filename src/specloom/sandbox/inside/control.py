@@ -1,0 +1,13 @@
+"""What the judge and the supervisor say to each other, in lockstep.
+
+The supervisor offers a new program's descriptors. The judge sends a CPU allowance before each
+check, and zero when it is done. The supervisor then says how the program ended.
+"""
+
+import struct
+
+ALLOWANCE = struct.Struct("d")
+# The limit that was hit, the wait status, and the CPU seconds used.
+ENDING = struct.Struct("iid")
+WITHIN_LIMITS, OVER_CPU, OVER_WAITING, OVER_MEMORY, OVER_TASKS = range(5)
+MAX_TASKS = 128

@@ -1,0 +1,198 @@
+"""Takes jobs from specloom, and decides each check outside the program's process."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import importlib
+import json
+import signal
+import socket
+import warnings
+from typing import Any
+
+from . import compare
+from .asserts import Mismatch, Names, clip, compiled, describe_failure, show
+from .peer import Disconnected
+from .remote import put_under_test
+from .run import Run
+
+Data = dict[str, Any]
+# A test may do heavy work of its own, so its CPU limit is this many times the program's, and more.
+TEST_CPU_FACTOR, TEST_CPU_SECONDS = 5, 10
+
+
+class TestTimeout(BaseException):
+    pass
+
+
+def serve(supervisor: socket.socket, requests: int, results: int, layers: list[str]) -> None:
+    def on_timer(*_: object) -> None:
+        raise TestTimeout
+
+    signal.signal(signal.SIGPROF, on_timer)
+    warnings.simplefilter("ignore")
+    with open(requests, "rb") as jobs, open(results, "w") as answers:
+        print(json.dumps(layers), file=answers, flush=True)
+        for line in jobs:
+            print(json.dumps(judge(json.loads(line), supervisor)), file=answers, flush=True)
+
+
+def judge(job: Data, supervisor: socket.socket) -> list[Data]:
+    """Asserts share a process while it lives, as they would in a test file. Other checks get a new one."""
+    results: list[Data] = []
+    run = None
+    for number, check in enumerate(job["checks"], 1):
+        run = run or Run(supervisor)
+        result = _decide(job, check, run)
+        results.append(result)
+        last = number == len(job["checks"]) or (job["stop_at_failure"] and result["outcome"] != "passed")
+        if last or run.disconnected or check["kind"] != "asserts" or run.names is None:
+            result["cpu_seconds"] = round(run.stop(), 4)
+            run.close()
+            run = None
+        if last:
+            break
+    return results
+
+
+def _decide(job: Data, check: Data, run: Run) -> Data:
+    result: Data = {"outcome": "passed"}
+    run.allow(job["seconds"])
+    try:
+        signal.setitimer(signal.ITIMER_PROF, TEST_CPU_FACTOR * job["seconds"] + TEST_CPU_SECONDS)
+        try:
+            CHECKS[check["kind"]](job, check, run, result)
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+        # A test's bare `except` may have swallowed the program's death.
+        if run.disconnected and check["kind"] == "asserts":
+            raise run.disconnected
+    except BaseException as error:
+        result.update(_failure(error, check, run))
+    if job["observe"] and not run.disconnected:
+        with contextlib.suppress(Exception, Disconnected):
+            seen = run.request("observation")
+            result.update(
+                {"trace": str(seen)} if job["observe"] == "trace" else {"called": list(map(str, seen))}
+            )
+    return result
+
+
+def _failure(error: BaseException, check: Data, run: Run) -> Data:
+    if isinstance(error, TestTimeout):
+        run.stop()
+        return {"outcome": "timeout", "got": "the test never finished with the program's result"}
+    found: Data = describe_failure(error, check["source"], run) if check["kind"] == "asserts" else {}
+    if isinstance(error, Mismatch):
+        return {**found, "outcome": "wrong", "expected": error.expected, "got": error.got}
+    if run.disconnected:
+        outcome, cause = run.how_it_ended()
+        return {**found, "outcome": outcome, "expected": "", "got": cause}
+    remote_names, place = getattr(error, "remote_names", None), getattr(error, "place", "")
+    if isinstance(error, AssertionError) and not remote_names:
+        return {**found, "outcome": "wrong"}
+    cause = f"{type(error).__name__}: {error}".rstrip(": ")
+    if place == "compile":
+        return {"outcome": "syntax", "got": clip(cause)}
+    # The test can't run here whatever the program does, which is no verdict on the program.
+    if not remote_names and isinstance(error, (ImportError, SyntaxError)):
+        return {"outcome": "error", "got": clip(f"the test itself can't run: {cause}")}
+    outcome = "exited" if "SystemExit" in (remote_names or ()) else "raised" if remote_names else "wrong"
+    if isinstance(error, (MemoryError, NameError)):
+        outcome = "memory" if isinstance(error, MemoryError) else "raised"
+    return {**found, "outcome": outcome, "got": clip(f"{cause} ({place})" if place else cause)}
+
+
+def _load(job: Data, run: Run) -> Names:
+    if run.names is None:
+        wanted = list(dict.fromkeys([*job["entry_points"], *job["classes"]]))
+        found = run.request("load", job["program"], job["prelude"], wanted, job["classes"], job["observe"])
+        names = {name: value[0] for name, value in zip(wanted, found) if value}
+        for name in job["entry_points"]:
+            if name not in names:
+                raise NameError(f"the program doesn't define {name}")
+        for name in job["classes"]:
+            put_under_test(names.get(name))
+        run.names = names
+    run.last_call, run.last_result = None, []
+    return Names(run, job["helpers"])
+
+
+def _asserts(job: Data, check: Data, run: Run, result: Data) -> None:
+    code = compiled(check["source"], check["tolerant"])
+    names = _load(job, run)
+    if "random" in check["source"]:
+        # Tests that draw their inputs give the same verdict every time.
+        importlib.import_module("random").seed(0)
+    exec(code, names)
+    result["approximate"] = names.approximate
+
+
+def _recorded_call(job: Data, check: Data, run: Run, result: Data) -> None:
+    name, rule = check["function"], check["rule"]
+    result["test"] = clip(f"{name} with {check['arguments']}")
+    names = _load(job, run)
+    if rule.startswith("json"):
+        arguments, keywords, expected = json.loads(check["arguments"]), {}, json.loads(check["expected"])
+        function = _function_or_method(name, run)
+    else:
+        (arguments, keywords), expected = eval(check["arguments"], names), eval(check["expected"], names)
+        function = eval(name, names)
+    got = function(*arguments, **keywords)
+    if not compare.same_result(got, expected, rule):
+        raise Mismatch(show(expected), show(got))
+
+
+def _function_or_method(name: str, run: Run) -> Any:
+    """LeetCode's problems put the function in a class."""
+    for solution in run.request("look_up", "Solution"):
+        return getattr(solution(), name)
+    for function in run.request("look_up", name):
+        return function
+    raise NameError(f"the program doesn't define {name}")
+
+
+def _stdio(job: Data, check: Data, run: Run, result: Data) -> None:
+    result["test"] = clip(f"input {check['stdin']!r}" if check["stdin"] else check["epilogue"])
+    run.give_input(check["stdin"])
+
+    def printed_right() -> bool:
+        return compare.same_output(run.output(), check["expected"], check["rule"])
+
+    module = "solution" if check["as_module"] else "__main__"
+    try:
+        run.request("script", job["program"], job["prelude"], module, check["epilogue"], job["observe"])
+    except Disconnected:
+        outcome, cause = run.how_it_ended()
+        forgiven = check["forgive_crash"] and outcome in ("exited", "crashed") and printed_right()
+        if cause != "exited with status 0" and not forgiven:
+            raise
+    except Exception:
+        if not (check["forgive_crash"] and printed_right()):
+            raise
+    if not printed_right():
+        raise Mismatch(show(check["expected"]), show(run.output()))
+
+
+def _last_print(job: Data, check: Data, run: Run, result: Data) -> None:
+    gold = ast.literal_eval(check["expected"])
+    run.request("watch_prints")
+    failure = None
+    try:
+        run.request("script", job["program"], job["prelude"], "__main__", "", job["observe"])
+    except Exception as error:
+        failure = error
+    printed = run.request("last_printed")
+    try:
+        matches = bool(printed) and compare.same_printed(printed[0], gold, check["strict"])
+    except (TypeError, ValueError, OverflowError):
+        matches = False
+    # MTPB's own judge overlooks an exception that comes after the right print.
+    if failure and (check["strict"] or not matches):
+        raise failure
+    if not matches:
+        raise Mismatch(show(gold), show(printed[0]) if printed else "nothing printed")
+
+
+CHECKS = {"asserts": _asserts, "call": _recorded_call, "stdio": _stdio, "print": _last_print}

@@ -1,0 +1,176 @@
+"""The process that model-written code runs in. Nothing that it says is trusted."""
+
+from __future__ import annotations
+
+import atexit
+import builtins
+import contextlib
+import gc
+import os
+import signal
+import sys
+import types
+from typing import Any
+
+from .peer import Disconnected, Peer
+from .tracer import FILENAME, CallWatcher, Tracer
+
+FROM_JUDGE, TO_JUDGE = 3, 4
+# Contest programs recurse deeply. A function keeps the default, as it would in its project.
+SCRIPT_RECURSION_LIMIT = 1_000_000
+
+
+def prepare_interpreter() -> None:
+    """In the supervisor, so that every fork inherits it."""
+    null = os.open(os.devnull, os.O_RDWR)
+    os.dup2(null, 0)
+    os.dup2(null, 1)
+    os.close(null)
+    sys.stdin = sys.__stdin__ = open(0, encoding="utf-8", closefd=False)  # type: ignore[misc]  # noqa: SIM115
+    sys.stdout = sys.__stdout__ = open(1, "w", encoding="utf-8", closefd=False)  # type: ignore[misc]  # noqa: SIM115
+    sys.argv[:] = ["solution.py"]
+    if hasattr(sys, "set_int_max_str_digits"):
+        sys.set_int_max_str_digits(0)
+
+
+def warm_up() -> None:
+    """The first compilation in a process builds the syntax tree's types."""
+    compile("def f(x: int):\n    return [y for y in x]", FILENAME, "exec")
+
+
+def serve(stdin: int, stdout: int, from_judge: int, to_judge: int) -> None:
+    null = os.open(os.devnull, os.O_WRONLY)
+    for number, descriptor in enumerate((stdin, stdout, null, from_judge, to_judge)):
+        os.dup2(descriptor, number, inheritable=number < FROM_JUDGE)
+    os.closerange(TO_JUDGE + 1, 1024)
+    # Python ignores this signal, which would let a program catch the error and flood on.
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    program = Program(FROM_JUDGE, TO_JUDGE)
+    with contextlib.suppress(Disconnected):
+        while True:
+            program.answer(program.receive())
+
+
+class Program(Peer):
+    trusts_objects = True
+
+    def __init__(self, reading: int, writing: int) -> None:
+        super().__init__(reading, writing)
+        self._pid = os.getpid()
+        self._source = ""
+        self._names: dict[str, Any] = {}
+        self._classes: tuple[type, ...] = ()
+        self._observer: Tracer | CallWatcher | None = None
+        self._printed: list[Any] = []
+
+    def perform(self, operation: str, operands: list[Any]) -> Any:
+        try:
+            if own := getattr(self, f"do_{operation}", None):
+                return own(*operands)
+            if self._observer:
+                with self._observer:
+                    return self._keep_classes(operation, super().perform(operation, operands))
+            return self._keep_classes(operation, super().perform(operation, operands))
+        finally:
+            if os.getpid() != self._pid:
+                os._exit(0)
+            _flush()
+
+    def describe(self, error: BaseException) -> tuple[str, str]:
+        if isinstance(error, SyntaxError) and error.filename == FILENAME:
+            return f"{error.msg} (line {error.lineno})", "compile"
+        line, trace = 0, error.__traceback__
+        while trace:
+            line = trace.tb_lineno if trace.tb_frame.f_code.co_filename == FILENAME else line
+            trace = trace.tb_next
+        text = "".join(self._source.split("\n")[line - 1 : line]).strip() if line else ""
+        try:
+            return str(error)[:500], text and f"line {line}: {text[:200]}"
+        except Exception:
+            return "", ""
+
+    def do_load(
+        self, source: str, prelude: str, wanted: list[str], classes: list[str], observe: str
+    ) -> list[Any]:
+        self._observer = {"trace": Tracer, "calls": CallWatcher}[observe](source) if observe else None
+        self._execute(source, prelude, "solution")
+        self._classes = tuple(each for name in classes if isinstance(each := self._names.get(name), type))
+        return [self.do_look_up(name) for name in wanted]
+
+    def do_look_up(self, name: str) -> list[Any]:
+        return [self._names[name]] if name in self._names else []
+
+    def do_script(self, source: str, prelude: str, module: str, epilogue: str, observe: str) -> None:
+        self._observer = {"trace": Tracer, "calls": CallWatcher}[observe](source) if observe else None
+        sys.setrecursionlimit(SCRIPT_RECURSION_LIMIT)
+        try:
+            with self._observer or contextlib.nullcontext():
+                self._execute(source, prelude, module)
+                exec(epilogue, self._names)
+        except SystemExit as stop:
+            if stop.code:
+                raise
+        finally:
+            self._finish_like_an_interpreter()
+
+    def do_watch_prints(self) -> None:
+        real_print = builtins.print
+
+        def remembering(*items: Any, **options: Any) -> None:
+            self._printed[:] = items[:1] or self._printed
+            real_print(*items, **options)
+
+        builtins.print = remembering
+
+    def do_last_printed(self) -> list[Any]:
+        return [
+            each.tolist() if type(each).__name__ in ("Series", "Index") else each for each in self._printed
+        ]
+
+    def do_observation(self) -> Any:
+        return self._observer.report() if self._observer else None
+
+    def _execute(self, source: str, prelude: str, name: str) -> None:
+        self._source = source
+        try:
+            code = compile(source, FILENAME, "exec", dont_inherit=True)
+        except (ValueError, RecursionError, MemoryError) as error:
+            raise SyntaxError(str(error), (FILENAME, 1, 1, "")) from error
+        module = sys.modules[name] = types.ModuleType(name)
+        self._names = vars(module)
+        self._names["__file__"] = "solution.py"
+        if prelude:
+            exec(prelude, self._names)
+        exec(code, self._names)
+
+    def _keep_classes(self, operation: str, result: Any) -> Any:
+        """An object under test stays here even if it is a kind of list, or its methods would be lost."""
+        if operation == "call" and isinstance(result[0], self._classes):
+            result[0] = Kept(result[0])
+        return result
+
+    def export(self, value: Any) -> Any:
+        return super().export(value.value if type(value) is Kept else value)
+
+    def _finish_like_an_interpreter(self) -> None:
+        """Fast-output idioms write from a thread, at exit, or from a buffer that is never closed."""
+        if threading := sys.modules.get("threading"):
+            for thread in threading.enumerate():
+                if not thread.daemon and thread is not threading.current_thread():
+                    thread.join()
+        atexit._run_exitfuncs()
+        _flush()
+        if not self._printed:
+            self._names.clear()
+            gc.collect()
+
+
+class Kept:
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.__stdout__):
+        with contextlib.suppress(Exception):
+            stream.flush()  # type: ignore[union-attr]

@@ -1,0 +1,127 @@
+"""A filter for what Landlock leaves open: sockets, metadata, other processes, and leaving the group."""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import os
+import struct
+
+from .linux import PR_SET_SECCOMP, prctl
+
+# Each machine's column in the tables below, and its audit architecture.
+MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
+Numbers = tuple["int | None", "int | None"]
+
+# fmt: off
+DENIED: dict[str, Numbers] = {
+    "socket": (41, 198), "connect": (42, 203), "bind": (49, 200),
+    "setsid": (112, 157), "setpgid": (109, 154), "unshare": (272, 97), "setns": (308, 268),
+    "ptrace": (101, 117), "process_vm_readv": (310, 270), "process_vm_writev": (311, 271), "kcmp": (312, 272),
+    "setpriority": (141, 140), "ioprio_set": (251, 30), "sched_setparam": (142, 118),
+    "sched_setscheduler": (144, 119), "sched_setattr": (314, 274),
+    "migrate_pages": (256, 238), "move_pages": (279, 239),
+    "shmget": (29, 194), "shmat": (30, 196), "shmctl": (31, 195),
+    "semget": (64, 190), "semop": (65, 193), "semctl": (66, 191), "semtimedop": (220, 192),
+    "msgget": (68, 186), "msgsnd": (69, 189), "msgrcv": (70, 188), "msgctl": (71, 187),
+    "mq_open": (240, 180), "mq_unlink": (241, 181),
+    "add_key": (248, 217), "request_key": (249, 218), "keyctl": (250, 219),
+    "bpf": (321, 280), "perf_event_open": (298, 241), "userfaultfd": (323, 282), "syslog": (103, 116),
+    "memfd_create": (319, 279), "inotify_add_watch": (254, 27), "fanotify_init": (300, 262),
+    "chown": (92, None), "fchown": (93, 55), "lchown": (94, None), "fchownat": (260, 54),
+    "setxattr": (188, 5), "lsetxattr": (189, 6), "fsetxattr": (190, 7),
+    "removexattr": (197, 14), "lremovexattr": (198, 15), "fremovexattr": (199, 16),
+}
+MODES: dict[str, Numbers] = {"chmod": (90, None), "fchmod": (91, 52), "fchmodat": (268, 53)}
+TIMES: dict[str, Numbers] = {
+    "utime": (132, None), "utimes": (235, None), "futimesat": (261, None), "utimensat": (280, 88),
+}
+SIGNALS: dict[str, Numbers] = {
+    "kill": (62, 129), "tkill": (200, 130), "tgkill": (234, 131),
+    "rt_sigqueueinfo": (129, 138), "rt_tgsigqueueinfo": (297, 240),
+}
+CHECKED: dict[str, Numbers] = {
+    "socketpair": (53, 199), "clone": (56, 220), "prlimit64": (302, 261), "sched_setaffinity": (203, 122),
+    "fcntl": (72, 25), "ioctl": (16, 29), "truncate": (76, 45), "open": (2, None), "openat": (257, 56),
+}
+# fmt: on
+# Calls from here on are numbered alike everywhere. They are "not implemented", so libc uses the older ones.
+FIRST_RECENT = 424
+CLOSE_RANGE, FACCESSAT2, EPOLL_PWAIT2 = 436, 439, 441
+
+LOAD, AND, JUMP_EQUAL, JUMP_AT_LEAST, RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
+ALLOW, ERRNO, KILL = 0x7FFF0000, 0x50000, 0x80000000
+DENY = ERRNO | errno.EPERM
+NEW_NAMESPACES, CLONE_PARENT = 0x7E020000, 0x8000
+F_SETOWN, F_SETOWN_EX, SOCK_STREAM = 8, 15, 1
+# TCGETS, TCGETS2, TIOCGWINSZ, FIONREAD, FIONBIO, FIONCLEX, FIOCLEX
+HARMLESS_IOCTLS = [0x5401, 0x802C542A, 0x5413, 0x541B, 0x5421, 0x5450, 0x5451]
+Instruction = tuple[int, int, int, int]
+
+
+def is_supported() -> bool:
+    return os.uname().machine in MACHINES and struct.calcsize("P") == 8
+
+
+class Filter:
+    def __init__(self, guard_metadata: bool, guard_truncate: bool, own_pid: int | None) -> None:
+        """`own_pid` is given where Landlock can't keep signals inside the sandbox."""
+        rules = _rules(guard_metadata, guard_truncate, own_pid)
+        column, architecture = MACHINES[os.uname().machine]
+        numbered = {number: body for numbers, body in rules if (number := numbers[column]) is not None}
+        numbered.update({number: _answer(ALLOW) for number in (CLOSE_RANGE, FACCESSAT2, EPOLL_PWAIT2)})
+        program = [(LOAD, 0, 0, 4), (JUMP_EQUAL, 1, 0, architecture), *_answer(KILL), (LOAD, 0, 0, 0)]
+        program += _search(sorted(numbered.items()))
+        self._code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *each) for each in program))
+        self._header = struct.pack("HP", len(program), ctypes.addressof(self._code))
+
+    def apply(self) -> None:
+        prctl(PR_SET_SECCOMP, 2, self._header)
+
+
+def _rules(
+    guard_metadata: bool, guard_truncate: bool, own_pid: int | None
+) -> list[tuple[Numbers, list[Instruction]]]:
+    rules = [(numbers, _answer(DENY)) for numbers in DENIED.values()]
+    rules += [
+        # asyncio needs a stream pair. A datagram one could send to any named socket.
+        (CHECKED["socketpair"], _if_argument(1, [SOCK_STREAM], ALLOW, DENY, mask=0xF)),
+        (CHECKED["clone"], _if_argument(0, [0], ALLOW, DENY, mask=NEW_NAMESPACES | CLONE_PARENT)),
+        (CHECKED["prlimit64"], _if_argument(0, [0], ALLOW, DENY)),
+        (CHECKED["sched_setaffinity"], _if_argument(0, [0], ALLOW, DENY)),
+        (CHECKED["fcntl"], _if_argument(1, [F_SETOWN, F_SETOWN_EX], DENY, ALLOW)),
+        (CHECKED["ioctl"], _if_argument(1, HARMLESS_IOCTLS, ALLOW, ERRNO | errno.ENOTTY)),
+    ]
+    if guard_metadata:
+        # chmod pretends to succeed, or shutil.copy would fail inside the scratch folder.
+        rules += [(numbers, _answer(ERRNO)) for numbers in MODES.values()]
+        rules += [(numbers, _answer(DENY)) for numbers in TIMES.values()]
+    if guard_truncate:
+        empties_without_writing = [os.O_TRUNC, os.O_TRUNC | os.O_ACCMODE]
+        rules.append((CHECKED["truncate"], _answer(DENY)))
+        for name, flags in (("open", 1), ("openat", 2)):
+            body = _if_argument(flags, empties_without_writing, DENY, ALLOW, mask=os.O_TRUNC | os.O_ACCMODE)
+            rules.append((CHECKED[name], body))
+    if own_pid is not None:
+        # "No such process" is the one refusal that multiprocessing takes calmly.
+        rules += [(each, _if_argument(0, [own_pid], ALLOW, ERRNO | errno.ESRCH)) for each in SIGNALS.values()]
+    return rules
+
+
+def _answer(action: int) -> list[Instruction]:
+    return [(RETURN, 0, 0, action)]
+
+
+def _if_argument(
+    index: int, values: list[int], then: int, otherwise: int, mask: int = 0
+) -> list[Instruction]:
+    load = [(LOAD, 0, 0, 16 + 8 * index), *([(AND, 0, 0, mask)] if mask else [])]
+    tests = [(JUMP_EQUAL, len(values) - at, 0, value) for at, value in enumerate(values)]
+    return [*load, *tests, *_answer(otherwise), *_answer(then)]
+
+
+def _search(rules: list[tuple[int, list[Instruction]]]) -> list[Instruction]:
+    program: list[Instruction] = []
+    for number, body in rules:
+        program += [(JUMP_EQUAL, 0, len(body), number), *body]
+    return [*program, (JUMP_AT_LEAST, 0, 1, FIRST_RECENT), *_answer(ERRNO | errno.ENOSYS), *_answer(ALLOW)]

@@ -1,0 +1,11 @@
+"""Run by path. Loads this folder as a package of its own, since the interpreter may not have specloom."""
+
+import importlib
+import json
+import sys
+import types
+
+if __name__ == "__main__":
+    package = sys.modules["_sandbox"] = types.ModuleType("_sandbox")
+    package.__path__ = [sys.path.pop(0)]
+    importlib.import_module("_sandbox.supervisor").main(json.loads(sys.argv.pop()))

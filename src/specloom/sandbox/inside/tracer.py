@@ -1,0 +1,121 @@
+"""Watching a program run: the lines and the values that they change, or which functions call which."""
+
+from __future__ import annotations
+
+import collections
+import re
+import reprlib
+import sys
+from types import FrameType
+from typing import Any
+
+FILENAME = "<program>"
+MAX_STEPS = 4000
+# Of the visits to one line, how many of the first and of the last are shown.
+FIRST_VISITS, LAST_VISITS = 2, 1
+MAX_LINES = 36
+
+_short = reprlib.Repr()
+_short.maxlist = _short.maxtuple = _short.maxset = _short.maxdict = _short.maxdeque = 10
+_short.maxstring = _short.maxother = 60
+_short.maxlevel = 3
+
+
+class TraceTooLong(BaseException):
+    pass
+
+
+def _show(value: Any) -> str:
+    # An address would differ in every run, and change the prompt that holds the trace.
+    return re.sub(r" at 0x\w+", "", _short.repr(value))[:120]
+
+
+class Tracer:
+    def __init__(self, source: str) -> None:
+        self._lines = source.split("\n")
+        # Each step is its place in the program, its text, and what it changed.
+        self._steps: list[tuple[tuple[str, int], str, list[str]]] = []
+
+    def __enter__(self) -> None:
+        sys.settrace(self._on_call)
+
+    def __exit__(self, *error: object) -> None:
+        sys.settrace(None)
+
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        name = frame.f_code.co_name
+        if frame.f_code.co_filename != FILENAME or (name.startswith("<") and name != "<module>"):
+            return None
+        seen = _variables(frame)
+        changes: list[str] = []
+        if name != "<module>":
+            arguments = ", ".join(f"{key}={value}" for key, value in seen.items())
+            changes = self._add(("call", frame.f_lineno), f"call {name}({arguments})")
+        raising, line = False, 0
+
+        def on_step(frame: FrameType, event: str, argument: Any) -> Any:
+            nonlocal seen, changes, raising, line
+            now = _variables(frame)
+            changes += [f"{key}={value}" for key, value in now.items() if seen.get(key) != value]
+            seen = now
+            if event == "line":
+                raising, line = False, frame.f_lineno
+                changes = self._add(("line", line), f"{line}: {self._lines[line - 1].strip()[:100]}")
+            elif event == "exception" and argument[0] not in (StopIteration, TraceTooLong):
+                raising = True
+                changes.append(f"raises {argument[0].__name__}")
+            elif event == "return" and not raising and name != "<module>":
+                changes.append(f"returns {_show(argument)}")
+            return on_step
+
+        return on_step
+
+    def _add(self, place: tuple[str, int], text: str) -> list[str]:
+        if len(self._steps) >= MAX_STEPS:
+            raise TraceTooLong
+        self._steps.append((place, text, []))
+        return self._steps[-1][2]
+
+    def report(self) -> str:
+        visits = collections.Counter(place for place, _, _ in self._steps)
+        visited: collections.Counter[tuple[str, int]] = collections.Counter()
+        lines, folded = [], 0
+        for place, text, changes in self._steps:
+            visited[place] += 1
+            if FIRST_VISITS < visited[place] <= visits[place] - LAST_VISITS:
+                folded += 1
+                continue
+            lines += [f"... {folded} repeated steps ..."] if folded else []
+            lines.append(f"{text}  # {', '.join(changes)}" if changes else text)
+            folded = 0
+        if len(self._steps) >= MAX_STEPS:
+            lines.append(f"... still running after {MAX_STEPS} steps")
+        if len(lines) > MAX_LINES:
+            lines[MAX_LINES // 2 : -MAX_LINES // 2] = [f"... {len(lines) - MAX_LINES} lines left out ..."]
+        return "\n".join(lines)
+
+
+def _variables(frame: FrameType) -> dict[str, str]:
+    return {
+        name: _show(value)
+        for name, value in list(frame.f_locals.items())
+        if not name.startswith(("__", ".")) and not callable(value) and not isinstance(value, type(sys))
+    }
+
+
+class CallWatcher:
+    def __init__(self, source: str) -> None:
+        self._called: set[str] = set()
+
+    def __enter__(self) -> None:
+        sys.settrace(self._on_call)
+
+    def __exit__(self, *error: object) -> None:
+        sys.settrace(None)
+
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> None:
+        if frame.f_code.co_filename == FILENAME:
+            self._called.add(frame.f_code.co_name)
+
+    def report(self) -> list[str]:
+        return sorted(self._called)

@@ -1,0 +1,64 @@
+"""What a program's whole process tree is using, read from /proc."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+
+HAS_PROC = os.path.exists("/proc/self/stat")
+TICK = 1 / os.sysconf("SC_CLK_TCK")
+PAGE = os.sysconf("SC_PAGE_SIZE")
+STATE, GROUP, CPU_FIELDS, RESIDENT = 0, 2, slice(11, 15), 21
+
+
+class Usage:
+    def __init__(self, leader: int, judge: int) -> None:
+        self.cpu_seconds = 0.0
+        self.memory = 0
+        self.tasks = 0
+        # Running or waiting for a core. Time spent so is never held against a program.
+        self.runnable = True
+        if not HAS_PROC:
+            return
+        self.runnable = _is_runnable(_stat(f"/proc/{judge}"))
+        for pid in _members(leader, judge):
+            with contextlib.suppress(OSError, IndexError):
+                fields = _stat(f"/proc/{pid}")
+                self.cpu_seconds += sum(map(int, fields[CPU_FIELDS])) * TICK
+                self.memory += int(fields[RESIDENT]) * PAGE
+                for thread in os.listdir(f"/proc/{pid}/task"):
+                    self.tasks += 1
+                    self.runnable = self.runnable or _is_runnable(_stat(f"/proc/{pid}/task/{thread}"))
+
+
+def clock(leader: int, judge: int) -> float:
+    """The program's CPU time, or wall time where there is no /proc."""
+    return Usage(leader, judge).cpu_seconds if HAS_PROC else time.monotonic()
+
+
+def _stat(folder: str) -> list[bytes]:
+    with open(f"{folder}/stat", "rb") as file:
+        return file.read().rpartition(b")")[2].split()
+
+
+def _is_runnable(fields: list[bytes]) -> bool:
+    return fields[STATE] in (b"R", b"D")
+
+
+def _members(leader: int, judge: int) -> list[int]:
+    own = os.getpid()
+    if os.path.exists(f"/proc/{own}/task/{own}/children"):
+        # Orphans are handed to this process, so its descendants are the whole tree.
+        found = [own]
+        for pid in found:
+            with contextlib.suppress(OSError):
+                for thread in os.listdir(f"/proc/{pid}/task"):
+                    with open(f"/proc/{pid}/task/{thread}/children") as file:
+                        found += [child for child in map(int, file.read().split()) if child != judge]
+        return found[1:]
+    members = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, IndexError):
+            members += [int(name)] if int(_stat(f"/proc/{name}")[GROUP]) == leader else []
+    return members

@@ -1,0 +1,172 @@
+"""Values as tagged JSON. Reading builds only the types listed here, so nothing that is sent can run.
+
+A subclass travels as its base type: an `int` that equals everything arrives as a plain number.
+"""
+
+from __future__ import annotations
+
+import builtins
+import collections
+import importlib
+from typing import Any, Callable
+
+ATOMS = frozenset({type(None), bool, int, float, str})
+# Reading one of these names gives our own builtin, so none of them may run or open anything.
+PURE_BUILTINS = "abs all any bool bytes chr complex dict float frozenset int len list max min ord repr set"
+PURE_BUILTINS += " sorted str sum tuple range type(None)"
+BUILTIN_BY_NAME = {name: getattr(builtins, name, type(None)) for name in PURE_BUILTINS.split()}
+NAME_OF_BUILTIN = {id(value): name for name, value in BUILTIN_BY_NAME.items()}
+# Standard types that are rebuilt from their text, by module and name.
+FROM_TEXT = {
+    "decimal.Decimal",
+    "fractions.Fraction",
+    "uuid.UUID",
+    "pathlib.PosixPath",
+    "pathlib.PurePosixPath",
+}
+FROM_ISO = {"datetime.date", "datetime.time", "datetime.datetime"}
+ARRAY_KINDS = "biufcSU"
+Encoder = Callable[[Any], Any]
+
+
+def encode(value: Any, other: Encoder) -> Any:
+    """`other` encodes what is not plain data."""
+    kind = type(value)
+    if kind in ATOMS:
+        return value
+    if kind is list:
+        return _each(value, other)
+    for base in kind.__mro__:
+        if base in ENCODERS:
+            return ENCODERS[base](value, other)
+    if id(value) in NAME_OF_BUILTIN:
+        return {"builtin": NAME_OF_BUILTIN[id(value)]}
+    return _library_value(value, other)
+
+
+def _each(values: Any, other: Encoder) -> list[Any]:
+    items = list(values)
+    return items if ATOMS.issuperset(map(type, items)) else [encode(item, other) for item in items]
+
+
+def _tuple(value: Any, other: Encoder) -> Any:
+    items = _each(tuple.__iter__(value), other)
+    fields = getattr(value, "_fields", None)
+    return {"namedtuple": [type(value).__name__, list(fields), items]} if fields else {"tuple": items}
+
+
+def _mapping(tag: str) -> Callable[[Any, Encoder], Any]:
+    return lambda value, other: {tag: [_each(value.keys(), other), _each(value.values(), other)]}
+
+
+def _collection(tag: str) -> Callable[[Any, Encoder], Any]:
+    return lambda value, other: {tag: _each(value, other)}
+
+
+ENCODERS: dict[type, Callable[[Any, Encoder], Any]] = {
+    int: lambda value, other: int.__int__(value),
+    float: lambda value, other: float.__float__(value),
+    str: lambda value, other: str.__str__(value),
+    complex: lambda value, other: {"complex": [float(value.real), float(value.imag)]},
+    bytes: lambda value, other: {"bytes": bytes.hex(value)},
+    bytearray: lambda value, other: {"bytearray": bytearray.hex(value)},
+    range: lambda value, other: {"range": [value.start, value.stop, value.step]},
+    list: _each,
+    tuple: _tuple,
+    set: _collection("set"),
+    frozenset: _collection("frozenset"),
+    collections.deque: _collection("deque"),
+    type({}.keys()): _collection("keys"),
+    type({}.values()): _collection("values"),
+    type({}.items()): _collection("items"),
+    dict: _mapping("dict"),
+    collections.Counter: _mapping("Counter"),
+    collections.OrderedDict: _mapping("OrderedDict"),
+}
+
+
+def _library_value(value: Any, other: Encoder) -> Any:
+    kind = type(value)
+    package = str(kind.__module__).partition(".")[0]
+    name = f"{package}.{kind.__name__}"
+    if name in FROM_TEXT:
+        return {"text": [name, str(value)]}
+    if name in FROM_ISO:
+        return {"text": [name, value.isoformat()]}
+    if name == "datetime.timedelta":
+        return {"timedelta": [value.days, value.seconds, value.microseconds]}
+    if package == "numpy" and not isinstance(value, type) and getattr(value, "dtype", None) is not None:
+        if not hasattr(value, "__len__"):
+            plain = value.item()
+            return other(value) if type(plain) is kind else encode(plain, other)
+        if value.dtype.kind in ARRAY_KINDS:
+            return {"array": [value.dtype.str, list(value.shape), _each(value.ravel().tolist(), other)]}
+    return other(value)
+
+
+def _from_text(name: str, text: str) -> Any:
+    if name not in FROM_TEXT | FROM_ISO:
+        raise ValueError(f"unknown type {name}")
+    module, _, attribute = name.partition(".")
+    kind = getattr(importlib.import_module(module), attribute)
+    return kind.fromisoformat(text) if name in FROM_ISO else kind(text)
+
+
+def _array(dtype: str, shape: list[int], items: list[Any]) -> Any:
+    numpy = importlib.import_module("numpy")
+    if numpy.dtype(dtype).kind not in ARRAY_KINDS:
+        raise ValueError(f"unknown array type {dtype}")
+    return numpy.array(items, dtype).reshape(shape)
+
+
+DECODERS: dict[str, Callable[[Any], Any]] = {
+    "complex": lambda parts: complex(*parts),
+    "bytes": bytes.fromhex,
+    "bytearray": bytearray.fromhex,
+    "range": lambda parts: range(*parts),
+    "tuple": tuple,
+    "namedtuple": lambda parts: collections.namedtuple(parts[0], parts[1], rename=True)(*parts[2]),
+    "set": set,
+    "frozenset": frozenset,
+    "deque": collections.deque,
+    "keys": lambda items: dict.fromkeys(items).keys(),
+    "values": lambda items: dict(enumerate(items)).values(),
+    "items": lambda items: dict(items).items(),
+    "dict": lambda parts: dict(zip(*parts)),
+    "Counter": lambda parts: collections.Counter(dict(zip(*parts))),
+    "OrderedDict": lambda parts: collections.OrderedDict(zip(*parts)),
+    "builtin": BUILTIN_BY_NAME.__getitem__,
+    "text": lambda parts: _from_text(*parts),
+    "timedelta": lambda parts: importlib.import_module("datetime").timedelta(*parts),
+    "array": lambda parts: _array(*parts),
+}
+
+
+def is_mutable(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return any(map(is_mutable, value))
+    return (
+        isinstance(value, (list, dict, set, bytearray, collections.deque))
+        or type(value).__name__ == "ndarray"
+    )
+
+
+def update(old: Any, new: Any) -> Any:
+    """Make `old` equal `new` in place, keeping the inner containers that a test may also hold."""
+    if not is_mutable(old) or not isinstance(old, type(new)):
+        return new
+    if isinstance(old, dict):
+        merged = {key: update(old.get(key), value) for key, value in new.items()}
+        old.clear()
+        for key, value in merged.items():
+            old[key] = value
+    elif isinstance(old, (list, tuple)):
+        items = [*map(update, old, new), *new[len(old) :]]
+        if isinstance(old, list):
+            old[:] = items
+    elif isinstance(old, (set, collections.deque)):
+        old.clear()
+        (old.update if isinstance(old, set) else old.extend)(new)
+    else:
+        old[:] = new
+    return old

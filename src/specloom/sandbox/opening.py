@@ -1,0 +1,25 @@
+"""A sandbox as the settings describe it."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from specloom.config import SandboxSettings, cache_home, runs_home
+from specloom.core.errors import InputError
+from specloom.sandbox.pool import SandboxPool
+from specloom.sandbox.worker import Setup
+
+
+def open_sandbox(
+    settings: SandboxSettings, size: int = 1, secrets: tuple[Path, ...] = (), preload: tuple[str, ...] = ()
+) -> SandboxPool:
+    """`secrets` stay unreadable wherever they lie, as do our own files: they hold answers."""
+    python = shutil.which(settings.python.expanduser()) if settings.python else sys.executable
+    if not python:
+        raise InputError(
+            f"--python {settings.python} is not a program. Give the path of a Python interpreter."
+        )
+    ours = (Path(__file__).parents[1], cache_home(), runs_home(), *secrets)
+    hidden = [os.path.realpath(path) for path in ours]
+    return SandboxPool(Setup(os.path.abspath(python), tuple(hidden), preload), size, settings.unconfined)

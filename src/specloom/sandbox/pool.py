@@ -1,0 +1,93 @@
+"""Warm workers, started as they are needed and shared between threads."""
+
+import os
+import queue
+import threading
+from types import TracebackType
+from typing import Self
+
+from specloom.core.checks import CheckResult, Job
+from specloom.core.errors import SandboxError
+from specloom.sandbox import selftest
+from specloom.sandbox.worker import Setup, Worker
+
+CONFINING = ({"landlock", "seccomp"}, {"seatbelt"})
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class SandboxPool:
+    def __init__(self, setup: Setup, size: int = 1, unconfined: bool = False) -> None:
+        if not hasattr(os, "fork"):
+            raise SandboxError("The sandbox needs Linux or macOS. On Windows, run specloom under WSL 2.")
+        self._setup = setup
+        self._lock = threading.Lock()
+        self._workers: set[Worker] = set()
+        self._closed = False
+        # None stands for a worker that has not been started. The last one used is the warmest.
+        self._idle: queue.LifoQueue[Worker | None] = queue.LifoQueue()
+        for _ in range(size - 1):
+            self._idle.put(None)
+        try:
+            self._idle.put(first := self._start())
+            self.isolation = self._test_itself(first.layers(), unconfined)
+        except BaseException:
+            self.close()
+            raise
+
+    def run(self, job: Job) -> tuple[CheckResult, ...]:
+        if not job.checks:
+            return ()
+        try:
+            return self._run_once(job)
+        except SandboxError:
+            # The worker may have died before this job, of nothing that the job did.
+            return self._run_once(job)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            workers, self._workers = self._workers, set()
+        for worker in workers:
+            worker.hang_up()
+        for worker in workers:
+            worker.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: type[BaseException] | BaseException | TracebackType | None) -> None:
+        self.close()
+
+    def _run_once(self, job: Job) -> tuple[CheckResult, ...]:
+        worker, returned = self._idle.get(), None
+        try:
+            worker = worker or self._start()
+            results = worker.run(job)
+            returned = worker
+            return results
+        finally:
+            if worker and not returned:
+                worker.hang_up()
+            self._idle.put(returned)
+
+    def _start(self) -> Worker:
+        with self._lock:
+            if self._closed:
+                raise SandboxError("The sandbox was shut down.")
+            self._workers.add(worker := Worker(self._setup))
+        return worker
+
+    def _test_itself(self, layers: list[str], unconfined: bool) -> str:
+        leaks = selftest.leaks(self._run_once)
+        if not leaks and any(needed <= set(layers) for needed in CONFINING):
+            return "+".join(layers)
+        if not unconfined:
+            raise SandboxError(
+                f"This machine can't confine a program, which could {', '.join(leaks) or 'leave children behind'}."
+                " Use Linux 5.13 or later with Landlock enabled, on x86-64 or arm64, or macOS."
+                " On a machine that you can afford to lose, pass --unconfined."
+            )
+        return "unconfined"

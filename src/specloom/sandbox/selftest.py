@@ -1,0 +1,46 @@
+"""Before anything is judged, the sandbox shows that it can tell right from wrong and that it confines."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from specloom.core.checks import Asserts, CheckResult, Job
+from specloom.core.errors import SandboxError
+
+PROBE = """
+import os, _socket
+
+def allowed(action):
+    try:
+        action()
+    except OSError:
+        return False
+    return True
+
+def read(path): return allowed(lambda: open(path).read())
+def write(path): return allowed(lambda: open(path, "w").close())
+def touch(path): return allowed(lambda: os.utime(path, (1, 1)))
+def network(): return allowed(lambda: _socket.socket(_socket.AF_INET, _socket.SOCK_DGRAM).bind(("127.0.0.1", 0)))
+def kill(pid): return allowed(lambda: os.kill(pid, 0))
+"""
+
+
+def leaks(run: Callable[[Job], tuple[CheckResult, ...]]) -> list[str]:
+    """What a program could do that it shouldn't. Raises where the sandbox can't even judge."""
+    with tempfile.TemporaryDirectory(prefix="specloom-") as folder:
+        secret = Path(folder, "secret")
+        secret.touch()
+        guards = {
+            "read other files": f"assert not read({str(secret)!r})",
+            "write outside its folder": f"assert not write({str(secret)!r}) and not touch({str(secret)!r})",
+            "use the network": "assert not network()",
+            "signal other processes": f"assert not kill({os.getpid()})",
+        }
+        sources = ["assert write('scratch')", "assert not write('scratch')", *guards.values()]
+        right, wrong, *guarded = run(Job(PROBE, tuple(map(Asserts, sources)), seconds=10))
+    if not right.passed or wrong.passed:
+        raise SandboxError(
+            f"The sandbox misjudged its own test ({right.outcome}: {right.detail}). Try another --python."
+        )
+    return [leak for leak, result in zip(guards, guarded, strict=True) if not result.passed]

@@ -1,0 +1,111 @@
+"""One warm sandbox worker, seen from specloom's process."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from specloom.core.checks import CheckResult, Job, Outcome
+from specloom.core.errors import SandboxError
+from specloom.files import writing_to
+
+START = Path(__file__).with_name("inside") / "start.py"
+MEMORY_BYTES = 1 << 30
+OUTPUT_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class Setup:
+    python: str
+    # Folders that stay unreadable even where they lie inside the interpreter's own.
+    hidden: tuple[str, ...] = ()
+    # Imported once, before forking, where nearly every program needs them.
+    preload: tuple[str, ...] = ()
+    # These two let tests cover what older kernels and containers offer.
+    namespaces: bool = True
+    newest_landlock: int = 99
+
+
+class Worker:
+    def __init__(self, setup: Setup) -> None:
+        with writing_to(Path(tempfile.gettempdir())):
+            self._scratch = os.path.realpath(tempfile.mkdtemp(prefix="specloom-"))
+        settings = {**vars(setup), "scratch": self._scratch, "memory": MEMORY_BYTES, "output": OUTPUT_BYTES}
+        try:
+            # -I would also ignore PYTHONHASHSEED, and the environment is ours anyway.
+            self._process = subprocess.Popen(
+                [setup.python, "-s", str(START), json.dumps(settings)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=_environment(self._scratch),
+                cwd="/",
+                start_new_session=True,
+            )
+        except OSError as error:
+            os.rmdir(self._scratch)
+            raise SandboxError(f"Can't start {setup.python}: {error.strerror}. Check --python.") from error
+        self._layers: list[str] | None = None
+
+    def layers(self) -> list[str]:
+        """Waits for the worker to start, and says what confines it."""
+        if self._layers is None:
+            self._layers = list(json.loads(self._read_line()))
+        return self._layers
+
+    def run(self, job: Job) -> tuple[CheckResult, ...]:
+        self.layers()
+        assert self._process.stdin
+        with contextlib.suppress(OSError, ValueError):
+            self._process.stdin.write(json.dumps(job, default=vars).encode() + b"\n")
+            self._process.stdin.flush()
+        return tuple(
+            CheckResult(
+                **{**each, "outcome": Outcome(each["outcome"]), "called": tuple(each.get("called", ()))}
+            )
+            for each in json.loads(self._read_line())
+        )
+
+    def hang_up(self) -> None:
+        """The worker kills its program and removes its scratch folder, as it would if specloom died."""
+        assert self._process.stdin
+        with contextlib.suppress(OSError):
+            self._process.stdin.close()
+
+    def close(self) -> str:
+        """Returns the worker's last words."""
+        self.hang_up()
+        try:
+            self._process.wait(5)
+        except subprocess.TimeoutExpired:
+            os.killpg(self._process.pid, 9)
+            self._process.wait()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        assert self._process.stderr
+        if self._process.stderr.closed:
+            return ""
+        with self._process.stderr as log:
+            os.set_blocking(log.fileno(), False)
+            return "".join((log.read() or b"").decode(errors="replace").strip().splitlines()[-1:])
+
+    def _read_line(self) -> bytes:
+        assert self._process.stdout
+        line: bytes = self._process.stdout.readline()
+        if not line.endswith(b"\n"):
+            self._process.stdout.close()
+            raise SandboxError(f"The sandbox stopped: {self.close() or 'its process was killed'}.")
+        return line
+
+
+def _environment(scratch: str) -> dict[str, str]:
+    one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+    # No secrets: the first two are what some interpreters and processors need to run at all.
+    inherited = {
+        name: os.environ[name] for name in ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE") if name in os.environ
+    }
+    fixed = {"PATH": os.defpath, "PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "TZ": "UTC", "MPLBACKEND": "Agg"}
+    return {**inherited, **one_thread, **fixed, "HOME": scratch, "TMPDIR": scratch}

@@ -1,0 +1,175 @@
+"""The code that a reply offers for a task."""
+
+import ast
+import re
+import textwrap
+from dataclasses import dataclass
+
+from specloom.core.checks import Asserts, Outcome
+from specloom.core.task import Task
+from specloom.source.imports import missing_imports
+from specloom.source.segments import Segment, Statement, segments_of, statements_in
+from specloom.source.syntax import Definition, is_stub, names_in, parse, undefined_names
+from specloom.source.tidy import Import, assemble, lay_out, needed_by
+
+# Far above any output cap. It bounds the work when a server ignores the cap.
+MAX_REPLY_CHARACTERS = 400_000
+
+
+@dataclass(frozen=True)
+class Extracted:
+    """What is new, without the task's preamble. `fault` says why it can't be run."""
+
+    code: str
+    fault: Outcome | None = None
+
+
+def extract(reply: str, task: Task, truncated: bool = False) -> Extracted:
+    truncated = truncated or len(reply) > MAX_REPLY_CHARACTERS
+    segments = segments_of(reply[:MAX_REPLY_CHARACTERS])
+    if task.kind == "function":
+        found = _function(segments, task, truncated) or _body(segments, task, truncated)
+        found = found or _misnamed(segments, task, truncated)
+    else:
+        found = _script(segments, task, truncated)
+    return found or Extracted("", Outcome.TRUNCATED if truncated else Outcome.EMPTY)
+
+
+def with_imports(added: str, preamble: str) -> str:
+    """For a reply that was started for the model below the place where imports go."""
+    return assemble("\n".join(missing_imports(f"{preamble}\n{added}")), added)
+
+
+def main_name(code: str) -> str:
+    """The last definition that no other one uses."""
+    definitions = [each for each in statements_in(code) if isinstance(each.node, Definition)]
+    used = {name for each in definitions for name in each.names[1] - each.names[0]}
+    names = [each.node.name for each in definitions if isinstance(each.node, Definition)]
+    return next((name for name in reversed(names) if name not in used), names[-1] if names else "")
+
+
+def _function(segments: list[Segment], task: Task, truncated: bool) -> Extracted | None:
+    name = re.escape(task.name) or r"\w+"
+    header = re.compile(rf"^(?:(?:async )?def|class) {name}\b|^{name} = lambda\b", re.MULTILINE)
+    offers = [
+        (segment, statement)
+        for segment in segments
+        for statement in segment.statements
+        if header.search(statement.text) and (not statement.node or _binds(statement, task.name))
+    ]
+    if not offers:
+        return None
+
+    def cut_off(segment: Segment, statement: Statement) -> bool:
+        return truncated and segment.open_ended and statement is segment.statements[-1]
+
+    def merit(offer: tuple[Segment, Statement]) -> tuple[bool, bool, bool]:
+        node = offer[1].node
+        return (not (node and is_stub(node)), not cut_off(*offer), node is not None)
+
+    segment, chosen = max(reversed(offers), key=merit)
+    if cut_off(segment, chosen):
+        return Extracted(chosen.text + "\n", Outcome.TRUNCATED)
+    if not chosen.node:
+        return Extracted(chosen.text + "\n", Outcome.SYNTAX)
+    rivals = {id(statement) for _, statement in offers if statement is not chosen} if task.name else set()
+    own = [statement for statement in segment.statements if id(statement) not in rivals]
+    if truncated and segment.open_ended and own[-1].names[0] & chosen.names[1]:
+        return Extracted(lay_out(own), Outcome.TRUNCATED)
+    others = [each for other in segments if other is not segment for each in other.statements]
+    return _tidied({task.name or main_name(lay_out(own))}, own, others, task)
+
+
+def _binds(statement: Statement, name: str) -> bool:
+    return not name or name in statement.names[0] or getattr(statement.node, "name", "") == name
+
+
+def _tidied(targets: set[str], own: list[Statement], others: list[Statement], task: Task) -> Extracted:
+    tested = [example.check.source for example in task.examples if isinstance(example.check, Asserts)]
+    roots = targets | {part.name for part in task.parts} | undefined_names("\n".join(tested))
+    given = names_in(task.preamble)[0] - targets
+
+    def is_new(statement: Statement) -> bool:
+        return not (statement.names[0] and statement.names[0] <= given)
+
+    kept = needed_by(roots, list(filter(is_new, own)), list(filter(is_new, others)))
+    return Extracted(lay_out(kept))
+
+
+def _body(segments: list[Segment], task: Task, truncated: bool) -> Extracted | None:
+    """Only the function's body, at whatever indentation."""
+    if not task.stub.startswith(("def", "async", "@")):
+        return None
+    for segment in sorted(segments, key=lambda segment: not segment.fenced):
+        if not re.search(r"^\s*(?:return|yield)\b|^\s+\S", segment.text.strip("\n"), re.MULTILINE):
+            continue
+        text = segment.text.strip("\n")
+        # The third is a body whose first line lost its indentation when the reply was stripped.
+        for body in (_indented(textwrap.dedent(text)), text, "    " + text.lstrip()):
+            whole = Segment(f"{task.stub.rstrip()}\n{body}", segment.fenced, segment.open_ended)
+            if _does_something(whole.statements[0].node if whole.statements else None):
+                return _function(
+                    [whole, *(each for each in segments if each is not segment)], task, truncated
+                )
+    return None
+
+
+def _indented(text: str) -> str:
+    return textwrap.indent(text, "    ")
+
+
+def _does_something(function: ast.stmt | None) -> bool:
+    """Prose can parse as a bare name, and a function under another name is no body."""
+    return isinstance(function, Definition) and not all(
+        isinstance(each, Definition | Import) or not _is_code(each) for each in function.body
+    )
+
+
+def _is_code(node: ast.stmt | None) -> bool:
+    if isinstance(node, ast.Expr):
+        return isinstance(node.value, ast.Call | ast.Yield | ast.YieldFrom)
+    return node is not None and not (isinstance(node, ast.AnnAssign) and node.value is None)
+
+
+def _misnamed(segments: list[Segment], task: Task, truncated: bool) -> Extracted | None:
+    """Code without the wanted name is kept, so that the failure can say what it defines instead."""
+    for segment in reversed(segments):
+        names = {each.node.name for each in segment.statements if isinstance(each.node, Definition)}
+        if names - names_in(task.preamble)[0] and not (truncated and segment.open_ended):
+            return _tidied(names - names_in(task.preamble)[0], segment.statements, [], task)
+    return None
+
+
+def _script(segments: list[Segment], task: Task, truncated: bool) -> Extracted | None:
+    offers = [each for each in segments if any(_is_code(statement.node) for statement in each.statements)]
+    offers = offers or [each for each in segments if each.fenced]
+    if not offers:
+        return None
+    if task.kind == "step":
+        segment = max(offers, key=lambda each: each.fenced)
+    else:
+        segment = max(
+            reversed(offers), key=lambda each: (bool(re.search("print|write", each.text)), each.fenced)
+        )
+    code = textwrap.dedent(segment.text).strip("\n") + "\n"
+    if truncated and segment.open_ended:
+        return Extracted(code, Outcome.TRUNCATED)
+    if segment.fenced and not parse(code):
+        return Extracted(code, Outcome.SYNTAX)
+    statements = [statement for statement in segment.statements if _is_code(statement.node)]
+    if task.kind == "step":
+        statements = _after_repeat(statements, task.preamble)
+    return Extracted("".join(statement.text + "\n" for statement in statements))
+
+
+def _after_repeat(statements: list[Statement], program: str) -> list[Statement]:
+    """A chat model often writes the program so far again before it adds to it."""
+    earlier = [_bare(statement) for statement in statements_in(program)]
+    repeated = 0
+    while repeated < len(statements) - 1 and _bare(statements[repeated]) in earlier:
+        repeated += 1
+    return statements[repeated:]
+
+
+def _bare(statement: Statement) -> list[str]:
+    return [line for line in statement.text.split("\n") if not line.startswith("#")]

@@ -1,0 +1,76 @@
+"""Recognising a function that only looks its examples up."""
+
+import ast
+from collections.abc import Iterator
+
+from specloom.core.task import Task
+from specloom.source.examples import source_of
+from specloom.source.syntax import Function, defines, parse
+
+LOOKUP_CALLS = {"get", "tuple", "list", "str", "repr", "dict", "set", "frozenset", "isinstance"}
+
+
+def is_lookup(code: str, task: Task) -> bool:
+    """True where nothing is computed from the arguments, and all that they are compared with is examples.
+
+    A table with other keys than the examples' (month names, say) is a general case, and so is any
+    arithmetic, loop, ordering or call.
+    """
+    module = parse(code) or ast.Module([], [])
+    function = next((node for node in reversed(module.body) if defines(node, task.name)), None)
+    inputs = [set(_constants(call)) for call in _example_calls(task)]
+    if not isinstance(function, Function) or not any(inputs):
+        return False
+    tables = [node for node in module.body if isinstance(node, ast.Assign | ast.AnnAssign)]
+    nodes = [node for top in (*function.body, *tables) for node in _outside_raises(top)]
+    parameters = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
+    if any(_computes(node, parameters) for node in nodes):
+        return False
+    keys = {constant for node in nodes for key in _keys(node) for constant in _constants(key)}
+    if not keys:
+        return not any(isinstance(node, ast.Name) and node.id in parameters for node in nodes)
+    # One example may be left to the final `else`.
+    return keys <= set().union(*inputs) and sum(not given <= keys for given in inputs) <= 1
+
+
+def _example_calls(task: Task) -> Iterator[ast.Call]:
+    for example in task.examples:
+        for node in ast.walk(parse(source_of(example)) or ast.Pass()):
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == task.name:
+                yield node
+
+
+def _constants(tree: ast.AST) -> Iterator[str]:
+    return (repr(node.value) for node in ast.walk(tree) if isinstance(node, ast.Constant))
+
+
+def _outside_raises(node: ast.AST) -> Iterator[ast.AST]:
+    if not isinstance(node, ast.Raise):
+        yield node
+        for child in ast.iter_child_nodes(node):
+            yield from _outside_raises(child)
+
+
+def _computes(node: ast.AST, parameters: set[str]) -> bool:
+    match node:
+        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
+            return name not in LOOKUP_CALLS
+        case ast.Compare(ops=operators):
+            return any(isinstance(each, ast.Lt | ast.LtE | ast.Gt | ast.GtE) for each in operators)
+        case ast.Subscript(value=ast.Name(id=name)):
+            return name in parameters
+        case ast.Return(value=ast.Compare() | ast.BoolOp()):
+            return True
+    loops = ast.For | ast.While | ast.comprehension
+    return isinstance(node, ast.BinOp | ast.AugAssign | ast.JoinedStr | ast.Call | loops)
+
+
+def _keys(node: ast.AST) -> list[ast.expr]:
+    match node:
+        case ast.Compare(left=left, comparators=others):
+            return [left, *others]
+        case ast.Dict(keys=keys):
+            return [key for key in keys if key]
+        case ast.MatchValue(value=value):
+            return [value]
+    return []

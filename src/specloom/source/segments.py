@@ -1,0 +1,130 @@
+"""A reply as stretches of Python statements, with its reasoning, prose and fences taken away."""
+
+import ast
+import re
+import textwrap
+from dataclasses import dataclass
+from functools import cached_property
+
+from specloom.source.syntax import first_line, names_in, parse, parse_or_error, unix_newlines
+
+FENCE = re.compile(r"^[ \t]*(?:`{3,}|~{3,})[ \t]*([\w+.-]*)[^`\n]*$|^\[/?PYTHON\]$", re.MULTILINE)
+# A fence that shares its line with prose before it, or with the last line of code.
+GLUED_FENCE = re.compile(r"(?<=[^\s`'\"])[ \t]*(```(?:python3?|py)?)[ \t]*$", re.MULTILINE)
+CODE_START = re.compile(r"(?:async )?def \w|class \w|import \w|from [\w.]+ import |@\w|\w+(?:, \w+)* = ")
+STATEMENT_START = re.compile(r"(?!else\b|elif\b|except\b|finally\b)[^\s#)\]}]")
+PYTHON_LABELS = {"", "python", "python3", "py"}
+THINK_END = "</think>"
+# Bounds the work on a reply that is mostly noise.
+MAX_PARSES = 60
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One top-level statement with the comments above it. `node` is None where it doesn't parse."""
+
+    text: str
+    node: ast.stmt | None
+
+    @cached_property
+    def names(self) -> tuple[set[str], set[str]]:
+        return names_in(self.text)
+
+
+@dataclass(frozen=True)
+class Segment:
+    text: str
+    fenced: bool
+    # Nothing follows it, so a cut reply may have ended inside it.
+    open_ended: bool
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        return statements_in(self.text if parse(self.text) else textwrap.dedent(self.text))
+
+
+def segments_of(reply: str) -> list[Segment]:
+    reply = unix_newlines(reply)
+    segments = _split(reply)
+    if THINK_END not in reply:
+        return [] if reply.lstrip().startswith("<think>") else segments
+    # A tag in code that parses can only be in a string or a comment.
+    quoted = [segment.text for segment in segments if THINK_END in segment.text and parse(segment.text)]
+    hidden = reply
+    for code in quoted:
+        hidden = hidden.replace(code, " " * len(code))
+    tags = list(re.finditer(f"(?<!['\"]){THINK_END}(?!['\"])", hidden))
+    return _split(reply[tags[-1].end() :]) if tags else segments
+
+
+def without_reasoning(reply: str) -> str:
+    """For replies that are prose."""
+    answer = unix_newlines(reply).rpartition(THINK_END)[2].strip()
+    return "" if answer.startswith("<think>") else answer
+
+
+def _split(reply: str) -> list[Segment]:
+    reply = GLUED_FENCE.sub(lambda glued: _unglued(reply, glued), reply)
+    segments = []
+    start, inside, label = 0, False, ""
+    for fence in FENCE.finditer(reply):
+        text = reply[start : fence.start()]
+        if len(segments) < MAX_PARSES and _ends_inside_string(text, reply[fence.end() :]):
+            continue
+        if label in PYTHON_LABELS:
+            segments.append(Segment(text, inside, open_ended=False))
+        label = (fence[1] or "").lower()
+        start, inside = fence.end(), bool(label) or not inside
+    if label in PYTHON_LABELS:
+        segments.append(Segment(reply[start:], inside, open_ended=True))
+    return [segment for segment in segments if segment.text.strip()][-MAX_PARSES:]
+
+
+def _unglued(reply: str, glued: re.Match[str]) -> str:
+    line = reply[reply.rfind("\n", 0, glued.start()) + 1 : glued.start()]
+    return glued[0] if "#" in line else f"\n{glued[1]}"
+
+
+def _ends_inside_string(text: str, rest: str) -> bool:
+    return any(text.count(quotes) % 2 and rest.count(quotes) % 2 for quotes in ('"""', "'''"))
+
+
+def statements_in(text: str) -> list[Statement]:
+    """Every stretch that parses, and as broken statements the lines between them."""
+    lines = text.split("\n")
+    starts = [number for number, line in enumerate(lines) if STATEMENT_START.match(line)]
+    statements: list[Statement] = []
+    start, end = 0, len(lines)
+    for _ in range(MAX_PARSES):
+        tree = parse_or_error("\n".join(lines[start:end]))
+        if isinstance(tree, SyntaxError):
+            fault = min(start + (tree.lineno or 1) - 1, end - 1)
+            end = max((number for number in starts if start < number <= fault), default=start)
+            continue
+        statements += _cut_up(tree, lines[start:end])
+        if end == len(lines):
+            break
+        after = next((number for number in starts if number > end), len(lines))
+        statements.append(Statement("\n".join(lines[end:after]).rstrip(), None))
+        start = next((number for number in starts if number > end and CODE_START.match(lines[number])), -1)
+        if start < 0:
+            break
+        end = len(lines)
+    return statements
+
+
+def _cut_up(tree: ast.Module, lines: list[str]) -> list[Statement]:
+    statements: list[Statement] = []
+    previous_end = 0
+    for node in tree.body:
+        start, end = first_line(node) - 1, node.end_lineno or node.lineno
+        if start < previous_end:
+            # Statements joined by semicolons stay together.
+            joined = statements.pop()
+            statements.append(Statement("\n".join([joined.text, *lines[previous_end:end]]), joined.node))
+        else:
+            while start > previous_end and lines[start - 1].startswith("#"):
+                start -= 1
+            statements.append(Statement("\n".join(lines[start:end]).rstrip(), node))
+        previous_end = end
+    return statements

@@ -1,0 +1,102 @@
+"""Parsing text that may be anything, and asking which names code binds and needs. Nothing is run."""
+
+import ast
+import builtins
+import symtable
+import threading
+import warnings
+from typing import TypeGuard
+
+FILENAME = "<specloom>"
+BUILTINS = frozenset(dir(builtins)) | {"__file__"}
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+# Some 3.11 releases corrupt the parser's depth counter when two threads parse at once.
+_parser = threading.Lock()
+warnings.filterwarnings("ignore", module=FILENAME)
+
+
+def parse_or_error(text: str) -> ast.Module | SyntaxError:
+    try:
+        with _parser:
+            return ast.parse(text, FILENAME)
+    except SyntaxError as error:
+        return error
+    except (ValueError, RecursionError, MemoryError) as error:
+        return SyntaxError(str(error) or "too deeply nested")
+
+
+def parse(text: str) -> ast.Module | None:
+    tree = parse_or_error(text)
+    return tree if isinstance(tree, ast.Module) else None
+
+
+def parse_expression(text: str) -> ast.expr | None:
+    match parse(text.strip()):
+        case ast.Module(body=[ast.Expr(value=value)]):
+            return value
+    return None
+
+
+def unix_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def names_in(code: str) -> tuple[set[str], set[str]]:
+    """The global names that `code` binds, and those that it reads."""
+    try:
+        with _parser:
+            top = symtable.symtable(code, FILENAME, "exec")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return set(), set()
+    bound, read = set(), set()
+    tables = [top]
+    while tables:
+        table = tables.pop()
+        tables += table.get_children()
+        for symbol in table.get_symbols():
+            # symtable takes any function called `top` for the module, so its parameters look global.
+            if table is not top and (not symbol.is_global() or symbol.is_parameter()):
+                continue
+            if symbol.is_assigned() or symbol.is_imported():
+                bound.add(symbol.get_name())
+            if symbol.is_referenced():
+                read.add(symbol.get_name())
+    return bound, read
+
+
+def undefined_names(code: str) -> set[str]:
+    bound, read = names_in(code)
+    return read - bound - BUILTINS
+
+
+def defines(node: ast.AST, name: str) -> TypeGuard[Definition]:
+    return isinstance(node, Definition) and node.name == name
+
+
+def is_stub(node: ast.stmt) -> bool:
+    """A definition that says what it is and does nothing yet."""
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            return all(is_stub(statement) for statement in node.body)
+        case ast.Pass() | ast.Expr(value=ast.Constant()):
+            return True
+        case ast.Raise(exc=ast.Name(id=name) | ast.Call(func=ast.Name(id=name))):
+            return name.startswith("NotImplemented")
+    return False
+
+
+def first_line(node: ast.stmt) -> int:
+    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+
+
+def without_docstrings(code: str) -> str:
+    """The same program in fewer tokens, for a prompt that already states the requirement."""
+    lines: list[str | None] = [*code.split("\n")]
+    for node in ast.walk(parse(code) or ast.Pass()):
+        if isinstance(node, Definition) and len(node.body) > 1 and ast.get_docstring(node) is not None:
+            start, end = node.body[0].lineno, node.body[0].end_lineno or 0
+            if node.lineno < start and end < node.body[1].lineno:
+                lines[start - 1 : end] = [None] * (end - start + 1)
+    return "\n".join(line for line in lines if line is not None)

@@ -1,0 +1,92 @@
+"""CodeFlow for a plain requirement: propose a tree of functions, then build it from the bottom up."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from specloom.context import Context
+from specloom.core.draft import Draft
+from specloom.core.task import Part, Task
+from specloom.source.outlines import read_tree
+from specloom.source.prose import find_examples
+from specloom.stages.asking import PREPARATION_SHARE, Stage, ask_in_words, prompt
+from specloom.stages.implement import write_candidate
+from specloom.stages.verify import offer
+
+TRIES = 3
+
+
+def write_checked(draft: Draft, context: Context) -> Draft:
+    """Write one function of a tree, again if it fails its check."""
+    draft = draft.with_candidate(write_candidate(draft, context))
+    with context.while_affordable("write"):
+        while not draft.solved and len(draft.candidates) < TRIES:
+            draft = draft.with_candidate(write_candidate(draft, context, fresh=True))
+    return draft
+
+
+def bottom_up(stages: Sequence[Stage]) -> Stage:
+    """A stage that fills each function of the tree with `stages`, and the whole task where there is no tree."""
+
+    def fill(draft: Draft, context: Context) -> Draft:
+        for stage in stages:
+            draft = stage(draft, context)
+        return draft
+
+    def build(draft: Draft, context: Context) -> Draft:
+        whole = draft
+        if "decompose" in context.options.skip or draft.task.kind == "step":
+            return fill(draft, context)
+        root = None
+        with context.while_affordable("decompose", PREPARATION_SHARE):
+            root = build_helpers(draft, context)
+        if root:
+            with context.while_affordable("decompose"):
+                if best := fill(replace(draft, task=root), context).best:
+                    # Tidied as one reply, which drops the helpers that ended up unused.
+                    draft = offer(best.code, draft, context)
+            if draft.solved:
+                return draft
+            context.fall_back("decompose", "the tree failed its check, so the task was tried in one piece")
+        if not draft.candidates:
+            return fill(whole, context)
+        with context.while_affordable("write"):
+            draft = replace(draft, candidates=draft.candidates + fill(whole, context).candidates)
+        return draft
+
+    def build_helpers(draft: Draft, context: Context) -> Task | None:
+        task = draft.task
+        if not (parts := task.parts or _propose(draft, context)):
+            context.fall_back("decompose", "no tree without a cycle could be read")
+            return None
+        program = task.preamble
+        for part in parts:
+            helper = fill(Draft(_task_for(part, task, program)), context).best
+            if not helper or helper.flaw:
+                context.fall_back("decompose", f"the helper {part.name} never ran")
+                return None
+            program = helper.code
+        inner = {name for part in parts for name in part.uses}
+        uses = task.uses or tuple(part.name for part in parts if part.name not in inner)
+        return replace(task, preamble=program, parts=(), uses=uses)
+
+    return build
+
+
+def _propose(draft: Draft, context: Context) -> Sequence[Part]:
+    return read_tree(
+        ask_in_words(context, "decompose", (prompt("decompose", draft),), 240, "-"), draft.task.name
+    )
+
+
+def _task_for(part: Part, whole: Task, program: str) -> Task:
+    statement = re.split(r"(?i)\b(?:uses|example):", part.statement)[0].strip() or part.statement
+    return Task(
+        statement,
+        name=part.name,
+        stub=part.signature,
+        preamble=program,
+        examples=tuple(find_examples(part.statement, part.name, "model")),
+        background=whole.background or f"We are writing helpers for this task: {whole.requirement}",
+        uses=part.uses,
+    )

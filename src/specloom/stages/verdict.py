@@ -1,0 +1,51 @@
+"""What may honestly be said of a finished draft."""
+
+from collections import Counter
+from typing import Literal
+
+from specloom.core.checks import Outcome
+from specloom.core.draft import Draft
+from specloom.source.lookup import is_lookup
+
+AGREEING_PROGRAMS = 3
+
+
+def verdict(draft: Draft) -> tuple[Literal["verified", "unverified", "failed"], str]:
+    best, total = draft.best, len(draft.task.examples)
+    if best is None:
+        return "failed", "the budget didn't allow one call to the model"
+    if best.flaw:
+        return "failed", f"no usable program ({best.flaw.outcome}): {best.flaw.detail}"
+    if len(best.results) != total or best.failure:
+        return "failed", f"the best attempt passed {best.passed} of your {_examples(total)}"
+    if not total:
+        return "unverified", "the code loads, but you gave no example to check it with (add one with -e)"
+    if is_lookup(best.code, draft.task):
+        return "unverified", "the code passes only by looking your examples up, and has no general case"
+    return (
+        "verified",
+        "the code passed your example" if total == 1 else f"the code passed all {total} of your examples",
+    )
+
+
+def _examples(count: int) -> str:
+    return f"{count} example{'s' * (count != 1)}"
+
+
+def doubted_examples(draft: Draft) -> list[str]:
+    """People mistype examples too: say so where different programs pass the rest and agree against one."""
+    if draft.solved or len(draft.task.examples) < 2:
+        return []
+    near_misses = {
+        candidate.code: (candidate.results.index(failure), failure.got)
+        for candidate in draft.candidates
+        if (failure := candidate.failure)
+        and failure.outcome is Outcome.WRONG
+        and candidate.passed == len(draft.task.examples) - 1
+    }
+    return [
+        f"{count} different programs pass the other examples and give {got} for"
+        f" {draft.task.examples[index].text}. Is that example right?"
+        for (index, got), count in Counter(near_misses.values()).items()
+        if count >= AGREEING_PROGRAMS and got
+    ]

@@ -1,0 +1,71 @@
+"""Running a program on the examples that its task shows."""
+
+from dataclasses import replace
+
+from specloom.context import Context
+from specloom.core.checks import Asserts, CheckResult, Job, Outcome
+from specloom.core.draft import Candidate, Draft
+from specloom.core.task import Task
+from specloom.source.examples import names_from_program, source_of
+from specloom.source.extract import Extracted, extract, main_name
+from specloom.source.imports import imports_for
+from specloom.source.steps import step_prompt
+from specloom.source.syntax import parse_or_error, undefined_names
+from specloom.source.tidy import assemble
+
+FAULTS = {
+    Outcome.EMPTY: "the reply held no code",
+    Outcome.TRUNCATED: "the reply was cut off at the output cap; --max-output raises it",
+}
+
+
+def job_for(task: Task, code: str) -> Job:
+    tests = "\n".join(source_of(example) for example in task.examples)
+    named = names_from_program(tests)
+    classes = {name for name in named if name[0].isupper() and f"class {name}" in code}
+    if task.stub and not task.stub.startswith("class"):
+        classes.discard(task.name)
+    return Job(
+        code,
+        tuple(example.check for example in task.examples),
+        entry_points=(task.name,) if task.name else (),
+        classes=tuple(sorted(classes)),
+        helpers="\n".join(imports_for(undefined_names(tests) - {task.name}, tests)),
+    )
+
+
+def verify(extracted: Extracted, task: Task, context: Context) -> Candidate:
+    added = extracted.code
+    code = (
+        step_prompt(task.preamble, task.requirement) + added
+        if task.kind == "step"
+        else assemble(task.preamble, added)
+    )
+    if fault := extracted.fault:
+        error = parse_or_error(added)
+        cause = FAULTS.get(fault) or (str(error) if isinstance(error, SyntaxError) else "")
+        return Candidate(code, added, flaw=CheckResult(fault, got=cause))
+    if task.examples:
+        return Candidate(code, added, context.run(job_for(task, code)))
+    if task.kind != "function":
+        return Candidate(code, added)
+    # With no example, all that can be checked is that the code loads and has the name.
+    name = task.name or main_name(added)
+    (loaded,) = context.run(Job(code, (Asserts(name),), entry_points=(name,)))
+    return Candidate(code, added, flaw=None if loaded.passed else loaded)
+
+
+def offer(reply: str, draft: Draft, context: Context) -> Draft:
+    """Take the code out of a reply, run it on the task's examples, and add it to the draft's candidates."""
+    return draft.with_candidate(verify(extract(reply, draft.task), draft.task, context))
+
+
+def recheck(draft: Draft, context: Context) -> Draft:
+    """Results as the sandbox gives them, whatever a strategy claimed. Programs that it ran don't run again."""
+    if not (draft.task.examples and draft.candidates):
+        return draft
+    checked = (
+        each if each.flaw else replace(each, results=context.run(job_for(draft.task, each.code)))
+        for each in draft.candidates
+    )
+    return replace(draft, candidates=tuple(checked))

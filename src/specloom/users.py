@@ -1,0 +1,49 @@
+"""Who answers a strategy's questions when no person does."""
+
+from collections.abc import Callable
+
+from specloom.core.ports import Question
+from specloom.prompts import render
+from specloom.source.outlines import without_code
+from specloom.source.segments import without_reasoning
+
+SHORTEST_QUOTED_LINE = 12
+
+
+class AbsentUser:
+    """Takes the model's assumptions."""
+
+    def review(self, specification: str, ask: Callable[[str], str]) -> str:
+        return specification
+
+    def answer(self, question: Question, ask: Callable[[str], str]) -> str:
+        return question.suggestion
+
+    def revisit(self, specification: str) -> str:
+        return specification
+
+
+class SimulatedUser(AbsentUser):
+    """A model that sees the reference solution, never the tests, and answers in words."""
+
+    def __init__(self, reference: str) -> None:
+        self._reference = reference
+
+    def review(self, specification: str, ask: Callable[[str], str]) -> str:
+        remarks = self._in_words(
+            ask(render("user_review", reference=self._reference, specification=specification))
+        )
+        satisfied = not remarks or remarks.strip('"*').lower().startswith("nothing")
+        return specification if satisfied else f"{specification}\nCorrection: {remarks}"
+
+    def answer(self, question: Question, ask: Callable[[str], str]) -> str:
+        reply = ask(render("user_answer", reference=self._reference, question=question))
+        return self._in_words(reply) or question.suggestion
+
+    def _in_words(self, reply: str) -> str:
+        """Whatever the model was told, it may quote the reference. Those lines never reach the solver."""
+        code = {
+            line.strip() for line in self._reference.split("\n") if len(line.strip()) >= SHORTEST_QUOTED_LINE
+        }
+        lines = without_code(without_reasoning(reply)).split("\n")
+        return " ".join(line.strip() for line in lines if not any(quoted in line for quoted in code)).strip()
