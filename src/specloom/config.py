@@ -43,7 +43,7 @@ class SandboxSettings(Section):
 class ModelSettings(Section):
     model: str = Field(
         "local",
-        description="local, local/HUB_REPO, a GGUF file, or openai/, anthropic/, openrouter/, ollama/, hf/ NAME.",
+        description="local, a GGUF file, or PROVIDER/NAME: local, openai, anthropic, openrouter, ollama, hf.",
     )
     base_url: str | None = Field(None, description="The address of the model's server.")
     window: int | None = Field(None, ge=256, description="Context window in tokens, for local/ and ollama/.")

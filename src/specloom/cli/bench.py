@@ -58,7 +58,10 @@ def bench(
 
 
 def _rows(result: BenchResult) -> Iterator[tuple[str, str]]:
-    yield result.suite, f"{counted(result.attempts, 'attempt')} at {counted(result.problems, 'problem')}"
+    yield (
+        "suite",
+        f"{result.suite}: {counted(result.attempts, 'attempt')} at {counted(result.problems, 'problem')}",
+    )
     yield "method", f"{result.strategy} on {result.model}, {result.turns}-turn, user {result.user}"
     for k, score in result.pass_at.items():
         interval = " (95% interval {:.1%} to {:.1%})".format(*result.interval) if k == 1 else ""

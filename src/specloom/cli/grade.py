@@ -36,7 +36,7 @@ def grade(
         size = f"{counted(result.samples, 'sample')} of {counted(result.problems, 'problem')}"
         show_rows(
             [
-                (result.suite, f"{size}, in {result.seconds:.1f} s"),
+                ("suite", f"{result.suite}: {size}, in {result.seconds:.1f} s"),
                 *((f"pass@{each}", f"{score:.1%}") for each, score in result.pass_at.items()),
                 *outcome_rows(result.outcomes),
                 ("judged", f"{result.protocol} protocol, isolation {result.isolation}"),

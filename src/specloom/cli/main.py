@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
+import specloom
 from specloom.core.errors import SpecloomError
 
 COMMANDS = {
@@ -20,7 +21,7 @@ BAD_USAGE, FAILED, INTERRUPTED = 2, 3, 130
 def build_app() -> App:
     app = App(
         name="specloom",
-        help="Turn a rough requirement into verified Python, and measure which model and workflow does that best.",
+        help=specloom.__doc__,
         help_epilogue="Add --debug to any command to see tracebacks.",
         help_format="plaintext",
         default_parameter=Parameter(negative=()),

@@ -33,7 +33,7 @@ class Asserts:
 
 @dataclass(frozen=True)
 class RecordedCall:
-    """One call in a fresh process: the texts of `(args, kwargs)` and the result, or JSON under a `json` rule."""
+    """One call in a fresh process. `(args, kwargs)` and the result are Python text, or else JSON."""
 
     function: str
     arguments: str
@@ -54,6 +54,8 @@ class Stdio:
     # The program is imported, so a `__main__` guard stays shut.
     as_module: bool = False
     forgive_crash: bool = False
+    # A `return` at the top level ends the program, as it does where a harness wraps it in a function.
+    may_return: bool = False
     kind: Literal["stdio"] = "stdio"
 
 

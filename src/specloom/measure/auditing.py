@@ -100,4 +100,4 @@ def _reason(verdict: Verdict) -> str:
         return f"it needs the package {package[1]}, which is missing (see --python)"
     if verdict.outcome is Outcome.RAISED and (name := re.search(r"NameError: name '(\w+)'", verdict.detail)):
         return f"the reference or its test uses {name[1]}, which the problem doesn't define"
-    return f"the reference fails ({verdict.outcome}): {verdict.detail}"
+    return f"the reference's outcome is {verdict.outcome}: {verdict.detail}"

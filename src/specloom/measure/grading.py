@@ -141,7 +141,7 @@ def notes_on(verdicts: Sequence[Verdict]) -> Iterator[str]:
     missing = Counter(found[1] for each in verdicts if (found := MISSING_PACKAGE.search(each.detail)))
     if missing:
         names = ", ".join(name for name, _ in missing.most_common(6))
-        yield f"{missing.total()} programs import a package that is missing ({names}). --python picks the interpreter."
+        yield f"Missing packages ({names}) failed {missing.total()} programs. --python picks the interpreter."
     if errors := [each.detail for each in verdicts if each.outcome is Outcome.ERROR]:
         yield f"{len(errors)} could not be judged, and are left out of the score. The first: {errors[0]}"
 

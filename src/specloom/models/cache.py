@@ -60,7 +60,8 @@ class ReplyCache:
                 yield
         except sqlite3.Error as error:
             raise StorageError(
-                f"Can't use the reply cache {self._path}: {error}. Free some space, delete it, or pass --no-cache."
+                f"Can't use the reply cache {self._path}: {error}."
+                " Free some space, delete it, or pass --no-cache."
             ) from error
 
 

@@ -39,10 +39,7 @@ class Slots:
     def closest_to(self, prompt: str) -> Iterator[int]:
         with self._changed:
             self._changed.wait_for(lambda: self._last_prompts)
-            shared = {
-                slot: len(os.path.commonprefix([prompt, last])) for slot, last in self._last_prompts.items()
-            }
-            slot = max(shared, key=lambda slot: (shared[slot], -slot))
+            slot = max(sorted(self._last_prompts), key=lambda slot: _shared(prompt, self._last_prompts[slot]))
             del self._last_prompts[slot]
         try:
             yield slot
@@ -165,6 +162,10 @@ class EmbeddedModel:
         # trust_env would send loopback requests, and the key, to a configured proxy.
         limits = httpx2.Limits(max_keepalive_connections=0)
         return httpx2.Client(base_url=address, headers=headers, timeout=None, trust_env=False, limits=limits)
+
+
+def _shared(first: str, second: str) -> int:
+    return len(os.path.commonprefix([first, second]))  # noqa: RUF071  (these are not paths)
 
 
 def _threads() -> int:

@@ -131,15 +131,15 @@ def _best_gguf(names: list[str], source: str) -> str:
 
 
 def _fetch(info: "RepoInfo", file: "RepoSibling", staging: Path, progress: Progress) -> Path:
-    from huggingface_hub import hf_hub_url
-    from huggingface_hub.utils import build_hf_headers
+    from huggingface_hub import get_token, hf_hub_url
 
     path = staging / file.rfilename
     if not path.exists():
         # huggingface_hub's own download starts again from the first byte after an interruption.
         url = hf_hub_url(info.id, file.rfilename, revision=info.sha)
+        headers = {"Authorization": f"Bearer {token}"} if (token := get_token()) else {}
         try:
-            download(url, path, file.lfs.sha256 if file.lfs else None, progress, build_hf_headers())
+            download(url, path, file.lfs.sha256 if file.lfs else None, progress, headers)
         except DownloadError as error:
             raise ModelRefusedError(f"Can't download {info.id}: {error}. {BY_HAND}") from error
     return path

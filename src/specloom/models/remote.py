@@ -124,7 +124,7 @@ class RemoteModel:
         prompt, warnings = text_of(request), []
         if counts[0] and 500 < (expected := fewest_tokens(prompt)) > counts[0]:
             raise WindowError(
-                f"The prompt has at least {expected:,} tokens, but {self.info.server} read only {counts[0]:,}."
+                f"The prompt has over {expected:,} tokens, but {self.info.server} read only {counts[0]:,}."
                 f" {WINDOW_REMEDY} For Ollama, use --model ollama/NAME."
             )
         if not any(counts):

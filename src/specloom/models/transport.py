@@ -69,8 +69,9 @@ class Transport:
                 if tried >= (
                     2 if isinstance(error, httpx2.ConnectError | httpx2.TimeoutException) else TRIES
                 ):
+                    cause = self._redacted(str(error)) or type(error).__name__
                     raise ModelError(
-                        f"No answer from {self.address} ({self._redacted(str(error)) or type(error).__name__})."
+                        f"No answer from {self.address} ({cause})."
                         " Is the server running, and is the address right?"
                     ) from None
             else:

@@ -1,4 +1,4 @@
-"""Prompts are data: one Jinja file each. What stays the same comes first, so that a server's prompt cache hits."""
+"""One Jinja file a prompt. What stays the same comes first, so that a server's prompt cache hits."""
 
 import re
 from functools import cache

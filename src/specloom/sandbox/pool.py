@@ -85,8 +85,9 @@ class SandboxPool:
         if not leaks and any(needed <= set(layers) for needed in CONFINING):
             return "+".join(layers)
         if not unconfined:
+            risks = ", ".join(leaks) or "leave children behind"
             raise SandboxError(
-                f"This machine can't confine a program, which could {', '.join(leaks) or 'leave children behind'}."
+                f"This machine can't confine a program, which could {risks}."
                 " Use Linux 5.13 or later with Landlock enabled, on x86-64 or arm64, or macOS."
                 " On a machine that you can afford to lose, pass --unconfined."
             )

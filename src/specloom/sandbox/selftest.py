@@ -21,7 +21,7 @@ def allowed(action):
 def read(path): return allowed(lambda: open(path).read())
 def write(path): return allowed(lambda: open(path, "w").close())
 def touch(path): return allowed(lambda: os.utime(path, (1, 1)))
-def network(): return allowed(lambda: _socket.socket(_socket.AF_INET, _socket.SOCK_DGRAM).bind(("127.0.0.1", 0)))
+def network(): return allowed(lambda: _socket.socket(type=_socket.SOCK_DGRAM).bind(("127.0.0.1", 0)))
 def kill(pid): return allowed(lambda: os.kill(pid, 0))
 """
 

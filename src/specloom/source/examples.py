@@ -24,6 +24,10 @@ SEPARATOR = re.compile(rf"(?:(?:{ARROW})\s*)?\b{RAISES}.*$|{ARROW}|\b{VERB}|(?<!
 STRING = r"""(?:'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")"""
 TYPOGRAPHY = re.compile(rf"{STRING}|[“”„]([^“”\n]*)[“”]|[‘’]((?:[^‘’\n]|’(?=\w))*)’|[\u00a0−]")
 FOREIGN_CONSTANTS = {"true": "True", "false": "False", "null": "None", "none": "None", "nil": "None"}
+VALUE_BUILDERS = {
+    *"bytes complex dict float frozenset int list range set str tuple".split(),
+    *"Counter Decimal Fraction Path date datetime timedelta".split(),
+}
 HELPERS = {"raises", "shown"}
 FORMS = "Write it like f(1) == 2, f(1) -> 2 or f(-1) raises ValueError."
 
@@ -172,8 +176,3 @@ def is_value(node: ast.AST | None) -> bool:
             parts = [*arguments, *(keyword.value for keyword in keywords)]
             return (builder or is_value(function)) and all(map(is_value, parts))
     return False
-
-
-VALUE_BUILDERS = frozenset(
-    ["bytes", "complex", "dict", "float", "frozenset", "int", "list", "range", "set", "str", "tuple", "Counter", "Decimal", "Fraction", "Path", "date", "datetime", "timedelta"]
-)

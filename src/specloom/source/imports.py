@@ -34,6 +34,8 @@ def import_for(name: str, code: str) -> str | None:
         return "import numpy as np"
     if name == "datetime" and not any(f"datetime.{member}" in code for member in ("date", "time")):
         return "from datetime import datetime"
+    if name == "urllib":
+        return "import urllib.parse"
     if name in HOME_OF:
         return f"from {HOME_OF[name]} import {name}"
     if name in sys.stdlib_module_names and name not in NEVER and f"{name}." in code:

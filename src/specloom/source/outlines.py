@@ -15,7 +15,8 @@ MAX_QUESTIONS = 3
 MAX_PARTS = 8
 BULLET = r"[ \t>#*•-]*(?:\d+[.)][ \t*]*)?"
 HEADING = re.compile(
-    rf"^{BULLET}(key concept|(?:method )?purpose|input|output|edge case|exception)[\w &]{{0,20}}[ *]*(?::[ *]*|$)",
+    rf"^{BULLET}(key concept|(?:method )?purpose|input|output|edge case|exception)"
+    r"[\w &]{0,20}[ *]*(?::[ *]*|$)",
     re.IGNORECASE | re.MULTILINE,
 )
 NUMBERED = re.compile(r"^[ \t#*]*(?:step )?\d+[.):]", re.IGNORECASE | re.MULTILINE)

@@ -65,7 +65,7 @@ def without_reasoning(reply: str) -> str:
 
 def _split(reply: str) -> list[Segment]:
     reply = GLUED_FENCE.sub(lambda glued: _unglued(reply, glued), reply)
-    segments = []
+    segments: list[Segment] = []
     start, inside, label = 0, False, ""
     for fence in FENCE.finditer(reply):
         text = reply[start : fence.start()]

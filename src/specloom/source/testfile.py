@@ -35,10 +35,8 @@ def pytest_file(task: Task, results: Sequence[CheckResult], module: str | None, 
         _with_tolerance(source, result.approximate) for source, result in zip(sources, results, strict=True)
     ]
     names = sorted(names_from_program("\n".join(sources)) | {task.name})
-    tests = [
-        f"def test_{task.name.lower()}_{number}():\n{_indented(re.sub(r'(?m)^with raises', 'with pytest.raises', body))}"
-        for number, body in enumerate(bodies, 1)
-    ]
+    bodies = [re.sub("(?m)^with raises", "with pytest.raises", body) for body in bodies]
+    tests = [f"def test_{task.name.lower()}_{at}():\n{_indented(body)}" for at, body in enumerate(bodies, 1)]
     needed = undefined_names("\n".join(bodies)) - {*names}
     helpers = [code for name, code in (("close", CLOSE), ("shown", SHOWN)) if name in needed]
     if module:

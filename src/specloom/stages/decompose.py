@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from specloom.context import Context
 from specloom.core.draft import Draft
@@ -25,43 +25,46 @@ def write_checked(draft: Draft, context: Context) -> Draft:
     return draft
 
 
-def bottom_up(stages: Sequence[Stage]) -> Stage:
-    """A stage that fills each function of the tree with `stages`, and the whole task where there is no tree."""
+@dataclass(frozen=True)
+class BottomUp:
+    """A stage that fills each function of the tree with `stages`, or the whole task where the tree fails."""
 
-    def fill(draft: Draft, context: Context) -> Draft:
-        for stage in stages:
+    stages: Sequence[Stage]
+
+    def __call__(self, draft: Draft, context: Context) -> Draft:
+        if "decompose" in context.options.skip or draft.task.kind == "step":
+            return self._fill(draft, context)
+        root, built = None, draft
+        with context.while_affordable("decompose", PREPARATION_SHARE):
+            root = self._build_helpers(draft, context)
+        if root:
+            with context.while_affordable("decompose"):
+                if best := self._fill(replace(draft, task=root), context).best:
+                    # Tidied as one reply, which drops the helpers that ended up unused.
+                    built = offer(best.code, draft, context)
+            if built.solved:
+                return built
+            context.fall_back("decompose", "the tree failed its check, so the task was tried in one piece")
+        if not built.candidates:
+            return self._fill(draft, context)
+        with context.while_affordable("write"):
+            return replace(built, candidates=built.candidates + self._fill(draft, context).candidates)
+        return built
+
+    def _fill(self, draft: Draft, context: Context) -> Draft:
+        for stage in self.stages:
             draft = stage(draft, context)
         return draft
 
-    def build(draft: Draft, context: Context) -> Draft:
-        whole = draft
-        if "decompose" in context.options.skip or draft.task.kind == "step":
-            return fill(draft, context)
-        root = None
-        with context.while_affordable("decompose", PREPARATION_SHARE):
-            root = build_helpers(draft, context)
-        if root:
-            with context.while_affordable("decompose"):
-                if best := fill(replace(draft, task=root), context).best:
-                    # Tidied as one reply, which drops the helpers that ended up unused.
-                    draft = offer(best.code, draft, context)
-            if draft.solved:
-                return draft
-            context.fall_back("decompose", "the tree failed its check, so the task was tried in one piece")
-        if not draft.candidates:
-            return fill(whole, context)
-        with context.while_affordable("write"):
-            draft = replace(draft, candidates=draft.candidates + fill(whole, context).candidates)
-        return draft
-
-    def build_helpers(draft: Draft, context: Context) -> Task | None:
+    def _build_helpers(self, draft: Draft, context: Context) -> Task | None:
+        """The task of writing the last function on top of them."""
         task = draft.task
         if not (parts := task.parts or _propose(draft, context)):
             context.fall_back("decompose", "no tree without a cycle could be read")
             return None
         program = task.preamble
         for part in parts:
-            helper = fill(Draft(_task_for(part, task, program)), context).best
+            helper = self._fill(Draft(_task_for(part, task, program)), context).best
             if not helper or helper.flaw:
                 context.fall_back("decompose", f"the helper {part.name} never ran")
                 return None
@@ -69,8 +72,6 @@ def bottom_up(stages: Sequence[Stage]) -> Stage:
         inner = {name for part in parts for name in part.uses}
         uses = task.uses or tuple(part.name for part in parts if part.name not in inner)
         return replace(task, preamble=program, parts=(), uses=uses)
-
-    return build
 
 
 def _propose(draft: Draft, context: Context) -> Sequence[Part]:

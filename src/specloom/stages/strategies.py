@@ -8,7 +8,7 @@ from specloom.core.task import Task
 from specloom.stages.asking import Stage
 from specloom.stages.clarify import paraphrase, question
 from specloom.stages.debug import repair, repair_most_promising
-from specloom.stages.decompose import bottom_up, write_checked
+from specloom.stages.decompose import BottomUp, write_checked
 from specloom.stages.implement import resample, write
 from specloom.stages.plan import plan, sample_plans, write_from_plans
 
@@ -29,10 +29,10 @@ def stages_of(strategy: str, skip: frozenset[str] = frozenset()) -> list[Stage]:
         "best-of-n": [write, resample],
         "auto": [write, resample],
         "chatcoder": [*clarify, write],
-        "codeflow": [bottom_up([write_checked])],
+        "codeflow": [BottomUp([write_checked])],
         "lpw": lpw,
         "slpw": slpw,
-        "full": [*clarify, bottom_up(lpw)],
+        "full": [*clarify, BottomUp(lpw)],
     }
     return strategies[strategy]
 

@@ -61,7 +61,7 @@ def offer(reply: str, draft: Draft, context: Context) -> Draft:
 
 
 def recheck(draft: Draft, context: Context) -> Draft:
-    """Results as the sandbox gives them, whatever a strategy claimed. Programs that it ran don't run again."""
+    """Results as the sandbox gives them, whatever a strategy claimed. Nothing runs twice."""
     if not (draft.task.examples and draft.candidates):
         return draft
     checked = (

@@ -55,7 +55,8 @@ def problems(record: Record, strict: bool) -> Iterator[Problem]:
         task = partial(_function_task, question, name, starter)
     else:
         runs = tuple(
-            Stdio(_text(given), _text(wanted), "lines" if strict else "tokens") for given, wanted in pairs
+            Stdio(_text(given), _text(wanted), "lines" if strict else "tokens", may_return=not strict)
+            for given, wanted in pairs
         )
         job = Job("", runs, prelude=PRELUDE, seconds=SECONDS)
         task = partial(program_task, question, _stated_in(question, runs))
@@ -75,7 +76,7 @@ def _text(value: Any) -> str:
 
 
 def _stated_in(question: str, runs: tuple[Stdio, ...]) -> tuple[Stdio, ...]:
-    """APPS doesn't mark its samples. A test is one where the statement shows its input and then its output."""
+    """APPS doesn't mark its samples: they are the tests whose input and output the statement shows."""
     text = " ".join(question.split())
     samples = []
     for run in runs:

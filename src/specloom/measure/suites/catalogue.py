@@ -32,8 +32,8 @@ class Source:
     note: str = ""
 
 
-def _lpw(name: str, folder: str, sha256: str | None, records: int | None = None) -> Source:
-    return Source(f"lpw/{name}.jsonl", f"{LPW}/{folder}/test/tests.jsonl", sha256, records)
+def _lpw(name: str, sha256: str | None, records: int | None = None) -> Source:
+    return Source(f"lpw/{name}.jsonl", f"{LPW}/{name}/test/tests.jsonl", sha256, records)
 
 
 SOURCES = {
@@ -70,15 +70,13 @@ SOURCES = {
     "codeflow-comp": Source(
         "codeflowbench_comp_test.json", f"{CODEFLOW}/codeflowbench_comp_test.json", records=986
     ),
-    "lpw-humaneval": _lpw(
-        "humaneval", "HumanEval", "497e1339fda355f25146e6586a04459793ce7bef1df0f925ff849d7f44b2c3e6"
-    ),
-    "lpw-mbpp": _lpw("mbpp", "MBPP", "db50a023c2f8a372cf7adea71c8684998756ceb8d68f9b79c7f598d8cae77363"),
-    "lpw-apps": _lpw("APPS", "APPS", "42ee53d5c3d5f306b324a4cd96baa40eb0467571b9da625ec6764d40962d89bd"),
+    "lpw-humaneval": _lpw("humaneval", "497e1339fda355f25146e6586a04459793ce7bef1df0f925ff849d7f44b2c3e6"),
+    "lpw-mbpp": _lpw("mbpp", "db50a023c2f8a372cf7adea71c8684998756ceb8d68f9b79c7f598d8cae77363"),
+    "lpw-apps": _lpw("APPS", "42ee53d5c3d5f306b324a4cd96baa40eb0467571b9da625ec6764d40962d89bd"),
     "lpw-codecontests": _lpw(
-        "CodeContests", "CodeContests", "5e6c5afc386d874e364c29e5de7b17310ee4985c39495e0e31bc150a09e090f5"
+        "CodeContests", "5e6c5afc386d874e364c29e5de7b17310ee4985c39495e0e31bc150a09e090f5"
     ),
-    "lpw-livecode": _lpw("LiveCode", "LiveCode", None, records=140),
+    "lpw-livecode": _lpw("LiveCode", None, records=140),
 }
 
 
@@ -98,7 +96,7 @@ def fetch(name: str, progress: Progress) -> Path:
                     download(f"{HOST}/{source.origin}", path, source.sha256, progress)
         except DownloadError as error:
             raise SpecloomError(
-                f"Can't download {name}: {error}. Fetch it another way and give its path, or try the suite starter."
+                f"Can't download {name}: {error}. Give the path of a copy, or try the suite starter."
             ) from error
     return path
 

@@ -41,7 +41,8 @@ def problems(record: Record, strict: bool) -> Iterator[Problem]:
     tests = Job(
         "",
         (Asserts(test),),
-        entry_points=(name,),
+        # The published harnesses run a solution alone, so it fails without the helpers that the test calls.
+        entry_points=(name, *(helper for helper in shared if f"def {helper}" in before and not strict)),
         classes=classes_under_test(prompt + reference, test),
         helpers=before if shared else "",
         # LPW's stubs use these names without importing them.

@@ -31,7 +31,9 @@ class Confinement:
         scratch = settings["scratch"]
         self.scratch_folders = [scratch]
         self.layers: list[str] = []
-        self._ruleset = self._filter = self._profile = None
+        self._ruleset: landlock.Ruleset | None = None
+        self._filter: seccomp.Filter | None = None
+        self._profile = b""
         if sys.platform == "darwin":
             self._profile = _seatbelt_profile(_readable(), scratch, settings["hidden"])
             self.layers.append("seatbelt")

@@ -162,7 +162,15 @@ def _stdio(job: Data, check: Data, run: Run, result: Data) -> None:
 
     module = "solution" if check["as_module"] else "__main__"
     try:
-        run.request("script", job["program"], job["prelude"], module, check["epilogue"], job["observe"])
+        run.request(
+            "script",
+            job["program"],
+            job["prelude"],
+            module,
+            job["observe"],
+            check["epilogue"],
+            check["may_return"],
+        )
     except Disconnected:
         outcome, cause = run.how_it_ended()
         forgiven = check["forgive_crash"] and outcome in ("exited", "crashed") and printed_right()
@@ -180,7 +188,7 @@ def _last_print(job: Data, check: Data, run: Run, result: Data) -> None:
     run.request("watch_prints")
     failure = None
     try:
-        run.request("script", job["program"], job["prelude"], "__main__", "", job["observe"])
+        run.request("script", job["program"], job["prelude"], "__main__", job["observe"], "", False)
     except Exception as error:
         failure = error
     printed = run.request("last_printed")

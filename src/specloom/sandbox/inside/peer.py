@@ -179,7 +179,10 @@ def _equals(left: Any, right: Any) -> bool:
 OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, f"__{name}__") for name in (*COMPARISONS, *ARITHMETIC)},
     **{name: getattr(operator, name) for name in ["neg", "getitem", "setitem", "delitem", "contains"]},
-    **{name: getattr(builtins, name) for name in ["iter", "next", "len", "bool", "repr", "str", "int", "float", "hash", "abs"]},
+    **{
+        name: getattr(builtins, name)
+        for name in ["iter", "next", "len", "bool", "repr", "str", "int", "float", "hash", "abs"]
+    },
     **{name: getattr(builtins, name) for name in ["reversed", "getattr", "setattr", "isinstance"]},
     "call": _call,
     "await": _await,

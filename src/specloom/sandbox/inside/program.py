@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import atexit
 import builtins
 import contextlib
@@ -13,7 +14,7 @@ import types
 from typing import Any
 
 from .peer import Disconnected, Peer
-from .tracer import FILENAME, CallWatcher, Tracer
+from .tracer import FILENAME, CallWatcher, Tracer, observer
 
 FROM_JUDGE, TO_JUDGE = 3, 4
 # Contest programs recurse deeply. A function keeps the default, as it would in its project.
@@ -92,7 +93,7 @@ class Program(Peer):
     def do_load(
         self, source: str, prelude: str, wanted: list[str], classes: list[str], observe: str
     ) -> list[Any]:
-        self._observer = {"trace": Tracer, "calls": CallWatcher}[observe](source) if observe else None
+        self._observer = observer(observe, source)
         self._execute(source, prelude, "solution")
         self._classes = tuple(each for name in classes if isinstance(each := self._names.get(name), type))
         return [self.do_look_up(name) for name in wanted]
@@ -100,12 +101,14 @@ class Program(Peer):
     def do_look_up(self, name: str) -> list[Any]:
         return [self._names[name]] if name in self._names else []
 
-    def do_script(self, source: str, prelude: str, module: str, epilogue: str, observe: str) -> None:
-        self._observer = {"trace": Tracer, "calls": CallWatcher}[observe](source) if observe else None
+    def do_script(
+        self, source: str, prelude: str, module: str, observe: str, epilogue: str, may_return: bool
+    ) -> None:
+        self._observer = observer(observe, source)
         sys.setrecursionlimit(SCRIPT_RECURSION_LIMIT)
         try:
             with self._observer or contextlib.nullcontext():
-                self._execute(source, prelude, module)
+                self._execute(source, prelude, module, may_return)
                 exec(epilogue, self._names)
         except SystemExit as stop:
             if stop.code:
@@ -130,10 +133,11 @@ class Program(Peer):
     def do_observation(self) -> Any:
         return self._observer.report() if self._observer else None
 
-    def _execute(self, source: str, prelude: str, name: str) -> None:
+    def _execute(self, source: str, prelude: str, name: str, may_return: bool = False) -> None:
         self._source = source
         try:
-            code = compile(source, FILENAME, "exec", dont_inherit=True)
+            tree = _ReturnExits().visit(ast.parse(source, FILENAME)) if may_return else source
+            code = compile(tree, FILENAME, "exec", dont_inherit=True)
         except (ValueError, RecursionError, MemoryError) as error:
             raise SyntaxError(str(error), (FILENAME, 1, 1, "")) from error
         module = sys.modules[name] = types.ModuleType(name)
@@ -163,6 +167,14 @@ class Program(Peer):
         if not self._printed:
             self._names.clear()
             gc.collect()
+
+
+class _ReturnExits(ast.NodeTransformer):
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.Return):
+            return ast.copy_location(ast.parse("raise SystemExit").body[0], node)
+        skipped = (ast.FunctionDef, ast.AsyncFunctionDef, ast.expr)
+        return node if isinstance(node, skipped) else self.generic_visit(node)
 
 
 class Kept:

@@ -11,7 +11,23 @@ from typing import TYPE_CHECKING, Any, Callable
 if TYPE_CHECKING:
     from .peer import Peer
 
-FORWARDED = ["iter", "next", "len", "bool", "repr", "str", "int", "float", "hash", "abs", "neg", "reversed", "getitem", "setitem", "delitem"]
+FORWARDED = [
+    "iter",
+    "next",
+    "len",
+    "bool",
+    "repr",
+    "str",
+    "int",
+    "float",
+    "hash",
+    "abs",
+    "neg",
+    "reversed",
+    "getitem",
+    "setitem",
+    "delitem",
+]
 COMPARISONS = ["eq", "lt", "le", "gt", "ge"]
 ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or", "xor"]
 

@@ -103,8 +103,12 @@ def _variables(frame: FrameType) -> dict[str, str]:
     }
 
 
+def observer(kind: str, source: str) -> Tracer | CallWatcher | None:
+    return Tracer(source) if kind == "trace" else CallWatcher() if kind else None
+
+
 class CallWatcher:
-    def __init__(self, source: str) -> None:
+    def __init__(self) -> None:
         self._called: set[str] = set()
 
     def __enter__(self) -> None:

@@ -1,0 +1,84 @@
+import hashlib
+
+import pytest
+
+from specloom.core.errors import ModelRefusedError
+from specloom.core.ports import no_progress
+from specloom.download import DownloadError, download
+from specloom.measure.suites import catalogue
+from specloom.models import hub
+
+CONTENT = b"0123456789" * 100
+SHA256 = hashlib.sha256(CONTENT).hexdigest()
+
+
+def test_a_download_picks_up_where_it_broke(server, tmp_path):
+    server.answers = [(200, CONTENT[:300], {"Content-Length": len(CONTENT)}), (206, CONTENT[300:])]
+    download(server.url, tmp_path / "file", SHA256, no_progress)
+    assert (tmp_path / "file").read_bytes() == CONTENT
+    assert server.requests[1].headers["Range"] == "bytes=300-"
+
+
+def test_a_server_that_ignores_the_range(server, tmp_path):
+    (tmp_path / "file.partial").write_bytes(CONTENT[:5])
+    server.answers = [(200, CONTENT)]
+    download(server.url, tmp_path / "file", SHA256, no_progress)
+    assert (tmp_path / "file").read_bytes() == CONTENT
+
+
+def test_other_bytes_are_never_kept(server, tmp_path):
+    server.answers = [(200, b"something else")]
+    with pytest.raises(DownloadError, match="SHA-256"):
+        download(server.url, tmp_path / "work" / "file", SHA256, no_progress)
+    assert not list((tmp_path / "work").iterdir())
+
+
+def test_a_suite_is_downloaded_once_from_its_pinned_commit(server, data, cli, monkeypatch):
+    monkeypatch.delenv("SPECLOOM_DATA_DIR")
+    monkeypatch.setattr(catalogue, "HOST", server.origin)
+    server.answers = [(200, (data / "HumanEval.jsonl.gz").read_bytes())]
+    assert catalogue.fetch("humaneval", no_progress) == catalogue.fetch("humaneval", no_progress)
+    assert [each.path for each in server.requests] == [f"/{catalogue.SOURCES['humaneval'].origin}"]
+
+
+def test_a_refused_suite_download(server, cli, monkeypatch):
+    monkeypatch.setattr(catalogue, "HOST", server.origin)
+    server.answers = [(403, b"no")]
+    done = cli("audit", "humaneval")
+    assert (done.status, "403" in done.err, "starter" in done.err) == (3, True, True)
+
+
+@pytest.fixture
+def fake_hub(server, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", server.origin)
+    monkeypatch.setattr("huggingface_hub.hf_hub_url", lambda repo, name, revision: f"{server.origin}/{name}")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    monkeypatch.setattr("huggingface_hub.get_token", lambda: None)
+    return server
+
+
+def test_the_default_is_the_first_served_and_is_remembered(fake_hub, tmp_path):
+    files = [{"rfilename": name} for name in ("m-q4_0.gguf", "m-q8_0.gguf")]
+    fake_hub.answers = [
+        (403, b"no"),
+        (200, {"id": hub.DEFAULT_REPOS[1], "sha": "a", "siblings": files}),
+        (200, b"GGUF"),
+    ]
+    choice = hub.choose_default(tmp_path, no_progress)
+    assert choice == hub.Choice(hub.DEFAULT_REPOS[1], f"the hub refused {hub.DEFAULT_REPOS[0]}")
+    assert hub.choose_default(tmp_path, no_progress) == choice
+    assert [each.path for each in fake_hub.requests][2:] == ["/m-q8_0.gguf"]
+
+
+def test_a_hub_that_is_down_is_not_remembered_as_a_refusal(fake_hub, tmp_path):
+    fake_hub.answers = [(500, b"oops")]
+    with pytest.raises(ModelRefusedError, match="500"):
+        hub.choose_default(tmp_path, no_progress)
+    assert not (tmp_path / "default.json").exists()
+
+
+def test_a_refused_model_download(fake_hub, cli):
+    fake_hub.answers = [(403, b"no")]
+    assert cli("solve", "inc(x)").status == 3
+    done = cli("solve", "inc(x)", "--model", "local/nobody/nothing")
+    assert (done.status, "doesn't serve nobody/nothing" in done.err) == (2, True)
