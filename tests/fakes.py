@@ -79,6 +79,8 @@ class FakeServer:
         self.answers = [chat(RIGHT)]
         self.requests = []
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
+        # A client that hangs up is part of some tests.
+        self._http.handle_error = lambda *arguments: None
         self.origin = f"http://127.0.0.1:{self._http.server_port}"
         self.url = f"{self.origin}/v1"
         self.flags = ("--model", "openai/fake", "--base-url", self.url)

@@ -153,11 +153,11 @@ def _lock(path: Path) -> Any:
 def _check_same(path: Path, wanted: dict[str, Any]) -> None:
     try:
         stored = json.loads((path / MANIFEST).read_bytes())
-        newer, settings = stored["format"] > FORMAT, {"command": stored["command"], **stored["settings"]}
+        if stored["format"] > FORMAT:
+            raise InputError(f"{path} was written by a newer specloom. Upgrade to open it.")
+        settings = {"command": stored["command"], **stored["settings"]}
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path / MANIFEST} is not a run's manifest. Choose another folder.") from error
-    if newer:
-        raise InputError(f"{path} was written by a newer specloom. Upgrade to open it.")
     differences = [
         f"{name} was {settings.get(name)!r} and is now {value!r}"
         for name, value in {"command": wanted["command"], **wanted["settings"]}.items()

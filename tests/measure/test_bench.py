@@ -15,6 +15,8 @@ import specloom
 from specloom import ModelError, SpecloomError
 from specloom.config import StrategyName
 from specloom.journal import RunFolder
+from specloom.measure.summary import AttemptResult
+from specloom.models.cache import CachedModel, ReplyCache
 
 ROOT = Path(__file__).parents[2]
 MARKER = "73310042"
@@ -296,9 +298,6 @@ def test_the_stored_formats_still_open(tmp_path):
     shutil.copytree(ROOT / "tests" / "fixtures" / "format-1", ".", dirs_exist_ok=True)
     (tmp_path / "home" / "cache").mkdir(parents=True)
     shutil.move("replies.sqlite", tmp_path / "home" / "cache")
-    from specloom.measure.summary import AttemptResult
-    from specloom.models.cache import ReplyCache
-
     manifest = json.loads(Path("run/manifest.json").read_text())
     run = RunFolder(Path("run"), "bench", manifest["settings"])
     events = run.events_of({"T/0@0"})["T/0@0"]
@@ -306,8 +305,6 @@ def test_the_stored_formats_still_open(tmp_path):
     assert [each.outcome for each in run.open_log("results.jsonl").read(AttemptResult.parse)] == ["passed"]
     cache = ReplyCache(tmp_path / "home" / "cache" / "replies.sqlite")
     model = Scripted(ModelError("not in the cache"))
-    from specloom.models.cache import CachedModel
-
     assert CachedModel(model, cache).complete(events[0].request).text == events[0].reply.text
     run.close()
     cache.close()

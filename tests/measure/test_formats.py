@@ -6,6 +6,7 @@ from fakes import inc_problem, read_rows, write_rows
 
 import specloom
 from specloom.measure.suite import Suite
+from specloom.stages.verify import job_for
 
 
 def outcomes(problems, rows, protocol="official"):
@@ -21,8 +22,6 @@ def test_every_starter_problem_is_sound(cli, protocol):
 
 
 def test_every_starter_reference_passes_the_examples_that_its_task_shows(sandbox):
-    from specloom.stages.verify import job_for
-
     with Suite("starter") as suite:
         problems = [suite[each] for each in suite.select()]
     jobs = [job_for(turn.task(), each.references[0]) for each in problems for turn in each.turns]

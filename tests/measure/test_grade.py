@@ -54,7 +54,7 @@ def test_rows_come_back_in_order_with_verdicts(cli, suite):
         json.dumps([GOOD, GOOD], indent=2).encode("utf-8-sig"),
         f"{LINE}\n{LINE.replace('T/0', 't/0')}\n".encode(),
         f"{LINE}\n{json.dumps({**GOOD, 'task_id': 0})}\n".encode(),
-        gzip.compress(f"{LINE}\n{LINE}\n".encode()),
+        pytest.param(gzip.compress(f"{LINE}\n{LINE}\n".encode()), id="gzip"),
     ],
 )
 def test_files_as_they_are_really_saved(suite, saved):

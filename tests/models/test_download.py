@@ -53,6 +53,7 @@ def fake_hub(server, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", server.origin)
     monkeypatch.setattr("huggingface_hub.hf_hub_url", lambda repo, name, revision: f"{server.origin}/{name}")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
     monkeypatch.setattr("huggingface_hub.get_token", lambda: None)
     return server
 

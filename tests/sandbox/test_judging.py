@@ -200,6 +200,7 @@ def test_a_crash_after_the_right_output(judge):
     [
         ("print(1)\nprint(3, 'extra')", "3", True, True),
         ("x = 3\nx", "3", True, True),
+        ("def main(): print(3)\nmain()", "3", False, True),
         ("print(3.9)", "3", True, False),
         ("print('3')", "3", True, True),
         ("print(3)\n1 / 0", "3", True, False),

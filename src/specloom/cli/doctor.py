@@ -64,7 +64,7 @@ def _sandbox(settings: Settings) -> str:
             return "unconfined: a program can do whatever you can"
         text = f"{sandbox.isolation}: no network, no other files, no other processes"
         if sandbox.isolation == "landlock+seccomp":
-            text += ". Allow user namespaces if programs must use multiprocessing's locks or set file times"
+            text += ". Without user namespaces, programs can't set file times or use /dev/shm"
         return text
 
 

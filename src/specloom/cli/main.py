@@ -1,12 +1,11 @@
 """The command line. Each command is imported only when it is run."""
 
 import sys
+import textwrap
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Parameter
-
 import specloom
-from specloom.core.errors import SpecloomError
+from specloom.core.errors import InputError, SpecloomError
 
 COMMANDS = {
     "solve": "Turn a requirement into verified Python.",
@@ -15,33 +14,48 @@ COMMANDS = {
     "bench": "Run a model and a strategy on a suite.",
     "doctor": "Check the model, its window and the sandbox.",
 }
-BAD_USAGE, FAILED, INTERRUPTED = 2, 3, 130
+FAILED, INTERRUPTED = 3, 130
 
 
-def build_app() -> App:
+def overview() -> str:
+    """Written without the argument parser, which takes longer to import than this may take to show."""
+    commands = "".join(f"  {name:<8}{summary}\n" for name, summary in COMMANDS.items())
+    return (
+        f"Usage: specloom COMMAND [OPTIONS]\n\n{textwrap.fill(specloom.__doc__ or '', 78)}\n\n"
+        f"Commands:\n{commands}\n"
+        "specloom COMMAND --help lists a command's options. --debug shows tracebacks,\n"
+        "and --version the version."
+    )
+
+
+def dispatch(tokens: Sequence[str]) -> int:
+    if not tokens or tokens[0] in ("-h", "--help", "help"):
+        print(overview())
+        return 0
+    from cyclopts import App, CycloptsError, Parameter
+
     app = App(
         name="specloom",
-        help=specloom.__doc__,
-        help_epilogue="Add --debug to any command to see tracebacks.",
         help_format="plaintext",
         default_parameter=Parameter(negative=()),
         result_action="return_value",
+        suppress_keyboard_interrupt=False,
     )
-    for order, (name, summary) in enumerate(COMMANDS.items()):
-        app.command(f"specloom.cli.{name}:{name}", name=name, help=summary, sort_key=order)
-    return app
+    for name, summary in COMMANDS.items():
+        app.command(f"specloom.cli.{name}:{name}", name=name, help=summary)
+    try:
+        return int(app(tokens, exit_on_error=False, print_error=False) or 0)
+    except CycloptsError as error:
+        error.verbose = False
+        raise InputError(f"{error} See --help.") from error
 
 
 def run(arguments: Sequence[str]) -> int:
     debug = "--debug" in arguments
     try:
-        tokens = [argument for argument in arguments if argument != "--debug"]
-        return int(build_app()(tokens, exit_on_error=False, print_error=False) or 0)
+        return dispatch([argument for argument in arguments if argument != "--debug"])
     except KeyboardInterrupt:
         return _say("Interrupted. Nothing finished is lost: run the same command to go on.", INTERRUPTED)
-    except CycloptsError as error:
-        error.verbose = False
-        return _say(f"error: {error} See --help.", BAD_USAGE)
     except BrokenPipeError:
         return FAILED
     except Exception as error:

@@ -61,7 +61,7 @@ class _Reader:
         file = stack.enter_context(path.open("rb"))
         zipped = file.peek(2).startswith(b"\x1f\x8b")
         self._file = stack.enter_context(gzip.GzipFile(fileobj=file)) if zipped else file
-        self._bytes_left = max(16 << 20, MAX_EXPANSION * path.stat().st_size) if zipped else float("inf")
+        self._packed = file if zipped else None
         self._decode = codecs.getincrementaldecoder("utf-8-sig")().decode
         self._text, self._at, self._line = "", 0, 1
 
@@ -104,8 +104,7 @@ class _Reader:
         """Doubles what is held, so that a long record is parsed only a few times."""
         held = self._text[self._at :]
         data = self._file.read(max(CHUNK_BYTES, min(len(held), self._limit + 1 - len(held))))
-        self._bytes_left -= len(data)
-        if self._bytes_left < 0:
+        if self._packed and self._file.tell() > max(16 << 20, MAX_EXPANSION * self._packed.tell()):
             raise self._error(
                 f"it unpacks to over {MAX_EXPANSION} times its size. If that is right, gunzip it first"
             )

@@ -1,5 +1,6 @@
 """Warm workers, started as they are needed and shared between threads."""
 
+import itertools
 import os
 import queue
 import threading
@@ -26,6 +27,10 @@ class SandboxPool:
         self._lock = threading.Lock()
         self._workers: set[Worker] = set()
         self._closed = False
+        # A worker's processes take turns, and hand over faster on one core. Unless the pool fills
+        # the machine, that would only crowd it onto the same cores as any other pool.
+        cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+        self._cores = itertools.cycle(cores if len(cores) == size else [None])
         # None stands for a worker that has not been started. The last one used is the warmest.
         self._idle: queue.LifoQueue[Worker | None] = queue.LifoQueue()
         for _ in range(size - 1):
@@ -77,7 +82,7 @@ class SandboxPool:
         with self._lock:
             if self._closed:
                 raise SandboxError("The sandbox was shut down.")
-            self._workers.add(worker := Worker(self._setup))
+            self._workers.add(worker := Worker(self._setup, next(self._cores)))
         return worker
 
     def _test_itself(self, layers: list[str], unconfined: bool) -> str:

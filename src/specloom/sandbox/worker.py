@@ -31,10 +31,11 @@ class Setup:
 
 
 class Worker:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, core: int | None) -> None:
         with writing_to(Path(tempfile.gettempdir())):
             self._scratch = os.path.realpath(tempfile.mkdtemp(prefix="specloom-"))
-        settings = {**vars(setup), "scratch": self._scratch, "memory": MEMORY_BYTES, "output": OUTPUT_BYTES}
+        limits = {"memory": MEMORY_BYTES, "output": OUTPUT_BYTES}
+        settings = {**vars(setup), **limits, "scratch": self._scratch, "core": core}
         try:
             # -I would also ignore PYTHONHASHSEED, and the environment is ours anyway.
             self._process = subprocess.Popen(

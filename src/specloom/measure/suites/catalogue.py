@@ -5,8 +5,6 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 from specloom.config import cache_home
 from specloom.core.errors import InputError, SpecloomError
 from specloom.core.ports import Progress
@@ -86,6 +84,8 @@ def fetch(name: str, progress: Progress) -> Path:
         return _checked(Path(folder).expanduser() / source.file, name)
     path = cache_home() / "suites" / source.file
     if not path.exists():
+        from filelock import FileLock
+
         from specloom.download import DownloadError, download
 
         with writing_to(path):

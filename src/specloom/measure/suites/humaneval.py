@@ -37,7 +37,7 @@ def problems(record: Record, strict: bool) -> Iterator[Problem]:
         for helper in re.findall(r"(?m)^(?:def|import) (\w+)", before)
         if re.search(rf"\b{helper}\b", test)
     ]
-    reference = _reference(record.get("canonical_solution") or "", prompt, name)
+    reference = _reference(record.get("canonical_solution"), prompt, name)
     tests = Job(
         "",
         (Asserts(test),),
@@ -53,15 +53,13 @@ def problems(record: Record, strict: bool) -> Iterator[Problem]:
     yield Problem(str(record["task_id"]), "single", (turn,), prompt, (reference,) if reference else ())
 
 
-def _reference(solution: str, prompt: str, name: str) -> str:
-    """LPW's contest rows hold scripts and C++, which can't be called."""
-    if re.match(r"\s*\n?[ \t]+\S", solution) and not re.search(rf"(?m)^def {re.escape(name)}\b", solution):
-        return prompt + solution
-    return (
-        solution
-        if re.search(rf"(?m)^def {re.escape(name)}\b", solution) and "\\n    " not in solution[:200]
-        else ""
-    )
+def _reference(solution: object, prompt: str, name: str) -> str:
+    """LPW's contest rows hold lists of scripts, and C++, which can't be called."""
+    if not isinstance(solution, str):
+        return ""
+    if re.search(rf"(?m)^def {re.escape(name)}\b", solution):
+        return solution
+    return prompt + solution if re.match(r"\s*?[ \t]+\S", solution) else ""
 
 
 def _task(prompt: str, name: str, given: list[str] | None) -> Task:

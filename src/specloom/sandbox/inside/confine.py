@@ -6,11 +6,10 @@ import ctypes
 import json
 import os
 import resource
-import signal
 import sys
 from typing import Any
 
-from . import landlock, linux, seccomp
+from . import landlock, linux, seccomp, semaphore
 
 # Not all of /usr: containers often keep the project, and its secrets, in /usr/src.
 SYSTEM_FOLDERS = [
@@ -27,45 +26,50 @@ OPEN_FILES = 256
 
 
 class Confinement:
-    def __init__(self, settings: dict[str, Any]) -> None:
+    def __init__(self, settings: dict[str, Any], group: int) -> None:
         scratch = settings["scratch"]
         self.scratch_folders = [scratch]
         self.layers: list[str] = []
         self._ruleset: landlock.Ruleset | None = None
-        self._filter: seccomp.Filter | None = None
+        self._extra_rules: seccomp.Rules = []
+        self._guards_signals = False
         self._profile = b""
         if sys.platform == "darwin":
             self._profile = _seatbelt_profile(_readable(), scratch, settings["hidden"])
             self.layers.append("seatbelt")
         elif sys.platform == "linux":
-            self._prepare_linux(settings)
+            self._prepare_linux(settings, group)
         _set_limits(settings["memory"], settings["output"])
 
-    def _prepare_linux(self, settings: dict[str, Any]) -> None:
+    def _prepare_linux(self, settings: dict[str, Any], group: int) -> None:
         private = settings["namespaces"] and linux.make_private_mounts(settings["scratch"])
-        self.scratch_folders += ["/dev/shm"] if private else []
+        if private:
+            self.scratch_folders.append("/dev/shm")
+        else:
+            semaphore.install()
         linux.drop_privileges()
         linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
-        self._abi = min(landlock.abi(), settings["newest_landlock"])
-        if self._abi:
+        abi = min(landlock.abi(), settings["newest_landlock"])
+        if abi:
             writable = [*self.scratch_folders, os.devnull]
-            self._ruleset = landlock.Ruleset(self._abi, _readable(), writable, settings["hidden"])
+            self._ruleset = landlock.Ruleset(abi, _readable(), writable, settings["hidden"])
             self.layers.append("landlock")
         if seccomp.is_supported():
-            self._guards = (not private, not private and self._abi < landlock.ABI_WITH_TRUNCATE)
-            self._filter = seccomp.Filter(*self._guards, own_pid=None)
+            seccomp.Filter(seccomp.general_rules(group)).apply()
+            self._guards_signals = abi < landlock.ABI_WITH_SCOPES
+            if not private:
+                self._extra_rules += seccomp.metadata_rules()
+                self._extra_rules += seccomp.truncate_rules() if abi < landlock.ABI_WITH_TRUNCATE else []
             self.layers.append("seccomp")
         self.layers += ["namespaces"] if private else []
 
     def apply(self) -> None:
         if sys.platform == "linux":
-            linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
+            linux.die_with_parent()
         if self._ruleset:
             self._ruleset.apply()
-        if self._filter and self._abi >= landlock.ABI_WITH_SCOPES:
-            self._filter.apply()
-        elif self._filter:
-            seccomp.Filter(*self._guards, own_pid=os.getpid()).apply()
+        if rules := self._extra_rules + (seccomp.signal_rules(os.getpid()) if self._guards_signals else []):
+            seccomp.Filter(rules).apply()
         if self._profile:
             error = ctypes.c_char_p()
             if linux.libc.sandbox_init(self._profile, ctypes.c_uint64(0), ctypes.byref(error)):

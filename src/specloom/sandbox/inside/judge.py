@@ -160,6 +160,7 @@ def _stdio(job: Data, check: Data, run: Run, result: Data) -> None:
     def printed_right() -> bool:
         return compare.same_output(run.output(), check["expected"], check["rule"])
 
+    liberty = "return" if check["may_return"] else ""
     module = "solution" if check["as_module"] else "__main__"
     try:
         run.request(
@@ -169,7 +170,7 @@ def _stdio(job: Data, check: Data, run: Run, result: Data) -> None:
             module,
             job["observe"],
             check["epilogue"],
-            check["may_return"],
+            liberty,
         )
     except Disconnected:
         outcome, cause = run.how_it_ended()
@@ -186,9 +187,9 @@ def _stdio(job: Data, check: Data, run: Run, result: Data) -> None:
 def _last_print(job: Data, check: Data, run: Run, result: Data) -> None:
     gold = ast.literal_eval(check["expected"])
     run.request("watch_prints")
-    failure = None
+    failure, liberty = None, "value" if check["strict"] else "print"
     try:
-        run.request("script", job["program"], job["prelude"], "__main__", job["observe"], "", False)
+        run.request("script", job["program"], job["prelude"], "__main__", job["observe"], "", liberty)
     except Exception as error:
         failure = error
     printed = run.request("last_printed")

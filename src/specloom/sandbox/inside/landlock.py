@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import struct
 
-from .linux import call
+from .linux import call, libc
 
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
 EXECUTE, WRITE_FILE, READ_FILE, READ_DIR = 1, 2, 4, 8
@@ -38,7 +38,8 @@ class Ruleset:
             self._allow(path, ~(MAKE_CHAR | MAKE_BLOCK))
 
     def apply(self) -> None:
-        call("syscall", RESTRICT_SELF, self._descriptor, 0)
+        if libc.syscall(RESTRICT_SELF, self._descriptor, 0):
+            raise OSError("Landlock refused the rules")
 
     def _allow_reading(self, path: str) -> None:
         """Landlock can only grant, so a hidden folder is left out by granting each of its neighbours."""

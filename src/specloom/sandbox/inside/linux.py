@@ -9,6 +9,7 @@ import struct
 libc = ctypes.CDLL(None, use_errno=True)
 
 PR_SET_PDEATHSIG, PR_SET_SECCOMP, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 1, 22, 36, 38
+SIGKILL = 9
 CLONE_NEWNS, CLONE_NEWUSER = 0x20000, 0x10000000
 MS_NOSUID, MS_NODEV, MS_REC, MS_PRIVATE = 2, 4, 0x4000, 0x40000
 MOUNT_SETATTR, AT_FDCWD, AT_RECURSIVE, MOUNT_ATTR_RDONLY = 442, -100, 0x8000, 1
@@ -27,6 +28,10 @@ def call(function: str, *arguments: object) -> int:
 
 def prctl(option: int, *arguments: object) -> None:
     call("prctl", option, *arguments, *[0] * (4 - len(arguments)))
+
+
+def die_with_parent() -> None:
+    libc.prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0)
 
 
 def drop_privileges() -> None:

@@ -8,17 +8,22 @@ import builtins
 import contextlib
 import gc
 import os
-import signal
 import sys
 import types
 from typing import Any
 
 from .peer import Disconnected, Peer
+from .rewrite import rewritten
 from .tracer import FILENAME, CallWatcher, Tracer, observer
 
 FROM_JUDGE, TO_JUDGE = 3, 4
 # Contest programs recurse deeply. A function keeps the default, as it would in its project.
 SCRIPT_RECURSION_LIMIT = 1_000_000
+REHEARSALS = 20
+REHEARSAL = """from typing import List, Optional, Tuple
+def f(xs: List[int], n: Optional[List[float]]) -> Tuple[List[str], int]:
+    return [x for x in xs], n
+"""
 
 
 def prepare_interpreter() -> None:
@@ -35,8 +40,19 @@ def prepare_interpreter() -> None:
 
 
 def warm_up() -> None:
-    """The first compilation in a process builds the syntax tree's types."""
-    compile("def f(x: int):\n    return [y for y in x]", FILENAME, "exec")
+    """Rehearse a run, so that a fork finds the interpreter's caches filled and has fewer pages to copy."""
+    reading, writing = os.pipe()
+    for _ in range(REHEARSALS):
+        program = Program(reading, writing)
+        program.send(["load", REHEARSAL, "", ["f"], [], ""])
+        program.answer(program.receive())
+        os.read(reading, 1 << 16)
+        os.write(writing, b'["call",{"yours":0},[[1.5,"a",{"tuple":[1]}],2],[]]\n')
+        program.answer(program.receive())
+        os.read(reading, 1 << 16)
+    del sys.modules["solution"]
+    os.close(reading)
+    os.close(writing)
 
 
 def serve(stdin: int, stdout: int, from_judge: int, to_judge: int) -> None:
@@ -44,8 +60,6 @@ def serve(stdin: int, stdout: int, from_judge: int, to_judge: int) -> None:
     for number, descriptor in enumerate((stdin, stdout, null, from_judge, to_judge)):
         os.dup2(descriptor, number, inheritable=number < FROM_JUDGE)
     os.closerange(TO_JUDGE + 1, 1024)
-    # Python ignores this signal, which would let a program catch the error and flood on.
-    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     program = Program(FROM_JUDGE, TO_JUDGE)
     with contextlib.suppress(Disconnected):
         while True:
@@ -102,13 +116,13 @@ class Program(Peer):
         return [self._names[name]] if name in self._names else []
 
     def do_script(
-        self, source: str, prelude: str, module: str, observe: str, epilogue: str, may_return: bool
+        self, source: str, prelude: str, module: str, observe: str, epilogue: str, liberty: str
     ) -> None:
         self._observer = observer(observe, source)
         sys.setrecursionlimit(SCRIPT_RECURSION_LIMIT)
         try:
             with self._observer or contextlib.nullcontext():
-                self._execute(source, prelude, module, may_return)
+                self._execute(source, prelude, module, liberty)
                 exec(epilogue, self._names)
         except SystemExit as stop:
             if stop.code:
@@ -133,13 +147,14 @@ class Program(Peer):
     def do_observation(self) -> Any:
         return self._observer.report() if self._observer else None
 
-    def _execute(self, source: str, prelude: str, name: str, may_return: bool = False) -> None:
+    def _execute(self, source: str, prelude: str, name: str, liberty: str = "") -> None:
         self._source = source
         try:
-            tree = _ReturnExits().visit(ast.parse(source, FILENAME)) if may_return else source
+            tree = rewritten(ast.parse(source, FILENAME), liberty) if liberty else source
             code = compile(tree, FILENAME, "exec", dont_inherit=True)
-        except (ValueError, RecursionError, MemoryError) as error:
-            raise SyntaxError(str(error), (FILENAME, 1, 1, "")) from error
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            place = (FILENAME, getattr(error, "lineno", None) or 1, 1, "")
+            raise SyntaxError(getattr(error, "msg", str(error)), place) from error
         module = sys.modules[name] = types.ModuleType(name)
         self._names = vars(module)
         self._names["__file__"] = "solution.py"
@@ -167,14 +182,6 @@ class Program(Peer):
         if not self._printed:
             self._names.clear()
             gc.collect()
-
-
-class _ReturnExits(ast.NodeTransformer):
-    def visit(self, node: ast.AST) -> Any:
-        if isinstance(node, ast.Return):
-            return ast.copy_location(ast.parse("raise SystemExit").body[0], node)
-        skipped = (ast.FunctionDef, ast.AsyncFunctionDef, ast.expr)
-        return node if isinstance(node, skipped) else self.generic_visit(node)
 
 
 class Kept:

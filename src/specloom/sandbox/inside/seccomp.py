@@ -16,7 +16,7 @@ Numbers = tuple["int | None", "int | None"]
 # fmt: off
 DENIED: dict[str, Numbers] = {
     "socket": (41, 198), "connect": (42, 203), "bind": (49, 200),
-    "setsid": (112, 157), "setpgid": (109, 154), "unshare": (272, 97), "setns": (308, 268),
+    "setsid": (112, 157), "unshare": (272, 97), "setns": (308, 268),
     "ptrace": (101, 117), "process_vm_readv": (310, 270), "process_vm_writev": (311, 271), "kcmp": (312, 272),
     "setpriority": (141, 140), "ioprio_set": (251, 30), "sched_setparam": (142, 118),
     "sched_setscheduler": (144, 119), "sched_setattr": (314, 274),
@@ -42,12 +42,13 @@ SIGNALS: dict[str, Numbers] = {
 }
 CHECKED: dict[str, Numbers] = {
     "socketpair": (53, 199), "clone": (56, 220), "prlimit64": (302, 261), "sched_setaffinity": (203, 122),
+    "setpgid": (109, 154),
     "fcntl": (72, 25), "ioctl": (16, 29), "truncate": (76, 45), "open": (2, None), "openat": (257, 56),
 }
 # fmt: on
 # Calls from here on are numbered alike everywhere. They are "not implemented", so libc uses the older ones.
 FIRST_RECENT = 424
-CLOSE_RANGE, FACCESSAT2, EPOLL_PWAIT2 = 436, 439, 441
+RECENT_ALLOWED = {"close_range": 436, "faccessat2": 439, "epoll_pwait2": 441, "landlock_restrict_self": 446}
 
 LOAD, AND, JUMP_EQUAL, JUMP_AT_LEAST, RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 ALLOW, ERRNO, KILL = 0x7FFF0000, 0x50000, 0x80000000
@@ -57,6 +58,7 @@ F_SETOWN, F_SETOWN_EX, SOCK_STREAM = 8, 15, 1
 # TCGETS, TCGETS2, TIOCGWINSZ, FIONREAD, FIONBIO, FIONCLEX, FIOCLEX
 HARMLESS_IOCTLS = [0x5401, 0x802C542A, 0x5413, 0x541B, 0x5421, 0x5450, 0x5451]
 Instruction = tuple[int, int, int, int]
+Rules = list[tuple[Numbers, list[Instruction]]]
 
 
 def is_supported() -> bool:
@@ -64,14 +66,14 @@ def is_supported() -> bool:
 
 
 class Filter:
-    def __init__(self, guard_metadata: bool, guard_truncate: bool, own_pid: int | None) -> None:
-        """`own_pid` is given where Landlock can't keep signals inside the sandbox."""
-        rules = _rules(guard_metadata, guard_truncate, own_pid)
+    def __init__(self, rules: Rules) -> None:
         column, architecture = MACHINES[os.uname().machine]
         numbered = {number: body for numbers, body in rules if (number := numbers[column]) is not None}
-        numbered.update({number: _answer(ALLOW) for number in (CLOSE_RANGE, FACCESSAT2, EPOLL_PWAIT2)})
+        numbered.update({number: _answer(ALLOW) for number in RECENT_ALLOWED.values()})
         program = [(LOAD, 0, 0, 4), (JUMP_EQUAL, 1, 0, architecture), *_answer(KILL), (LOAD, 0, 0, 0)]
-        program += _search(sorted(numbered.items()))
+        for number, body in sorted(numbered.items()):
+            program += [(JUMP_EQUAL, 0, len(body), number), *body]
+        program += [(JUMP_AT_LEAST, 0, 1, FIRST_RECENT), *_answer(ERRNO | errno.ENOSYS), *_answer(ALLOW)]
         self._code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *each) for each in program))
         self._header = struct.pack("HP", len(program), ctypes.addressof(self._code))
 
@@ -79,33 +81,42 @@ class Filter:
         prctl(PR_SET_SECCOMP, 2, self._header)
 
 
-def _rules(
-    guard_metadata: bool, guard_truncate: bool, own_pid: int | None
-) -> list[tuple[Numbers, list[Instruction]]]:
-    rules = [(numbers, _answer(DENY)) for numbers in DENIED.values()]
-    rules += [
+def general_rules(group: int) -> Rules:
+    """The supervisor can live with these too, so its forks inherit them at no cost."""
+    return [
+        *((numbers, _answer(DENY)) for numbers in DENIED.values()),
         # asyncio needs a stream pair. A datagram one could send to any named socket.
         (CHECKED["socketpair"], _if_argument(1, [SOCK_STREAM], ALLOW, DENY, mask=0xF)),
         (CHECKED["clone"], _if_argument(0, [0], ALLOW, DENY, mask=NEW_NAMESPACES | CLONE_PARENT)),
+        (CHECKED["setpgid"], _if_argument(1, [group], ALLOW, DENY)),
         (CHECKED["prlimit64"], _if_argument(0, [0], ALLOW, DENY)),
         (CHECKED["sched_setaffinity"], _if_argument(0, [0], ALLOW, DENY)),
         (CHECKED["fcntl"], _if_argument(1, [F_SETOWN, F_SETOWN_EX], DENY, ALLOW)),
         (CHECKED["ioctl"], _if_argument(1, HARMLESS_IOCTLS, ALLOW, ERRNO | errno.ENOTTY)),
     ]
-    if guard_metadata:
-        # chmod pretends to succeed, or shutil.copy would fail inside the scratch folder.
-        rules += [(numbers, _answer(ERRNO)) for numbers in MODES.values()]
-        rules += [(numbers, _answer(DENY)) for numbers in TIMES.values()]
-    if guard_truncate:
-        empties_without_writing = [os.O_TRUNC, os.O_TRUNC | os.O_ACCMODE]
-        rules.append((CHECKED["truncate"], _answer(DENY)))
-        for name, flags in (("open", 1), ("openat", 2)):
-            body = _if_argument(flags, empties_without_writing, DENY, ALLOW, mask=os.O_TRUNC | os.O_ACCMODE)
-            rules.append((CHECKED[name], body))
-    if own_pid is not None:
-        # "No such process" is the one refusal that multiprocessing takes calmly.
-        rules += [(each, _if_argument(0, [own_pid], ALLOW, ERRNO | errno.ESRCH)) for each in SIGNALS.values()]
-    return rules
+
+
+def metadata_rules() -> Rules:
+    """Where the files outside aren't mounted read-only."""
+    # chmod pretends to succeed, or shutil.copy would fail inside the scratch folder.
+    modes = [(numbers, _answer(ERRNO)) for numbers in MODES.values()]
+    return [*modes, *((numbers, _answer(DENY)) for numbers in TIMES.values())]
+
+
+def truncate_rules() -> Rules:
+    """Where Landlock doesn't know truncation either."""
+    mask = os.O_TRUNC | os.O_ACCMODE
+    without_writing = [os.O_TRUNC, mask]
+    return [
+        (CHECKED["truncate"], _answer(DENY)),
+        (CHECKED["open"], _if_argument(1, without_writing, DENY, ALLOW, mask)),
+        (CHECKED["openat"], _if_argument(2, without_writing, DENY, ALLOW, mask)),
+    ]
+
+
+def signal_rules(own_pid: int) -> Rules:
+    """Where Landlock can't keep signals inside. multiprocessing takes "no such process" calmly."""
+    return [(each, _if_argument(0, [own_pid], ALLOW, ERRNO | errno.ESRCH)) for each in SIGNALS.values()]
 
 
 def _answer(action: int) -> list[Instruction]:
@@ -118,10 +129,3 @@ def _if_argument(
     load = [(LOAD, 0, 0, 16 + 8 * index), *([(AND, 0, 0, mask)] if mask else [])]
     tests = [(JUMP_EQUAL, len(values) - at, 0, value) for at, value in enumerate(values)]
     return [*load, *tests, *_answer(otherwise), *_answer(then)]
-
-
-def _search(rules: list[tuple[int, list[Instruction]]]) -> list[Instruction]:
-    program: list[Instruction] = []
-    for number, body in rules:
-        program += [(JUMP_EQUAL, 0, len(body), number), *body]
-    return [*program, (JUMP_AT_LEAST, 0, 1, FIRST_RECENT), *_answer(ERRNO | errno.ENOSYS), *_answer(ALLOW)]

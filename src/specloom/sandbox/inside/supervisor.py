@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
-import itertools
 import os
 import select
 import signal
@@ -16,6 +15,7 @@ from typing import Any, Callable
 
 from . import control, judge, program, usage
 from .confine import Confinement
+from .scratch import empty
 
 # Most programs import some of these, and a fork inherits them for nothing.
 WARM_MODULES = ("bisect", "collections", "functools", "heapq", "itertools", "math", "re", "string", "typing")
@@ -34,23 +34,38 @@ def main(settings: dict[str, Any]) -> None:
             importlib.import_module(name)
     requests, results = os.dup(0), os.dup(1)
     program.prepare_interpreter()
-    scratch = settings["scratch"]
+    if settings["core"] is not None:
+        os.sched_setaffinity(0, {settings["core"]})
+    scratch, group = settings["scratch"], _lasting_group()
     # Namespaces make the folder read-only for good, so a process outside them removes it.
     worker = os.fork()
     if worker:
         os.close(results)
         status = os.waitpid(worker, 0)[1]
+        _kill_group(group)
         empty(scratch)
         os.rmdir(scratch)
         os._exit(1 if status else 0)
-    Supervisor(settings, requests, results).serve()
+    Supervisor(settings, group, requests, results).serve()
     os._exit(0)
 
 
+def _lasting_group() -> int:
+    """A process group that outlives its members, because its founder is never reaped.
+
+    Every program joins it. So one filter, installed once, can forbid moving to any other.
+    """
+    founder = _fork(lambda: time.sleep(JUDGE_GRACE_SECONDS))
+    os.setpgid(founder, founder)
+    os.kill(founder, signal.SIGKILL)
+    return founder
+
+
 class Supervisor:
-    def __init__(self, settings: dict[str, Any], requests: int, results: int) -> None:
+    def __init__(self, settings: dict[str, Any], group: int, requests: int, results: int) -> None:
+        self._group = group
         self._memory = settings["memory"]
-        self._confinement = confinement = Confinement(settings)
+        self._confinement = confinement = Confinement(settings, group)
         os.chdir(settings["scratch"])
         self._control, judges_end = socket.socketpair()
 
@@ -68,6 +83,8 @@ class Supervisor:
         self._events.register(requests, 0)
 
     def serve(self) -> None:
+        # Python ignores this signal, which would let a program catch the error and flood on.
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
         program.warm_up()
         gc.collect()
         gc.freeze()
@@ -84,7 +101,7 @@ class Supervisor:
         (from_judge, to_program), (from_program, to_judge) = os.pipe(), os.pipe()
 
         def run_program() -> None:
-            os.setpgid(0, 0)
+            os.setpgid(0, self._group)
             self._confinement.apply()
             program.serve(stdin, stdout, from_judge, to_judge)
 
@@ -95,7 +112,7 @@ class Supervisor:
                 os.close(descriptor)
             exceeded = self._watch(leader)
         finally:
-            status, seconds = _kill_tree(leader)
+            status, seconds = self._end(leader)
         for folder in self._confinement.scratch_folders:
             empty(folder)
         self._control.sendall(control.ENDING.pack(exceeded, status, seconds))
@@ -117,9 +134,9 @@ class Supervisor:
             message = self._next_allowance(POLL_SECONDS)
             if message is not None:
                 allowance, waited = message, 0.0
-                start = usage.clock(leader, self._judge) if message else 0.0
+                start = usage.clock(self._group, self._judge) if message else 0.0
                 continue
-            now = usage.Usage(leader, self._judge)
+            now = usage.Usage(self._group, self._judge)
             waited += 0.0 if now.runnable else POLL_SECONDS
             spent = (now.cpu_seconds if usage.HAS_PROC else time.monotonic()) - start
             limits = {
@@ -131,10 +148,23 @@ class Supervisor:
             exceeded = next((limit for limit, over in limits.items() if over), control.WITHIN_LIMITS)
             # A child of a dead program would keep its pipe open, and the judge waiting.
             if exceeded or _has_ended(leader):
-                _signal_tree(leader)
+                self._kill(leader)
                 self._await_judge()
                 return exceeded
         return control.WITHIN_LIMITS
+
+    def _kill(self, leader: int) -> None:
+        # The leader by name: it may not have joined the group yet.
+        os.kill(leader, signal.SIGKILL)
+        _kill_group(self._group)
+
+    def _end(self, leader: int) -> tuple[int, float]:
+        self._kill(leader)
+        _, status, used = os.wait4(leader, 0)
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                os.waitpid(-self._group, 0)
+        return status, used.ru_utime + used.ru_stime
 
     def _await_judge(self) -> None:
         while allowance := self._next_allowance(JUDGE_GRACE_SECONDS):
@@ -156,8 +186,6 @@ def _fork(run: Callable[[], None]) -> int:
 
 
 def _unnamed_file() -> int:
-    if hasattr(os, "memfd_create"):
-        return os.memfd_create("stream")
     descriptor = os.open("stream", os.O_RDWR | os.O_CREAT | os.O_EXCL)
     os.unlink("stream")
     return descriptor
@@ -169,39 +197,6 @@ def _has_ended(pid: int) -> bool:
     )
 
 
-def _signal_tree(leader: int) -> None:
-    # The leader first: it may not have made its group yet.
-    os.kill(leader, signal.SIGKILL)
+def _kill_group(group: int) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, signal.SIGKILL)
-
-
-def _kill_tree(leader: int) -> tuple[int, float]:
-    _signal_tree(leader)
-    _, status, used = os.wait4(leader, 0)
-    with contextlib.suppress(ChildProcessError):
-        while True:
-            os.waitpid(-leader, 0)
-    return status, used.ru_utime + used.ru_stime
-
-
-def empty(folder: str) -> None:
-    """Without recursion or long paths: a program can nest folders deeper than either allows."""
-    os.chmod(folder, 0o700)
-    fresh_names = (f"{folder}/{time.monotonic_ns()}-{number}" for number in itertools.count())
-    while names := os.listdir(folder):
-        for path in (f"{folder}/{name}" for name in names):
-            if not _open_up(path):
-                os.unlink(path)
-                continue
-            for inner in os.listdir(path):
-                _open_up(f"{path}/{inner}")
-                os.rename(f"{path}/{inner}", next(fresh_names))
-            os.rmdir(path)
-
-
-def _open_up(path: str) -> bool:
-    is_folder = os.path.isdir(path) and not os.path.islink(path)
-    if is_folder:
-        os.chmod(path, 0o700)
-    return is_folder
+        os.killpg(group, signal.SIGKILL)

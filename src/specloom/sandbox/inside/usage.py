@@ -13,7 +13,7 @@ STATE, GROUP, CPU_FIELDS, RESIDENT = 0, 2, slice(11, 15), 21
 
 
 class Usage:
-    def __init__(self, leader: int, judge: int) -> None:
+    def __init__(self, group: int, judge: int) -> None:
         self.cpu_seconds = 0.0
         self.memory = 0
         self.tasks = 0
@@ -22,7 +22,7 @@ class Usage:
         if not HAS_PROC:
             return
         self.runnable = _is_runnable(_stat(f"/proc/{judge}"))
-        for pid in _members(leader, judge):
+        for pid in _members(group, judge):
             with contextlib.suppress(OSError, IndexError):
                 fields = _stat(f"/proc/{pid}")
                 self.cpu_seconds += sum(map(int, fields[CPU_FIELDS])) * TICK
@@ -32,9 +32,9 @@ class Usage:
                     self.runnable = self.runnable or _is_runnable(_stat(f"/proc/{pid}/task/{thread}"))
 
 
-def clock(leader: int, judge: int) -> float:
+def clock(group: int, judge: int) -> float:
     """The program's CPU time, or wall time where there is no /proc."""
-    return Usage(leader, judge).cpu_seconds if HAS_PROC else time.monotonic()
+    return Usage(group, judge).cpu_seconds if HAS_PROC else time.monotonic()
 
 
 def _stat(folder: str) -> list[bytes]:
@@ -46,7 +46,7 @@ def _is_runnable(fields: list[bytes]) -> bool:
     return fields[STATE] in (b"R", b"D")
 
 
-def _members(leader: int, judge: int) -> list[int]:
+def _members(group: int, judge: int) -> list[int]:
     own = os.getpid()
     if os.path.exists(f"/proc/{own}/task/{own}/children"):
         # Orphans are handed to this process, so its descendants are the whole tree.
@@ -60,5 +60,5 @@ def _members(leader: int, judge: int) -> list[int]:
     members = []
     for name in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError, IndexError):
-            members += [int(name)] if int(_stat(f"/proc/{name}")[GROUP]) == leader else []
+            members += [int(name)] if int(_stat(f"/proc/{name}")[GROUP]) == group else []
     return members
