@@ -95,8 +95,7 @@ class Judge:
             turn.tests, program=program, seconds=self._seconds or turn.tests.seconds, stop_at_failure=True
         )
         results = self._sandbox.run(job)
-        # Waiting says nothing about the machine's speed, and a limit that the user chose stands.
-        if results and results[-1].got.endswith("s of CPU") and not self._seconds:
+        if results and results[-1].outcome is Outcome.TIMEOUT:
             scaled = round(REFERENCE_FACTOR * self._time_reference(problem, turn, job), 1)
             results = self._sandbox.run(replace(job, seconds=scaled)) if scaled > job.seconds else results
         last = results[-1] if results else CheckResult(Outcome.PASSED)

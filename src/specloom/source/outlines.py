@@ -38,7 +38,9 @@ def read_angles(text: str) -> dict[str, str]:
     angles: dict[str, str] = {}
     for heading, following in zip(headings, [*headings[1:], None], strict=False):
         angle = next(each for each in ANGLES if each.lower()[:5] in heading[1].lower())
-        if content := " ".join(text[heading.end() : following and following.start()].split()):
+        section = text[heading.end() : following and following.start()].strip()
+        # After the last angle, a model often goes on to restate them all.
+        if content := " ".join((section if following else section.split("\n\n")[0]).split()):
             angles.setdefault(angle, content)
     return {angle: angles[angle] for angle in ANGLES if angle in angles}
 

@@ -15,7 +15,8 @@ def paraphrase(draft: Draft, context: Context) -> Draft:
     angles = () if "angles" in context.options.skip else ANGLES
     with context.while_affordable("paraphrase", PREPARATION_SHARE):
         message = prompt("paraphrase", draft, angles=angles)
-        start = f"{angles[0]}:" if angles else ""
+        # With a word after the heading, a small model can't leave the first angle empty.
+        start = f"{angles[0]}: The" if angles else ""
         text = without_code(ask_in_words(context, "paraphrase", (message,), 300, start))
         if angles and len(found := read_angles(text)) >= FEWEST_ANGLES:
             text = "\n".join(f"{angle}: {content}" for angle, content in found.items())
