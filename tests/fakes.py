@@ -1,6 +1,9 @@
 """A scripted model, and a model server on loopback."""
 
 import json
+import signal
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -119,3 +122,11 @@ class FakeServer:
                 pass
 
         return Handler
+
+
+def interruptible(*arguments, **options):
+    """specloom as a command that hears Ctrl-C, even where the tests themselves run in the background."""
+    command = [sys.executable, "-m", "specloom", *arguments]
+    return subprocess.Popen(
+        command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **options
+    )

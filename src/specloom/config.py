@@ -73,7 +73,9 @@ class JudgeSettings(Section):
     protocol: Annotated[ProtocolName, BeforeValidator(_lower)] = Field(
         "official", description="The benchmark's published rule, or that rule with its flaws mended."
     )
-    timeout: float | None = Field(None, gt=0, description="CPU seconds for a test, or 4 times the reference's. Default: the suite's.")
+    timeout: float | None = Field(
+        None, gt=0, description="CPU seconds for a test, or 4 times the reference's. Default: the suite's."
+    )
     workers: int | None = Field(None, ge=1, le=1024, description="How many to run side by side.")
 
 

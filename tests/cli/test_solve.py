@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from fakes import RIGHT, WRONG, Scripted, chat, fenced
+from fakes import RIGHT, WRONG, Scripted, chat, fenced, interruptible
 
 import specloom
 
@@ -173,7 +173,7 @@ def hanging(server, *answers):
 def test_ctrl_c_does_not_wait_for_the_server_and_loses_nothing(server, cli):
     reached, release = hanging(server, chat(WRONG))
     arguments = [*INC, "--no-cache", "--json", *server.flags]
-    with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
+    with interruptible(*arguments, stderr=subprocess.PIPE, text=True) as process:
         assert reached.wait(60)
         process.send_signal(signal.SIGINT)
         assert (process.wait(30), "Traceback" in process.stderr.read()) == (130, False)

@@ -2,14 +2,23 @@ import json
 import re
 import shutil
 import signal
-import subprocess
-import sys
 import threading
 from pathlib import Path
 from typing import get_args
 
 import pytest
-from fakes import RIGHT, WRONG, Scripted, chat, fenced, inc_problem, read_rows, refusal, write_rows
+from fakes import (
+    RIGHT,
+    WRONG,
+    Scripted,
+    chat,
+    fenced,
+    inc_problem,
+    interruptible,
+    read_rows,
+    refusal,
+    write_rows,
+)
 
 import specloom
 from specloom import ModelError, SpecloomError
@@ -276,7 +285,7 @@ def test_ctrl_c_keeps_what_is_finished(cli, server):
         "--no-cache",
         "--json",
     ]
-    with subprocess.Popen([sys.executable, "-m", "specloom", *arguments]) as process:
+    with interruptible(*arguments) as process:
         assert reached.wait(60)
         assert "Another specloom" in cli(*arguments).err
         process.send_signal(signal.SIGINT)

@@ -89,6 +89,11 @@ def test_lpw_revises_a_plan_that_misses_or_fails_its_check():
     assert ("should give 2" in model.prompts[2], "wrong at 1" in model.prompts[5]) == (True, True)
 
 
+def test_a_walkthrough_that_trails_off_is_asked_for_its_result():
+    model = Scripted(PLAN, "Step 1: add", "It returns 3.", PLAN, WALK, CORRECT, RIGHT)
+    assert solve(model, "lpw")[1][:4] == ["plan", "walkthrough", "conclude", "plan"]
+
+
 def test_lpw_writes_code_when_no_plan_verifies_and_never_resends_a_greedy_request():
     model = Scripted(*[PLAN, "Result: 9"] * 3, RIGHT)
     solution, _, fallbacks = solve(model, "lpw", rounds=3)

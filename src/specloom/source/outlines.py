@@ -75,12 +75,11 @@ def read_plan(text: str) -> str:
 
 
 def reaches(walkthrough: str, expected: str) -> bool | None:
-    """Whether the last result that a walk-through states is `expected`; None where that can't be read."""
-    stated = (
-        leading_value(straighten(walkthrough[found.end() :]))
-        for found in reversed(list(RESULT.finditer(walkthrough)))
-    )
-    got, wanted = parse_expression(next(filter(None, stated), "")), parse_expression(expected)
+    """Whether a walk-through's last lines state `expected` as the result; None where that can't be read."""
+    ending = "\n".join(walkthrough.strip().split("\n")[-3:])
+    _, *after = RESULT.split(ending)
+    stated = leading_value(straighten(after[-1])) if after else None
+    got, wanted = parse_expression(stated or ""), parse_expression(expected)
     try:
         return bool(ast.literal_eval(got) == ast.literal_eval(wanted)) if got and wanted else None
     except (ValueError, TypeError):

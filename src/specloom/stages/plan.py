@@ -6,7 +6,7 @@ from specloom.context import Context
 from specloom.core.draft import Draft, Plan
 from specloom.source.examples import call_and_value
 from specloom.source.outlines import reaches, read_plan, read_verdict
-from specloom.stages.asking import PREPARATION_SHARE, answered, ask_in_words, prompt
+from specloom.stages.asking import PREPARATION_SHARE, Conversation, answered, ask_in_words, prompt
 from specloom.stages.implement import write_candidate
 
 SAMPLED_PLANS = 6
@@ -72,6 +72,18 @@ def _propose(
     return read_plan(ask_in_words(context, "plan", (message,), 200, "1.", fresh))
 
 
+def _walk_through(opening: Conversation, case: str, expected: str, draft: Draft, context: Context) -> str:
+    conversation: Conversation = (*opening, prompt("walkthrough", draft, case=case))
+    walkthrough = ask_in_words(context, "walkthrough", conversation, 200, "Step 1:")
+    # A small model often trails off, and would then pass without ever naming a result.
+    if reaches(f"returns {expected}", expected) and reaches(walkthrough, expected) is None:
+        conversation += (answered(walkthrough), prompt("conclude", draft, case=case))
+        walkthrough += (
+            "\n" + ask_in_words(context, "conclude", conversation, 40, "It returns").partition("\n")[0]
+        )
+    return walkthrough
+
+
 def _examine(steps: str, draft: Draft, context: Context) -> tuple[Plan, str]:
     """The plan with its walk-throughs, and the objection to it, if any."""
     if "walkthrough" in context.options.skip or not draft.task.examples:
@@ -80,8 +92,7 @@ def _examine(steps: str, draft: Draft, context: Context) -> tuple[Plan, str]:
     walkthroughs: list[str] = []
     for example in draft.task.examples[:WALKED_EXAMPLES]:
         case, expected = call_and_value(example) or (example.text, "")
-        conversation = (*opening, prompt("walkthrough", draft, case=case))
-        walkthrough = ask_in_words(context, "walkthrough", conversation, 240, "Step 1:")
+        walkthrough = _walk_through(opening, case, expected, draft, context)
         if reaches(walkthrough, expected) is False:
             objection = f"For {case} it should give {expected}, but it went:\n{walkthrough}"
             return Plan(steps, tuple(walkthroughs)), objection
