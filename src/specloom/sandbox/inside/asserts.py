@@ -17,6 +17,7 @@ from typing import Any, Callable
 from .compare import close
 from .peer import Disconnected
 from .run import Run
+from .tracer import without_addresses
 
 FILENAME = "<test>"
 STANDARD_MODULES = getattr(sys, "stdlib_module_names", {"collections", "datetime", "math", "re", "sys"})
@@ -34,7 +35,7 @@ class Mismatch(AssertionError):
 
 def clip(text: str) -> str:
     text = text if len(text) <= MAX_TEXT else f"{text[: MAX_TEXT - 80]} ... {text[-75:]}"
-    return text.encode(errors="backslashreplace").decode()
+    return without_addresses(text).encode(errors="backslashreplace").decode()
 
 
 def show(value: Any) -> str:

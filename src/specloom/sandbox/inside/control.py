@@ -11,3 +11,8 @@ ALLOWANCE = struct.Struct("d")
 ENDING = struct.Struct("iid")
 WITHIN_LIMITS, OVER_CPU, OVER_WAITING, OVER_MEMORY, OVER_TASKS = range(5)
 MAX_TASKS = 128
+
+
+def test_seconds(allowance: float) -> float:
+    """A test may do heavy work of its own."""
+    return 5 * allowance + 10

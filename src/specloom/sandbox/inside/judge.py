@@ -11,15 +11,13 @@ import socket
 import warnings
 from typing import Any
 
-from . import compare
+from . import compare, control
 from .asserts import Mismatch, Names, clip, compiled, describe_failure, show
 from .peer import Disconnected
 from .remote import put_under_test
 from .run import Run
 
 Data = dict[str, Any]
-# A test may do heavy work of its own, so its CPU limit is this many times the program's, and more.
-TEST_CPU_FACTOR, TEST_CPU_SECONDS = 5, 10
 
 
 class TestTimeout(BaseException):
@@ -60,7 +58,7 @@ def _decide(job: Data, check: Data, run: Run) -> Data:
     result: Data = {"outcome": "passed"}
     run.allow(job["seconds"])
     try:
-        signal.setitimer(signal.ITIMER_PROF, TEST_CPU_FACTOR * job["seconds"] + TEST_CPU_SECONDS)
+        signal.setitimer(signal.ITIMER_PROF, control.test_seconds(job["seconds"]))
         try:
             CHECKS[check["kind"]](job, check, run, result)
         finally:

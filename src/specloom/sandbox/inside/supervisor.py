@@ -129,14 +129,18 @@ class Supervisor:
         """Until the judge is done with this program. A quick one is never even measured."""
         allowance = self._next_allowance(None)
         start = 0.0 if usage.HAS_PROC else time.monotonic()
-        waited = 0.0
+        waited, judge_start = 0.0, 0.0
         while allowance:
             message = self._next_allowance(POLL_SECONDS)
             if message is not None:
-                allowance, waited = message, 0.0
+                allowance, waited, judge_start = message, 0.0, 0.0
                 start = usage.clock(self._group, self._judge) if message else 0.0
                 continue
             now = usage.Usage(self._group, self._judge)
+            judge_start = judge_start or now.judge_seconds
+            # The judge's own timer can't interrupt a loop inside a builtin.
+            if now.judge_seconds - judge_start > 2 * control.test_seconds(allowance):
+                raise SystemExit("a test never finished with the program's result")
             waited += 0.0 if now.runnable else POLL_SECONDS
             spent = (now.cpu_seconds if usage.HAS_PROC else time.monotonic()) - start
             limits = {

@@ -25,9 +25,13 @@ class TraceTooLong(BaseException):
     pass
 
 
+def without_addresses(text: str) -> str:
+    """An address would differ in every run, and change any prompt that holds it."""
+    return re.sub(r" at 0x\w+>", ">", text)
+
+
 def _show(value: Any) -> str:
-    # An address would differ in every run, and change the prompt that holds the trace.
-    return re.sub(r" at 0x\w+", "", _short.repr(value))[:120]
+    return without_addresses(_short.repr(value))[:120]
 
 
 class Tracer:

@@ -15,13 +15,15 @@ STATE, GROUP, CPU_FIELDS, RESIDENT = 0, 2, slice(11, 15), 21
 class Usage:
     def __init__(self, group: int, judge: int) -> None:
         self.cpu_seconds = 0.0
+        self.judge_seconds = 0.0
         self.memory = 0
         self.tasks = 0
         # Running or waiting for a core. Time spent so is never held against a program.
         self.runnable = True
         if not HAS_PROC:
             return
-        self.runnable = _is_runnable(_stat(f"/proc/{judge}"))
+        fields = _stat(f"/proc/{judge}")
+        self.runnable, self.judge_seconds = _is_runnable(fields), sum(map(int, fields[CPU_FIELDS])) * TICK
         for pid in _members(group, judge):
             with contextlib.suppress(OSError, IndexError):
                 fields = _stat(f"/proc/{pid}")
