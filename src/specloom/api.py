@@ -11,13 +11,15 @@ from typing import Any
 
 from specloom.config import Settings, load_settings, runs_home
 from specloom.context import Context, Ports
+from specloom.core.checks import Asserts, Job
 from specloom.core.digest import digest
 from specloom.core.draft import Draft
+from specloom.core.errors import InputError
 from specloom.core.events import Event
-from specloom.core.ports import Model, Progress, User, no_progress
+from specloom.core.ports import Model, Progress, Sandbox, User, no_progress
 from specloom.core.solution import ExampleResult, Solution
 from specloom.core.task import Task
-from specloom.deliver import Delivery
+from specloom.deliver import Delivery, check_is_not_the_requirement
 from specloom.files import read_text, write_text
 from specloom.journal import RESULT, RunBusyError, RunFolder, new_run_path, to_json
 from specloom.sandbox.opening import open_sandbox
@@ -25,8 +27,8 @@ from specloom.session import Method, connect, method_for, split_arguments
 from specloom.source.requirement import MAX_REQUIREMENT_BYTES, read_task
 from specloom.stages.asking import Stage
 from specloom.stages.strategies import run_stages
-from specloom.stages.verdict import doubted_examples, verdict
-from specloom.stages.verify import recheck
+from specloom.stages.verdict import doubted_examples, loose_ends, verdict
+from specloom.stages.verify import job_for, recheck
 from specloom.users import AbsentUser
 
 ATTEMPT = "solve"
@@ -58,6 +60,8 @@ def solve(
     Other keywords are the command's settings, such as `max_calls=3`. Raises `SpecloomError`.
     """
     text = read_text(requirement, MAX_REQUIREMENT_BYTES) if isinstance(requirement, Path) else requirement
+    if isinstance(requirement, Path):
+        check_is_not_the_requirement(Path(output) if output else None, requirement)
     task = read_task(text, [examples] if isinstance(examples, str) else examples)
     loaded = load_settings({**settings, **split_arguments(model, strategy)})
     audience = Audience(may_replace=lambda path: force)
@@ -75,6 +79,7 @@ def solve_task(
     delivery = Delivery(output, task, settings.tests_dir, audience.may_replace) if output else None
     with ExitStack() as stack:
         sandbox = stack.enter_context(open_sandbox(with_active_environment(settings)))
+        _check_surroundings(task, sandbox)
         connected = connect(model or settings.model, settings, 1, audience.progress, stack)
         started = time.monotonic()
         method = method_for(connected, strategy, "auto", settings)
@@ -99,6 +104,16 @@ def solve_task(
             solution = replace(solution, files=delivery.write(solution.code, draft.best.results))
         run.finish({**solution.to_json(), "model_reason": connected.info.reason})
         return solution
+
+
+def _check_surroundings(task: Task, sandbox: Sandbox) -> None:
+    """No reply could pass if the stub's own code, or an example's import, fails."""
+    job = Job(task.preamble, (Asserts("pass"),), helpers=job_for(task, "").helpers, seconds=30)
+    if (job.program or job.helpers) and not (result := sandbox.run(job)[0]).passed:
+        raise InputError(
+            f"The code around the function doesn't run: {result.detail}. A program can import only the"
+            " packages that are installed for --python, and not a project's own files."
+        )
 
 
 def with_active_environment(settings: Settings) -> Settings:
@@ -149,5 +164,5 @@ def _solution(
         seconds=round(seconds, 2),
         run=run,
         files=(),
-        notes=tuple(dict.fromkeys([*doubted_examples(draft), *notes, *context.warnings])),
+        notes=tuple(dict.fromkeys([*doubted_examples(draft), *loose_ends(draft), *notes, *context.warnings])),
     )

@@ -28,7 +28,8 @@ def _lower(value: object) -> object:
 
 
 def _listed(value: object) -> object:
-    return value.lower().replace(",", " ").split() if isinstance(value, str) else value
+    text = " ".join(map(str, value)) if isinstance(value, list | tuple) else value
+    return text.lower().replace(",", " ").split() if isinstance(text, str) else value
 
 
 class Section(BaseModel):
@@ -74,7 +75,10 @@ class JudgeSettings(Section):
         "official", description="The benchmark's published rule, or that rule with its flaws mended."
     )
     timeout: float | None = Field(
-        None, gt=0, description="CPU seconds for a test, or 4 times the reference's. Default: the suite's."
+        None,
+        gt=0,
+        le=86_400,
+        description="CPU seconds for a test, or 4 times the reference's. Default: the suite's.",
     )
     workers: int | None = Field(None, ge=1, le=1024, description="How many to run side by side.")
 
@@ -145,6 +149,10 @@ def _project_layer() -> list[tuple[str, dict[str, Any]]]:
         return []
     path = root / "pyproject.toml"
     table = _read_toml(path).get("tool", {}).get("specloom", {})
+    if not isinstance(table, dict):
+        raise InputError(
+            f"tool.specloom in {path} must be a table. Write [tool.specloom] above its settings."
+        )
     table = {_key(name): value for name, value in table.items()}
     if refused := sorted(table.keys() - PROJECT_KEYS):
         raise InputError(

@@ -12,7 +12,7 @@ from specloom.config import project_root
 from specloom.core.checks import CheckResult
 from specloom.core.errors import InputError
 from specloom.core.task import Task
-from specloom.files import replacing
+from specloom.files import check_writable, replacing
 from specloom.source.testfile import pytest_file
 
 
@@ -22,15 +22,15 @@ class Delivery:
     def __init__(
         self, output: Path, task: Task, tests_dir: Path | None, may_replace: Callable[[Path], bool]
     ) -> None:
-        if output.is_dir():
-            raise InputError(f"{output} is a folder. Give -o the name of a Python file.")
+        if output.is_dir() or not output.suffix:
+            raise InputError(f"{output} is a folder, or has no suffix. Give -o a name such as slug.py.")
         self._output = output
         self._task = task
         stem = re.sub(r"\W", "_", output.stem)
         self._tests = _tests_folder(output, tests_dir) / f"test_{stem}.py" if task.examples else None
         self._stamps = {path: _stamp(path) for path in (output, self._tests) if path}
         for path in self._stamps:
-            _check_writable(path)
+            check_writable(path)
             if path.exists() and not may_replace(path):
                 raise InputError(f"{path} exists. Pass --force to replace it, or choose another name.")
 
@@ -57,6 +57,13 @@ class Delivery:
         return name if beside and usable else None
 
 
+def check_is_not_the_requirement(output: Path | None, requirement: Path) -> None:
+    if output and os.path.exists(output) and os.path.exists(requirement) and output.samefile(requirement):
+        raise InputError(
+            f"Writing {output} would lose the rest of the requirement's file. Give -o another name."
+        )
+
+
 def _tests_folder(output: Path, tests_dir: Path | None) -> Path:
     root = project_root(output.parent)
     if tests_dir:
@@ -67,11 +74,3 @@ def _tests_folder(output: Path, tests_dir: Path | None) -> Path:
 
 def _stamp(path: Path) -> tuple[int, int] | None:
     return (path.stat().st_mtime_ns, path.stat().st_size) if os.path.exists(path) else None
-
-
-def _check_writable(path: Path) -> None:
-    folder = next(each for each in path.resolve().parents if os.path.exists(each))
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InputError(f"Can't write in {folder}. Choose another place with -o.")
-    if os.path.exists(path) and not (path.is_file() and os.access(path, os.W_OK)):
-        raise InputError(f"{path} is read-only, or not a plain file. Choose another name with -o.")

@@ -29,6 +29,14 @@ def read_text(path: Path, limit: int) -> str:
     return decode(data, str(path))
 
 
+def check_writable(path: Path) -> None:
+    folder = next(each for each in path.resolve().parents if os.path.exists(each))
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"Can't write in {folder}. Choose another place.")
+    if os.path.exists(path) and not (path.is_file() and os.access(path, os.W_OK)):
+        raise InputError(f"{path} is read-only, or not a plain file. Choose another name.")
+
+
 @contextmanager
 def writing_to(path: Path) -> Iterator[None]:
     try:

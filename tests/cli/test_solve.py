@@ -132,7 +132,7 @@ def test_a_requirement_from_a_stub_a_file_or_stdin(cli, server, monkeypatch):
         (["solve", "f(x)", "--model", "anthropic/x"], "ANTHROPIC_API_KEY"),
         (["solve", "f(x)", "--model", "openai/x", "--base-url", "nowhere"], "--base-url"),
         (["solve", "f(x)", "--strategy", "magic"], "magic"),
-        (["solve", "f(x)", "--max-calls", "0"], "max"),
+        (["solve", "f(x)", "--max-calls", "0"], "--max-calls can't be 0"),
         (["solve", "f(x)", "--python", "nothing"], "--python"),
         (["solve", "f(x)", "-o", "."], "folder"),
         (["frobnicate"], "frobnicate"),
@@ -224,3 +224,17 @@ def test_doctor_names_the_remedy(cli, server):
         ["window"],
     )
     assert "larger window" in done.json["checks"]["window"]["detail"]
+
+
+def test_doctests_that_print(cli, server):
+    server.answers = [chat(fenced("def test_it(n):\n    return f'{n:.2f}'"))]
+    requirement = ">>> print(test_it(3))\n3.00\n>>> for digit in test_it(1)[:2]:\n...     print(digit)\n1\n."
+    assert cli("solve", requirement, "-o", "it.py", *server.flags, "--json").json["examples"]["passed"] == 2
+    assert "2 passed in" in run_pytest("test_it.py").stdout
+
+
+def test_a_stub_that_cannot_load_costs_no_call_and_is_never_its_own_output(cli, server):
+    Path("stub.py").write_text("from nowhere import STEP\ndef inc(x): ...")
+    for flags, cause in [((), "No module named 'nowhere'"), (("-o", "stub.py", "--force"), "would lose")]:
+        done = cli("solve", "stub.py", *flags, *server.flags)
+        assert (done.status, cause in done.err, server.requests) == (2, True, [])

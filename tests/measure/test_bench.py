@@ -251,7 +251,8 @@ def test_resume_redoes_an_error_and_half_a_line_and_more_samples_cost_only_thems
         2,
     )
     assert specloom.bench(suite_of(3), model=model, samples=3, **settings).pass_at == {1: 1, 3: 1}
-    assert len(model.requests) == 2 + 6
+    assert specloom.bench(suite_of(3), model=model, limit=1, **settings).attempts == 1
+    assert (len(model.requests), len(read_rows("run/samples.jsonl"))) == (2 + 6, 9)
 
 
 def test_a_broken_attempt_resumes_from_its_journal():

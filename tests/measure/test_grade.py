@@ -114,6 +114,8 @@ def test_other_bad_input(cli, suite):
         ((suite, samples, "-k", "1,2"), "line 3: pass@2 needs 2 samples of every problem, and T/1 has 1"),
         ((suite, samples, "-k", "two"), "whole numbers"),
         ((suite, samples, "--out", samples), "one of the inputs"),
+        ((suite, samples, "--out", "cut.gz"), "holds no verdicts"),
+        ((suite, samples, "--timeout", "inf"), "--timeout can't be"),
         ((suite, "cut.gz"), "damaged gzip"),
         ((suite, "empty"), "no samples"),
         ((samples, suite), "suite comes before"),

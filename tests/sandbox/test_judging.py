@@ -138,6 +138,7 @@ def test_floats_get_a_tolerance_only_where_asked(judge):
     program, test = "def f(): return {'a': [0.1 + 0.2]}", "assert f() == {'a': [0.3]}"
     assert judge(program, Asserts(test, tolerant=True)).approximate
     assert not judge(program, test).passed
+    assert not judge("def f(): return 1234568.0", Asserts("assert f() == 1234567", tolerant=True)).passed
     assert not judge("def f(): return 10**17 + 1", Asserts("assert f() == 10**17", tolerant=True)).passed
 
 

@@ -36,6 +36,8 @@ WRONG = "def inc(x):\n    return x - 1\n"
         f'```python\ndef inc(x):\n    """Add one."""\n{RIGHT}```',
         f"```python\n{RIGHT}```\n```bash\npython inc.py\n```",
         f"```python\n{RIGHT}\n>>> inc(1)\n2\n```",
+        "Here is the code:\n\n    def inc(x):\n        return x + 1\n\nThat is all of it.",
+        f"```python3.11\n{RIGHT}```",
         "return x + 1",
         "    return x + 1",
         "```python\n    return x + 1\n```",
@@ -185,3 +187,24 @@ def test_any_reply_gives_a_fault_or_code_that_parses(reply, truncated, kind):
 @given(st.text(st.characters(categories=["L", "Zs"], include_characters=".,'\n"), max_size=80))
 def test_prose_around_a_block_changes_nothing(prose):
     assert extract(f"{prose}\n```python\n{RIGHT}```\n{prose}", INC).code == RIGHT
+
+
+@pytest.mark.parametrize(
+    ("before", "used", "after"),
+    [
+        ("import logging\nlog = logging.getLogger(__name__)", "log", ""),
+        ("", "inc.cache", "inc.cache = {}"),
+        ("T = {}\ndef fill():\n    T[0] = 1", "T", "fill()"),
+        ("import heapq\nH = [2, 1]\nheapq.heapify(H)", "H", ""),
+        ("import functools\n@functools.singledispatch", "x", "@inc.register\ndef _(x: str):\n    return x"),
+        ("try:\n    import fast\nexcept ImportError:\n    print('slow')", "fast", ""),
+    ],
+)
+def test_set_up_is_not_mistaken_for_a_demo(before, used, after):
+    code = f"{before}\ndef inc(x):\n    return {used}\n{after}"
+    assert extract(code, INC).code.split() == code.split()
+
+
+def test_a_demo_cannot_change_a_constant():
+    code = "STEP = 1\n\n\ndef inc(x):\n    return x + STEP\n"
+    assert extract(f"{code}STEP = 10\ndef main():\n    print(inc(STEP))\nmain()", INC).code == code

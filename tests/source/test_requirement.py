@@ -49,6 +49,10 @@ def test_ways_of_typing_one_example(typed):
         ("f('“a”') -> '->'", "assert f('“a”') == '->'"),
         ("f(x=1) = true", "assert f(x=1) == True"),
         ("f(5) -> 2, 1", "assert f(5) == (2, 1)"),
+        ("f(0) raises an error", "with raises(Exception):\n    f(0)"),
+        ("f(5) == 1, 3", "assert f(5) == (1, 3)"),
+        ("assert f(1) == 2, f(2) == 3", "assert f(1) == 2\nassert f(2) == 3"),
+        ("f(1) == pytest.approx(0.3)", "assert f(1) == 0.3"),
         ("f(1) is None", "assert f(1) is None"),
         ("3 < f(1) <= 4", "assert 3 < f(1) <= 4"),
         ("xs = [2, 1]; f(xs); xs -> [1, 2]", "xs = [2, 1]\nf(xs)\nassert xs == [1, 2]"),
@@ -84,6 +88,7 @@ def test_a_broken_example_is_named(examples, complaint):
         ("Write `area(w: int, h=1) -> float`, please.", [], "area", "def area(w: int, h=1) -> float:"),
         ("Add the number(s) up.", ["sorted(total([1])) == [1]"], "total", ""),
         ("round(x): to the nearest ten", ["round(14) == 10"], "round", "def round(x):"),
+        ("All orderings.", ["sorted(permutations([1])) == [[1]]"], "permutations", ""),
         ("A function called add_up.", [], "add_up", ""),
         ("Halve it, so half(4) -> 2.", [], "half", ""),
         ("def inc(x: int) -> int", [], "inc", "def inc(x: int) -> int:"),
@@ -239,3 +244,60 @@ def test_noise_is_read_or_refused(requirement, example):
         with suppress(InputError):
             for each in read_task(requirement, examples).examples:
                 assert compile(source_of(each), "example", "exec")
+
+
+@pytest.mark.parametrize(
+    "claim",
+    ["2024-12-11", "1,000", "1.0 KB", "3 x 2 x 1 = 6", "3 + f(5)", "2^3", "'b' or 'c'", "none of the keys"],
+)
+def test_part_of_a_value_is_not_taken_for_an_example(claim):
+    assert texts(f"f(x) does things, and f(1) returns {claim}") == []
+
+
+@pytest.mark.parametrize("typed", ["f(1) -> 2024-12-11", "f(1) == 1,000", "f(1) = 2^3"])
+def test_a_value_that_python_would_misread_is_refused(typed):
+    with pytest.raises(InputError, match="misread"):
+        read_example(typed)
+
+
+def test_all_that_a_stubs_file_says_is_kept():
+    task = read_task(
+        '''#!/usr/bin/env python
+"""Prices are in cents."""
+# Round half up.
+
+def gross(net):
+    """Add VAT."""
+    pass  # gross(100) -> 120
+
+def rate(): ...
+
+OPS = {"gross": gross}
+def run(key): return OPS[key]
+
+assert gross(1)
+if __name__ == "__main__":
+    print(gross(2))
+    assert not gross(0)
+
+def test_lists():
+    net = 5
+    assert gross(net) == 6
+    with pytest.raises(TypeError):
+        gross(None)
+''',
+        ["gross(10) == 12"],
+    )
+    assert all(part in task.background for part in ("Prices are in cents.", "Round half up.", "def rate()"))
+    assert (task.preamble, "env python" in task.background) == ("", False)
+    assert [example.text for example in task.examples][1:] == [
+        "gross(100) == 120",
+        "gross(1)",
+        "not gross(0)",
+        "net = 5\ngross(net) == 6",
+        "net = 5\nwith raises(TypeError):\n    gross(None)",
+    ]
+
+
+def test_a_doctest_that_is_skipped_and_one_that_prose_follows():
+    assert texts(">>> f(0)  # doctest: +SKIP\n7\n>>> f(1)\n2\nAlso f(2) -> 3") == ["f(1) == 2", "f(2) == 3"]

@@ -46,6 +46,10 @@ def dispatch(tokens: Sequence[str]) -> int:
     try:
         return int(app(tokens, exit_on_error=False, print_error=False) or 0)
     except CycloptsError as error:
+        # A setting that pydantic refused.
+        for fault in getattr(error.__cause__, "errors", list)():
+            flag = f"--{fault['loc'][0]}".replace("_", "-")
+            raise InputError(f"{flag} can't be {fault['input']!r}. {fault['msg']}.") from error
         error.verbose = False
         raise InputError(f"{error} See --help.") from error
 

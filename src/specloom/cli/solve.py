@@ -14,13 +14,14 @@ from specloom.core.errors import InputError
 from specloom.core.events import Asked, Event, Noted, Ran
 from specloom.core.solution import Solution
 from specloom.core.task import Task
+from specloom.deliver import check_is_not_the_requirement
 from specloom.files import decode, read_text
 from specloom.session import Method
 from specloom.source.requirement import MAX_REQUIREMENT_BYTES, read_task
 from specloom.users import AbsentUser
 
 STYLES = {"verified": "bold green", "unverified": "bold yellow", "failed": "bold red"}
-ORIGINS = {"argument": "given with -e", "requirement": "in the requirement"}
+ORIGINS = {"argument": "given with -e", "requirement": "in the requirement", "assert": "in your file"}
 
 
 def solve(
@@ -53,6 +54,7 @@ def solve(
     """Turn a requirement into verified Python."""
     settings = settings_from(models, strategies, sandboxes)
     task = read_task(_requirement_text(requirement), example)
+    check_is_not_the_requirement(output, Path(requirement))
     with Activity() as activity:
         person = TerminalUser(activity) if sys.stdin and sys.stdin.isatty() and not yes else None
         audience = Audience(

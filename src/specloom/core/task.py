@@ -5,13 +5,16 @@ from typing import Literal
 
 from specloom.core.checks import Check
 
+Origin = Literal["argument", "requirement", "assert", "suite", "model"]
+
 
 @dataclass(frozen=True)
 class Example:
     # As it is shown to people and models.
     text: str
     check: Check
-    origin: Literal["argument", "requirement", "suite", "model"]
+    # `requirement`: in its text, so a prompt shows it already. `assert`: in the code around a stub.
+    origin: Origin
 
 
 @dataclass(frozen=True)

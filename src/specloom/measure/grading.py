@@ -16,7 +16,7 @@ from specloom.config import ProtocolName, Settings, load_settings
 from specloom.core.checks import Outcome
 from specloom.core.errors import InputError, SandboxError
 from specloom.core.ports import Progress, no_progress
-from specloom.files import replacing, writing_to
+from specloom.files import check_writable, replacing, writing_to
 from specloom.measure import metrics, samples
 from specloom.measure.judging import Judge, Verdict, sandbox_for
 from specloom.measure.parallel import side_by_side
@@ -161,8 +161,16 @@ def _usable_ks(ks: Sequence[int] | None, sheet: Sheet, path: Path) -> Sequence[i
 
 
 def _check_out(out: Path | None, *inputs: Path) -> None:
-    if out and out.exists() and (out.is_dir() or any(out.samefile(each) for each in inputs)):
-        raise InputError(f"--out {out} is a folder, or one of the inputs. Give the name of a new file.")
+    """Before the grading, and only an earlier grading's output is replaced."""
+    if out and out.exists():
+        if out.is_dir() or any(out.samefile(each) for each in inputs):
+            raise InputError(f"--out {out} is a folder, or one of the inputs. Give the name of a new file.")
+        with out.open("rb") as file:
+            first = file.readline(8 * samples.MAX_SAMPLE_CHARACTERS)
+        if first.strip() and b'"passed": ' not in first:
+            raise InputError(f"--out {out} exists, and holds no verdicts. Delete it, or give another name.")
+    if out:
+        check_writable(out)
 
 
 def _judge_all(

@@ -78,9 +78,9 @@ def run_bench(
         stack.callback(run.close)
         wanted = [(each, sample) for each in ids for sample in range(scope.samples)]
         results = _complete(run, attempts, wanted, workers, progress)
-        summary = attempts.summarise(results, run.path)
+        summary = attempts.summarise([results[key] for key in wanted], run.path)
         with replacing(run.path / "samples.jsonl") as temporary, temporary.open("w") as file:
-            file.writelines(to_json(each.code) + "\n" for each in results if each.code)
+            file.writelines(to_json(each.code) + "\n" for each in results.values() if each.code)
         run.finish(summary.to_json())
         return summary
 
@@ -96,7 +96,8 @@ def _check_references(suite: Suite, ids: list[str], scope: Scope) -> None:
 
 def _complete(
     run: RunFolder, attempts: Attempts, wanted: list[tuple[str, int]], workers: int, progress: Progress
-) -> list[AttemptResult]:
+) -> dict[tuple[str, int], AttemptResult]:
+    """The wanted attempts in order, and after them any others that the run holds."""
     log = run.open_log("results.jsonl")
     stored = {(each.id, each.sample): each for each in log.read(AttemptResult.parse)}
     done = {key: stored[key] for key in wanted if key in stored and stored[key].outcome is not Outcome.ERROR}
@@ -123,7 +124,7 @@ def _complete(
                 raise SpecloomError(
                     f"{failure} The run stopped; --run-dir {run.path} resumes it."
                 ) from failure
-    return [done[key] for key in wanted]
+    return {key: done[key] for key in wanted} | {key: each for key, each in stored.items() if key not in done}
 
 
 def _status(passed: int, judged: int) -> str:

@@ -12,7 +12,9 @@ CAP_NAMES = ("max_tokens", "max_completion_tokens")
 # top_p first: a server that refuses it together with the temperature names both.
 OPTIONAL = ("top_p", "temperature", "stop", "seed", "top_k", "min_p")
 SMALLEST_CAP = 512
-TOO_MANY_REQUESTED = re.compile(r"too large|at most|less than|maximum|in the completion|output tokens|>")
+TOO_MANY_REQUESTED = re.compile(
+    r"too large|at most|less than|valid range|<=|maximum|in the completion|output tokens|>"
+)
 WINDOW_REMEDY = "Give the server a larger window, or shorten the requirement."
 CHARACTERS_PER_TOKEN = 4
 
@@ -84,7 +86,7 @@ class RemoteModel:
         """Each change is made once, so this can't go on for ever."""
         named = set(re.findall(r"\w+", complaint))
         cap_name = next(name for name in CAP_NAMES if name in sent)
-        about_cap = named & {*CAP_NAMES, "completion", "output"}
+        about_cap = named & {*CAP_NAMES, "max_new_tokens", "completion", "output"}
         with self._lock:
             if about_cap and TOO_MANY_REQUESTED.search(complaint) and sent[cap_name] > SMALLEST_CAP:
                 self._largest_cap = max(SMALLEST_CAP, sent[cap_name] // 2)

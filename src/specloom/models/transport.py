@@ -98,7 +98,9 @@ class Transport:
 
     def _failure(self, status: int, complaint: str) -> ModelError:
         said = f"{self.address} answered {status}: {complaint[:400].rstrip('.')}."
-        if status in (401, 403):
+        if status == 403:
+            return ModelRefusedError(f"{said} {self._key_advice}")
+        if status == 401:
             # Servers quote part of a bad key, so their words are left out.
             return ModelRefusedError(f"{self.address} refused the key ({status}). {self._key_advice}")
         if status == 402 or NO_CREDIT.search(complaint):
@@ -122,7 +124,8 @@ def _objects(text: str) -> list[dict[str, Any]]:
 
 def _fault(response: httpx2.Response, objects: list[dict[str, Any]]) -> tuple[int, str]:
     """The status and the complaint, which may come under a 200."""
-    choices = [choice for each in objects for choice in each.get("choices") or () if isinstance(choice, dict)]
+    lists = [each["choices"] for each in objects if isinstance(each.get("choices"), list)]
+    choices = [choice for each in lists for choice in each if isinstance(choice, dict)]
     error = next((each["error"] for each in [*objects, *choices] if each.get("error")), None)
     if response.is_success and objects and not error:
         return 0, ""

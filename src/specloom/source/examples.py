@@ -6,19 +6,18 @@ an interactive session would display.
 
 import ast
 import re
+import textwrap
 from collections.abc import Iterator
-from typing import Literal
 
 from specloom.core.checks import Asserts
 from specloom.core.errors import InputError
-from specloom.core.task import Example
+from specloom.core.task import Example, Origin
 from specloom.source.imports import import_for
 from specloom.source.syntax import parse, parse_expression, undefined_names, unix_newlines
 
-Origin = Literal["argument", "requirement", "suite", "model"]
 MAX_EXAMPLE_CHARACTERS = 20_000
 ARROW = r"-{1,3}>|={1,3}>|[–—]>|[→⇒➞➔➜⟶⟹↦]"
-VERB = r"(?i:(?:(?:should|must|will) )?(?:returns?|gives?|equals?|yields?)|(?:should|must) be)\b:?"
+VERB = r"(?i:(?:(?:should|must|will) )?(?:returns?|gives?|equals?)|(?:should|must) be)\b:?"
 RAISES = r"(?i:(?:(?:should|must|will) )?(?:raises?|throws?)(?: an?)?)\s+`?(?P<error>[A-Za-z_][\w.]*)"
 SEPARATOR = re.compile(rf"(?:(?:{ARROW})\s*)?\b{RAISES}.*$|{ARROW}|\b{VERB}|(?<![=!<>])=(?!=)")
 STRING = r"""(?:'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")"""
@@ -28,6 +27,8 @@ VALUE_BUILDERS = {
     *"bytes complex dict float frozenset int list range set str tuple".split(),
     *"Counter Decimal Fraction Path date datetime timedelta".split(),
 }
+# Python would read these as a subtraction, a tuple and an exclusive or.
+MISLEADING = re.compile(r"\d{4}-\d\d-\d\d\b|-?\d{1,3}(?:,\d{3})+\b|[\d.]+ ?\^")
 HELPERS = {"raises", "shown"}
 FORMS = "Write it like f(1) == 2, f(1) -> 2 or f(-1) raises ValueError."
 
@@ -54,21 +55,36 @@ def equality(expression: str, value: str, origin: Origin, setup: str = "") -> Ex
 
 
 def raising(statement: str, error: str, origin: Origin, setup: str = "") -> Example:
-    return _example(setup, f"{statement} raises {error}", f"with raises({error}):\n    {statement}", origin)
+    # "raises an error" names no type.
+    error = error.rstrip(".") if error.rstrip(".").rpartition(".")[2][0].isupper() else "Exception"
+    return _example(
+        setup, f"{statement} raises {error}", f"with raises({error}):\n{_indented(statement)}", origin
+    )
 
 
 def showing(expression: str, output: str, origin: Origin, setup: str = "") -> Example:
     test = f"assert shown(lambda: {expression}) == {output!r}"
+    if not parse_expression(expression):
+        test = f"def session():\n{_indented(expression)}\nassert shown(session) == {output!r}"
     return _example(setup, f"{expression} shows {output!r}", test, origin)
 
 
 def asserting(condition: str, origin: Origin, setup: str = "") -> Example:
-    return _example(setup, condition, f"assert {condition}", origin)
+    node = parse_expression(f"({condition})")
+    # One assert for each part, so that each gets the float tolerance and its own failure.
+    parts = [condition]
+    if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And):
+        parts = [ast.unparse(part) for part in node.values]
+    return _example(setup, condition, "\n".join(f"assert {part}" for part in parts), origin)
 
 
 def _example(setup: str, text: str, test: str, origin: Origin) -> Example:
     lead = f"{setup}\n" if setup else ""
     return Example(lead + text, Asserts(lead + test, tolerant=True), origin)
+
+
+def _indented(code: str) -> str:
+    return textwrap.indent(code, "    ")
 
 
 def _operand(text: str) -> str:
@@ -85,6 +101,8 @@ def read_example(text: str, origin: Origin = "argument") -> Example:
             f"An example is over the limit of {MAX_EXAMPLE_CHARACTERS:,} characters. Shorten it."
         )
     text = straighten(unix_newlines(text).strip().strip("`"))
+    # Floats get a tolerance anyway, and the code needn't depend on pytest.
+    text = re.sub(r"\bpytest\.(?=raises\(|approx\()", "", text)
     example = _comparison(python_constants(text), origin) or next(_separated(text, origin), None)
     if example is None:
         cause = "has no expected result" if parse(text) else "isn't valid Python"
@@ -107,13 +125,38 @@ def _is_condition(node: ast.expr) -> bool:
 
 
 def _as_test(source: str, node: ast.stmt) -> str:
+    match node:
+        # `f(1) == 2, 3` and `f(1) == 2, f(2) == 3` mean something other than Python makes of them.
+        case ast.Assert(test=ast.Compare() as first, msg=ast.Compare() as second):
+            return f"assert {ast.unparse(first)} and {ast.unparse(second)}"
+        case ast.Expr(value=ast.Tuple(elts=[ast.Compare(ops=[ast.Eq()]) as first, *rest])):
+            if all(map(_is_condition, rest)):
+                return f"assert {' and '.join(map(ast.unparse, [first, *rest]))}"
+            _refuse_misleading(source.partition("==")[2].strip())
+            return (
+                f"assert {ast.unparse(first.left)} == {ast.unparse(ast.Tuple([*first.comparators, *rest]))}"
+            )
+        case ast.Expr(value=ast.Compare() as test) | ast.Assert(test=ast.Compare() as test):
+            match test.comparators:
+                case [ast.Call(func=ast.Name(id="approx"), args=[value], keywords=[])]:
+                    return f"assert {ast.unparse(ast.Compare(test.left, test.ops, [value]))}"
     return f"assert {source}" if isinstance(node, ast.Expr) and _is_condition(node.value) else source
 
 
+def _refuse_misleading(value: str) -> None:
+    if MISLEADING.match(value):
+        raise InputError(
+            f"Python would misread the expected value {value}. Put a date in quotes, write a number without"
+            " commas, and a power with **."
+        )
+
+
 def _comparison(text: str, origin: Origin) -> Example | None:
-    lines = [_as_test(*statement) for statement in _statements(text)]
+    statements = _statements(text)
+    lines = [_as_test(*statement) for statement in statements]
     if not lines or not re.match(r"assert\b", lines[-1]):
-        return None
+        is_block = statements and re.search(r"(?m)^\s+assert\b|^with raises\(", lines[-1])
+        return _example("\n".join(lines[:-1]), lines[-1], lines[-1], origin) if is_block else None
     return asserting(lines[-1].removeprefix("assert").strip(), origin, "\n".join(lines[:-1]))
 
 
@@ -126,8 +169,10 @@ def _separated(text: str, origin: Origin) -> Iterator[Example]:
             continue
         setup = "\n".join(_as_test(*statement) for statement in left[:-1])
         if error := separator["error"] or (re.fullmatch(r"[A-Z]\w*(?:Error|Exception)", value) and value):
-            yield raising(left[-1][0], error.rstrip("."), origin, setup)
-        elif node := parse_expression(value):
+            yield raising(left[-1][0], error, origin, setup)
+            continue
+        _refuse_misleading(value)
+        if node := parse_expression(value):
             yield equality(left[-1][0], ast.get_source_segment(value, node) or value, origin, setup)
 
 

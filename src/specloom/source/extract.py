@@ -63,9 +63,11 @@ def _function(segments: list[Segment], task: Task, truncated: bool) -> Extracted
     def cut_off(segment: Segment, statement: Statement) -> bool:
         return truncated and segment.open_ended and statement is segment.statements[-1]
 
-    def merit(offer: tuple[Segment, Statement]) -> tuple[bool, bool, bool]:
-        node = offer[1].node
-        return (not (node and is_stub(node)), not cut_off(*offer), node is not None)
+    def merit(offer: tuple[Segment, Statement]) -> tuple[bool, ...]:
+        """Among equals the last wins: a model corrects itself downwards."""
+        node, text = offer[1].node, offer[1].text
+        is_excerpt = any(other.text.startswith(f"{text}\n") for _, other in offers[:20])
+        return (not (node and is_stub(node)), not cut_off(*offer), node is not None, not is_excerpt)
 
     segment, chosen = max(reversed(offers), key=merit)
     if cut_off(segment, chosen):

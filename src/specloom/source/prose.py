@@ -6,9 +6,9 @@ import textwrap
 from collections.abc import Iterator
 
 from specloom.core.errors import InputError
-from specloom.core.task import Example
+from specloom.core.task import Example, Origin
 from specloom.source import examples
-from specloom.source.examples import ARROW, MAX_EXAMPLE_CHARACTERS, RAISES, STRING, VERB, Origin, is_value
+from specloom.source.examples import ARROW, MAX_EXAMPLE_CHARACTERS, MISLEADING, RAISES, STRING, VERB, is_value
 from specloom.source.syntax import parse, parse_expression
 
 PROMPT = re.compile(r"[ \t]*>>>(?: |$)(.*)")
@@ -16,6 +16,12 @@ END_OF_OUTPUT = re.compile(r"\s*(?:$|>>>|```|\"\"\"|''')")
 BRACKET_OR_STRING = re.compile(rf"{STRING}|[()\[\]{{}}]")
 AFTER_CALL = re.compile(
     rf"[` \t]*(?:#+[ \t]*)?(?:(?:(?:{ARROW})\s*)?{RAISES}|(?:{ARROW}|={{1,3}}|{VERB})[` \t]*)"
+)
+# After anything else, such as a unit or an operator, the value is only part of what was meant.
+END_OF_VALUE = re.compile(
+    r"[ \t]*(?:$|[`.,;:!()#|—–\"']|//|--? |\*\*"
+    r"|(?i:and|as|because|but|for|if|since|so|when|whereas|which|while)\b)",
+    re.MULTILINE,
 )
 MAX_EXAMPLES = 200
 
@@ -54,6 +60,17 @@ def _read_doctests(text: str, name: str, origin: Origin) -> tuple[list[Example],
         while output and output[0].lstrip().startswith("... "):
             source += "\n" + output.pop(0).lstrip()[4:]
         source = examples.straighten(source).strip()
+        if (
+            len(output) > 1
+            and "print" not in source
+            and _is_value(output[0])
+            and not _is_value(output[1])
+            and not _is_value("".join(output))
+        ):
+            # People often go on with prose right below the value.
+            output, at = output[:1], at - len(output) + 1
+        if re.search(r"doctest:.*\+(?:SKIP|ELLIPSIS)", source):
+            continue
         example = _doctest(source, textwrap.dedent("\n".join(output)).strip(), origin, setup)
         if example and name in examples.called_names(examples.source_of(example)):
             found.append(example)
@@ -74,30 +91,33 @@ def _changes_state(source: str, setup: str) -> bool:
     )
 
 
+def _is_value(text: str) -> bool:
+    return is_value(parse_expression(examples.python_constants(examples.straighten(text))))
+
+
 def _doctest(source: str, output: str, origin: Origin, setup: str) -> Example | None:
     node = parse_expression(source)
-    if node is None or not output:
+    if not output or not parse(source):
         if isinstance(node, ast.Call) and _has_plain_arguments(node) and isinstance(node.func, ast.Name):
             return examples.asserting(f"{ast.get_source_segment(source, node)} is None", origin)
         try:
             return examples.read_example(f"{setup}\n{source}", origin) if not _is_setup(source) else None
         except InputError:
             return None
-    expression = ast.get_source_segment(source, node) or source
+    code = ast.get_source_segment(source, node) or source if node else source
     if output.startswith("Traceback"):
         error = re.search(r"^(?!Traceback)(?:\w+\.)*([A-Z]\w*)", output, re.MULTILINE)
-        return examples.raising(expression, error[1] if error else "Exception", origin, setup)
+        return examples.raising(code, error[1] if error else "Exception", origin, setup)
     if error := re.match(r"[A-Z]\w*(?:Error|Exception)\b", output):
-        return examples.raising(expression, error[0], origin, setup)
-    straight = examples.python_constants(examples.straighten(output))
-    # People often go on with prose right below the value.
-    first, _, rest = straight.partition("\n")
-    for value in (straight, *([first] if not is_value(parse_expression(rest.partition("\n")[0])) else [])):
-        if is_value(wanted := parse_expression(value)) and wanted:
-            return examples.equality(
-                expression, ast.get_source_segment(value, wanted) or value, origin, setup
-            )
-    return examples.showing(expression, output.replace("<BLANKLINE>", ""), origin, setup)
+        return examples.raising(code, error[0], origin, setup)
+    value = examples.python_constants(examples.straighten(output))
+    wanted = parse_expression(value)
+    if node and wanted and is_value(wanted) and not code.startswith("print(") and not MISLEADING.match(value):
+        return examples.equality(code, ast.get_source_segment(value, wanted) or value, origin, setup)
+    if node is None and "print" not in source:
+        # An assignment shows nothing, so what follows it is prose.
+        return None
+    return examples.showing(code, output.replace("<BLANKLINE>", ""), origin, setup)
 
 
 def _is_setup(source: str) -> bool:
@@ -123,10 +143,14 @@ def _read_prose(text: str, name: str, origin: Origin) -> Iterator[Example]:
         rest = snippet[after.end() :]
         error = after["error"] or next(iter(re.findall(r"\A[A-Z]\w*(?:Error|Exception)\b", rest)), "")
         if error:
-            known = error.rstrip(".") if error[0].isupper() else "Exception"
-            yield examples.raising(call, known, origin)
-        elif value := leading_value(rest):
+            yield examples.raising(call, error, origin)
+        elif (value := leading_value(rest)) and _is_whole(value, rest):
             yield examples.equality(call, value, origin)
+
+
+def _is_whole(value: str, text: str) -> bool:
+    after = examples.python_constants(text).partition(value)[2]
+    return bool(END_OF_VALUE.match(after)) and not MISLEADING.match(text)
 
 
 def leading_value(text: str) -> str | None:

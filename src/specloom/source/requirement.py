@@ -3,23 +3,27 @@
 import ast
 import keyword
 import re
-import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Task
 from specloom.source import examples as forms
-from specloom.source.examples import Origin
 from specloom.source.prose import MAX_EXAMPLES, closing_bracket, find_examples
-from specloom.source.segments import Statement, statements_in
-from specloom.source.syntax import BUILTINS, Definition, first_line, is_stub, names_in, parse, unix_newlines
-from specloom.source.tidy import Import, lay_out
+from specloom.source.stubs import task_from_stub
+from specloom.source.syntax import BUILTINS, names_in, parse, unix_newlines
 
 MAX_REQUIREMENT_BYTES = 200_000
 
 
 def read_task(text: str, typed_examples: Sequence[str] = ()) -> Task:
+    try:
+        return _read_task(text, typed_examples)
+    except RecursionError:
+        raise InputError("An example is nested or chained too deeply to read. Simplify it.") from None
+
+
+def _read_task(text: str, typed_examples: Sequence[str]) -> Task:
     if len(text) > MAX_REQUIREMENT_BYTES:
         raise InputError(f"The requirement is over the limit of {MAX_REQUIREMENT_BYTES:,} bytes. Shorten it.")
     text = unix_newlines(text).removeprefix("\ufeff").strip("\n")
@@ -42,83 +46,6 @@ def read_task(text: str, typed_examples: Sequence[str] = ()) -> Task:
     return task
 
 
-def task_from_stub(code: str, wanted: Sequence[str], origin: Origin = "requirement") -> Task | None:
-    """None where `code` is not Python that ends in, or holds, an unwritten definition."""
-    code = textwrap.dedent(code).rstrip()
-    # A header that is typed alone still lacks its body, and perhaps its colon.
-    code = next((code + end for end in ("", "\n    ...", ":\n    ...") if parse(code + end)), "")
-    statements = statements_in(code)
-    stubs = [each for each in statements if isinstance(each.node, Definition) and _is_unwritten(each.node)]
-    stubs = [each for each in stubs if not _is_exception(each.node)]
-    stubs = [each for each in stubs if each.names[0] & set(wanted)] or stubs
-    if not stubs:
-        return None
-    if len(stubs) > 1:
-        names = ", ".join(sorted(name for stub in stubs for name in stub.names[0]))
-        raise InputError(f"The requirement has several stubs ({names}). Give an example that calls only one.")
-    stub = stubs[0]
-    assert isinstance(stub.node, Definition)
-    name = stub.node.name
-    comments = "\n".join(re.findall(r"^\s*# ?(.*)", stub.text, re.MULTILINE))
-    docstrings = [_docstring(code, node) for node in ast.walk(stub.node) if isinstance(node, Definition)]
-    requirement = "\n\n".join(filter(None, docstrings)) or comments or f"Write `{name}`."
-    others = [each for each in statements if each is not stub]
-    tests = "\n".join(each.text for each in others if isinstance(each.node, ast.Assert))
-    preamble = [each for each in others if _belongs_before(each, name)]
-    return Task(
-        requirement,
-        name=name,
-        stub=_header(code, stub.node),
-        preamble=lay_out(preamble),
-        examples=tuple(find_examples(f"{requirement}\n\n{tests}", name, origin)),
-    )
-
-
-def _is_unwritten(node: Definition) -> bool:
-    return all(is_stub(each) or isinstance(each, Import) for each in node.body)
-
-
-def _is_exception(node: ast.stmt | None) -> bool:
-    return isinstance(node, ast.ClassDef) and node.name.endswith(("Error", "Exception"))
-
-
-def _docstring(code: str, node: Definition) -> str:
-    """As it is written: an escape in an example must stay an escape."""
-    match node.body:
-        case [*_] if strings := [each for each in node.body if _is_string(each)]:
-            written = ast.get_source_segment(code, strings[0]) or ""
-            inner = re.sub(r"\A[rRuU]?(\"\"\"|'''|\"|')(.*)\1\Z", r"\2", written, flags=re.DOTALL)
-            if "\\\\" in inner and written[0] not in "rR":
-                inner = inner.replace("\\\\", "\\")
-            first, _, rest = inner.partition("\n")
-            return f"{first.strip()}\n{textwrap.dedent(rest)}".strip()
-    return ""
-
-
-def _is_string(node: ast.stmt) -> bool:
-    return (
-        isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and type(node.value.value) is str
-    )
-
-
-def _header(code: str, node: Definition) -> str:
-    """The definition without the placeholder that stands for its body."""
-    lines = code.split("\n")
-    if isinstance(node, ast.ClassDef):
-        return "\n".join(lines[first_line(node) - 1 : node.end_lineno])
-    if docstrings := [each for each in node.body if _is_string(each)]:
-        return "\n".join(lines[first_line(node) - 1 : docstrings[0].end_lineno])
-    body = node.body[0]
-    last = lines[body.lineno - 1].encode()[: body.col_offset].decode()
-    return "\n".join([*lines[first_line(node) - 1 : body.lineno - 1], last]).rstrip()
-
-
-def _belongs_before(statement: Statement, name: str) -> bool:
-    if isinstance(statement.node, Definition):
-        return True
-    return not isinstance(statement.node, ast.Expr) and not statement.names[1] & {name, "__name__"}
-
-
 def _task_from_prose(text: str, called: list[str]) -> Task:
     mentioned = list(dict.fromkeys(re.findall(r"(?<![\w.])([^\W\d]\w*)\(", text)))[:50]
     mentioned = [name for name in mentioned if not keyword.iskeyword(name)]
@@ -131,7 +58,7 @@ def _task_from_prose(text: str, called: list[str]) -> Task:
     choices = [
         *(name for name in announced if name in called),
         *sorted(own, key=lambda name: (name not in mentioned, name[0].isupper())),
-        *called,
+        *sorted(called, key=lambda name: name in BUILTINS),
         *(name for name in [*announced, *mentioned] if name not in BUILTINS and find_examples(text, name)),
         *announced,
         *("".join(groups) for groups in named),

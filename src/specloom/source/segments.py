@@ -13,7 +13,8 @@ FENCE = re.compile(r"^[ \t]*(?:`{3,}|~{3,})[ \t]*([\w+.-]*)[^`\n]*$|^\[/?PYTHON\
 GLUED_FENCE = re.compile(r"(?<=[^\s`'\"])[ \t]*(```(?:python3?|py)?)[ \t]*$", re.MULTILINE)
 CODE_START = re.compile(r"(?:async )?def \w|class \w|import \w|from [\w.]+ import |@\w|\w+(?:, \w+)* = ")
 STATEMENT_START = re.compile(r"(?!else\b|elif\b|except\b|finally\b)[^\s#)\]}]")
-PYTHON_LABELS = {"", "python", "python3", "py"}
+PYTHON_LABEL = re.compile(r"|i?py.*|text|plaintext|code")
+INDENTED_DEFINITION = re.compile(r"^([ \t]+)(?:def|class|import|from) .*\n(?:\1.*\n|[ \t]*\n)*", re.MULTILINE)
 THINK_END = "</think>"
 # Bounds the work on a reply that is mostly noise.
 MAX_PARSES = 60
@@ -40,7 +41,14 @@ class Segment:
 
     @cached_property
     def statements(self) -> list[Statement]:
-        return statements_in(self.text if parse(self.text) else textwrap.dedent(self.text))
+        found = statements_in(self.text if parse(self.text) else textwrap.dedent(self.text))
+        if self.fenced or any(
+            re.match(r"(?:async )?def |class |@", each.text) or each.node for each in found
+        ):
+            return found
+        # Markdown's other kind of code block: indented, between lines of prose.
+        block = INDENTED_DEFINITION.search(f"{self.text}\n")
+        return statements_in(textwrap.dedent(block[0])) if block else found
 
 
 def segments_of(reply: str) -> list[Segment]:
@@ -71,11 +79,11 @@ def _split(reply: str) -> list[Segment]:
         text = reply[start : fence.start()]
         if len(segments) < MAX_PARSES and _ends_inside_string(text, reply[fence.end() :]):
             continue
-        if label in PYTHON_LABELS:
+        if PYTHON_LABEL.fullmatch(label):
             segments.append(Segment(text, inside, open_ended=False))
         label = (fence[1] or "").lower()
         start, inside = fence.end(), bool(label) or not inside
-    if label in PYTHON_LABELS:
+    if PYTHON_LABEL.fullmatch(label):
         segments.append(Segment(reply[start:], inside, open_ended=True))
     return [segment for segment in segments if segment.text.strip()][-MAX_PARSES:]
 
@@ -86,7 +94,8 @@ def _unglued(reply: str, glued: re.Match[str]) -> str:
 
 
 def _ends_inside_string(text: str, rest: str) -> bool:
-    return any(text.count(quotes) % 2 and rest.count(quotes) % 2 for quotes in ('"""', "'''"))
+    is_code = any(CODE_START.match(line.lstrip()) for line in text.split("\n"))
+    return is_code and any(text.count(quotes) % 2 and rest.count(quotes) % 2 for quotes in ('"""', "'''"))
 
 
 def statements_in(text: str) -> list[Statement]:

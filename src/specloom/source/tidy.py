@@ -13,19 +13,19 @@ INTERPRETER_SETTINGS = ("setrecursionlimit(", "set_int_max_str_digits(", "getcon
 
 def needed_by(roots: set[str], own: Sequence[Statement], others: Sequence[Statement]) -> list[Statement]:
     """What `roots` need from their own block, with any gaps filled from the reply's other blocks."""
-    own = [statement for statement in own if statement.node and not _is_demo(statement, roots)]
+    own = _without_demos(own, roots)
     bound_here = {name for statement in own for name in statement.names[0]}
     borrowed = [
         statement
-        for statement in others
+        for statement in _without_demos(others, roots)
         if isinstance(statement.node, Definition | Import | ast.Assign | ast.AnnAssign)
         and not statement.names[0] & bound_here
-        and not _is_demo(statement, roots)
     ]
     pool = [*borrowed, *own]
+    functions = {each.node.name: each for each in pool if isinstance(each.node, Definition)}
     providers: dict[str, list[int]] = {}
     for index, statement in enumerate(pool):
-        for name in _sets_up(statement):
+        for name in _sets_up(statement, functions):
             providers.setdefault(name, []).append(index)
     kept: set[int] = set()
     waiting = [*roots, "*"]
@@ -36,31 +36,72 @@ def needed_by(roots: set[str], own: Sequence[Statement], others: Sequence[Statem
     return [pool[index] for index in sorted(kept)]
 
 
-def _is_demo(statement: Statement, roots: set[str]) -> bool:
-    if isinstance(statement.node, Definition | Import):
-        return False
-    bound, read = statement.names
-    calls_root = bool(read & roots) and not bound & roots
-    return calls_root or isinstance(statement.node, ast.Assert) or bool(read & {*DEMO_CALLS, "__name__"})
+def is_main_guard(node: ast.stmt | None) -> bool:
+    return isinstance(node, ast.If) and "__name__" in ast.unparse(node.test)
 
 
-def _sets_up(statement: Statement) -> set[str]:
+def _calls(node: ast.stmt) -> set[str]:
+    return {
+        each.func.id
+        for each in ast.walk(node)
+        if isinstance(each, ast.Call) and isinstance(each.func, ast.Name)
+    }
+
+
+def _without_demos(statements: Sequence[Statement], roots: set[str]) -> list[Statement]:
+    kept: list[Statement] = []
+    showy = {*roots, *DEMO_CALLS}
+    settled: set[str] = set()
+    bound: set[str] = set()
+    for statement in statements:
+        node, (binds, reads) = statement.node, statement.names
+        if isinstance(node, Definition):
+            showy |= binds if _calls(node) & {*roots, "input"} else set()
+            settled = set(bound) if node.name in roots else settled
+        elif node is None or isinstance(node, ast.Assert) or is_main_guard(node):
+            continue
+        else:
+            shows_off = _calls(node) & showy and not (binds & roots or "import " in statement.text)
+            # A constant that is set again below the function is being tried out.
+            if shows_off or (isinstance(node, ast.Assign) and binds & settled - reads):
+                continue
+        bound |= binds
+        kept.append(statement)
+    return kept
+
+
+def _sets_up(statement: Statement, functions: dict[str, Statement]) -> set[str]:
     """The names that a statement binds or fills in; `*` where it acts on the whole program."""
     node = statement.node
+    assert node
     if isinstance(node, ast.ImportFrom) and (node.module == "__future__" or node.names[0].name == "*"):
         return {"*"}
-    if isinstance(node, Definition | Import):
-        return {node.name} if isinstance(node, Definition) else statement.names[0]
+    if isinstance(node, Definition):
+        # As in `@dispatcher.register`.
+        owners = {
+            _base_name(getattr(each, "func", each))
+            for each in node.decorator_list
+            if "." in ast.unparse(each)
+        }
+        return {node.name} | (owners & functions.keys())
     if any(setting in statement.text for setting in INTERPRETER_SETTINGS):
         return {"*"}
+    called = [functions[name] for name in _calls(node) & functions.keys() if isinstance(node, ast.Expr)]
+    return statement.names[0].union(*map(_changed_by, [statement, *called]))
+
+
+def _changed_by(statement: Statement) -> set[str]:
     changed = set()
-    for part in ast.walk(node or ast.Pass()):
+    for part in ast.walk(statement.node or ast.Pass()):
         match part:
             case ast.Subscript(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()):
                 changed.add(_base_name(part))
-            case ast.Expr(value=ast.Call(func=ast.Attribute() as method)):
-                changed.add(_base_name(method))
-    return statement.names[0] | changed
+            case ast.Expr(value=ast.Call(func=function, args=arguments)):
+                changed |= {_base_name(function) if isinstance(function, ast.Attribute) else ""}
+                changed |= {each.id for each in arguments[:1] if isinstance(each, ast.Name)}
+            case ast.Global(names=names):
+                changed |= {*names}
+    return changed & (statement.names[0] | statement.names[1])
 
 
 def _base_name(node: ast.expr) -> str:

@@ -6,6 +6,7 @@ from typing import Literal
 from specloom.core.checks import Outcome
 from specloom.core.draft import Draft
 from specloom.source.lookup import is_lookup
+from specloom.source.syntax import undefined_names
 
 AGREEING_PROGRAMS = 3
 
@@ -30,6 +31,12 @@ def verdict(draft: Draft) -> tuple[Literal["verified", "unverified", "failed"], 
 
 def _examples(count: int) -> str:
     return f"{count} example{'s' * (count != 1)}"
+
+
+def loose_ends(draft: Draft) -> list[str]:
+    code = draft.best.code if draft.best and draft.solved else ""
+    names = [] if "import *" in code else sorted(undefined_names(code))
+    return [f"The code uses {name} without defining it, where no example reaches." for name in names]
 
 
 def doubted_examples(draft: Draft) -> list[str]:

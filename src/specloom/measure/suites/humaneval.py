@@ -14,7 +14,7 @@ from specloom.measure.records import Record
 from specloom.measure.suites.common import TYPING, classes_under_test, seconds_for
 from specloom.source.examples import read_example
 from specloom.source.imports import missing_imports
-from specloom.source.requirement import task_from_stub
+from specloom.source.stubs import task_from_stub
 from specloom.source.syntax import parse
 
 CLASHING_NAME = "check"

@@ -7,6 +7,7 @@ import builtins
 import contextlib
 import functools
 import importlib
+import io
 import reprlib
 import sys
 import textwrap
@@ -89,8 +90,9 @@ class Names(dict[str, Any]):
 
     def _shown(self, action: Callable[[], Any]) -> str:
         start = self._run.output_size()
-        result = action()
-        return (self._run.output(start) + ("" if result is None else repr(result))).strip()
+        with contextlib.redirect_stdout(io.StringIO()) as own:
+            result = action()
+        return (self._run.output(start) + own.getvalue() + ("" if result is None else repr(result))).strip()
 
 
 class _Tolerant(ast.NodeTransformer):

@@ -15,8 +15,10 @@ def close(got: Any, expected: Any) -> bool:
     """Equal, but floats at any depth may differ by one part in a million."""
     if isinstance(got, (int, float)) and isinstance(expected, (int, float)):
         if isinstance(got, float) or isinstance(expected, float):
+            # A whole number is no rounded figure, so only a float's own error is forgiven.
+            relative = 1e-6 if isinstance(expected, float) else 1e-12
             both_nan = got != got and expected != expected
-            return both_nan or math.isclose(got, expected, rel_tol=1e-6, abs_tol=1e-9)
+            return both_nan or math.isclose(got, expected, rel_tol=relative, abs_tol=1e-9)
     elif isinstance(expected, (list, tuple)) and isinstance(
         got, list if isinstance(expected, list) else tuple
     ):
