@@ -49,6 +49,12 @@ def test_a_started_reply_is_continued_and_gets_its_imports():
     assert solution.code == 'import math\n\n\ndef inc(x):\n    """Add one."""\n    return math.floor(x) + 1\n'
 
 
+def test_further_samples_start_from_a_blank_block():
+    model = Scripted("\n    return x", RIGHT.removeprefix("```python\n"), continues_reply=True)
+    assert solve(model, "best-of-n")[0].status == "verified"
+    assert (model.requests[1].prefix, "def inc(x):" in model.prompts[1]) == ("```python\n", True)
+
+
 def test_chatcoder_has_two_rounds_and_codes_from_both():
     model = Scripted(ANGLES, QUESTIONS, RIGHT)
     solution, purposes, fallbacks = solve(model, "chatcoder")

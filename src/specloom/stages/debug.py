@@ -7,7 +7,7 @@ from specloom.context import Context
 from specloom.core.draft import Candidate, Draft
 from specloom.source.syntax import without_docstrings
 from specloom.stages.asking import Conversation, answered, ask_in_words, prompt
-from specloom.stages.implement import ask_for_code
+from specloom.stages.implement import rewrite
 from specloom.stages.verify import job_for
 
 
@@ -51,7 +51,7 @@ def _repaired(candidate: Candidate, draft: Draft, context: Context) -> Candidate
     evidence = _evidence(candidate, draft, context)
     conversation += (prompt("diagnose", draft, code="" if conversation else code, **evidence),)
     conversation += (answered(ask_in_words(context, "diagnose", conversation, 120)), prompt("repair", draft))
-    return replace(ask_for_code(draft.task, context, conversation, "repair"), plan=candidate.plan)
+    return replace(rewrite(draft.task, context, conversation), plan=candidate.plan)
 
 
 def _evidence(candidate: Candidate, draft: Draft, context: Context) -> dict[str, str]:

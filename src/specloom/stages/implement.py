@@ -47,18 +47,23 @@ def write_candidate(
     task = draft.task
     if context.options.completion:
         return verify(_continue_text(draft, context, fresh), task, context)
-    # A prompt that follows others about the task repeats their opening, which the server has cached.
-    in_reply = context.model.continues_reply and not (
-        plan or draft.refinement or task.stub.startswith("class")
-    )
+    # A docstring of our making leads every sample the same way, so further ones start from a blank block.
+    opening = "" if fresh and not _documented(task) else _opening(task)
+    # A prompt that follows others about the task repeats how they began, which the server has cached.
+    said_twice = plan or draft.refinement or task.stub.startswith("class")
+    in_reply = bool(context.model.continues_reply and opening and not said_twice)
     message = prompt("step" if task.kind == "step" else "write", draft, plan=plan, in_reply=in_reply)
-    return replace(ask_for_code(task, context, (message,), "write", fresh), plan=plan)
+    return replace(_ask_for_code(task, context, (message,), "write", opening, fresh), plan=plan)
 
 
-def ask_for_code(
-    task: Task, context: Context, conversation: Conversation, purpose: str, fresh: bool = False
+def rewrite(task: Task, context: Context, conversation: Conversation) -> Candidate:
+    return _ask_for_code(task, context, conversation, "repair", _opening(task), fresh=False)
+
+
+def _ask_for_code(
+    task: Task, context: Context, conversation: Conversation, purpose: str, opening: str, fresh: bool
 ) -> Candidate:
-    prefix = f"```python\n{_opening(task)}" if context.model.continues_reply else ""
+    prefix = f"```python\n{opening}" if context.model.continues_reply else ""
     until = task.name if prefix and task.kind == "function" else ""
     stop = ("\n```\n",) if prefix and not until else ()
     request = replace(_request(task, context, fresh), messages=conversation, prefix=prefix, stop=stop)

@@ -54,5 +54,5 @@ def doubted_examples(draft: Draft) -> list[str]:
         f"{count} different programs pass the other examples and give {got} for"
         f" {draft.task.examples[index].text}. Is that example right?"
         for (index, got), count in Counter(near_misses.values()).items()
-        if count >= AGREEING_PROGRAMS and got
+        if count == len(near_misses) >= AGREEING_PROGRAMS and got
     ]
