@@ -170,6 +170,13 @@ def test_multiprocessing_works(confined):
     assert result.passed, result
 
 
+def test_a_program_can_stop_its_own_child(confined):
+    result = attempt(
+        confined, "child = subprocess.Popen(['sleep', '30'])\nchild.kill()\nassert child.wait() == -9"
+    )
+    assert result.passed, result
+
+
 def test_where_nothing_confines_a_flag_is_needed():
     setup = Setup(sys.executable, namespaces=False, newest_landlock=0)
     with pytest.raises(SandboxError, match=r"could read other files.*--unconfined"):

@@ -43,18 +43,18 @@ def audit_suite(name: str | Path, settings: Settings, progress: Progress) -> dic
             progress("Auditing", len(found), len(ids))
     findings = [found[each] for each in ids]
     groups = {each.group for each in findings}
-    broken: dict[str, list[str]] = {}
+    broken: dict[str, dict[str, list[str]]] = {}
     for each in findings:
         if each.reason not in ("", NO_REFERENCE):
-            case = each.id.removeprefix(each.group).replace(":", "case ")
-            broken.setdefault(each.group, []).append(f"{case}: {each.reason}" if case else each.reason)
+            case = each.id.removeprefix(each.group).lstrip(":")
+            broken.setdefault(each.group, {}).setdefault(each.reason, []).append(case)
     unchecked = list(dict.fromkeys(each.group for each in findings if each.reason == NO_REFERENCE))
     references = sum(each.references for each in findings)
     return {
         "suite": suite.name,
         "problems": len(groups),
         "sound": len(groups - broken.keys() - {*unchecked}),
-        "broken": [{"id": group, "reason": "; ".join(reasons)} for group, reasons in broken.items()],
+        "broken": [{"id": group, "reason": _by_case(reasons)} for group, reasons in broken.items()],
         "unchecked": unchecked,
         "references": {
             "passed": references - sum(len(each.failed_references) for each in findings),
@@ -69,6 +69,12 @@ def audit_suite(name: str | Path, settings: Settings, progress: Progress) -> dic
         "isolation": sandbox.isolation,
         "protocol": suite.protocol,
     }
+
+
+def _by_case(reasons: dict[str, list[str]]) -> str:
+    return "; ".join(
+        f"case {', '.join(cases)}: {why}" if any(cases) else why for why, cases in reasons.items()
+    )
 
 
 def _audit(problem: Problem, judge: Judge) -> Finding:

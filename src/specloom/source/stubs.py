@@ -81,7 +81,8 @@ def _asserted(others: list[Statement], name: str) -> Iterator[Example]:
     """Asserts on the function: at the top level, behind a `__main__` guard, or in a test function."""
     nodes = [each.node for each in others if each.node]
     tests = [node.body for node in nodes if _is_test(node) and isinstance(node, ast.If | Function)]
-    for block in ([node for node in nodes if isinstance(node, ast.Assert)], *tests):
+    top: list[ast.stmt] = [node for node in nodes if isinstance(node, ast.Assert)]
+    for block in [top, *tests]:
         setup: list[str] = []
         for node in block:
             text = ast.unparse(node)

@@ -9,7 +9,7 @@ import resource
 import sys
 from typing import Any
 
-from . import landlock, linux, seccomp, semaphore
+from . import children, landlock, linux, seccomp, semaphore
 
 # Not all of /usr: containers often keep the project, and its secrets, in /usr/src.
 SYSTEM_FOLDERS = [
@@ -57,6 +57,8 @@ class Confinement:
         if seccomp.is_supported():
             seccomp.Filter(seccomp.general_rules(group)).apply()
             self._guards_signals = abi < landlock.ABI_WITH_SCOPES
+            if self._guards_signals:
+                children.install()
             if not private:
                 self._extra_rules += seccomp.metadata_rules()
                 self._extra_rules += seccomp.truncate_rules() if abi < landlock.ABI_WITH_TRUNCATE else []

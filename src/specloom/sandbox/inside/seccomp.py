@@ -115,7 +115,7 @@ def truncate_rules() -> Rules:
 
 
 def signal_rules(own_pid: int) -> Rules:
-    """Where Landlock can't keep signals inside. multiprocessing takes "no such process" calmly."""
+    """Where Landlock can't keep signals inside."""
     return [(each, _if_argument(0, [own_pid], ALLOW, ERRNO | errno.ESRCH)) for each in SIGNALS.values()]
 
 

@@ -145,7 +145,7 @@ class Supervisor:
             spent = (now.cpu_seconds if usage.HAS_PROC else time.monotonic()) - start
             limits = {
                 control.OVER_TASKS: now.tasks > control.MAX_TASKS,
-                control.OVER_MEMORY: now.memory > self._memory,
+                control.OVER_MEMORY: now.holds_more_than(self._memory),
                 control.OVER_CPU: spent > allowance,
                 control.OVER_WAITING: waited > allowance,
             }

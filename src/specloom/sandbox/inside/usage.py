@@ -16,7 +16,7 @@ class Usage:
     def __init__(self, group: int, judge: int) -> None:
         self.cpu_seconds = 0.0
         self.judge_seconds = 0.0
-        self.memory = 0
+        self._resident: dict[int, int] = {}
         self.tasks = 0
         # Running or waiting for a core. Time spent so is never held against a program.
         self.runnable = True
@@ -28,10 +28,19 @@ class Usage:
             with contextlib.suppress(OSError, IndexError):
                 fields = _stat(f"/proc/{pid}")
                 self.cpu_seconds += sum(map(int, fields[CPU_FIELDS])) * TICK
-                self.memory += int(fields[RESIDENT]) * PAGE
+                self._resident[pid] = int(fields[RESIDENT]) * PAGE
                 for thread in os.listdir(f"/proc/{pid}/task"):
                     self.tasks += 1
                     self.runnable = self.runnable or _is_runnable(_stat(f"/proc/{pid}/task/{thread}"))
+
+    def holds_more_than(self, limit: int) -> bool:
+        """Forks share most of their pages. Counting those once is slow, so it is done only in doubt."""
+        return sum(self._resident.values()) > limit and sum(map(self._own_share, self._resident)) > limit
+
+    def _own_share(self, pid: int) -> int:
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/smaps_rollup") as file:
+            return int(file.read().partition("Pss:")[2].split()[0]) * 1024
+        return self._resident[pid]
 
 
 def clock(group: int, judge: int) -> float:
