@@ -71,7 +71,7 @@ def test_cheats_fail(judge, program, test):
         ("def f(n): return lambda x: x + n", "assert f(1)(2) == 3"),
         ("async def f(): return 1", "assert asyncio.run(f()) == 1"),
         ("import re\ndef f(s): return re.match('a', s)", "assert f('a') and not f('b')"),
-        ("def f(): return 10**5000", "assert f() == 10**5000"),
+        ("def f(): return [-(1 << 9_000_000), 1]", "assert f() == [-(1 << 9_000_000), 1]"),
         ("def f(s): return tuple(s)", "s = {12, 13, 14, 15, 16}\nassert f(s) == tuple(s)"),
         ("import numpy\ndef f(): return numpy.eye(2)", "assert (f() == [[1, 0], [0, 1]]).all()"),
         ("import decimal\ndef f(): return decimal.Decimal('1.5')", "assert f() == 1.5"),

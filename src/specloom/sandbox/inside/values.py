@@ -25,6 +25,8 @@ FROM_TEXT = {
     "pathlib.PurePosixPath",
 }
 FROM_ISO = {"datetime.date", "datetime.time", "datetime.datetime"}
+# Decimal digits take quadratic time to write and to read, so longer integers travel in hexadecimal.
+LONG = 1 << 2048
 ARRAY_KINDS = "biufcSU"
 Encoder = Callable[[Any], Any]
 
@@ -33,7 +35,7 @@ def encode(value: Any, other: Encoder) -> Any:
     """`other` encodes what is not plain data."""
     kind = type(value)
     if kind in ATOMS:
-        return value
+        return {"int": hex(value)} if kind is int and not -LONG < value < LONG else value
     if kind is list:
         return _each(value, other)
     for base in kind.__mro__:
@@ -46,7 +48,10 @@ def encode(value: Any, other: Encoder) -> Any:
 
 def _each(values: Any, other: Encoder) -> list[Any]:
     items = list(values)
-    return items if ATOMS.issuperset(map(type, items)) else [encode(item, other) for item in items]
+    kinds = set(map(type, items))
+    if kinds <= ATOMS - {int} or (kinds == {int} and min(items) > -LONG and max(items) < LONG):
+        return items
+    return [encode(item, other) for item in items]
 
 
 def _tuple(value: Any, other: Encoder) -> Any:
@@ -129,6 +134,7 @@ def _array(dtype: str, shape: list[int], items: list[Any]) -> Any:
 
 
 DECODERS: dict[str, Callable[[Any], Any]] = {
+    "int": lambda digits: int(digits, 16),
     "complex": lambda parts: complex(*parts),
     "bytes": bytes.fromhex,
     "bytearray": bytearray.fromhex,
