@@ -103,7 +103,7 @@ def main(peers_python, real_samples=None):
         small = write(folder / "small.jsonl", distinct_correct(problems, 10))
         graders = {
             "specloom": ours(small),
-            **{each: peer(each, small) for each in ("human-eval", "evalplus")},
+            **{each: peer(each, small) for each in ("human-eval", "evalplus", "bare-fork")},
         }
         compare("1,640 distinct correct programs", graders, REPEATS)
         large = write(folder / "large.jsonl", distinct_correct(problems, 100))

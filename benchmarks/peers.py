@@ -3,6 +3,7 @@
 import copy
 import gzip
 import json
+import os
 import pickle
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -58,8 +59,24 @@ def evalplus(suite, samples, workers):
         return sum(pool.map(check_with_evalplus, completions, problems))
 
 
+def run_in_a_fork(program):
+    if not (pid := os.fork()):
+        exec(program, {})
+        os._exit(0)
+    return os.waitpid(pid, 0)[1] == 0
+
+
+def bare_fork(suite, samples, workers):
+    """The floor, for correct programs only: a fork each, with no isolation and no limits."""
+    problems = {problem["task_id"]: problem for problem in read(suite)}
+    pairs = [(problems[row["task_id"]], row["completion"]) for row in read(samples)]
+    programs = [f"{each['prompt']}{code}{each['test']}\ncheck({each['entry_point']})" for each, code in pairs]
+    with ProcessPoolExecutor(workers) as pool:
+        return sum(pool.map(run_in_a_fork, programs, chunksize=5))
+
+
 if __name__ == "__main__":
     grader, suite, samples, workers = sys.argv[1:]
-    run = {"record": record, "human-eval": human_eval, "evalplus": evalplus}[grader]
+    run = {"record": record, "human-eval": human_eval, "evalplus": evalplus, "bare-fork": bare_fork}[grader]
     if (passed := run(suite, samples, int(workers))) is not None:
         print(json.dumps({"passed": int(passed)}))

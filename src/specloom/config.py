@@ -141,7 +141,9 @@ def _read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path, MAX_SETTINGS_BYTES)) if path.is_file() else {}
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}. Fix that line; text needs straight quotes.") from error
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Fix that line; text needs straight quotes."
+        ) from error
 
 
 def _project_layer() -> list[tuple[str, dict[str, Any]]]:
