@@ -45,7 +45,7 @@ def _fetch_rest(url: str, partial: Path, progress: Progress, headers: Mapping[st
     done = partial.stat().st_size if partial.exists() else 0
     wanted = {**headers, "Accept-Encoding": "identity", **({"Range": f"bytes={done}-"} if done else {})}
     with httpx2.stream("GET", url, headers=wanted, follow_redirects=True, timeout=60) as response:
-        if response.status_code == httpx2.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
+        if response.status_code == httpx2.codes.RANGE_NOT_SATISFIABLE:
             return
         response.raise_for_status()
         if response.status_code != httpx2.codes.PARTIAL_CONTENT:

@@ -132,7 +132,7 @@ def test_a_requirement_from_a_stub_a_file_or_stdin(cli, server, monkeypatch):
         (["solve", "f(x)", "--model", "anthropic/x"], "ANTHROPIC_API_KEY"),
         (["solve", "f(x)", "--model", "openai/x", "--base-url", "nowhere"], "--base-url"),
         (["solve", "f(x)", "--strategy", "magic"], "magic"),
-        (["solve", "f(x)", "--max-calls", "0"], "--max-calls can't be 0"),
+        (["solve", "f(x)", "--max-calls", "0"], "--max-calls can't be '0'"),
         (["solve", "f(x)", "--python", "nothing"], "--python"),
         (["solve", "f(x)", "-o", "."], "folder"),
         (["frobnicate"], "frobnicate"),
