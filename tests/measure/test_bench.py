@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import signal
+import subprocess
 import threading
 from pathlib import Path
 from typing import get_args
@@ -286,11 +287,11 @@ def test_ctrl_c_keeps_what_is_finished(cli, server):
         "--no-cache",
         "--json",
     ]
-    with interruptible(*arguments) as process:
+    with interruptible(*arguments, stderr=subprocess.PIPE, text=True) as process:
         assert reached.wait(60)
         assert "Another specloom" in cli(*arguments).err
         process.send_signal(signal.SIGINT)
-        assert process.wait(30) == 130
+        assert (process.wait(30), "--run-dir run" in process.stderr.read()) == (130, True)
     release.set()
     assert (cli(*arguments).json["passed"], len(server.requests)) == (2, 3)
 

@@ -58,8 +58,9 @@ def run(arguments: Sequence[str]) -> int:
     debug = "--debug" in arguments
     try:
         return dispatch([argument for argument in arguments if argument != "--debug"])
-    except KeyboardInterrupt:
-        return _say("Interrupted. Nothing finished is lost: run the same command to go on.", INTERRUPTED)
+    except KeyboardInterrupt as interrupt:
+        advice = " ".join(getattr(interrupt, "__notes__", ["run the same command to go on."]))
+        return _say(f"Interrupted. Nothing finished is lost: {advice}", INTERRUPTED)
     except BrokenPipeError:
         return FAILED
     except Exception as error:

@@ -106,6 +106,8 @@ class Attempts:
     def summarise(self, results: Sequence[AttemptResult], run: Path) -> BenchResult:
         notes = [self.suite.note, *notes_on([Verdict(each.outcome, each.detail) for each in results])]
         notes += [warning for each in results for warning in each.warnings]
+        if reason := self.method.model.info.reason:
+            notes.append(f"This is the default model: {reason}.")
         if self.scope.user == "simulated":
             notes.append(
                 "A simulated user who saw the reference answered questions: that is extra information."

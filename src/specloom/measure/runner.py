@@ -77,7 +77,11 @@ def run_bench(
         run = RunFolder(run_dir or new_run_path(runs_home(), label), "bench", attempts.for_manifest())
         stack.callback(run.close)
         wanted = [(each, sample) for each in ids for sample in range(scope.samples)]
-        results = _complete(run, attempts, wanted, workers, progress)
+        try:
+            results = _complete(run, attempts, wanted, workers, progress)
+        except KeyboardInterrupt as interrupt:
+            interrupt.add_note(f"run the same command with --run-dir {run.path} to go on.")
+            raise
         summary = attempts.summarise([results[key] for key in wanted], run.path)
         with replacing(run.path / "samples.jsonl") as temporary, temporary.open("w") as file:
             file.writelines(to_json(each.code) + "\n" for each in results.values() if each.code)
