@@ -43,6 +43,7 @@ def main(settings: dict[str, Any]) -> None:
         os.close(results)
         status = os.waitpid(worker, 0)[1]
         _kill_group(group)
+        os.waitpid(group, 0)
         empty(scratch)
         os.rmdir(scratch)
         os._exit(1 if status else 0)
@@ -51,7 +52,7 @@ def main(settings: dict[str, Any]) -> None:
 
 
 def _lasting_group() -> int:
-    """A process group that outlives its members, because its founder is never reaped.
+    """A process group that outlives its members, because its founder is reaped only at the end.
 
     Every program joins it. So one filter, installed once, can forbid moving to any other.
     """
