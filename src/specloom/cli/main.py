@@ -1,5 +1,6 @@
 """The command line. Each command is imported only when it is run."""
 
+import gc
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -83,4 +84,8 @@ def _say(message: str, status: int) -> int:
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    # Imports make many objects and no garbage, and at exit there is nothing worth collecting.
+    gc.set_threshold(100_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
