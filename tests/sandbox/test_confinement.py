@@ -17,6 +17,7 @@ import specloom
 from specloom.config import Settings
 from specloom.core.checks import Asserts, Job
 from specloom.core.errors import SandboxError
+from specloom.sandbox.inside import usage
 from specloom.sandbox.opening import open_sandbox
 from specloom.sandbox.pool import SandboxPool
 from specloom.sandbox.worker import Setup
@@ -151,6 +152,18 @@ def test_memory_is_limited_for_the_whole_tree(monkeypatch):
     code = "import time\nos.fork(); os.fork()\nheld = b'x' * (80 << 20)\ntime.sleep(30)"
     with SandboxPool(Setup(sys.executable)) as pool:
         assert attempt(pool, code, seconds=20).outcome == "memory"
+
+
+def test_slow_paging_is_not_charged_as_cpu_time():
+    def stat(user, kernel, resident):
+        fields = [b"0"] * 30
+        fields[11:13] = [b"%d" % (seconds / usage.TICK) for seconds in (user, kernel)]
+        fields[usage.RESIDENT] = b"%d" % (resident // usage.PAGE)
+        return fields
+
+    assert usage.charged_seconds(stat(1, 9, 1 << 30)) == pytest.approx(1)
+    assert usage.charged_seconds(stat(9, 1, 1 << 30)) == pytest.approx(9)
+    assert usage.charged_seconds(stat(1, 9, 10 << 20)) > 9
 
 
 def test_the_scratch_folder_works_and_is_emptied(confined):

@@ -9,7 +9,10 @@ import time
 HAS_PROC = os.path.exists("/proc/self/stat")
 TICK = 1 / os.sysconf("SC_CLK_TCK")
 PAGE = os.sysconf("SC_PAGE_SIZE")
-STATE, GROUP, CPU_FIELDS, RESIDENT = 0, 2, slice(11, 15), 21
+STATE, GROUP, CPU_FIELDS, KERNEL_FIELD, RESIDENT = 0, 2, slice(11, 15), 12, 21
+# A virtual machine can take many seconds to hand out a GiB that it has never touched. That is the
+# host's slowness, not the program's, and would make a timeout of what is a memory overrun elsewhere.
+PAGING_SECONDS_PER_BYTE = 30 / (1 << 30)
 
 
 class Usage:
@@ -27,7 +30,7 @@ class Usage:
         for pid in _members(group, judge):
             with contextlib.suppress(OSError, IndexError):
                 fields = _stat(f"/proc/{pid}")
-                self.cpu_seconds += sum(map(int, fields[CPU_FIELDS])) * TICK
+                self.cpu_seconds += charged_seconds(fields)
                 self._resident[pid] = int(fields[RESIDENT]) * PAGE
                 for thread in os.listdir(f"/proc/{pid}/task"):
                     self.tasks += 1
@@ -41,6 +44,12 @@ class Usage:
         with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/smaps_rollup") as file:
             return int(file.read().partition("Pss:")[2].split()[0]) * 1024
         return self._resident[pid]
+
+
+def charged_seconds(fields: list[bytes]) -> float:
+    """A process's CPU time, less what the kernel may have spent on the memory that it holds."""
+    paging = int(fields[RESIDENT]) * PAGE * PAGING_SECONDS_PER_BYTE
+    return sum(map(int, fields[CPU_FIELDS])) * TICK - min(int(fields[KERNEL_FIELD]) * TICK, paging)
 
 
 def clock(group: int, judge: int) -> float:
