@@ -1,6 +1,5 @@
 """`solve`: a requirement in, checked code out."""
 
-import os
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -11,24 +10,25 @@ from typing import Any
 
 from specloom.config import Settings, load_settings, runs_home
 from specloom.context import Context, Ports
-from specloom.core.checks import Asserts, Job
 from specloom.core.digest import digest
 from specloom.core.draft import Draft
-from specloom.core.errors import InputError
 from specloom.core.events import Event
-from specloom.core.ports import Model, Progress, Sandbox, User, no_progress
+from specloom.core.ports import Model, Progress, User, no_progress
 from specloom.core.solution import ExampleResult, Solution
 from specloom.core.task import Task
 from specloom.deliver import Delivery, check_is_not_the_requirement
 from specloom.files import read_text, write_text
 from specloom.journal import RESULT, RunBusyError, RunFolder, new_run_path, to_json
-from specloom.sandbox.opening import open_sandbox
-from specloom.session import Method, connect, method_for, split_arguments
-from specloom.source.requirement import MAX_REQUIREMENT_BYTES, read_task
+from specloom.order import Agrees, Order
+from specloom.project.opening import Site, alone, in_project
+from specloom.project.world import World
+from specloom.session import Method, open_method, split_arguments
+from specloom.source.answers import example_from
+from specloom.source.requirement import MAX_REQUIREMENT_BYTES
 from specloom.stages.asking import Stage
 from specloom.stages.strategies import run_stages
-from specloom.stages.verdict import doubted_examples, loose_ends, verdict
-from specloom.stages.verify import job_for, recheck
+from specloom.stages.verdict import caveats, doubted_examples, loose_ends, verdict
+from specloom.stages.verify import recheck
 from specloom.users import AbsentUser
 
 ATTEMPT = "solve"
@@ -39,7 +39,7 @@ class Audience:
     """Whoever is watching. By default nobody is."""
 
     user: User = AbsentUser()  # noqa: RUF009  (it has no state)
-    may_replace: Callable[[Path], bool] = lambda path: False
+    agrees: Agrees = lambda question, diff: False
     progress: Progress = no_progress
     on_start: Callable[[Task, Method, str], None] = lambda task, method, isolation: None
     on_event: Callable[[Event], None] = lambda event: None
@@ -49,8 +49,11 @@ def solve(
     requirement: str | Path,
     examples: Sequence[str] = (),
     *,
+    tests: str | Path | None = None,
     output: str | Path | None = None,
+    into: str | Path | None = None,
     force: bool = False,
+    allow_failing: bool = False,
     model: str | Model | None = None,
     strategy: str | Sequence[Stage] | None = None,
     **settings: Any,
@@ -60,70 +63,99 @@ def solve(
     Other keywords are the command's settings, such as `max_calls=3`. Raises `SpecloomError`.
     """
     text = read_text(requirement, MAX_REQUIREMENT_BYTES) if isinstance(requirement, Path) else requirement
+    paths = [Path(each) if each else None for each in (tests, output, into)]
     if isinstance(requirement, Path):
-        check_is_not_the_requirement(Path(output) if output else None, requirement)
-    task = read_task(text, [examples] if isinstance(examples, str) else examples)
+        check_is_not_the_requirement(paths[1], requirement)
+    order = Order(
+        text,
+        [examples] if isinstance(examples, str) else examples,
+        paths[0],
+        paths[1],
+        paths[2],
+        allow_failing,
+    )
     loaded = load_settings({**settings, **split_arguments(model, strategy)})
-    audience = Audience(may_replace=lambda path: force)
-    return solve_task(task, Path(output) if output else None, loaded, audience, model, strategy)
+    return fulfil(order, loaded, Audience(agrees=lambda question, diff: force), model, strategy)
 
 
-def solve_task(
-    task: Task,
-    output: Path | None,
+def fulfil(
+    order: Order,
     settings: Settings,
     audience: Audience,
     model: str | Model | None = None,
     strategy: str | Sequence[Stage] | None = None,
 ) -> Solution:
-    delivery = Delivery(output, task, settings.tests_dir, audience.may_replace) if output else None
+    task, target = order.read()
+    delivery = order.delivery(task, target, settings.tests_dir, audience.agrees)
     with ExitStack() as stack:
-        sandbox = stack.enter_context(open_sandbox(with_active_environment(settings)))
-        _check_surroundings(task, sandbox)
-        connected = connect(model or settings.model, settings, 1, audience.progress, stack)
+        method = open_method(model, strategy, "auto", settings, 1, audience.progress, stack)
         started = time.monotonic()
-        method = method_for(connected, strategy, "auto", settings)
-        run = _open_run(task, {"task": task, **method.for_manifest(), "isolation": sandbox.isolation})
+        method.load_ahead()
+        audience.progress("Preparing the sandbox", 0, None)
+        if target:
+            site = in_project(
+                target, task, order.tests, order.allow_failing, method.model.info, settings, stack
+            )
+        else:
+            site = alone(task, settings, stack)
+        run = _open_run(
+            site.task,
+            {
+                "task": site.task,
+                **method.for_manifest(),
+                "isolation": site.isolation,
+                "project": site.fingerprint,
+            },
+        )
         stack.callback(run.close)
-        audience.on_start(task, method, sandbox.isolation)
-        journal = run.recorder(ATTEMPT)
-
-        def record(event: Event) -> None:
-            journal(event)
-            audience.on_event(event)
-
-        ports = Ports(method.model, sandbox, audience.user)
-        past = run.events_of({ATTEMPT})[ATTEMPT]
-        context = Context(ports, method.options, record, past, progress=audience.progress)
-        # The verdict rests on the user's own task, whatever a strategy did to its copy.
-        draft = recheck(replace(run_stages(method.stages, task, context), task=task), context)
-        solution = _solution(draft, method, context, sandbox.isolation, run.path, time.monotonic() - started)
+        audience.on_start(site.task, method, site.isolation)
+        draft, context = _work(site, method, run, audience)
+        solution = _solution(draft, method, context, site, run.path, time.monotonic() - started)
         if solution.code:
             write_text(run.path / "solution.py", solution.code)
-        if delivery and draft.best and solution.status != "failed":
-            solution = replace(solution, files=delivery.write(solution.code, draft.best.results))
-        run.finish({**solution.to_json(), "model_reason": connected.info.reason})
+        if delivery:
+            solution = _delivered(
+                solution, draft, delivery, site.world if order.into else None, audience.agrees
+            )
+        run.finish({**solution.to_json(), "model_reason": method.model.info.reason})
         return solution
 
 
-def _check_surroundings(task: Task, sandbox: Sandbox) -> None:
-    """No reply could pass if the stub's own code, or an example's import, fails."""
-    job = Job(task.preamble, (Asserts("pass"),), helpers=job_for(task, "").helpers, seconds=30)
-    if (job.program or job.helpers) and not (result := sandbox.run(job)[0]).passed:
-        raise InputError(
-            f"The code around the function doesn't run: {result.detail}. A program can import only the"
-            " packages that are installed for --python, and not a project's own files."
-        )
+def _work(site: Site, method: Method, run: RunFolder, audience: Audience) -> tuple[Draft, Context]:
+    journal = run.recorder(ATTEMPT)
 
+    def record(event: Event) -> None:
+        journal(event)
+        audience.on_event(event)
 
-def with_active_environment(settings: Settings) -> Settings:
-    """Only an environment that the user activated: one that came with a clone could be any program."""
-    active = Path(os.environ.get("VIRTUAL_ENV") or os.devnull, "bin", "python")
-    return (
-        settings.model_copy(update={"python": active})
-        if not settings.python and os.path.exists(active)
-        else settings
+    ports = Ports(method.model, site.sandbox, audience.user, stronger_model=method.stronger_model)
+    context = Context(
+        ports, method.options, record, run.events_of({ATTEMPT})[ATTEMPT], progress=audience.progress
     )
+    draft = run_stages(method.stages, site.task, context)
+    # The verdict rests on what the user gave and answered, whatever a strategy did to its copy.
+    answers = [example_from(choice, answer) for choice, answer in context.choices if answer]
+    task = replace(site.task, examples=(*site.task.examples, *answers))
+    return recheck(replace(draft, task=task), context), context
+
+
+def _delivered(
+    solution: Solution, draft: Draft, delivery: Delivery, world: World | None, agrees: Agrees
+) -> Solution:
+    if solution.status == "failed" or not draft.best:
+        return solution
+    data = solution.code.encode()
+    if world:
+        data = world.file_with(solution.code)
+        solution = replace(solution, diff=world.target.diff(data))
+        if solution.status != "verified" and not agrees(
+            f"This is unverified: {solution.reason}. Write it?", solution.diff
+        ):
+            return replace(
+                solution,
+                notes=(*solution.notes, f"{world.target.path} is as it was. --force writes unverified code."),
+            )
+    return replace(solution, files=delivery.write(data, draft.task, draft.best.results))
 
 
 def _open_run(task: Task, manifest: dict[str, Any]) -> RunFolder:
@@ -137,18 +169,22 @@ def _open_run(task: Task, manifest: dict[str, Any]) -> RunFolder:
 
 
 def _solution(
-    draft: Draft, method: Method, context: Context, isolation: str, run: Path, seconds: float
+    draft: Draft, method: Method, context: Context, site: Site, run: Path, seconds: float
 ) -> Solution:
     status, reason = verdict(draft)
     results = draft.best.results if draft.best else ()
     examples = [
-        ExampleResult(example.text, example.origin, False, "not run") for example in draft.task.examples
+        ExampleResult(example.label, example.origin, False, "not run") for example in draft.task.examples
     ]
     for index, result in enumerate(results):
         examples[index] = replace(
             examples[index], passed=result.passed, detail=replace(result, test="").detail
         )
-    notes = [f"{note.stage}: {note.text}" for note in context.notes]
+    notes = [
+        f"{note.stage}: {note.text}"
+        for note in context.notes
+        if note.topic != "step" or note.stage == "escalate"
+    ]
     return Solution(
         status=status,
         reason=reason,
@@ -156,7 +192,7 @@ def _solution(
         examples=tuple(examples),
         model=method.model.info.name,
         strategy=method.strategy,
-        isolation=isolation,
+        isolation=site.isolation,
         calls=context.cost.calls,
         cached_calls=context.cost.cached_calls,
         prompt_tokens=context.cost.prompt_tokens,
@@ -164,5 +200,16 @@ def _solution(
         seconds=round(seconds, 2),
         run=run,
         files=(),
-        notes=tuple(dict.fromkeys([*doubted_examples(draft), *loose_ends(draft), *notes, *context.warnings])),
+        notes=tuple(
+            dict.fromkeys(
+                [
+                    *doubted_examples(draft),
+                    *caveats(draft),
+                    *loose_ends(draft),
+                    *site.notes,
+                    *notes,
+                    *context.warnings,
+                ]
+            )
+        ),
     )

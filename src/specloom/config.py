@@ -15,7 +15,21 @@ from specloom.files import read_text
 
 StrategyName = Literal["auto", "direct", "best-of-n", "chatcoder", "codeflow", "lpw", "slpw", "full"]
 StageName = Literal[
-    "paraphrase", "angles", "questions", "decompose", "plan", "walkthrough", "check", "explain", "repair"
+    "paraphrase",
+    "angles",
+    "questions",
+    "decompose",
+    "plan",
+    "walkthrough",
+    "check",
+    "explain",
+    "repair",
+    "mend",
+    "search",
+    "samples",
+    "nudges",
+    "probe",
+    "rewrite",
 ]
 ProtocolName = Literal["official", "strict"]
 # A cloned repository must not choose a server, a paid model or an executable, or loosen the sandbox.
@@ -64,6 +78,10 @@ class StrategySettings(Section):
         None,
         description="Chat, or continue raw text as a base model does. Default: chat where the model can.",
     )
+    model_class: Annotated[Literal["small", "large"] | None, BeforeValidator(_lower)] = Field(
+        None, description="Which ladder auto climbs. Default: by the model's size."
+    )
+    escalate: str | None = Field(None, description="A stronger model, for what --model leaves unsolved.")
     max_calls: int | None = Field(None, ge=1, description="Budget for one task, in model calls.")
     max_tokens: int | None = Field(None, ge=1, description="Budget for one task, prompt plus completion.")
     max_seconds: float | None = Field(None, gt=0, description="Budget for one task, in seconds.")

@@ -1,34 +1,40 @@
 """Every effect of a strategy passes through here, is charged to its budget, and is journaled.
 
 Stages are deterministic, so an attempt resumes by running again: effects that the journal holds
-are answered from it, and only the rest happen. Time is the sum of the journaled durations, never
-the clock, so a resumed attempt meets its deadline at the same place.
+are answered from it, and only the rest happen.
 """
 
 import math
-import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Literal
 
+from specloom.budget import Budget, BudgetSpentError
 from specloom.core.checks import CheckResult, Job
 from specloom.core.digest import digest, seed_for
 from specloom.core.errors import WindowError
-from specloom.core.events import Asked, Consulted, Event, Noted, Ran
+from specloom.core.events import Asked, Cancelled, Consulted, Event, Noted, Ran, RunPurpose, Topic
 from specloom.core.exchange import Message, ModelInfo, Reply, Request
 from specloom.core.options import Options
-from specloom.core.ports import Model, Progress, Question, Sandbox, User, no_progress
+from specloom.core.ports import (
+    Batcher,
+    Choice,
+    Model,
+    Progress,
+    Question,
+    Remembering,
+    Sandbox,
+    User,
+    Watch,
+    no_progress,
+)
+from specloom.flight import Flight
 
-SHORTEST_USEFUL_REPLY = 16
-# Low for English and about right for code, so the estimate errs towards keeping the budget.
-CHARACTERS_PER_TOKEN = 3
-
-
-class BudgetSpentError(Exception):
-    """Ends a stage early. It never leaves a strategy."""
+# New tokens that a task may spend after its first try, where the user set no budget.
+LOCAL_ALLOWANCE = 1_100
+HOSTED_ALLOWANCE = 30_000
+SEARCH_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -37,19 +43,9 @@ class Ports:
     sandbox: Sandbox
     user: User
     user_model: Model | None = None
-
-
-@dataclass
-class Cost:
-    calls: int = 0
-    cached_calls: int = 0
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-    seconds: float = 0.0
-
-    @property
-    def tokens(self) -> int:
-        return self.prompt_tokens + self.completion_tokens
+    stronger_model: Model | None = None
+    # Shown each reply as it is written.
+    watch: Watch | None = None
 
 
 class Context:
@@ -63,46 +59,68 @@ class Context:
         progress: Progress = no_progress,
     ) -> None:
         self.options = options
-        self.cost = Cost()
         self.notes: list[Noted] = []
         self.warnings: list[str] = []
+        # What the user really said, which a strategy can't claim for them.
+        self.choices: list[tuple[Choice, str]] = []
+        self._budget = Budget(options)
+        self.cost = self._budget.cost
         self._ports = ports
+        self._model = ports.model
         self._record = record
         self._journal = {event.key: event for event in past}
         self._sample = sample
         self._progress = progress
         self._occurrences: Counter[str] = Counter()
-        self._share = 1.0
+        self._flights: dict[Request, Flight] = {}
 
     @property
     def model(self) -> ModelInfo:
-        return self._ports.model.info
+        return self._model.info
+
+    @property
+    def attended(self) -> bool:
+        return self._ports.user.chooses
 
     def ask(self, request: Request, purpose: str = "ask") -> Reply:
         """One sample from the model. Raises `BudgetSpentError` where the budget doesn't allow it."""
-        occurrence = self._count(request)
-        if occurrence and not request.temperature:
-            # The same greedy request would only bring the same reply.
-            request = replace(request, temperature=self.options.resample_temperature)
-        request = replace(request, seed=seed_for(request, self._sample, occurrence))
-        request = replace(request, max_tokens=self._affordable(request))
+        request = self._seeded(request, self._count(request))
+        request = replace(request, max_tokens=self._budget.output_cap(request))
         self._progress(purpose, self.cost.calls, None)
-        reply = self._reply(self._ports.model, request, purpose, by_user=False)
-        self.cost.calls += 1
-        self.cost.cached_calls += reply.cached
-        self.cost.prompt_tokens += reply.prompt_tokens
-        self.cost.completion_tokens += reply.completion_tokens
-        self.cost.seconds += reply.seconds
+        reply = self._reply(self._model, request, purpose, by_user=False)
+        self._budget.charge(request, reply)
         self.warnings += [warning for warning in reply.warnings if warning not in self.warnings]
         return reply
 
-    def run(self, job: Job) -> tuple[CheckResult, ...]:
+    def ask_each(self, requests: Sequence[Request], purpose: str = "ask") -> Generator[Reply, None, None]:
+        """The replies in order, so batching changes no result. Closing this cancels those drawn ahead."""
+        try:
+            for index, request in enumerate(requests):
+                self._start_ahead(requests[index : index + self.model.batch])
+                yield self.ask(request, purpose)
+        finally:
+            self._cancel_flights()
+
+    def run(self, job: Job, purpose: RunPurpose = "check") -> tuple[CheckResult, ...]:
         """Run code in the sandbox. An identical job runs once."""
-        key = digest(job)
-        if not isinstance(event := self._journal.get(key), Ran):
-            self._append(event := Ran(key, job.program, self._ports.sandbox.run(job)))
-        self.cost.seconds += sum(result.cpu_seconds for result in event.results)
-        return event.results
+        return self._ran(digest(job), job.program, purpose, lambda: self._ports.sandbox.run(job))
+
+    def search(self, program: str, jobs: Sequence[Job]) -> int | None:
+        """The first of `program`'s variants to pass, if one does before the search's time is up."""
+
+        def try_each() -> tuple[CheckResult, ...]:
+            tried: list[CheckResult] = []
+            for job in jobs:
+                results = self._ports.sandbox.run(job)
+                tried.append(
+                    CheckResult(results[-1].outcome, cpu_seconds=sum(each.cpu_seconds for each in results))
+                )
+                if tried[-1].passed or sum(each.cpu_seconds for each in tried) > SEARCH_SECONDS:
+                    break
+            return tuple(tried)
+
+        results = self._ran(digest(jobs), program, "search", try_each) if jobs else ()
+        return len(results) - 1 if results and results[-1].passed else None
 
     def review(self, specification: str) -> str:
         return self._consult(
@@ -115,59 +133,116 @@ class Context:
     def revisit(self, specification: str) -> str:
         return self._consult(specification, lambda: self._ports.user.revisit(specification))
 
+    def choose(self, choice: Choice) -> str:
+        self.choices.append((choice, self._consult(choice.text, lambda: self._ports.user.choose(choice))))
+        return self.choices[-1][1]
+
     def fall_back(self, stage: str, reason: str) -> None:
-        self._note("fallback", stage, reason)
+        self.note("fallback", stage, reason)
 
-    def note_spent(self, stage: str, spent: BudgetSpentError) -> None:
-        self._note("budget", stage, str(spent))
-
-    @contextmanager
-    def while_affordable(self, stage: str, share: float = 1.0) -> Iterator[None]:
-        """Leave the block, on record, once `share` of the budget is spent or a prompt outgrows the window."""
-        outer, self._share = self._share, min(self._share, share)
-        try:
-            yield
-        except BudgetSpentError as spent:
-            self.note_spent(stage, spent)
-        except WindowError:
-            self.fall_back(stage, "the prompt outgrew the model's window")
-        finally:
-            self._share = outer
-
-    def _count(self, effect: object) -> int:
-        key = digest(effect)
-        self._occurrences[key] += 1
-        return self._occurrences[key] - 1
-
-    def _append(self, event: Event) -> None:
-        self._journal[event.key] = event
-        self._record(event)
-
-    def _note(self, topic: Literal["fallback", "budget"], stage: str, text: str) -> None:
+    def note(self, topic: Topic, stage: str, text: str) -> None:
         note = Noted(digest(topic, stage, text, len(self.notes)), topic, stage, text)
         self.notes.append(note)
         if note.key not in self._journal:
             self._append(note)
 
-    def _left(self, limit: float | None, spent: float) -> float:
-        return math.inf if limit is None else limit * self._share - spent
+    @contextmanager
+    def while_affordable(self, stage: str, share: float = 1.0) -> Iterator[None]:
+        """Leave the block, on record, once `share` of the budget is spent or a prompt outgrows the window."""
+        outer, self._budget.share = self._budget.share, min(self._budget.share, share)
+        try:
+            yield
+        except BudgetSpentError as spent:
+            self.note("budget", stage, str(spent))
+        except WindowError:
+            self.fall_back(stage, "the prompt outgrew the model's window")
+        finally:
+            self._budget.share = outer
 
-    def _affordable(self, request: Request) -> int:
-        if self._left(self.options.max_calls, self.cost.calls) < 1:
-            raise BudgetSpentError("--max-calls was reached")
-        if self._left(self.options.max_seconds, self.cost.seconds) <= 0:
-            raise BudgetSpentError("--max-seconds was reached")
-        characters = len(request.prefix) + sum(len(message.content) for message in request.messages)
-        room = self._left(self.options.max_tokens, self.cost.tokens) - characters / CHARACTERS_PER_TOKEN
-        if room < SHORTEST_USEFUL_REPLY:
-            raise BudgetSpentError("--max-tokens leaves no room for another call")
-        return int(min(request.max_tokens, room))
+    @contextmanager
+    def within_allowance(self) -> Iterator[None]:
+        """Bounds what would go on for ever, unless the user's own budget does."""
+        outer = self._budget.allowance
+        if not self._budget.is_set:
+            allowance = LOCAL_ALLOWANCE if self.model.local else HOSTED_ALLOWANCE
+            self._budget.allowance = min(outer, self.cost.new_tokens + allowance)
+        try:
+            yield
+        finally:
+            self._budget.allowance = outer
+
+    @contextmanager
+    def escalated(self) -> Iterator[None]:
+        assert self._ports.stronger_model
+        options, self._model = self.options, self._ports.stronger_model
+        self.options = replace(options, completion=not self.model.chats, model_class=None)
+        try:
+            yield
+        finally:
+            self.options, self._model = options, self._ports.model
+
+    def _count(self, effect: object) -> int:
+        key = digest(effect, self._model is self._ports.model)
+        self._occurrences[key] += 1
+        return self._occurrences[key] - 1
+
+    def _seeded(self, request: Request, occurrence: int) -> Request:
+        if occurrence and not request.temperature:
+            # The same greedy request would only bring the same reply.
+            request = replace(request, temperature=self.options.resample_temperature)
+        return replace(request, seed=seed_for(request, self._sample, occurrence))
+
+    def _append(self, event: Event) -> None:
+        self._journal[event.key] = event
+        self._record(event)
+
+    def _ran(
+        self, key: str, program: str, purpose: RunPurpose, run: Callable[[], tuple[CheckResult, ...]]
+    ) -> tuple[CheckResult, ...]:
+        if not isinstance(event := self._journal.get(key), Ran):
+            self._append(event := Ran(key, program, run(), purpose))
+        self.cost.seconds += sum(result.cpu_seconds for result in event.results)
+        return event.results
+
+    def _key(self, request: Request, by_user: bool = False) -> str:
+        return digest(request, by_user if self._model is self._ports.model else "escalated")
+
+    def _start_ahead(self, requests: Sequence[Request]) -> None:
+        if len(requests) < 2 or not isinstance(model := self._model, Batcher):
+            return
+        counts = self._occurrences.copy()
+        seeded = [self._seeded(request, self._count(request)) for request in requests]
+        self._occurrences = counts
+        # A replay must not start requests that the first run may never have needed.
+        if self._key(seeded[0]) in self._journal or (
+            isinstance(model, Remembering) and model.holds(seeded[0]) and not self._flights
+        ):
+            return
+        while seeded and not self._budget.covers(seeded):
+            seeded.pop()
+        if len(seeded) > 1 and not self._flights:
+            model.prepare(seeded)
+        self._flights |= {each: Flight(self._model, each) for each in seeded if each not in self._flights}
+
+    def _cancel_flights(self) -> None:
+        flights, self._flights = [*self._flights.values()], {}
+        for flight in flights:
+            flight.call_off()
+        key = digest("cancelled", self._count("cancelled"))
+        if flights:
+            self._append(Cancelled(key, len(flights), sum(flight.tokens for flight in flights)))
+        if isinstance(event := self._journal.get(key), Cancelled):
+            self.cost.calls += event.calls
+            self.cost.completion_tokens += event.completion_tokens
 
     def _reply(self, model: Model, request: Request, purpose: str, by_user: bool) -> Reply:
-        key = digest(request, by_user)
-        seconds = math.inf if by_user else self._left(self.options.max_seconds, self.cost.seconds)
+        key = self._key(request, by_user)
+        seconds = math.inf if by_user else self._budget.seconds_left
         if key not in self._journal:
-            if reply := _complete_within(seconds, model, request):
+            flight = self._flights.pop(request, None)
+            if not flight and (seconds < math.inf or self._ports.watch):
+                flight = Flight(model, request, self._ports.watch)
+            if reply := flight.land(seconds) if flight else model.complete(request):
                 self._append(Asked(key, purpose, request, reply, by_user))
             else:
                 self._append(Noted(key, "budget", purpose, "the call was abandoned at the deadline"))
@@ -187,20 +262,3 @@ class Context:
         request = Request((Message("user", prompt),), max_tokens=self.options.output_cap(model.info, 200))
         request = replace(request, seed=seed_for(request, self._sample, 0))
         return self._reply(model, request, "simulated user", by_user=True).text
-
-
-def _complete_within(seconds: float, model: Model, request: Request) -> Reply | None:
-    if seconds == math.inf:
-        return model.complete(request)
-    future: Future[Reply] = Future()
-
-    def complete() -> None:
-        try:
-            future.set_result(model.complete(request))
-        except Exception as error:
-            future.set_exception(error)
-
-    worker = threading.Thread(target=complete, daemon=True)
-    worker.start()
-    worker.join(seconds)
-    return future.result() if future.done() else None

@@ -19,6 +19,10 @@ def decode(data: bytes, name: str) -> str:
 
 
 def read_text(path: Path, limit: int) -> str:
+    return decode(read_bytes(path, limit), str(path))
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -26,14 +30,16 @@ def read_text(path: Path, limit: int) -> str:
         raise InputError(f"Can't read {path}: {error.strerror}. Check the path.") from error
     if len(data) > limit:
         raise InputError(f"{path} is over the limit of {limit:,} bytes. Is it the right file?")
-    return decode(data, str(path))
+    return data
 
 
 def check_writable(path: Path) -> None:
     folder = next(each for each in path.resolve().parents if os.path.exists(each))
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"Can't write in {folder}. Choose another place.")
-    if os.path.exists(path) and not (path.is_file() and os.access(path, os.W_OK)):
+    if os.path.exists(path) and not (
+        path.is_file() and os.access(path, os.W_OK) and path.stat().st_mode & 0o222
+    ):
         raise InputError(f"{path} is read-only, or not a plain file. Choose another name.")
 
 

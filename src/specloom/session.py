@@ -12,9 +12,10 @@ from specloom.core.exchange import ModelInfo
 from specloom.core.options import Options
 from specloom.core.ports import Model, Progress
 from specloom.models.cache import CachedModel, ReplyCache
+from specloom.models.embedded import EmbeddedModel
 from specloom.models.registry import open_model
 from specloom.stages.asking import Stage
-from specloom.stages.strategies import stages_of
+from specloom.stages.strategies import escalating, stages_of
 
 # These never ask for anything but code, so a model that can't chat can follow them.
 CODE_ONLY = ("direct", "best-of-n", "auto")
@@ -28,20 +29,26 @@ class Method:
     strategy: str
     stages: Sequence[Stage]
     options: Options
+    stronger_model: CachedModel | None = None
+
+    def load_ahead(self) -> None:
+        if isinstance(self.model.inner, EmbeddedModel):
+            self.model.inner.load_ahead()
 
     def for_manifest(self) -> dict[str, Any]:
         info = self.model.info
         model = {"model": info.name, "server": info.server, "window": info.window}
+        model["escalate"] = self.stronger_model.info.name if self.stronger_model else None
         return {**model, "strategy": self.strategy, **vars(self.options), "prompts": prompts.fingerprint()}
 
 
 def connect(
-    model: str | Model, settings: Settings, slots: int, progress: Progress, stack: ExitStack
+    model: str | Model, settings: Settings, attempts: int, progress: Progress, stack: ExitStack
 ) -> CachedModel:
     if isinstance(model, str):
         same_service = model.partition("/")[0] == settings.model.partition("/")[0]
         model = open_model(
-            model, settings.base_url if same_service else None, settings.window, slots, progress
+            model, settings.base_url if same_service else None, settings.window, attempts, progress
         )
         stack.callback(model.close)
     if settings.no_cache:
@@ -51,30 +58,46 @@ def connect(
     return CachedModel(model, cache)
 
 
-def method_for(
-    model: CachedModel, strategy: str | Sequence[Stage] | None, default: str, settings: Settings
+def open_method(
+    model: str | Model | None,
+    strategy: str | Sequence[Stage] | None,
+    default: str,
+    settings: Settings,
+    attempts: int,
+    progress: Progress,
+    stack: ExitStack,
 ) -> Method:
-    skip = frozenset(settings.skip)
-    options = Options(
+    connected = connect(model or settings.model, settings, attempts, progress, stack)
+    options = _options(connected.info, settings)
+    if strategy and not isinstance(strategy, str):
+        stages = strategy
+        name = "custom:" + "+".join(getattr(stage, "__name__", type(stage).__name__) for stage in strategy)
+    else:
+        name = settings.strategy or default
+        stages = stages_of(name, options.skip)
+        if options.completion and name not in CODE_ONLY:
+            raise InputError(
+                f"{name} talks with the model, so it needs --prompting chat and a model that chats."
+            )
+    if not settings.escalate:
+        return Method(connected, name, stages, options)
+    stronger = connect(settings.escalate, settings, attempts, progress, stack)
+    return Method(connected, name, [escalating(stages)], options, stronger)
+
+
+def _options(info: ModelInfo, settings: Settings) -> Options:
+    return Options(
         temperature=settings.temperature or 0.0,
         resample_temperature=settings.temperature or Options.resample_temperature,
         rounds=settings.rounds,
-        skip=skip,
-        completion=_uses_completion(model.info, settings),
+        skip=frozenset(settings.skip),
+        completion=_uses_completion(info, settings),
+        model_class=settings.model_class,
         max_output=settings.max_output,
         max_calls=settings.max_calls,
         max_tokens=settings.max_tokens,
         max_seconds=settings.max_seconds,
     )
-    if strategy and not isinstance(strategy, str):
-        name = "+".join(getattr(stage, "__name__", type(stage).__name__) for stage in strategy)
-        return Method(model, f"custom:{name}", strategy, options)
-    strategy = settings.strategy or default
-    if options.completion and strategy not in CODE_ONLY:
-        raise InputError(
-            f"{strategy} talks with the model, so it needs --prompting chat and a model that chats."
-        )
-    return Method(model, strategy, stages_of(strategy, skip), options)
 
 
 def _uses_completion(info: ModelInfo, settings: Settings) -> bool:

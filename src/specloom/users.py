@@ -1,9 +1,12 @@
 """Who answers a strategy's questions when no person does."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from specloom.core.ports import Question
+from specloom.core.checks import Job, Outcome
+from specloom.core.ports import Choice, Question, Sandbox
 from specloom.prompts import render
+from specloom.source.answers import is_offerable
 from specloom.source.outlines import without_code
 from specloom.source.segments import without_reasoning
 
@@ -13,6 +16,11 @@ SHORTEST_QUOTED_LINE = 12
 class AbsentUser:
     """Takes the model's assumptions."""
 
+    chooses = False
+
+    def choose(self, choice: Choice) -> str:
+        return ""
+
     def review(self, specification: str, ask: Callable[[str], str]) -> str:
         return specification
 
@@ -21,6 +29,21 @@ class AbsentUser:
 
     def revisit(self, specification: str) -> str:
         return specification
+
+
+class OracleUser(AbsentUser):
+    """Answers what a call should give by running the reference, and skips a call that it can't take."""
+
+    chooses = True
+
+    def __init__(self, reference: Job, sandbox: Sandbox) -> None:
+        self._reference = reference
+        self._sandbox = sandbox
+
+    def choose(self, choice: Choice) -> str:
+        (result,) = self._sandbox.run(replace(self._reference, checks=(choice.call,)))
+        on_purpose = result.outcome is Outcome.RAISED and result.raised_on_purpose
+        return result.behaviour if (result.passed or on_purpose) and is_offerable(result.behaviour) else ""
 
 
 class SimulatedUser(AbsentUser):

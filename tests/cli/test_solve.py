@@ -84,8 +84,18 @@ def test_a_lookup_is_not_verified(cli, server):
     assert cli(*INC, *server.flags, "--max-calls", 1, "--json").json["status"] == "unverified"
 
 
-@pytest.mark.parametrize("existing", ["inc.py", "test_inc.py"])
-def test_an_existing_file_is_refused_before_the_model_is_called(cli, server, existing):
+def test_a_test_file_is_never_replaced(cli, server):
+    Path("test_inc.py").write_text("mine")
+    for _ in range(2):
+        assert cli(*INC, "-o", "inc.py", "--force", *server.flags, "--json").json["files"] == [
+            "inc.py",
+            "test_inc_2.py",
+        ]
+    assert Path("test_inc.py").read_text() == "mine"
+
+
+def test_an_existing_file_is_refused_before_the_model_is_called(cli, server):
+    existing = "inc.py"
     Path(existing).write_text("mine")
     done = cli(*INC, "-o", "inc.py", "--yes", *server.flags)
     assert (done.status, "--force" in done.err, server.requests, Path(existing).read_text()) == (

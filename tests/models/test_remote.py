@@ -86,7 +86,7 @@ def test_each_refused_parameter_is_adapted_once(server):
 
 def test_what_was_really_sent_is_in_the_journal(server, cli):
     server.answers = [refusal(400, "`temperature` is deprecated for this model."), chat(RIGHT)]
-    (asked, _) = read_rows(Path(cli(*SOLVE, *server.flags).json["run"], "events.jsonl"))
+    (asked, *_) = read_rows(Path(cli(*SOLVE, *server.flags).json["run"], "events.jsonl"))
     assert set(asked["reply"]["sent"]) == {"max_tokens", "seed"}
 
 
@@ -198,9 +198,9 @@ def test_a_key_goes_only_to_its_own_address_and_is_stored_nowhere(server, monkey
     for each in ("openai", "anthropic", "openrouter"):
         monkeypatch.setenv(f"{each.upper()}_API_KEY", f"{each}-canary")
     server.answers = [chat(WRONG)]
-    specloom.solve("inc(x)", model=f"{provider}/a", base_url=server.url)
+    specloom.solve("inc(x)", model=f"{provider}/a", base_url=server.url, strategy="direct")
     monkeypatch.setenv(f"{provider.upper()}_BASE_URL", server.url)
-    specloom.solve("inc(x)", model=f"{provider}/b")
+    specloom.solve("inc(x)", model=f"{provider}/b", strategy="direct")
     assert [each.headers["Authorization"] for each in server.requests] == [None, f"Bearer {provider}-canary"]
     assert not any(
         b"canary" in path.read_bytes() for path in (tmp_path / "home").rglob("*") if path.is_file()
@@ -247,3 +247,25 @@ def test_ollamas_errors(server, answer, remedy):
     server.answers = [answer]
     with pytest.raises(ModelError, match=remedy):
         connect(server, "ollama/tiny").complete(ASK)
+
+
+def test_a_streamed_reply_is_shown_as_it_comes_and_joined(server):
+    pieces = [
+        {"delta": {"content": "a"}},
+        {"delta": {"content": "b"}},
+        {"delta": {}, "finish_reason": "length"},
+    ]
+    chunks = [
+        *({"choices": [each]} for each in pieces),
+        {"choices": [], "usage": {"prompt_tokens": 5, "completion_tokens": 2}},
+    ]
+    events = [f"data: {json.dumps(each)}\n\n" for each in chunks]
+    server.answers = [
+        (200, "".join([": ping\n\n", *events, "data: [DONE]\n\n"]).encode()),
+        (200, "".join(events[:2]).encode()),
+    ]
+    model, shown = open_model("openai/fake", server.url, None, 1, None), []
+    reply = model.stream(Request((Message("user", "hi"),)), shown.append)
+    assert (reply.text, "".join(shown), reply.truncated, reply.prompt_tokens) == ("ab", "ab", True, 5)
+    with pytest.raises(ModelError, match="early"):
+        model.stream(Request((Message("user", "hi"),)), shown.append)

@@ -25,10 +25,9 @@ def test_direct_is_one_call():
     assert (solution.status, purposes) == ("failed", ["write"])
 
 
-@pytest.mark.parametrize("strategy", ["best-of-n", "auto"])
-def test_best_of_n_draws_until_one_passes(strategy):
+def test_best_of_n_draws_until_one_passes():
     model = Scripted(WRONG, "No code.", RIGHT, WRONG)
-    solution, _, _ = solve(model, strategy)
+    solution, _, _ = solve(model, "best-of-n")
     assert (solution.status, solution.calls, solution.prompt_tokens) == ("verified", 3, 300)
     assert [request.temperature for request in model.requests] == [0, 0.8, 0.8]
     assert len({request.seed for request in model.requests}) == 3

@@ -32,7 +32,7 @@ def bench(
     turns: Annotated[Literal["multi", "single"], Parameter(help="Turn by turn, or all at once.")] = "multi",
     history: Annotated[Literal["own", "reference"], Parameter(help="What a tree's turn builds on.")] = "own",
     user: Annotated[
-        Literal["none", "simulated"], Parameter(help="Who answers a strategy's questions.")
+        Literal["none", "oracle", "simulated"], Parameter(help="Who answers a strategy's questions.")
     ] = "none",
     user_model: Annotated[str | None, Parameter(help="The simulated user's model. Default: --model.")] = None,
     run_dir: Annotated[
@@ -85,6 +85,13 @@ def _extra_rows(result: BenchResult) -> Iterator[tuple[str, str]]:
     extras = result.extras
     if "prompt_perplexity" in extras:
         yield "perplexity", f"{extras['prompt_perplexity']:.2f} over the turns' tokens"
+    if "by_rung" in extras:
+        yield (
+            "by rung",
+            "; ".join(
+                f"{rung}: {each['passed']}/{each['attempts']}" for rung, each in extras["by_rung"].items()
+            ),
+        )
     if "pass_depth" not in extras:
         return
     yield "pass depth", f"{extras['pass_depth']:.2f}"

@@ -34,12 +34,12 @@ def say(text: str, style: str = "", stderr: bool = True) -> None:
         print(harmless(text), file=stream, flush=True)
 
 
-def show_code(code: str, stderr: bool) -> None:
+def show_code(code: str, stderr: bool, language: str = "python") -> None:
     """Into a pipe or a file, stdout gets exactly the text that was verified."""
     if (sys.stderr if stderr else sys.stdout).isatty():
         from rich.syntax import Syntax
 
-        syntax = Syntax("", "python", theme="ansi_dark", background_color="default")
+        syntax = Syntax("", language, theme="ansi_dark", background_color="default")
         console(stderr).print(syntax.highlight(harmless(code.rstrip())))
     elif stderr:
         say(code)

@@ -1,8 +1,8 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 
-from specloom.api import with_active_environment
 from specloom.cli.display import Activity, show_json, show_rows
 from specloom.cli.flags import JsonFlag, ModelFlags, SandboxFlags, settings_from
 from specloom.config import Settings, cache_home, runs_home
@@ -13,7 +13,7 @@ from specloom.core.ports import Model
 from specloom.files import write_text
 from specloom.models.embedded import EmbeddedModel
 from specloom.models.registry import open_model
-from specloom.sandbox.opening import open_sandbox
+from specloom.project.layout import project_sandbox, root_of
 
 # The longest prompts, LPW's repairs, need about this much with their reply.
 COMFORTABLE_WINDOW = 3000
@@ -59,7 +59,7 @@ def doctor(*, json: JsonFlag = False, models: ModelFlags = None, sandboxes: Sand
 
 
 def _sandbox(settings: Settings) -> str:
-    with open_sandbox(with_active_environment(settings)) as sandbox:
+    with project_sandbox(settings, root_of(Path.cwd() / "any.py")) as sandbox:
         if sandbox.isolation == "unconfined":
             return "unconfined: a program can do whatever you can"
         text = f"{sandbox.isolation}: no network, no other files, no other processes"

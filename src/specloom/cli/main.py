@@ -10,9 +10,11 @@ from specloom.core.errors import InputError, SpecloomError
 
 COMMANDS = {
     "solve": "Turn a requirement into verified Python.",
+    "chat": "Build a program step by step.",
     "grade": "Judge a file of samples on a suite.",
     "audit": "Run a suite's references, and name the problems that can't be passed.",
     "bench": "Run a model and a strategy on a suite.",
+    "mcp": "Serve solve, answer and check to an editor or agent, over stdio.",
     "doctor": "Check the model, its window and the sandbox.",
 }
 FAILED, INTERRUPTED = 3, 130

@@ -8,15 +8,33 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from specloom.cli.display import Activity, say
-from specloom.core.ports import Question
+from specloom.cli.display import Activity, harmless, say, show_code
+from specloom.core.errors import InputError
+from specloom.core.ports import Choice, Question
 from specloom.files import read_text
+from specloom.source.answers import example_from
 from specloom.source.requirement import MAX_REQUIREMENT_BYTES
 
 
 class TerminalUser:
+    chooses = True
+
     def __init__(self, activity: Activity) -> None:
         self._activity = activity
+        self.has_seen_diff = False
+
+    def choose(self, choice: Choice) -> str:
+        other = len(choice.options) + 1
+        with self._activity.paused():
+            say(f"\nWhat should this give?  {choice.text}", "bold")
+            for number, option in enumerate([*choice.options, "something else"], 1):
+                say(f"  {number}) {option}")
+            while (typed := _read(f"1-{other}, or Enter to skip: ").rstrip(".)")) not in (
+                "",
+                *map(str, range(1, other + 1)),
+            ):
+                say(f"Type a number from 1 to {other}. To give a value of your own, choose {other} first.")
+            return _own_answer(choice) if typed == str(other) else typed and choice.options[int(typed) - 1]
 
     def review(self, specification: str, ask: Callable[[str], str]) -> str:
         return self._correct("This is how the model understands the requirement:", specification)
@@ -33,9 +51,12 @@ class TerminalUser:
             wanted = _is_yes(_read("\nGo back and change the first round? [y/N] "))
         return self._correct("The requirement so far:", specification) if wanted else specification
 
-    def may_replace(self, path: Path) -> bool:
+    def agrees(self, question: str, diff: str) -> bool:
         with self._activity.paused():
-            return _is_yes(_read(f"{path} exists. Replace it? [y/N] "))
+            if diff:
+                show_code(diff, stderr=True, language="diff")
+                self.has_seen_diff = True
+            return _is_yes(_read(f"{harmless(question)} [y/N] "))
 
     def _correct(self, heading: str, specification: str) -> str:
         with self._activity.paused():
@@ -55,6 +76,16 @@ class TerminalUser:
 def _read(prompt: str) -> str:
     print(prompt, end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip()
+
+
+def _own_answer(choice: Choice) -> str:
+    while typed := _read("A Python value, or raises ValueError; Enter to skip: "):
+        try:
+            example_from(choice, typed)
+            break
+        except InputError as error:
+            say(str(error))
+    return typed
 
 
 def _is_yes(typed: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from specloom.api import Audience, solve_task
+from specloom.api import Audience, fulfil
 from specloom.cli.display import Activity, counted, say, show_code, show_json, show_rows
 from specloom.cli.flags import JsonFlag, ModelFlags, SandboxFlags, StrategyFlags, settings_from
 from specloom.cli.person import TerminalUser
@@ -16,12 +16,19 @@ from specloom.core.solution import Solution
 from specloom.core.task import Task
 from specloom.deliver import check_is_not_the_requirement
 from specloom.files import decode, read_text
+from specloom.order import Order
 from specloom.session import Method
-from specloom.source.requirement import MAX_REQUIREMENT_BYTES, read_task
+from specloom.source.requirement import MAX_REQUIREMENT_BYTES
 from specloom.users import AbsentUser
 
 STYLES = {"verified": "bold green", "unverified": "bold yellow", "failed": "bold red"}
-ORIGINS = {"argument": "given with -e", "requirement": "in the requirement", "assert": "in your file"}
+ORIGINS = {
+    "argument": "given with -e",
+    "requirement": "in the requirement",
+    "assert": "in your file",
+    "answer": "your answer",
+    "tests": "from --tests",
+}
 
 
 def solve(
@@ -44,8 +51,17 @@ def solve(
     output: Annotated[
         Path | None, Parameter(alias="-o", help="Write the code here, and a pytest file.")
     ] = None,
+    into: Annotated[
+        Path | None, Parameter(help="Add the code to this file of a project, or fill its stub in.")
+    ] = None,
+    tests: Annotated[Path | None, Parameter(help="A pytest file that specifies the code.")] = None,
+    allow_failing: Annotated[
+        bool, Parameter(help="Go on without the project's tests that fail already.")
+    ] = False,
     yes: Annotated[bool, Parameter(help="Ask nothing.")] = False,
-    force: Annotated[bool, Parameter(help="Replace files that exist.")] = False,
+    force: Annotated[
+        bool, Parameter(help="Replace what exists, and write unverified code --into a file.")
+    ] = False,
     json: JsonFlag = False,
     models: ModelFlags = None,
     strategies: StrategyFlags = None,
@@ -53,20 +69,23 @@ def solve(
 ) -> int:
     """Turn a requirement into verified Python."""
     settings = settings_from(models, strategies, sandboxes)
-    task = read_task(_requirement_text(requirement), example)
+    order = Order(_requirement_text(requirement), example, tests, output, into, allow_failing)
     check_is_not_the_requirement(output, Path(requirement))
     with Activity() as activity:
         person = TerminalUser(activity) if sys.stdin and sys.stdin.isatty() and not yes else None
         audience = Audience(
             user=person or AbsentUser(),
-            may_replace=lambda path: force or bool(person and person.may_replace(path)),
+            agrees=lambda question, diff: force or bool(person and person.agrees(question, diff)),
             progress=activity,
             on_start=lambda *setting: _introduce(activity, *setting),
             on_event=lambda event: _narrate(activity, event),
         )
-        solution = solve_task(task, output, settings, audience)
+        solution = fulfil(order, settings, audience)
     if json:
         show_json(solution.to_json())
+    elif solution.diff:
+        if not (person and person.has_seen_diff):
+            show_code(solution.diff, stderr=False, language="diff")
     elif solution.code and not solution.files:
         show_code(solution.code, stderr=solution.status == "failed")
     _show_verdict(solution)
@@ -90,7 +109,13 @@ def _introduce(activity: Activity, task: Task, method: Method, isolation: str) -
     info = method.model.info
     activity.say(f"Model: {info.name}" + (f" ({info.reason})" if info.reason else ""), "dim")
     activity.say(f"Sandbox: {isolation}", "dim")
-    target = task.stub.partition("\n")[0].removeprefix("def ").rstrip(":(") or task.name or "a function"
+    target = (
+        next((line for line in task.stub.split("\n") if line[:1] != "@"), "")
+        .removeprefix("def ")
+        .rstrip(":(")
+        or task.name
+        or "a function"
+    )
     activity.say(f"Writing {target}, with {counted(len(task.examples), 'example')} to pass", "dim")
 
 
@@ -100,7 +125,7 @@ def _narrate(activity: Activity, event: Event) -> None:
             took = "from the cache" if reply.cached else f"in {reply.seconds:.1f} s"
             cut = ", cut off" if reply.truncated else ""
             activity.say(f"  {purpose}: {counted(reply.completion_tokens, 'token')} {took}{cut}")
-        case Ran(results=results) if not any(result.trace for result in results):
+        case Ran(results=results, purpose="check"):
             failure = next((result for result in results if not result.passed), None)
             score = f"  check: {sum(result.passed for result in results)} of {len(results)} passed"
             activity.say(f"{score}; {failure.detail.partition(chr(10))[0][:160]}" if failure else score)

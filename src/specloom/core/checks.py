@@ -68,7 +68,42 @@ class LastPrint:
     kind: Literal["print"] = "print"
 
 
-Check = Asserts | RecordedCall | Stdio | LastPrint
+@dataclass(frozen=True)
+class Evaluate:
+    """Expects nothing: `got` is what `expression` gives after `setup`, as a literal where it has one."""
+
+    expression: str
+    setup: str = ""
+    kind: Literal["value"] = "value"
+
+
+@dataclass(frozen=True)
+class Effects:
+    """Expects nothing: the program runs as a script, and `got` is the last thing that it prints."""
+
+    kind: Literal["effects"] = "effects"
+
+
+@dataclass(frozen=True)
+class Pytest:
+    """A project's tests, by file or by name. The sandbox's `output` is a JSON report on each case."""
+
+    nodes: tuple[str, ...]
+    kind: Literal["pytest"] = "pytest"
+
+
+Check = Asserts | RecordedCall | Stdio | LastPrint | Evaluate | Effects | Pytest
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where the program stands in a fresh copy of the sandbox's project. With no `path`, nowhere."""
+
+    # Folders to import from. All paths are relative to the project.
+    roots: tuple[str, ...]
+    path: str = ""
+    module: str = ""
+    encoding: str = "utf-8"
 
 
 @dataclass(frozen=True)
@@ -86,7 +121,8 @@ class Job:
     # CPU seconds for each check.
     seconds: float = 3.0
     stop_at_failure: bool = False
-    observe: Literal["", "trace", "calls"] = ""
+    observe: Literal["", "trace", "calls", "lines"] = ""
+    place: Place | None = None
 
 
 @dataclass(frozen=True)
@@ -99,12 +135,25 @@ class CheckResult:
     # Passed only thanks to the float tolerance.
     approximate: bool = False
     trace: str = ""
+    # The functions that were called, or the text of the lines that ran.
     called: tuple[str, ...] = ()
+    output: str = ""
     cpu_seconds: float = 0.0
 
     @property
     def passed(self) -> bool:
         return self.outcome is Outcome.PASSED
+
+    @property
+    def behaviour(self) -> str:
+        """What an `Evaluate` gave, in the words that a user would choose it by."""
+        if self.outcome is Outcome.RAISED:
+            return f"raises {self.got.partition(':')[0].partition(' ')[0]}"
+        return self.got if self.passed else "hangs" if self.outcome is Outcome.TIMEOUT else "crashes"
+
+    @property
+    def raised_on_purpose(self) -> bool:
+        return ": raise " in self.got or ": assert " in self.got
 
     @property
     def detail(self) -> str:

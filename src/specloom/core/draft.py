@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from specloom.core.checks import CheckResult, Outcome
+from specloom.core.checks import CheckResult, Evaluate, Outcome
 from specloom.core.task import Task
 
 
@@ -15,6 +15,15 @@ class Plan:
 
 
 @dataclass(frozen=True)
+class Probe:
+    """A call whose right result nobody has given."""
+
+    call: Evaluate
+    # An empty, zero or negative argument, which a right program may well not accept.
+    edge: bool = False
+
+
+@dataclass(frozen=True)
 class Candidate:
     # The whole program: exactly the text that was checked.
     code: str
@@ -24,7 +33,18 @@ class Candidate:
     results: tuple[CheckResult, ...] = ()
     # Why the program can't even be run.
     flaw: CheckResult | None = None
+    # A test of the project that passed before, and now fails.
+    broken: CheckResult | None = None
     plan: Plan | None = None
+    # The rung of the ladder that it came from.
+    rung: str = ""
+    # What was changed without the model.
+    mended: str = ""
+    # What it gives for each of the draft's probes, and those on which it crashes or hangs.
+    behaviour: tuple[str, ...] = ()
+    crashes: tuple[Probe, ...] = ()
+    # It only looks the examples up.
+    lookup: bool = False
 
     @property
     def passed(self) -> int:
@@ -32,12 +52,12 @@ class Candidate:
 
     @property
     def failure(self) -> CheckResult | None:
-        return self.flaw or next((result for result in self.results if not result.passed), None)
+        return self.flaw or next((result for result in self.results if not result.passed), self.broken)
 
     @property
-    def rank(self) -> tuple[bool, bool, int, int]:
+    def rank(self) -> tuple[bool, bool, int, int, bool]:
         ran = sum(result.outcome in (Outcome.PASSED, Outcome.WRONG) for result in self.results)
-        return (bool(self.added), self.flaw is None, self.passed, ran)
+        return (bool(self.added), self.flaw is None, self.passed, ran, self.broken is None)
 
 
 @dataclass(frozen=True)
@@ -46,12 +66,40 @@ class Draft:
     # What clarifying added to the requirement.
     refinement: str = ""
     plans: tuple[Plan, ...] = ()
+    probes: tuple[Probe, ...] = ()
     candidates: tuple[Candidate, ...] = ()
 
     @property
     def best(self) -> Candidate | None:
-        """The earliest of the candidates that did best."""
-        return max(self.candidates, key=lambda candidate: candidate.rank, default=None)
+        """The earliest of those that did best on the examples, and then on the probes."""
+
+        def merit(each: Candidate) -> tuple[object, ...]:
+            plain_crashes = sum(not probe.edge for probe in each.crashes)
+            return (
+                *each.rank,
+                not each.lookup,
+                -plain_crashes,
+                self.support(each),
+                -len(each.crashes),
+                not each.mended,
+            )
+
+        return max(self.candidates, key=merit, default=None)
+
+    @property
+    def passing(self) -> list[Candidate]:
+        return [each for each in self.candidates if each.failure is None and not each.lookup]
+
+    def support(self, candidate: Candidate) -> int:
+        """How many passing candidates, itself among them, give the same on every ordinary probe."""
+
+        def ordinary(each: Candidate) -> list[str]:
+            edges = {index for index, probe in enumerate(self.probes) if probe.edge}
+            return [given for index, given in enumerate(each.behaviour) if index not in edges]
+
+        return (
+            sum(ordinary(each) == ordinary(candidate) for each in self.passing) if candidate.behaviour else 0
+        )
 
     @property
     def solved(self) -> bool:

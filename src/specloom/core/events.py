@@ -6,6 +6,9 @@ from typing import Literal
 from specloom.core.checks import CheckResult
 from specloom.core.exchange import Reply, Request
 
+Topic = Literal["fallback", "budget", "step"]
+RunPurpose = Literal["check", "observe", "probe", "search"]
+
 
 @dataclass(frozen=True)
 class Asked:
@@ -19,10 +22,22 @@ class Asked:
 
 
 @dataclass(frozen=True)
+class Cancelled:
+    """Requests that were started ahead of their turn and then not needed."""
+
+    key: str
+    calls: int
+    completion_tokens: int
+    kind: Literal["cancelled"] = "cancelled"
+
+
+@dataclass(frozen=True)
 class Ran:
     key: str
     program: str
     results: tuple[CheckResult, ...]
+    # A `search` has one result for each edit of the program that it tried.
+    purpose: RunPurpose = "check"
     kind: Literal["ran"] = "ran"
 
 
@@ -36,13 +51,13 @@ class Consulted:
 
 @dataclass(frozen=True)
 class Noted:
-    """A decision: `fallback` to a simpler stage, or a `budget` that ran out."""
+    """A decision: `fallback` to a simpler stage, a `budget` that ran out, or a `step` of the ladder."""
 
     key: str
-    topic: Literal["fallback", "budget"]
+    topic: Topic
     stage: str
     text: str
     kind: Literal["noted"] = "noted"
 
 
-Event = Asked | Ran | Consulted | Noted
+Event = Asked | Cancelled | Ran | Consulted | Noted

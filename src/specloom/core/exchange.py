@@ -25,6 +25,10 @@ class Request:
     # A hint: nothing after this function and the helpers it needs will be used.
     until_defined: str = ""
 
+    @property
+    def text(self) -> str:
+        return "".join(f"{message.content}\n" for message in self.messages) + self.prefix
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -52,6 +56,8 @@ class ModelInfo:
     chats: bool = True
     # Runs on this machine, where every token costs seconds.
     local: bool = False
+    # How many of one attempt's samples it pays to draw side by side.
+    batch: int = 1
     # Why this model, where specloom made the choice.
     reason: str = ""
 

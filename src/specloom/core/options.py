@@ -1,6 +1,7 @@
 """The settings that a stage may read."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from specloom.core.exchange import ModelInfo
 
@@ -18,6 +19,8 @@ class Options:
     skip: frozenset[str] = frozenset()
     # Continue raw text, as for a base model, rather than chat.
     completion: bool = False
+    # Which ladder `auto` climbs. None leaves it to the model's size.
+    model_class: Literal["small", "large"] | None = None
     max_output: int | None = None
     max_calls: int | None = None
     max_tokens: int | None = None

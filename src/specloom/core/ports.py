@@ -1,14 +1,15 @@
 """The things outside that a strategy reaches through its context."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from specloom.core.checks import CheckResult, Job
+from specloom.core.checks import CheckResult, Evaluate, Job
 from specloom.core.exchange import ModelInfo, Reply, Request
 
 # What is under way, how much of it is done, and the total if known.
 Progress = Callable[[str, int, int | None], None]
+Watch = Callable[[str], None]
 
 
 def no_progress(label: str, done: int, total: int | None) -> None:
@@ -22,6 +23,23 @@ class Model(Protocol):
     def info(self) -> ModelInfo: ...
 
     def complete(self, request: Request) -> Reply: ...
+
+
+@runtime_checkable
+class Streamer(Protocol):
+    def stream(self, request: Request, watch: Watch) -> Reply:
+        """As `complete`, showing each piece as it comes. An exception from `watch` cancels the rest."""
+
+
+@runtime_checkable
+class Batcher(Streamer, Protocol):
+    def prepare(self, requests: Sequence[Request]) -> None:
+        """These are about to be sent side by side, so what they share can be read once."""
+
+
+@runtime_checkable
+class Remembering(Protocol):
+    def holds(self, request: Request) -> bool: ...
 
 
 @runtime_checkable
@@ -40,7 +58,25 @@ class Question:
     suggestion: str
 
 
+@dataclass(frozen=True)
+class Choice:
+    """What should this call give? An option is a Python value, or `raises` and an exception's name."""
+
+    call: Evaluate
+    options: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        return "; ".join([*self.call.setup.splitlines(), self.call.expression])
+
+
 class User(Protocol):
+    # Whether `choose` can bring an answer.
+    chooses: bool
+
+    def choose(self, choice: Choice) -> str:
+        """One of the options, something else in the same form, or nothing to skip it."""
+
     def review(self, specification: str, ask: Callable[[str], str]) -> str:
         """Return the specification, corrected. `ask` puts a prompt to the user's own model, if any."""
 

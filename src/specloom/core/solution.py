@@ -8,7 +8,7 @@ from typing import Any, Literal
 @dataclass(frozen=True)
 class ExampleResult:
     text: str
-    # `argument`, or `requirement` for one that stood in the text.
+    # `argument`, `requirement` or `assert` (in its text), `tests`, or `answer` (to a question).
     origin: str
     passed: bool
     detail: str
@@ -32,6 +32,8 @@ class Solution:
     run: Path
     files: tuple[Path, ...]
     notes: tuple[str, ...]
+    # With `into`: the change to that file, whether or not it was written.
+    diff: str = ""
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -52,5 +54,6 @@ class Solution:
             "seconds": self.seconds,
             "run": str(self.run),
             "files": [str(file) for file in self.files],
+            "diff": self.diff,
             "notes": list(self.notes),
         }

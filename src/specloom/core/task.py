@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from specloom.core.checks import Check
+from specloom.core.checks import Check, Pytest
 
-Origin = Literal["argument", "requirement", "assert", "suite", "model"]
+Origin = Literal["argument", "requirement", "assert", "suite", "model", "answer", "tests"]
+MOST_EXAMPLES_SHOWN = 8
+MOST_TEST_CHARACTERS_SHOWN = 1200
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,10 @@ class Example:
     check: Check
     # `requirement`: in its text, so a prompt shows it already. `assert`: in the code around a stub.
     origin: Origin
+
+    @property
+    def label(self) -> str:
+        return self.check.nodes[0] if isinstance(self.check, Pytest) else self.text
 
 
 @dataclass(frozen=True)
@@ -44,5 +50,23 @@ class Task:
     uses: tuple[str, ...] = ()
     # Helpers to write in the same reply, bottom-up.
     parts: tuple[Part, ...] = ()
+    # In a project: an outline of what exists, the names that it gives, and the class of a method.
+    surroundings: str = ""
+    known: tuple[str, ...] = ()
+    owner: str = ""
+    # The project's tests that pass now, and must go on passing.
+    guards: tuple[Check, ...] = ()
+    # The steps that came before this one, in words.
+    earlier: tuple[str, ...] = ()
     # The output cap, where a protocol fixes one.
     max_tokens: int | None = None
+
+    @property
+    def shown_examples(self) -> list[Example]:
+        """For a prompt. Those in the requirement's text are there already, and whole tests are long."""
+        shown, room = [], MOST_TEST_CHARACTERS_SHOWN
+        for example in self.examples[:MOST_EXAMPLES_SHOWN]:
+            if example.origin != "requirement" and (example.origin != "tests" or len(example.text) <= room):
+                shown.append(example)
+                room -= len(example.text)
+        return shown

@@ -12,7 +12,7 @@ from specloom.core.checks import Outcome
 from specloom.core.errors import ModelError, SandboxError
 from specloom.core.events import Event
 from specloom.core.options import Options
-from specloom.core.ports import Model, Scorer
+from specloom.core.ports import Model, Scorer, User
 from specloom.measure.grading import notes_on
 from specloom.measure.judging import Judge, Verdict
 from specloom.measure.problem import Problem
@@ -23,7 +23,7 @@ from specloom.measure.summary import AttemptResult, BenchResult, score
 from specloom.measure.turns import prompt_perplexity, work_on
 from specloom.sandbox.pool import SandboxPool
 from specloom.session import Method
-from specloom.users import AbsentUser, SimulatedUser
+from specloom.users import AbsentUser, OracleUser, SimulatedUser
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,9 @@ class Attempts:
     ) -> tuple[AttemptResult, Exception | None]:
         """The result, and the failure of the server or the sandbox if that is why it is an `error`."""
         problem = self.suite[identifier]
-        user = SimulatedUser(problem.references[0]) if self.scope.user == "simulated" else AbsentUser()
-        ports = Ports(self.method.model, self.sandbox, user, self.user_model)
+        ports = Ports(
+            self.method.model, self.sandbox, self._user(problem), self.user_model, self.method.stronger_model
+        )
         context = Context(ports, self._options(problem), record, past, sample)
         try:
             found, failure = self._write_and_judge(problem, context), None
@@ -78,9 +79,15 @@ class Attempts:
             seconds=round(context.cost.seconds, 3),
             fallbacks=sorted({note.stage for note in context.notes if note.topic == "fallback"}),
             warnings=context.warnings,
+            questions=len(context.choices),
             **found,
         )
         return result, failure
+
+    def _user(self, problem: Problem) -> User:
+        if self.scope.user == "oracle" and (tests := problem.turns[-1].tests):
+            return OracleUser(replace(tests, program=problem.references[0]), self.sandbox)
+        return SimulatedUser(problem.references[0]) if self.scope.user == "simulated" else AbsentUser()
 
     def _options(self, problem: Problem) -> Options:
         options = self.method.options
@@ -93,6 +100,8 @@ class Attempts:
         verdict = self._judge.judge(problem, work.submission)
         found: dict[str, Any] = {"outcome": verdict.outcome, "detail": verdict.detail}
         found |= {"code": row_for(problem, work.submission), "passed_visible": work.passed_visible}
+        if best := work.bests[-1]:
+            found["rung"] = f"{best.rung}, mended" if best.mended else best.rung
         if problem.shape == "tree":
             found |= {
                 "levels": problem.levels,
@@ -112,6 +121,8 @@ class Attempts:
             notes.append(
                 "A simulated user who saw the reference answered questions: that is extra information."
             )
+        if self.scope.user == "oracle":
+            notes.append("The reference answered questions about calls: that is extra information.")
         if self.scope.history == "reference":
             notes.append("Each turn was written on the reference's earlier turns.")
         if self.scope.samples > 1 and not self._options(self.suite[results[0].id]).temperature:

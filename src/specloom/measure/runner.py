@@ -19,7 +19,7 @@ from specloom.measure.scope import Scope
 from specloom.measure.suite import Suite
 from specloom.measure.summary import AttemptResult, BenchResult
 from specloom.sandbox.pool import usable_cores
-from specloom.session import connect, method_for, split_arguments
+from specloom.session import connect, open_method, split_arguments
 from specloom.stages.asking import Stage
 
 DEFAULT_WORKERS = 4
@@ -38,7 +38,7 @@ def bench(
     cases: int | None = None,
     turns: Literal["multi", "single"] = "multi",
     history: Literal["own", "reference"] = "own",
-    user: Literal["none", "simulated"] = "none",
+    user: Literal["none", "oracle", "simulated"] = "none",
     run_dir: str | Path | None = None,
     **settings: Any,
 ) -> BenchResult:
@@ -67,11 +67,10 @@ def run_bench(
         _check_references(suite, ids, scope)
         workers = min(settings.workers or DEFAULT_WORKERS, len(ids) * scope.samples)
         sandbox = stack.enter_context(sandbox_for(suite, settings, min(workers, usable_cores())))
-        connected = connect(model or settings.model, settings, workers, progress, stack)
+        method = open_method(model, strategy, "direct", settings, workers, progress, stack)
         user_model = (
             connect(settings.user_model, settings, 1, progress, stack) if settings.user_model else None
         )
-        method = method_for(connected, strategy, "direct", settings)
         attempts = Attempts(suite, scope, settings, method, sandbox, user_model)
         label = re.sub(r"[^\w+-]", "", f"{Path(suite.name).stem}-{method.strategy}")[:60]
         run = RunFolder(run_dir or new_run_path(runs_home(), label), "bench", attempts.for_manifest())
@@ -90,8 +89,8 @@ def run_bench(
 
 
 def _check_references(suite: Suite, ids: list[str], scope: Scope) -> None:
-    if scope.user == "simulated" or scope.history == "reference":
-        needs = "--user simulated" if scope.user == "simulated" else "--history reference"
+    if scope.user != "none" or scope.history == "reference":
+        needs = f"--user {scope.user}" if scope.user != "none" else "--history reference"
         if lacking := next((each for each in ids if not suite[each].references), None):
             raise InputError(
                 f"{needs} needs a reference solution, and {lacking} has none. Choose others with --ids."

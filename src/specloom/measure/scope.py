@@ -16,7 +16,7 @@ class Scope:
     cases: int | None = None
     turns: Literal["multi", "single"] = "multi"
     history: Literal["own", "reference"] = "own"
-    user: Literal["none", "simulated"] = "none"
+    user: Literal["none", "oracle", "simulated"] = "none"
 
     def __post_init__(self) -> None:
         for name in ("samples", "limit", "every", "cases"):
@@ -25,7 +25,7 @@ class Scope:
         choices = {
             "turns": ("multi", "single"),
             "history": ("own", "reference"),
-            "user": ("none", "simulated"),
+            "user": ("none", "oracle", "simulated"),
         }
         for name, allowed in choices.items():
             if getattr(self, name) not in allowed:

@@ -30,6 +30,9 @@ class AttemptResult:
     seconds: float = 0.0
     fallbacks: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # Under `auto`: where the last program came from, and how many questions were put.
+    rung: str = ""
+    questions: int = 0
     perplexity: float | None = None
     # For a tree: each turn's level, the judged turns' outcomes, and dependencies called and named.
     levels: list[int] = field(default_factory=list)
@@ -104,6 +107,11 @@ def score(results: Sequence[AttemptResult], samples: int) -> dict[str, Any]:
     extras = _tree_scores([each for each in judged if each.levels])
     if perplexities := [each.perplexity for each in judged if each.perplexity]:
         extras["prompt_perplexity"] = fmean(perplexities)
+    if rungs := Counter(each.rung for each in judged if each.rung):
+        passed = Counter(each.rung for each in judged if each.passed)
+        extras["by_rung"] = {
+            rung: {"attempts": count, "passed": passed[rung]} for rung, count in rungs.most_common()
+        }
     return {
         "problems": len({each.problem for each in results}),
         "attempts": len(results),

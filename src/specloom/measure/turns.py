@@ -33,7 +33,7 @@ class Work:
     def passed_visible(self) -> bool | None:
         if not any(task.examples for task in self.tasks):
             return None
-        return all(best is not None and best.failure is None for best in self.bests)
+        return all(best is not None and best.failure is None and not best.lookup for best in self.bests)
 
 
 def work_on(problem: Problem, scope: Scope, stages: Sequence[Stage], context: Context) -> Work:
@@ -58,7 +58,8 @@ def work_on(problem: Problem, scope: Scope, stages: Sequence[Stage], context: Co
     elif problem.shape == "steps":
         program = problem.prompt
         for task in tasks if scope.turns == "multi" else [_as_one_step(tasks)]:
-            best = fill(replace(task, preamble=program))
+            earlier = tuple(each.requirement for each in work.tasks)
+            best = fill(replace(task, preamble=program, earlier=earlier))
             program = best.code if best else program
         submission = Submission(program if best else "")
     else:

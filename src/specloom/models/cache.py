@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +12,7 @@ from pathlib import Path
 from specloom.core.digest import digest
 from specloom.core.errors import StorageError
 from specloom.core.exchange import Reply, Request
-from specloom.core.ports import Model
+from specloom.core.ports import Batcher, Model, Streamer, Watch
 from specloom.files import writing_to
 
 FORMAT = 1
@@ -74,12 +74,29 @@ class CachedModel:
         self._cache = cache
 
     def complete(self, request: Request) -> Reply:
-        key = digest(self.info.server, self.info.name, self.info.window, request)
-        if self._cache and (reply := self._cache.get(key)):
-            return reply
+        return self._held(request) or self._timed(request, lambda: self.inner.complete(request))
+
+    def stream(self, request: Request, watch: Watch) -> Reply:
+        if isinstance(inner := self.inner, Streamer) and not self.holds(request):
+            return self._timed(request, lambda: inner.stream(request, watch))
+        return self.complete(request)
+
+    def prepare(self, requests: Sequence[Request]) -> None:
+        if isinstance(self.inner, Batcher):
+            self.inner.prepare(requests)
+
+    def holds(self, request: Request) -> bool:
+        return self._held(request) is not None
+
+    def _key(self, request: Request) -> str:
+        return digest(self.info.server, self.info.name, self.info.window, request)
+
+    def _held(self, request: Request) -> Reply | None:
+        return self._cache.get(self._key(request)) if self._cache else None
+
+    def _timed(self, request: Request, draw: Callable[[], Reply]) -> Reply:
         started = time.monotonic()
-        reply = self.inner.complete(request)
-        reply = replace(reply, seconds=round(time.monotonic() - started, 3))
+        reply = replace(draw(), seconds=round(time.monotonic() - started, 3))
         if self._cache:
-            self._cache.put(key, reply)
+            self._cache.put(self._key(request), reply)
         return reply

@@ -8,8 +8,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,43 +17,25 @@ import httpx2
 
 from specloom.core.errors import InputError, ModelError, ModelRefusedError, WindowError
 from specloom.core.exchange import ModelInfo, Reply, Request
+from specloom.core.ports import Watch
+from specloom.models.slots import Slots
 from specloom.source.finish import useful_part
 
 DEFAULT_WINDOW = 4096
+# One attempt draws this many samples at once. More add little speed, and more to cancel.
+BATCH = 4
 # llama.cpp's own defaults (top-k 40, min-p 0.05) would change what a temperature means.
 NEUTRAL_SAMPLING = {"top_k": 0, "min_p": 0.0, "top_p": 1.0, "samplers": ["temperature", "top_p"]}
-
-
-class Slots:
-    """Sends a prompt to the slot that has read most of it already.
-
-    The server would choose too, but it takes a moment to free a slot whose reply we cut short,
-    and by then the next turn has gone to a slot that must read the whole program again.
-    """
-
-    def __init__(self, count: int) -> None:
-        self._last_prompts = dict.fromkeys(range(count), "")
-        self._changed = threading.Condition()
-
-    @contextmanager
-    def closest_to(self, prompt: str) -> Iterator[int]:
-        with self._changed:
-            self._changed.wait_for(lambda: self._last_prompts)
-            slot = max(sorted(self._last_prompts), key=lambda slot: _shared(prompt, self._last_prompts[slot]))
-            del self._last_prompts[slot]
-        try:
-            yield slot
-        finally:
-            with self._changed:
-                self._last_prompts[slot] = prompt
-                self._changed.notify()
 
 
 class EmbeddedModel:
     """Loads on the first request, so a replay from the cache never pays for it."""
 
-    def __init__(self, path: Path, name: str, window: int | None, slots: int = 1, reason: str = "") -> None:
-        window = window or DEFAULT_WINDOW
+    def __init__(
+        self, path: Path, name: str, window: int | None, attempts: int = 1, reason: str = ""
+    ) -> None:
+        """Attempts that run side by side fill the batch between them."""
+        window, slots = window or DEFAULT_WINDOW, attempts if attempts > 1 else BATCH
         self.info = ModelInfo(
             name,
             server=f"embedded:{_fingerprint(path)}",
@@ -61,6 +43,7 @@ class EmbeddedModel:
             continues_reply=True,
             continues_text=True,
             local=True,
+            batch=1 if attempts > 1 else BATCH,
             reason=reason,
         )
         self._settings = {"path": str(path), "window": window, "slots": slots, "threads": _threads()}
@@ -71,6 +54,9 @@ class EmbeddedModel:
         self._closed = False
 
     def complete(self, request: Request) -> Reply:
+        return self.stream(request, lambda piece: None)
+
+    def stream(self, request: Request, watch: Watch) -> Reply:
         sent: dict[str, Any] = {
             **NEUTRAL_SAMPLING,
             **({} if request.top_p is None else {"top_p": request.top_p}),
@@ -78,15 +64,30 @@ class EmbeddedModel:
             "n_predict": request.max_tokens,
             "seed": request.seed,
         }
-        try:
-            client = self._connect()
+        with self._engine() as client:
             prompt = self._render(client, request)
             with self._slots.closest_to(prompt) as slot:
                 body = {**sent, "prompt": prompt, "stop": request.stop, "id_slot": slot, "stream": True}
                 with client.stream("POST", "/completion", json=body) as response:
-                    return self._read(response, request, sent)
-        except httpx2.HTTPError as error:
-            raise ModelError(f"The embedded engine stopped answering ({error}). Is memory short?") from error
+                    return self._read(response, request, sent, watch)
+
+    def prepare(self, requests: Sequence[Request]) -> None:
+        """Asked for several completions, llama.cpp reads the prompt once and copies it to the other slots."""
+        with self._engine() as client:
+            shared = os.path.commonprefix([self._render(client, each) for each in requests])  # noqa: RUF071
+            with self._slots.all_for(shared) as slot:
+                if shared and slot is not None:
+                    body = {"prompt": shared, "id_slot": slot, "n_cmpl": self._slots.count, "n_predict": 1}
+                    client.post("/completion", json=body)
+
+    def load_ahead(self) -> None:
+        """While other set-up runs. A failure will show again at the first request."""
+
+        def load() -> None:
+            with suppress(ModelError):
+                self._connect()
+
+        threading.Thread(target=load, daemon=True).start()
 
     def loaded_window(self) -> int:
         return int(self._connect().get("/props").json()["default_generation_settings"]["n_ctx"])
@@ -97,6 +98,13 @@ class EmbeddedModel:
             self._process.kill()
             self._process.wait()
 
+    @contextmanager
+    def _engine(self) -> Iterator[httpx2.Client]:
+        try:
+            yield self._connect()
+        except httpx2.HTTPError as error:
+            raise ModelError(f"The embedded engine stopped answering ({error}). Is memory short?") from error
+
     def _render(self, client: httpx2.Client, request: Request) -> str:
         if not request.messages:
             return request.prefix
@@ -104,7 +112,7 @@ class EmbeddedModel:
         self._raise_for(response.json())
         return f"{response.json()['prompt']}{request.prefix}"
 
-    def _read(self, response: httpx2.Response, request: Request, sent: dict[str, Any]) -> Reply:
+    def _read(self, response: httpx2.Response, request: Request, sent: dict[str, Any], watch: Watch) -> Reply:
         text = ""
         for line in response.iter_lines():
             if not line.startswith(("data:", "{")):
@@ -113,6 +121,7 @@ class EmbeddedModel:
             self._raise_for(chunk)
             text += chunk["content"]
             kept = useful_part(text, request)
+            watch(chunk["content"] if kept == text else "")
             if kept != text or chunk["stop"]:
                 # Leaving the stream early is what cancels the rest of the generation.
                 truncated = kept == text and chunk["stop_type"] == "limit"
@@ -162,10 +171,6 @@ class EmbeddedModel:
         # trust_env would send loopback requests, and the key, to a configured proxy.
         limits = httpx2.Limits(max_keepalive_connections=0)
         return httpx2.Client(base_url=address, headers=headers, timeout=None, trust_env=False, limits=limits)
-
-
-def _shared(first: str, second: str) -> int:
-    return len(os.path.commonprefix([first, second]))  # noqa: RUF071  (these are not paths)
 
 
 def _threads() -> int:

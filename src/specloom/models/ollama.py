@@ -4,8 +4,9 @@ from typing import Any
 
 from specloom.core.errors import ModelError, ModelRefusedError, WindowError
 from specloom.core.exchange import ModelInfo, Reply, Request, cut_at_stop
+from specloom.core.ports import Watch
 from specloom.models.remote import fewest_tokens, text_of
-from specloom.models.transport import OVERFLOW, RejectedError, Transport
+from specloom.models.transport import OVERFLOW, OnChunk, RejectedError, Transport
 
 DEFAULT_WINDOW = 8192
 # Ollama's defaults would change what a temperature means, and punish the repetition that code needs.
@@ -20,6 +21,9 @@ class OllamaModel:
         self._transport = transport
 
     def complete(self, request: Request) -> Reply:
+        return self.stream(request, lambda piece: None)
+
+    def stream(self, request: Request, watch: Watch) -> Reply:
         # An older Ollama ignores `truncate`, so what plainly can't fit is never sent.
         if fewest_tokens(text_of(request)) > self._window:
             raise self._overflow()
@@ -32,13 +36,11 @@ class OllamaModel:
             "temperature": request.temperature,
             "seed": request.seed,
         }
-        chunks = self._post(request, options)
+        chunks = self._post(request, options, lambda chunk: watch(_piece(chunk)))
         last = chunks[-1]
         if not last.get("done"):
             raise ModelError(f"Ollama at {self.info.server} ended its reply early. Look at its log.")
-        text = "".join(
-            chunk.get("message", {}).get("content") or chunk.get("response") or "" for chunk in chunks
-        )
+        text = "".join(map(_piece, chunks))
         kept = cut_at_stop(text, request.stop)
         truncated = kept == text and last.get("done_reason") == "length"
         return Reply(
@@ -48,14 +50,16 @@ class OllamaModel:
     def close(self) -> None:
         self._transport.close()
 
-    def _post(self, request: Request, options: dict[str, Any]) -> list[dict[str, Any]]:
+    def _post(self, request: Request, options: dict[str, Any], on_chunk: OnChunk) -> list[dict[str, Any]]:
         body = {"model": self._name, "options": options, "truncate": False, "shift": False}
         try:
             if request.messages:
                 return self._transport.post(
-                    "/api/chat", {**body, "messages": list(map(vars, request.messages))}
+                    "/api/chat", {**body, "messages": list(map(vars, request.messages))}, on_chunk
                 )
-            return self._transport.post("/api/generate", {**body, "prompt": request.prefix, "raw": True})
+            return self._transport.post(
+                "/api/generate", {**body, "prompt": request.prefix, "raw": True}, on_chunk
+            )
         except RejectedError as rejected:
             if OVERFLOW.search(rejected.complaint):
                 raise self._overflow() from rejected
@@ -72,3 +76,7 @@ class OllamaModel:
             f"The prompt doesn't fit {self.info.name}'s window of {self._window:,} tokens."
             " Raise --window, or shorten the requirement."
         )
+
+
+def _piece(chunk: dict[str, Any]) -> str:
+    return str(chunk.get("message", {}).get("content") or chunk.get("response") or "")

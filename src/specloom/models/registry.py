@@ -28,7 +28,7 @@ class OpenModel(Model, Protocol):
 
 
 def open_model(
-    value: str, base_url: str | None, window: int | None, slots: int, progress: Progress
+    value: str, base_url: str | None, window: int | None, attempts: int, progress: Progress
 ) -> OpenModel:
     provider, _, name = value.strip().partition("/")
     provider = provider.lower()
@@ -45,12 +45,12 @@ def open_model(
     if provider == "local" and not name:
         choice = hub.choose_default(store, progress)
         file = hub.from_hub(choice.repo, store, progress)
-        return EmbeddedModel(file, f"local/{choice.repo}", window, slots, choice.reason)
+        return EmbeddedModel(file, f"local/{choice.repo}", window, attempts, choice.reason)
     if os.path.exists(path) or path.suffix.lower() == ".gguf":
         file = hub.from_folder(path, store, progress) if path.is_dir() else path
-        return EmbeddedModel(file, f"local/{path.resolve().name}", window, slots)
+        return EmbeddedModel(file, f"local/{path.resolve().name}", window, attempts)
     if provider == "local":
-        return EmbeddedModel(hub.from_hub(name, store, progress), f"local/{name}", window, slots)
+        return EmbeddedModel(hub.from_hub(name, store, progress), f"local/{name}", window, attempts)
     raise InputError(
         f"Unknown model {value!r}. Use local, local/HUB_REPO, a .gguf file, a model folder,"
         " or openai/NAME, anthropic/NAME, openrouter/NAME, ollama/NAME or hf/NAME."

@@ -6,11 +6,13 @@ from typing import Any
 
 from specloom.core.errors import ModelError, WindowError
 from specloom.core.exchange import ModelInfo, Reply, Request, cut_at_stop
+from specloom.core.ports import Watch
 from specloom.models.transport import OVERFLOW, RejectedError, Transport
 
 CAP_NAMES = ("max_tokens", "max_completion_tokens")
 # top_p first: a server that refuses it together with the temperature names both.
-OPTIONAL = ("top_p", "temperature", "stop", "seed", "top_k", "min_p")
+OPTIONAL = ("top_p", "temperature", "stop", "seed", "top_k", "min_p", "stream_options", "stream")
+STREAMING = {"stream": True, "stream_options": {"include_usage": True}}
 SMALLEST_CAP = 512
 TOO_MANY_REQUESTED = re.compile(
     r"too large|at most|less than|valid range|<=|maximum|in the completion|output tokens|>"
@@ -43,8 +45,12 @@ class RemoteModel:
             self._extra = {"transforms": [], "plugins": [{"id": "context-compression", "enabled": False}]}
 
     def complete(self, request: Request) -> Reply:
+        return self.stream(request, None)
+
+    def stream(self, request: Request, watch: Watch | None) -> Reply:
+        on_chunk = (lambda chunk: watch(_piece(chunk))) if watch else None
         while True:
-            sent = self._parameters(request)
+            sent = self._parameters(request, STREAMING if watch and "stream" not in self._refused else {})
             content = (
                 {"messages": list(map(vars, request.messages))}
                 if request.messages
@@ -52,7 +58,9 @@ class RemoteModel:
             )
             try:
                 path = "/chat/completions" if request.messages else "/completions"
-                answer = self._transport.post(path, {"model": self._name, **content, **sent})[0]
+                answer = _joined(
+                    self._transport.post(path, {"model": self._name, **content, **sent}, on_chunk)
+                )
             except RejectedError as rejected:
                 if self._adapt(rejected.complaint, sent):
                     continue
@@ -65,10 +73,11 @@ class RemoteModel:
     def close(self) -> None:
         self._transport.close()
 
-    def _parameters(self, request: Request) -> dict[str, Any]:
+    def _parameters(self, request: Request, streaming: dict[str, Any]) -> dict[str, Any]:
         with self._lock:
             wanted = {
                 **self._extra,
+                **streaming,
                 self._cap_name: min(request.max_tokens, self._largest_cap or request.max_tokens),
                 "temperature": request.temperature,
                 "top_p": request.top_p,
@@ -140,6 +149,30 @@ class RemoteModel:
         kept = cut_at_stop(text, request.stop)
         truncated = kept == text and choice.get("finish_reason") == "length"
         return Reply(kept, *counts, truncated, sent=sent, warnings=tuple(warnings))
+
+
+def _piece(chunk: dict[str, Any]) -> str:
+    match chunk:
+        case {"choices": [{"delta": {"content": content}}, *_] | [{"text": content}, *_]}:
+            return _content(content)
+    return ""
+
+
+def _joined(chunks: list[dict[str, Any]]) -> dict[str, Any]:
+    """A stream as the one answer that it would have been."""
+    if len(chunks) == 1:
+        return chunks[0]
+    text = "".join(map(_piece, chunks))
+    reasons = [
+        reason
+        for chunk in chunks
+        for choice in chunk.get("choices") or ()
+        if (reason := choice.get("finish_reason"))
+    ]
+    if not reasons:
+        raise ModelError("The server ended its reply early. Try again.")
+    fields = {name: value for chunk in chunks for name, value in chunk.items() if value}
+    return {**fields, "choices": [{"message": {"content": text}, "text": text, "finish_reason": reasons[-1]}]}
 
 
 def _other_cap_name(name: str) -> str:

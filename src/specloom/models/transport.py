@@ -5,12 +5,14 @@ import json
 import random
 import re
 import time
+from collections.abc import Callable
 from typing import Any
 
 import httpx2
 
 from specloom.core.errors import InputError, ModelError, ModelRefusedError
 
+OnChunk = Callable[[dict[str, Any]], None]
 TRIES = 5
 FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 120
@@ -57,14 +59,12 @@ class Transport:
             trust_env=url.host not in ("localhost", "127.0.0.1", "::1"),
         )
 
-    def post(self, path: str, body: dict[str, Any]) -> list[dict[str, Any]]:
+    def post(self, path: str, body: dict[str, Any], on_chunk: OnChunk | None = None) -> list[dict[str, Any]]:
         """The JSON objects of the answer: one, or one a line where the server streams."""
         for tried in range(1, TRIES + 1):
             pause = FIRST_PAUSE_SECONDS * 2 ** (tried - 1) * random.uniform(0.75, 1.25)
             try:
-                response = self._client.post(
-                    path, content=json.dumps(body), headers={"Content-Type": "application/json"}
-                )
+                response, text = self._exchange(path, body, on_chunk)
             except httpx2.HTTPError as error:
                 if tried >= (
                     2 if isinstance(error, httpx2.ConnectError | httpx2.TimeoutException) else TRIES
@@ -75,8 +75,8 @@ class Transport:
                         " Is the server running, and is the address right?"
                     ) from None
             else:
-                objects = _objects(response.text)
-                status, complaint = _fault(response, objects)
+                objects = _objects(text)
+                status, complaint = _fault(response, text, objects)
                 if not status:
                     return objects
                 pause = _retry_after(response) or pause
@@ -90,6 +90,19 @@ class Transport:
 
     def close(self) -> None:
         self._client.close()
+
+    def _exchange(
+        self, path: str, body: dict[str, Any], on_chunk: OnChunk | None
+    ) -> tuple[httpx2.Response, str]:
+        headers, text, shown = {"Content-Type": "application/json"}, "", 0
+        with self._client.stream("POST", path, content=json.dumps(body), headers=headers) as response:
+            for piece in response.iter_text():
+                text += piece
+                if on_chunk and (end := text.rfind("\n")) > shown:
+                    for chunk in _objects(text[shown:end]):
+                        on_chunk(chunk)
+                    shown = end
+        return response, text
 
     def _redacted(self, text: str) -> str:
         for secret in self._secrets:
@@ -113,7 +126,8 @@ class Transport:
 
 
 def _objects(text: str) -> list[dict[str, Any]]:
-    for documents in ([text], text.strip().split("\n")):
+    events = re.findall(r"(?m)^data: ?(\{.*)", text)
+    for documents in ([text], events or text.strip().split("\n")):
         try:
             objects = [json.loads(document) for document in documents]
         except (ValueError, RecursionError):
@@ -122,7 +136,7 @@ def _objects(text: str) -> list[dict[str, Any]]:
     return []
 
 
-def _fault(response: httpx2.Response, objects: list[dict[str, Any]]) -> tuple[int, str]:
+def _fault(response: httpx2.Response, text: str, objects: list[dict[str, Any]]) -> tuple[int, str]:
     """The status and the complaint, which may come under a 200."""
     lists = [each["choices"] for each in objects if isinstance(each.get("choices"), list)]
     choices = [choice for each in lists for choice in each if isinstance(choice, dict)]
@@ -130,7 +144,7 @@ def _fault(response: httpx2.Response, objects: list[dict[str, Any]]) -> tuple[in
     if response.is_success and objects and not error:
         return 0, ""
     if not isinstance(error, dict):
-        return response.status_code, str(error or " ".join(response.text.split())[:400] or "no body")
+        return response.status_code, str(error or " ".join(text.split())[:400] or "no body")
     status = (
         error["code"] if response.is_success and isinstance(error.get("code"), int) else response.status_code
     )

@@ -12,7 +12,12 @@ from specloom.sandbox.worker import Setup
 
 
 def open_sandbox(
-    settings: SandboxSettings, size: int = 1, secrets: tuple[Path, ...] = (), preload: tuple[str, ...] = ()
+    settings: SandboxSettings,
+    size: int = 1,
+    secrets: tuple[Path, ...] = (),
+    preload: tuple[str, ...] = (),
+    project: str = "",
+    packages: str = "",
 ) -> SandboxPool:
     """`secrets` stay unreadable wherever they lie, as do our own files: they hold answers."""
     python = shutil.which(settings.python.expanduser()) if settings.python else sys.executable
@@ -22,4 +27,6 @@ def open_sandbox(
         )
     ours = (Path(__file__).parents[1], cache_home(), runs_home(), *secrets)
     hidden = [os.path.realpath(path) for path in ours]
-    return SandboxPool(Setup(os.path.abspath(python), tuple(hidden), preload), size, settings.unconfined)
+    return SandboxPool(
+        Setup(os.path.abspath(python), tuple(hidden), preload, project, packages), size, settings.unconfined
+    )

@@ -25,6 +25,10 @@ class Setup:
     hidden: tuple[str, ...] = ()
     # Imported once, before forking, where nearly every program needs them.
     preload: tuple[str, ...] = ()
+    # A snapshot that jobs may be placed in.
+    project: str = ""
+    # A virtual environment's packages, in place of the interpreter's own.
+    packages: str = ""
     # These two let tests cover what older kernels and containers offer.
     namespaces: bool = True
     newest_landlock: int = 99
@@ -39,7 +43,7 @@ class Worker:
         try:
             # -I would also ignore PYTHONHASHSEED, and the environment is ours anyway.
             self._process = subprocess.Popen(
-                [setup.python, "-s", str(START), json.dumps(settings)],
+                [setup.python, "-sS" if setup.packages else "-s", str(START), json.dumps(settings)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

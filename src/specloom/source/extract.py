@@ -3,13 +3,14 @@
 import ast
 import re
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from specloom.core.checks import Asserts, Outcome
 from specloom.core.task import Task
 from specloom.source.imports import missing_imports
+from specloom.source.indents import shifted_out
 from specloom.source.segments import Segment, Statement, segments_of, statements_in
-from specloom.source.syntax import Definition, is_stub, names_in, parse, undefined_names
+from specloom.source.syntax import Definition, defines, is_stub, names_in, parse, undefined_names
 from specloom.source.tidy import Import, assemble, lay_out, needed_by
 
 # Far above any output cap. It bounds the work when a server ignores the cap.
@@ -27,6 +28,8 @@ class Extracted:
 def extract(reply: str, task: Task, truncated: bool = False) -> Extracted:
     truncated = truncated or len(reply) > MAX_REPLY_CHARACTERS
     segments = segments_of(reply[:MAX_REPLY_CHARACTERS])
+    if task.owner:
+        segments = [_with_method_lifted(segment, task) for segment in segments]
     if task.kind == "function":
         found = _function(segments, task, truncated) or _body(segments, task, truncated)
         found = found or _misnamed(segments, task, truncated)
@@ -46,6 +49,19 @@ def main_name(code: str) -> str:
     used = {name for each in definitions for name in each.names[1] - each.names[0]}
     names = [each.node.name for each in definitions if isinstance(each.node, Definition)]
     return next((name for name in reversed(names) if name not in used), names[-1] if names else "")
+
+
+def _with_method_lifted(segment: Segment, task: Task) -> Segment:
+    """Asked for a method, a model often writes its class around it."""
+    texts = []
+    for statement in segment.statements:
+        text = statement.text
+        if (owner := parse(text)) and defines(owner.body[0], task.owner):
+            methods = [each for each in owner.body[0].body if defines(each, task.name)]
+            text = "\n".join(shifted_out(text, method) for method in methods)
+        texts.append(text)
+    changed = texts != [statement.text for statement in segment.statements]
+    return replace(segment, text="\n".join(texts)) if changed else segment
 
 
 def _function(segments: list[Segment], task: Task, truncated: bool) -> Extracted | None:
@@ -89,7 +105,7 @@ def _binds(statement: Statement, name: str) -> bool:
 def _tidied(targets: set[str], own: list[Statement], others: list[Statement], task: Task) -> Extracted:
     tested = [example.check.source for example in task.examples if isinstance(example.check, Asserts)]
     roots = targets | {part.name for part in task.parts} | undefined_names("\n".join(tested))
-    given = names_in(task.preamble)[0] - targets
+    given = (names_in(task.preamble)[0] | {*task.known}) - targets
 
     def is_new(statement: Statement) -> bool:
         return not (statement.names[0] and statement.names[0] <= given)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from specloom.core.task import Task
 from specloom.source.examples import source_of
-from specloom.source.syntax import Function, defines, parse
+from specloom.source.syntax import Function, defines, parse, without_docstrings
 
 LOOKUP_CALLS = {"get", "tuple", "list", "str", "repr", "dict", "set", "frozenset", "isinstance"}
 
@@ -31,6 +31,13 @@ def is_lookup(code: str, task: Task) -> bool:
         return not any(isinstance(node, ast.Name) and node.id in parameters for node in nodes)
     # One example may be left to the final `else`.
     return keys <= set().union(*inputs) and sum(not given <= keys for given in inputs) <= 1
+
+
+def names_every_input(code: str, task: Task) -> bool:
+    """Whether the arguments of all the examples, or of all but one, are written out in the code."""
+    written = set(_constants(parse(without_docstrings(code)) or ast.Pass()))
+    inputs = [given for call in _example_calls(task) if (given := set(_constants(call)))]
+    return bool(inputs) and sum(given <= written for given in inputs) >= max(1, len(inputs) - 1)
 
 
 def _example_calls(task: Task) -> Iterator[ast.Call]:

@@ -3,7 +3,8 @@
 import ast
 import keyword
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from specloom.core.errors import InputError
@@ -17,25 +18,44 @@ MAX_REQUIREMENT_BYTES = 200_000
 
 
 def read_task(text: str, typed_examples: Sequence[str] = ()) -> Task:
+    with readable():
+        text = cleaned(text)
+        return with_examples(outline_task(text, names_called(typed_examples)), typed_examples)
+
+
+@contextmanager
+def readable() -> Iterator[None]:
     try:
-        return _read_task(text, typed_examples)
+        yield
     except RecursionError:
         raise InputError("An example is nested or chained too deeply to read. Simplify it.") from None
 
 
-def _read_task(text: str, typed_examples: Sequence[str]) -> Task:
+def cleaned(text: str) -> str:
     if len(text) > MAX_REQUIREMENT_BYTES:
         raise InputError(f"The requirement is over the limit of {MAX_REQUIREMENT_BYTES:,} bytes. Shorten it.")
     text = unix_newlines(text).removeprefix("\ufeff").strip("\n")
     if not text.strip():
         raise InputError("The requirement is empty. Say what the function should do.")
-    sessions = [typed for typed in typed_examples if typed.lstrip().startswith(">>>")]
+    return text
+
+
+def outline_task(text: str, called: list[str]) -> Task:
+    """From the requirement alone. The names that examples call help to tell which is the function's."""
+    return task_from_stub(text, called) or _task_from_prose(text.strip(), called)
+
+
+def names_called(typed_examples: Sequence[str]) -> list[str]:
+    sessions = [typed for typed in typed_examples if _is_session(typed)]
     given = [forms.read_example(typed) for typed in typed_examples if typed not in sessions]
     called = [name for example in given for name in forms.called_names(forms.source_of(example))]
-    called += [name for session in sessions for name in re.findall(r"(?<![\w.])(\w+)\(", session)]
-    task = task_from_stub(text, called) or _task_from_prose(text.strip(), called)
-    for session in sessions:
-        if not (found := find_examples(unix_newlines(session), task.name, "argument")):
+    return called + [name for session in sessions for name in re.findall(r"(?<![\w.])(\w+)\(", session)]
+
+
+def with_examples(task: Task, typed_examples: Sequence[str]) -> Task:
+    given = [forms.read_example(typed) for typed in typed_examples if not _is_session(typed)]
+    for session in filter(_is_session, typed_examples):
+        if not (found := find_examples(unix_newlines(session), task.owner or task.name, "argument")):
             raise InputError(
                 f"The doctest {session!r} checks no call of {task.name or 'a function'}. {forms.FORMS}"
             )
@@ -44,6 +64,10 @@ def _read_task(text: str, typed_examples: Sequence[str]) -> Task:
     task = replace(task, examples=tuple(reversed(merged.values())))
     _check_examples(task)
     return task
+
+
+def _is_session(typed: str) -> bool:
+    return typed.lstrip().startswith(">>>")
 
 
 def _task_from_prose(text: str, called: list[str]) -> Task:
@@ -68,11 +92,11 @@ def _task_from_prose(text: str, called: list[str]) -> Task:
     if not name:
         return Task(text)
     is_class = name[0].isupper() and re.search(r"\bclass\b", text, re.IGNORECASE)
-    stub = f"class {name}:" if is_class else _signature(text, name)
+    stub = f"class {name}:" if is_class else signature_in(text, name)
     return Task(text, name=name, stub=stub, examples=tuple(find_examples(text, name)))
 
 
-def _signature(text: str, name: str) -> str:
+def signature_in(text: str, name: str) -> str:
     for mention in list(re.finditer(rf"(?<![\w.]){re.escape(name)}\(", text))[:20]:
         close = closing_bracket(text, mention.end() - 1) or 0
         parameters = forms.straighten(text[mention.end() - 1 : close])
@@ -93,13 +117,14 @@ def _is_type(text: str) -> bool:
 def _check_examples(task: Task) -> None:
     if len(task.examples) > MAX_EXAMPLES:
         raise InputError(f"There are more than {MAX_EXAMPLES} examples. Keep the ones that matter.")
-    known = {task.name} | names_in(task.preamble)[0]
+    known = {task.name, *task.known} | names_in(task.preamble)[0]
     values: dict[str, tuple[Example, object]] = {}
     for example in task.examples:
         source = forms.source_of(example)
-        if not task.name or task.name not in names_in(source)[1]:
+        if not task.name or (task.owner or task.name) not in names_in(source)[1]:
             raise InputError(
-                f"The example {example.text!r} doesn't call {task.name or 'a function'}. {forms.FORMS}"
+                f"The example {example.text!r} doesn't call"
+                f" {task.owner or task.name or 'a function'}. {forms.FORMS}"
             )
         for name in sorted(forms.names_from_program(source) - known):
             if not re.search(rf"\b{name}\b", task.requirement) or not (

@@ -25,7 +25,7 @@ def task_from_stub(code: str, wanted: Sequence[str], origin: Origin = "requireme
     code = next((code + end for end in ("", "\n    ...", ":\n    ...") if parse(code + end)), "")
     statements = statements_in(code)
     stubs = [each for each in statements if isinstance(each.node, Definition) and _is_unwritten(each.node)]
-    stubs = [each for each in stubs if not _is_exception(each.node)]
+    stubs = [each for each in stubs if not is_exception(each.node)]
     if not (chosen := [each for each in stubs if each.names[0] & set(wanted)] or stubs):
         return None
     if len(chosen) > 1:
@@ -34,7 +34,7 @@ def task_from_stub(code: str, wanted: Sequence[str], origin: Origin = "requireme
     node = chosen[0].node
     assert isinstance(node, Definition)
     others = [each for each in statements if each not in stubs]
-    docstrings = [_docstring(code, each) for each in ast.walk(node) if isinstance(each, Definition)]
+    docstrings = [docstring_of(code, each) for each in ast.walk(node) if isinstance(each, Definition)]
     documented = "\n\n".join(filter(None, docstrings))
     remarks = _remarks(code, others)
     helpers = [
@@ -47,7 +47,7 @@ def task_from_stub(code: str, wanted: Sequence[str], origin: Origin = "requireme
     return Task(
         documented or remarks or f"Write `{node.name}`.",
         name=node.name,
-        stub=_header(code, node),
+        stub=header_of(code, node),
         preamble=lay_out(_standing_before(others, node.name)),
         examples=tuple(examples),
         background="\n\n".join(filter(None, [remarks if documented else "", *helpers])),
@@ -115,11 +115,11 @@ def _is_unwritten(node: Definition) -> bool:
     return all(is_stub(each) or isinstance(each, Import) for each in node.body)
 
 
-def _is_exception(node: ast.stmt | None) -> bool:
+def is_exception(node: ast.stmt | None) -> bool:
     return isinstance(node, ast.ClassDef) and node.name.endswith(("Error", "Exception"))
 
 
-def _docstring(code: str, node: Definition) -> str:
+def docstring_of(code: str, node: Definition) -> str:
     """As it is written: an escape in an example must stay an escape."""
     match node.body:
         case [*_] if strings := [each for each in node.body if _is_string(each)]:
@@ -138,7 +138,7 @@ def _is_string(node: ast.stmt) -> bool:
     )
 
 
-def _header(code: str, node: Definition) -> str:
+def header_of(code: str, node: Definition) -> str:
     """The definition without the placeholder that stands for its body."""
     lines = code.split("\n")
     if isinstance(node, ast.ClassDef):

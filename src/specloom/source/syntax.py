@@ -71,6 +71,11 @@ def undefined_names(code: str) -> set[str]:
     return read - bound - BUILTINS
 
 
+def names_defined(code: str) -> set[str]:
+    """By `def` or `class`, at the top level."""
+    return {node.name for node in (parse(code) or ast.Module([], [])).body if isinstance(node, Definition)}
+
+
 def defines(node: ast.AST, name: str) -> TypeGuard[Definition]:
     return isinstance(node, Definition) and node.name == name
 

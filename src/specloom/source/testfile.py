@@ -35,7 +35,7 @@ def pytest_file(task: Task, results: Sequence[CheckResult], module: str | None, 
     bodies = [
         _with_tolerance(source, result.approximate) for source, result in zip(sources, results, strict=True)
     ]
-    names = sorted(names_from_program("\n".join(sources)) | {task.name})
+    names = sorted(names_from_program("\n".join(sources)) | {task.owner or task.name})
     bodies = [re.sub("(?m)^with raises", "with pytest.raises", body) for body in bodies]
     tests = [f"def test_{task.name.lower()}_{at}():\n{_indented(body)}" for at, body in enumerate(bodies, 1)]
     needed = undefined_names("\n".join(bodies)) - {*names}

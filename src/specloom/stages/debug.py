@@ -42,6 +42,13 @@ def repair_most_promising(draft: Draft, context: Context) -> Draft:
     return draft
 
 
+def repaired_at_once(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
+    """One call that shows the code, its failure and its trace."""
+    code = without_docstrings(candidate.added) or "# no code"
+    message = prompt("diagnose", draft, code=code, at_once=True, **_evidence(candidate, draft, context))
+    return rewrite(draft.task, context, (message,))
+
+
 def _repaired(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
     code = without_docstrings(candidate.added) or "# no code"
     conversation: Conversation = ()
@@ -49,7 +56,7 @@ def _repaired(candidate: Candidate, draft: Draft, context: Context) -> Candidate
         conversation = (prompt("explain", draft, code=code),)
         conversation += (answered(ask_in_words(context, "explain", conversation, 120)),)
     evidence = _evidence(candidate, draft, context)
-    conversation += (prompt("diagnose", draft, code="" if conversation else code, **evidence),)
+    conversation += (prompt("diagnose", draft, code="" if conversation else code, at_once=False, **evidence),)
     conversation += (answered(ask_in_words(context, "diagnose", conversation, 120)), prompt("repair", draft))
     return replace(rewrite(draft.task, context, conversation), plan=candidate.plan)
 
@@ -58,10 +65,10 @@ def _evidence(candidate: Candidate, draft: Draft, context: Context) -> dict[str,
     failure, plan = candidate.failure, candidate.plan
     assert failure
     evidence = {"failure": failure.detail, "trace": "", "walkthrough": "", "plan": plan.steps if plan else ""}
-    if not candidate.flaw:
+    if failure in candidate.results:
         failed = candidate.results.index(failure)
         job = job_for(draft.task, candidate.code)
-        (traced,) = context.run(replace(job, checks=(job.checks[failed],), observe="trace"))
+        (traced,) = context.run(replace(job, checks=(job.checks[failed],), observe="trace"), "observe")
         evidence["trace"] = traced.trace
         if plan and failed < len(plan.walkthroughs):
             evidence["walkthrough"] = plan.walkthroughs[failed]

@@ -30,6 +30,7 @@ class BottomUp:
     """A stage that fills each function of the tree with `stages`, or the whole task where the tree fails."""
 
     stages: Sequence[Stage]
+    falls_back: bool = True
 
     def __call__(self, draft: Draft, context: Context) -> Draft:
         if "decompose" in context.options.skip or draft.task.kind == "step":
@@ -42,8 +43,9 @@ class BottomUp:
                 if best := self._fill(replace(draft, task=root), context).best:
                     # Tidied as one reply, which drops the helpers that ended up unused.
                     built = offer(best.code, draft, context)
-            if built.solved:
-                return built
+        if built.solved or not self.falls_back:
+            return built
+        if root:
             context.fall_back("decompose", "the tree failed its check, so the task was tried in one piece")
         if not built.candidates:
             return self._fill(draft, context)

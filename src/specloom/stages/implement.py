@@ -1,13 +1,14 @@
 """Asking for code, once or until it passes."""
 
-import math
 import re
 import textwrap
-from dataclasses import replace
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
 
 from specloom.context import Context
 from specloom.core.draft import Candidate, Draft, Plan
-from specloom.core.exchange import Request
+from specloom.core.exchange import Reply, Request
 from specloom.core.task import Task
 from specloom.source.extract import Extracted, extract, with_imports
 from specloom.source.steps import STEP_STOPS, as_comment, cut_step, step_prompt
@@ -17,10 +18,15 @@ from specloom.stages.verify import verify
 FUNCTION_TOKENS = 384
 PROGRAM_TOKENS = 768
 BASE_MODEL_STOPS = ("\nclass ", "\ndef ", "\n#", "\nif ", "\nprint", "\n```")
-# With no budget given, sampling ends after this many tokens, or this many samples.
-LOCAL_ALLOWANCE = 3_000
-HOSTED_ALLOWANCE = 30_000
 DEFAULT_SAMPLES = 20
+
+
+@dataclass(frozen=True)
+class Nudge:
+    """Sends a sample another way: by how its code begins, or in words where a reply can't be started."""
+
+    start: str = ""
+    words: str = ""
 
 
 def write(draft: Draft, context: Context) -> Draft:
@@ -30,48 +36,82 @@ def write(draft: Draft, context: Context) -> Draft:
 
 def resample(draft: Draft, context: Context) -> Draft:
     """Fresh samples until one passes the visible examples."""
-    options = context.options
-    budgeted = options.max_calls or options.max_tokens or options.max_seconds
-    allowance = LOCAL_ALLOWANCE if context.model.local else HOSTED_ALLOWANCE
-    last_token = math.inf if budgeted else context.cost.tokens + allowance
-    last_sample = options.max_calls or (10 if budgeted else 1) * DEFAULT_SAMPLES
-    with context.while_affordable("resample"):
-        while not draft.solved and context.cost.tokens < last_token and len(draft.candidates) < last_sample:
-            draft = draft.with_candidate(write_candidate(draft, context, fresh=True))
+    if draft.solved:
+        return draft
+    samples = draw(draft, context, [Nudge()] * (most_samples(context) - len(draft.candidates)))
+    with context.within_allowance(), context.while_affordable("resample"), closing(samples):
+        for candidate in samples:
+            if (draft := draft.with_candidate(candidate)).solved:
+                break
     return draft
+
+
+def most_samples(context: Context) -> int:
+    options = context.options
+    return options.max_calls or (10 if options.max_tokens or options.max_seconds else 1) * DEFAULT_SAMPLES
+
+
+def draw(draft: Draft, context: Context, nudges: Sequence[Nudge]) -> Generator[Candidate, None, None]:
+    """A fresh sample for each nudge, batched where the model allows."""
+    made = {nudge: _write_request(draft, context, None, True, nudge) for nudge in dict.fromkeys(nudges)}
+    requests = [made[nudge] for nudge in nudges]
+    with closing(context.ask_each(requests, "write")) as replies:
+        for request, reply in zip(requests, replies, strict=True):
+            yield _candidate(request, reply, draft.task, context)
 
 
 def write_candidate(
     draft: Draft, context: Context, plan: Plan | None = None, fresh: bool = False
 ) -> Candidate:
-    task = draft.task
+    request = _write_request(draft, context, plan, fresh, Nudge())
+    return replace(_candidate(request, context.ask(request, "write"), draft.task, context), plan=plan)
+
+
+def rewrite(task: Task, context: Context, conversation: Conversation) -> Candidate:
+    request = code_request(task, context, conversation, _opening(task), fresh=False)
+    return _candidate(request, context.ask(request, "repair"), task, context)
+
+
+def _write_request(draft: Draft, context: Context, plan: Plan | None, fresh: bool, nudge: Nudge) -> Request:
+    task, starts = draft.task, context.model.continues_reply
     if context.options.completion:
-        return verify(_continue_text(draft, context, fresh), task, context)
+        return _text_request(draft, context, fresh)
     # A docstring of our making leads every sample the same way, so further ones start from a blank block.
     opening = "" if fresh and not _documented(task) else _opening(task)
     # A prompt that follows others about the task repeats how they began, which the server has cached.
     said_twice = plan or draft.refinement or task.stub.startswith("class")
-    in_reply = bool(context.model.continues_reply and opening and not said_twice)
-    message = prompt("step" if task.kind == "step" else "write", draft, plan=plan, in_reply=in_reply)
-    return replace(_ask_for_code(task, context, (message,), "write", opening, fresh), plan=plan)
+    in_reply = bool(starts and opening and not said_twice)
+    template = "step" if task.kind == "step" else "write"
+    message = prompt(template, draft, plan=plan, in_reply=in_reply, nudge="" if starts else nudge.words)
+    if nudge.start and (not opening or opening.endswith(('"""', "'''"))):
+        opening += "\n" + textwrap.indent(nudge.start, _body_indent(opening)) if opening else nudge.start
+    return code_request(task, context, (message,), opening, fresh)
 
 
-def rewrite(task: Task, context: Context, conversation: Conversation) -> Candidate:
-    return _ask_for_code(task, context, conversation, "repair", _opening(task), fresh=False)
-
-
-def _ask_for_code(
-    task: Task, context: Context, conversation: Conversation, purpose: str, opening: str, fresh: bool
-) -> Candidate:
+def code_request(
+    task: Task, context: Context, conversation: Conversation, opening: str, fresh: bool
+) -> Request:
     prefix = f"```python\n{opening}" if context.model.continues_reply else ""
     until = task.name if prefix and task.kind == "function" else ""
     stop = ("\n```\n",) if prefix and not until else ()
-    request = replace(_request(task, context, fresh), messages=conversation, prefix=prefix, stop=stop)
-    reply = context.ask(replace(request, until_defined=until), purpose)
-    extracted = extract(prefix + reply.text, task, reply.truncated)
-    if until and not extracted.fault:
+    return replace(
+        _request(task, context, fresh), messages=conversation, prefix=prefix, stop=stop, until_defined=until
+    )
+
+
+def _candidate(request: Request, reply: Reply, task: Task, context: Context) -> Candidate:
+    if not request.messages and task.kind == "step":
+        return verify(Extracted(cut_step(reply.text)), task, context)
+    extracted = extract(
+        (request.prefix if request.messages else _opening(task)) + reply.text, task, reply.truncated
+    )
+    if request.until_defined and not extracted.fault:
         extracted = Extracted(with_imports(extracted.code, task.preamble))
     return verify(extracted, task, context)
+
+
+def _body_indent(opening: str) -> str:
+    return next(iter(re.findall(r"(?m)^([ \t]+)[rR]?(?:\"\"\"|''')", opening)[-1:]), "    ")
 
 
 def _request(task: Task, context: Context, fresh: bool) -> Request:
@@ -112,17 +152,15 @@ def _summary(task: Task) -> str:
     return f'\n    """{line[:1].upper()}{line[1:].rstrip(".")}."""' if line else ""
 
 
-def _continue_text(draft: Draft, context: Context, fresh: bool) -> Extracted:
+def _text_request(draft: Draft, context: Context, fresh: bool) -> Request:
     task = draft.task
     request = _request(task, context, fresh)
     if task.kind == "step":
-        prefix = step_prompt(task.preamble, task.requirement)
-        reply = context.ask(replace(request, prefix=prefix, stop=STEP_STOPS), "write")
-        return Extracted(cut_step(reply.text))
+        return replace(
+            request, prefix=step_prompt(task.surroundings or task.preamble, task.requirement), stop=STEP_STOPS
+        )
     described = "" if _documented(task) else as_comment(prompt("problem", draft, in_reply=True).content)
     single = task.kind == "function" and not task.parts
-    request = replace(
+    return replace(
         request, prefix=described + _opening(task), stop=BASE_MODEL_STOPS if single else ("\n```",)
     )
-    reply = context.ask(request, "write")
-    return extract(_opening(task) + reply.text, task, reply.truncated)

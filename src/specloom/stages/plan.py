@@ -21,7 +21,7 @@ def plan(draft: Draft, context: Context) -> Draft:
     objection = ""
     with context.while_affordable("plan", PREPARATION_SHARE):
         for _ in range(context.options.rounds):
-            if not (steps := _propose(draft, context, tried[-1].steps if tried else "", objection)):
+            if not (steps := propose_plan(draft, context, tried[-1].steps if tried else "", objection)):
                 break
             tried.append(Plan(steps))
             tried[-1], objection = _examine(steps, draft, context)
@@ -36,7 +36,7 @@ def sample_plans(draft: Draft, context: Context) -> Draft:
     kept: list[Plan] = []
     with context.while_affordable("plan", PREPARATION_SHARE):
         for number in range(SAMPLED_PLANS):
-            steps = _propose(draft, context, fresh=number > 0)
+            steps = propose_plan(draft, context, fresh=number > 0)
             if not steps or steps in tried:
                 continue
             tried[steps] = Plan(steps)
@@ -65,7 +65,7 @@ def _best_unverified(tried: list[Plan], draft: Draft, context: Context) -> Draft
     return replace(draft, plans=(max(tried, key=lambda each: len(each.walkthroughs)),))
 
 
-def _propose(
+def propose_plan(
     draft: Draft, context: Context, failed: str = "", objection: str = "", fresh: bool = False
 ) -> str:
     message = prompt("plan", draft, failed_plan=failed, objection=objection)
@@ -74,7 +74,8 @@ def _propose(
 
 def _walk_through(opening: Conversation, case: str, expected: str, draft: Draft, context: Context) -> str:
     conversation: Conversation = (*opening, prompt("walkthrough", draft, case=case))
-    walkthrough = ask_in_words(context, "walkthrough", conversation, 200, "Step 1:")
+    # Begun any other way, a small model repeats its plan and copies the expected result.
+    walkthrough = ask_in_words(context, "walkthrough", conversation, 200, "After step 1, the values are:")
     # A small model often trails off, and would then pass without ever naming a result.
     if reaches(f"returns {expected}", expected) and reaches(walkthrough, expected) is None:
         conversation += (answered(walkthrough), prompt("conclude", draft, case=case))

@@ -5,10 +5,13 @@ from typing import Literal
 
 from specloom.core.checks import Outcome
 from specloom.core.draft import Draft
+from specloom.core.ports import Choice
 from specloom.source.lookup import is_lookup
 from specloom.source.syntax import undefined_names
+from specloom.stages.interview import disagreements
 
 AGREEING_PROGRAMS = 3
+CRASHES_SHOWN = 2
 
 
 def verdict(draft: Draft) -> tuple[Literal["verified", "unverified", "failed"], str]:
@@ -17,11 +20,13 @@ def verdict(draft: Draft) -> tuple[Literal["verified", "unverified", "failed"], 
         return "failed", "the budget didn't allow one call to the model"
     if best.flaw:
         return "failed", f"no usable program ({best.flaw.outcome}): {best.flaw.detail}"
+    if best.broken:
+        return "failed", f"the best attempt breaks a test of the project: {best.broken.detail}"
     if len(best.results) != total or best.failure:
         return "failed", f"the best attempt passed {best.passed} of your {_examples(total)}"
     if not total:
         return "unverified", "the code loads, but you gave no example to check it with (add one with -e)"
-    if is_lookup(best.code, draft.task):
+    if best.lookup or is_lookup(best.code, draft.task):
         return "unverified", "the code passes only by looking your examples up, and has no general case"
     return (
         "verified",
@@ -33,9 +38,26 @@ def _examples(count: int) -> str:
     return f"{count} example{'s' * (count != 1)}"
 
 
+def caveats(draft: Draft) -> list[str]:
+    """What a reader should know of a program that passed."""
+    if not (draft.solved and (best := draft.best)):
+        return []
+    notes = [f"The model's code was mended without it: {best.mended}."] if best.mended else []
+    open_choices = disagreements(draft)
+    for choice in open_choices:
+        own = best.behaviour[[probe.call for probe in draft.probes].index(choice.call)]
+        others = " or ".join(option for option in choice.options if option != own)
+        notes.append(f"Programs that pass disagree on {choice.text}. This one: {own}. Others: {others}.")
+    unmentioned = [each for each in best.crashes if each.call not in {choice.call for choice in open_choices}]
+    for probe in sorted(unmentioned, key=lambda probe: probe.edge)[:CRASHES_SHOWN]:
+        what = best.behaviour[draft.probes.index(probe)]
+        notes.append(f"{Choice(probe.call, ()).text} {what}. If that call is valid, add an example for it.")
+    return notes
+
+
 def loose_ends(draft: Draft) -> list[str]:
     code = draft.best.code if draft.best and draft.solved else ""
-    names = [] if "import *" in code else sorted(undefined_names(code))
+    names = [] if "import *" in code else sorted(undefined_names(code) - {*draft.task.known})
     return [f"The code uses {name} without defining it, where no example reaches." for name in names]
 
 

@@ -1,9 +1,10 @@
 """Running a program on the examples that its task shows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from specloom.context import Context
-from specloom.core.checks import Asserts, CheckResult, Job, Outcome
+from specloom.core.checks import Asserts, CheckResult, Evaluate, Job, Outcome
 from specloom.core.draft import Candidate, Draft
 from specloom.core.task import Task
 from specloom.source.examples import names_from_program, source_of
@@ -19,18 +20,23 @@ FAULTS = {
 }
 
 
-def job_for(task: Task, code: str) -> Job:
-    tests = "\n".join(source_of(example) for example in task.examples)
+def job_for(task: Task, code: str, calls: Sequence[Evaluate] = ()) -> Job:
+    """The task's examples, or else `calls`."""
+    tests = "\n".join(
+        [*map(source_of, task.examples), *(f"{each.setup}\n{each.expression}" for each in calls)]
+    )
     named = names_from_program(tests)
-    classes = {name for name in named if name[0].isupper() and f"class {name}" in code}
+    classes = {
+        name for name in named if name[0].isupper() and (f"class {name}" in code or name in task.known)
+    }
     if task.stub and not task.stub.startswith("class"):
         classes.discard(task.name)
     return Job(
         code,
-        tuple(example.check for example in task.examples),
-        entry_points=(task.name,) if task.name else (),
+        tuple(calls or (example.check for example in task.examples)),
+        entry_points=(task.owner or task.name,) if task.name else (),
         classes=tuple(sorted(classes)),
-        helpers="\n".join(imports_for(undefined_names(tests) - {task.name}, tests)),
+        helpers="\n".join(imports_for(undefined_names(tests) - {task.name, task.owner}, tests)),
     )
 
 
@@ -46,13 +52,24 @@ def verify(extracted: Extracted, task: Task, context: Context) -> Candidate:
         cause = FAULTS.get(fault) or (str(error) if isinstance(error, SyntaxError) else "")
         return Candidate(code, added, flaw=CheckResult(fault, got=cause))
     if task.examples:
-        return Candidate(code, added, context.run(job_for(task, code)))
+        return _run(Candidate(code, added), task, context)
     if task.kind != "function":
         return Candidate(code, added)
     # With no example, all that can be checked is that the code loads and has the name.
-    name = task.name or main_name(added)
+    name = task.owner or task.name or main_name(added)
     (loaded,) = context.run(Job(code, (Asserts(name),), entry_points=(name,)))
-    return Candidate(code, added, flaw=None if loaded.passed else loaded)
+    return (
+        _run(Candidate(code, added), task, context) if loaded.passed else Candidate(code, added, flaw=loaded)
+    )
+
+
+def _run(candidate: Candidate, task: Task, context: Context) -> Candidate:
+    results = context.run(job_for(task, candidate.code)) if task.examples else ()
+    broken = None
+    if task.guards and all(result.passed for result in results):
+        guarded = context.run(Job(candidate.code, task.guards))
+        broken = next((result for result in guarded if not result.passed), None)
+    return replace(candidate, results=results, broken=broken)
 
 
 def offer(reply: str, draft: Draft, context: Context) -> Draft:
@@ -62,10 +79,5 @@ def offer(reply: str, draft: Draft, context: Context) -> Draft:
 
 def recheck(draft: Draft, context: Context) -> Draft:
     """Results as the sandbox gives them, whatever a strategy claimed. Nothing runs twice."""
-    if not (draft.task.examples and draft.candidates):
-        return draft
-    checked = (
-        each if each.flaw else replace(each, results=context.run(job_for(draft.task, each.code)))
-        for each in draft.candidates
-    )
+    checked = (each if each.flaw else _run(each, draft.task, context) for each in draft.candidates)
     return replace(draft, candidates=tuple(checked))

@@ -35,7 +35,7 @@ class Confinement:
         self._guards_signals = False
         self._profile = b""
         if sys.platform == "darwin":
-            self._profile = _seatbelt_profile(_readable(), scratch, settings["hidden"])
+            self._profile = _seatbelt_profile(_readable(settings), scratch, settings["hidden"])
             self.layers.append("seatbelt")
         elif sys.platform == "linux":
             self._prepare_linux(settings, group)
@@ -52,7 +52,7 @@ class Confinement:
         abi = min(landlock.abi(), settings["newest_landlock"])
         if abi:
             writable = [*self.scratch_folders, os.devnull]
-            self._ruleset = landlock.Ruleset(abi, _readable(), writable, settings["hidden"])
+            self._ruleset = landlock.Ruleset(abi, _readable(settings), writable, settings["hidden"])
             self.layers.append("landlock")
         if seccomp.is_supported():
             seccomp.Filter(seccomp.general_rules(group)).apply()
@@ -78,13 +78,13 @@ class Confinement:
                 raise OSError(f"Seatbelt refused the profile: {error.value!r}")
 
 
-def _readable() -> list[str]:
+def _readable(settings: dict[str, Any]) -> list[str]:
     """The interpreter and its packages, but no project folder that an editable install put on the path."""
     prefixes = {os.path.realpath(prefix) for prefix in (sys.prefix, sys.base_prefix, sys.base_exec_prefix)}
     parts = ("lib", "lib64", "bin", "share", "pyvenv.cfg")
     paths = [os.path.join(prefix, part) for prefix in prefixes for part in parts]
     paths += [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
-    paths += [*SYSTEM_FOLDERS, *SYSTEM_FILES]
+    paths += [*SYSTEM_FOLDERS, *SYSTEM_FILES, settings["project"], settings["packages"]]
     return sorted({os.path.realpath(path) for path in paths if os.path.exists(path)})
 
 

@@ -13,11 +13,16 @@ from typing import Any
 
 from . import compare, control
 from .asserts import Mismatch, Names, clip, compiled, describe_failure, show
+from .literals import literal
 from .peer import Disconnected
 from .remote import put_under_test
 from .run import Run
 
 Data = dict[str, Any]
+SHARING = ("asserts", "value")
+# A project may take longer to import than its function may take to run.
+IMPORT_SECONDS = 30
+MAX_OUTPUT_SHOWN = 100_000
 
 
 class TestTimeout(BaseException):
@@ -45,7 +50,7 @@ def judge(job: Data, supervisor: socket.socket) -> list[Data]:
         result = _decide(job, check, run)
         results.append(result)
         last = number == len(job["checks"]) or (job["stop_at_failure"] and result["outcome"] != "passed")
-        if last or run.disconnected or check["kind"] != "asserts" or run.names is None:
+        if last or run.disconnected or check["kind"] not in SHARING or run.names is None:
             result["cpu_seconds"] = round(run.stop(), 4)
             run.close()
             run = None
@@ -68,7 +73,7 @@ def _decide(job: Data, check: Data, run: Run) -> Data:
             raise run.disconnected
     except BaseException as error:
         result.update(_failure(error, check, run))
-    if job["observe"] and not run.disconnected:
+    if job["observe"] and not run.disconnected and check["kind"] != "pytest":
         with contextlib.suppress(Exception, Disconnected):
             seen = run.request("observation")
             result.update(
@@ -105,7 +110,12 @@ def _failure(error: BaseException, check: Data, run: Run) -> Data:
 def _load(job: Data, run: Run) -> Names:
     if run.names is None:
         wanted = list(dict.fromkeys([*job["entry_points"], *job["classes"]]))
+        if job["place"]:
+            run.allow(IMPORT_SECONDS)
+            run.request("place", job["place"], job["program"])
         found = run.request("load", job["program"], job["prelude"], wanted, job["classes"], job["observe"])
+        if job["place"]:
+            run.allow(job["seconds"])
         names = {name: value[0] for name, value in zip(wanted, found) if value}
         for name in job["entry_points"]:
             if name not in names:
@@ -202,4 +212,32 @@ def _last_print(job: Data, check: Data, run: Run, result: Data) -> None:
         raise Mismatch(show(gold), show(printed[0]) if printed else "nothing printed")
 
 
-CHECKS = {"asserts": _asserts, "call": _recorded_call, "stdio": _stdio, "print": _last_print}
+def _evaluate(job: Data, check: Data, run: Run, result: Data) -> None:
+    names = _load(job, run)
+    exec(compiled(check["setup"], False), names)
+    result["got"] = literal(eval(check["expression"], names))
+
+
+def _effects(job: Data, check: Data, run: Run, result: Data) -> None:
+    run.request("watch_prints")
+    try:
+        run.request("script", job["program"], job["prelude"], "__main__", job["observe"], "", "value")
+    finally:
+        result["output"] = run.output(max(0, run.output_size() - MAX_OUTPUT_SHOWN))
+    result["got"] = "".join(map(literal, run.request("last_printed")))
+
+
+def _pytest(job: Data, check: Data, run: Run, result: Data) -> None:
+    run.request("place", job["place"], job["program"])
+    result["output"] = json.dumps(run.request("pytest", check["nodes"], job["observe"]))
+
+
+CHECKS = {
+    "pytest": _pytest,
+    "asserts": _asserts,
+    "call": _recorded_call,
+    "stdio": _stdio,
+    "print": _last_print,
+    "value": _evaluate,
+    "effects": _effects,
+}

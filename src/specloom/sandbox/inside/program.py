@@ -7,15 +7,18 @@ import atexit
 import builtins
 import contextlib
 import gc
+import importlib
 import os
 import sys
 import types
 from typing import Any
 
+from . import project
 from .peer import Disconnected, Peer
 from .rewrite import rewritten
-from .tracer import FILENAME, CallWatcher, Tracer, observer
+from .tracer import Observer, observer
 
+FILENAME = "<program>"
 FROM_JUDGE, TO_JUDGE = 3, 4
 # Contest programs recurse deeply. A function keeps the default, as it would in its project.
 SCRIPT_RECURSION_LIMIT = 1_000_000
@@ -72,10 +75,10 @@ class Program(Peer):
     def __init__(self, reading: int, writing: int) -> None:
         super().__init__(reading, writing)
         self._pid = os.getpid()
-        self._source = ""
+        self._source, self._filename, self._module = "", FILENAME, ""
         self._names: dict[str, Any] = {}
         self._classes: tuple[type, ...] = ()
-        self._observer: Tracer | CallWatcher | None = None
+        self._observer: Observer | None = None
         self._printed: list[Any] = []
 
     def perform(self, operation: str, operands: list[Any]) -> Any:
@@ -92,11 +95,11 @@ class Program(Peer):
             _flush()
 
     def describe(self, error: BaseException) -> tuple[str, str]:
-        if isinstance(error, SyntaxError) and error.filename == FILENAME:
+        if isinstance(error, SyntaxError) and error.filename == self._filename:
             return f"{error.msg} (line {error.lineno})", "compile"
         line, trace = 0, error.__traceback__
         while trace:
-            line = trace.tb_lineno if trace.tb_frame.f_code.co_filename == FILENAME else line
+            line = trace.tb_lineno if trace.tb_frame.f_code.co_filename == self._filename else line
             trace = trace.tb_next
         text = "".join(self._source.split("\n")[line - 1 : line]).strip() if line else ""
         try:
@@ -104,11 +107,22 @@ class Program(Peer):
         except Exception:
             return "", ""
 
+    def do_place(self, place: dict[str, Any], source: str) -> None:
+        self._source, self._filename, self._module = source, project.lay_out(place, source), place["module"]
+
+    def do_pytest(self, nodes: list[str], observe: str) -> list[Any]:
+        return project.run_tests(nodes, lambda: observer(observe, self._source, self._filename))
+
     def do_load(
         self, source: str, prelude: str, wanted: list[str], classes: list[str], observe: str
     ) -> list[Any]:
-        self._observer = observer(observe, source)
-        self._execute(source, prelude, "solution")
+        self._observer = observer(observe, source, self._filename)
+        if self._module:
+            self._names = vars(importlib.import_module(self._module))
+            if self._names.get("__file__") != self._filename:
+                raise ImportError(f"another module is called {self._module} too")
+        else:
+            self._execute(source, prelude, "solution")
         self._classes = tuple(each for name in classes if isinstance(each := self._names.get(name), type))
         return [self.do_look_up(name) for name in wanted]
 
@@ -118,7 +132,7 @@ class Program(Peer):
     def do_script(
         self, source: str, prelude: str, module: str, observe: str, epilogue: str, liberty: str
     ) -> None:
-        self._observer = observer(observe, source)
+        self._observer = observer(observe, source, self._filename)
         sys.setrecursionlimit(SCRIPT_RECURSION_LIMIT)
         try:
             with self._observer or contextlib.nullcontext():

@@ -13,7 +13,7 @@ import sys
 import time
 from typing import Any, Callable
 
-from . import control, judge, program, usage
+from . import control, judge, program, project, usage
 from .confine import Confinement
 from .scratch import empty
 
@@ -65,7 +65,8 @@ def _lasting_group() -> int:
 class Supervisor:
     def __init__(self, settings: dict[str, Any], group: int, requests: int, results: int) -> None:
         self._group = group
-        self._memory = settings["memory"]
+        self._memory, self._packages = settings["memory"], settings["packages"]
+        project.snapshot = settings["project"]
         self._confinement = confinement = Confinement(settings, group)
         os.chdir(settings["scratch"])
         self._control, judges_end = socket.socketpair()
@@ -73,6 +74,7 @@ class Supervisor:
         def run_judge() -> None:
             self._control.close()
             confinement.apply()
+            project.add_packages(self._packages)
             judge.serve(judges_end, requests, results, confinement.layers)
 
         self._judge = _fork(run_judge)
@@ -104,6 +106,7 @@ class Supervisor:
         def run_program() -> None:
             os.setpgid(0, self._group)
             self._confinement.apply()
+            project.add_packages(self._packages)
             program.serve(stdin, stdout, from_judge, to_judge)
 
         leader = _fork(run_program)

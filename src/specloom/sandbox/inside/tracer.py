@@ -9,7 +9,6 @@ import sys
 from types import FrameType
 from typing import Any
 
-FILENAME = "<program>"
 MAX_STEPS = 4000
 # Of the visits to one line, how many of the first and of the last are shown.
 FIRST_VISITS, LAST_VISITS = 2, 1
@@ -34,11 +33,13 @@ def _show(value: Any) -> str:
     return without_addresses(_short.repr(value))[:120]
 
 
-class Tracer:
-    def __init__(self, source: str) -> None:
+class Observer:
+    """Notes which of the program's functions are called."""
+
+    def __init__(self, source: str, filename: str) -> None:
+        self._filename = filename
         self._lines = source.split("\n")
-        # Each step is its place in the program, its text, and what it changed.
-        self._steps: list[tuple[tuple[str, int], str, list[str]]] = []
+        self._seen: set[str] = set()
 
     def __enter__(self) -> None:
         sys.settrace(self._on_call)
@@ -47,8 +48,30 @@ class Tracer:
         sys.settrace(None)
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if frame.f_code.co_filename == self._filename:
+            self._seen.add(frame.f_code.co_name)
+
+    def report(self) -> Any:
+        return sorted(self._seen)
+
+
+class LineWatcher(Observer):
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if frame.f_code.co_filename != self._filename:
+            return None
+        self._seen.add(self._lines[frame.f_lineno - 1].strip())
+        return self._on_call
+
+
+class Tracer(Observer):
+    def __init__(self, source: str, filename: str) -> None:
+        super().__init__(source, filename)
+        # Each step is its place in the program, its text, and what it changed.
+        self._steps: list[tuple[tuple[str, int], str, list[str]]] = []
+
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         name = frame.f_code.co_name
-        if frame.f_code.co_filename != FILENAME or (name.startswith("<") and name != "<module>"):
+        if frame.f_code.co_filename != self._filename or (name.startswith("<") and name != "<module>"):
             return None
         seen = _variables(frame)
         changes: list[str] = []
@@ -107,23 +130,7 @@ def _variables(frame: FrameType) -> dict[str, str]:
     }
 
 
-def observer(kind: str, source: str) -> Tracer | CallWatcher | None:
-    return Tracer(source) if kind == "trace" else CallWatcher() if kind else None
-
-
-class CallWatcher:
-    def __init__(self) -> None:
-        self._called: set[str] = set()
-
-    def __enter__(self) -> None:
-        sys.settrace(self._on_call)
-
-    def __exit__(self, *error: object) -> None:
-        sys.settrace(None)
-
-    def _on_call(self, frame: FrameType, event: str, argument: Any) -> None:
-        if frame.f_code.co_filename == FILENAME:
-            self._called.add(frame.f_code.co_name)
-
-    def report(self) -> list[str]:
-        return sorted(self._called)
+def observer(kind: str, source: str, filename: str) -> Observer | None:
+    return (
+        {"trace": Tracer, "calls": Observer, "lines": LineWatcher}[kind](source, filename) if kind else None
+    )

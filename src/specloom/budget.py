@@ -1,0 +1,98 @@
+"""What an attempt has cost, and what it may still spend.
+
+Time is the sum of journaled durations, never the clock, so a resumed attempt meets its deadline
+at the same place.
+"""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from specloom.core.exchange import Reply, Request
+from specloom.core.options import Options
+
+SHORTEST_USEFUL_REPLY = 16
+# Low for English and about right for code, so the estimate errs towards keeping the budget.
+CHARACTERS_PER_TOKEN = 3
+
+
+class BudgetSpentError(Exception):
+    """Ends a stage early. It never leaves a strategy."""
+
+
+@dataclass
+class Cost:
+    calls: int = 0
+    cached_calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    # Without the beginnings of prompts that were sent before, which a server reads from its cache.
+    new_tokens: int = 0
+    seconds: float = 0.0
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+
+class Budget:
+    def __init__(self, options: Options) -> None:
+        self.cost = Cost()
+        # The part of the user's limits that is open for now.
+        self.share = 1.0
+        # In new tokens, where the user set no limit.
+        self.allowance = math.inf
+        self._options = options
+        self._prompts: set[str] = set()
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self._options.max_calls or self._options.max_tokens or self._options.max_seconds)
+
+    @property
+    def seconds_left(self) -> float:
+        return self._left(self._options.max_seconds, self.cost.seconds)
+
+    def charge(self, request: Request, reply: Reply) -> None:
+        text = request.text
+        known = max((len(os.path.commonprefix([text, each])) for each in self._prompts), default=0)  # noqa: RUF071
+        self._prompts.add(text)
+        self.cost.calls += 1
+        self.cost.cached_calls += reply.cached
+        self.cost.prompt_tokens += reply.prompt_tokens
+        self.cost.completion_tokens += reply.completion_tokens
+        self.cost.new_tokens += reply.completion_tokens + reply.prompt_tokens * (len(text) - known) // max(
+            1, len(text)
+        )
+        self.cost.seconds += reply.seconds
+
+    def output_cap(self, request: Request) -> int:
+        """The longest reply that is affordable. Raises `BudgetSpentError` where none is."""
+        if self._left(self._options.max_calls, self.cost.calls) < 1:
+            raise BudgetSpentError("--max-calls was reached")
+        if self.seconds_left <= 0:
+            raise BudgetSpentError("--max-seconds was reached")
+        if self.cost.new_tokens >= self.allowance:
+            raise BudgetSpentError("the default budget was spent; --max-tokens sets another")
+        room = self._left(self._options.max_tokens, self.cost.tokens) - _prompt_size(request)
+        if room < SHORTEST_USEFUL_REPLY:
+            raise BudgetSpentError("--max-tokens leaves no room for another call")
+        return int(min(request.max_tokens, room))
+
+    def covers(self, requests: Sequence[Request]) -> bool:
+        """Even if every reply runs to its cap."""
+        worst = sum(_prompt_size(request) + request.max_tokens for request in requests)
+        return (
+            self._left(self._options.max_calls, self.cost.calls) >= len(requests)
+            and self._left(self._options.max_tokens, self.cost.tokens) >= worst
+            and self.seconds_left > 0
+            and self.cost.new_tokens < self.allowance
+        )
+
+    def _left(self, limit: float | None, spent: float) -> float:
+        return math.inf if limit is None else limit * self.share - spent
+
+
+def _prompt_size(request: Request) -> float:
+    return len(request.text) / CHARACTERS_PER_TOKEN

@@ -1,0 +1,16 @@
+from importlib.util import find_spec
+
+from specloom.cli.flags import ModelFlags, SandboxFlags, StrategyFlags, settings_from
+from specloom.core.errors import InputError
+
+
+def mcp(
+    *, models: ModelFlags = None, strategies: StrategyFlags = None, sandboxes: SandboxFlags = None
+) -> int:
+    """Serve solve, answer and check to an editor or agent, over stdio."""
+    if not find_spec("mcp"):
+        raise InputError("This needs the MCP SDK. Install it with: pip install 'specloom[mcp]'")
+    from specloom.mcp import serve
+
+    serve(settings_from(models, strategies, sandboxes))
+    return 0

@@ -1,0 +1,91 @@
+"""What a user asks `solve` for, read and checked before any model is called."""
+
+import ast
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from specloom.core.errors import InputError
+from specloom.core.task import Task
+from specloom.deliver import Delivery
+from specloom.project.layout import import_root, root_of
+from specloom.project.opening import imports_in
+from specloom.project.target import Target
+from specloom.source.requirement import read_task
+from specloom.source.splice import find_definition
+from specloom.source.syntax import is_stub, parse
+from specloom.source.targets import task_in
+
+# Puts a yes-or-no question to the user, after showing them a diff, if any.
+Agrees = Callable[[str, str], bool]
+
+
+@dataclass(frozen=True)
+class Order:
+    requirement: str
+    examples: Sequence[str] = ()
+    tests: Path | None = None
+    output: Path | None = None
+    into: Path | None = None
+    allow_failing: bool = False
+    # Nothing is written outside it.
+    boundary: Path | None = None
+
+    def read(self) -> tuple[Task, Target | None]:
+        """The target is None where the code is checked alone, outside any project."""
+        if self.output and self.into:
+            raise InputError("-o writes a file and --into edits one. Give only one of them.")
+        imports = imports_in(self.tests) if self.tests else []
+        if self.into:
+            target = Target.read(self.into)
+            names = [name for module, name in imports if module.rpartition(".")[2] == self.into.stem]
+            return task_in(target.text, self.requirement, self.examples, names), target
+        task = read_task(self.requirement, self.examples)
+        if not self.tests:
+            return task, None
+        imports = [
+            each for each in imports if not self.output or each[0].rpartition(".")[2] == self.output.stem
+        ]
+        if not task.name:
+            task = task_in("", self.requirement, self.examples, [name for _, name in imports])
+        return task, Target(self.output or self._imported_file(task, imports))
+
+    def delivery(
+        self, task: Task, target: Target | None, tests_dir: Path | None, agrees: Agrees
+    ) -> Delivery | None:
+        if self.output:
+            delivery = Delivery(self.output, self.output.stem, tests_dir, self.boundary)
+            if os.path.exists(self.output) and not agrees(f"{self.output} exists. Replace it?", ""):
+                raise InputError(f"{self.output} exists. Pass --force to replace it, or choose another name.")
+            return delivery
+        if not (self.into and target):
+            return None
+        delivery = Delivery(
+            self.into, f"{self.into.stem.strip('_')}_{task.name.strip('_').lower()}", tests_dir, self.boundary
+        )
+        old = find_definition(parse(target.text) or ast.Module([], []), task.name, task.owner)
+        if (
+            old
+            and not is_stub(old)
+            and not agrees(f"{self.into} defines {task.name} already. Replace it?", "")
+        ):
+            raise InputError(
+                f"{self.into} defines {task.name} already."
+                " Pass --force to replace it, or choose another name."
+            )
+        return delivery
+
+    def _imported_file(self, task: Task, imports: list[tuple[str, str]]) -> Path:
+        assert self.tests
+        for module in (module for module, name in imports if name == task.name):
+            tests = self.tests.resolve()
+            files = [
+                folder / f"{module.replace('.', '/')}.py"
+                for folder in (root_of(tests), root_of(tests) / "src", import_root(tests))
+            ]
+            if not any(map(os.path.exists, files)):
+                return files[0]
+        raise InputError(
+            f"It isn't clear where {self.tests} expects {task.name}. Name the file with --into or -o."
+        )
