@@ -8,9 +8,6 @@ import os
 import sys
 import threading
 
-# A step this small stays in a core's cache, and its attention skips the other slots' tokens.
-TOKENS_PER_THREAD = 24
-
 
 def _exit_with_parent() -> None:
     sys.stdin.read()
@@ -43,9 +40,6 @@ def main() -> None:
     params.warmup = False
     params.verbosity = 1
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
-    # With a GPU, llama.cpp moves there as many layers as fit.
-    if all(device["name"] == "CPU" for device in xllamacpp.get_device_info()):
-        params.n_ubatch = min(params.n_ubatch, TOKENS_PER_THREAD * settings["threads"])
     try:
         server = xllamacpp.Server(params)
     except Exception as error:
