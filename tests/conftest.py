@@ -6,13 +6,20 @@ from types import SimpleNamespace
 
 import pytest
 from fakes import FakeServer
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from specloom.cli.main import run
 from specloom.sandbox.pool import SandboxPool
 from specloom.sandbox.worker import Setup
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=150,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
 settings.load_profile("seeded")
 
 DATA_DIR = os.environ.get("SPECLOOM_DATA_DIR") and Path(os.environ["SPECLOOM_DATA_DIR"]).resolve()

@@ -32,6 +32,12 @@ def read_rows(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
 
 
+def verdicts_of(run):
+    """Sorted but not merged, so that an attempt which was counted twice shows."""
+    keys = ("id", "sample", "outcome", "detail", "code", "calls")
+    return sorted(json.dumps([row[key] for key in keys]) for row in read_rows(Path(run, "results.jsonl")))
+
+
 def inc_problem(task_id="T/0", test="assert candidate(40) == 41"):
     return {
         "task_id": task_id,
@@ -75,13 +81,17 @@ def refusal(status, message, headers=None, **fields):
     return status, {"error": {"message": message, **fields}}, headers or {}
 
 
+class Listener(ThreadingHTTPServer):
+    request_queue_size = 256
+
+
 class FakeServer:
     """`answers` are (status, body[, headers]) or functions of the request's body. The last one repeats."""
 
     def __init__(self):
         self.answers = [chat(RIGHT)]
         self.requests = []
-        self._http = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
+        self._http = Listener(("127.0.0.1", 0), self._handler())
         # A client that hangs up is part of some tests.
         self._http.handle_error = lambda *arguments: None
         self.origin = f"http://127.0.0.1:{self._http.server_port}"

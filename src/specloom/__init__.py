@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from specloom.core.exchange import Request as Request
     from specloom.core.ports import Model as Model
     from specloom.core.solution import Solution as Solution
+    from specloom.forging.pipeline import ForgeResult as ForgeResult
+    from specloom.forging.pipeline import forge as forge
     from specloom.measure.grading import GradeResult as GradeResult
     from specloom.measure.grading import grade as grade
     from specloom.measure.runner import bench as bench
@@ -31,6 +33,7 @@ _HOMES = {
     "core.exchange": "Message ModelInfo Reply Request",
     "core.ports": "Model",
     "core.solution": "Solution",
+    "forging.pipeline": "ForgeResult forge",
     "measure.grading": "GradeResult grade",
     "measure.runner": "bench",
     "measure.summary": "BenchResult",

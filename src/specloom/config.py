@@ -89,8 +89,10 @@ class StrategySettings(Section):
 
 
 class JudgeSettings(Section):
-    protocol: Annotated[ProtocolName, BeforeValidator(_lower)] = Field(
-        "official", description="The benchmark's published rule, or that rule with its flaws mended."
+    protocol: Annotated[ProtocolName | None, BeforeValidator(_lower)] = Field(
+        None,
+        description="The benchmark's published rule, or that rule with its flaws mended. Default:"
+        " official, but strict for a forged suite.",
     )
     timeout: float | None = Field(
         None,

@@ -14,7 +14,7 @@ from specloom.budget import Budget, BudgetSpentError
 from specloom.core.checks import CheckResult, Job
 from specloom.core.digest import digest, seed_for
 from specloom.core.errors import WindowError
-from specloom.core.events import Asked, Cancelled, Consulted, Event, Noted, Ran, RunPurpose, Topic
+from specloom.core.events import Asked, Cancelled, Consulted, Event, Noted, Posed, Ran, RunPurpose, Topic
 from specloom.core.exchange import Message, ModelInfo, Reply, Request
 from specloom.core.options import Options
 from specloom.core.ports import (
@@ -29,6 +29,7 @@ from specloom.core.ports import (
     Watch,
     no_progress,
 )
+from specloom.core.task import Task
 from specloom.flight import Flight
 
 # New tokens that a task may spend after its first try, where the user set no budget.
@@ -136,6 +137,12 @@ class Context:
     def choose(self, choice: Choice) -> str:
         self.choices.append((choice, self._consult(choice.text, lambda: self._ports.user.choose(choice))))
         return self.choices[-1][1]
+
+    def pose(self, task: Task) -> None:
+        parts = [(part.name, part.statement, part.uses) for part in task.parts]
+        for name, text, uses in [*parts, (task.name, task.in_words, task.uses)]:
+            if (key := digest("posed", name, text, uses)) not in self._journal:
+                self._append(Posed(key, name, text, uses))
 
     def fall_back(self, stage: str, reason: str) -> None:
         self.note("fallback", stage, reason)

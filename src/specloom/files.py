@@ -3,6 +3,8 @@
 import os
 import secrets
 import shutil
+import subprocess
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -69,6 +71,17 @@ def replacing(path: Path) -> Iterator[Path]:
             temporary.replace(target)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder that goes even after `kill -9`: a shell removes it once our end of a pipe closes."""
+    folder = Path(tempfile.gettempdir(), f"specloom-{secrets.token_hex(8)}").resolve()
+    command = ["/bin/sh", "-c", 'read _; rm -rf -- "$0"', str(folder)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True):
+        with writing_to(folder):
+            folder.mkdir(0o700)
+        yield folder
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,13 +1,14 @@
 """A run is a folder: a manifest, append-only JSON Lines logs, and a result written once it is whole."""
 
+import io
 import itertools
 import json
 import os
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -21,7 +22,8 @@ from specloom.core.events import Event
 from specloom.files import write_text, writing_to
 
 FORMAT = 1
-MANIFEST, EVENTS, RESULT, LOCK = "manifest.json", "events.jsonl", "result.json", ".lock"
+MANIFEST, EVENTS, RESULTS, RESULT = "manifest.json", "events.jsonl", "results.jsonl", "result.json"
+LOCK = ".lock"
 
 
 class RunBusyError(InputError):
@@ -63,13 +65,7 @@ class Log:
                     self._file.truncate(self._size)
 
     def read(self, parse: Callable[[bytes], Any]) -> Iterator[Any]:
-        with self._path.open("rb") as file:
-            for number, line in enumerate(file, 1):
-                try:
-                    if line.strip():
-                        yield parse(line)
-                except (ValueError, TypeError, KeyError) as error:
-                    raise InputError(f"{self._path}, line {number}, is damaged. Delete that line.") from error
+        return read_log(self._path, parse)
 
     def close(self) -> None:
         with self._lock:
@@ -83,6 +79,40 @@ class Log:
                 return start + newline + 1
             end = start
         return 0
+
+
+def read_log(path: Path, parse: Callable[[bytes], Any]) -> Iterator[Any]:
+    """Safe while another process writes: a line that isn't whole yet is left out."""
+    with path.open("rb") if path.exists() else io.BytesIO() as file:
+        for number, line in enumerate(file, 1):
+            try:
+                if line.strip() and line.endswith(b"\n"):
+                    yield parse(line)
+            except (ValueError, TypeError, KeyError, RecursionError) as error:
+                raise InputError(f"{path}, line {number}, is damaged. Delete that line.") from error
+
+
+def read_events(run: Path, attempts: Collection[str]) -> Iterator[tuple[str, Event]]:
+    """Only these attempts' lines are parsed, so that a long run opens quickly."""
+    heads = {b'{"attempt": ' + json.dumps(attempt).encode(): attempt for attempt in attempts}
+
+    def parse(line: bytes) -> tuple[str, Event] | None:
+        attempt = heads.get(line[: line.find(b', "key": ')])
+        return None if attempt is None else (attempt, _event_reader().validate_python(json.loads(line)))
+
+    return filter(None, read_log(run / EVENTS, parse) if heads else ())
+
+
+def read_manifest(run: Path) -> dict[str, Any]:
+    try:
+        manifest = dict(json.loads((run / MANIFEST).read_bytes()))
+        if manifest["format"] > FORMAT:
+            raise InputError(f"{run} was written by a newer specloom. Upgrade to open it.")
+        return {**manifest, "command": str(manifest["command"]), "settings": dict(manifest["settings"])}
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(
+            f"{run} is not a run: it has no readable {MANIFEST}. `specloom runs` lists the runs."
+        ) from error
 
 
 @cache
@@ -101,8 +131,9 @@ class RunFolder:
             self.resumed = (path / MANIFEST).exists()
             if not self.resumed and any(not name.startswith(".") for name in os.listdir(path)):
                 raise InputError(f"{path} holds other files and is not a run. Choose an empty or new folder.")
-            with writing_to(path):
-                stack.enter_context(_lock(path))
+            stack.enter_context(exclusively(path / LOCK, path))
+            for unfinished in path.glob(".*.partial"):
+                unfinished.unlink()
             manifest = {"format": FORMAT, "command": command, "settings": json.loads(to_json(settings))}
             if (path / MANIFEST).exists():
                 _check_same(path, manifest)
@@ -122,16 +153,9 @@ class RunFolder:
         return lambda event: self._events.append({"attempt": attempt, **vars(event)})
 
     def events_of(self, attempts: set[str]) -> dict[str, list[Event]]:
-        """Only these attempts' lines are parsed, so that a long run resumes quickly."""
-        heads = {b'{"attempt": ' + json.dumps(attempt).encode(): attempt for attempt in attempts}
         events: dict[str, list[Event]] = defaultdict(list)
-
-        def parse(line: bytes) -> None:
-            if (attempt := heads.get(line[: line.find(b', "key": ')])) is not None:
-                events[attempt].append(_event_reader().validate_python(json.loads(line)))
-
-        for _ in self._events.read(parse):
-            pass
+        for attempt, event in read_events(self.path, attempts):
+            events[attempt].append(event)
         return events
 
     def finish(self, result: Mapping[str, object]) -> None:
@@ -141,23 +165,16 @@ class RunFolder:
         self._cleanup.close()
 
 
-def _lock(path: Path) -> Any:
-    try:
-        return FileLock(path / LOCK, thread_local=False).acquire(timeout=0)
-    except Timeout as error:
-        raise RunBusyError(
-            f"Another specloom is using {path}. Wait for it, or choose another folder."
-        ) from error
+def exclusively(lock: Path, subject: Path) -> AbstractContextManager[object]:
+    with writing_to(lock), suppress(Timeout):
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        return FileLock(lock, thread_local=False).acquire(timeout=0)
+    raise RunBusyError(f"Another specloom is using {subject}. Wait for it, or choose another name.")
 
 
 def _check_same(path: Path, wanted: dict[str, Any]) -> None:
-    try:
-        stored = json.loads((path / MANIFEST).read_bytes())
-        if stored["format"] > FORMAT:
-            raise InputError(f"{path} was written by a newer specloom. Upgrade to open it.")
-        settings = {"command": stored["command"], **stored["settings"]}
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path / MANIFEST} is not a run's manifest. Choose another folder.") from error
+    stored = read_manifest(path)
+    settings = {"command": stored["command"], **stored["settings"]}
     differences = [
         f"{name} was {settings.get(name)!r} and is now {value!r}"
         for name, value in {"command": wanted["command"], **wanted["settings"]}.items()

@@ -30,6 +30,7 @@ class Method:
     stages: Sequence[Stage]
     options: Options
     stronger_model: CachedModel | None = None
+    user_model: CachedModel | None = None
 
     def load_ahead(self) -> None:
         if isinstance(self.model.inner, EmbeddedModel):
@@ -79,10 +80,13 @@ def open_method(
             raise InputError(
                 f"{name} talks with the model, so it needs --prompting chat and a model that chats."
             )
-    if not settings.escalate:
-        return Method(connected, name, stages, options)
-    stronger = connect(settings.escalate, settings, attempts, progress, stack)
-    return Method(connected, name, [escalating(stages)], options, stronger)
+    stronger, user_model = (
+        connect(each, settings, attempts, progress, stack) if each else None
+        for each in (settings.escalate, settings.user_model)
+    )
+    return Method(
+        connected, name, [escalating(stages)] if stronger else stages, options, stronger, user_model
+    )
 
 
 def _options(info: ModelInfo, settings: Settings) -> Options:

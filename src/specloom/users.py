@@ -7,10 +7,8 @@ from specloom.core.checks import Job, Outcome
 from specloom.core.ports import Choice, Question, Sandbox
 from specloom.prompts import render
 from specloom.source.answers import is_offerable
-from specloom.source.outlines import without_code
+from specloom.source.outlines import without_quotes
 from specloom.source.segments import without_reasoning
-
-SHORTEST_QUOTED_LINE = 12
 
 
 class AbsentUser:
@@ -65,8 +63,4 @@ class SimulatedUser(AbsentUser):
 
     def _in_words(self, reply: str) -> str:
         """Whatever the model was told, it may quote the reference. Those lines never reach the solver."""
-        code = {
-            line.strip() for line in self._reference.split("\n") if len(line.strip()) >= SHORTEST_QUOTED_LINE
-        }
-        lines = without_code(without_reasoning(reply)).split("\n")
-        return " ".join(line.strip() for line in lines if not any(quoted in line for quoted in code)).strip()
+        return without_quotes(without_reasoning(reply), self._reference)

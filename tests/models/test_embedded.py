@@ -5,8 +5,6 @@ from contextlib import closing
 from pathlib import Path
 
 import httpx2
-from contextlib import closing
-
 import pytest
 
 from specloom import Message, Request
@@ -46,7 +44,9 @@ def test_a_shared_prompt_is_read_once_for_all_slots(tiny_gguf):
     with closing(EmbeddedModel(tiny_gguf, "tiny", 512)) as model:
         model.prepare([Request(prefix="one two three " * 20 + ending) for ending in ("four", "five")])
         body = {"prompt": "one two three " * 20 + "four", "n_predict": 1}
-        answers = [model._connect().post("/completion", json={**body, "id_slot": slot}).json() for slot in range(4)]
+        answers = [
+            model._connect().post("/completion", json={**body, "id_slot": slot}).json() for slot in range(4)
+        ]
     assert all(answer["timings"]["prompt_n"] < 5 for answer in answers)
 
 

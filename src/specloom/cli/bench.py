@@ -9,9 +9,11 @@ from specloom.cli.flags import (
     JsonFlag,
     JudgeFlags,
     ModelFlags,
+    RayFlag,
     SandboxFlags,
     StrategyFlags,
     SuiteArgument,
+    ray_from,
     settings_from,
 )
 from specloom.core.errors import ModelError
@@ -38,6 +40,7 @@ def bench(
     run_dir: Annotated[
         Path | None, Parameter(help="Where the run is kept. The same folder resumes it.")
     ] = None,
+    ray: RayFlag = None,
     json: JsonFlag = False,
     models: ModelFlags = None,
     strategies: StrategyFlags = None,
@@ -49,7 +52,7 @@ def bench(
     named = [each for each in (ids or "").split(",") if each.strip()]
     scope = Scope(samples, limit, every, named, cases, turns, history, user)
     with Activity() as activity:
-        result = run_bench(suite, scope, run_dir, settings, activity)
+        result = run_bench(suite, scope, run_dir, settings, activity, ray_from(ray))
     if json:
         show_json(result.to_json())
     else:

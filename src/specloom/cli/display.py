@@ -4,7 +4,7 @@ import json
 import re
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -34,15 +34,15 @@ def say(text: str, style: str = "", stderr: bool = True) -> None:
         print(harmless(text), file=stream, flush=True)
 
 
-def show_code(code: str, stderr: bool, language: str = "python") -> None:
+def show_code(code: str, stderr: bool, language: str = "python", exact: bool = True) -> None:
     """Into a pipe or a file, stdout gets exactly the text that was verified."""
     if (sys.stderr if stderr else sys.stdout).isatty():
         from rich.syntax import Syntax
 
         syntax = Syntax("", language, theme="ansi_dark", background_color="default")
         console(stderr).print(syntax.highlight(harmless(code.rstrip())))
-    elif stderr:
-        say(code)
+    elif stderr or not exact:
+        say(code, stderr=stderr)
     else:
         sys.stdout.flush()
         sys.stdout.buffer.write(code.encode())
@@ -57,6 +57,16 @@ def show_rows(rows: Iterable[tuple[str, str]], stderr: bool = False) -> None:
     width = max(len(label) for label, _ in rows)
     for label, text in rows:
         say(f"{label:<{width}}  {text}".replace("\n", "\n" + " " * (width + 2)), stderr=stderr)
+
+
+def show_table(rows: Sequence[Sequence[str]]) -> None:
+    cells = [[harmless(" ".join(cell.split())) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        say(
+            "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip(),
+            stderr=False,
+        )
 
 
 def counted(count: int, noun: str) -> str:

@@ -19,6 +19,13 @@ StrategyFlags = Annotated[StrategySettings | None, Parameter(name="*", group="St
 JudgeFlags = Annotated[JudgeSettings | None, Parameter(name="*", group="Judging")]
 SandboxFlags = Annotated[SandboxSettings | None, Parameter(name="*", group="Sandbox")]
 JsonFlag = Annotated[bool, Parameter(name="--json", help="Print one JSON object.")]
+RayFlag = Annotated[
+    list[str] | None,
+    Parameter(
+        consume_multiple=(0, 1), help="Run on the Ray cluster at this address, or with none on a local one."
+    ),
+]
+RunArgument = Annotated[str, Parameter(help="A run's folder, or a name that `specloom runs` lists.")]
 SuiteArgument = Annotated[
     str, Parameter(help="A suite's name (starter, humaneval, mbpp, mtpb, ...) or path.")
 ]
@@ -32,3 +39,7 @@ def settings_from(*sections: Section | None, **others: object) -> Settings:
         for name, value in each.model_dump(exclude_unset=True).items()
     }
     return load_settings({**given, **others})
+
+
+def ray_from(flag: list[str] | None) -> str | bool:
+    return flag[0] if flag else flag is not None

@@ -4,7 +4,15 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from specloom.cli.display import Activity, counted, outcome_rows, show_json, show_rows
-from specloom.cli.flags import JsonFlag, JudgeFlags, SandboxFlags, SuiteArgument, settings_from
+from specloom.cli.flags import (
+    JsonFlag,
+    JudgeFlags,
+    RayFlag,
+    SandboxFlags,
+    SuiteArgument,
+    ray_from,
+    settings_from,
+)
 from specloom.core.errors import InputError, SandboxError
 from specloom.measure.grading import grade_file
 
@@ -18,6 +26,7 @@ def grade(
         str | None, Parameter(name="-k", help="The k of pass@k. Default: those of 1,10,100 that fit.")
     ] = None,
     out: Annotated[Path | None, Parameter(help="Write each row back with its verdict.")] = None,
+    ray: RayFlag = None,
     json: JsonFlag = False,
     judging: JudgeFlags = None,
     sandboxes: SandboxFlags = None,
@@ -29,7 +38,7 @@ def grade(
         raise InputError(f"-k can't be {k!r}. Use whole numbers, as in -k 1,10.") from None
     settings = settings_from(judging, sandboxes)
     with Activity() as activity:
-        result = grade_file(suite, samples, ks, out, settings, activity)
+        result = grade_file(suite, samples, ks, out, settings, activity, ray_from(ray))
     if json:
         show_json(result.to_json())
     else:

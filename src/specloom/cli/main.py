@@ -14,6 +14,10 @@ COMMANDS = {
     "grade": "Judge a file of samples on a suite.",
     "audit": "Run a suite's references, and name the problems that can't be passed.",
     "bench": "Run a model and a strategy on a suite.",
+    "compare": "Compare runs problem by problem.",
+    "report": "Write one HTML file about runs.",
+    "runs": "List past runs, or show one.",
+    "forge": "Make a multi-turn suite from repositories or contest problems.",
     "mcp": "Serve solve, answer and check to an editor or agent, over stdio.",
     "doctor": "Check the model, its window and the sandbox.",
 }
@@ -22,7 +26,7 @@ FAILED, INTERRUPTED = 3, 130
 
 def overview() -> str:
     """Written without the argument parser, which takes longer to import than this may take to show."""
-    commands = "".join(f"  {name:<8}{summary}\n" for name, summary in COMMANDS.items())
+    commands = "".join(f"  {name:<9}{summary}\n" for name, summary in COMMANDS.items())
     return (
         f"Usage: specloom COMMAND [OPTIONS]\n\n{textwrap.fill(specloom.__doc__ or '', 78)}\n\n"
         f"Commands:\n{commands}\n"

@@ -121,7 +121,7 @@ class Job:
     # CPU seconds for each check.
     seconds: float = 3.0
     stop_at_failure: bool = False
-    observe: Literal["", "trace", "calls", "lines"] = ""
+    observe: Literal["", "trace", "calls", "lines", "record"] = ""
     place: Place | None = None
 
 
@@ -135,7 +135,7 @@ class CheckResult:
     # Passed only thanks to the float tolerance.
     approximate: bool = False
     trace: str = ""
-    # The functions that were called, or the text of the lines that ran.
+    # The functions that were called, the text of the lines that ran, or recorded calls as JSON.
     called: tuple[str, ...] = ()
     output: str = ""
     cpu_seconds: float = 0.0

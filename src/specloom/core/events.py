@@ -11,6 +11,17 @@ RunPurpose = Literal["check", "observe", "probe", "search"]
 
 
 @dataclass(frozen=True)
+class Posed:
+    """A task, or one function of a tree, so that a run can be read without its suite."""
+
+    key: str
+    name: str
+    text: str
+    uses: tuple[str, ...] = ()
+    kind: Literal["posed"] = "posed"
+
+
+@dataclass(frozen=True)
 class Asked:
     key: str
     purpose: str
@@ -60,4 +71,4 @@ class Noted:
     kind: Literal["noted"] = "noted"
 
 
-Event = Asked | Cancelled | Ran | Consulted | Noted
+Event = Posed | Asked | Cancelled | Ran | Consulted | Noted

@@ -62,6 +62,15 @@ class Task:
     max_tokens: int | None = None
 
     @property
+    def in_words(self) -> str:
+        return "\n".join(
+            [
+                self.requirement,
+                *(each.label for each in self.examples[:MOST_EXAMPLES_SHOWN] if each.origin != "requirement"),
+            ]
+        )
+
+    @property
     def shown_examples(self) -> list[Example]:
         """For a prompt. Those in the requirement's text are there already, and whole tests are long."""
         shown, room = [], MOST_TEST_CHARACTERS_SHOWN

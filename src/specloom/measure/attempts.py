@@ -2,77 +2,72 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from specloom.config import Settings
 from specloom.context import Context, Ports
 from specloom.core.checks import Outcome
-from specloom.core.errors import ModelError, SandboxError
+from specloom.core.errors import ModelError, ModelRefusedError, SandboxError, SpecloomError, WindowError
 from specloom.core.events import Event
 from specloom.core.options import Options
-from specloom.core.ports import Model, Scorer, User
-from specloom.measure.grading import notes_on
-from specloom.measure.judging import Judge, Verdict
+from specloom.core.ports import Scorer, User
+from specloom.measure.judging import Judge, Submission, Verdict
+from specloom.measure.parallel import LOST
 from specloom.measure.problem import Problem
 from specloom.measure.samples import row_for
 from specloom.measure.scope import Scope
-from specloom.measure.suite import Suite
-from specloom.measure.summary import AttemptResult, BenchResult, score
+from specloom.measure.summary import AttemptResult
 from specloom.measure.turns import prompt_perplexity, work_on
 from specloom.sandbox.pool import SandboxPool
 from specloom.session import Method
 from specloom.users import AbsentUser, OracleUser, SimulatedUser
 
+VERDICTS_KEPT = 1000
+
 
 @dataclass(frozen=True)
+class Assignment:
+    problem: Problem
+    sample: int
+    # What the journal holds of an earlier try at it.
+    past: Sequence[Event] = ()
+
+    @property
+    def name(self) -> str:
+        return f"{self.problem.id}@{self.sample}"
+
+
+@dataclass(frozen=True)
+class Finished:
+    result: AttemptResult
+    # Of the server or the sandbox, where that is why the result is an `error`.
+    failure: Exception | None = None
+    # From a worker that can't write them itself.
+    events: Sequence[Event] = ()
+
+
 class Attempts:
     """All that a run's attempts have in common."""
 
-    suite: Suite
-    scope: Scope
-    settings: Settings
-    method: Method
-    sandbox: SandboxPool
-    user_model: Model | None
+    def __init__(self, scope: Scope, settings: Settings, method: Method, sandbox: SandboxPool) -> None:
+        self.scope, self.settings, self.method, self.sandbox = scope, settings, method, sandbox
+        self._judge = Judge(sandbox, settings.timeout, watch_calls=True)
+        self._verdicts: dict[tuple[str, Submission], Verdict] = {}
 
-    @cached_property
-    def _judge(self) -> Judge:
-        return Judge(self.sandbox, self.settings.timeout, watch_calls=True)
-
-    def for_manifest(self) -> dict[str, Any]:
-        """Not which problems or how many samples: a run may grow."""
-        return {
-            "suite": self.suite.name if self.suite.name != str(self.suite.path) else self.suite.path.name,
-            "data": self.suite.fingerprint(),
-            "protocol": self.suite.protocol,
-            "timeout": self.settings.timeout,
-            **self.method.for_manifest(),
-            "temperature": self.settings.temperature,
-            "turns": self.scope.turns,
-            "history": self.scope.history,
-            "user": self.scope.user,
-            "user_model": self.user_model.info.name if self.user_model else None,
-        }
-
-    def make(
-        self, identifier: str, sample: int, record: Callable[[Event], None], past: Sequence[Event]
-    ) -> tuple[AttemptResult, Exception | None]:
-        """The result, and the failure of the server or the sandbox if that is why it is an `error`."""
-        problem = self.suite[identifier]
+    def make(self, assignment: Assignment, record: Callable[[Event], None]) -> Finished:
+        problem, method = assignment.problem, self.method
         ports = Ports(
-            self.method.model, self.sandbox, self._user(problem), self.user_model, self.method.stronger_model
+            method.model, self.sandbox, self._user(problem), method.user_model, method.stronger_model
         )
-        context = Context(ports, self._options(problem), record, past, sample)
+        context = Context(ports, self._options(problem), record, assignment.past, assignment.sample)
         try:
             found, failure = self._write_and_judge(problem, context), None
         except (ModelError, SandboxError) as error:
             found, failure = {"outcome": Outcome.ERROR, "detail": str(error)}, error
         result = AttemptResult(
-            identifier,
+            problem.id,
             problem.group,
-            sample,
+            assignment.sample,
             calls=context.cost.calls,
             prompt_tokens=context.cost.prompt_tokens,
             completion_tokens=context.cost.completion_tokens,
@@ -80,9 +75,30 @@ class Attempts:
             fallbacks=sorted({note.stage for note in context.notes if note.topic == "fallback"}),
             warnings=context.warnings,
             questions=len(context.choices),
+            isolation=self.sandbox.isolation,
             **found,
         )
-        return result, failure
+        return Finished(result, failure)
+
+    def make_afar(self, assignment: Assignment) -> Finished:
+        events: list[Event] = []
+        finished = self.make(assignment, events.append)
+        # A subclass may take other arguments than it is unpickled with.
+        kinds = (WindowError, ModelRefusedError, SpecloomError)
+        failure = next(
+            (kind(str(finished.failure)) for kind in kinds if isinstance(finished.failure, kind)), None
+        )
+        return Finished(finished.result, failure, events)
+
+    def _verdict(self, problem: Problem, submission: Submission) -> Verdict:
+        """A problem's samples follow each other and are often alike, so a few verdicts are worth keeping."""
+        if not (verdict := self._verdicts.get((problem.id, submission))):
+            verdict = self._judge.judge(problem, submission)
+            if len(self._verdicts) >= VERDICTS_KEPT:
+                self._verdicts = {}
+            if verdict.outcome is not Outcome.ERROR:
+                self._verdicts[problem.id, submission] = verdict
+        return verdict
 
     def _user(self, problem: Problem) -> User:
         if self.scope.user == "oracle" and (tests := problem.turns[-1].tests):
@@ -97,7 +113,7 @@ class Attempts:
 
     def _write_and_judge(self, problem: Problem, context: Context) -> dict[str, Any]:
         work = work_on(problem, self.scope, self.method.stages, context)
-        verdict = self._judge.judge(problem, work.submission)
+        verdict = self._verdict(problem, work.submission)
         found: dict[str, Any] = {"outcome": verdict.outcome, "detail": verdict.detail}
         found |= {"code": row_for(problem, work.submission), "passed_visible": work.passed_visible}
         if best := work.bests[-1]:
@@ -112,32 +128,9 @@ class Attempts:
             found["perplexity"] = prompt_perplexity(work.tasks, scorer)
         return found
 
-    def summarise(self, results: Sequence[AttemptResult], run: Path) -> BenchResult:
-        notes = [self.suite.note, *notes_on([Verdict(each.outcome, each.detail) for each in results])]
-        notes += [warning for each in results for warning in each.warnings]
-        if reason := self.method.model.info.reason:
-            notes.append(f"This is the default model: {reason}.")
-        if self.scope.user == "simulated":
-            notes.append(
-                "A simulated user who saw the reference answered questions: that is extra information."
-            )
-        if self.scope.user == "oracle":
-            notes.append("The reference answered questions about calls: that is extra information.")
-        if self.scope.history == "reference":
-            notes.append("Each turn was written on the reference's earlier turns.")
-        if self.scope.samples > 1 and not self._options(self.suite[results[0].id]).temperature:
-            notes.append(
-                "At temperature 0 a problem's samples are alike. For pass@k, pass --temperature 0.8."
-            )
-        return BenchResult(
-            suite=self.suite.name,
-            model=self.method.model.info.name,
-            strategy=self.method.strategy,
-            protocol=self.suite.protocol,
-            isolation=self.sandbox.isolation,
-            turns=self.scope.turns,
-            user=self.scope.user,
-            run=run,
-            notes=tuple(dict.fromkeys(filter(None, notes))),
-            **score(results, self.scope.samples),
-        )
+
+def lost(assignment: Assignment) -> Finished:
+    problem = assignment.problem
+    return Finished(
+        AttemptResult(problem.id, problem.group, assignment.sample, Outcome.ERROR, LOST), SpecloomError(LOST)
+    )

@@ -33,7 +33,7 @@ def audit_suite(name: str | Path, settings: Settings, progress: Progress) -> dic
     workers = settings.workers or usable_cores()
     with ExitStack() as stack:
         suite = stack.enter_context(Suite(name, settings.protocol, progress))
-        sandbox = stack.enter_context(sandbox_for(suite, settings, workers))
+        sandbox = stack.enter_context(sandbox_for(suite, settings)(workers))
         judge, ids = Judge(sandbox, settings.timeout), suite.select()
         found: dict[str, Finding] = {}
         for each in stack.enter_context(

@@ -6,9 +6,10 @@ import tempfile
 import time
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,14 +19,19 @@ from specloom.core.errors import InputError, SandboxError
 from specloom.core.ports import Progress, no_progress
 from specloom.files import check_writable, replacing, writing_to
 from specloom.measure import metrics, samples
-from specloom.measure.judging import Judge, Verdict, sandbox_for
-from specloom.measure.parallel import side_by_side
+from specloom.measure.judging import Judge, Submission, Verdict, isolation_of, sandbox_for
+from specloom.measure.parallel import LOST, Crew, on_ray, ray_address, side_by_side
+from specloom.measure.problem import Problem
 from specloom.measure.records import Record, dumps, loads, read_records
 from specloom.measure.suite import Suite
-from specloom.sandbox.pool import usable_cores
+from specloom.sandbox.pool import SandboxPool, usable_cores
 
 MISSING_PACKAGE = re.compile(r"ModuleNotFoundError: No module named '(\w+)")
 ERRORS_IN_A_ROW = 50
+# On Ray, so that the next program has arrived by the time that one ends.
+THREADS_A_CORE = 4
+# A program's number, and what it is judged on.
+Entry = tuple[int, Problem, Submission]
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,7 @@ def grade(
     k: Sequence[int] | None = None,
     out: str | Path | None = None,
     protocol: ProtocolName | None = None,
+    ray: str | bool = False,
     **settings: Any,
 ) -> GradeResult:
     """Judge a file of samples. `out` gets each row back with `passed`, `outcome` and `detail`.
@@ -63,7 +70,7 @@ def grade(
     Other keywords are the command's settings, such as `workers=4`. Raises `SpecloomError`.
     """
     loaded = load_settings({**settings, "protocol": protocol})
-    return grade_file(suite, Path(samples), k, Path(out) if out else None, loaded, no_progress)
+    return grade_file(suite, Path(samples), k, Path(out) if out else None, loaded, no_progress, ray)
 
 
 class Sheet:
@@ -108,19 +115,26 @@ def grade_file(
     out: Path | None,
     settings: Settings,
     progress: Progress,
+    ray: str | bool = False,
 ) -> GradeResult:
-    started = time.monotonic()
-    workers = settings.workers or usable_cores()
+    started, address = time.monotonic(), ray_address(ray)
     with ExitStack() as stack:
         suite = stack.enter_context(Suite(name, settings.protocol, progress))
         with writing_to(Path(tempfile.gettempdir())):
             sheet = Sheet(path, suite, stack.enter_context(tempfile.TemporaryFile("w+")))
         ks = _usable_ks(ks, sheet, path)
         _check_out(out, path, suite.path)
-        sandbox = stack.enter_context(sandbox_for(suite, settings, workers))
-        verdicts = _judge_all(sheet, suite, Judge(sandbox, settings.timeout), workers, progress)
+        crew = Crew(
+            partial(_start_judging, sandbox_for(suite, settings), settings.timeout), _lost, THREADS_A_CORE
+        )
+        if address:
+            judged = on_ray(crew, _entries(sheet, suite), settings.workers, address)
+        else:
+            workers = settings.workers or usable_cores()
+            judged = side_by_side(crew.start(workers, workers, stack), _entries(sheet, suite), workers)
+        verdicts = _collect(stack.enter_context(closing(judged)), len(sheet.problem_of_program), progress)
         if out:
-            _write_rows(out, sheet, verdicts, {"protocol": suite.protocol, "isolation": sandbox.isolation})
+            _write_rows(out, sheet, verdicts, suite.protocol)
     outcomes = [verdicts[program].outcome for program in sheet.program_of_row]
     problems = (sheet.problem_of_program[program] for program in sheet.program_of_row)
     return GradeResult(
@@ -130,7 +144,7 @@ def grade_file(
         passed=outcomes.count(Outcome.PASSED),
         pass_at=metrics.pass_at_each(ks, metrics.tally(zip(problems, outcomes, strict=True))),
         outcomes=metrics.count_outcomes(outcomes),
-        isolation=sandbox.isolation,
+        isolation=isolation_of(each.isolation for each in verdicts.values()),
         protocol=suite.protocol,
         seconds=round(time.monotonic() - started, 2),
         notes=tuple(filter(None, [suite.note, *notes_on(list(verdicts.values()))])),
@@ -173,31 +187,40 @@ def _check_out(out: Path | None, *inputs: Path) -> None:
         check_writable(out)
 
 
-def _judge_all(
-    sheet: Sheet, suite: Suite, judge: Judge, workers: int, progress: Progress
-) -> dict[int, Verdict]:
-    def judge_one(item: tuple[int, Record]) -> tuple[int, Verdict]:
-        problem = suite[sheet.problem_of_program[item[0]]]
-        return item[0], judge.judge(problem, samples.submission_of(item[1], problem))
+def _entries(sheet: Sheet, suite: Suite) -> Iterator[Entry]:
+    for program, row in sheet.programs():
+        problem = suite[sheet.problem_of_program[program]]
+        yield program, problem, samples.submission_of(row, problem)
 
+
+def _start_judging(
+    open_pool: Callable[[int], SandboxPool], seconds: float | None, cores: int, threads: int, stack: ExitStack
+) -> Callable[[Entry], tuple[int, Verdict]]:
+    judge = Judge(stack.enter_context(open_pool(cores)), seconds)
+    return lambda entry: (entry[0], judge.judge(entry[1], entry[2]))
+
+
+def _lost(entry: Entry) -> tuple[int, Verdict]:
+    return entry[0], Verdict(Outcome.ERROR, LOST)
+
+
+def _collect(judged: Iterable[tuple[int, Verdict]], total: int, progress: Progress) -> dict[int, Verdict]:
     verdicts: dict[int, Verdict] = {}
     failures = 0
-    with closing(side_by_side(judge_one, sheet.programs(), workers)) as judged:
-        for program, verdict in judged:
-            verdicts[program] = verdict
-            failures = failures + 1 if verdict.detail.startswith("The sandbox stopped") else 0
-            if failures >= ERRORS_IN_A_ROW:
-                raise SandboxError(
-                    f"{verdict.detail} It failed {failures} times in a row. Run specloom doctor."
-                )
-            progress("Grading", len(verdicts), len(sheet.problem_of_program))
+    for program, verdict in judged:
+        verdicts[program] = verdict
+        failures = failures + 1 if verdict.detail.startswith("The sandbox stopped") else 0
+        if failures >= ERRORS_IN_A_ROW:
+            raise SandboxError(f"{verdict.detail} It failed {failures} times in a row. Run specloom doctor.")
+        progress("Grading", len(verdicts), total)
     return verdicts
 
 
-def _write_rows(out: Path, sheet: Sheet, verdicts: dict[int, Verdict], conditions: Record) -> None:
+def _write_rows(out: Path, sheet: Sheet, verdicts: dict[int, Verdict], protocol: str) -> None:
     with replacing(out) as temporary, temporary.open("w", encoding="utf-8") as file:
         for program, text in sheet.rows():
             verdict = verdicts[program]
             found = {"passed": verdict.passed, "outcome": verdict.outcome, "detail": verdict.detail}
             turns = {"turn_outcomes": verdict.turn_outcomes} if verdict.turn_outcomes else {}
+            conditions = {"protocol": protocol, "isolation": verdict.isolation}
             file.write(dumps({**loads(text), **found, **turns, **conditions}) + "\n")

@@ -1,6 +1,8 @@
 """Frozen code against a problem's hidden tests."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from specloom.config import Settings
 from specloom.core.checks import CheckResult, Job, Outcome
@@ -35,15 +37,19 @@ class Verdict:
     turn_outcomes: tuple[Outcome, ...] = ()
     # Of the dependencies that the judged turns name, how many really ran, and how many there are.
     reused: tuple[int, int] = (0, 0)
+    isolation: str = ""
 
     @property
     def passed(self) -> bool:
         return self.outcome is Outcome.PASSED
 
 
-def sandbox_for(suite: Suite, settings: Settings, size: int) -> SandboxPool:
+def sandbox_for(suite: Suite, settings: Settings) -> Callable[[int], SandboxPool]:
+    """Opens a pool of a given size, here or on another machine."""
     # Every MTPB program imports numpy.
-    return open_sandbox(settings, size, (suite.path,), ("numpy",) if suite.shapes == {"steps"} else ())
+    return partial(
+        open_sandbox, settings, secrets=(suite.path,), preload=("numpy",) if suite.shapes == {"steps"} else ()
+    )
 
 
 class Judge:
@@ -60,7 +66,8 @@ class Judge:
             else:
                 verdict = self._judge_turns(problem, submission.turns, submission.on_reference)
         except SandboxError as error:
-            return Verdict(Outcome.ERROR, str(error))
+            verdict = Verdict(Outcome.ERROR, str(error))
+        verdict = replace(verdict, isolation=self._sandbox.isolation)
         if submission.truncated and verdict.outcome is Outcome.EMPTY:
             return replace(
                 verdict, outcome=Outcome.TRUNCATED, detail="the reply was cut off at the output cap"
@@ -120,3 +127,8 @@ class Judge:
                 max(each.cpu_seconds for each in results) if results[-1].passed else 0.0
             )
         return self._reference_seconds.get(key, 0.0)
+
+
+def isolation_of(isolations: Iterable[str]) -> str:
+    """Machines of a cluster, or the parts of a resumed run, may differ."""
+    return ", ".join(sorted(set(filter(None, isolations)))) or "unknown"

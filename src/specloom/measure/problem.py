@@ -1,7 +1,7 @@
 """A problem with its answer key. A solver is only ever given a turn's `Task`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from specloom.core.checks import Job
@@ -36,6 +36,8 @@ class Problem:
     top_p: float | None = None
     # What is known to be wrong with it.
     flaw: str = ""
+    # What its source says of it, such as a rating.
+    labels: Mapping[str, object] = field(default_factory=dict)
 
     @property
     def group(self) -> str:

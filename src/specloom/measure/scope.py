@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -30,3 +30,12 @@ class Scope:
         for name, allowed in choices.items():
             if getattr(self, name) not in allowed:
                 raise InputError(f"--{name} can't be {getattr(self, name)!r}. Use {' or '.join(allowed)}.")
+
+    def notes(self) -> Iterator[str]:
+        """What a reader of the score must know."""
+        if self.user == "simulated":
+            yield "A simulated user who saw the reference answered questions: that is extra information."
+        if self.user == "oracle":
+            yield "The reference answered questions about calls: that is extra information."
+        if self.history == "reference":
+            yield "Each turn was written on the reference's earlier turns."

@@ -8,7 +8,7 @@ import re
 import tempfile
 import tomllib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -19,6 +19,7 @@ from specloom.files import writing_to
 from specloom.measure.problem import Problem
 from specloom.measure.records import Record, read_records
 from specloom.measure.suites import apps, catalogue, codecontests, codeflow, humaneval, mbpp, mtpb
+from specloom.measure.suites.common import check_texts
 
 FORMATS = (codeflow, mtpb, mbpp, humaneval, apps, codecontests)
 STARTER = Path(__file__).with_name("suites") / "starter.toml"
@@ -27,8 +28,14 @@ MAX_PROBLEM_CHARACTERS = 128 << 20
 
 class Suite:
     def __init__(
-        self, name: str | Path, protocol: str = "official", progress: Progress = no_progress
+        self,
+        name: str | Path,
+        protocol: str | None = None,
+        progress: Progress = no_progress,
+        skip: Callable[[str, str], None] | None = None,
     ) -> None:
+        """`skip` is told of each problem that can't be read, which is otherwise an error."""
+        self._skip = skip
         known = str(name).lower() if isinstance(name, str) else ""
         self._source = catalogue.SOURCES.get(known)
         self.name = known if self._source or known == "starter" else str(name)
@@ -39,7 +46,7 @@ class Suite:
             if known == "starter"
             else Path(name)
         )
-        self.protocol = protocol
+        self.protocol = protocol or ""
         self.note = self._source.note if self._source else ""
         self.shapes: set[str] = set()
         self._places: dict[str, tuple[int, int]] = {}
@@ -110,6 +117,9 @@ class Suite:
         count = 0
         for place, record in self._records():
             count += 1
+            is_forged = codeflow.is_forged(record)
+            self.protocol = self.protocol or ("strict" if is_forged else "official")
+            self.note = "The suite's statements are model-written." if is_forged else self.note
             for problem in self._problems(record, place):
                 repeats[problem.id] += 1
                 if (repeat := repeats[problem.id]) > 1:
@@ -160,9 +170,13 @@ class Suite:
                 f"{place}: no known suite format has the keys {keys}. The suite comes before the samples."
             )
         try:
+            check_texts(record)
             return list(reader.problems(record, self.protocol == "strict"))
         except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+            if self._skip:
+                self._skip(place, cause)
+                return []
             kind = reader.__name__.rpartition(".")[2]
             raise InputError(f"{place}: not a usable {kind} problem: {cause}. Fix or remove it.") from error
 

@@ -4,9 +4,12 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from specloom.core.checks import Outcome
 from specloom.measure import metrics
@@ -33,6 +36,7 @@ class AttemptResult:
     # Under `auto`: where the last program came from, and how many questions were put.
     rung: str = ""
     questions: int = 0
+    isolation: str = ""
     perplexity: float | None = None
     # For a tree: each turn's level, the judged turns' outcomes, and dependencies called and named.
     levels: list[int] = field(default_factory=list)
@@ -41,12 +45,15 @@ class AttemptResult:
 
     @classmethod
     def parse(cls, line: bytes) -> "AttemptResult":
-        stored = json.loads(line)
-        outcomes = {
-            "outcome": Outcome(stored["outcome"]),
-            "turn_outcomes": [*map(Outcome, stored["turn_outcomes"])],
-        }
-        return cls(**{**stored, **outcomes})
+        result = _reader().validate_python(json.loads(line))
+        if result.turn_outcomes and len(result.turn_outcomes) != len(result.levels):
+            raise ValueError("its turns don't add up")
+        return result
+
+    @property
+    def name(self) -> str:
+        """Among the run's events."""
+        return f"{self.id}@{self.sample}"
 
     @property
     def passed(self) -> bool:
@@ -56,6 +63,11 @@ class AttemptResult:
     def pass_depth(self) -> int:
         """A single-turn attempt is judged on its last function only, so it clears all levels or none."""
         return metrics.pass_depth(self.levels, self.turn_outcomes or [self.outcome] * len(self.levels))
+
+
+@cache
+def _reader() -> TypeAdapter[AttemptResult]:
+    return TypeAdapter(AttemptResult)
 
 
 @dataclass(frozen=True)
@@ -104,7 +116,7 @@ def score(results: Sequence[AttemptResult], samples: int) -> dict[str, Any]:
     """The fields of a `BenchResult` that follow from its attempts."""
     judged = [each for each in results if each.outcome is not Outcome.ERROR]
     ks = sorted({k for k in (*metrics.USUAL_KS, samples) if k <= samples})
-    extras = _tree_scores([each for each in judged if each.levels])
+    extras = tree_scores([each for each in judged if each.levels])
     if perplexities := [each.perplexity for each in judged if each.perplexity]:
         extras["prompt_perplexity"] = fmean(perplexities)
     if rungs := Counter(each.rung for each in judged if each.rung):
@@ -129,7 +141,7 @@ def score(results: Sequence[AttemptResult], samples: int) -> dict[str, Any]:
     }
 
 
-def _tree_scores(trees: list[AttemptResult]) -> dict[str, Any]:
+def tree_scores(trees: list[AttemptResult]) -> dict[str, Any]:
     if not trees:
         return {}
 

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from filelock import FileLock
+
 from specloom.core.digest import digest
 from specloom.core.errors import StorageError
 from specloom.core.exchange import Reply, Request
@@ -29,11 +31,15 @@ class ReplyCache:
             (version,) = self._database.execute("PRAGMA user_version").fetchone()
             if version > FORMAT:
                 raise StorageError(f"{path} is from a newer specloom. Upgrade, or pass --no-cache.")
-            self._database.executescript(
-                "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
-                "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL);"
-                f"PRAGMA user_version={FORMAT};"
-            )
+            if version < FORMAT:
+                # SQLite doesn't wait for another process that is changing the journal's mode too.
+                with writing_to(path), FileLock(path.with_suffix(".lock")):
+                    self._database.executescript(
+                        "PRAGMA journal_mode=WAL;"
+                        "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL);"
+                        f"PRAGMA user_version={FORMAT};"
+                    )
+            self._database.execute("PRAGMA synchronous=NORMAL")
 
     def get(self, key: str) -> Reply | None:
         with self._guarded():

@@ -11,6 +11,7 @@ from typing import Any
 import httpx2
 
 from specloom.core.errors import InputError, ModelError, ModelRefusedError
+from specloom.models.throttle import Throttle
 
 OnChunk = Callable[[dict[str, Any]], None]
 TRIES = 5
@@ -18,6 +19,10 @@ FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 120
 # Long enough for a reasoning model to finish one reply.
 SILENCE_SECONDS = 240
+# A server may keep a dead request open by sending blanks.
+LONGEST_ANSWER_SECONDS = 1800
+LONGEST_ANSWER = 64 << 20
+THROTTLED = {429, 529}
 TEMPORARY = {408, 409, 429, 500, 502, 503, 504, 529}
 OVERFLOW = re.compile(
     r"exceed_context_size|context[ _](?:length|window|size)|prompt is too long|maximum model length",
@@ -50,6 +55,7 @@ class Transport:
         self.address = str(url.copy_with(userinfo=b"", query=None)).rstrip("/")
         self._secrets = [secret for secret in (key, url.password) if secret]
         self._key_advice = key_advice
+        self._throttle = Throttle()
         self._client = httpx2.Client(
             base_url=url.copy_with(query=None),
             params=url.params,
@@ -95,13 +101,20 @@ class Transport:
         self, path: str, body: dict[str, Any], on_chunk: OnChunk | None
     ) -> tuple[httpx2.Response, str]:
         headers, text, shown = {"Content-Type": "application/json"}, "", 0
-        with self._client.stream("POST", path, content=json.dumps(body), headers=headers) as response:
+        deadline = time.monotonic() + LONGEST_ANSWER_SECONDS
+        with (
+            self._throttle.turn() as report,
+            self._client.stream("POST", path, content=json.dumps(body), headers=headers) as response,
+        ):
             for piece in response.iter_text():
                 text += piece
-                if on_chunk and (end := text.rfind("\n")) > shown:
+                if time.monotonic() > deadline or len(text) > LONGEST_ANSWER:
+                    raise httpx2.ReadTimeout("its answer never ends")
+                if on_chunk and (end := text.rfind("\n", shown)) > shown:
                     for chunk in _objects(text[shown:end]):
                         on_chunk(chunk)
                     shown = end
+            report(response.status_code in THROTTLED)
         return response, text
 
     def _redacted(self, text: str) -> str:

@@ -4,7 +4,6 @@ import fnmatch
 import hashlib
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from specloom.core.errors import InputError
-from specloom.files import writing_to
+from specloom.files import scratch_folder, writing_to
 from specloom.project.layout import is_marked
 
 MAX_FILES = 20_000
@@ -59,9 +58,10 @@ def is_secret(name: str) -> bool:
 
 
 @contextmanager
-def snapshot_of(root: Path, needed: tuple[Path, ...] = ()) -> Iterator[Snapshot]:
+def snapshot_of(root: Path, needed: tuple[Path, ...] = (), whole: bool = False) -> Iterator[Snapshot]:
+    """`whole`: the user named this very folder, so it counts as a project even if nothing marks it."""
     files, withheld, size = {path.relative_to(root) for path in needed if path.is_file()}, [], 0
-    for path in _walk(root):
+    for path in _walk(root, whole or is_marked(root)):
         real = path.resolve()
         if not (real.is_relative_to(root) and real.is_file() and os.access(real, os.R_OK)):
             continue
@@ -76,19 +76,18 @@ def snapshot_of(root: Path, needed: tuple[Path, ...] = ()) -> Iterator[Snapshot]
                 " for each check."
                 " Put a pyproject.toml in the folder of the part that you are working on."
             )
-    with tempfile.TemporaryDirectory(prefix="specloom-project-") as name:
-        folder, whole = Path(name).resolve(), hashlib.sha256()
+    with scratch_folder() as folder:
+        summed = hashlib.sha256()
         with writing_to(folder):
             for path in sorted(files):
                 (folder / path).parent.mkdir(parents=True, exist_ok=True)
                 (folder / path).write_bytes(data := (root / path).read_bytes())
-                whole.update(os.fsencode(path) + hashlib.sha256(data).digest())
-        yield Snapshot(root, folder, tuple(sorted(files)), tuple(withheld), whole.hexdigest()[:32])
+                summed.update(os.fsencode(path) + hashlib.sha256(data).digest())
+        yield Snapshot(root, folder, tuple(sorted(files)), tuple(withheld), summed.hexdigest()[:32])
 
 
-def _walk(root: Path) -> Iterator[Path]:
+def _walk(root: Path, marked: bool) -> Iterator[Path]:
     """A folder that nothing marks as a project may be anything, so only its code is taken."""
-    marked = is_marked(root)
     for name, folders, files in os.walk(root):
         here = Path(name)
         folders[:] = [each for each in folders if _is_wanted(here / each, here == root, marked)]

@@ -1,12 +1,11 @@
 """Before anything is judged, the sandbox shows that it can tell right from wrong and that it confines."""
 
 import os
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 
 from specloom.core.checks import Asserts, CheckResult, Job
 from specloom.core.errors import SandboxError
+from specloom.files import scratch_folder
 
 PROBE = """
 import os, _socket
@@ -28,8 +27,8 @@ def kill(pid): return allowed(lambda: os.kill(pid, 0))
 
 def leaks(run: Callable[[Job], tuple[CheckResult, ...]]) -> list[str]:
     """What a program could do that it shouldn't. Raises where the sandbox can't even judge."""
-    with tempfile.TemporaryDirectory(prefix="specloom-") as folder:
-        secret = Path(folder, "secret")
+    with scratch_folder() as folder:
+        secret = folder / "secret"
         secret.touch()
         guards = {
             "read other files": f"assert not read({str(secret)!r})",

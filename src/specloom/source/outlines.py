@@ -13,6 +13,7 @@ from specloom.source.syntax import BUILTINS, parse, parse_expression
 ANGLES = ("Key concepts", "Purpose", "Inputs", "Outputs", "Edge cases", "Exceptions")
 MAX_QUESTIONS = 3
 MAX_PARTS = 8
+SHORTEST_QUOTED_LINE = 12
 BULLET = r"[ \t>#*•-]*(?:\d+[.)][ \t*]*)?"
 HEADING = re.compile(
     rf"^{BULLET}(key concept|(?:method )?purpose|input|output|edge case|exception)"
@@ -31,6 +32,15 @@ RESULT = re.compile(
 
 def without_code(text: str) -> str:
     return re.sub(r"^[ \t]*```.*?(?:^[ \t]*```[ \t]*$|\Z)", "", text, flags=re.DOTALL | re.MULTILINE).strip()
+
+
+def without_quotes(text: str, code: str) -> str:
+    """As one paragraph, less its blocks of code and any sentence that quotes a line of `code`."""
+    lines = {line.strip() for line in code.split("\n") if len(line.strip()) >= SHORTEST_QUOTED_LINE}
+    sentences = re.split(r"\n|(?<=[a-z`)][.!?]) +(?=[A-Z])", without_code(text))
+    return " ".join(
+        each.strip() for each in sentences if each.strip() and not any(line in each for line in lines)
+    )
 
 
 def read_angles(text: str) -> dict[str, str]:

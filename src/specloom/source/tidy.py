@@ -25,7 +25,7 @@ def needed_by(roots: set[str], own: Sequence[Statement], others: Sequence[Statem
     functions = {each.node.name: each for each in pool if isinstance(each.node, Definition)}
     providers: dict[str, list[int]] = {}
     for index, statement in enumerate(pool):
-        for name in _sets_up(statement, functions):
+        for name in sets_up(statement, functions):
             providers.setdefault(name, []).append(index)
     kept: set[int] = set()
     waiting = [*roots, "*"]
@@ -70,7 +70,7 @@ def _without_demos(statements: Sequence[Statement], roots: set[str]) -> list[Sta
     return kept
 
 
-def _sets_up(statement: Statement, functions: dict[str, Statement]) -> set[str]:
+def sets_up(statement: Statement, functions: dict[str, Statement]) -> set[str]:
     """The names that a statement binds or fills in; `*` where it acts on the whole program."""
     node = statement.node
     assert node
@@ -87,10 +87,10 @@ def _sets_up(statement: Statement, functions: dict[str, Statement]) -> set[str]:
     if any(setting in statement.text for setting in INTERPRETER_SETTINGS):
         return {"*"}
     called = [functions[name] for name in _calls(node) & functions.keys() if isinstance(node, ast.Expr)]
-    return statement.names[0].union(*map(_changed_by, [statement, *called]))
+    return statement.names[0].union(*map(changed_by, [statement, *called]))
 
 
-def _changed_by(statement: Statement) -> set[str]:
+def changed_by(statement: Statement) -> set[str]:
     changed = set()
     for part in ast.walk(statement.node or ast.Pass()):
         match part:

@@ -54,6 +54,7 @@ class BottomUp:
         return built
 
     def _fill(self, draft: Draft, context: Context) -> Draft:
+        context.pose(draft.task)
         for stage in self.stages:
             draft = stage(draft, context)
         return draft

@@ -66,6 +66,7 @@ def escalating(stages: Sequence[Stage]) -> Stage:
 def run_stages(stages: Sequence[Stage], task: Task, context: Context) -> Draft:
     """Ends with the best draft so far when the budget does."""
     draft = Draft(task)
+    context.pose(task)
     for stage in stages:
         try:
             draft = stage(draft, context)

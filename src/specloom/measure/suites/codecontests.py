@@ -28,9 +28,10 @@ def problems(record: Record, strict: bool) -> Iterator[Problem]:
     seconds = max(SHORTEST_SECONDS, float((record.get("time_limit") or {}).get("seconds") or 0))
     tests = Job("", runs("public_tests") + runs("private_tests") + runs("generated_tests"), seconds=seconds)
     solutions = _columns(record.get("solutions"), "language", "solution")
-    turn = Turn(partial(program_task, record["description"], runs("public_tests")), tests)
+    turn = Turn(partial(program_task, record["description"] or "", runs("public_tests")), tests)
     references = tuple(solution for language, solution in solutions if language in PYTHON3)
-    yield Problem(str(record["name"]), "single", (turn,), references=references)
+    labels = {name: record[f"cf_{name}"] for name in ("rating", "tags") if record.get(f"cf_{name}")}
+    yield Problem(str(record["name"]), "single", (turn,), references=references, labels=labels)
 
 
 def _columns(table: Any, first: str, second: str) -> list[tuple[Any, Any]]:

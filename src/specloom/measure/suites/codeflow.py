@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from specloom.core.checks import Check, Job, RecordedCall, Stdio
+from specloom.core.errors import InputError
 from specloom.core.task import Example, Task
 from specloom.measure.problem import Problem, Turn
 from specloom.measure.records import Record
@@ -16,6 +17,7 @@ from specloom.source.syntax import parse_expression, undefined_names
 
 SECONDS = 5.0
 TEMPERATURE = 0.6
+FORGED_FORMAT = 1
 # What the published harness gives a recorded value. Any other name must come from the program.
 GRANTED = {"Path", "PosixPath", "collections", "datetime", "itertools", "math", "os", "pathlib", "sys"}
 # A recorded default repr, such as <Thing object at 0x7f00>, can't be turned back into a value.
@@ -32,6 +34,14 @@ def recognises(record: Record) -> bool:
     return "subproblems" in record
 
 
+def is_forged(record: Record) -> bool:
+    if not isinstance(mark := record.get("forged"), dict):
+        return False
+    if mark.get("format") != FORGED_FORMAT:
+        raise InputError("The suite was forged by a newer specloom. Upgrade to open it.")
+    return True
+
+
 def problems(record: Record, strict: bool) -> Iterator[Problem]:
     parts = record["subproblems"]
     solutions = [part.get("solution") for part in parts]
@@ -43,9 +53,10 @@ def problems(record: Record, strict: bool) -> Iterator[Problem]:
     prelude = "\n".join(missing_imports(reference)) if strict else ""
     turns = []
     for part in parts:
-        name, last = part["name"], part is parts[-1]
+        name, last = str(part["name"]), part is parts[-1]
         recorded = [(str(test["input"]), str(test["output"])) for test in part.get("test_code") or ()]
-        if is_repo:
+        # A forged contest problem has Repo's helpers under Comp's last turn.
+        if is_repo and not (last and recorded and all(given.startswith("[") for given, _ in recorded)):
             tests = _repo_tests(name, recorded, reference, prelude, strict)
         else:
             checks = _final_checks(name, recorded, strict) if last else _helper_checks(name, recorded)
@@ -95,9 +106,7 @@ def _helper_checks(name: str, recorded: list[tuple[str, str]]) -> tuple[Check, .
 
 
 def _final_checks(name: str, recorded: list[tuple[str, str]], strict: bool) -> tuple[Check, ...]:
-    pairs = [
-        (given.strip("[]'\"").replace("\\n", "\n"), output.replace("\\n", "\n")) for given, output in recorded
-    ]
+    pairs = [(_stdin(given), output.replace("\\n", "\n")) for given, output in recorded]
     if strict:
         epilogue = CALL_UNLESS_ALREADY_RUN.format(name=name)
         return tuple(Stdio(given, output.strip("'"), "lines", epilogue) for given, output in pairs)
@@ -106,6 +115,13 @@ def _final_checks(name: str, recorded: list[tuple[str, str]], strict: bool) -> t
         Stdio(" ".join(given.split()), output, "text", epilogue, forgive_crash=True)
         for given, output in pairs[:1]
     )
+
+
+def _stdin(given: str) -> str:
+    match parse_expression(given):
+        case ast.List(elts=[ast.Constant(value=str(text))]):
+            return text
+    return given.strip("[]'\"").replace("\\n", "\n")
 
 
 def _task(background: str, statement: str, name: str, uses: tuple[str, ...], shown: Check | None) -> Task:

@@ -1,12 +1,28 @@
 """What several formats share."""
 
 import re
+from typing import Any
 
 TYPING = "from typing import *"
 # human-eval's limit for a whole test.
 SECONDS = 3.0
 # EvalPlus makes up to a thousand calls in one test.
 PLUS_SECONDS = 15.0
+REQUIRED_TEXTS = {"entry_point", "problem-description", "question", "statement"}
+OTHER_TEXTS = {"description", "prompt", "solution", "starter_code", "text"}
+TEXT_LISTS = {"dependencies", "given_tests", "prompts", "test_list"}
+
+
+def check_texts(record: dict[str, Any]) -> None:
+    """A task is built only when it is wanted, which is too late to find that its text is a number."""
+    for key, value in record.items():
+        if key in REQUIRED_TEXTS or (key in OTHER_TEXTS and value is not None):
+            if not isinstance(value, str):
+                raise TypeError(f"its {key} must be text")
+        elif key in TEXT_LISTS and value and not (isinstance(value, list) and all(isinstance(each, str) for each in value)):
+            raise TypeError(f"its {key} must be a list of texts")
+    for part in record.get("subproblems") or ():
+        check_texts(part)
 
 
 def seconds_for(test: str) -> float:

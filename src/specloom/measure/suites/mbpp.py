@@ -33,7 +33,7 @@ def problems(record: Record, strict: bool) -> Iterator[Problem]:
         classes=classes_under_test(reference, test),
         seconds=seconds_for(test),
     )
-    task = partial(_task, record.get("text") or record["prompt"], name, asserts[0], setup)
+    task = partial(_task, record.get("text") or record["prompt"] or "", name, asserts[0], setup)
     number = str(record["task_id"]).rpartition("/")[2]
     yield Problem(
         f"Mbpp/{number}", "single", (Turn(task, tests),), references=(reference,) if reference else ()

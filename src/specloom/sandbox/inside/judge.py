@@ -73,9 +73,9 @@ def _decide(job: Data, check: Data, run: Run) -> Data:
             raise run.disconnected
     except BaseException as error:
         result.update(_failure(error, check, run))
-    if job["observe"] and not run.disconnected and check["kind"] != "pytest":
+    if job["observe"] and not run.disconnected:
         with contextlib.suppress(Exception, Disconnected):
-            seen = run.request("observation")
+            seen = run.request("observation") or ""
             result.update(
                 {"trace": str(seen)} if job["observe"] == "trace" else {"called": list(map(str, seen))}
             )

@@ -15,13 +15,15 @@ from typing import Any
 
 from . import project
 from .peer import Disconnected, Peer
+from .recorder import Recorder
 from .rewrite import rewritten
-from .tracer import Observer, observer
+from .tracer import LineWatcher, Observer, Tracer
 
 FILENAME = "<program>"
 FROM_JUDGE, TO_JUDGE = 3, 4
 # Contest programs recurse deeply. A function keeps the default, as it would in its project.
 SCRIPT_RECURSION_LIMIT = 1_000_000
+OBSERVERS = {"trace": Tracer, "calls": Observer, "lines": LineWatcher, "record": Recorder}
 REHEARSALS = 20
 REHEARSAL = """from typing import List, Optional, Tuple
 def f(xs: List[int], n: Optional[List[float]]) -> Tuple[List[str], int]:
@@ -111,12 +113,14 @@ class Program(Peer):
         self._source, self._filename, self._module = source, project.lay_out(place, source), place["module"]
 
     def do_pytest(self, nodes: list[str], observe: str) -> list[Any]:
-        return project.run_tests(nodes, lambda: observer(observe, self._source, self._filename))
+        if observe == "record":
+            self._observer, observe = self._new_observer(observe, ""), ""
+        return project.run_tests(nodes, lambda: self._new_observer(observe, self._source))
 
     def do_load(
         self, source: str, prelude: str, wanted: list[str], classes: list[str], observe: str
     ) -> list[Any]:
-        self._observer = observer(observe, source, self._filename)
+        self._observer = self._new_observer(observe, source)
         if self._module:
             self._names = vars(importlib.import_module(self._module))
             if self._names.get("__file__") != self._filename:
@@ -132,7 +136,7 @@ class Program(Peer):
     def do_script(
         self, source: str, prelude: str, module: str, observe: str, epilogue: str, liberty: str
     ) -> None:
-        self._observer = observer(observe, source, self._filename)
+        self._observer = self._new_observer(observe, source)
         sys.setrecursionlimit(SCRIPT_RECURSION_LIMIT)
         try:
             with self._observer or contextlib.nullcontext():
@@ -160,6 +164,9 @@ class Program(Peer):
 
     def do_observation(self) -> Any:
         return self._observer.report() if self._observer else None
+
+    def _new_observer(self, kind: str, source: str) -> Observer | None:
+        return OBSERVERS[kind](source, self._filename) if kind else None
 
     def _execute(self, source: str, prelude: str, name: str, liberty: str = "") -> None:
         self._source = source

@@ -128,9 +128,3 @@ def _variables(frame: FrameType) -> dict[str, str]:
         for name, value in list(frame.f_locals.items())
         if not name.startswith(("__", ".")) and not callable(value) and not isinstance(value, type(sys))
     }
-
-
-def observer(kind: str, source: str, filename: str) -> Observer | None:
-    return (
-        {"trace": Tracer, "calls": Observer, "lines": LineWatcher}[kind](source, filename) if kind else None
-    )

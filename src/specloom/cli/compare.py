@@ -1,0 +1,36 @@
+import sys
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from specloom.cli.display import harmless, say, show_json, show_table
+from specloom.cli.flags import JsonFlag, RunArgument
+from specloom.core.errors import InputError
+from specloom.reporting import tables
+from specloom.reporting.compare import compared
+from specloom.reporting.runs import open_runs
+
+
+def compare(
+    *run: RunArgument,
+    format: Annotated[Literal["table", "markdown", "csv"], Parameter(help="How to print it.")] = "table",
+    json: JsonFlag = False,
+) -> int:
+    """Compare runs problem by problem."""
+    if len(run) < 2:
+        raise InputError("Name at least two runs. `specloom runs` lists them.")
+    runs = open_runs(run)
+    if not (pairs := compared(runs)):
+        raise InputError("These runs have no judged problem in common. Compare runs on one suite.")
+    if json:
+        show_json({"runs": [each.summary for each in runs], "pairs": [pair.to_json() for pair in pairs]})
+    elif format == "table":
+        show_table(tables.scores_table(runs))
+        print()
+        show_table(tables.pairs_table(pairs))
+        say("\n".join(["", *tables.cautions(pairs), *tables.problems_won(pairs)]), stderr=False)
+    else:
+        sys.stdout.write(
+            harmless(tables.as_csv(pairs) if format == "csv" else tables.as_markdown(runs, pairs))
+        )
+    return 0

@@ -1,0 +1,42 @@
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from specloom.cli.display import Activity, say, show_json
+from specloom.cli.flags import JsonFlag, ModelFlags, RunArgument, settings_from
+from specloom.core.errors import InputError
+from specloom.files import check_writable, write_text
+from specloom.reporting.page import LABELLERS, report_on
+from specloom.reporting.runs import open_runs
+from specloom.session import connect
+
+
+def report(
+    *run: RunArgument,
+    output: Annotated[Path, Parameter(alias="-o", help="The HTML file to write.")],
+    label_errors: Annotated[bool, Parameter(help="Have --model label the errors that no rule does.")] = False,
+    json: JsonFlag = False,
+    models: ModelFlags = None,
+) -> int:
+    """Write one HTML file about runs."""
+    if not run:
+        raise InputError("Name at least one run. `specloom runs` lists them.")
+    if os.path.exists(output) and output.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{output} exists and is no HTML file. Give -o a name such as report.html.")
+    runs = open_runs(run)
+    check_writable(output)
+    with ExitStack() as stack, Activity() as activity:
+        settings = settings_from(models)
+        labeller = connect(settings.model, settings, LABELLERS, activity, stack) if label_errors else None
+        write_text(output, report_on(runs, labeller, activity))
+    for each in runs:
+        if not each.result:
+            say(f"{each.name} is unfinished, and is reported as partial.", "yellow")
+    if json:
+        show_json({"report": str(output)})
+    else:
+        say(f"Wrote {output}", stderr=False)
+    return 0

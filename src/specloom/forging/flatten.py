@@ -1,0 +1,200 @@
+"""One function of a package, with all that it needs from any module, as a program that stands alone."""
+
+import ast
+import copy
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import resolve_name
+
+from specloom.forging.material import DroppedError
+from specloom.source.segments import Statement, statements_in
+from specloom.source.syntax import BUILTINS, Definition, Function, names_in
+from specloom.source.tidy import Import, changed_by, is_main_guard, sets_up
+
+MAX_STATEMENTS = 60
+UNSTEADY = {
+    "the clock": "time. .now .today .utcnow",
+    "randomness": "random. secrets. .uuid1 .uuid4 .urandom",
+    "the world outside": "subprocess. socket. tempfile. shutil. locale. gettext. threading."
+    " .environ .getenv .getcwd .listdir .exists .argv open. input.",
+}
+# A module's name, and a name in it.
+Key = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Module:
+    name: str
+    text: str
+    is_package: bool
+
+    @cached_property
+    def providers(self) -> dict[str, list[Statement]]:
+        found: dict[str, list[Statement]] = {}
+        for statement in statements_in(self.text):
+            if statement.node and not is_main_guard(statement.node):
+                for name in sets_up(statement, {}):
+                    # A later definition takes the place of an earlier one, or of its overloads.
+                    earlier = (
+                        []
+                        if isinstance(statement.node, Definition | Import) and name != "*"
+                        else found.get(name, [])
+                    )
+                    found[name] = [*earlier, statement]
+        return found
+
+    def source_of(self, node: ast.ImportFrom) -> str:
+        package = self.name if self.is_package else self.name.rpartition(".")[0]
+        try:
+            return resolve_name("." * node.level + (node.module or ""), package)
+        except ImportError:
+            raise DroppedError("it has an import that can't be followed") from None
+
+
+class Flattener:
+    """Used once. `origins` then says where each of the program's names came from."""
+
+    def __init__(self, modules: Mapping[str, Module]) -> None:
+        self.origins: dict[str, Key] = {}
+        self._modules = modules
+        self._names: dict[Key, str] = {}
+        self._imports: dict[str, str] = {}
+        self._copied: dict[int, ast.stmt | None] = {}
+
+    def program_for(self, module: str, name: str) -> str:
+        self._local_name((module, name))
+        body = [ast.unparse(ast.fix_missing_locations(node)) for node in self._copied.values() if node]
+        return "\n".join([*sorted(self._imports.values()), *body]) + "\n"
+
+    def _home(self, key: Key, depth: int = 0) -> Key | str:
+        """Where a name is really defined, or the name of the project's module that it stands for."""
+        module = self._modules[key[0]]
+        nodes = [each.node for each in module.providers.get(key[1]) or module.providers.get("*", [])]
+        for node in nodes if depth < 20 else ():
+            for alias in node.names if isinstance(node, Import) else ():
+                if isinstance(node, ast.ImportFrom) and (alias.asname or alias.name) in (key[1], "*"):
+                    source, name = module.source_of(node), key[1] if alias.name == "*" else alias.name
+                    if (
+                        source in self._modules
+                        and name in self._modules[source].providers
+                        and source != key[0]
+                    ):
+                        return self._home((source, name), depth + 1)
+                    if f"{source}.{name}" in self._modules:
+                        return f"{source}.{name}"
+                    if source in self._modules and alias.name != "*":
+                        return self._home((source, name), depth + 1)
+                elif (alias.asname or alias.name.partition(".")[0]) == key[1] and alias.name in self._modules:
+                    return alias.name if alias.asname else key[1]
+        return key
+
+    def _local_name(self, key: Key) -> str:
+        if key in self._names:
+            return self._names[key]
+        module, name = self._modules[key[0]], key[1]
+        statements = module.providers.get(name, [])
+        if not statements:
+            if name not in BUILTINS or name.startswith("__"):
+                raise DroppedError("it uses a name whose definition can't be found")
+            return name
+        if isinstance(node := statements[0].node, Import):
+            return self._import(node, name, module)
+        local = f"{name}_{module.name.rpartition('.')[2]}" if name in self.origins else name
+        self._names[key], self.origins[local] = local, key
+        for statement in statements:
+            self._copy(statement, module)
+        return local
+
+    def _import(self, node: Import, name: str, module: Module) -> str:
+        single = copy.copy(node)
+        single.names = [each for each in node.names if (each.asname or each.name.partition(".")[0]) == name]
+        source = module.source_of(node) if isinstance(node, ast.ImportFrom) else single.names[0].name
+        if source.partition(".")[0] not in sys.stdlib_module_names:
+            raise DroppedError("it needs a package outside the standard library", source)
+        _check_steady({f"{source.partition('.')[0]}.", *(f".{each.name}" for each in single.names)})
+        self._imports[name] = ast.unparse(single)
+        return name
+
+    def _copy(self, statement: Statement, module: Module) -> None:
+        if id(statement) in self._copied:
+            return
+        if len(self._copied) >= MAX_STATEMENTS:
+            raise DroppedError("it is too large")
+        self._copied[id(statement)] = None
+        assert statement.node
+        node = _bare(copy.deepcopy(statement.node))
+        binds, reads = names_in(ast.unparse(node))
+        changes = changed_by(statement) - binds if isinstance(node, Definition) else set()
+        if any(isinstance(each, ast.Global) for each in ast.walk(node)) or (
+            changes and _stores_into(node, changes)
+        ):
+            raise DroppedError("it depends on global state")
+        if any(isinstance(each, Import) for each in ast.walk(node)):
+            raise DroppedError("it has an import that can't be followed")
+        _check_steady(
+            {
+                *(f".{each.attr}" for each in ast.walk(node) if isinstance(each, ast.Attribute)),
+                *(f"{name}." for name in reads & BUILTINS),
+            }
+        )
+        node = self._renamed(node, binds | reads, module)
+        if isinstance(node, Definition):
+            node.name = self._local_name((module.name, node.name))
+        # After what it needs, which was copied meanwhile.
+        del self._copied[id(statement)]
+        self._copied[id(statement)] = node
+
+    def _renamed(self, node: ast.stmt, names: set[str], module: Module) -> ast.stmt:
+        flattener = self
+
+        def home(part: ast.AST) -> Key | str | None:
+            if isinstance(part, ast.Name):
+                return flattener._home((module.name, part.id)) if part.id in names else None
+            if isinstance(part, ast.Attribute) and isinstance(owner := home(part.value), str):
+                inner = f"{owner}.{part.attr}"
+                return inner if inner in flattener._modules else flattener._home((owner, part.attr))
+            return None
+
+        class Rename(ast.NodeTransformer):
+            def visit(self, part: ast.AST) -> ast.AST:
+                if isinstance(found := home(part), str):
+                    raise DroppedError("it has an import that can't be followed")
+                return (
+                    ast.Name(flattener._local_name(found), ast.Load()) if found else self.generic_visit(part)
+                )
+
+        Rename().visit(node)
+        return node
+
+
+def _bare(node: ast.stmt) -> ast.stmt:
+    """Without decorators, beneath which calls were recorded, or annotations, which would drag types in."""
+    if isinstance(node, ast.AnnAssign) and node.value:
+        return ast.copy_location(ast.Assign([node.target], node.value), node)
+    if isinstance(node, Function):
+        node.decorator_list = []
+    for part in ast.walk(node):
+        if isinstance(part, Function):
+            part.returns = None
+        elif isinstance(part, ast.arg):
+            part.annotation = None
+    return node
+
+
+def _stores_into(node: ast.stmt, names: set[str]) -> bool:
+    changing = ("append", "add", "update", "setdefault", "pop", "clear", "extend", "insert", "remove")
+    return any(
+        isinstance(part.value, ast.Name)
+        and part.value.id in names
+        and (isinstance(part.ctx, ast.Store) or getattr(part, "attr", "") in changing)
+        for part in ast.walk(node)
+        if isinstance(part, ast.Subscript | ast.Attribute)
+    )
+
+
+def _check_steady(uses: set[str]) -> None:
+    for what, signs in UNSTEADY.items():
+        if found := uses & {*signs.split()}:
+            raise DroppedError(f"it depends on {what}", min(found).strip("."))

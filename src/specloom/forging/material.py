@@ -1,0 +1,58 @@
+"""What a source offers for one problem, before it is split, checked and described."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from specloom.core.checks import CheckResult
+
+MOST_TESTS = 5
+# A test's input and output, as the suite's file holds them.
+Test = tuple[str, str]
+
+
+class DroppedError(Exception):
+    """`reason` is one of a few, so that a summary can count them."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason)
+        self.reason, self.detail = reason, detail
+
+
+@dataclass(frozen=True)
+class Material:
+    id: str
+    program: str
+    entry: str
+    calls: Mapping[str, Sequence[Test]]
+    # How the program is known to be right.
+    verification: str
+    # A contest's own statement. A repository's function has none.
+    description: str = ""
+    # The entry reads stdin, and its calls are runs of the program.
+    reads_stdin: bool = False
+    # With their annotations, which the program may lack.
+    signatures: Mapping[str, str] = field(default_factory=dict)
+    labels: Mapping[str, object] = field(default_factory=dict)
+
+
+def calls_in(results: Iterable[CheckResult]) -> dict[str, list[Test]]:
+    calls: dict[str, list[Test]] = {}
+    for name, recorded in (json.loads(line) for result in results for line in result.called):
+        calls.setdefault(str(name), []).extend((str(given), str(result)) for given, result in recorded)
+    return calls
+
+
+def chosen_tests(calls: Sequence[Test]) -> list[Test]:
+    """Distinct, with as many different results as there are, spread from short to long."""
+    by_result: dict[str, list[Test]] = {}
+    for given, result in sorted(dict(calls).items(), key=lambda call: len(call[0] + call[1])):
+        by_result.setdefault(result, []).append((given, result))
+    groups = list(by_result.values())
+    if len(groups) > MOST_TESTS:
+        groups = [groups[at * (len(groups) - 1) // (MOST_TESTS - 1)] for at in range(MOST_TESTS)]
+    return [group[at] for at in range(MOST_TESTS) for group in groups if at < len(group)][:MOST_TESTS]
+
+
+def is_inconsistent(calls: Sequence[Test]) -> bool:
+    return len(set(calls)) > len(dict(calls))

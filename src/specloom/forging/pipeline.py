@@ -1,0 +1,193 @@
+"""`forge`: each offer is made sound, described and added to the suite, or dropped with its reason."""
+
+import json
+import os
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from specloom.config import Settings, cache_home, load_settings
+from specloom.context import Context, Ports
+from specloom.core.digest import digest
+from specloom.core.errors import InputError, WindowError
+from specloom.core.ports import Model, Progress, no_progress
+from specloom.files import check_writable, read_text, write_text
+from specloom.forging.describe import described
+from specloom.forging.material import DroppedError, Material
+from specloom.forging.soundness import Sound, make_sound
+from specloom.forging.sources import Offer, Sources, check_named
+from specloom.journal import exclusively
+from specloom.measure.judging import Judge
+from specloom.measure.parallel import side_by_side
+from specloom.measure.records import Record, read_records
+from specloom.measure.suite import MAX_PROBLEM_CHARACTERS
+from specloom.measure.suites.codeflow import is_forged
+from specloom.sandbox.opening import open_sandbox
+from specloom.sandbox.pool import usable_cores
+from specloom.session import open_method, split_arguments
+from specloom.source.requirement import MAX_REQUIREMENT_BYTES
+from specloom.users import AbsentUser
+
+DEFAULT_WORKERS = 4
+
+
+@dataclass(frozen=True)
+class ForgeResult:
+    suite: Path
+    # In the whole suite, and of those the ones that this call added.
+    problems: int
+    added: int
+    by_turns: dict[int, int]
+    by_depth: dict[int, int]
+    # Each with an `id`, a `reason` and perhaps a `detail`.
+    dropped: tuple[dict[str, str], ...]
+    notes: tuple[str, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(json.loads(json.dumps({**vars(self), "suite": str(self.suite)})))
+
+
+def forge(
+    sources: str | Path | Sequence[str | Path],
+    output: str | Path,
+    *,
+    editorial: str | Path | None = None,
+    limit: int | None = None,
+    model: str | Model | None = None,
+    **settings: Any,
+) -> ForgeResult:
+    """Make multi-turn problems from repositories and contest problems, and add them to the suite `output`.
+
+    Other keywords are the command's settings. Raises `SpecloomError`.
+    """
+    named = [str(sources)] if isinstance(sources, str | Path) else [*map(str, sources)]
+    loaded = load_settings({**settings, **split_arguments(model, None)})
+    return run_forge(
+        named, Path(output), Path(editorial) if editorial else None, limit, loaded, no_progress, model
+    )
+
+
+def run_forge(
+    named: Sequence[str],
+    output: Path,
+    editorial: Path | None,
+    limit: int | None,
+    settings: Settings,
+    progress: Progress,
+    model: str | Model | None = None,
+) -> ForgeResult:
+    check_named(named)
+    if not named or (editorial and len(named) > 1) or (limit is not None and limit < 1):
+        raise InputError("Name at least one source, and only one with --editorial. --limit counts from 1.")
+    check_writable(output)
+    explanation = read_text(editorial, MAX_REQUIREMENT_BYTES) if editorial else ""
+    with ExitStack() as stack:
+        stack.enter_context(exclusively(cache_home() / "locks" / digest(str(output.resolve())), output))
+        stock = Stock(output, limit)
+        workers = settings.workers or DEFAULT_WORKERS
+        sandbox = stack.enter_context(open_sandbox(settings, min(workers, usable_cores())))
+        method = open_method(model, None, "direct", settings, workers, progress, stack)
+        judge = Judge(sandbox)
+
+        def new_context() -> Context:
+            return Context(Ports(method.model, sandbox, AbsentUser()), method.options, lambda event: None)
+
+        def make(offer: Offer) -> Record | None:
+            try:
+                sound = _soundest(offer[1](), judge)
+                return described(sound, new_context()) if stock.reserve(sound.material) else None
+            except WindowError:
+                stock.drop(offer[0], DroppedError("it doesn't fit the model's window"))
+            except RecursionError:
+                stock.drop(offer[0], DroppedError("it is nested too deeply"))
+            except DroppedError as dropped:
+                stock.drop(offer[0], dropped)
+            return None
+
+        sources = Sources(settings, explanation, sandbox, new_context, progress, stock.drop)
+        stack.callback(stock.save)
+        for record in stack.enter_context(
+            closing(side_by_side(make, stock.new_among(sources, named), workers))
+        ):
+            stock.added += [record] if record else []
+            progress(
+                f"Forging: {len(stock.added)} kept, {len(stock.dropped)} dropped", len(stock.added), limit
+            )
+    return stock.result(sources.codeforces.notes)
+
+
+def _soundest(materials: Iterator[Material], judge: Judge) -> Sound:
+    """The first with several turns, or else the first."""
+    first, fault = None, DroppedError("it has no solution")
+    for material in materials:
+        try:
+            if len((sound := make_sound(material, judge)).pieces) > 1:
+                return sound
+            first = first or sound
+        except DroppedError as dropped:
+            fault = dropped
+    if not first:
+        raise fault
+    return first
+
+
+class Stock:
+    """The suite's problems, old and new. An interrupted run saves what it has, and its replies are cached."""
+
+    def __init__(self, path: Path, limit: int | None) -> None:
+        self.added: list[Record] = []
+        self.dropped: list[dict[str, str]] = []
+        self._path, self._room = path, limit
+        self._old = (
+            [record for _, record in read_records(path, MAX_PROBLEM_CHARACTERS)]
+            if os.path.exists(path)
+            else []
+        )
+        if not all(map(is_forged, self._old)):
+            raise InputError(f"{path} exists and is not a forged suite. Give -o another name.")
+        self._ids = {record["problem-id"] for record in self._old}
+        self._programs = {record["solution"] for record in self._old}
+        self._lock = threading.Lock()
+
+    def new_among(self, sources: Sources, named: Sequence[str]) -> Iterator[Offer]:
+        offered = set()
+        for source in named:
+            for offer in sources.offers(source):
+                if self._room == 0:
+                    return
+                if offer[0] in offered:
+                    self.drop(offer[0], DroppedError("another problem has its id", source))
+                elif offer[0] not in self._ids:
+                    yield offer
+                offered.add(offer[0])
+
+    def reserve(self, material: Material) -> bool:
+        with self._lock:
+            if material.program in self._programs:
+                raise DroppedError("another problem has the same code")
+            if self._room == 0:
+                return False
+            self._programs.add(material.program)
+            self._room = self._room and self._room - 1
+            return True
+
+    def drop(self, identifier: str, why: DroppedError) -> None:
+        self.dropped.append({"id": identifier, "reason": why.reason, "detail": why.detail})
+
+    def save(self) -> None:
+        if self.added:
+            new = sorted(self.added, key=lambda record: record["problem-id"])
+            write_text(self._path, json.dumps([*self._old, *new], indent=1) + "\n")
+
+    def result(self, notes: Sequence[str]) -> ForgeResult:
+        records = [*self._old, *self.added]
+        turns, depths = (
+            dict(sorted(Counter(each[key] for each in records).items()))
+            for key in ("overall-turns", "overall-depth")
+        )
+        dropped = tuple(sorted(self.dropped, key=lambda each: each["id"]))
+        return ForgeResult(self._path, len(records), len(self.added), turns, depths, dropped, tuple(notes))

@@ -1,0 +1,125 @@
+"""A repository's functions, with the calls that its own tests make."""
+
+import ast
+import json
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from specloom.config import Settings
+from specloom.core.checks import Job, Place, Pytest
+from specloom.core.ports import Progress
+from specloom.forging.flatten import Flattener, Module
+from specloom.forging.material import DroppedError, Material, Test, calls_in
+from specloom.forging.split import instrumented
+from specloom.measure.parallel import side_by_side
+from specloom.project.layout import import_root, is_test_file, module_name, project_sandbox
+from specloom.project.snapshot import Snapshot, snapshot_of
+from specloom.sandbox.pool import usable_cores
+from specloom.source.syntax import parse
+
+# For one file of tests.
+TEST_SECONDS = 60.0
+NOT_THE_PRODUCT = {
+    "test",
+    "tests",
+    "testing",
+    "doc",
+    "docs",
+    "examples",
+    "benchmarks",
+    "conftest.py",
+    "setup.py",
+    "noxfile.py",
+    "__main__.py",
+}
+Offer = tuple[str, Callable[[], Material]]
+
+
+class Repository:
+    def __init__(
+        self, root: Path, settings: Settings, progress: Progress, skip: Callable[[str, DroppedError], None]
+    ) -> None:
+        self._name = root.name
+        self._modules: dict[str, Module] = {}
+        self._functions: dict[tuple[str, str], str] = {}
+        with snapshot_of(root, whole=True) as snapshot:
+            roots = self._instrument(snapshot, skip)
+            self._calls = _recorded(snapshot, roots, settings, progress, skip)
+
+    def offers(self) -> Iterator[Offer]:
+        for module, name in self._functions:
+            if not name.startswith("_"):
+                yield (identifier := f"{module}.{name}"), partial(self._material, identifier, module, name)
+
+    def _instrument(self, snapshot: Snapshot, skip: Callable[[str, DroppedError], None]) -> tuple[str, ...]:
+        roots = {snapshot.root: None}
+        for path, text in snapshot.sources.items():
+            if is_test_file(path) or NOT_THE_PRODUCT & {*path.parts}:
+                continue
+            if not (tree := parse(text)):
+                skip(str(snapshot.root / path), DroppedError("it doesn't parse"))
+                continue
+            name = module_name(file := snapshot.root / path)
+            self._modules[name] = Module(name, text, path.stem == "__init__")
+            roots[import_root(file)] = None
+            if functions := [node for node in tree.body if isinstance(node, ast.FunctionDef)]:
+                self._functions |= {(name, node.name): signature_of(node) for node in functions}
+                (snapshot.folder / path).write_text(instrumented(tree, f"{name}."), "utf-8")
+        return tuple(
+            str(each.relative_to(snapshot.root)) for each in roots if each.is_relative_to(snapshot.root)
+        )
+
+    def _material(self, identifier: str, module: str, name: str) -> Material:
+        if identifier not in self._calls:
+            raise DroppedError("no test calls it")
+        flattener = Flattener(self._modules)
+        program = flattener.program_for(module, name)
+        return Material(
+            identifier,
+            program,
+            name,
+            {local: self._calls.get(".".join(key), []) for local, key in flattener.origins.items()},
+            "the project's own code, on the calls that its tests make",
+            signatures={
+                local: self._functions[key].replace(key[1], local, 1)
+                for local, key in flattener.origins.items()
+                if key in self._functions
+            },
+            labels={"source_file": self._name},
+        )
+
+
+def signature_of(node: ast.FunctionDef | ast.AsyncFunctionDef) -> str:
+    return f"{node.name}({ast.unparse(node.args)})" + (
+        f" -> {ast.unparse(node.returns)}" if node.returns else ""
+    )
+
+
+def _recorded(
+    snapshot: Snapshot,
+    roots: tuple[str, ...],
+    settings: Settings,
+    progress: Progress,
+    skip: Callable[[str, DroppedError], None],
+) -> dict[str, list[Test]]:
+    """A file at a time, so that one that hangs costs only its own calls."""
+    files = [path.as_posix() for path in snapshot.sources if is_test_file(path)]
+    if not files:
+        raise DroppedError("it has no test files", "such as test_*.py")
+    workers, results = min(len(files), usable_cores()), {}
+    with project_sandbox(settings, snapshot.root, snapshot.folder, workers) as sandbox:
+        job = partial(Job, "", seconds=settings.timeout or TEST_SECONDS, observe="record", place=Place(roots))
+        for file, (result,) in side_by_side(
+            lambda file: (file, sandbox.run(job((Pytest((file,)),)))), files, workers
+        ):
+            results[file] = result
+            progress(f"Running the tests of {snapshot.root.name}", len(results), len(files))
+    for file in files:
+        if not results[file].passed:
+            skip(str(snapshot.root / file), DroppedError("its tests don't finish", results[file].detail))
+        elif failures := [
+            each for each in json.loads(results[file].output) if each["outcome"] == "uncollected"
+        ]:
+            skip(str(snapshot.root / file), DroppedError("pytest can't read it", failures[0]["message"]))
+    return calls_in(results[file] for file in files)

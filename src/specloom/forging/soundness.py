@@ -1,0 +1,102 @@
+"""Turns and tests that can be passed, by the reference every time and by a stub never."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from specloom.core.checks import Outcome
+from specloom.forging.material import DroppedError, Material, Test, chosen_tests, is_inconsistent
+from specloom.forging.split import Piece, split
+from specloom.measure.judging import Judge, Submission
+from specloom.measure.problem import Problem
+from specloom.measure.records import Record
+from specloom.measure.suites import codeflow
+
+MOST_TURNS = 12
+LONGEST_PROGRAM = 8000
+
+
+@dataclass(frozen=True)
+class Sound:
+    material: Material
+    pieces: Sequence[Piece]
+
+    def record(self, statements: Sequence[str] = (), description: str = "") -> Record:
+        """In CodeFlowBench's form, where a depth counts down from the last function."""
+        depths = {self.pieces[-1].name: 0}
+        for piece in reversed(self.pieces):
+            depths |= {name: max(depths.get(name, 0), depths[piece.name] + 1) for name in piece.uses}
+        parts: list[dict[str, Any]] = [
+            {
+                "name": piece.name,
+                "statement": statement,
+                "dependencies": list(piece.uses),
+                "depth": depths[piece.name],
+                "solution": piece.code,
+                "test_code": [
+                    {"input": given, "output": result}
+                    for given, result in chosen_tests(self.material.calls[piece.name])
+                ],
+            }
+            for piece, statement in zip(self.pieces, statements or [""] * len(self.pieces), strict=True)
+        ]
+        turns, depth = len(parts), max(depths.values()) + 1
+        return {
+            "problem-id": self.material.id,
+            "problem-description": description,
+            **self.material.labels,
+            "overall-turns": turns,
+            "overall-depth": depth,
+            "dsc": round(turns / depth, 2),
+            "solution": self.material.program,
+            "subproblems": parts,
+        }
+
+
+def make_sound(material: Material, judge: Judge) -> Sound:
+    """A helper that can't be tested alone is folded into its caller's turn. Raises `DroppedError`."""
+    # A contest gives few runs, so its one known result must do.
+    needs_variety = not material.description
+    if flaw := _flaw(material.calls.get(material.entry, ()), needs_variety):
+        raise DroppedError(flaw)
+    testable = {name for name, calls in material.calls.items() if not _flaw(calls, needs_variety)}
+    while pieces := split(material.program, material.entry, testable):
+        if len(pieces) > MOST_TURNS or sum(len(piece.code) for piece in pieces) > LONGEST_PROGRAM:
+            raise DroppedError("it is too large")
+        sound = Sound(material, pieces)
+        (problem,) = codeflow.problems(sound.record(), strict=True)
+        if not (unsound := _first_unsound_turn(problem, judge)):
+            return sound
+        name, fault = unsound
+        if name == material.entry:
+            raise fault
+        testable.remove(name)
+    raise DroppedError("it is not a plain function")
+
+
+def _flaw(calls: Sequence[Test], needs_variety: bool) -> str:
+    results = {result for _, result in calls}
+    if not results:
+        return "its arguments or results can't be rebuilt"
+    if is_inconsistent(calls):
+        return "it gives different results for the same call"
+    if results == {"None"} or (needs_variety and len(results) < 2):
+        return "a constant would pass its tests"
+    return ""
+
+
+def _first_unsound_turn(problem: Problem, judge: Judge) -> tuple[str, DroppedError] | None:
+    reference = Submission(turns=tuple(turn.reference or "" for turn in problem.turns))
+    stubs = tuple(f"def {turn.name}(*arguments, **keywords):\n    pass\n" for turn in problem.turns)
+    for submission in (reference, reference, Submission(turns=stubs, on_reference=True)):
+        verdict, should_pass = judge.judge(problem, submission), submission is reference
+        if not verdict.turn_outcomes:
+            return problem.turns[-1].name, DroppedError("the sandbox failed on it", verdict.detail)
+        for turn, outcome in zip(problem.turns, verdict.turn_outcomes, strict=True):
+            if should_pass and outcome is not Outcome.PASSED:
+                return turn.name, DroppedError(
+                    "it fails its recorded calls when it stands alone", verdict.detail
+                )
+            if not should_pass and outcome is Outcome.PASSED:
+                return turn.name, DroppedError("a stub passes its tests")
+    return None

@@ -1,0 +1,1 @@
+"""`compare`, `report` and `runs`. They only read run folders."""

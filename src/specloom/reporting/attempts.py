@@ -1,0 +1,90 @@
+"""What a report shows of each attempt."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from specloom.api import ATTEMPT
+from specloom.journal import read_events
+from specloom.measure.summary import AttemptResult
+from specloom.reporting.kinds import is_labelable, kind_by_rule
+from specloom.reporting.runs import Run
+from specloom.reporting.story import Function, Step, Story, clipped
+
+
+@dataclass
+class Shown:
+    id: str
+    sample: int
+    outcome: str
+    detail: str
+    code: str
+    cost: str
+    steps: list[Step]
+    tree: list[Function]
+    kind: str = ""
+    labelable: bool = False
+    model_labelled: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def requirement(self) -> str:
+        return "\n".join(step.text for step in self.steps if step.title.startswith("Requirement"))
+
+
+def shown_of(run: Run, attempts: list[AttemptResult], with_prompts: bool) -> Iterator[Shown]:
+    stories = {each.name: Story(with_prompts) for each in attempts}
+    for name, event in read_events(run.path, stories):
+        stories[name].add(event)
+    for each in attempts:
+        story = stories[each.name]
+        if each.levels:
+            story.judged(each.turn_outcomes, each.outcome)
+        written = (
+            str(each.code.get("solution") or "\n".join(map(str, each.code.get("turns") or ())))
+        )
+        cost = _cost(each.calls, each.prompt_tokens + each.completion_tokens, each.seconds)
+        notes = ["It passed the visible examples."] if each.passed_visible and not each.passed else []
+        yield Shown(
+            each.id,
+            each.sample,
+            each.outcome,
+            each.detail,
+            clipped(written),
+            cost,
+            story.steps,
+            _tree(story),
+            kind_by_rule(each),
+            is_labelable(each),
+            notes=notes,
+        )
+
+
+def shown_solve(run: Run) -> Shown:
+    story, result = Story.of(event for _, event in read_events(run.path, [ATTEMPT])), run.result
+    name = run.settings.get("task", {}).get("name") or "solve"
+    if not result:
+        return Shown(name, 0, "partial", "The run is unfinished.", "", "", story.steps, _tree(story))
+    examples = [
+        f"{'Passed' if each['passed'] else 'Failed'}: {each['text']} {each['detail']}".strip()
+        for each in result["examples"]["results"]
+    ]
+    cost = _cost(result["calls"], sum(result["tokens"].values()), result["seconds"])
+    return Shown(
+        name,
+        0,
+        result["status"],
+        result["reason"],
+        clipped(result["code"]),
+        cost,
+        story.steps,
+        _tree(story),
+        notes=[*examples, *result["notes"]],
+    )
+
+
+def _cost(calls: int, tokens: int, seconds: float) -> str:
+    return f"{calls} call{'s' * (calls != 1)}, {tokens:,} tokens, {seconds:.1f} s"
+
+
+def _tree(story: Story) -> list[Function]:
+    return list(story.functions.values()) if len(story.functions) > 1 else []

@@ -1,0 +1,79 @@
+"""Accuracy against tokens, as inline SVG that takes its colours from the page."""
+
+import io
+import re
+from collections.abc import Sequence
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from specloom.reporting.runs import Run
+
+COLOURS = 8
+# Stand-ins, which are replaced by the page's variables once the chart is drawn.
+INK, RULE = "#0000fe", "#0000fd"
+ANYTIME = ("best-of-n", "auto")
+
+
+def anytime_curve(run: Run) -> tuple[list[float], list[float]]:
+    """Had every attempt stopped at some number of tokens: the mean spent, and the share passed by then."""
+    spent = np.array([each.prompt_tokens + each.completion_tokens for each in run.judged])
+    passed = np.array([each.passed for each in run.judged])
+    caps = np.unique(np.quantile(spent, np.linspace(0, 1, 60), method="higher"))
+    return [float(np.minimum(spent, cap).mean()) for cap in caps], [
+        float((passed & (spent <= cap)).mean()) for cap in caps
+    ]
+
+
+def cost_chart(runs: Sequence[tuple[int, Run]], inches: float) -> str:
+    """Each run comes with its number in the report."""
+    style = {
+        "svg.fonttype": "none",
+        "svg.hashsalt": str(inches),
+        "font.size": 10,
+        "text.color": INK,
+        "axes.labelcolor": INK,
+    }
+    with matplotlib.rc_context(style):
+        figure = Figure(figsize=(inches, 3.2), layout="constrained")
+        axes = figure.subplots()
+        for number, run in runs:
+            colour, summary = f"#0000{number % COLOURS + 1:02x}", run.summary
+            tokens, (low, high) = summary["per_attempt"]["tokens"], summary["interval"]
+            if summary["strategy"] in ANYTIME:
+                axes.plot(
+                    *anytime_curve(run),
+                    "--" if summary["strategy"] == "best-of-n" else "-",
+                    color=colour,
+                    lw=1.5,
+                )
+            axes.plot([tokens, tokens], [low, high], color=colour, lw=2, alpha=0.5)
+            axes.plot(tokens, summary["score"], "o", color=colour, ms=7)
+            axes.annotate(
+                str(number + 1), (tokens, summary["score"]), xytext=(7, 4), textcoords="offset points"
+            )
+        axes.set_xlim(0, 1.12 * max(1, *(run.summary["per_attempt"]["tokens"] for _, run in runs)))
+        axes.set_ylim(bottom=0)
+        axes.set_xlabel("Tokens an attempt, prompt plus completion")
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.locator_params(nbins=5)
+        axes.tick_params(length=0, labelcolor=INK)
+        axes.grid(axis="y", color=RULE)
+        axes.spines[:].set_visible(False)
+        figure.savefig(
+            text := io.StringIO(),
+            format="svg",
+            transparent=True,
+            metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")),
+        )
+    svg = text.getvalue()
+    svg = svg[svg.index("<svg") :].replace(INK, "var(--soft)").replace(RULE, "var(--rule)")
+    svg = re.sub(
+        r"<style.*?</style>|<g id=\"[^\"]*\"",
+        lambda found: "<g" * found[0].startswith("<g"),
+        svg,
+        flags=re.DOTALL,
+    )
+    return re.sub(r"#00000([1-8])", lambda found: f"var(--run{int(found[1]) - 1})", svg)

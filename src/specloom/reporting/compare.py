@@ -1,0 +1,132 @@
+"""Runs paired problem by problem. A problem is the unit, since its samples and cases are alike."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean, pstdev
+
+from specloom.core.errors import InputError
+from specloom.measure.metrics import Z_95
+from specloom.reporting.runs import Run
+
+SIGNIFICANCE = 0.05
+# Settings that change what a score means, rather than how well a method does.
+CONDITIONS = {
+    "protocol": "the protocols",
+    "user": "the users",
+    "data": "the suites' files",
+    "history": "the histories",
+    "timeout": "the time limits",
+}
+
+
+@dataclass(frozen=True)
+class Pair:
+    a: Run
+    b: Run
+    problems: int
+    # b minus a.
+    difference: float
+    interval: tuple[float, float]
+    # Corrected for the number of pairs.
+    p_value: float
+    won: tuple[str, ...]
+    lost: tuple[str, ...]
+    caveats: tuple[str, ...]
+
+    @property
+    def reading(self) -> str:
+        if self.p_value >= SIGNIFICANCE:
+            return "could be noise"
+        return f"{(self.b if len(self.won) > len(self.lost) else self.a).name} is better"
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            **vars(self),
+            "a": str(self.a.path),
+            "b": str(self.b.path),
+            "significant": self.p_value < SIGNIFICANCE,
+        }
+
+
+def compared(runs: Sequence[Run]) -> list[Pair]:
+    """Every two runs that share a problem."""
+    for run in runs:
+        if run.command != "bench":
+            raise InputError(f"{run.path} is a run of {run.command}. Only bench runs can be compared.")
+    pairs = [pair for a, b in itertools.combinations(runs, 2) if (pair := _paired(a, b))]
+    return [
+        replace(pair, p_value=p)
+        for pair, p in zip(pairs, holm([pair.p_value for pair in pairs]), strict=True)
+    ]
+
+
+def _paired(a: Run, b: Run) -> Pair | None:
+    # Only samples that both have: with unequal numbers, wins and losses aren't equally likely by chance.
+    theirs = {each.name: each.passed for each in a.judged}
+    gains = defaultdict(list)
+    for each in b.judged:
+        if each.name in theirs:
+            gains[each.problem].append(each.passed - theirs[each.name])
+    if not gains:
+        return None
+    differences = {problem: fmean(gains[problem]) for problem in sorted(gains, key=natural)}
+    values = list(differences.values())
+    won, lost = (tuple(name for name, gain in differences.items() if gain * sign > 0) for sign in (1, -1))
+    caveats = [
+        f"{what} differ: {a.settings.get(key)} and {b.settings.get(key)}"
+        if key != "data"
+        else f"{what} differ"
+        for key, what in CONDITIONS.items()
+        if a.settings.get(key) != b.settings.get(key)
+    ]
+    if (shared := sum(map(len, gains.values()))) < max(len(a.attempts), len(b.attempts)):
+        caveats.append(
+            f"the problem sets or samples differ: of {len(a.attempts)} and {len(b.attempts)}"
+            f" attempts, the {shared} that both judged are compared"
+        )
+    caveats += [
+        f"{run.name} is partial, and the quickest attempts finish first" for run in (a, b) if not run.result
+    ]
+    return Pair(
+        a,
+        b,
+        len(values),
+        fmean(values),
+        paired_interval(values),
+        sign_test(values),
+        won,
+        lost,
+        tuple(caveats),
+    )
+
+
+def sign_test(differences: Sequence[float]) -> float:
+    """Exact and two-sided. With one sample a problem it is McNemar's exact test."""
+    from scipy.stats import binomtest
+
+    wins, decided = sum(each > 0 for each in differences), sum(each != 0 for each in differences)
+    return float(binomtest(wins, decided).pvalue) if decided else 1.0
+
+
+def paired_interval(differences: Sequence[float]) -> tuple[float, float]:
+    """Bonett and Price's 95% interval: Wald's, with one win and one loss added."""
+    padded = [*differences, 1.0, -1.0]
+    spread = Z_95 * pstdev(padded) / math.sqrt(len(padded))
+    return max(-1.0, fmean(padded) - spread), min(1.0, fmean(padded) + spread)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    order = sorted(range(len(p_values)), key=p_values.__getitem__)
+    scaled = (min(1.0, (len(order) - rank) * p_values[at]) for rank, at in enumerate(order))
+    corrected = dict(zip(order, itertools.accumulate(scaled, max), strict=True))
+    return [corrected[at] for at in range(len(order))]
+
+
+def natural(identifier: str) -> list[str]:
+    """Sorts problem 9 before problem 10."""
+    return [
+        "".join(part).zfill(12 * is_number) for is_number, part in itertools.groupby(identifier, str.isdigit)
+    ]

@@ -1,0 +1,130 @@
+"""`report`: one HTML file that needs no network. A model's text travels as JSON, and is shown as text."""
+
+import base64
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from specloom.core.errors import InputError, WindowError
+from specloom.core.ports import Model, Progress
+from specloom.measure.parallel import side_by_side
+from specloom.measure.summary import AttemptResult, tree_scores
+from specloom.reporting import tables
+from specloom.reporting.attempts import Shown, shown_of, shown_solve
+from specloom.reporting.charts import COLOURS, cost_chart
+from specloom.reporting.compare import compared, natural
+from specloom.reporting.kinds import KINDS, kind_by_model, kind_by_rule
+from specloom.reporting.runs import Run
+
+# Scores always cover every attempt. Past these numbers, the page leaves out stories, and prompts.
+MOST_STORIES, MOST_WITH_PROMPTS, MOST_SAMPLES = 20_000, 1_000, 10
+LABELLERS = 4
+
+
+def report_on(runs: Sequence[Run], labeller: Model | None, progress: Progress) -> str:
+    if len(runs) == 1 and runs[0].command == "solve":
+        return _render("solve.html", [[shown_solve(runs[0])]], runs, run=runs[0])
+    if other := next((run for run in runs if run.command != "bench"), None):
+        raise InputError(
+            f"{other.path} is a run of {other.command}. A report is on bench runs, or on one solve."
+        )
+    chosen = [_first_attempts(run, MOST_STORIES // len(runs)) for run in runs]
+    total = sum(map(len, chosen))
+    shown = [
+        list(shown_of(run, each, total <= MOST_WITH_PROMPTS)) for run, each in zip(runs, chosen, strict=True)
+    ]
+    if labeller:
+        _label([each for attempts in shown for each in attempts], labeller, progress)
+    pairs = compared(runs)
+    suites: dict[str, list[tuple[int, Run]]] = {}
+    for number, run in enumerate(runs):
+        if run.judged:
+            suites.setdefault(str(run.settings.get("suite")), []).append((number, run))
+    return _render(
+        "bench.html",
+        shown,
+        runs,
+        suites=list(dict.fromkeys(str(run.settings.get("suite")) for run in runs)),
+        left_out=sum(len(run.attempts) for run in runs) - total,
+        pairs=pairs,
+        cautions=tables.cautions(pairs),
+        charts={
+            name: [Markup(cost_chart(own, inches)) for inches in (7.0, 3.9)] for name, own in suites.items()
+        },
+        trees=[
+            (number, run, scores)
+            for number, run in enumerate(runs)
+            if (scores := tree_scores([each for each in run.judged if each.levels]))
+        ],
+        turn_pairs=[pair for pair in pairs if pair.a.settings.get("turns") != pair.b.settings.get("turns")],
+        kinds=KINDS,
+        errors=[_error_counts(run, attempts) for run, attempts in zip(runs, shown, strict=True)],
+        labeller=labeller.info.name if labeller else "",
+    )
+
+
+def _first_attempts(run: Run, most: int) -> list[AttemptResult]:
+    kept = sorted(
+        (each for each in run.attempts if each.sample < MOST_SAMPLES),
+        key=lambda each: (each.sample, natural(each.id)),
+    )
+    return sorted(kept[:most], key=lambda each: (natural(each.id), each.sample))
+
+
+def _label(attempts: list[Shown], model: Model, progress: Progress) -> None:
+    def label(attempt: Shown) -> None:
+        try:
+            attempt.kind = kind_by_model(attempt.requirement, attempt.code, attempt.detail, model)
+        except WindowError:
+            return
+        attempt.model_labelled = bool(attempt.kind)
+
+    open_ones = [each for each in attempts if each.labelable and not each.kind]
+    for done, _ in enumerate(side_by_side(label, open_ones, LABELLERS), 1):
+        progress("Labelling errors", done, len(open_ones))
+
+
+def _error_counts(run: Run, shown: list[Shown]) -> dict[str, Any]:
+    by_rule = Counter(map(kind_by_rule, run.judged))
+    by_model = Counter(each.kind for each in shown if each.model_labelled)
+    failed = sum(not each.passed for each in run.judged)
+    return {
+        "rule": by_rule,
+        "model": by_model,
+        "open": failed - sum(by_rule[kind] + by_model[kind] for kind in KINDS),
+    }
+
+
+def _render(template: str, shown: list[list[Shown]], runs: Sequence[Run], **values: object) -> str:
+    loader = PackageLoader("specloom.reporting")
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["percent"] = tables.percent
+    script, style = (
+        (files("specloom.reporting") / "templates" / name).read_text("utf-8")
+        for name in ("report.js", "report.css")
+    )
+    data = json.dumps(
+        {"runs": [run.name for run in runs], "attempts": shown}, default=_filled, separators=(",", ":")
+    )
+    page = environment.get_template(template).render(
+        values,
+        runs=runs,
+        colours=COLOURS,
+        style=Markup(style),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=Markup(data.replace("<", "\\u003c")),
+    )
+    return page.encode(errors="backslashreplace").decode()
+
+
+def _filled(value: object) -> dict[str, object]:
+    return {name: each for name, each in vars(value).items() if each not in ("", None, [])}

@@ -1,0 +1,97 @@
+"""A run folder as it is now, finished or not."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from specloom.config import runs_home
+from specloom.core.checks import Outcome
+from specloom.core.errors import InputError
+from specloom.journal import MANIFEST, RESULT, RESULTS, read_log, read_manifest
+from specloom.measure.summary import AttemptResult, score
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    name: str
+    command: str
+    started: str
+    settings: dict[str, Any]
+
+    @cached_property
+    def result(self) -> dict[str, Any]:
+        """Empty while the run is unfinished."""
+        try:
+            return (
+                dict(json.loads((self.path / RESULT).read_bytes())) if (self.path / RESULT).exists() else {}
+            )
+        except (ValueError, TypeError) as error:
+            raise InputError(
+                f"{self.path / RESULT} is damaged. Delete it, and run the command again."
+            ) from error
+
+    @cached_property
+    def attempts(self) -> list[AttemptResult]:
+        """The last result of each: an error may have been redone."""
+        return list({each.name: each for each in read_log(self.path / RESULTS, AttemptResult.parse)}.values())
+
+    @cached_property
+    def judged(self) -> list[AttemptResult]:
+        return [each for each in self.attempts if each.outcome is not Outcome.ERROR]
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """Over all that the folder holds, which may be more than its last command asked for."""
+        scores = score(self.attempts, 1)
+        each = max(1, len(self.attempts))
+        return {
+            "run": str(self.path),
+            "name": self.name,
+            **{
+                key: self.settings.get(key)
+                for key in ("suite", "model", "strategy", "protocol", "turns", "user")
+            },
+            "partial": not self.result,
+            **{key: scores[key] for key in ("problems", "attempts", "passed", "outcomes")},
+            "score": scores["pass_at"].get(1),
+            "interval": list(scores["interval"]),
+            "per_attempt": {
+                "calls": scores["calls"] / each,
+                "tokens": (scores["prompt_tokens"] + scores["completion_tokens"]) / each,
+                "seconds": scores["seconds"] / each,
+            },
+        }
+
+
+def open_run(given: str | Path) -> Run:
+    """A folder, or the name of one that `specloom runs` lists."""
+    path = Path(given)
+    if not os.path.exists(path) and os.path.exists(runs_home() / path):
+        path = runs_home() / path
+    manifest = read_manifest(path)
+    return Run(
+        path, path.resolve().name, manifest["command"], str(manifest.get("started", "")), manifest["settings"]
+    )
+
+
+def open_runs(given: Sequence[str | Path]) -> list[Run]:
+    runs = [open_run(each) for each in given]
+    repeated = {name for name, count in Counter(run.name for run in runs).items() if count > 1}
+    return [
+        replace(run, name=f"{run.name} ({at})") if run.name in repeated else run
+        for at, run in enumerate(runs, 1)
+    ]
+
+
+def past_runs() -> list[Path]:
+    """The newest first."""
+    manifests = sorted(
+        runs_home().glob(f"*/{MANIFEST}"), key=lambda path: (path.stat().st_mtime, path), reverse=True
+    )
+    return [path.parent for path in manifests]

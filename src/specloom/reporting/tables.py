@@ -1,0 +1,125 @@
+"""A comparison as rows of text, and as Markdown or CSV in which a name stays a name."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+
+from specloom.reporting.compare import Pair
+from specloom.reporting.runs import Run
+
+Table = list[list[str]]
+MOST_NAMED = 12
+
+
+def percent(share: float | None) -> str:
+    return "none" if share is None else f"{share:.1%}"
+
+
+def scores_table(runs: Sequence[Run]) -> Table:
+    rows = [["run", "strategy", "model", "passed", "score", "95% interval", "calls", "tokens", "seconds"]]
+    for each in (run.summary for run in runs):
+        cost = each["per_attempt"]
+        rows.append(
+            [
+                each["name"] + " (partial)" * each["partial"],
+                f"{each['strategy']}{', single turn' * (each['turns'] == 'single')}",
+                str(each["model"]),
+                f"{each['passed']}/{each['attempts']}",
+                percent(each["score"]),
+                "{:.1%} to {:.1%}".format(*each["interval"]),
+                f"{cost['calls']:.1f}",
+                f"{cost['tokens']:,.0f}",
+                f"{cost['seconds']:.1f}",
+            ]
+        )
+    return rows
+
+
+def pairs_table(pairs: Sequence[Pair]) -> Table:
+    rows = [["a", "b", "problems", "b minus a", "95% interval", "won", "lost", "p", "reading"]]
+    for pair in pairs:
+        low, high = (f"{100 * each:+.1f}" for each in pair.interval)
+        counts = [str(len(pair.won)), str(len(pair.lost))]
+        figures = [
+            str(pair.problems),
+            f"{100 * pair.difference:+.1f}",
+            f"{low} to {high}",
+            *counts,
+            f"{pair.p_value:.2g}",
+        ]
+        rows.append([pair.a.name, pair.b.name, *figures, pair.reading])
+    return rows
+
+
+def cautions(pairs: Sequence[Pair]) -> list[str]:
+    notes = [f"{pair.a.name} and {pair.b.name}: {caveat}." for pair in pairs for caveat in pair.caveats]
+    correction = f", with Holm's correction for {len(pairs)} pairs" if len(pairs) > 1 else ""
+    return [
+        *notes,
+        "Costs are for one attempt, and differences in points."
+        f" p is from an exact sign test over problems{correction}.",
+    ]
+
+
+def problems_won(pairs: Sequence[Pair]) -> list[str]:
+    return [
+        f"{winner.name} beat {loser.name} on {', '.join(names[:MOST_NAMED])}"
+        + (f" and {len(names) - MOST_NAMED} more." if len(names) > MOST_NAMED else ".")
+        for pair in pairs
+        for winner, loser, names in ((pair.b, pair.a, pair.won), (pair.a, pair.b, pair.lost))
+        if names
+    ]
+
+
+def as_markdown(runs: Sequence[Run], pairs: Sequence[Pair]) -> str:
+    def plain(text: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(text.split()))
+
+    tables = [
+        [table[0], ["---"] * len(table[0]), *table[1:]] for table in (scores_table(runs), pairs_table(pairs))
+    ]
+    blocks = ["\n".join(f"| {' | '.join(map(plain, row))} |" for row in table) for table in tables]
+    return (
+        "\n\n".join(
+            [*blocks, "\n".join(f"- {plain(note)}" for note in [*cautions(pairs), *problems_won(pairs)])]
+        )
+        + "\n"
+    )
+
+
+def as_csv(pairs: Sequence[Pair]) -> str:
+    """A row for each pair, with both runs' figures."""
+    rows = [
+        {
+            **{
+                f"{side}{suffix}": value
+                for side, run in (("a", pair.a), ("b", pair.b))
+                for suffix, value in {
+                    "": run.name,
+                    **{f"_{key}": run.summary[key] for key in ("model", "strategy", "score")},
+                    **{f"_{key}": value for key, value in run.summary["per_attempt"].items()},
+                }.items()
+            },
+            "problems": pair.problems,
+            "difference": pair.difference,
+            "low": pair.interval[0],
+            "high": pair.interval[1],
+            "p_value": pair.p_value,
+            "won": " ".join(pair.won),
+            "lost": " ".join(pair.lost),
+            "caveats": "; ".join(pair.caveats),
+        }
+        for pair in pairs
+    ]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        [rows[0], *([*map(_no_formula, row.values())] for row in rows)]
+    )
+    return text.getvalue()
+
+
+def _no_formula(value: object) -> object:
+    return (
+        f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    )

@@ -1,0 +1,85 @@
+"""What was released stays: `fixtures/surface.json` may only grow, and the stored formats still open."""
+
+import dataclasses
+import inspect
+import io
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from fakes import RIGHT, Scripted, chat, inc_problem, write_rows
+
+import specloom
+from specloom.cli.main import COMMANDS
+from specloom.config import Settings, load_settings, runs_home, user_config_file
+
+FIXTURES = Path(__file__).parent / "fixtures"
+# Of these two, the docs promise only so much.
+PROMISED = {"Context": ["ask", "model"], "Draft": ["task", "best", "solved"]}
+
+
+def members(name):
+    value = getattr(specloom, name)
+    if name in PROMISED:
+        return [each for each in PROMISED[name] if each in {*dir(value), *value.__annotations__}]
+    if dataclasses.is_dataclass(value):
+        return [field.name for field in dataclasses.fields(value)]
+    return [] if inspect.isclass(value) else list(inspect.signature(value).parameters)
+
+
+def test_the_public_surface_is_the_pinned_one(cli, server):
+    server.answers = [chat(RIGHT)]
+    suite = write_rows("suite.jsonl", [inc_problem()])
+    commands = [
+        ("solve", "inc(x)", "-e", "inc(1) == 2", *server.flags),
+        ("bench", suite, "--run-dir", "run", *server.flags),
+        ("grade", suite, "run/samples.jsonl"),
+        ("audit", suite),
+        ("compare", "run", "run"),
+        ("runs",),
+    ]
+    surface = {
+        "python": {name: members(name) for name in specloom.__all__},
+        "flags": {
+            name: sorted(set(re.findall(r"(?m)^\W(?: \*)? +(--[\w-]+)", cli(name, "--help").out)))
+            for name in COMMANDS
+        },
+        "settings": sorted(Settings.model_fields),
+        "json": {command[0]: sorted(cli(*command, "--json").json) for command in commands},
+    }
+    assert surface == json.loads((FIXTURES / "surface.json").read_text())
+
+
+@pytest.fixture
+def stored():
+    shutil.copytree(FIXTURES / "format-1", ".", dirs_exist_ok=True)
+
+
+def test_stored_runs_open(cli, stored):
+    assert cli("runs", "run", "--json").json["passed"] == 1
+    assert cli("runs", "solve", "--json").json["status"] == "verified"
+    assert [cli("report", run, "-o", f"{run}.html").status for run in ("run", "solve")] == [0, 0]
+
+
+def test_a_stored_forged_suite_opens(cli, stored):
+    assert cli("audit", "forged.json", "--json").json["sound"] == 1
+    assert specloom.bench("forged.json", model=Scripted(RIGHT)).protocol == "strict"
+
+
+def test_stored_settings_open(stored):
+    user_config_file().parent.mkdir(parents=True)
+    shutil.move("config.toml", user_config_file())
+    assert (load_settings({}).max_tokens, load_settings({}).escalate) == (4000, "openai/strong")
+
+
+def test_a_stored_chat_resumes(cli, server, stored, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("/show\n"))
+    cli("chat", *server.flags)
+    shutil.move("chat.jsonl", next(runs_home().glob("chat-*")) / "chat.jsonl")
+    monkeypatch.setattr("sys.stdin", io.StringIO("/show\n"))
+    assert (
+        cli("chat", *server.flags).out
+        == "# Define inc.\ndef inc(x):\n    return x + 1\nok      inc(1) == 2\n"
+    )
