@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from specloom.core.task import Task
 from specloom.deliver import Delivery, check_is_not_the_requirement
 from specloom.files import read_text, write_text
 from specloom.journal import RESULT, RunBusyError, RunFolder, new_run_path, to_json
+from specloom.models.registry import runs_here
 from specloom.order import Agrees, Order
 from specloom.project.opening import Site, alone, in_project
 from specloom.project.world import World
@@ -88,16 +90,24 @@ def fulfil(
     task, target = order.read()
     delivery = order.delivery(task, target, settings.tests_dir, audience.agrees)
     with ExitStack() as stack:
-        method = open_method(model, strategy, "auto", settings, 1, audience.progress, stack)
+
+        @cache
+        def prepared() -> Site:
+            if not target:
+                return alone(task, settings, stack)
+            audience.progress("Checking the project", 0, None)
+            is_local = model.info.local if model and not isinstance(model, str) else runs_here(settings.model)
+            return in_project(target, task, order.tests, order.allow_failing, is_local, settings, stack)
+
+        def progress(label: str, done: int, total: int | None) -> None:
+            # A model at hand loads while the site is set up. A download waits, in case that fails.
+            prepared()
+            audience.progress(label, done, total)
+
+        method = open_method(model, strategy, "auto", settings, 1, progress, stack)
         started = time.monotonic()
         method.load_ahead()
-        audience.progress("Preparing the sandbox", 0, None)
-        if target:
-            site = in_project(
-                target, task, order.tests, order.allow_failing, method.model.info, settings, stack
-            )
-        else:
-            site = alone(task, settings, stack)
+        site = prepared()
         run = _open_run(
             site.task,
             {

@@ -160,7 +160,7 @@ def test_codegens_base_model_protocol():
         'import numpy as np\n\n# Assign the list [10, 25, 30] to a variable named "celsius".\ncelsius = [10, 25, 30]\n\n'
         '# Convert each to Fahrenheit and store the list as "fahrenheit".\n'
     )
-    assert [event["kind"] for event in read_rows(result.run / "events.jsonl")] == ["asked"] * 3
+    assert [event["kind"] for event in read_rows(result.run / "events.jsonl")] == ["posed", "asked"] * 3
 
 
 def test_steps_by_chat_and_as_a_single_turn():

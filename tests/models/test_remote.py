@@ -86,7 +86,7 @@ def test_each_refused_parameter_is_adapted_once(server):
 
 def test_what_was_really_sent_is_in_the_journal(server, cli):
     server.answers = [refusal(400, "`temperature` is deprecated for this model."), chat(RIGHT)]
-    (asked, *_) = read_rows(Path(cli(*SOLVE, *server.flags).json["run"], "events.jsonl"))
+    (_, asked, *_) = read_rows(Path(cli(*SOLVE, *server.flags).json["run"], "events.jsonl"))
     assert set(asked["reply"]["sent"]) == {"max_tokens", "seed"}
 
 

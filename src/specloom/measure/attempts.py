@@ -74,6 +74,7 @@ class Attempts:
             seconds=round(context.cost.seconds, 3),
             fallbacks=sorted({note.stage for note in context.notes if note.topic == "fallback"}),
             warnings=context.warnings,
+            turns=len(problem.turns),
             questions=len(context.choices),
             isolation=self.sandbox.isolation,
             **found,

@@ -78,7 +78,9 @@ def _connected(address: str) -> Iterator[None]:
         with kept_local() if address == "local" else nullcontext():
             ray.init(address, include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, ValueError, OverflowError, RuntimeError) as error:
-        raise InputError(f"Can't reach Ray at {address} ({error}). Check it, or give --ray no address.") from error
+        raise InputError(
+            f"Can't reach Ray at {address} ({error}). Check it, or give --ray no address."
+        ) from error
     try:
         yield
     finally:

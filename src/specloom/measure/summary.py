@@ -36,6 +36,7 @@ class AttemptResult:
     # Under `auto`: where the last program came from, and how many questions were put.
     rung: str = ""
     questions: int = 0
+    turns: int = 1
     isolation: str = ""
     perplexity: float | None = None
     # For a tree: each turn's level, the judged turns' outcomes, and dependencies called and named.

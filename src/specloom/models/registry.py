@@ -27,6 +27,10 @@ class OpenModel(Model, Protocol):
     def close(self) -> None: ...
 
 
+def runs_here(value: str) -> bool:
+    return value.strip().partition("/")[0].lower() not in (*SERVICES, "ollama")
+
+
 def open_model(
     value: str, base_url: str | None, window: int | None, attempts: int, progress: Progress
 ) -> OpenModel:

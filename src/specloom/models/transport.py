@@ -5,7 +5,9 @@ import json
 import random
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import httpx2
@@ -56,12 +58,15 @@ class Transport:
         self._secrets = [secret for secret in (key, url.password) if secret]
         self._key_advice = key_advice
         self._throttle = Throttle()
-        self._client = httpx2.Client(
+        # A client's own pool costs time in the square of its connections, so each request borrows a client.
+        self._idle: list[httpx2.Client] = []
+        self._new_client = partial(
+            httpx2.Client,
             base_url=url.copy_with(query=None),
             params=url.params,
             headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=httpx2.Timeout(SILENCE_SECONDS, connect=10),
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+            verify=httpx2.create_ssl_context(),
             trust_env=url.host not in ("localhost", "127.0.0.1", "::1"),
         )
 
@@ -95,7 +100,19 @@ class Transport:
         raise AssertionError("the last try returns or raises")
 
     def close(self) -> None:
-        self._client.close()
+        while self._idle:
+            self._idle.pop().close()
+
+    @contextmanager
+    def _client(self) -> Iterator[httpx2.Client]:
+        try:
+            client = self._idle.pop()
+        except IndexError:
+            client = self._new_client()
+        try:
+            yield client
+        finally:
+            self._idle.append(client)
 
     def _exchange(
         self, path: str, body: dict[str, Any], on_chunk: OnChunk | None
@@ -104,7 +121,8 @@ class Transport:
         deadline = time.monotonic() + LONGEST_ANSWER_SECONDS
         with (
             self._throttle.turn() as report,
-            self._client.stream("POST", path, content=json.dumps(body), headers=headers) as response,
+            self._client() as client,
+            client.stream("POST", path, content=json.dumps(body), headers=headers) as response,
         ):
             for piece in response.iter_text():
                 text += piece

@@ -11,7 +11,6 @@ from pathlib import Path
 from specloom.config import Settings
 from specloom.core.checks import Asserts, Job, Place
 from specloom.core.errors import InputError
-from specloom.core.exchange import ModelInfo
 from specloom.core.ports import Sandbox
 from specloom.core.task import Task
 from specloom.project.baseline import examined
@@ -59,7 +58,7 @@ def in_project(
     task: Task,
     tests: Path | None,
     allow_failing: bool,
-    model: ModelInfo,
+    is_local: bool,
     settings: Settings,
     stack: ExitStack,
 ) -> Site:
@@ -80,7 +79,7 @@ def in_project(
         module_name(path),
         target.encoding,
     )
-    room = min(LOCAL_ROOM if model.local else HOSTED_ROOM, model.window or HOSTED_ROOM)
+    room = min(LOCAL_ROOM if is_local else HOSTED_ROOM, settings.window or HOSTED_ROOM)
     offered = most_relevant(
         index_of(snapshot, target, task),
         f"{task.name} {task.stub} {task.requirement} {task.background}",

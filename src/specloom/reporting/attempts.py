@@ -39,9 +39,7 @@ def shown_of(run: Run, attempts: list[AttemptResult], with_prompts: bool) -> Ite
         story = stories[each.name]
         if each.levels:
             story.judged(each.turn_outcomes, each.outcome)
-        written = (
-            str(each.code.get("solution") or "\n".join(map(str, each.code.get("turns") or ())))
-        )
+        written = str(each.code.get("solution") or "\n".join(map(str, each.code.get("turns") or ())))
         cost = _cost(each.calls, each.prompt_tokens + each.completion_tokens, each.seconds)
         notes = ["It passed the visible examples."] if each.passed_visible and not each.passed else []
         yield Shown(

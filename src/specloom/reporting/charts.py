@@ -55,11 +55,11 @@ def cost_chart(runs: Sequence[tuple[int, Run]], inches: float) -> str:
                 str(number + 1), (tokens, summary["score"]), xytext=(7, 4), textcoords="offset points"
             )
         axes.set_xlim(0, 1.12 * max(1, *(run.summary["per_attempt"]["tokens"] for _, run in runs)))
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, min(1.02, max(run.summary["interval"][1] for _, run in runs) // 0.2 * 0.2 + 0.21))
         axes.set_xlabel("Tokens an attempt, prompt plus completion")
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.locator_params(nbins=5)
-        axes.tick_params(length=0, labelcolor=INK)
+        axes.tick_params(length=0, pad=6, labelcolor=INK)
         axes.grid(axis="y", color=RULE)
         axes.spines[:].set_visible(False)
         figure.savefig(

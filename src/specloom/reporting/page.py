@@ -57,8 +57,9 @@ def report_on(runs: Sequence[Run], labeller: Model | None, progress: Progress) -
         charts={
             name: [Markup(cost_chart(own, inches)) for inches in (7.0, 3.9)] for name, own in suites.items()
         },
+        breakdowns=_breakdowns(runs),
         trees=[
-            (number, run, scores)
+            (number, scores)
             for number, run in enumerate(runs)
             if (scores := tree_scores([each for each in run.judged if each.levels]))
         ],
@@ -75,6 +76,19 @@ def _first_attempts(run: Run, most: int) -> list[AttemptResult]:
         key=lambda each: (each.sample, natural(each.id)),
     )
     return sorted(kept[:most], key=lambda each: (natural(each.id), each.sample))
+
+
+def _breakdowns(runs: Sequence[Run]) -> dict[str, dict[float, dict[int, list[bool]]]]:
+    """By measure, by its value, and by the run's number."""
+    found: dict[str, dict[float, dict[int, list[bool]]]] = {}
+    for number, run in enumerate(runs):
+        for each in run.judged if any(each.turns > 1 for each in run.judged) else ():
+            measures = {"Turns": float(each.turns)}
+            if each.levels:
+                measures |= {"Depth": max(each.levels), "DSC": round(each.turns / max(each.levels), 2)}
+            for measure, value in measures.items():
+                found.setdefault(measure, {}).setdefault(value, {}).setdefault(number, []).append(each.passed)
+    return found
 
 
 def _label(attempts: list[Shown], model: Model, progress: Progress) -> None:

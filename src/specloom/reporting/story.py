@@ -63,7 +63,15 @@ class Story:
                 self._current, self._program, self._reply = name, "", None
                 if name:
                     self.functions[name] = Function(name, uses)
-                self._step(f"Requirement of {name}" if name else "Requirement", text)
+                turn = sum(step.title.startswith("Requirement") for step in self.steps) + 1
+                self._step(
+                    f"Requirement of {name}"
+                    if name
+                    else f"Requirement, turn {turn}"
+                    if turn > 1
+                    else "Requirement",
+                    text,
+                )
             case Asked():
                 self._asked(event)
             case Ran(purpose="check"):

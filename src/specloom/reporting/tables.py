@@ -17,7 +17,19 @@ def percent(share: float | None) -> str:
 
 
 def scores_table(runs: Sequence[Run]) -> Table:
-    rows = [["run", "strategy", "model", "passed", "score", "95% interval", "calls", "tokens", "seconds"]]
+    rows = [
+        [
+            "run",
+            "strategy",
+            "model",
+            "passed",
+            "score",
+            "95% interval",
+            "calls each",
+            "tokens each",
+            "seconds each",
+        ]
+    ]
     for each in (run.summary for run in runs):
         cost = each["per_attempt"]
         rows.append(
@@ -57,8 +69,7 @@ def cautions(pairs: Sequence[Pair]) -> list[str]:
     correction = f", with Holm's correction for {len(pairs)} pairs" if len(pairs) > 1 else ""
     return [
         *notes,
-        "Costs are for one attempt, and differences in points."
-        f" p is from an exact sign test over problems{correction}.",
+        f"Differences are in points. p is from an exact sign test over problems{correction}.",
     ]
 
 

@@ -19,7 +19,11 @@ def check_texts(record: dict[str, Any]) -> None:
         if key in REQUIRED_TEXTS or (key in OTHER_TEXTS and value is not None):
             if not isinstance(value, str):
                 raise TypeError(f"its {key} must be text")
-        elif key in TEXT_LISTS and value and not (isinstance(value, list) and all(isinstance(each, str) for each in value)):
+        elif (
+            key in TEXT_LISTS
+            and value
+            and not (isinstance(value, list) and all(isinstance(each, str) for each in value))
+        ):
             raise TypeError(f"its {key} must be a list of texts")
     for part in record.get("subproblems") or ():
         check_texts(part)

@@ -13,6 +13,7 @@ STATE, GROUP, CPU_FIELDS, KERNEL_FIELD, RESIDENT = 0, 2, slice(11, 15), 12, 21
 # A virtual machine can take many seconds to hand out a GiB that it has never touched. That is the
 # host's slowness, not the program's, and would make a timeout of what is a memory overrun elsewhere.
 PAGING_SECONDS_PER_BYTE = 30 / (1 << 30)
+ORDINARY_BYTES = 64 << 20
 
 
 class Usage:
@@ -48,7 +49,7 @@ class Usage:
 
 def charged_seconds(fields: list[bytes]) -> float:
     """A process's CPU time, less what the kernel may have spent on the memory that it holds."""
-    paging = int(fields[RESIDENT]) * PAGE * PAGING_SECONDS_PER_BYTE
+    paging = max(0, int(fields[RESIDENT]) * PAGE - ORDINARY_BYTES) * PAGING_SECONDS_PER_BYTE
     return sum(map(int, fields[CPU_FIELDS])) * TICK - min(int(fields[KERNEL_FIELD]) * TICK, paging)
 
 
