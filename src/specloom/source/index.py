@@ -1,6 +1,6 @@
 """What a project defines, and which of it a task is likely to need.
 
-Headers are found by pattern rather than by parsing, which is twenty times as fast and survives a
+Headers are found by pattern rather than by parsing, which is much faster and survives a
 file that doesn't parse.
 """
 
