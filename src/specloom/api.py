@@ -165,7 +165,13 @@ def _delivered(
                 solution,
                 notes=(*solution.notes, f"{world.target.path} is as it was. --force writes unverified code."),
             )
-    return replace(solution, files=delivery.write(data, draft.task, draft.best.results))
+    # A stub's doctests stay in its file, and need no copy.
+    given = [
+        (example, result)
+        for example, result in zip(draft.task.examples, draft.best.results, strict=True)
+        if not (world and example.origin == "requirement" and ">>>" in draft.task.stub)
+    ]
+    return replace(solution, files=delivery.write(data, draft.task, given))
 
 
 def _open_run(task: Task, manifest: dict[str, Any]) -> RunFolder:

@@ -30,7 +30,7 @@ from specloom.core.ports import (
     no_progress,
 )
 from specloom.core.task import Task
-from specloom.flight import Flight
+from specloom.flight import Flight, prepare
 
 # New tokens that a task may spend after its first try, where the user set no budget.
 LOCAL_ALLOWANCE = 1_100
@@ -227,9 +227,10 @@ class Context:
             return
         while seeded and not self._budget.covers(seeded):
             seeded.pop()
-        if len(seeded) > 1 and not self._flights:
-            model.prepare(seeded)
-        self._flights |= {each: Flight(self._model, each) for each in seeded if each not in self._flights}
+        new = [each for each in seeded if each not in self._flights]
+        delay = prepare(model, new) if len(new) > 1 and not self._flights else 0.0
+        for each in new:
+            self._flights[each] = Flight(self._model, each, delay=delay if each is new[0] else 0.0)
 
     def _cancel_flights(self) -> None:
         flights, self._flights = [*self._flights.values()], {}

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from specloom.core.checks import Asserts, CheckResult
 from specloom.core.errors import InputError
-from specloom.core.task import Task
+from specloom.core.task import Example, Task
 from specloom.files import check_writable, replacing
 from specloom.project.layout import is_marked, module_name
 from specloom.source.testfile import pytest_file
@@ -33,11 +33,9 @@ class Delivery:
         check_writable(self._folder / f".{self._label}")
         self._original = _content(path)
 
-    def write(self, code: bytes, task: Task, results: Sequence[CheckResult]) -> tuple[Path, ...]:
+    def write(self, code: bytes, task: Task, checked: Sequence[tuple[Example, CheckResult]]) -> tuple[Path, ...]:
         files = {self._path: code}
-        given = [
-            pair for pair in zip(task.examples, results, strict=True) if isinstance(pair[0].check, Asserts)
-        ]
+        given = [pair for pair in checked if isinstance(pair[0].check, Asserts)]
         if given:
             relative = os.path.relpath(self._path.resolve(), self._folder.resolve())
             task = replace(task, examples=tuple(example for example, _ in given))

@@ -3,19 +3,31 @@
 import math
 import threading
 import time
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 
 from specloom.core.exchange import Reply, Request
-from specloom.core.ports import Model, Streamer, Watch
+from specloom.core.ports import Batcher, Model, Streamer, Watch
 
 
 class CalledOffError(Exception):
     pass
 
 
+def prepare(model: Batcher, requests: Sequence[Request]) -> float:
+    """Returns the seconds that it took."""
+    started = time.monotonic()
+    model.prepare(requests)
+    return time.monotonic() - started
+
+
 class Flight:
-    def __init__(self, model: Model, request: Request, watch: Watch | None = None) -> None:
+    def __init__(
+        self, model: Model, request: Request, watch: Watch | None = None, delay: float = 0.0
+    ) -> None:
+        """`delay` was spent waiting for it before it set off."""
+        self._delay = delay
         self.tokens = 0
         self._watch = watch
         self._called_off = False
@@ -25,8 +37,8 @@ class Flight:
 
     def land(self, seconds: float) -> Reply | None:
         """None after `seconds`. A reply takes as long as it was waited for, so overlaps count once."""
-        started = time.monotonic()
-        self._thread.join(None if seconds == math.inf else seconds)
+        started = time.monotonic() - self._delay
+        self._thread.join(None if seconds == math.inf else max(0, seconds - self._delay))
         if not self._reply.done():
             self.call_off()
             return None

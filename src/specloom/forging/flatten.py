@@ -18,7 +18,7 @@ UNSTEADY = {
     "the clock": "time. .now .today .utcnow",
     "randomness": "random. secrets. .uuid1 .uuid4 .urandom",
     "the world outside": "subprocess. socket. tempfile. shutil. locale. gettext. threading."
-    " .environ .getenv .getcwd .listdir .exists .argv open. input.",
+    " .environ .getenv .getcwd .listdir .exists .expanduser .abspath .argv open. input.",
 }
 # A module's name, and a name in it.
 Key = tuple[str, str]
@@ -33,7 +33,7 @@ class Module:
     @cached_property
     def providers(self) -> dict[str, list[Statement]]:
         found: dict[str, list[Statement]] = {}
-        for statement in statements_in(self.text):
+        for statement in (each for top in statements_in(self.text) for each in self._branch_taken(top)):
             if statement.node and not is_main_guard(statement.node):
                 for name in sets_up(statement, {}):
                     # A later definition takes the place of an earlier one, or of its overloads.
@@ -44,6 +44,18 @@ class Module:
                     )
                     found[name] = [*earlier, statement]
         return found
+
+    def _branch_taken(self, statement: Statement) -> list[Statement]:
+        """Of a `try` around imports, the part that runs where only the standard library is installed."""
+        node = statement.node
+        if not (isinstance(node, ast.Try) and node.handlers and "Import" in ast.unparse(node.handlers[0]).partition("\n")[0]):
+            return [statement]
+        at_hand = {*sys.stdlib_module_names, self.name.partition(".")[0]}
+        works = all(self.package_of(each) in at_hand for each in node.body if isinstance(each, Import))
+        return statements_in(ast.unparse(ast.Module([*node.body, *node.orelse] if works else node.handlers[0].body, [])))
+
+    def package_of(self, node: Import) -> str:
+        return (self.source_of(node) if isinstance(node, ast.ImportFrom) else node.names[0].name).partition(".")[0]
 
     def source_of(self, node: ast.ImportFrom) -> str:
         package = self.name if self.is_package else self.name.rpartition(".")[0]
@@ -110,10 +122,7 @@ class Flattener:
     def _import(self, node: Import, name: str, module: Module) -> str:
         single = copy.copy(node)
         single.names = [each for each in node.names if (each.asname or each.name.partition(".")[0]) == name]
-        source = module.source_of(node) if isinstance(node, ast.ImportFrom) else single.names[0].name
-        if source.partition(".")[0] not in sys.stdlib_module_names:
-            raise DroppedError("it needs a package outside the standard library", source)
-        _check_steady({f"{source.partition('.')[0]}.", *(f".{each.name}" for each in single.names)})
+        _check_import(single, module)
         self._imports[name] = ast.unparse(single)
         return name
 
@@ -131,8 +140,9 @@ class Flattener:
             changes and _stores_into(node, changes)
         ):
             raise DroppedError("it depends on global state")
-        if any(isinstance(each, Import) for each in ast.walk(node)):
-            raise DroppedError("it has an import that can't be followed")
+        for inner in ast.walk(node):
+            if isinstance(inner, Import):
+                _check_import(inner, module)
         _check_steady(
             {
                 *(f".{each.attr}" for each in ast.walk(node) if isinstance(each, ast.Attribute)),
@@ -192,6 +202,14 @@ def _stores_into(node: ast.stmt, names: set[str]) -> bool:
         for part in ast.walk(node)
         if isinstance(part, ast.Subscript | ast.Attribute)
     )
+
+
+def _check_import(node: Import, module: Module) -> None:
+    if (package := module.package_of(node)) == module.name.partition(".")[0]:
+        raise DroppedError("it has an import that can't be followed")
+    if package not in sys.stdlib_module_names:
+        raise DroppedError("it needs a package outside the standard library", package)
+    _check_steady({f"{package}.", *(f".{each.name}" for each in node.names)})
 
 
 def _check_steady(uses: set[str]) -> None:
