@@ -121,6 +121,9 @@ def fulfil(
         audience.on_start(site.task, method, site.isolation)
         draft, context = _work(site, method, run, audience)
         solution = _solution(draft, method, context, site, run.path, time.monotonic() - started)
+        if site.world and solution.code and not order.into:
+            # As it was checked: with the imports of the project's functions.
+            solution = replace(solution, code=site.world.file_with(solution.code).decode())
         if solution.code:
             write_text(run.path / "solution.py", solution.code)
         if delivery:

@@ -1,8 +1,10 @@
 """A program that grows a message at a time. Every change is logged, so a chat can be left and resumed."""
 
+import io
 import json
 import os
 import re
+import tokenize
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -18,7 +20,7 @@ from specloom.core.errors import InputError
 from specloom.core.events import Event
 from specloom.core.ports import Progress, Watch
 from specloom.core.task import Example, Task
-from specloom.files import check_writable, write_text
+from specloom.files import check_writable, replacing
 from specloom.journal import RunFolder
 from specloom.project.layout import project_sandbox, root_of
 from specloom.project.target import Target
@@ -85,18 +87,22 @@ class Chat:
 
     def extend(self, message: str, watch: Watch | None, on_event: Callable[[Event], None]) -> Step:
         message = cleaned(message).strip()
+        if not (earlier := self._effects()).passed:
+            raise InputError(
+                f"The script fails before this step: {earlier.detail}."
+                " It runs with no stdin and none of your files. Edit it, or /new."
+            )
         passed = [example for example, result in self.check_examples() if result.passed]
         task = self._task(message, passed)
         best = checked_step(Draft(task), self._context(message, watch, on_event)).best
         assert best
         if refusal := _refusal(best, task, passed):
             return Step(best.added, "", refusal)
-        earlier = self._output()
         self._become(replace(self.state, program=best.code, cause=message))
         notes = [f"Still failing: {result.detail}" for result in best.results if not result.passed]
         if task.surroundings:
             notes.append("The program is long, so the model saw its oldest parts only by name.")
-        return Step(best.added, self._output().removeprefix(earlier), notes=notes)
+        return Step(best.added, self._effects().output.removeprefix(earlier.output), notes=notes)
 
     def add_example(self, text: str) -> CheckResult:
         with readable():
@@ -121,14 +127,25 @@ class Chat:
 
     def save(self, path: Path, may_replace: Callable[[Path], bool]) -> None:
         check_writable(path)
-        held = Target.read(path).text
+        held = (target := Target.read(path)).text
         if (
             os.path.exists(path)
             and held not in (self._saved.get(str(path.resolve())), self.state.program)
             and not may_replace(path)
         ):
             raise InputError(f"{path} holds other text, and was left alone. Give /save another name.")
-        write_text(path, self.state.program)
+        declared = tokenize.detect_encoding(io.BytesIO(self.state.program.encode(errors="replace")).readline)[
+            0
+        ]
+        text = self.state.program.replace("\n", "\r\n") if b"\r\n" in target.original else self.state.program
+        try:
+            data = text.encode(target.encoding if target.encoding == "utf-8-sig" else declared)
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"The script declares {declared}, which can't hold {text[error.start]!r}. /undo that step."
+            ) from error
+        with replacing(path) as temporary:
+            temporary.write_bytes(data)
         self._record(saved=str(path.resolve()), text=self.state.program)
 
     def _task(self, message: str, passed: list[Example]) -> Task:
@@ -176,8 +193,8 @@ class Chat:
             sample=repeats,
         )
 
-    def _output(self) -> str:
-        return self._sandbox.run(Job(self.state.program, (Effects(),), seconds=STEP_SECONDS))[0].output
+    def _effects(self) -> CheckResult:
+        return self._sandbox.run(Job(self.state.program, (Effects(),), seconds=STEP_SECONDS))[0]
 
     def _become(self, state: State) -> None:
         self._record(state=state)

@@ -236,12 +236,9 @@ class Context:
         flights, self._flights = [*self._flights.values()], {}
         for flight in flights:
             flight.call_off()
-        key = digest("cancelled", self._count("cancelled"))
         if flights:
+            key = digest("cancelled", len(self._journal))
             self._append(Cancelled(key, len(flights), sum(flight.tokens for flight in flights)))
-        if isinstance(event := self._journal.get(key), Cancelled):
-            self.cost.calls += event.calls
-            self.cost.completion_tokens += event.completion_tokens
 
     def _reply(self, model: Model, request: Request, purpose: str, by_user: bool) -> Reply:
         key = self._key(request, by_user)

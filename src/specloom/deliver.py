@@ -33,7 +33,9 @@ class Delivery:
         check_writable(self._folder / f".{self._label}")
         self._original = _content(path)
 
-    def write(self, code: bytes, task: Task, checked: Sequence[tuple[Example, CheckResult]]) -> tuple[Path, ...]:
+    def write(
+        self, code: bytes, task: Task, checked: Sequence[tuple[Example, CheckResult]]
+    ) -> tuple[Path, ...]:
         files = {self._path: code}
         given = [pair for pair in checked if isinstance(pair[0].check, Asserts)]
         if given:
@@ -63,7 +65,7 @@ class Delivery:
         """None where the tests can't count on importing it by name."""
         name = module_name(self._path.resolve())
         usable = all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split("."))
-        reachable = relative == f"{name}.py" or self._path.with_name("__init__.py").exists()
+        reachable = relative == f"{name}.py" or "." in name or self._path.name == "__init__.py"
         return (
             name
             if usable and reachable and self._path.suffix == ".py" and name not in sys.stdlib_module_names

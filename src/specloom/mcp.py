@@ -71,12 +71,14 @@ class Tools:
         tests: str | None = None,
         ask: bool = True,
         force: bool = False,
+        allow_failing: bool = False,
     ) -> Result:
         """Write a Python function and check it in a sandbox.
 
         examples: such as "f(1) == 2" or "f(-1) raises ValueError". output: a new file to write. into: a file
         of the project to add it to, or whose stub to fill. tests: a pytest file that specifies it.
-        force: replace what exists, and write unverified code. With ask, the status may be "question":
+        force: replace what exists, and write unverified code. allow_failing: go on without the
+        project's tests that fail already. With ask, the status may be "question":
         then call `answer`. Otherwise it is "verified", "unverified" or "failed".
         """
         with _reported():
@@ -86,7 +88,8 @@ class Tools:
                 self._inside(tests),
                 self._inside(output),
                 self._inside(into),
-                boundary=self._folder,
+                allow_failing,
+                self._folder,
             )
             return self._go_on(order, force, Client({}) if ask else AbsentUser())
 

@@ -14,7 +14,7 @@ from specloom.project.opening import imports_in
 from specloom.project.target import Target
 from specloom.source.requirement import read_task
 from specloom.source.splice import find_definition
-from specloom.source.syntax import is_stub, parse
+from specloom.source.syntax import is_stub, names_defined, names_in, parse
 from specloom.source.targets import task_in
 
 # Puts a yes-or-no question to the user, after showing them a diff, if any.
@@ -65,6 +65,11 @@ class Order:
             self.into, f"{self.into.stem.strip('_')}_{task.name.strip('_').lower()}", tests_dir, self.boundary
         )
         old = find_definition(parse(target.text) or ast.Module([], []), task.name, task.owner)
+        if not (old or task.owner) and task.name in names_in(target.text)[0] - names_defined(target.text):
+            raise InputError(
+                f"{self.into} binds {task.name} by an import, an assignment or a condition."
+                " Remove that, or choose another name."
+            )
         if (
             old
             and not is_stub(old)

@@ -84,3 +84,9 @@ def test_mistakes_are_named_and_nothing_is_overwritten(talk):
         )
     )
     assert (done.status, Path("other.py").read_text()) == (0, "mine = 1\n")
+
+
+def test_saving_keeps_the_encoding_and_newlines(talk):
+    Path("script.py").write_bytes(old := b"# coding: latin-1\r\nname = 'caf\xe9'\r\n")
+    talk(["Print it.", "/save"], "print(name)")
+    assert Path("script.py").read_bytes() == old + b"\r\n# Print it.\r\nprint(name)\r\n"

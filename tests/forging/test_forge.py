@@ -9,11 +9,12 @@ import specloom
 WORDS = "It takes some values and returns the result of them."
 PROJECT = {
     "kit/__init__.py": "from .text import *\n",
-    "kit/maths.py": "import math\nLIMIT = 100\n\ndef _clip(n: int) -> int:\n    return min(n, LIMIT)\n\ndef root(n):\n    return math.isqrt(_clip(n))\n",
+    "kit/maths.py": "import math\nLIMIT = 100\n\ndef _clip(n: int) -> int:\n    return min(n, LIMIT)\n\nSize = int\ndef root(n: Size):\n    return math.isqrt(_clip(n))\n",
     "kit/text.py": "from . import maths\nfrom .maths import root as side\n\ndef _clip(text):\n    return text[:9]\n\ndef square(text):\n    return side(len(_clip(text))) + maths.LIMIT\n\ndef take(items):\n    return items.pop()\n",
-    "kit/odd.py": "import random, time\nSEEN = []\n\ndef now(x): return time.time() + x\ndef roll(x): return random.random() + x\ndef note(x):\n    SEEN.append(x)\n    return len(SEEN)\ndef thing(x): return object()\ndef same(x): return 1\ndef unused(x): return x\n",
+    "kit/odd.py": "import random, time\nSEEN = []\n\ndef now(x): return time.time() + x\ndef roll(x): return random.random() + x\ndef note(x):\n    SEEN.append(x)\n    return len(SEEN)\ndef thing(x): return object()\ndef same(x): return 1\ndef unused(x): return x\ndef tiny(x): return x * 1e-9\ndef order(x): return list(set('abcdefgh'[:x + 3]))\ndef look(x): return TABLE[x]\n"
+    + f"TABLE = {[*range(500)]}\n",
     "kit/broken.py": "def f(:\n",
-    "tests/test_kit.py": "from kit import square, take, maths, odd\n\ndef test_all():\n    for n in (1, 4, 30):\n        square('x' * n), take([0, n]), maths.root(n * 10)\n        odd.now(n), odd.roll(n), odd.note(n), odd.thing(n), odd.same(n)\n",
+    "tests/test_kit.py": "from kit import square, take, maths, odd\n\ndef test_all():\n    for n in (1, 4, 30):\n        square('x' * n), take([0, n]), maths.root(n * 10)\n        odd.now(n), odd.roll(n), odd.note(n), odd.thing(n), odd.same(n), odd.tiny(n), odd.order(n), odd.look(n)\n",
     "tests/test_hangs.py": "def test_forever():\n    while True: pass\n",
 }
 PAGE = """<html><head><title>Problem</title></head><body><div class="problem-statement"><div class="header">
@@ -49,6 +50,9 @@ def test_a_repository(cli):
         "note": "it depends on global state",
         "thing": "its arguments or results can't be rebuilt",
         "same": "a constant would pass its tests",
+        "tiny": "a constant would pass its tests",
+        "order": "it fails its recorded calls when it stands alone",
+        "look": "it needs more data than a statement can hold",
         "unused": "no test calls it",
     }
     square, root = by_id()["kit.text.square"], by_id()["kit.maths.root"]["subproblems"]
@@ -62,6 +66,7 @@ def test_a_repository(cli):
         True,
         True,
     )
+    assert "`def root(n)`" in root[1]["statement"]
     assert ("isqrt" in root[1]["statement"], "secret" in root[1]["statement"]) == (False, False)
     assert by_id()["kit.text.take"]["subproblems"][0]["test_code"][0] == {
         "input": "(([0, 1],), {})",
@@ -138,11 +143,14 @@ def test_bad_rows_and_hanging_solutions_are_skipped():
         {**row("torn"), "public_tests": {"input": []}},
         row("exits", "import os; os._exit(3)"),
     ]
-    result = specloom.forge(write_rows("rows.jsonl", rows), "suite.json", model=Scripted(WORDS))
-    assert ([each["id"] for each in result.dropped], by_id()["good"]["rating"]) == (
-        ["exits", "rows.jsonl, line 2"],
-        900,
-    )
+    rows += [
+        {"other": 1},
+        {**row("open", DOUBLING), "description": "If there are several answers, print any."},
+    ]
+    Path("rows.jsonl").write_text('{"id": 2, oops}\n' + write_rows("rows.jsonl", rows).read_text())
+    result = specloom.forge("rows.jsonl", "suite.json", model=Scripted(WORDS))
+    assert [each["id"] for each in result.dropped] == ["exits", "open", *["rows.jsonl"] * 3]
+    assert by_id()["good"]["rating"] == 900
 
 
 @pytest.mark.parametrize(

@@ -137,6 +137,7 @@ FILE = "def done(x):\n    return x\n\ndef median(xs):\n    ...\n\nclass Stack:\n
     [
         ("median", ("", "median")),
         ("Fill in median, please", ("", "median")),
+        ("mode: the commonest", ("", "mode")),
         ("peek: the top item", ("Stack", "peek")),
         ("Stack.size(self): how many", ("Stack", "size")),
         ("done(x): twice x", ("", "done")),
@@ -151,3 +152,30 @@ def test_which_definition_is_meant(requirement, chosen):
 def test_several_stubs_need_a_name():
     with pytest.raises(InputError, match=r"median, Stack\.peek"):
         task_in(FILE, "do the thing", [])
+
+
+def test_a_one_line_reply_leaves_the_stubs_signature():
+    old = b"def inc(x: int, *, by=1):\n    pass  # soon\n"
+    assert (
+        edited(old, "def inc(x): return x + 1\n")
+        == b"def inc(x: int, *, by=1):\n    # soon\n    return x + 1\n"
+    )
+
+
+def test_an_import_never_hides_a_builtin_that_the_file_uses():
+    assert b"import" not in edited(
+        b"BIG = pow(3, 9, 7)\n", "from math import pow\ndef inc(x):\n    return pow(x, 1)\n"
+    )
+
+
+def test_overloads_and_setters_stay():
+    overload, setter = (
+        b"@overload\ndef inc(x: int) -> int: ...\n",
+        b"    @inc.setter\n    def inc(self, x):\n        self.x = x\n",
+    )
+    assert (
+        edited(overload + b"A = 1\n", "def inc(x):\n    return x\n")
+        == overload + b"\ndef inc(x):\n    return x\nA = 1\n"
+    )
+    old = b"class A:\n    @property\n    def inc(self):\n        pass\n" + setter
+    assert edited(old, "def inc(self):\n    return 1\n", owner="A") == old.replace(b"pass", b"return 1")

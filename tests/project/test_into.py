@@ -127,7 +127,9 @@ def test_a_method_is_filled_in():
 
 def test_secrets_stay_out_of_the_copy():
     Path("notes.txt").symlink_to(".env")
-    Path("deploy.pem").write_text("key")
+    for name in ("deploy.pem", ".secrets.py", "Credentials/prod.json"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text("key")
     reply = fenced("def inc(x):\n    return sorted(name for name in os.listdir() if len(name) > x)")
     assert into(reply, examples=["inc(0) == ['pyproject.toml', 'src', 'tests']"]).status == "verified"
 
@@ -168,6 +170,7 @@ def test_what_the_encoding_cannot_hold_is_refused_before_the_write(server):
     ("name", "text", "message"),
     [
         (NAMES, "def inc(x:\n", "doesn't parse"),
+        (NAMES, "from operator import neg as inc\n", "binds inc"),
         (NAMES, "import nowhere\ndef inc(x): ...\n", "can't be imported.*nowhere"),
         (
             "tests/test_names.py",
@@ -206,3 +209,73 @@ def test_the_projects_environment_is_used_but_only_confined(tmp_path):
     )
     assert (solution.status, (tmp_path / "canary").exists()) == ("verified", False)
     assert "has no pytest" in " ".join(solution.notes)
+
+
+def test_a_new_file_gets_the_imports_that_it_was_checked_with():
+    Path("tests/test_slug.py").write_text(
+        "from shop.slugs import slug\n\ndef test_it():\n    assert slug('É é') == 'é-e'\n"
+    )
+    output = Path("src/shop/slugs.py")
+    specloom.solve("slug(title): no accents", output=output, tests="tests/test_slug.py", model=Scripted(SLUG))
+    assert "from shop.text import strip_accents" in output.read_text()
+
+
+SHARED_FIXTURE = """import pytest
+from shop.names import dec, inc
+
+@pytest.fixture(scope="module")
+def results():
+    return inc(1), inc(40)
+
+def test_a(results): assert results[0] == 2
+def test_b(results): assert results[1] == 41
+def test_waits_for_dec(): assert dec(inc(5)) == 5
+@pytest.mark.xfail
+def test_one_day(): assert inc("a") == "b"
+"""
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"), [(fenced("def inc(x): return x * 2"), "failed"), (RIGHT, "verified")]
+)
+def test_the_specification_is_every_test_that_could_pass(reply, status):
+    NAMES.write_text(FILES[str(NAMES)] + "\n\ndef dec(x):\n    raise NotImplementedError\n")
+    Path("tests/test_inc.py").write_text(SHARED_FIXTURE)
+    solution = into(reply, tests="tests/test_inc.py")
+    assert (solution.status, len(solution.examples)) == (status, 2)
+
+
+def test_a_class_stub_is_filled_in_from_its_tests():
+    stub = 'class Box(dict):\n    """Mine."""\n\n    def put(self, x: int):\n        ...\n\n    def later(self):\n        ...\n'
+    Path("box.py").write_text(stub)
+    Path("tests/test_box.py").write_text(
+        "from box import Box\n\ndef test_it():\n    assert Box().put(1) == 2\n"
+    )
+    reply = fenced("class Box:\n    STEP = 1\n    def put(self, x): return x + self.STEP")
+    assert (
+        specloom.solve("Box", into="box.py", tests="tests/test_box.py", model=Scripted(reply)).status
+        == "verified"
+    )
+    assert Path("box.py").read_text() == stub.replace("...", "return x + self.STEP", 1) + "\n    STEP = 1\n"
+
+
+def test_a_package_with_no_init_and_a_test_that_uses_only_a_fixture():
+    files = {
+        "bills/base.py": "ONE = 1\n",
+        "bills/rates.py": "from .base import ONE\n\ndef inc(x):\n    return x\n",
+        "checks/conftest.py": "import pytest\nfrom bills.rates import inc\n\n@pytest.fixture\ndef amount():\n    return inc(5)\n",
+        "checks/test_bill.py": "def test_it(amount):\n    assert amount == 5\n",
+    }
+    Path("tests/test_inc.py").unlink()
+    for name, text in files.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(text)
+    solution = specloom.solve(
+        "inc(x): add one",
+        ["inc(1) == 2"],
+        into="bills/rates.py",
+        force=True,
+        model=Scripted(RIGHT),
+        max_calls=1,
+    )
+    assert "breaks a test of the project: checks/test_bill.py" in solution.reason

@@ -216,7 +216,7 @@ class Batching(Scripted):
 def test_a_batch_is_cancelled_once_one_passes_and_a_replay_starts_nothing():
     model, again = Batching(), Batching()
     solution, purposes = solve(model)
-    assert (solution.status, len(purposes), solution.calls) == ("verified", 4, 7)
+    assert (solution.status, len(purposes), solution.calls) == ("verified", 4, 4)
     assert all(model.called_off.acquire(timeout=30) for _ in range(3))
     assert (solve(again)[0].code, again.requests) == (solution.code, [])
 

@@ -11,7 +11,7 @@ from specloom.cli.display import Activity, counted, say, show_code, show_json, s
 from specloom.cli.flags import JsonFlag, ModelFlags, SandboxFlags, StrategyFlags, settings_from
 from specloom.cli.person import TerminalUser
 from specloom.core.errors import InputError
-from specloom.core.events import Asked, Event, Noted, Ran
+from specloom.core.events import Asked, Cancelled, Event, Noted, Ran
 from specloom.core.solution import Solution
 from specloom.core.task import Task
 from specloom.deliver import check_is_not_the_requirement
@@ -98,7 +98,8 @@ def _requirement_text(argument: str) -> str:
     if re.fullmatch(r"--?[\w-]+", argument):
         raise InputError(f"Unknown option {argument}. See --help.")
     # A mistyped path must not be taken for a very short requirement.
-    if os.path.exists(argument) or re.fullmatch(
+    is_name = argument.isidentifier() and os.path.isdir(argument)
+    if (os.path.exists(argument) and not is_name) or re.fullmatch(
         r"[^\s()]+\.(py|pyi|md|markdown|txt|rst)", argument, re.IGNORECASE
     ):
         return read_text(Path(argument), MAX_REQUIREMENT_BYTES)
@@ -129,6 +130,10 @@ def _narrate(activity: Activity, event: Event) -> None:
             failure = next((result for result in results if not result.passed), None)
             score = f"  check: {sum(result.passed for result in results)} of {len(results)} passed"
             activity.say(f"{score}; {failure.detail.partition(chr(10))[0][:160]}" if failure else score)
+        case Cancelled(calls=calls, completion_tokens=tokens):
+            activity.say(
+                f"  cancelled {counted(calls, 'sample')} drawn ahead, after {counted(tokens, 'token')}", "dim"
+            )
         case Noted(stage=stage, text=text):
             activity.say(f"  {stage}: {text}", "yellow")
 

@@ -99,6 +99,8 @@ Check = Asserts | RecordedCall | Stdio | LastPrint | Evaluate | Effects | Pytest
 class Place:
     """Where the program stands in a fresh copy of the sandbox's project. With no `path`, nowhere."""
 
+    # The copy's own name, which matters where the project's top folder is a package.
+    folder: str
     # Folders to import from. All paths are relative to the project.
     roots: tuple[str, ...]
     path: str = ""

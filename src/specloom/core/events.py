@@ -34,7 +34,7 @@ class Asked:
 
 @dataclass(frozen=True)
 class Cancelled:
-    """Requests that were started ahead of their turn and then not needed."""
+    """Requests that were started ahead and then not needed. They depend on timing, so no cost counts them."""
 
     key: str
     calls: int

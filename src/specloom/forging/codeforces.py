@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 import time
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,6 +42,7 @@ class Codeforces:
         self.notes: list[str] = []
         self._site = os.environ.get("SPECLOOM_CODEFORCES_URL", SITE).rstrip("/")
         self._asked_at = -PAUSE_SECONDS
+        self._one_at_a_time = threading.RLock()
 
     def fetch(self, contest: str, index: str) -> Page:
         try:
@@ -55,11 +57,12 @@ class Codeforces:
         return self._page(read_bytes(path, MAX_PAGE_BYTES), problem_named(path.stem), path.stem)
 
     def _get(self, path: str) -> httpx2.Response:
-        time.sleep(max(0.0, self._asked_at + PAUSE_SECONDS - time.monotonic()))
-        try:
-            return httpx2.get(self._site + path, timeout=60, follow_redirects=True).raise_for_status()
-        finally:
-            self._asked_at = time.monotonic()
+        with self._one_at_a_time:
+            time.sleep(max(0.0, self._asked_at + PAUSE_SECONDS - time.monotonic()))
+            try:
+                return httpx2.get(self._site + path, timeout=60, follow_redirects=True).raise_for_status()
+            finally:
+                self._asked_at = time.monotonic()
 
     @cached_property
     def _catalogue(self) -> dict[tuple[str, str], dict[str, Any]]:
@@ -77,7 +80,8 @@ class Codeforces:
         # A browser notes the address in a comment, and the page's own head has it too.
         if not name and (found := re.search(rb"(?:saved from url|og:url|canonical)[^>]*", html)):
             name = problem_named(found[0].decode(errors="replace"))
-        known = self._catalogue.get(name, {}) if name else {}
+        with self._one_at_a_time:
+            known = self._catalogue.get(name, {}) if name else {}
         labels |= {key: known[key] for key in ("rating", "tags") if key in known}
         return Page(f"CF/{''.join(name) if name else fallback}", statement, samples, labels)
 

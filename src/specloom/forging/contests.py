@@ -1,5 +1,6 @@
 """A contest problem's solutions as material: accepted ones, or else one that the model writes."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -20,6 +21,10 @@ from specloom.stages.strategies import run_stages, stages_of
 MOST_SOLUTIONS = 30
 MOST_RUNS = 20
 LONGEST_RUN = 2000
+SEVERAL_ANSWERS = re.compile(
+    r"(?i)\b(?:print|output|return) any\b|\bany (?:of them|one) (?:will|is|may)|(?:multiple|several)"
+    r" (?:\w+ )?(?:answers|solutions)"
+)
 
 
 def problem_from(page: Page) -> Problem:
@@ -37,6 +42,8 @@ def materials_of(
         raise DroppedError("it is not a contest problem")
     if not tests.checks:
         raise DroppedError("it has no tests")
+    if SEVERAL_ANSWERS.search(task.requirement):
+        raise DroppedError("it has several right answers, and a test can hold only one")
     tests = replace(tests, checks=tests.checks[:MOST_RUNS], stop_at_failure=True)
     accepted = sorted(problem.references, key=lambda each: -each.count("def "))[:MOST_SOLUTIONS]
     found = False

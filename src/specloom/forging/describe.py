@@ -12,14 +12,12 @@ from specloom.forging.split import Piece
 from specloom.measure.records import Record
 from specloom.measure.suites.codeflow import FORGED_FORMAT
 from specloom.prompts import render
-from specloom.source.examples import is_value
 from specloom.source.outlines import without_quotes
 from specloom.source.syntax import Function, parse
 from specloom.stages.asking import ask_in_words
 
 STATEMENT_TOKENS = 160
 FEWEST_WORDS = 6
-LONGEST_CONSTANTS = 1000
 
 
 def described(sound: Sound, context: Context) -> Record:
@@ -91,17 +89,9 @@ def _statement(piece: Piece, job: str, material: Material) -> str:
         lines.append(f"It is mutually recursive with these, which you write too: {', '.join(partners)}.")
     if material.reads_stdin and piece.name == material.entry:
         lines.append("It reads the problem's input from stdin, and prints the answer.")
-    nodes = (parse(piece.code) or ast.Module([], [])).body
-    constants = "\n".join(
-        ast.unparse(node) for node in nodes if isinstance(node, ast.Assign) and _is_data(node.value)
-    )
-    if 0 < len(constants) <= LONGEST_CONSTANTS:
-        lines.append(f"Data that it needs, and that you define too:\n{constants}")
+    if piece.constants:
+        lines.append(f"Data that it needs, and that you define too:\n{piece.constants}")
     return "\n".join(lines)
-
-
-def _is_data(node: ast.expr) -> bool:
-    return is_value(node) or (isinstance(node, ast.Call) and ast.unparse(node.func) == "re.compile")
 
 
 def _first_sentence(text: str) -> str:

@@ -48,14 +48,22 @@ class Module:
     def _branch_taken(self, statement: Statement) -> list[Statement]:
         """Of a `try` around imports, the part that runs where only the standard library is installed."""
         node = statement.node
-        if not (isinstance(node, ast.Try) and node.handlers and "Import" in ast.unparse(node.handlers[0]).partition("\n")[0]):
+        if not (
+            isinstance(node, ast.Try)
+            and node.handlers
+            and "Import" in ast.unparse(node.handlers[0]).partition("\n")[0]
+        ):
             return [statement]
         at_hand = {*sys.stdlib_module_names, self.name.partition(".")[0]}
         works = all(self.package_of(each) in at_hand for each in node.body if isinstance(each, Import))
-        return statements_in(ast.unparse(ast.Module([*node.body, *node.orelse] if works else node.handlers[0].body, [])))
+        return statements_in(
+            ast.unparse(ast.Module([*node.body, *node.orelse] if works else node.handlers[0].body, []))
+        )
 
     def package_of(self, node: Import) -> str:
-        return (self.source_of(node) if isinstance(node, ast.ImportFrom) else node.names[0].name).partition(".")[0]
+        return (self.source_of(node) if isinstance(node, ast.ImportFrom) else node.names[0].name).partition(
+            "."
+        )[0]
 
     def source_of(self, node: ast.ImportFrom) -> str:
         package = self.name if self.is_package else self.name.rpartition(".")[0]

@@ -91,19 +91,20 @@ def run_forge(
         workers = settings.workers or DEFAULT_WORKERS
         sandbox = stack.enter_context(open_sandbox(settings, min(workers, usable_cores())))
         method = open_method(model, None, "direct", settings, workers, progress, stack)
-        judge = Judge(sandbox)
+        # The second pass hashes differently, which shows a result that depends on a set's order.
+        judges = [Judge(sandbox), Judge(stack.enter_context(open_sandbox(settings, hash_seed=1)))]
 
         def new_context() -> Context:
             return Context(Ports(method.model, sandbox, AbsentUser()), method.options, lambda event: None)
 
         def make(offer: Offer) -> Record | None:
             try:
-                sound = _soundest(offer[1](), judge)
+                sound = _soundest(offer[1](), judges)
                 return described(sound, new_context()) if stock.reserve(sound.material) else None
             except WindowError:
                 stock.drop(offer[0], DroppedError("it doesn't fit the model's window"))
-            except RecursionError:
-                stock.drop(offer[0], DroppedError("it is nested too deeply"))
+            except (RecursionError, ValueError) as error:
+                stock.drop(offer[0], DroppedError("its code can't be taken apart", str(error)))
             except DroppedError as dropped:
                 stock.drop(offer[0], dropped)
             return None
@@ -120,12 +121,12 @@ def run_forge(
     return stock.result(sources.codeforces.notes)
 
 
-def _soundest(materials: Iterator[Material], judge: Judge) -> Sound:
+def _soundest(materials: Iterator[Material], judges: Sequence[Judge]) -> Sound:
     """The first with several turns, or else the first."""
     first, fault = None, DroppedError("it has no solution")
     for material in materials:
         try:
-            if len((sound := make_sound(material, judge)).pieces) > 1:
+            if len((sound := make_sound(material, judges)).pieces) > 1:
                 return sound
             first = first or sound
         except DroppedError as dropped:
@@ -151,6 +152,7 @@ class Stock:
             raise InputError(f"{path} exists and is not a forged suite. Give -o another name.")
         self._ids = {record["problem-id"] for record in self._old}
         self._programs = {record["solution"] for record in self._old}
+        self._known = 0
         self._lock = threading.Lock()
 
     def new_among(self, sources: Sources, named: Sequence[str]) -> Iterator[Offer]:
@@ -163,6 +165,8 @@ class Stock:
                     self.drop(offer[0], DroppedError("another problem has its id", source))
                 elif offer[0] not in self._ids:
                     yield offer
+                else:
+                    self._known += 1
                 offered.add(offer[0])
 
     def reserve(self, material: Material) -> bool:
@@ -189,5 +193,11 @@ class Stock:
             dict(sorted(Counter(each[key] for each in records).items()))
             for key in ("overall-turns", "overall-depth")
         )
+        if self._known:
+            notes = [
+                *notes,
+                f"{self._known} ids are in the suite already, and were left as they are, even if"
+                " their source has changed.",
+            ]
         dropped = tuple(sorted(self.dropped, key=lambda each: each["id"]))
         return ForgeResult(self._path, len(records), len(self.added), turns, depths, dropped, tuple(notes))

@@ -1,7 +1,9 @@
 """A repository's functions, with the calls that its own tests make."""
 
 import ast
+import copy
 import json
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -16,6 +18,7 @@ from specloom.measure.parallel import side_by_side
 from specloom.project.layout import import_root, is_test_file, module_name, project_sandbox
 from specloom.project.snapshot import Snapshot, snapshot_of
 from specloom.sandbox.pool import usable_cores
+from specloom.source.examples import names_from_program
 from specloom.source.syntax import parse
 
 # For one file of tests.
@@ -63,12 +66,13 @@ class Repository:
             name = module_name(file := snapshot.root / path)
             self._modules[name] = Module(name, text, path.stem == "__init__")
             roots[import_root(file)] = None
-            if functions := [node for node in tree.body if isinstance(node, ast.FunctionDef)]:
-                self._functions |= {(name, node.name): signature_of(node) for node in functions}
-                (snapshot.folder / path).write_text(instrumented(tree, f"{name}."), "utf-8")
-        return tuple(
-            str(each.relative_to(snapshot.root)) for each in roots if each.is_relative_to(snapshot.root)
-        )
+            try:
+                if functions := [node for node in tree.body if isinstance(node, ast.FunctionDef)]:
+                    (snapshot.folder / path).write_text(instrumented(tree, f"{name}."), "utf-8")
+                    self._functions |= {(name, node.name): signature_of(node) for node in functions}
+            except (RecursionError, ValueError) as error:
+                skip(str(file), DroppedError("its code can't be taken apart", str(error)))
+        return tuple(os.path.relpath(each, snapshot.root) for each in roots)
 
     def _material(self, identifier: str, module: str, name: str) -> Material:
         if identifier not in self._calls:
@@ -91,9 +95,18 @@ class Repository:
 
 
 def signature_of(node: ast.FunctionDef | ast.AsyncFunctionDef) -> str:
-    return f"{node.name}({ast.unparse(node.args)})" + (
-        f" -> {ast.unparse(node.returns)}" if node.returns else ""
-    )
+    """Without annotations that only the project defines: a solver who copied them would fail."""
+
+    def portable(annotation: ast.expr | None) -> ast.expr | None:
+        text = ast.unparse(annotation) if annotation else ""
+        return annotation if text and not names_from_program(text) else None
+
+    arguments = copy.deepcopy(node.args)
+    for each in ast.walk(arguments):
+        if isinstance(each, ast.arg):
+            each.annotation = portable(each.annotation)
+    returns = portable(node.returns)
+    return f"{node.name}({ast.unparse(arguments)})" + (f" -> {ast.unparse(returns)}" if returns else "")
 
 
 def _recorded(
@@ -109,7 +122,13 @@ def _recorded(
         raise DroppedError("it has no test files", "such as test_*.py")
     workers, results = min(len(files), usable_cores()), {}
     with project_sandbox(settings, snapshot.root, snapshot.folder, workers) as sandbox:
-        job = partial(Job, "", seconds=settings.timeout or TEST_SECONDS, observe="record", place=Place(roots))
+        job = partial(
+            Job,
+            "",
+            seconds=settings.timeout or TEST_SECONDS,
+            observe="record",
+            place=Place(snapshot.root.name, roots),
+        )
         for file, (result,) in side_by_side(
             lambda file: (file, sandbox.run(job((Pytest((file,)),)))), files, workers
         ):

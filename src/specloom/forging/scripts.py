@@ -18,6 +18,9 @@ def as_functions(source: str, entry: str) -> tuple[str, str] | None:
         taken = names_in(source)[0]
         entry = next((name for name in ("solve", "main") if name not in taken), "solve_problem")
         tree.body = _with_main(tree.body, entry)
+    for node in tree.body:
+        if isinstance(node, ast.FunctionDef) and node.name != entry and node.args.args:
+            _leave_printing_to_callers(node, tree)
     taken = names_in(ast.unparse(tree))[0]
     tree.body = [each for node in tree.body for each in _with_inner_lifted(node, taken)]
     return ast.unparse(ast.fix_missing_locations(tree)) + "\n", entry
@@ -64,6 +67,21 @@ def _with_main(body: list[ast.stmt], name: str) -> list[ast.stmt]:
     assert isinstance(main, Function)
     main.body = [*([ast.Global(shared)] if shared else []), *(inside or main.body)]
     return [*outside, main]
+
+
+def _leave_printing_to_callers(helper: ast.FunctionDef, tree: ast.Module) -> None:
+    """A helper that ends by printing its one result returns it instead, which a recorded call can test."""
+    match helper.body[-1]:
+        case ast.Expr(value=ast.Call(func=ast.Name(id="print"), args=[result], keywords=[])):
+            parts = [each for node in helper.body[:-1] for each in ast.walk(node)]
+            if isinstance(result, ast.Starred) or any(
+                isinstance(each, ast.Return) or getattr(each, "id", "") == "print" for each in parts
+            ):
+                return
+            helper.body[-1] = ast.Return(result)
+            for node in list(ast.walk(tree)):
+                if isinstance(node, ast.Expr) and ast.unparse(node).startswith(f"{helper.name}("):
+                    node.value = ast.Call(ast.Name("print"), [node.value], [])
 
 
 def _with_inner_lifted(node: ast.stmt, taken: set[str]) -> list[ast.stmt]:

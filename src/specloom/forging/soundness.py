@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from specloom.core.checks import Outcome
+from specloom.core.checks import Outcome, RecordedCall
 from specloom.forging.material import DroppedError, Material, Test, chosen_tests, is_inconsistent
 from specloom.forging.split import Piece, split
 from specloom.measure.judging import Judge, Submission
@@ -14,6 +14,7 @@ from specloom.measure.suites import codeflow
 
 MOST_TURNS = 12
 LONGEST_PROGRAM = 8000
+LONGEST_CONSTANTS = 1500
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Sound:
         }
 
 
-def make_sound(material: Material, judge: Judge) -> Sound:
+def make_sound(material: Material, judges: Sequence[Judge]) -> Sound:
     """A helper that can't be tested alone is folded into its caller's turn. Raises `DroppedError`."""
     # A contest gives few runs, so its one known result must do.
     needs_variety = not material.description
@@ -63,9 +64,11 @@ def make_sound(material: Material, judge: Judge) -> Sound:
     while pieces := split(material.program, material.entry, testable):
         if len(pieces) > MOST_TURNS or sum(len(piece.code) for piece in pieces) > LONGEST_PROGRAM:
             raise DroppedError("it is too large")
+        if any(len(piece.constants) > LONGEST_CONSTANTS for piece in pieces):
+            raise DroppedError("it needs more data than a statement can hold")
         sound = Sound(material, pieces)
         (problem,) = codeflow.problems(sound.record(), strict=True)
-        if not (unsound := _first_unsound_turn(problem, judge)):
+        if not (unsound := _first_unsound_turn(problem, judges, needs_variety)):
             return sound
         name, fault = unsound
         if name == material.entry:
@@ -85,10 +88,25 @@ def _flaw(calls: Sequence[Test], needs_variety: bool) -> str:
     return ""
 
 
-def _first_unsound_turn(problem: Problem, judge: Judge) -> tuple[str, DroppedError] | None:
+def _stubs(problem: Problem, constant: bool) -> Submission:
+    """Results that differ as text may still be within the tolerance of one constant."""
+    codes = []
+    for turn in problem.turns:
+        first = turn.tests.checks[0] if turn.tests and turn.tests.checks else None
+        result = first.expected if constant and isinstance(first, RecordedCall) else "None"
+        codes.append(f"def {turn.name}(*arguments, **keywords):\n    return {result}\n")
+    return Submission(turns=tuple(codes), on_reference=True)
+
+
+def _first_unsound_turn(
+    problem: Problem, judges: Sequence[Judge], needs_variety: bool
+) -> tuple[str, DroppedError] | None:
     reference = Submission(turns=tuple(turn.reference or "" for turn in problem.turns))
-    stubs = tuple(f"def {turn.name}(*arguments, **keywords):\n    pass\n" for turn in problem.turns)
-    for submission in (reference, reference, Submission(turns=stubs, on_reference=True)):
+    stubs = [_stubs(problem, constant) for constant in sorted({False, needs_variety})]
+    for judge, submission in [
+        *((each, reference) for each in judges),
+        *((judges[0], each) for each in stubs),
+    ]:
         verdict, should_pass = judge.judge(problem, submission), submission is reference
         if not verdict.turn_outcomes:
             return problem.turns[-1].name, DroppedError("the sandbox failed on it", verdict.detail)
@@ -98,5 +116,5 @@ def _first_unsound_turn(problem: Problem, judge: Judge) -> tuple[str, DroppedErr
                     "it fails its recorded calls when it stands alone", verdict.detail
                 )
             if not should_pass and outcome is Outcome.PASSED:
-                return turn.name, DroppedError("a stub passes its tests")
+                return turn.name, DroppedError("a constant would pass its tests")
     return None

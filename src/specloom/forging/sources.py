@@ -63,7 +63,7 @@ class Sources:
                 path,
                 "strict",
                 self.progress,
-                lambda place, fault: self.skip(place, DroppedError("it can't be read", fault)),
+                lambda fault: self.skip(source, DroppedError("a part of it can't be read", str(fault))),
             ) as suite:
                 yield from ((each, partial(self._contest, suite[each])) for each in suite.select())
 

@@ -19,6 +19,13 @@ class Piece:
     # `name`, and the functions that it calls and is called by.
     functions: tuple[str, ...]
 
+    @property
+    def constants(self) -> str:
+        """No statement in words could convey these."""
+        nodes = (each.node for each in statements_in(self.code))
+        texts = (ast.unparse(node) for node in nodes if node and not isinstance(node, Definition | Import))
+        return "\n".join(text for text in texts if "= lambda" not in text)
+
 
 def split(program: str, entry: str, testable: Collection[str]) -> list[Piece]:
     """Bottom-up, ending with `entry`. Only a testable function gets a turn; the rest go with a user."""

@@ -5,7 +5,7 @@ import gzip
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,11 +44,16 @@ def dumps(value: object) -> str:
     return re.sub(r'"\\u0000long (-?\d+)"', r"\1", text)
 
 
-def read_records(path: Path, limit: int) -> Iterator[tuple[int, Record]]:
-    """Each record with the line that it starts on. `limit` is the most characters in one."""
+def read_records(
+    path: Path, limit: int, skip: Callable[[InputError], None] | None = None
+) -> Iterator[tuple[int, Record]]:
+    """Each record with the line that it starts on. `limit` is the most characters in one.
+
+    With `skip`, a line of JSON Lines that can't be read is passed over.
+    """
     try:
         with ExitStack() as stack:
-            yield from _Reader(path, limit, stack).records()
+            yield from _Reader(path, limit, stack).records(skip)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is a damaged gzip file ({error}). Copy or download it again.") from error
     except OSError as error:
@@ -65,14 +70,20 @@ class _Reader:
         self._decode = codecs.getincrementaldecoder("utf-8-sig")().decode
         self._text, self._at, self._line = "", 0, 1
 
-    def records(self) -> Iterator[tuple[int, Record]]:
+    def records(self, skip: Callable[[InputError], None] | None) -> Iterator[tuple[int, Record]]:
         in_array = False
         while character := self._next_character():
             if character == ("]" if in_array else "["):
                 in_array = not in_array
                 self._advance(self._at + 1)
             elif character == "{":
-                yield self._line, self._record()
+                try:
+                    yield self._line, self._record()
+                except InputError as error:
+                    if not skip or in_array or (end := self._text.find("\n", self._at)) < 0:
+                        raise
+                    skip(error)
+                    self._advance(end)
             elif character == "[":
                 raise self._error(
                     f"lists nested in a list, where a JSON object should be (at most {MAX_DEPTH} levels)"

@@ -9,6 +9,7 @@ import tempfile
 import tomllib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -32,7 +33,7 @@ class Suite:
         name: str | Path,
         protocol: str | None = None,
         progress: Progress = no_progress,
-        skip: Callable[[str, str], None] | None = None,
+        skip: Callable[[InputError], None] | None = None,
     ) -> None:
         """`skip` is told of each problem that can't be read, which is otherwise an error."""
         self._skip = skip
@@ -120,7 +121,10 @@ class Suite:
             is_forged = codeflow.is_forged(record)
             self.protocol = self.protocol or ("strict" if is_forged else "official")
             self.note = "The suite's statements are model-written." if is_forged else self.note
-            for problem in self._problems(record, place):
+            problems = []
+            with self._skipping():
+                problems = self._problems(record, place)
+            for problem in problems:
                 repeats[problem.id] += 1
                 if (repeat := repeats[problem.id]) > 1:
                     problem = replace(
@@ -137,6 +141,15 @@ class Suite:
                 f"{self.path} has {count} records, not {self._source.records}. Delete it and try again."
             )
 
+    @contextmanager
+    def _skipping(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if not self._skip:
+                raise
+            self._skip(error)
+
     def _add(self, problem: Problem) -> None:
         data = pickle.dumps(problem)
         self._places[problem.id] = (self._spool.tell(), self._spool.write(data))
@@ -150,12 +163,13 @@ class Suite:
                 ("starter", record) for record in tomllib.loads(STARTER.read_text("utf-8"))["problem"]
             )
         elif self.path.is_dir():
-            yield from (
-                (str(folder), record) for folder, record in apps.records_in(self.path, MAX_PROBLEM_CHARACTERS)
-            )
+            for folder in apps.folders_in(self.path):
+                with self._skipping():
+                    yield str(folder), apps.record_in(folder, MAX_PROBLEM_CHARACTERS)
         elif os.path.exists(self.path):
-            records = read_records(self.path, MAX_PROBLEM_CHARACTERS)
-            yield from ((f"{self.path}, line {line}", record) for line, record in records)
+            records = read_records(self.path, MAX_PROBLEM_CHARACTERS, self._skip)
+            with self._skipping():
+                yield from ((f"{self.path}, line {line}", record) for line, record in records)
         else:
             names = ["starter", *catalogue.SOURCES]
             nearest = difflib.get_close_matches(self.name.lower(), names, n=1)
@@ -174,9 +188,6 @@ class Suite:
             return list(reader.problems(record, self.protocol == "strict"))
         except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-            if self._skip:
-                self._skip(place, cause)
-                return []
             kind = reader.__name__.rpartition(".")[2]
             raise InputError(f"{place}: not a usable {kind} problem: {cause}. Fix or remove it.") from error
 

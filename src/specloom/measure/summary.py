@@ -117,7 +117,7 @@ def score(results: Sequence[AttemptResult], samples: int) -> dict[str, Any]:
     """The fields of a `BenchResult` that follow from its attempts."""
     judged = [each for each in results if each.outcome is not Outcome.ERROR]
     ks = sorted({k for k in (*metrics.USUAL_KS, samples) if k <= samples})
-    extras = tree_scores([each for each in judged if each.levels])
+    extras = tree_scores(judged)
     if perplexities := [each.perplexity for each in judged if each.perplexity]:
         extras["prompt_perplexity"] = fmean(perplexities)
     if rungs := Counter(each.rung for each in judged if each.rung):
@@ -142,8 +142,8 @@ def score(results: Sequence[AttemptResult], samples: int) -> dict[str, Any]:
     }
 
 
-def tree_scores(trees: list[AttemptResult]) -> dict[str, Any]:
-    if not trees:
+def tree_scores(judged: Sequence[AttemptResult]) -> dict[str, Any]:
+    if not (trees := [each for each in judged if each.levels]):
         return {}
 
     def by(measure: Callable[[AttemptResult], float]) -> dict[str, dict[str, float]]:

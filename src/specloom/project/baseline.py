@@ -14,9 +14,11 @@ from specloom.project.snapshot import Snapshot
 from specloom.project.world import Report, World, name_of
 from specloom.source.indents import shifted_out
 from specloom.source.splice import find_definition
-from specloom.source.syntax import is_stub, parse
+from specloom.source.syntax import Definition, is_stub, parse
+from specloom.source.targets import stubs_in
 from specloom.stages.verify import job_for
 
+UNWRITTEN = "specloom has not written this yet"
 SLOWDOWN_ALLOWED = 4
 SHORTEST_TEST_RUN = 10.0
 
@@ -25,59 +27,99 @@ def examined(
     world: World, snapshot: Snapshot, tests: Path | None, allow_failing: bool
 ) -> tuple[World, list[str]]:
     """With the tests that specify the target and that guard the rest; and what can't be checked."""
-    task = world.task
-    old = find_definition(parse(world.target.text) or ast.Module([], []), task.name, task.owner)
-    before = replace(world.placed(Job("" if old else _placeholder(world), ())), observe="calls")
+    before = replace(world.placed(Job(_placeholder(world), ())), observe="calls")
     world = _with_usable_examples(world, before, snapshot)
     spec = tests.as_posix() if tests else ""
     if not (files := list(dict.fromkeys(filter(None, [spec, *_related(world, snapshot)])))):
         return world, []
     whole, reports = world.run_tests(before, files)
     if "No module named 'pytest'" in whole.got:
-        remedy = "Install it there, or choose another with --python."
+        cause = "The project's interpreter has no pytest. Install it there, or choose another with --python."
         if spec:
-            raise InputError(f"{spec} can't be run: the project's interpreter has no pytest. {remedy}")
-        return world, [
-            f"Not checked: {', '.join(files[:5])}. The project's interpreter has no pytest. {remedy}"
-        ]
-    if not whole.passed and (spec or not allow_failing):
-        raise InputError(
-            "The project's tests don't finish in the sandbox, before any change:"
-            f" {whole.detail}.{'' if spec else ' --allow-failing goes on without them.'}"
-        )
-    reaching = {name_of(each) for each in reports if task.name in (each.get("seen") or ())}
-    specifying = {name for name in reaching if name.startswith(f"{spec}::")}
-    failing = [each for each in reports if each["outcome"] in ("failed", "uncollected")]
+            raise InputError(f"{spec} can't be run. {cause}")
+        return world, [f"Not checked: {_listed(files)}. {cause}"]
+    if not whole.passed:
+        cause = f"The project's tests don't finish in the sandbox, even before any change: {whole.detail}."
+        if spec or not allow_failing:
+            raise InputError(cause if spec else f"{cause} --allow-failing goes on without them.")
+        return world, [f"Not checked. {cause}"]
+    seconds = max(SHORTEST_TEST_RUN, SLOWDOWN_ALLOWED * whole.cpu_seconds)
+    return _with_tests(replace(world, test_seconds=seconds), reports, snapshot, spec, allow_failing)
+
+
+def _with_tests(
+    world: World, reports: list[Report], snapshot: Snapshot, spec: str, allow_failing: bool
+) -> tuple[World, list[str]]:
+    task = world.task
+    ran = [each for each in reports if each["outcome"] != "skipped"]
+    failing = [each for each in ran if each["outcome"] != "passed"]
+    reaching = {name_of(each) for each in ran if _reaches_target(each, world, snapshot)}
+    other_stubs = {name for owner, name in stubs_in(_module(world)) if task.name not in (name, owner)}
+    examples = {name: _example(name, snapshot) for name in sorted(reaching) if name.startswith(f"{spec}::")}
+    examples = {
+        name: each
+        for name, each in examples.items()
+        if not other_stubs & {*re.findall(r"(\w+)\(", each.text)}
+    }
     # A test that calls what isn't written yet can't but fail.
     excused = {name_of(each) for each in failing if each["message"].startswith("NotImplementedError")}
-    excused |= reaching if not old or is_stub(old) else specifying
+    excused |= reaching if not (old := _old(world)) or is_stub(old) else {*examples}
     _refuse_failures([each for each in failing if name_of(each) not in excused], spec, allow_failing)
-    if spec and not specifying:
-        raise InputError(f"No test in {spec} calls {task.name} from {world.target.path}. Check the names.")
-    unsound = {name_of(each) for each in failing}
-    passing = dict.fromkeys(name_of(each) for each in reports if each["outcome"] == "passed")
-    guards = tuple(name for name in passing if name not in unsound | specifying)
-    examples = sorted(
-        (_example(name, snapshot) for name in sorted(specifying)), key=lambda each: len(each.text)
-    )
-    task = replace(
-        world.task, examples=(*world.task.examples, *examples), guards=(Pytest(guards),) if guards else ()
-    )
-    notes = (
-        [] if whole.passed else [f"Not checked: the project's tests, which don't finish ({whole.detail})."]
-    )
-    if left_out := sorted(unsound - specifying):
-        notes.append(
-            f"Not checked, since they failed before the change: {_listed(left_out)}."
-            " --tests makes a file the specification."
+    if spec and not examples:
+        raise InputError(
+            f"No test in {spec} calls {task.name} from {world.target.path}, and no other stub."
+            " Check the names."
         )
-    seconds = max(SHORTEST_TEST_RUN, SLOWDOWN_ALLOWED * whole.cpu_seconds)
-    return replace(world, task=task, test_seconds=seconds), notes
+    unsound = {name_of(each) for each in failing}
+    guards = tuple(
+        dict.fromkeys(name for each in ran if (name := name_of(each)) not in unsound | {*examples})
+    )
+    shortest_first = sorted(examples.values(), key=lambda each: len(each.text))
+    task = replace(
+        task, examples=(*task.examples, *shortest_first), guards=(Pytest(guards),) if guards else ()
+    )
+    hint = "" if spec else " --tests makes a file the specification."
+    left_out = sorted(unsound - {*examples})
+    notes = (
+        [f"Not checked, since they failed before the change: {_listed(left_out)}.{hint}"] if left_out else []
+    )
+    return replace(world, task=task), notes
+
+
+def _module(world: World) -> ast.Module:
+    return parse(world.target.text) or ast.Module([], [])
+
+
+def _old(world: World) -> Definition | None:
+    return find_definition(_module(world), world.task.name, world.task.owner)
+
+
+def _is_class(world: World) -> bool:
+    old = _old(world)
+    return isinstance(old, ast.ClassDef) if old else world.task.name[0].isupper()
 
 
 def _placeholder(world: World) -> str:
+    """What stands for the target meanwhile. Nothing, where the file's own definition does."""
+    old, name = _old(world), world.task.name
+    if _is_class(world):
+        return "" if old else f"class {name}:\n    pass\n"
+    return (
+        ""
+        if old and not is_stub(old)
+        else f"def {name}(*arguments, **keywords):\n    raise NotImplementedError({UNWRITTEN!r})\n"
+    )
+
+
+def _reaches_target(report: Report, world: World, snapshot: Snapshot) -> bool:
+    """A shared fixture calls it only once, but fails every test that uses it."""
     name = world.task.name
-    return f"def {name}(*arguments, **keywords):\n    raise NotImplementedError\n"
+    if report["outcome"] == "uncollected":
+        return False
+    if not _is_class(world):
+        return name in (report.get("seen") or ()) or UNWRITTEN in report.get("message", "")
+    file_text = snapshot.sources.get(Path(report["case"].partition("::")[0]), "")
+    return name in (file_text if report["outcome"] == "failed" else _example(name_of(report), snapshot).text)
 
 
 def _with_usable_examples(world: World, before: Job, snapshot: Snapshot) -> World:
@@ -121,13 +163,19 @@ def _related(world: World, snapshot: Snapshot) -> list[str]:
         if not is_test_file(path) and imports_it.search(text)
     ]
     wanted = naming(stem, world.task.owner or world.task.name, *filter(None, users))
+    # Their fixtures reach every test beneath them.
+    served = [
+        path.parent
+        for path, text in snapshot.sources.items()
+        if path.name == "conftest.py" and wanted.search(text)
+    ]
     return [
         path.as_posix()
         for path, text in snapshot.sources.items()
         if is_test_file(path)
         and path.as_posix() != world.place.path
         and re.search(r"\bdef test", text)
-        and wanted.search(text)
+        and (wanted.search(text) or any(map(path.is_relative_to, served)))
     ]
 
 

@@ -29,9 +29,13 @@ def import_root(file: Path) -> Path:
     outside = next(
         folder for folder in file.parents if not (folder / "__init__.py").is_file() or folder == folder.parent
     )
-    return next(
-        (folder for folder in outside.parents if folder.name == "src" and is_marked(folder.parent)), outside
-    )
+    for folder in outside.parents:
+        if folder.name == "src" and is_marked(folder.parent):
+            return folder
+    if outside == file.parent and file.is_file() and re.search(rb"(?m)^from \.", file.read_bytes()):
+        # A package with no __init__.py.
+        return next(filter(is_marked, outside.parents), outside.parent)
+    return outside
 
 
 def module_name(file: Path) -> str:

@@ -1,6 +1,7 @@
 """Setting up the place where a task's code is checked: alone, or in its file in a project."""
 
 import ast
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -70,11 +71,10 @@ def in_project(
         )
     snapshot = stack.enter_context(snapshot_of(root, (path, spec or path)))
     sandbox = stack.enter_context(project_sandbox(settings, root, snapshot.folder))
-    roots = [
-        each for each in dict.fromkeys([import_root(path), root, root / "src"]) if each.is_relative_to(root)
-    ]
+    roots = dict.fromkeys([import_root(path), root, root / "src"])
     place = Place(
-        tuple(str(each.relative_to(root)) for each in roots),
+        root.name,
+        tuple(os.path.relpath(each, root) for each in roots),
         path.relative_to(root).as_posix(),
         module_name(path),
         target.encoding,

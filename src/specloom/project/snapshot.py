@@ -26,7 +26,15 @@ SECRETS = (
 SECRET = re.compile("|".join(map(fnmatch.translate, SECRETS.split())), re.IGNORECASE)
 # Code may be about passwords without holding one.
 SECRET_MODULES = {"secrets.py", "secret.py", "credentials.py", "local_settings.py"}
-SKIPPED_FOLDERS = {"__pycache__", "node_modules", "site-packages", "secrets"}
+SKIPPED_FOLDERS = {
+    "__pycache__",
+    "node_modules",
+    "site-packages",
+    "secret",
+    "secrets",
+    "credential",
+    "credentials",
+}
 SKIPPED_AT_THE_TOP = {"build", "dist", "htmlcov"}
 
 
@@ -50,11 +58,9 @@ class Snapshot:
 
 
 def is_secret(name: str) -> bool:
-    return (
-        name.lower() in SECRET_MODULES
-        if name.endswith(".py")
-        else name.startswith(".") or bool(SECRET.match(name))
-    )
+    if name.startswith(".") or name.lower() in SECRET_MODULES:
+        return True
+    return not name.endswith(".py") and bool(SECRET.match(name))
 
 
 @contextmanager
@@ -95,7 +101,7 @@ def _walk(root: Path, marked: bool) -> Iterator[Path]:
 
 
 def _is_wanted(folder: Path, at_the_top: bool, marked: bool) -> bool:
-    if folder.name.startswith(".") or folder.name in SKIPPED_FOLDERS:
+    if folder.name.startswith(".") or folder.name.lower() in SKIPPED_FOLDERS:
         return False
     if os.path.exists(folder / "__init__.py"):
         return True

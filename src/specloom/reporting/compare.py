@@ -9,6 +9,7 @@ from statistics import fmean, pstdev
 
 from specloom.core.errors import InputError
 from specloom.measure.metrics import Z_95
+from specloom.measure.summary import tree_scores
 from specloom.reporting.runs import Run
 
 SIGNIFICANCE = 0.05
@@ -40,6 +41,8 @@ class Pair:
     def reading(self) -> str:
         if self.p_value >= SIGNIFICANCE:
             return "could be noise"
+        if (len(self.won) - len(self.lost)) * self.difference <= 0:
+            return "mixed: one wins more problems, the other by more"
         return f"{(self.b if len(self.won) > len(self.lost) else self.a).name} is better"
 
     def to_json(self) -> dict[str, object]:
@@ -86,6 +89,12 @@ def _paired(a: Run, b: Run) -> Pair | None:
         caveats.append(
             f"the problem sets or samples differ: of {len(a.attempts)} and {len(b.attempts)}"
             f" attempts, the {shared} that both judged are compared"
+        )
+    if a.settings.get("turns") != b.settings.get("turns") and any(each.levels for each in a.judged):
+        last = [f"{tree_scores(run.judged)['final_function_accuracy']:.1%}" for run in (a, b)]
+        caveats.append(
+            "in turns every function must pass, and in one turn only the last."
+            f" On the last alone they score {' and '.join(last)}"
         )
     caveats += [
         f"{run.name} is partial, and the quickest attempts finish first" for run in (a, b) if not run.result

@@ -58,12 +58,8 @@ def report_on(runs: Sequence[Run], labeller: Model | None, progress: Progress) -
             name: [Markup(cost_chart(own, inches)) for inches in (7.0, 3.9)] for name, own in suites.items()
         },
         breakdowns=_breakdowns(runs),
-        trees=[
-            (number, scores)
-            for number, run in enumerate(runs)
-            if (scores := tree_scores([each for each in run.judged if each.levels]))
-        ],
-        turn_pairs=[pair for pair in pairs if pair.a.settings.get("turns") != pair.b.settings.get("turns")],
+        trees=[(number, scores) for number, run in enumerate(runs) if (scores := tree_scores(run.judged))],
+        turn_pairs=[pair for pair in pairs if _differences(pair.a, pair.b) == {"turns"}],
         kinds=KINDS,
         errors=[_error_counts(run, attempts) for run, attempts in zip(runs, shown, strict=True)],
         labeller=labeller.info.name if labeller else "",
@@ -76,6 +72,10 @@ def _first_attempts(run: Run, most: int) -> list[AttemptResult]:
         key=lambda each: (each.sample, natural(each.id)),
     )
     return sorted(kept[:most], key=lambda each: (natural(each.id), each.sample))
+
+
+def _differences(a: Run, b: Run) -> set[str]:
+    return {key for key in ("turns", "model", "strategy") if a.settings.get(key) != b.settings.get(key)}
 
 
 def _breakdowns(runs: Sequence[Run]) -> dict[str, dict[float, dict[int, list[bool]]]]:

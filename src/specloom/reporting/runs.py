@@ -59,6 +59,7 @@ class Run:
             },
             "partial": not self.result,
             **{key: scores[key] for key in ("problems", "attempts", "passed", "outcomes")},
+            "judged": len(self.judged),
             "score": scores["pass_at"].get(1),
             "interval": list(scores["interval"]),
             "per_attempt": {

@@ -37,7 +37,8 @@ def scores_table(runs: Sequence[Run]) -> Table:
                 each["name"] + " (partial)" * each["partial"],
                 f"{each['strategy']}{', single turn' * (each['turns'] == 'single')}",
                 str(each["model"]),
-                f"{each['passed']}/{each['attempts']}",
+                f"{each['passed']}/{each['judged']}"
+                + (f" ({errors} errors)" if (errors := each["outcomes"].get("error")) else ""),
                 percent(each["score"]),
                 "{:.1%} to {:.1%}".format(*each["interval"]),
                 f"{cost['calls']:.1f}",

@@ -18,6 +18,7 @@ def open_sandbox(
     preload: tuple[str, ...] = (),
     project: str = "",
     packages: str = "",
+    hash_seed: int = 0,
 ) -> SandboxPool:
     """`secrets` stay unreadable wherever they lie, as do our own files: they hold answers."""
     python = shutil.which(settings.python.expanduser()) if settings.python else sys.executable
@@ -28,5 +29,7 @@ def open_sandbox(
     ours = (Path(__file__).parents[1], cache_home(), runs_home(), *secrets)
     hidden = [os.path.realpath(path) for path in ours]
     return SandboxPool(
-        Setup(os.path.abspath(python), tuple(hidden), preload, project, packages), size, settings.unconfined
+        Setup(os.path.abspath(python), tuple(hidden), preload, project, packages, hash_seed),
+        size,
+        settings.unconfined,
     )

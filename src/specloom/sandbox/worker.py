@@ -29,6 +29,7 @@ class Setup:
     project: str = ""
     # A virtual environment's packages, in place of the interpreter's own.
     packages: str = ""
+    hash_seed: int = 0
     # These two let tests cover what older kernels and containers offer.
     namespaces: bool = True
     newest_landlock: int = 99
@@ -47,7 +48,7 @@ class Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env=_environment(self._scratch),
+                env=_environment(self._scratch) | {"PYTHONHASHSEED": str(setup.hash_seed)},
                 cwd="/",
                 start_new_session=True,
             )
@@ -112,5 +113,5 @@ def _environment(scratch: str) -> dict[str, str]:
     inherited = {
         name: os.environ[name] for name in ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE") if name in os.environ
     }
-    fixed = {"PATH": os.defpath, "PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "TZ": "UTC", "MPLBACKEND": "Agg"}
+    fixed = {"PATH": os.defpath, "PYTHONUTF8": "1", "TZ": "UTC", "MPLBACKEND": "Agg"}
     return {**inherited, **one_thread, **fixed, "HOME": scratch, "TMPDIR": scratch}

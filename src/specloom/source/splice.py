@@ -1,12 +1,14 @@
 """Putting a definition into a file. Lines are replaced or inserted whole, so no other byte can change."""
 
 import ast
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from specloom.source.indents import indent_unit, leading, reindented
 from specloom.source.segments import statements_in
 from specloom.source.syntax import (
+    BUILTINS,
     Definition,
     Function,
     defines,
@@ -17,6 +19,8 @@ from specloom.source.syntax import (
     undefined_names,
 )
 from specloom.source.tidy import Import, is_main_guard
+
+ACCESSORY = re.compile(r"\boverload$|\.(?:setter|deleter)$")
 
 
 @dataclass(frozen=True)
@@ -29,18 +33,33 @@ class Change:
 
 
 def find_definition(module: ast.Module, name: str, owner: str) -> Definition | None:
-    """The last of that name, which is the one in force: overloads come before it."""
+    """The last of that name, which is the one in force. An overload or a property's setter is not it."""
+    named = _all_named(module, name, owner)
+    return next(
+        (
+            node
+            for node in reversed(named)
+            if not any(map(ACCESSORY.search, map(ast.unparse, node.decorator_list)))
+        ),
+        None,
+    )
+
+
+def _all_named(module: ast.Module, name: str, owner: str) -> list[Definition]:
     scope = find_definition(module, owner, "") if owner else module
-    return next((node for node in reversed(scope.body) if defines(node, name)), None) if scope else None
+    return [node for node in scope.body if defines(node, name)] if scope else []
 
 
 def changes_for(text: str, code: str, name: str, owner: str, importable: Mapping[str, str]) -> list[Change]:
     """What puts `code`'s definition of `name`, with its new helpers and imports, into the file `text`."""
+    code = _without_one_liners(code)
     module, written = parse(text), parse(code)
     new = written and find_definition(written, name, "")
     if not (module and new):
         return []
-    taken, unit = names_in(text)[0], indent_unit(text)
+    lines, unit, (taken, read) = text.split("\n"), indent_unit(text), names_in(text)
+    # A new name must not hide one that the file's other functions use.
+    taken |= read if "import *" in text else read & BUILTINS
     old, home = find_definition(module, name, owner), find_definition(module, owner, "")
     imports = [importable[each] for each in sorted(undefined_names(code) - taken) if each in importable]
     helpers: list[str] = []
@@ -49,19 +68,18 @@ def changes_for(text: str, code: str, name: str, owner: str, importable: Mapping
             imports += _new_names_only(statement.node, taken)
         elif statement.node and not defines(statement.node, name) and not statement.names[0] & taken:
             helpers += [*reindented(statement.text, 1, statement.text.count("\n") + 1, "", "", unit), "", ""]
-    lines = text.split("\n")
-    if old:
-        main = _replacement(lines, old, code, new, unit)
-    elif home:
-        margin, end = leading(lines[home.body[-1].lineno - 1]), home.end_lineno or 0
-        main = Change(
-            end, end, ["", *reindented(code, first_line(new), new.end_lineno or 0, "", margin, unit)]
-        )
+    overloads = _all_named(module, name, owner)
+    if isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef) and is_stub(old):
+        main = _filled_class(lines, old, code, new, unit)
+    elif old:
+        main = [_replacement(lines, old, code, new, unit)]
+    elif overloads or home:
+        main = [_after(lines, [*(home.body if home else ()), *overloads][-1], code, [new], unit)]
     else:
         added = [*helpers, *reindented(code, first_line(new), new.end_lineno or 0, "", "", unit)]
-        main, helpers = _addition(lines, module, added, bool(imports)), []
-    above = _start_with_comments(lines, home or old) if helpers and (home or old) else 0
-    changes = [_imports(lines, module, imports), Change(above, above, helpers), main]
+        main, helpers = [_addition(lines, module, added, bool(imports))], []
+    above = _start_with_comments(lines, home or next(iter(overloads), None))
+    changes = [_imports(lines, module, imports), Change(above, above, helpers), *main]
     return [change for change in changes if change.lines]
 
 
@@ -86,10 +104,50 @@ def _new_names_only(node: Import, taken: set[str]) -> list[str]:
     return [ast.unparse(node)] if node.names and not is_late else []
 
 
+def _without_one_liners(code: str) -> str:
+    """A body must be on lines of its own to go beneath another header."""
+    tree, lines = parse(code), code.split("\n")
+    bodies = [node.body[0] for node in ast.walk(tree or ast.Pass()) if isinstance(node, Definition)]
+    is_cramped = any(lines[each.lineno - 1].encode()[: each.col_offset].strip() for each in bodies)
+    return ast.unparse(tree) + "\n" if tree and is_cramped else code
+
+
+def _after(lines: list[str], sibling: ast.stmt, code: str, nodes: Sequence[ast.stmt], unit: str) -> Change:
+    margin, added = leading(lines[sibling.lineno - 1]), []
+    for node in nodes:
+        old_margin = leading(code.split("\n")[node.lineno - 1])
+        added += ["", *reindented(code, first_line(node), node.end_lineno or 0, old_margin, margin, unit)]
+    return Change(sibling.end_lineno or 0, sibling.end_lineno or 0, added)
+
+
+def _filled_class(
+    lines: list[str], old: ast.ClassDef, code: str, new: ast.ClassDef, unit: str
+) -> list[Change]:
+    """Each method's stub is filled in, and new members follow them."""
+    methods = {node.name: node for node in old.body if isinstance(node, Function)}
+    if not methods:
+        return [_replacement(lines, old, code, new, unit)]
+    written = {node.name: node for node in new.body if isinstance(node, Function)}
+    others = [
+        node
+        for node in new.body
+        if getattr(node, "name", "") not in methods and not isinstance(node, ast.Expr | ast.Pass)
+    ]
+    fillings = [
+        _replacement(lines, node, code, written[name], unit)
+        for name, node in methods.items()
+        if name in written
+    ]
+    return [
+        *sorted(fillings, key=lambda change: change.start),
+        _after(lines, old.body[-1], code, others, unit),
+    ]
+
+
 def _replacement(lines: list[str], old: Definition, code: str, new: Definition, unit: str) -> Change:
     margin, end = leading(lines[old.lineno - 1]), old.end_lineno or 0
     body = new.body[1:] if ast.get_docstring(new) is not None and len(new.body) > 1 else new.body
-    if not (isinstance(old, Function) and is_stub(old)) or body[0].lineno == new.lineno:
+    if not is_stub(old):
         # The user's decorators stay.
         start = new.lineno if old.decorator_list else first_line(new)
         return Change(old.lineno - 1, end, reindented(code, start, new.end_lineno or 0, "", margin, unit))
@@ -101,11 +159,12 @@ def _replacement(lines: list[str], old: Definition, code: str, new: Definition, 
     before = lines[first.lineno - 1].encode()[: first.col_offset].decode()
     inner = margin + unit if before.strip() else before
     filling = reindented(code, start, new.end_lineno or 0, leading(written[body[0].lineno - 1]), inner, unit)
+    remark = lines[end - 1].encode()[old.end_col_offset :].decode()
     if before.strip():
-        remark = lines[end - 1].encode()[old.end_col_offset :].decode()
         documented = [] if placeholders else [inner + (ast.get_source_segment("\n".join(lines), first) or "")]
         return Change(first.lineno - 1, end, [before.rstrip("; ") + remark, *documented, *filling])
-    return Change(first.lineno - 1 if placeholders else end, end, filling)
+    kept = [inner + remark.strip()] if placeholders and "#" in remark else []
+    return Change(first.lineno - 1 if placeholders else end, end, [*kept, *filling])
 
 
 def _addition(lines: list[str], module: ast.Module, added: list[str], after_imports: bool) -> Change:

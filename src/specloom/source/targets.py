@@ -1,6 +1,7 @@
 """Which definition of a file a requirement means, and the task of writing it there."""
 
 import ast
+import keyword
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,6 +23,7 @@ from specloom.source.splice import find_definition
 from specloom.source.stubs import docstring_of, header_of, is_exception
 from specloom.source.syntax import Definition, Function, is_stub, names_in, parse, without_docstrings
 
+LABELS = {"fix", "function", "goal", "implement", "note", "task", "todo", "write"}
 LONGEST_OLD_CODE = 3000
 LONGEST_OUTLINED_METHOD = 600
 # A body under one of these is meant to stay empty.
@@ -50,7 +52,7 @@ def task_in(
         return with_examples(task, typed_examples)
 
 
-def _stubs(module: ast.Module) -> list[tuple[str, str]]:
+def stubs_in(module: ast.Module) -> list[tuple[str, str]]:
     def unwritten(node: ast.stmt) -> bool:
         marks = [*getattr(node, "decorator_list", ()), *getattr(node, "bases", ())]
         return (
@@ -76,10 +78,20 @@ def _chosen(
     opening = re.match(r"\W*(?:(\w+)\.)?(\w+)`?\s*(?:[(:]|\Z)", text)
     if opening and isinstance(find_definition(module, opening[1] or "", ""), ast.ClassDef):
         return opening[1], opening[2]
-    stubs = _stubs(module)
+    if opening and opening[1] and opening[1][0].isupper():
+        raise InputError(f"The file has no class {opening[1]}. Check the name.")
+    stubs = stubs_in(module)
     lead = opening[2] if opening and not opening[1] else ""
     named = [each for each in stubs if each[1] == lead]
-    if not named and lead and (lead == guess or find_definition(module, lead, "")):
+    # "Task: ..." is a label, and "median: ..." a name.
+    is_name = (
+        lead.isidentifier()
+        and lead.islower()
+        and lead not in LABELS
+        and not keyword.iskeyword(lead)
+        and not guess
+    )
+    if not named and lead and (is_name or lead == guess or find_definition(module, lead, "")):
         return "", lead
     named = named or [each for each in stubs if re.search(rf"\b{each[1]}\(", examples) or each[1] == guess]
     if not named and guess:

@@ -35,11 +35,16 @@ def recognises(record: Record) -> bool:
     return {"question", "input_output"} <= record.keys()
 
 
-def records_in(folder: Path, limit: int) -> Iterator[tuple[Path, Record]]:
-    for marker in sorted(folder.rglob(MARKER)):
-        files = {key: marker.with_name(name) for key, name in FILES.items()}
-        texts = {key: read_text(path, limit) if path.exists() else "" for key, path in files.items()}
-        yield marker.parent, {"problem_id": marker.parent.resolve().name, **texts}
+def folders_in(folder: Path) -> list[Path]:
+    return [marker.parent for marker in sorted(folder.rglob(MARKER))]
+
+
+def record_in(folder: Path, limit: int) -> Record:
+    texts = {
+        key: read_text(folder / name, limit) if (folder / name).exists() else ""
+        for key, name in FILES.items()
+    }
+    return {"problem_id": folder.resolve().name, **texts}
 
 
 def problems(record: Record, strict: bool) -> Iterator[Problem]:
@@ -63,7 +68,10 @@ def problems(record: Record, strict: bool) -> Iterator[Problem]:
     number = str(record.get("problem_id", record.get("id")))
     identifier = f"APPS/{int(number)}" if number.isdigit() else number
     yield Problem(
-        identifier, "single", (Turn(task, job),), references=tuple(_embedded(record.get("solutions")) or ())
+        identifier,
+        "single",
+        (Turn(task, job),),
+        references=tuple(each for each in _embedded(record.get("solutions")) or () if isinstance(each, str)),
     )
 
 

@@ -29,7 +29,9 @@ def problems(record: Record, strict: bool) -> Iterator[Problem]:
     tests = Job("", runs("public_tests") + runs("private_tests") + runs("generated_tests"), seconds=seconds)
     solutions = _columns(record.get("solutions"), "language", "solution")
     turn = Turn(partial(program_task, record["description"] or "", runs("public_tests")), tests)
-    references = tuple(solution for language, solution in solutions if language in PYTHON3)
+    references = tuple(
+        solution for language, solution in solutions if language in PYTHON3 and isinstance(solution, str)
+    )
     labels = {name: record[f"cf_{name}"] for name in ("rating", "tags") if record.get(f"cf_{name}")}
     yield Problem(str(record["name"]), "single", (turn,), references=references, labels=labels)
 

@@ -36,7 +36,7 @@ def lay_out(place: dict[str, Any], source: str) -> str:
         is_data = os.path.getsize(old) > LARGEST_COPIED and not old.endswith(".py")
         (os.symlink if is_data else shutil.copyfile)(old, new)
 
-    home = os.path.join(os.getcwd(), "project")
+    home = os.path.join(os.getcwd(), place["folder"] or "project")
     shutil.copytree(snapshot, home, copy_function=copy)
     os.chdir(home)
     sys.dont_write_bytecode = True
