@@ -81,7 +81,7 @@ def _leave_printing_to_callers(helper: ast.FunctionDef, tree: ast.Module) -> Non
             helper.body[-1] = ast.Return(result)
             for node in list(ast.walk(tree)):
                 if isinstance(node, ast.Expr) and ast.unparse(node).startswith(f"{helper.name}("):
-                    node.value = ast.Call(ast.Name("print"), [node.value], [])
+                    node.value = ast.Call(ast.Name("print", ast.Load()), [node.value], [])
 
 
 def _with_inner_lifted(node: ast.stmt, taken: set[str]) -> list[ast.stmt]:
