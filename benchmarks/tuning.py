@@ -1,0 +1,71 @@
+"""Writes the two suites that `auto` is tuned on, neither of which holds a benchmark's test problem.
+
+python benchmarks/tuning.py FOLDER
+
+`stubs.jsonl`: every ninth MBPP problem from 511, as a stub whose docstring shows two of its three asserts.
+`steps.jsonl`: scripts of our own, in MTPB's format.
+"""
+
+import ast
+import json
+import sys
+from pathlib import Path
+
+from specloom.measure.suites import catalogue
+
+STEPS = [
+    ('Assign "ada.lovelace@example.org" to a variable named "mail"|Take the part before the @|Replace its dots with spaces|Print it in title case', "Ada Lovelace"),
+    ('Store [31, 18, 25, 40, 22] as "ages"|Keep only those over 21|Compute their mean|Print it rounded to one decimal', 29.5),
+    ('Let "stock" be {"pen": 4, "ink": 0, "pad": 7}|Remove the items with none left|Double each count|Print the total', 22),
+    ("Define a function that turns a time like 1:05:30 into seconds|Apply it to 0:02:10 and 2:00:05|Print the difference, as a positive number", 7075),
+    ('Assign "rrgggbrr" to "beads"|Split it into runs of the same letter|Take the length of each run|Print the longest length', 3),
+    ("Make a list of the numbers from 1 to 30|Drop the multiples of 3|Drop those that contain the digit 2|Print how many remain", 12),
+    ('Let "grid" be [[1, 0, 2], [0, 0, 5], [3, 4, 0]]|Count the zeros in each column|Print the counts as a list', [1, 2, 1]),
+    ('Store "b=2;a=10;c=7" as "line"|Parse it into a dictionary of integers|Order the keys by their values, largest first|Print the keys as a list', ["a", "c", "b"]),
+    ('Let "rain" be [0, 3, 0, 0, 0, 8, 1, 0]|Find the longest stretch of days with no rain|Print its length', 3),
+    ('Assign 2000 to "loan"|Add 5 percent interest, then subtract a payment of 600|Repeat that twice more|Print what is left, rounded to two decimals', 423.75),
+    ('Let "names" be ["Bo", "alice", "Cy", "ALICE", "bo"]|Lower-case them all|Remove repeats, keeping the first order|Print them joined by commas', "bo,alice,cy"),
+    ("Define a function that gives the sum of a number's digits|Apply it to 98765 again and again until one digit is left|Print that digit", 8),
+    ('Store [(1, 4), (6, 7), (3, 5)] as "slots"|Work out the length of each, end minus start|Find the position of the shortest|Print that position', 1),
+    ('Assign "3 apples, 12 pears and 5 figs" to "order"|Extract all the whole numbers|Print their product', 180),
+    ('Let "prices" be [9, 4, 6, 3, 8]|Compute the change from each price to the next|Keep the rises|Print their sum', 7),
+    ('Let "code" be "A1B2C3"|Separate the letters from the digits|Reverse the letters|Print the letters followed by the digits, as one string', "CBA123"),
+    ('Store ["tom", "ann", "tom", "eve", "ann", "tom"] as "votes"|Count the votes for each name|Remove the winner|Print the name with the most of the remaining votes', "ann"),
+    ("Define a function that says whether a year is a leap year|List the leap years from 1895 to 1910|Print the list", [1896, 1904, 1908]),
+    ('Assign "/srv/app/logs/today.tar.gz" to "path"|Take the file name|Strip everything from its first dot|Print the result in upper case', "TODAY"),
+    ('Let "marks" be [7, 9, 4, 10, 6]|Drop the highest and the lowest|Scale the rest by 1.5|Print their sum', 33.0),
+]  # fmt: skip
+
+
+def as_stub(row):
+    asserts = [ast.parse(each).body[0].test for each in row["test_list"]]
+    call = asserts[0].left if isinstance(asserts[0], ast.Compare) else None
+    name = getattr(getattr(call, "func", None), "id", "")
+    node = next((each for each in ast.parse(row["code"]).body if getattr(each, "name", "") == name), None)
+    if not node or row["test_setup_code"]:
+        return None
+    shown = "".join(
+        f"    >>> {ast.unparse(each.left)}\n    {ast.unparse(each.comparators[0])}\n" for each in asserts[:2]
+    )
+    return {
+        "task_id": f"Stub/{row['task_id']}",
+        "prompt": f'def {name}({ast.unparse(node.args)}):\n    """{row["text"]}\n{shown}    """\n',
+        "entry_point": name,
+        "canonical_solution": row["code"].replace("\r\n", "\n"),
+        "test": "def check(candidate):\n" + "".join(f"    {each}\n" for each in row["test_list"]),
+    }
+
+
+mbpp = map(json.loads, catalogue.fetch("mbpp", lambda *progress: None).read_text().splitlines())
+stubs = [stub for row in mbpp if row["task_id"] in range(511, 975, 9) and (stub := as_stub(row))]
+steps = [
+    {
+        "id": f"steps/{at}",
+        "prompts": [f"{turn}.".replace("{", "{{").replace("}", "}}") for turn in turns.split("|")],
+        "inputs": [{}],
+        "outputs": [result],
+    }
+    for at, (turns, result) in enumerate(STEPS)
+]
+for name, rows in (("stubs.jsonl", stubs), ("steps.jsonl", steps)):
+    Path(sys.argv[1], name).write_text("".join(json.dumps(row) + "\n" for row in rows))
