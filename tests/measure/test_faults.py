@@ -80,11 +80,13 @@ def test_twenty_kills_lose_nothing_and_repeat_only_calls_in_flight(bench, server
     for kill in range(20):
         process, calls = (
             bench("broken", "--no-cache", problems=120),
-            len(server.requests) + draw.randint(1, 6),
+            len(server.requests) + draw.randint(1, 5),
         )
-        if kill % 4:
-            until(lambda: len(server.requests) >= calls)  # noqa: B023
-        time.sleep(draw.uniform(0, 0.05 if kill % 4 else 0.9))
+        # Every fourth kill comes during start-up, unless that is over sooner.
+        latest = time.monotonic() + (60 if kill % 4 else draw.uniform(0, 0.9))
+        while len(server.requests) < calls and time.monotonic() < latest:
+            time.sleep(0.002)
+        time.sleep(draw.uniform(0, 0.04))
         process.kill()
         assert process.wait() == -signal.SIGKILL
     assert bench("broken", "--no-cache", problems=120).wait() == 0
