@@ -22,7 +22,7 @@ from specloom.core.ports import Progress, Watch
 from specloom.core.task import Example, Task
 from specloom.files import check_writable, replacing
 from specloom.journal import RunFolder
-from specloom.project.layout import project_sandbox, root_of
+from specloom.project.layout import current_root, project_sandbox
 from specloom.project.target import Target
 from specloom.session import open_method
 from specloom.source.abridge import abridged
@@ -75,7 +75,7 @@ class Chat:
             self._become(replace(self.state, program=on_disk, cause=f"reading {file}"))
         self.method = open_method(None, None, "direct", settings, 1, progress, stack)
         self.method.load_ahead()
-        self._sandbox = stack.enter_context(project_sandbox(settings, root_of(Path.cwd() / "any.py")))
+        self._sandbox = stack.enter_context(project_sandbox(settings, current_root()))
 
     @property
     def state(self) -> State:

@@ -1,6 +1,5 @@
 """What a user asks `solve` for, read and checked before any model is called."""
 
-import ast
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from specloom.project.opening import imports_in
 from specloom.project.target import Target
 from specloom.source.requirement import read_task
 from specloom.source.splice import find_definition
-from specloom.source.syntax import is_stub, names_defined, names_in, parse
+from specloom.source.syntax import is_stub, module_of, names_defined, names_in
 from specloom.source.targets import task_in
 
 # Puts a yes-or-no question to the user, after showing them a diff, if any.
@@ -64,7 +63,7 @@ class Order:
         delivery = Delivery(
             self.into, f"{self.into.stem.strip('_')}_{task.name.strip('_').lower()}", tests_dir, self.boundary
         )
-        old = find_definition(parse(target.text) or ast.Module([], []), task.name, task.owner)
+        old = find_definition(module_of(target.text), task.name, task.owner)
         if not (old or task.owner) and task.name in names_in(target.text)[0] - names_defined(target.text):
             raise InputError(
                 f"{self.into} binds {task.name} by an import, an assignment or a condition."

@@ -1,7 +1,6 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
 
 from specloom.cli.display import Activity, show_json, show_rows
 from specloom.cli.flags import JsonFlag, ModelFlags, SandboxFlags, settings_from
@@ -13,7 +12,7 @@ from specloom.core.ports import Model
 from specloom.files import write_text
 from specloom.models.embedded import EmbeddedModel
 from specloom.models.registry import open_model
-from specloom.project.layout import project_sandbox, root_of
+from specloom.project.layout import current_root, project_sandbox
 
 # The longest prompts, LPW's repairs, need about this much with their reply.
 COMFORTABLE_WINDOW = 3000
@@ -59,7 +58,7 @@ def doctor(*, json: JsonFlag = False, models: ModelFlags = None, sandboxes: Sand
 
 
 def _sandbox(settings: Settings) -> str:
-    with project_sandbox(settings, root_of(Path.cwd() / "any.py")) as sandbox:
+    with project_sandbox(settings, current_root()) as sandbox:
         if sandbox.isolation == "unconfined":
             return "unconfined: a program can do whatever you can"
         text = f"{sandbox.isolation}: no network, no other files, no other processes"

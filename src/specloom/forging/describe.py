@@ -13,7 +13,7 @@ from specloom.measure.records import Record
 from specloom.measure.suites.codeflow import FORGED_FORMAT
 from specloom.prompts import render
 from specloom.source.outlines import without_quotes
-from specloom.source.syntax import Function, parse
+from specloom.source.syntax import Function, module_of
 from specloom.stages.asking import ask_in_words
 
 STATEMENT_TOKENS = 160
@@ -38,11 +38,7 @@ def described(sound: Sound, context: Context) -> Record:
 
 
 def _signatures(piece: Piece, material: Material) -> list[str]:
-    nodes = {
-        node.name: node
-        for node in (parse(piece.code) or ast.Module([], [])).body
-        if isinstance(node, Function)
-    }
+    nodes = {node.name: node for node in module_of(piece.code).body if isinstance(node, Function)}
     return [material.signatures.get(name) or signature_of(nodes[name]) for name in piece.functions]
 
 
@@ -65,7 +61,7 @@ def _job(piece: Piece, material: Material, context: Context) -> str:
 
 def _code_lines(code: str) -> str:
     """A statement may repeat the signature and the docstring."""
-    tree = parse(code) or ast.Module([], [])
+    tree = module_of(code)
     simple = (ast.Return, ast.Assign, ast.AugAssign)
     parts = [
         node

@@ -3,7 +3,7 @@
 import ast
 
 from specloom.source.extract import with_imports
-from specloom.source.syntax import Definition, Function, names_in, parse
+from specloom.source.syntax import Definition, Function, module_of, names_in, parse
 from specloom.source.tidy import Import, is_main_guard
 
 READS_OR_WRITES = {"input", "print", "open", "exit", "quit"}
@@ -63,7 +63,7 @@ def _with_main(body: list[ast.stmt], name: str) -> list[ast.stmt]:
             bound_inside |= binds
     binds, reads = names_in(ast.unparse(ast.Module(outside, [])))
     shared = sorted(bound_inside & (binds | reads))
-    main = (parse(f"def {name}(): pass") or ast.Module([], [])).body[0]
+    main = module_of(f"def {name}(): pass").body[0]
     assert isinstance(main, Function)
     main.body = [*([ast.Global(shared)] if shared else []), *(inside or main.body)]
     return [*outside, main]

@@ -9,12 +9,12 @@ from pathlib import Path
 from specloom.core.checks import Asserts, Job, Outcome, Pytest
 from specloom.core.errors import InputError
 from specloom.core.task import Example
-from specloom.project.layout import is_test_file
+from specloom.project.layout import importing, is_test_file
 from specloom.project.snapshot import Snapshot
 from specloom.project.world import Report, World, name_of
 from specloom.source.indents import shifted_out
 from specloom.source.splice import find_definition
-from specloom.source.syntax import Definition, is_stub, parse
+from specloom.source.syntax import Definition, is_stub, module_of
 from specloom.source.targets import stubs_in
 from specloom.stages.verify import job_for
 
@@ -87,7 +87,7 @@ def _with_tests(
 
 
 def _module(world: World) -> ast.Module:
-    return parse(world.target.text) or ast.Module([], [])
+    return module_of(world.target.text)
 
 
 def _old(world: World) -> Definition | None:
@@ -156,7 +156,7 @@ def _related(world: World, snapshot: Snapshot) -> list[str]:
         return re.compile(rf"\b(?:{'|'.join(map(re.escape, names))})\b")
 
     stem = world.place.module.rpartition(".")[2]
-    imports_it = re.compile(rf"(?m)^\s*(?:from|import)\s.*\b{re.escape(stem)}\b")
+    imports_it = importing(stem)
     users = [
         path.parent.name if path.stem == "__init__" else path.stem
         for path, text in snapshot.sources.items()
@@ -197,5 +197,5 @@ def _listed(names: Sequence[str]) -> str:
 def _example(name: str, snapshot: Snapshot) -> Example:
     file, *classes, function = name.split("::")
     text = snapshot.sources.get(Path(file), "")
-    node = find_definition(parse(text) or ast.Module([], []), function, "".join(classes[-1:]))
+    node = find_definition(module_of(text), function, "".join(classes[-1:]))
     return Example(shifted_out(text, node) if node else name, Pytest((name,)), "tests")

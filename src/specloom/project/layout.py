@@ -24,6 +24,15 @@ def root_of(file: Path) -> Path:
     return next(filter(is_marked, file.parents), None) or import_root(file)
 
 
+def current_root() -> Path:
+    return root_of(Path.cwd() / "any.py")
+
+
+def importing(module: str) -> re.Pattern[str]:
+    """Finds what may be an import of `module`, absolute or relative."""
+    return re.compile(rf"(?m)^[ \t]*(?:from|import)\s.*\b{re.escape(module.rpartition('.')[2])}\b")
+
+
 def import_root(file: Path) -> Path:
     """The folder that must be on the path for the file to be imported."""
     outside = next(

@@ -2,7 +2,6 @@
 
 import ast
 import os
-import re
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -15,13 +14,21 @@ from specloom.core.errors import InputError
 from specloom.core.ports import Sandbox
 from specloom.core.task import Task
 from specloom.project.baseline import examined
-from specloom.project.layout import import_root, is_test_file, module_name, project_sandbox, root_of
+from specloom.project.layout import (
+    current_root,
+    import_root,
+    importing,
+    is_test_file,
+    module_name,
+    project_sandbox,
+    root_of,
+)
 from specloom.project.snapshot import Snapshot, snapshot_of
 from specloom.project.target import Target
 from specloom.project.world import World
 from specloom.source.imports import import_for
 from specloom.source.index import Entry, entries_in, most_relevant
-from specloom.source.syntax import parse
+from specloom.source.syntax import module_of
 from specloom.stages.verify import job_for
 
 # Characters of outline. A laptop model reads about a hundred a second.
@@ -43,7 +50,7 @@ class Site:
 
 
 def alone(task: Task, settings: Settings, stack: ExitStack) -> Site:
-    sandbox = stack.enter_context(project_sandbox(settings, root_of(Path.cwd() / "any.py")))
+    sandbox = stack.enter_context(project_sandbox(settings, current_root()))
     # No reply could pass if the stub's own code, or an example's import, fails.
     job = Job(task.preamble, (Asserts("pass"),), helpers=job_for(task, "").helpers, seconds=30)
     if (job.program or job.helpers) and not (result := sandbox.run(job)[0]).passed:
@@ -100,8 +107,7 @@ def in_project(
 def index_of(snapshot: Snapshot, target: Target, task: Task) -> list[Entry]:
     """What the target's file defines, and what it could import without a cycle or a clash."""
     own = target.path.resolve()
-    stem = module_name(own).rpartition(".")[2]
-    imports_it = re.compile(rf"(?m)^(?:from|import)\s.*\b{re.escape(stem)}\b")
+    imports_it = importing(module_name(own))
     entries = list(entries_in(target.text))
     for path, text in snapshot.sources.items():
         file = snapshot.root / path
@@ -128,7 +134,7 @@ def imports_in(tests: Path) -> list[tuple[str, str]]:
     """Each module and name that a test file takes with `from`, but for the standard library's."""
     if not tests.is_file():
         raise InputError(f"{tests} is not a file. Give --tests a pytest file.")
-    nodes = ast.walk(parse(Target.read(tests).text) or ast.Pass())
+    nodes = ast.walk(module_of(Target.read(tests).text))
     return [
         (node.module, each.name)
         for node in nodes

@@ -3,7 +3,7 @@
 import ast
 
 from specloom.source.segments import Statement, statements_in
-from specloom.source.syntax import Function, parse
+from specloom.source.syntax import Function, module_of
 from specloom.source.tidy import Import
 
 
@@ -20,7 +20,7 @@ def abridged(program: str, room: int) -> str:
 
 
 def _outline(statement: Statement) -> str:
-    node = next(iter((parse(statement.text) or ast.Module([], [])).body), None)
+    node = next(iter(module_of(statement.text).body), None)
     if isinstance(node, Import):
         return ast.unparse(node)
     if not isinstance(node, Function | ast.ClassDef):

@@ -13,7 +13,7 @@ from specloom.core.checks import Asserts
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Origin
 from specloom.source.imports import import_for
-from specloom.source.syntax import parse, parse_expression, undefined_names, unix_newlines
+from specloom.source.syntax import module_of, parse, parse_expression, undefined_names, unix_newlines
 
 MAX_EXAMPLE_CHARACTERS = 20_000
 ARROW = r"-{1,3}>|={1,3}>|[–—]>|[→⇒➞➔➜⟶⟹↦]"
@@ -187,7 +187,7 @@ def names_from_program(source: str) -> set[str]:
 
 
 def called_names(source: str) -> list[str]:
-    calls = [node for node in ast.walk(parse(source) or ast.Pass()) if isinstance(node, ast.Call)]
+    calls = [node for node in ast.walk(module_of(source)) if isinstance(node, ast.Call)]
     calls.sort(key=lambda call: (call.lineno, call.col_offset))
     return [call.func.id for call in calls if isinstance(call.func, ast.Name) and call.func.id not in HELPERS]
 

@@ -3,7 +3,7 @@
 import ast
 import re
 
-from specloom.source.syntax import Definition, first_line, parse
+from specloom.source.syntax import Definition, first_line, module_of
 
 
 def leading(line: str) -> str:
@@ -38,19 +38,19 @@ def shifted_out(code: str, node: ast.stmt) -> str:
 
 def _inside_strings(code: str) -> set[int]:
     """Docstrings don't count: their margin means nothing."""
-    nodes = list(ast.walk(parse(code) or ast.Pass()))
+    nodes = list(ast.walk(module_of(code)))
     documented = [
         node for node in nodes if isinstance(node, Definition) and ast.get_docstring(node) is not None
     ]
     docstrings = {id(getattr(node.body[0], "value", None)) for node in documented}
-    return {
-        line
+    strings = [
+        node
         for node in nodes
-        if isinstance(node, ast.Constant | ast.JoinedStr)
-        and id(node) not in docstrings
-        and re.search(
-            r"\"\"\"|'''|\\\n",
-            ast.get_source_segment(code, node) or "" if node.lineno != node.end_lineno else "",
-        )
-        for line in range(node.lineno + 1, (node.end_lineno or 0) + 1)
-    }
+        if isinstance(node, ast.Constant | ast.JoinedStr) and id(node) not in docstrings
+    ]
+    long_ones = [node for node in strings if node.lineno != node.end_lineno]
+    # Adjacent literals may span lines without any newline being part of them.
+    unbroken = [
+        node for node in long_ones if re.search(r"\"\"\"|'''|\\\n", ast.get_source_segment(code, node) or "")
+    ]
+    return {line for node in unbroken for line in range(node.lineno + 1, (node.end_lineno or 0) + 1)}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from specloom.core.task import Task
 from specloom.source.examples import source_of
-from specloom.source.syntax import Function, defines, parse, without_docstrings
+from specloom.source.syntax import Function, defines, module_of, without_docstrings
 
 LOOKUP_CALLS = {"get", "tuple", "list", "str", "repr", "dict", "set", "frozenset", "isinstance"}
 
@@ -16,7 +16,7 @@ def is_lookup(code: str, task: Task) -> bool:
     A table with other keys than the examples' (month names, say) is a general case, and so is any
     arithmetic, loop, ordering or call.
     """
-    module = parse(code) or ast.Module([], [])
+    module = module_of(code)
     function = next((node for node in reversed(module.body) if defines(node, task.name)), None)
     inputs = [set(_constants(call)) for call in _example_calls(task)]
     if not isinstance(function, Function) or not any(inputs):
@@ -35,14 +35,14 @@ def is_lookup(code: str, task: Task) -> bool:
 
 def names_every_input(code: str, task: Task) -> bool:
     """Whether the arguments of all the examples, or of all but one, are written out in the code."""
-    written = set(_constants(parse(without_docstrings(code)) or ast.Pass()))
+    written = set(_constants(module_of(without_docstrings(code))))
     inputs = [given for call in _example_calls(task) if (given := set(_constants(call)))]
     return bool(inputs) and sum(given <= written for given in inputs) >= max(1, len(inputs) - 1)
 
 
 def _example_calls(task: Task) -> Iterator[ast.Call]:
     for example in task.examples:
-        for node in ast.walk(parse(source_of(example)) or ast.Pass()):
+        for node in ast.walk(module_of(source_of(example))):
             if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == task.name:
                 yield node
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from specloom.core.task import Task
 from specloom.source.edits import Edit, replaced, source_at, spliced
 from specloom.source.extract import main_name, with_imports
-from specloom.source.syntax import Function, defines, names_in, parse, undefined_names
+from specloom.source.syntax import Function, defines, module_of, names_in, parse, undefined_names
 
 
 def mended(code: str, task: Task) -> Edit | None:
@@ -70,7 +70,7 @@ def _names(tree: ast.AST) -> list[ast.Name]:
 
 
 def _renamed(code: str, old: str, new: str) -> str:
-    places = [node for node in _names(parse(code) or ast.Pass()) if node.id == old]
+    places = [node for node in _names(module_of(code)) if node.id == old]
     for node in sorted(places, key=lambda node: (-node.lineno, -node.col_offset)):
         code = spliced(code, node, new) if source_at(code, node) == old else code
     return code

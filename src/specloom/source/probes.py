@@ -9,7 +9,7 @@ from specloom.core.draft import Probe
 from specloom.core.task import Example
 from specloom.source.examples import is_value, source_of, straighten
 from specloom.source.prose import closing_bracket
-from specloom.source.syntax import parse, parse_expression
+from specloom.source.syntax import module_of, parse, parse_expression
 
 MAX_PROBES = 14
 MAX_PROPOSED = 4
@@ -61,7 +61,7 @@ def in_place(call: Evaluate) -> Evaluate:
 
 
 def _tree(call: Evaluate) -> ast.Module:
-    return parse(f"{call.setup}\n{call.expression}") or ast.Module([], [])
+    return module_of(f"{call.setup}\n{call.expression}")
 
 
 def _arguments(tree: ast.AST) -> list[tuple[ast.expr, object]]:

@@ -32,6 +32,11 @@ def parse(text: str) -> ast.Module | None:
     return tree if isinstance(tree, ast.Module) else None
 
 
+def module_of(text: str) -> ast.Module:
+    """Empty where `text` doesn't parse."""
+    return parse(text) or ast.Module([], [])
+
+
 def parse_expression(text: str) -> ast.expr | None:
     match parse(text.strip()):
         case ast.Module(body=[ast.Expr(value=value)]):
@@ -73,7 +78,7 @@ def undefined_names(code: str) -> set[str]:
 
 def names_defined(code: str) -> set[str]:
     """By `def` or `class`, at the top level."""
-    return {node.name for node in (parse(code) or ast.Module([], [])).body if isinstance(node, Definition)}
+    return {node.name for node in module_of(code).body if isinstance(node, Definition)}
 
 
 def defines(node: ast.AST, name: str) -> TypeGuard[Definition]:
@@ -99,7 +104,7 @@ def first_line(node: ast.stmt) -> int:
 def without_docstrings(code: str) -> str:
     """The same program in fewer tokens, for a prompt that already states the requirement."""
     lines: list[str | None] = [*code.split("\n")]
-    for node in ast.walk(parse(code) or ast.Pass()):
+    for node in ast.walk(module_of(code)):
         if isinstance(node, Definition) and len(node.body) > 1 and ast.get_docstring(node) is not None:
             start, end = node.body[0].lineno, node.body[0].end_lineno or 0
             if node.lineno < start and end < node.body[1].lineno:

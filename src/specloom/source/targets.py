@@ -5,6 +5,7 @@ import keyword
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Task
@@ -21,7 +22,16 @@ from specloom.source.requirement import (
 )
 from specloom.source.splice import find_definition
 from specloom.source.stubs import docstring_of, header_of, is_exception
-from specloom.source.syntax import Definition, Function, is_stub, names_in, parse, without_docstrings
+from specloom.source.syntax import (
+    Definition,
+    Function,
+    defines,
+    is_stub,
+    module_of,
+    names_in,
+    parse,
+    without_docstrings,
+)
 
 LABELS = {"fix", "function", "goal", "implement", "note", "task", "todo", "write"}
 LONGEST_OLD_CODE = 3000
@@ -111,13 +121,11 @@ def _chosen(
 
 def _over(old_code: str, task: Task) -> Task:
     """A stub says what is wanted. A written definition is only what the model starts from."""
-    node = (parse(old_code) or ast.Module([], [])).body[0]
+    node = module_of(old_code).body[0]
     assert isinstance(node, Definition)
     if not is_stub(node):
-        header = header_of(
-            bare := without_docstrings(old_code),
-            find_definition(parse(bare) or ast.Module([], []), node.name, "") or node,
-        )
+        bare = without_docstrings(old_code)
+        header = header_of(bare, cast(Definition, module_of(bare).body[0]))
         present = f"Its present code, which is to be replaced:\n```python\n{old_code[:LONGEST_OLD_CODE]}\n```"
         return replace(
             task,
@@ -149,15 +157,10 @@ def _class_outline(text: str, home: Definition, name: str) -> str:
     """The constructor stands whole, since it shows the attributes."""
     lines = [text.split("\n")[home.lineno - 1].strip()]
     for node in home.body:
-        if isinstance(node, Function | ast.Assign | ast.AnnAssign) and getattr(node, "name", "") != name:
-            code = without_docstrings(shifted_out(text, node))
-            is_whole = len(code) < LONGEST_OUTLINED_METHOD and getattr(node, "name", "__init__") == "__init__"
-            shown = (
-                code
-                if is_whole
-                else f"def {node.name}({ast.unparse(node.args)}): ..."
-                if isinstance(node, Function)
-                else ""
-            )
-            lines += [f"    {line}" for line in shown.splitlines()]
+        if not isinstance(node, Function | ast.Assign | ast.AnnAssign) or defines(node, name):
+            continue
+        code = without_docstrings(shifted_out(text, node))
+        if isinstance(node, Function) and (node.name != "__init__" or len(code) > LONGEST_OUTLINED_METHOD):
+            code = f"def {node.name}({ast.unparse(node.args)}): ..."
+        lines += [f"    {line}" for line in code[:LONGEST_OUTLINED_METHOD].splitlines()]
     return "\n".join(lines[:60])
