@@ -78,10 +78,19 @@ def scratch_folder() -> Iterator[Path]:
     """A temporary folder that goes even after `kill -9`: a shell removes it once our end of a pipe closes."""
     folder = Path(tempfile.gettempdir(), f"specloom-{secrets.token_hex(8)}").resolve()
     command = ["/bin/sh", "-c", 'read _; rm -rf -- "$0"', str(folder)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True):
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ):
         with writing_to(folder):
             folder.mkdir(0o700)
-        yield folder
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -14,7 +14,7 @@ from specloom.models.embedded import EmbeddedModel
 
 @pytest.fixture(scope="module")
 def engine(tiny_gguf):
-    with closing(EmbeddedModel(tiny_gguf, "tiny", window=512, slots=2)) as model:
+    with closing(EmbeddedModel(tiny_gguf, "tiny", window=512, attempts=2)) as model:
         yield model
 
 

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ import httpx2
 from specloom.core.errors import InputError, ModelError, ModelRefusedError, WindowError
 from specloom.core.exchange import ModelInfo, Reply, Request
 from specloom.core.ports import Watch
+from specloom.files import scratch_folder
 from specloom.models.slots import Slots
 from specloom.source.finish import useful_part
 
@@ -52,6 +53,7 @@ class EmbeddedModel:
         self._process: subprocess.Popen[str] | None = None
         self._client: httpx2.Client | None = None
         self._closed = False
+        self._scratch = ExitStack()
 
     def complete(self, request: Request) -> Reply:
         return self.stream(request, lambda piece: None)
@@ -72,13 +74,19 @@ class EmbeddedModel:
                     return self._read(response, request, sent, watch)
 
     def prepare(self, requests: Sequence[Request]) -> None:
-        """Asked for several completions, llama.cpp reads the prompt once and copies it to the other slots."""
+        """One slot reads what they share, and the others load its state.
+
+        llama.cpp's own `n` copies it too, but those replies can't be cut short or seeded one by one.
+        """
         with self._engine() as client:
             shared = os.path.commonprefix([self._render(client, each) for each in requests])  # noqa: RUF071
             with self._slots.all_for(shared) as slot:
                 if shared and slot is not None:
-                    body = {"prompt": shared, "id_slot": slot, "n_cmpl": self._slots.count, "n_predict": 1}
-                    client.post("/completion", json=body)
+                    client.post("/completion", json={"prompt": shared, "id_slot": slot, "n_predict": 1})
+                    # If this fails, each slot just reads the prompt itself.
+                    for each in sorted(range(self._slots.count), key=lambda each: each != slot):
+                        action = "save" if each == slot else "restore"
+                        client.post(f"/slots/{each}?action={action}", json={"filename": "shared"})
 
     def load_ahead(self) -> None:
         """While other set-up runs. A failure will show again at the first request."""
@@ -97,6 +105,7 @@ class EmbeddedModel:
         if self._process:
             self._process.kill()
             self._process.wait()
+        self._scratch.close()
 
     @contextmanager
     def _engine(self) -> Iterator[httpx2.Client]:
@@ -148,6 +157,7 @@ class EmbeddedModel:
 
     def _start(self) -> httpx2.Client:
         key = secrets.token_urlsafe()
+        own = {"key": key, "states": f"{self._scratch.enter_context(scratch_folder())}/"}
         with tempfile.TemporaryFile("w+", errors="replace") as log:
             self._process = process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "specloom.models.engine_process"],
@@ -159,7 +169,7 @@ class EmbeddedModel:
             )
             assert process.stdin
             assert process.stdout
-            print(json.dumps({**self._settings, "key": key}), file=process.stdin, flush=True)
+            print(json.dumps({**self._settings, **own}), file=process.stdin, flush=True)
             if not (address := process.stdout.readline().strip()):
                 log.seek(0)
                 cause = " ".join(log.read().splitlines()[:1]) or "it was killed, perhaps for lack of memory"

@@ -30,6 +30,7 @@ def main() -> None:
     params.api_keys = [settings["key"]]
     params.ui = False
     params.endpoint_slots = False
+    params.slot_save_path = settings["states"]
     params.n_parallel = settings["slots"]
     params.n_ctx = settings["window"] * settings["slots"]
     # One buffer lets any mix of slots share a batch.

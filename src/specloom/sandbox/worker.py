@@ -3,15 +3,13 @@
 import contextlib
 import json
 import os
-import shutil
 import subprocess
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from specloom.core.checks import CheckResult, Job, Outcome
 from specloom.core.errors import SandboxError
-from specloom.files import writing_to
+from specloom.files import scratch_folder
 
 START = Path(__file__).with_name("inside") / "start.py"
 MEMORY_BYTES = 1 << 30
@@ -37,8 +35,9 @@ class Setup:
 
 class Worker:
     def __init__(self, setup: Setup, core: int | None) -> None:
-        with writing_to(Path(tempfile.gettempdir())):
-            self._scratch = os.path.realpath(tempfile.mkdtemp(prefix="specloom-"))
+        # The worker removes the folder too, but only once it has started.
+        self._cleanup = contextlib.ExitStack()
+        self._scratch = str(self._cleanup.enter_context(scratch_folder()))
         limits = {"memory": MEMORY_BYTES, "output": OUTPUT_BYTES}
         settings = {**vars(setup), **limits, "scratch": self._scratch, "core": core}
         try:
@@ -53,7 +52,7 @@ class Worker:
                 start_new_session=True,
             )
         except OSError as error:
-            os.rmdir(self._scratch)
+            self._cleanup.close()
             raise SandboxError(f"Can't start {setup.python}: {error.strerror}. Check --python.") from error
         self._layers: list[str] | None = None
 
@@ -90,7 +89,7 @@ class Worker:
         except subprocess.TimeoutExpired:
             os.killpg(self._process.pid, 9)
             self._process.wait()
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        self._cleanup.close()
         assert self._process.stderr
         if self._process.stderr.closed:
             return ""

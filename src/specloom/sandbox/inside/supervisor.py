@@ -44,8 +44,9 @@ def main(settings: dict[str, Any]) -> None:
         status = os.waitpid(worker, 0)[1]
         _kill_group(group)
         os.waitpid(group, 0)
-        empty(scratch)
-        os.rmdir(scratch)
+        with contextlib.suppress(FileNotFoundError):
+            empty(scratch)
+            os.rmdir(scratch)
         os._exit(1 if status else 0)
     Supervisor(settings, group, requests, results).serve()
     os._exit(0)
