@@ -12,7 +12,7 @@ from specloom.source.answers import example_from
 from specloom.source.examples import read_example
 from specloom.source.index import entries_in, most_relevant
 from specloom.source.mutate import small_edits
-from specloom.source.probes import probes_from, read_calls
+from specloom.source.probes import fitted, probes_from, read_calls
 from specloom.source.syntax import names_in
 
 VALUES = st.recursive(
@@ -98,3 +98,9 @@ def test_an_abridged_program_still_names_everything():
         names_in(program)[0],
         True,
     )
+
+
+def test_proposed_calls_are_fitted_to_the_signature():
+    calls = read_calls("f(1, 2, 3)\nf()\nf([4])", "f")
+    assert [each.expression for each in fitted(calls, "def f(xs): pass", "f")] == ["f([1, 2, 3])", "f([4])"]
+    assert [each.expression for each in fitted(calls, "def f(a, b=0): pass", "f")] == ["f([4])"]

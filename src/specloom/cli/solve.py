@@ -130,6 +130,8 @@ def _narrate(activity: Activity, event: Event) -> None:
             failure = next((result for result in results if not result.passed), None)
             score = f"  check: {sum(result.passed for result in results)} of {len(results)} passed"
             activity.say(f"{score}; {failure.detail.partition(chr(10))[0][:160]}" if failure else score)
+        case Ran(results=[result], purpose="load"):
+            activity.say(f"  check: {'it loads' if result.passed else result.detail[:160]}")
         case Cancelled(calls=calls, completion_tokens=tokens):
             activity.say(
                 f"  cancelled {counted(calls, 'sample')} drawn ahead, after {counted(tokens, 'token')}", "dim"

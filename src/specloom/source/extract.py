@@ -177,7 +177,9 @@ def _script(segments: list[Segment], task: Task, truncated: bool) -> Extracted |
     statements = [statement for statement in segment.statements if _is_code(statement.node)]
     if task.kind == "step":
         statements = _after_repeat(statements, task.preamble)
-    return Extracted("".join(statement.text + "\n" for statement in statements))
+    code = "".join(statement.text + "\n" for statement in statements)
+    # A step gets its own words as a heading, which a model's opening comment only repeats.
+    return Extracted(re.sub(r"\A#.*\n", "", code) if task.kind == "step" else code)
 
 
 def _after_repeat(statements: list[Statement], program: str) -> list[Statement]:

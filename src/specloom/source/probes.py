@@ -9,7 +9,7 @@ from specloom.core.draft import Probe
 from specloom.core.task import Example
 from specloom.source.examples import is_value, source_of, straighten
 from specloom.source.prose import closing_bracket
-from specloom.source.syntax import module_of, parse, parse_expression
+from specloom.source.syntax import Function, defines, module_of, parse, parse_expression
 
 MAX_PROBES = 14
 MAX_PROPOSED = 4
@@ -49,6 +49,23 @@ def read_calls(text: str, name: str) -> list[Evaluate]:
                 if all(map(is_value, [*arguments, *(keyword.value for keyword in keywords)])):
                     calls[Evaluate(ast.unparse(call))] = None
     return list(calls)[:MAX_PROPOSED]
+
+
+def fitted(calls: Sequence[Evaluate], code: str, name: str) -> list[Evaluate]:
+    """Those that `code`'s function can take. A small model often writes a list's items as arguments."""
+    function = next((node for node in module_of(code).body if defines(node, name)), None)
+    if not isinstance(function, Function) or function.args.vararg:
+        return list(calls)
+    most = len(function.args.posonlyargs + function.args.args)
+    kept = []
+    for call in calls:
+        node = parse_expression(call.expression)
+        assert isinstance(node, ast.Call)
+        if most == 1 < len(node.args):
+            node.args = [ast.List(node.args)]
+        if most - len(function.args.defaults) - len(node.keywords) <= len(node.args) <= most:
+            kept.append(Evaluate(ast.unparse(node)))
+    return kept
 
 
 def in_place(call: Evaluate) -> Evaluate:

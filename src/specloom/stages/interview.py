@@ -58,7 +58,11 @@ def _best_question(draft: Draft, context: Context, asked: set[int]) -> tuple[int
         # Agreement on so little evidence proves little. The programs that failed show where the traps are.
         others = [probed(each, draft, context) for each in draft.candidates if each.failure and not each.flaw]
         panel = [*panel, *others]
-        plain = [at for at, probe in enumerate(draft.probes) if at not in asked and not probe.edge]
+        plain = [
+            at
+            for at, probe in enumerate(draft.probes)
+            if at not in asked and not probe.edge and any(probe not in each.crashes for each in draft.passing)
+        ]
         splits = [
             at
             for at in [*_splits(draft, panel, asked), *plain]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from specloom.context import Context
 from specloom.core.draft import Candidate, Draft, Probe
 from specloom.source.lookup import is_lookup, names_every_input
-from specloom.source.probes import in_place, probes_from, read_calls
+from specloom.source.probes import fitted, in_place, probes_from, read_calls
 from specloom.stages.asking import ask_in_words, prompt
 from specloom.stages.verify import job_for
 
@@ -27,7 +27,7 @@ def with_probes(draft: Draft, context: Context) -> Draft:
             header = next((line for line in code.split("\n") if line.startswith(f"def {task.name}(")), "")
             message = prompt("inputs", draft, header=header)
             text = ask_in_words(context, "inputs", (message,), 80, f"1. {task.name}(")
-            probes = probes_from(task.examples, read_calls(text, task.name))
+            probes = probes_from(task.examples, fitted(read_calls(text, task.name), code, task.name))
     draft = _with(probes, draft, context)
     if not task.examples and draft.best and set(draft.best.behaviour) == {"None"}:
         return _with(tuple(replace(probe, call=in_place(probe.call)) for probe in probes), draft, context)

@@ -57,7 +57,7 @@ def verify(extracted: Extracted, task: Task, context: Context) -> Candidate:
         return Candidate(code, added)
     # With no example, all that can be checked is that the code loads and has the name.
     name = task.owner or task.name or main_name(added)
-    (loaded,) = context.run(Job(code, (Asserts(name),), entry_points=(name,)))
+    (loaded,) = context.run(Job(code, (Asserts(name),), entry_points=(name,)), "load")
     return (
         _run(Candidate(code, added), task, context) if loaded.passed else Candidate(code, added, flaw=loaded)
     )
