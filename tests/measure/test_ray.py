@@ -1,5 +1,6 @@
 import re
 import socket
+import subprocess
 import threading
 
 import pytest
@@ -12,6 +13,12 @@ ray = pytest.importorskip("ray")
 
 def answer(body):
     return chat(RIGHT if int(re.search(r"T/(\d+)", str(body))[1]) % 2 else WRONG)
+
+
+def kill(node, cluster):
+    """With its workers, as when a machine dies. They would outlive their node by a second."""
+    subprocess.run(["pkill", "-KILL", "-P", str(node.all_processes["raylet"][0].process.pid)], check=True)
+    cluster.remove_node(node, allow_graceful=False)
 
 
 @pytest.fixture
@@ -37,7 +44,7 @@ def test_two_nodes_one_killed_give_the_verdicts_of_threads(server, loopback):
         second = cluster.add_node(**node)
         assert "dashboard" not in cluster.head_node.all_processes
         # Four requests at once means that both nodes hold two.
-        all_busy = threading.Barrier(4, action=lambda: cluster.remove_node(second, allow_graceful=False))
+        all_busy = threading.Barrier(4, action=lambda: kill(second, cluster))
         server.requests.clear()
         server.answers = [*[lambda body: (all_busy.wait(120), answer(body))[1]] * 4, answer]
         specloom.bench(suite, run_dir="mixed", limit=25, ray=cluster.address, **settings)
