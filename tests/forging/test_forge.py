@@ -147,9 +147,11 @@ def test_bad_rows_and_hanging_solutions_are_skipped():
         {"other": 1},
         {**row("open", DOUBLING), "description": "If there are several answers, print any."},
     ]
-    Path("rows.jsonl").write_text('{"id": 2, oops}\n' + write_rows("rows.jsonl", rows).read_text())
+    Path("rows.jsonl").write_text(
+        '// exported\n{"id": 2, oops}\n' + write_rows("rows.jsonl", rows).read_text()
+    )
     result = specloom.forge("rows.jsonl", "suite.json", model=Scripted(WORDS))
-    assert [each["id"] for each in result.dropped] == ["exits", "open", *["rows.jsonl"] * 3]
+    assert [each["id"] for each in result.dropped] == ["exits", "open", *["rows.jsonl"] * 4]
     assert by_id()["good"]["rating"] == 900
 
 

@@ -22,8 +22,8 @@ MOST_SOLUTIONS = 30
 MOST_RUNS = 20
 LONGEST_RUN = 2000
 SEVERAL_ANSWERS = re.compile(
-    r"(?i)\b(?:print|output|return) any\b|\bany (?:of them|one) (?:will|is|may)|(?:multiple|several)"
-    r" (?:\w+ )?(?:answers|solutions)"
+    r"(?i)\b(?:print|output|return) any\b|\bany (?:of them|of those|one) (?:will|is|may)"
+    r"|(?:multiple|several) (?:\w+ )?(?:answers|solutions)"
 )
 
 

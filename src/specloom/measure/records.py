@@ -76,7 +76,11 @@ class _Reader:
             if character == ("]" if in_array else "["):
                 in_array = not in_array
                 self._advance(self._at + 1)
-            elif character == "{":
+            elif character == "[":
+                raise self._error(
+                    f"lists nested in a list, where a JSON object should be (at most {MAX_DEPTH} levels)"
+                )
+            else:
                 try:
                     yield self._line, self._record()
                 except InputError as error:
@@ -84,13 +88,6 @@ class _Reader:
                         raise
                     skip(error)
                     self._advance(end)
-            elif character == "[":
-                raise self._error(
-                    f"lists nested in a list, where a JSON object should be (at most {MAX_DEPTH} levels)"
-                )
-            else:
-                start = self._text[self._at : self._at + 30].partition("\n")[0]
-                raise self._error(f"{start!r} is not a JSON object. Each record must be one")
         if in_array:
             raise self._error("the array is never closed. Was the file cut short?")
 
@@ -127,6 +124,9 @@ class _Reader:
         return bool(data)
 
     def _record(self) -> Record:
+        if self._text[self._at] != "{":
+            start = self._text[self._at : self._at + 30].partition("\n")[0]
+            raise self._error(f"{start!r} is not a JSON object. Each record must be one")
         too_deep = f"nested more than {MAX_DEPTH} levels deep, which no sample or problem needs"
         too_long = f"the record is over the limit of {self._limit:,} characters. Remove or shorten it"
         while True:
