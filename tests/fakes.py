@@ -77,6 +77,10 @@ def chat(content, finish="stop", usage=(20, 10), **message):
     return 200, {"choices": [{**choice, "text": content}], **counts}
 
 
+def stream(*chunks):
+    return 200, "".join(json.dumps(chunk) + "\n" for chunk in chunks).encode()
+
+
 def refusal(status, message, headers=None, **fields):
     return status, {"error": {"message": message, **fields}}, headers or {}
 

@@ -64,6 +64,7 @@ class ModelSettings(Section):
     )
     base_url: str | None = Field(None, description="The address of the model's server.")
     window: int | None = Field(None, ge=256, description="Context window in tokens, for local/ and ollama/.")
+    prefill: bool = Field(False, description="Begin the model's replies, if its server can continue one.")
     no_cache: bool = Field(False, description="Neither read nor write the reply cache.")
 
 

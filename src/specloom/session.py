@@ -39,6 +39,7 @@ class Method:
     def for_manifest(self) -> dict[str, Any]:
         info = self.model.info
         model = {"model": info.name, "server": info.server, "window": info.window}
+        model["prefill"] = True if info.continues_reply and not info.local else None
         model["escalate"] = self.stronger_model.info.name if self.stronger_model else None
         return {**model, "strategy": self.strategy, **vars(self.options), "prompts": prompts.fingerprint()}
 
@@ -47,7 +48,8 @@ def connect(
     model: str | Model, settings: Settings, attempts: int, progress: Progress, stack: ExitStack
 ) -> CachedModel:
     if isinstance(model, str):
-        model = open_model(model, _address_for(model, settings), settings.window, attempts, progress)
+        prefill = settings.prefill and model not in (settings.escalate, settings.user_model)
+        model = open_model(model, _address_for(model, settings), settings.window, attempts, progress, prefill)
         stack.callback(model.close)
     if settings.no_cache:
         return CachedModel(model, None)

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 import pytest
-from fakes import RIGHT, WRONG, chat, inc_problem, read_rows, refusal, write_rows
+from fakes import RIGHT, WRONG, chat, inc_problem, read_rows, refusal, stream, write_rows
 
 import specloom
 from specloom import Message, ModelError, Request
@@ -250,10 +250,6 @@ def test_a_server_that_is_down(cli):
         unused.bind(("127.0.0.1", 0))
         done = cli(*SOLVE, "--model", "openai/x", "--base-url", f"http://127.0.0.1:{unused.getsockname()[1]}")
     assert (done.status, "Is the server running" in done.err) == (3, True)
-
-
-def stream(*chunks):
-    return 200, "".join(json.dumps(chunk) + "\n" for chunk in chunks).encode()
 
 
 def test_ollama_gets_a_window_and_may_not_cut_the_prompt(server):

@@ -36,7 +36,9 @@ def doctor(*, json: JsonFlag = False, models: ModelFlags = None, sandboxes: Sand
 
         def model() -> str:
             opened.append(
-                found := open_model(settings.model, settings.base_url, settings.window, 1, activity)
+                found := open_model(
+                    settings.model, settings.base_url, settings.window, 1, activity, settings.prefill
+                )
             )
             stack.callback(found.close)
             activity("Asking the model", 0, None)
@@ -46,6 +48,8 @@ def doctor(*, json: JsonFlag = False, models: ModelFlags = None, sandboxes: Sand
         check("storage", _storage)
         if check("model", model):
             check("window", lambda: _window(opened[0]))
+            if settings.prefill:
+                check("prefill", lambda: _continues(opened[0]))
     status = max(status for status, _ in findings.values())
     if json:
         checks = {name: {"ok": not failed, "detail": text} for name, (failed, text) in findings.items()}
@@ -65,6 +69,12 @@ def _sandbox(settings: Settings) -> str:
         if sandbox.isolation == "landlock+seccomp":
             text += ". Without user namespaces, programs can't set file times or use /dev/shm"
         return text
+
+
+def _continues(model: Model) -> str:
+    begun = '```python\ndef inc(x):\n    """Add one."""'
+    model.complete(Request((Message("user", "Write `inc` in Python."),), prefix=begun, max_tokens=8))
+    return "the model went on from the beginning that it was given"
 
 
 def _storage() -> str:

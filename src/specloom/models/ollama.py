@@ -5,6 +5,7 @@ from typing import Any
 from specloom.core.errors import ModelError, ModelRefusedError, WindowError
 from specloom.core.exchange import ModelInfo, Reply, Request, cut_at_stop
 from specloom.core.ports import Watch
+from specloom.models.prefill import continuation, ending_with_code, messages_of, server_stops
 from specloom.models.remote import fewest_tokens
 from specloom.models.transport import OVERFLOW, OnChunk, RejectedError, Transport
 
@@ -14,10 +15,14 @@ NEUTRAL_SAMPLING = {"top_k": 0, "top_p": 1.0, "repeat_penalty": 1.0}
 
 
 class OllamaModel:
-    def __init__(self, name: str, transport: Transport, window: int | None) -> None:
+    def __init__(self, name: str, transport: Transport, window: int | None, prefill: bool = False) -> None:
         self._window = window or DEFAULT_WINDOW
         self.info = ModelInfo(
-            f"ollama/{name}", server=transport.address, window=self._window, continues_text=True
+            f"ollama/{name}",
+            server=transport.address,
+            window=self._window,
+            continues_reply=prefill,
+            continues_text=True,
         )
         self._name = name
         self._transport = transport
@@ -29,10 +34,11 @@ class OllamaModel:
         # An older Ollama ignores `truncate`, and cuts the prompt to the window.
         if fewest_tokens(request.text) > self._window:
             raise self._overflow()
+        request = ending_with_code(request)
         options: dict[str, Any] = {
             **NEUTRAL_SAMPLING,
             **({} if request.top_p is None else {"top_p": request.top_p}),
-            **({"stop": list(request.stop)} if request.stop and not request.messages else {}),
+            **({"stop": stops} if (stops := server_stops(request)) else {}),
             "num_ctx": self._window,
             "num_predict": min(request.max_tokens, self._window // 2),
             "temperature": request.temperature,
@@ -44,7 +50,7 @@ class OllamaModel:
             raise ModelError(f"Ollama at {self.info.server} ended its reply early. Look at its log.")
         if last.get("prompt_eval_count", 0) >= self._window:
             raise self._overflow()
-        text = "".join(map(_piece, chunks))
+        text = continuation("".join(map(_piece, chunks)), request)
         kept = cut_at_stop(text, request.stop)
         truncated = kept == text and last.get("done_reason") == "length"
         return Reply(
@@ -58,9 +64,7 @@ class OllamaModel:
         body = {"model": self._name, "options": options, "truncate": False, "shift": False}
         try:
             if request.messages:
-                return self._transport.post(
-                    "/api/chat", {**body, "messages": list(map(vars, request.messages))}, on_chunk
-                )
+                return self._transport.post("/api/chat", {**body, "messages": messages_of(request)}, on_chunk)
             return self._transport.post(
                 "/api/generate", {**body, "prompt": request.prefix, "raw": True}, on_chunk
             )

@@ -33,14 +33,19 @@ def runs_here(value: str) -> bool:
 
 
 def open_model(
-    value: str, base_url: str | None, window: int | None, attempts: int, progress: Progress
+    value: str,
+    base_url: str | None,
+    window: int | None,
+    attempts: int,
+    progress: Progress,
+    prefill: bool = False,
 ) -> OpenModel:
     provider, _, name = value.strip().partition("/")
     provider = provider.lower()
     if name and provider in SERVICES:
-        return RemoteModel(provider, name, _service(provider, base_url))
+        return RemoteModel(provider, name, _service(provider, base_url), prefill)
     if name and provider == "ollama":
-        return OllamaModel(name, _ollama(base_url), window)
+        return OllamaModel(name, _ollama(base_url), window, prefill)
     if name and provider == "hf":
         from specloom.models.hf import TransformersModel
 

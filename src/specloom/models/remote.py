@@ -8,12 +8,15 @@ from typing import Any
 from specloom.core.errors import ModelError, WindowError
 from specloom.core.exchange import ModelInfo, Reply, Request, cut_at_stop
 from specloom.core.ports import Watch
+from specloom.models.prefill import continuation, ending_with_code, messages_of, server_stops
 from specloom.models.transport import OVERFLOW, RejectedError, Transport
 
 CAP_NAMES = ("max_tokens", "max_completion_tokens")
 # top_p first: a server that refuses it together with the temperature names both.
 OPTIONAL = ("top_p", "temperature", "stop", "seed", "top_k", "min_p", "stream_options", "stream")
 STREAMING = {"stream": True, "stream_options": {"include_usage": True}}
+# vLLM continues a last assistant message only when told to.
+CONTINUING = {"continue_final_message": True, "add_generation_prompt": False}
 SMALLEST_CAP = 512
 TOO_MANY_REQUESTED = re.compile(
     r"too large|at most|less than|valid range|<=|maximum|in the completion|output tokens|>"
@@ -28,10 +31,14 @@ def fewest_tokens(text: str) -> int:
 
 
 class RemoteModel:
-    def __init__(self, provider: str, name: str, transport: Transport) -> None:
+    def __init__(self, provider: str, name: str, transport: Transport, prefill: bool = False) -> None:
         self.info = ModelInfo(
-            f"{provider}/{name}", server=transport.address, continues_text=provider == "openai"
+            f"{provider}/{name}",
+            server=transport.address,
+            continues_reply=prefill,
+            continues_text=provider == "openai",
         )
+        self._continuing = CONTINUING if provider == "openai" else {}
         self._name = name
         self._transport = transport
         self._lock = threading.Lock()
@@ -48,13 +55,10 @@ class RemoteModel:
 
     def stream(self, request: Request, watch: Watch | None) -> Reply:
         on_chunk = (lambda chunk: watch(_piece(chunk))) if watch else None
+        request = ending_with_code(request)
         while True:
             sent = self._parameters(request, STREAMING if watch and "stream" not in self._refused else {})
-            content = (
-                {"messages": list(map(vars, request.messages))}
-                if request.messages
-                else {"prompt": request.prefix}
-            )
+            content = {"messages": messages_of(request)} if request.messages else {"prompt": request.prefix}
             try:
                 path = "/chat/completions" if request.messages else "/completions"
                 answer = _joined(
@@ -82,12 +86,12 @@ class RemoteModel:
             wanted = {
                 **self._extra,
                 **streaming,
+                **(self._continuing if request.messages and request.prefix else {}),
                 self._cap_name: min(request.max_tokens, self._largest_cap or request.max_tokens),
                 "temperature": request.temperature,
                 "top_p": self._extra.get("top_p") if request.top_p is None else request.top_p,
                 "seed": request.seed,
-                # In a chat, a stop string could fire inside the reasoning.
-                "stop": list(request.stop[:4]) if request.stop and not request.messages else None,
+                "stop": server_stops(request)[:4] or None,
             }
             return {
                 name: value
@@ -145,6 +149,7 @@ class RemoteModel:
             with self._lock:
                 if _other_cap_name(cap_name) not in self._refused:
                     self._cap_name = _other_cap_name(cap_name)
+        text = continuation(text, request)
         kept = cut_at_stop(text, request.stop)
         truncated = kept == text and choice.get("finish_reason") == "length"
         return Reply(kept, *counts, truncated, sent=sent, warnings=tuple(warnings))
