@@ -231,11 +231,16 @@ def test_a_batch_is_cancelled_once_one_passes_and_a_replay_starts_nothing():
     assert (solve(again)[0].code, again.requests) == (solution.code, [])
 
 
-def steps(*replies):
+def area_in_steps():
     turns = ['Assign 3 to a variable named "side".', "Print the area of a square with that side."]
-    suite = write_rows("steps.jsonl", [{"id": "area", "prompts": turns, "inputs": [{}], "outputs": [9]}])
+    return write_rows("steps.jsonl", [{"id": "area", "prompts": turns, "inputs": [{}], "outputs": [9]}])
+
+
+def steps(*replies):
     model = Scripted(*map(fenced, replies), **SMALL)
-    return specloom.bench(suite, model=model, strategy="auto", no_cache=True).passed, len(model.requests)
+    return specloom.bench(area_in_steps(), model=model, strategy="auto", no_cache=True).passed, len(
+        model.requests
+    )
 
 
 def test_a_step_is_tried_again_until_it_runs_defines_and_prints():
@@ -249,3 +254,11 @@ def test_whole_programs_outvote_a_chain_that_went_wrong():
         1,
         4,
     )
+
+
+@pytest.mark.parametrize(("chats", "expected"), [(True, (1, [0, 0, 1, 1])), (False, (0, [0, 0]))])
+def test_steps_written_as_comments_are_outvoted_only_by_a_model_that_chats(chats, expected):
+    whole = [fenced("side = 3\nprint(side**2)"), fenced("print(3 * 3)")]
+    model = Scripted("side = 4\n", "print(side**2)\n", *whole, continues_text=True, chats=chats)
+    result = specloom.bench(area_in_steps(), model=model, strategy="auto", prompting="completion")
+    assert (result.passed, [len(each.messages) for each in model.requests]) == expected

@@ -23,7 +23,8 @@ def take_step(draft: Draft, context: Context) -> Draft:
     """Where the step shows a result, other programs for all the steps so far must agree on it."""
     draft = checked_step(draft, context)
     wants_second = asks_for_output(draft.task.requirement) and "probe" not in context.options.skip
-    if context.options.completion or "rewrite" in context.options.skip or (draft.solved and not wants_second):
+    # Asked for all the steps at once as a comment, a model seldom writes a program that runs.
+    if not context.model.chats or "rewrite" in context.options.skip or (draft.solved and not wants_second):
         return draft
     with (
         context.within_allowance(),
