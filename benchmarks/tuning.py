@@ -1,12 +1,14 @@
-"""Writes the two suites that `auto` is tuned on, neither of which holds a benchmark's test problem.
+"""Writes the suites that `auto` is tuned on, none of which holds a benchmark's test problem.
 
 python benchmarks/tuning.py FOLDER
 
 `stubs.jsonl`: every ninth MBPP problem from 511, as a stub whose docstring shows two of its three asserts.
+`plus.jsonl`: the same for MBPP+ from 511, whose many hidden tests show which passes were coincidences.
 `steps.jsonl`: scripts of our own, in MTPB's format.
 """
 
 import ast
+import gzip
 import json
 import sys
 from pathlib import Path
@@ -59,10 +61,10 @@ STEPS = [
 
 def as_stub(row):
     asserts = [ast.parse(each).body[0].test for each in row["test_list"]]
-    call = asserts[0].left if isinstance(asserts[0], ast.Compare) else None
+    call = asserts[0].left if all(isinstance(each, ast.Compare) for each in asserts[:2]) else None
     name = getattr(getattr(call, "func", None), "id", "")
     node = next((each for each in ast.parse(row["code"]).body if getattr(each, "name", "") == name), None)
-    if not node or row["test_setup_code"]:
+    if not (name and node) or row["test_setup_code"]:
         return None
     shown = "".join(
         f"    >>> {ast.unparse(each.left)}\n    {ast.unparse(each.comparators[0])}\n" for each in asserts[:2]
@@ -76,6 +78,13 @@ def as_stub(row):
     }
 
 
+def with_plus_tests(row):
+    stub = as_stub({**row, "text": row["prompt"], "test_setup_code": row["test_imports"]})
+    return stub and {**stub, "test": f"{row['test']}\ndef check(candidate):\n    pass\n"}
+
+
+with gzip.open(catalogue.fetch("mbpp+", lambda *progress: None), "rt") as file:
+    plus = [stub for row in map(json.loads, file) if row["task_id"] >= 511 and (stub := with_plus_tests(row))]
 mbpp = map(json.loads, catalogue.fetch("mbpp", lambda *progress: None).read_text().splitlines())
 stubs = [stub for row in mbpp if row["task_id"] in range(511, 975, 9) and (stub := as_stub(row))]
 steps = [
@@ -87,5 +96,5 @@ steps = [
     }
     for at, (turns, result) in enumerate(STEPS)
 ]
-for name, rows in (("stubs.jsonl", stubs), ("steps.jsonl", steps)):
+for name, rows in (("stubs.jsonl", stubs), ("plus.jsonl", plus), ("steps.jsonl", steps)):
     Path(sys.argv[1], name).write_text("".join(json.dumps(row) + "\n" for row in rows))
