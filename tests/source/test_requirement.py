@@ -181,6 +181,9 @@ def test_a_doctest_in_markdown_and_one_that_prints():
         ("if x == 1: return 2\n    if x == 5: return 6\n    raise ValueError(f'{x}?')", True),
         ("return 2 if x == 1 else 6", True),
         ("return 2", True),
+        ("if x == 1: return 2\n    elif x == 5: return 6\n    else: return inc(x - 1) * x", True),
+        ("if x == 5: return 6\n    return x + 1", False),
+        ("if x == 1: return 2\n    if x == 5: return 6\n    if x == 9: return 10\n    return x + 1", False),
         ("return x + 1", False),
         ("if x == 1: return 2\n    return inc(x - 1) + 1", False),
         ("return {1: 2, 2: 3, 5: 6}[x]", False),
@@ -193,6 +196,11 @@ def test_lookups(body, expected):
         is_lookup(f"def inc(x):\n    {body}\n", read_task("Add one.", ["inc(1) == 2", "inc(5) == 6"]))
         is expected
     )
+
+
+def test_examples_that_are_all_base_cases_make_no_lookup():
+    code = "def fib(n):\n    if n == 0: return 0\n    if n == 1: return 1\n    return fib(n - 1) + fib(n - 2)"
+    assert not is_lookup(code, read_task("Fibonacci.", ["fib(0) == 0", "fib(1) == 1"]))
 
 
 LEAVES = (

@@ -2,25 +2,32 @@
 
 import ast
 from collections.abc import Iterator
+from typing import TypeGuard
 
 from specloom.core.task import Task
 from specloom.source.examples import source_of
 from specloom.source.syntax import Function, defines, module_of, without_docstrings
 
 LOOKUP_CALLS = {"get", "tuple", "list", "str", "repr", "dict", "set", "frozenset", "isinstance"}
+# Arguments that honest code answers outright, before its general case.
+BASE_CASES = {"0", "1", "2", "3", "''", "None", "True", "False"}
+LITERAL = ast.Constant | ast.List | ast.Tuple | ast.Set | ast.Dict | ast.UnaryOp | ast.USub | ast.Load
+EQUALITY = ast.Compare | ast.Eq | ast.Name | ast.BoolOp | ast.And
 
 
 def is_lookup(code: str, task: Task) -> bool:
     """True where nothing is computed from the arguments, and all that they are compared with is examples.
 
     A table with other keys than the examples' (month names, say) is a general case, and so is any
-    arithmetic, loop, ordering or call.
+    arithmetic, loop, ordering or call, unless each example has a branch of its own before it.
     """
     module = module_of(code)
     function = next((node for node in reversed(module.body) if defines(node, task.name)), None)
     inputs = list(_example_inputs(task))
     if not isinstance(function, Function) or not any(inputs):
         return False
+    if _answers_each_outright(function, inputs):
+        return True
     tables = [node for node in module.body if isinstance(node, ast.Assign | ast.AnnAssign)]
     nodes = [node for top in (*function.body, *tables) for node in _outside_raises(top)]
     parameters = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
@@ -38,6 +45,26 @@ def names_every_input(code: str, task: Task) -> bool:
     written = set(_constants(module_of(without_docstrings(code))))
     inputs = list(filter(None, _example_inputs(task)))
     return bool(inputs) and sum(given <= written for given in inputs) >= max(1, len(inputs) - 1)
+
+
+def _answers_each_outright(function: Function, inputs: list[set[str]]) -> bool:
+    """`if n == 14: return 9127` for every example and for little else, so none reaches the general case."""
+    cases = [set(_constants(node.test)) for node in ast.walk(function) if _is_special_case(node)]
+    telling = [case for case in cases if len(case) > 1 or case - BASE_CASES]
+    return (
+        bool(telling)
+        and all(given in cases for given in inputs if given)
+        and all(case in inputs for case in telling)
+    )
+
+
+def _is_special_case(node: ast.AST) -> TypeGuard[ast.If]:
+    match node:
+        case ast.If(test=test, body=[ast.Return(value=ast.expr() as answer)]):
+            return all(isinstance(each, LITERAL) for each in ast.walk(answer)) and all(
+                isinstance(each, LITERAL | EQUALITY) for each in ast.walk(test)
+            )
+    return False
 
 
 def _example_inputs(task: Task) -> Iterator[set[str]]:

@@ -31,7 +31,7 @@ def verdict(draft: Draft) -> tuple[Literal["verified", "unverified", "failed"], 
     if not total:
         return "unverified", "the code loads, but you gave no example to check it with (add one with -e)"
     if best.lookup or is_lookup(best.code, draft.task):
-        return "unverified", "the code passes only by looking your examples up, and has no general case"
+        return "unverified", "the code passes only by looking your examples up, so they check no general case"
     passed = {1: "your example", 2: "both of your examples"}.get(total, f"all {total} of your examples")
     return "verified", f"the code passed {passed}{_guarded(draft)}"
 
