@@ -5,7 +5,6 @@ are answered from it, and only the rest happen.
 """
 
 import math
-import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -29,12 +28,14 @@ from specloom.core.ports import (
     no_progress,
 )
 from specloom.core.task import Task
-from specloom.flight import Flight
+from specloom.flight import Batch, Flight
 
 # New tokens that a task may spend after its first try, where the user set no budget.
 LOCAL_ALLOWANCE = 1_100
 HOSTED_ALLOWANCE = 30_000
 SEARCH_SECONDS = 1.0
+# How many batches of samples may be drawn while a long one ahead of them is still being written.
+BATCHES_AHEAD = 3
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Context:
         self._sample = sample
         self._progress = progress
         self._occurrences: Counter[str] = Counter()
-        self._flights: dict[Request, Flight] = {}
+        self._batch = Batch(ports.model)
 
     @property
     def model(self) -> ModelInfo:
@@ -94,9 +95,11 @@ class Context:
 
     def ask_each(self, requests: Sequence[Request], purpose: str = "ask") -> Generator[Reply, None, None]:
         """The replies in order, so batching changes no result. Closing this cancels those drawn ahead."""
+        self._batch = Batch(self._model)
+        reach = self.model.batch * BATCHES_AHEAD if self.model.batch > 1 else 0
         try:
             for index, request in enumerate(requests):
-                self._start_ahead(requests[index : index + self.model.batch])
+                self._start_ahead(requests[index : index + reach])
                 yield self.ask(request, purpose)
         finally:
             self._cancel_flights()
@@ -214,29 +217,22 @@ class Context:
         return digest(request, by_user if self._model is self._ports.model else "escalated")
 
     def _start_ahead(self, requests: Sequence[Request]) -> None:
-        if len(requests) < 2:
+        if len(requests) < 2 and not self._batch.has_begun:
             return
         counts = self._occurrences.copy()
         seeded = [self._seeded(request, self._count(request)) for request in requests]
         self._occurrences = counts
         # A replay must not start requests that the first run may never have needed.
-        if self._key(seeded[0]) in self._journal or (self._model.holds(seeded[0]) and not self._flights):
+        if self._key(seeded[0]) in self._journal or (
+            self._model.holds(seeded[0]) and not self._batch.has_begun
+        ):
             return
         while seeded and not self._budget.covers(seeded):
             seeded.pop()
-        new = [each for each in seeded if each not in self._flights]
-        started = time.monotonic()
-        if len(new) > 1 and not self._flights:
-            self._model.prepare(new)
-        delay = time.monotonic() - started
-        for each in new:
-            self._flights[each] = Flight(self._model, each, delay=delay if each is new[0] else 0.0)
+        self._batch.expect(seeded, self._budget.allowance - self.cost.new_tokens)
 
     def _cancel_flights(self) -> None:
-        flights, self._flights = [*self._flights.values()], {}
-        for flight in flights:
-            flight.call_off()
-        if flights:
+        if flights := self._batch.cancel():
             key = digest("cancelled", len(self._journal))
             self._append(Cancelled(key, len(flights), sum(flight.tokens for flight in flights)))
 
@@ -244,7 +240,7 @@ class Context:
         key = self._key(request, by_user)
         seconds = math.inf if by_user else self._budget.seconds_left
         if key not in self._journal:
-            flight = self._flights.pop(request, None)
+            flight = self._batch.take(request)
             if not flight and (seconds < math.inf or self._ports.watch):
                 flight = Flight(model, request, self._ports.watch)
             if reply := flight.land(seconds) if flight else model.complete(request):

@@ -227,8 +227,29 @@ def test_a_batch_is_cancelled_once_one_passes_and_a_replay_starts_nothing():
     model, again = Batching(), Batching()
     solution, purposes = solve(model)
     assert (solution.status, len(purposes), solution.calls) == ("verified", 4, 4)
-    assert all(model.called_off.acquire(timeout=30) for _ in range(3))
+    assert all(model.called_off.acquire(timeout=30) for _ in range(4))
     assert (solve(again)[0].code, again.requests) == (solution.code, [])
+
+
+class SlowToStart(Batching):
+    """Its first sample is right, but ends only after six others have."""
+
+    def __init__(self):
+        super().__init__()
+        self.others_ended = threading.Semaphore(0)
+
+    def stream(self, request, watch):
+        if self.prepared[:1] == [request.seed]:
+            assert all(self.others_ended.acquire(timeout=30) for _ in range(6))
+            return Reply(RIGHT, 100, 10)
+        if self.prepared:
+            self.others_ended.release()
+        return Reply(returning(f"x * 9{request.seed}"), 100, 10)
+
+
+def test_the_batch_is_kept_full_behind_a_long_sample_and_only_that_one_is_charged():
+    solution, _ = solve(SlowToStart())
+    assert (solution.status, solution.calls) == ("verified", 2)
 
 
 def area_in_steps():
