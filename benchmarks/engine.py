@@ -29,7 +29,8 @@ def plain(stubs):
     params.hostnames, params.api_keys, params.ui = ["127.0.0.1"], [secrets.token_urlsafe()], False
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = len(os.sched_getaffinity(0))
     server, tokens = xllamacpp.Server(params), 0
-    for stub in stubs:
+    for done, stub in enumerate(stubs):
+        print(f"plain: {done} of {len(stubs)} problems, {tokens:,} tokens", file=sys.stderr, flush=True)
         messages = [{"role": "user", "content": f"Complete this function:\n{stub}"}]
         for seed in range(CANDIDATES):
             answer = server.handle_chat_completions(

@@ -1,7 +1,7 @@
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import httpx2
@@ -44,14 +44,21 @@ def test_seeds_differ_and_requests_share_the_engine(engine):
         assert len({reply.text for reply in threads.map(engine.complete, requests)}) == 3
 
 
-def test_a_shared_prompt_is_read_once_for_all_slots(tiny_gguf):
-    with closing(EmbeddedModel(tiny_gguf, "tiny", 512)) as model:
-        model.prepare([Request(prefix="one two three " * 20 + ending) for ending in ("four", "five")])
-        body = {"prompt": "one two three " * 20 + "four", "n_predict": 1}
-        answers = [
-            model._connect().post("/completion", json={**body, "id_slot": slot}).json() for slot in range(4)
-        ]
-    assert all(answer["timings"]["prompt_n"] < 5 for answer in answers)
+def test_each_shared_prompt_is_read_once_whichever_slot_needs_it(tiny_gguf):
+    requests = [
+        Request((Message("user", words * 20),), prefix=prefix)
+        for words in ("one two three ", "red green blue ")
+        for prefix in ("four", "five")
+    ]
+    with closing(EmbeddedModel(tiny_gguf, "tiny", 512)) as model, ExitStack() as held:
+        model.prepare(requests)
+        client, read = model._connect(), {}
+        for prompt in (model._render(client, each) for each in requests):
+            slot = held.enter_context(model._slot_for(client, prompt))
+            answer = client.post("/completion", json={"prompt": prompt, "n_predict": 1, "id_slot": slot})
+            read[slot] = answer.json()["timings"]["prompt_n"]
+    assert len(read) == 4
+    assert max(read.values()) < 5
 
 
 def test_a_prompt_over_the_window_is_refused(engine):

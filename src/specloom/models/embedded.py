@@ -68,25 +68,28 @@ class EmbeddedModel:
         }
         with self._engine() as client:
             prompt = self._render(client, request)
-            with self._slots.closest_to(prompt) as slot:
+            with self._slot_for(client, prompt) as slot:
                 body = {**sent, "prompt": prompt, "stop": request.stop, "id_slot": slot, "stream": True}
                 with client.stream("POST", "/completion", json=body) as response:
                     return self._read(response, request, sent, watch)
 
     def prepare(self, requests: Sequence[Request]) -> None:
-        """One slot reads what they share, and the others load its state.
+        """Each distinct prompt is read once, and its state saved for whichever slot needs it.
 
         llama.cpp's own `n` copies it too, but those replies can't be cut short or seeded one by one.
         """
+        saved: dict[str, str] = {}
         with self._engine() as client:
-            shared = shared_start(*(self._render(client, each) for each in requests))
-            with self._slots.all_for(shared) as slot:
-                if shared and slot is not None:
-                    client.post("/completion", json={"prompt": shared, "id_slot": slot, "n_predict": 1})
-                    # If this fails, each slot just reads the prompt itself.
-                    for each in sorted(range(self._slots.count), key=lambda each: each != slot):
-                        action = "save" if each == slot else "restore"
-                        client.post(f"/slots/{each}?action={action}", json={"filename": "shared"})
+            for messages in dict.fromkeys(each.messages for each in requests):
+                alike = [each for each in requests if each.messages == messages]
+                prompt = self._render(client, alike[0]).removesuffix(alike[0].prefix)
+                prompt += shared_start(*(each.prefix for each in alike))
+                if prompt and len(alike) > 1:
+                    saved[prompt] = file = f"prompt{len(saved)}"
+                    with self._slot_for(client, prompt) as slot:
+                        client.post("/completion", json={"prompt": prompt, "id_slot": slot, "n_predict": 1})
+                        client.post(f"/slots/{slot}?action=save", json={"filename": file})
+        self._slots.saved = saved
 
     def load_ahead(self) -> None:
         """While other set-up runs. A failure will show again at the first request."""
@@ -113,6 +116,14 @@ class EmbeddedModel:
             yield self._connect()
         except httpx2.HTTPError as error:
             raise ModelError(f"The embedded engine stopped answering ({error}). Is memory short?") from error
+
+    @contextmanager
+    def _slot_for(self, client: httpx2.Client, prompt: str) -> Iterator[int]:
+        with self._slots.closest_to(prompt) as (slot, file):
+            if file:
+                # If this fails, the slot just reads the prompt itself.
+                client.post(f"/slots/{slot}?action=restore", json={"filename": file})
+            yield slot
 
     def _render(self, client: httpx2.Client, request: Request) -> str:
         if not request.messages:

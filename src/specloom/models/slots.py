@@ -18,34 +18,26 @@ class Slots:
     """
 
     def __init__(self, count: int) -> None:
-        self.count = count
+        # The prompts whose state any slot can load, and the files that hold it.
+        self.saved: dict[str, str] = {}
         self._last_prompts = dict.fromkeys(range(count), "")
         self._changed = threading.Condition()
 
     @contextmanager
-    def closest_to(self, prompt: str) -> Iterator[int]:
+    def closest_to(self, prompt: str) -> Iterator[tuple[int, str | None]]:
+        """A free slot, and the file to load into it if that holds more of the prompt."""
         with self._changed:
             self._changed.wait_for(lambda: self._last_prompts)
             slot = max(sorted(self._last_prompts), key=lambda slot: _shared(prompt, self._last_prompts[slot]))
-            del self._last_prompts[slot]
+            read = _shared(prompt, self._last_prompts.pop(slot))
+        files = {_shared(prompt, saved): file for saved, file in self.saved.items()}
+        most = max(files, default=0)
         try:
-            yield slot
+            yield slot, files[most] if most > read + WORTH_SHARING else None
         finally:
             with self._changed:
                 self._last_prompts[slot] = prompt
                 self._changed.notify_all()
-
-    @contextmanager
-    def all_for(self, prompt: str) -> Iterator[int | None]:
-        """Every slot, named by the closest one. None where each has read nearly all of it already."""
-        with self._changed:
-            self._changed.wait_for(lambda: len(self._last_prompts) == self.count)
-            read = {slot: _shared(prompt, last) for slot, last in sorted(self._last_prompts.items())}
-            if min(read.values()) >= len(prompt) - WORTH_SHARING:
-                yield None
-                return
-            yield max(read, key=read.__getitem__)
-            self._last_prompts = dict.fromkeys(read, prompt)
 
 
 def _shared(first: str, second: str) -> int:
