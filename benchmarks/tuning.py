@@ -96,5 +96,6 @@ steps = [
     }
     for at, (turns, result) in enumerate(STEPS)
 ]
+Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)
 for name, rows in (("stubs.jsonl", stubs), ("plus.jsonl", plus), ("steps.jsonl", steps)):
     Path(sys.argv[1], name).write_text("".join(json.dumps(row) + "\n" for row in rows))
