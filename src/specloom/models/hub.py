@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from huggingface_hub.hf_api import RepoSibling
 
 DEFAULT_REPOS = ("Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
-# Best first. Plain Q4_0 costs a small model too much accuracy to be preferred.
+# Most accurate first. Plain Q4_0 is left out: it measured no faster than Q4_K_M, and no better.
 QUANTISATIONS = ("q8_0", "q6_k", "q5_k_m", "q4_k_m")
 CHOICE_FORMAT = 1
 BY_HAND = "Check the network and run again to continue, or give --model a GGUF file."
