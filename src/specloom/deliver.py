@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from specloom.core.checks import Asserts, CheckResult
+from specloom.core.checks import CheckResult, Statements
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Task
 from specloom.files import check_writable, replacing
@@ -41,7 +41,7 @@ class Delivery:
         self, code: bytes, task: Task, checked: Sequence[tuple[Example, CheckResult]]
     ) -> tuple[Path, ...]:
         files = {self._path: code}
-        given = [pair for pair in checked if isinstance(pair[0].check, Asserts)]
+        given = [pair for pair in checked if isinstance(pair[0].check, Statements)]
         if given:
             relative = os.path.relpath(self._path.resolve(), self._folder.resolve())
             task = replace(task, examples=tuple(example for example, _ in given))

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from specloom.core.checks import Asserts, Job, LastPrint, RecordedCall, Stdio
+from specloom.core.checks import Asserts, Job, LastPrint, RecordedCall, Statements, Stdio
 from specloom.sandbox.inside import values
 from specloom.sandbox.pool import SandboxPool
 from specloom.sandbox.worker import Setup
@@ -136,10 +136,10 @@ def test_a_test_that_cannot_run_is_an_error(judge):
 
 def test_floats_get_a_tolerance_only_where_asked(judge):
     program, test = "def f(): return {'a': [0.1 + 0.2]}", "assert f() == {'a': [0.3]}"
-    assert judge(program, Asserts(test, tolerant=True)).approximate
+    assert judge(program, Statements(test)).approximate
     assert not judge(program, test).passed
-    assert not judge("def f(): return 1234568.0", Asserts("assert f() == 1234567", tolerant=True)).passed
-    assert not judge("def f(): return 10**17 + 1", Asserts("assert f() == 10**17", tolerant=True)).passed
+    assert not judge("def f(): return 1234568.0", Statements("assert f() == 1234567")).passed
+    assert not judge("def f(): return 10**17 + 1", Statements("assert f() == 10**17")).passed
 
 
 def test_checks_go_on_after_a_crash(sandbox):

@@ -23,12 +23,33 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Asserts:
-    """Test code that runs outside the program's process and reaches it by name."""
+    """A hidden test. It runs outside the program's process, and reaches it by name."""
 
     source: str
-    # `assert a == b` lets floats differ slightly.
-    tolerant: bool = False
     kind: Literal["asserts"] = "asserts"
+
+
+@dataclass(frozen=True)
+class Statements:
+    """An example. It runs in the program's own process, so it means what it means in Python.
+
+    It may use `raises`, as pytest's. `assert a == b` lets floats differ slightly, and compares arrays whole.
+    """
+
+    source: str
+    kind: Literal["statements"] = "statements"
+
+
+@dataclass(frozen=True)
+class Doctest:
+    """One doctest example, which the standard library's runner and checker decide after `setup`."""
+
+    setup: str
+    # From its `>>>` to the end of its output, flags included.
+    session: str
+    # `setup` and the statement as plain code: an assert, where the output is a plain value.
+    source: str
+    kind: Literal["doctest"] = "doctest"
 
 
 @dataclass(frozen=True)
@@ -92,7 +113,7 @@ class Pytest:
     kind: Literal["pytest"] = "pytest"
 
 
-Check = Asserts | RecordedCall | Stdio | LastPrint | Evaluate | Effects | Pytest
+Check = Asserts | Statements | Doctest | RecordedCall | Stdio | LastPrint | Evaluate | Effects | Pytest
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,16 @@ class Probe:
 
 
 @dataclass(frozen=True)
+class Omission:
+    """A part of a reply that is not in what would be delivered."""
+
+    # A sentence for the user.
+    text: str
+    # The code may not work without it, so it can't be called verified.
+    needed: bool = False
+
+
+@dataclass(frozen=True)
 class Candidate:
     # The whole program: exactly the text that was checked.
     code: str
@@ -44,6 +54,7 @@ class Candidate:
     crashes: tuple[Probe, ...] = ()
     # It only looks the examples up.
     lookup: bool = False
+    omissions: tuple[Omission, ...] = ()
 
     @property
     def passed(self) -> int:

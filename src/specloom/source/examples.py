@@ -9,7 +9,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from specloom.core.checks import Asserts
+from specloom.core.checks import Doctest, Statements
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Origin
 from specloom.source.imports import import_for
@@ -80,7 +80,7 @@ def asserting(condition: str, origin: Origin, setup: str = "") -> Example:
 
 def _example(setup: str, text: str, test: str, origin: Origin) -> Example:
     lead = f"{setup}\n" if setup else ""
-    return Example(lead + text, Asserts(lead + test, tolerant=True), origin)
+    return Example(lead + text, Statements(lead + test), origin)
 
 
 def _indented(code: str) -> str:
@@ -177,7 +177,7 @@ def _separated(text: str, origin: Origin) -> Iterator[Example]:
 
 
 def source_of(example: Example) -> str:
-    return example.check.source if isinstance(example.check, Asserts) else ""
+    return example.check.source if isinstance(example.check, Statements | Doctest) else ""
 
 
 def names_from_program(source: str) -> set[str]:

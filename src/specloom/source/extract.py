@@ -5,8 +5,9 @@ import re
 import textwrap
 from dataclasses import dataclass, replace
 
-from specloom.core.checks import Asserts, Outcome
+from specloom.core.checks import Outcome
 from specloom.core.task import Task
+from specloom.source.examples import source_of
 from specloom.source.imports import missing_imports
 from specloom.source.indents import shifted_out
 from specloom.source.segments import Segment, Statement, segments_of, statements_in
@@ -103,7 +104,7 @@ def _binds(statement: Statement, name: str) -> bool:
 
 
 def _tidied(targets: set[str], own: list[Statement], others: list[Statement], task: Task) -> Extracted:
-    tested = [example.check.source for example in task.examples if isinstance(example.check, Asserts)]
+    tested = [source_of(example) for example in task.examples]
     roots = targets | {part.name for part in task.parts} | undefined_names("\n".join(tested))
     given = (names_in(task.preamble)[0] | {*task.known}) - targets
 

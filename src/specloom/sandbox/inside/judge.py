@@ -19,7 +19,7 @@ from .remote import put_under_test
 from .run import Run
 
 Data = dict[str, Any]
-SHARING = ("asserts", "value")
+SHARING = ("asserts", "statements", "value")
 # A project may take longer to import than its function may take to run.
 IMPORT_SECONDS = 30
 MAX_OUTPUT_SHOWN = 100_000
@@ -69,7 +69,7 @@ def _decide(job: Data, check: Data, run: Run) -> Data:
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
         # A test's bare `except` may have swallowed the program's death.
-        if run.disconnected and check["kind"] == "asserts":
+        if run.disconnected and check["kind"] in ("asserts", "statements"):
             raise run.disconnected
     except BaseException as error:
         result.update(_failure(error, check, run))
@@ -86,7 +86,9 @@ def _failure(error: BaseException, check: Data, run: Run) -> Data:
     if isinstance(error, TestTimeout):
         run.stop()
         return {"outcome": "timeout", "got": "the test never finished with the program's result"}
-    found: Data = describe_failure(error, check["source"], run) if check["kind"] == "asserts" else {}
+    found: Data = (
+        describe_failure(error, check["source"], run) if check["kind"] in ("asserts", "statements") else {}
+    )
     if isinstance(error, Mismatch):
         return {**found, "outcome": "wrong", "expected": error.expected, "got": error.got}
     if run.disconnected:
@@ -128,7 +130,7 @@ def _load(job: Data, run: Run) -> Names:
 
 
 def _asserts(job: Data, check: Data, run: Run, result: Data) -> None:
-    code = compiled(check["source"], check["tolerant"])
+    code = compiled(check["source"], check["kind"] == "statements")
     names = _load(job, run)
     if "random" in check["source"]:
         # Tests that draw their inputs give the same verdict every time.
@@ -235,6 +237,7 @@ def _pytest(job: Data, check: Data, run: Run, result: Data) -> None:
 CHECKS = {
     "pytest": _pytest,
     "asserts": _asserts,
+    "statements": _asserts,
     "call": _recorded_call,
     "stdio": _stdio,
     "print": _last_print,
