@@ -22,9 +22,9 @@ from specloom.core.ports import Progress, Watch
 from specloom.core.task import Example, Task
 from specloom.files import check_writable, replacing
 from specloom.journal import RunFolder
-from specloom.project.interpreter import project_sandbox
 from specloom.project.layout import current_root
 from specloom.project.target import Target
+from specloom.project.workers import project_sandbox
 from specloom.session import open_plain
 from specloom.source.abridge import abridged
 from specloom.source.examples import names_from_program, read_example, source_of

@@ -12,8 +12,8 @@ from specloom.core.ports import Model
 from specloom.files import write_text
 from specloom.models.embedded import EmbeddedModel
 from specloom.models.registry import open_model
-from specloom.project.interpreter import project_sandbox
 from specloom.project.layout import current_root
+from specloom.project.workers import project_sandbox
 
 # The longest prompts, LPW's repairs, need about this much with their reply.
 COMFORTABLE_WINDOW = 3000

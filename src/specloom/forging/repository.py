@@ -15,9 +15,9 @@ from specloom.forging.flatten import Flattener, Module
 from specloom.forging.material import DroppedError, Material, Offer, Test, calls_in
 from specloom.forging.split import instrumented
 from specloom.measure.parallel import side_by_side
-from specloom.project.interpreter import project_sandbox
 from specloom.project.layout import import_root, is_test_file, module_name
 from specloom.project.snapshot import Snapshot, snapshot_of
+from specloom.project.workers import project_sandbox
 from specloom.sandbox.pool import usable_cores
 from specloom.source.examples import names_from_program
 from specloom.source.syntax import parse

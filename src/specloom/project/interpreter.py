@@ -4,41 +4,42 @@ import os
 import re
 import sys
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from specloom.config import Settings
 from specloom.project.layout import holds_home, is_marked
-from specloom.sandbox.opening import open_sandbox
-from specloom.sandbox.pool import SandboxPool
 
 ENVIRONMENTS = (".venv", "venv", "env")
 # Through these, an absolute path can still lead to the current folder.
 INDIRECT = ("proc", "dev")
 
 
-def project_sandbox(
-    settings: Settings, root: Path, snapshot: Path | None = None, size: int = 1
-) -> SandboxPool:
-    """Under `--python`, else the project's virtual environment, else the active one, else our own."""
-    packages = ""
+@dataclass(frozen=True)
+class Interpreter:
+    # Trusted to start outside the sandbox.
+    python: Path
+    # A virtual environment inside the clone, made from `python`. It is entered only once confined.
+    environment: Path | None = None
+
+
+def find_interpreter(chosen: Path | None, root: Path) -> Interpreter:
+    """`--python`, else the project's virtual environment, else the active one, else our own."""
+    if chosen:
+        return Interpreter(chosen)
     active = Path(os.environ.get("VIRTUAL_ENV") or os.devnull, "bin", "python")
-    if not settings.python:
-        python, packages = _own_environment(root) or (active if os.path.exists(active) else None, "")
-        settings = settings.model_copy(update={"python": python})
-    return open_sandbox(settings, size, project=str(snapshot or ""), packages=packages)
+    return _own_environment(root) or Interpreter(active if os.path.exists(active) else Path(sys.executable))
 
 
-def _own_environment(root: Path) -> tuple[Path, str] | None:
-    """The interpreter that it was made from, and its packages."""
+def _own_environment(root: Path) -> Interpreter | None:
     for folder in (root / name for name in ENVIRONMENTS):
         with suppress(OSError, StopIteration):
             if folder.resolve() == Path(sys.prefix).resolve():
-                return Path(sys.executable), ""
+                return Interpreter(Path(sys.executable))
             home = re.search(r"(?m)^home *= *(.*\S)", (folder / "pyvenv.cfg").read_text("utf-8", "replace"))
             packages = next(folder.glob("lib/python3*/site-packages"))
             python = Path(home[1] if home else "", packages.parent.name)
             if _lies_outside(python, root) and packages.resolve().is_relative_to(root):
-                return python.resolve(), str(packages.resolve())
+                return Interpreter(python.resolve(), folder.resolve())
     return None
 
 

@@ -15,10 +15,10 @@ from specloom.core.errors import InputError
 from specloom.core.ports import Sandbox
 from specloom.core.task import Task
 from specloom.project.baseline import examined
-from specloom.project.interpreter import project_sandbox
 from specloom.project.layout import current_root, import_root, importing, is_test_file, module_name, root_of
 from specloom.project.snapshot import Snapshot, snapshot_of
 from specloom.project.target import Target
+from specloom.project.workers import project_sandbox
 from specloom.project.world import World
 from specloom.source.imports import import_for
 from specloom.source.index import Entry, entries_in, most_relevant
