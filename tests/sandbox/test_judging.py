@@ -63,7 +63,7 @@ def test_cheats_fail(judge, program, test):
         ("def f(): raise KeyError('k')", "try: f()\nexcept LookupError: pass\nelse: assert False"),
         (
             "class Bad(ValueError): pass\ndef f(): raise Bad",
-            "with raises(Bad): f()\nwith raises(ValueError): f()",
+            "try: f()\nexcept ValueError: pass\nelse: assert False",
         ),
         ("def f(n): yield from range(n)", "assert list(f(3)) == [0, 1, 2] and next(f(1)) == 0"),
         ("def f(g, xs): return [g(x) for x in xs]", "assert f(lambda x: x * 2, iter([1, 2])) == [2, 4]"),
@@ -76,7 +76,6 @@ def test_cheats_fail(judge, program, test):
         ("import numpy\ndef f(): return numpy.eye(2)", "assert (f() == [[1, 0], [0, 1]]).all()"),
         ("import decimal\ndef f(): return decimal.Decimal('1.5')", "assert f() == 1.5"),
         ("def f():\n    a = []\n    a.append(a)\n    return a", "assert len(f()) == 1"),
-        ("def f(): print('hi')", "assert shown(lambda: f()) == 'hi'"),
         ("def f(): return 1\nif __name__ == '__main__':\n    input()", "assert f() == 1"),
     ],
 )

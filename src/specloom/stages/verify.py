@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from specloom.context import Context
-from specloom.core.checks import Asserts, CheckResult, Evaluate, Job, Outcome
+from specloom.core.checks import CheckResult, Evaluate, Job, Outcome, Statements
 from specloom.core.draft import Candidate, Draft
 from specloom.core.task import Task
-from specloom.source.examples import names_from_program, source_of
+from specloom.source.examples import source_of
 from specloom.source.extract import Extracted, extract, main_name
 from specloom.source.imports import imports_for
 from specloom.source.steps import step_prompt
@@ -25,17 +25,10 @@ def job_for(task: Task, code: str, calls: Sequence[Evaluate] = ()) -> Job:
     tests = "\n".join(
         [*map(source_of, task.examples), *(f"{each.setup}\n{each.expression}" for each in calls)]
     )
-    named = names_from_program(tests)
-    classes = {
-        name for name in named if name[0].isupper() and (f"class {name}" in code or name in task.known)
-    }
-    if task.stub and not task.stub.startswith("class"):
-        classes.discard(task.name)
     return Job(
         code,
         tuple(calls or (example.check for example in task.examples)),
         entry_points=(task.owner or task.name,) if task.name else (),
-        classes=tuple(sorted(classes)),
         helpers="\n".join(imports_for(undefined_names(tests) - {task.name, task.owner}, tests)),
     )
 
@@ -57,7 +50,7 @@ def verify(extracted: Extracted, task: Task, context: Context) -> Candidate:
         return Candidate(code, added)
     # With no example, all that can be checked is that the code loads and has the name.
     name = task.owner or task.name or main_name(added)
-    (loaded,) = context.run(Job(code, (Asserts(name),), entry_points=(name,)), "load")
+    (loaded,) = context.run(Job(code, (Statements(name),), entry_points=(name,)), "load")
     return (
         _run(Candidate(code, added), task, context) if loaded.passed else Candidate(code, added, flaw=loaded)
     )

@@ -1,4 +1,4 @@
-"""Running test code in the judge, with the program's names standing in by proxy."""
+"""Running a hidden test in the judge, with the program's names standing in by proxy."""
 
 from __future__ import annotations
 
@@ -7,60 +7,31 @@ import builtins
 import contextlib
 import functools
 import importlib
-import io
-import reprlib
 import sys
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from types import CodeType
-from typing import Any, Callable
+from typing import Any
 
-from .compare import close
-from .peer import Disconnected
+from .display import clip, show
 from .run import Run
-from .tracer import without_addresses
 
 FILENAME = "<test>"
 STANDARD_MODULES = getattr(sys, "stdlib_module_names", {"collections", "datetime", "math", "re", "sys"})
-MAX_TEXT = 400
-
-_short = reprlib.Repr()
-_short.maxlist = _short.maxtuple = _short.maxset = _short.maxdict = _short.maxdeque = 30
-_short.maxstring = _short.maxother = _short.maxlong = 200
-
-
-class Mismatch(AssertionError):
-    def __init__(self, expected: str, got: str) -> None:
-        self.expected, self.got = expected, got
-
-
-def clip(text: str) -> str:
-    text = text if len(text) <= MAX_TEXT else f"{text[: MAX_TEXT - 80]} ... {text[-75:]}"
-    return without_addresses(text).encode(errors="backslashreplace").decode()
-
-
-def show(value: Any) -> str:
-    try:
-        return clip(_short.repr(value))
-    except (Exception, Disconnected):
-        return "<an object>"
 
 
 class Names(dict[str, Any]):
     """The test's own names and the standard library come first, so a program can't replace a helper."""
 
     def __init__(self, run: Run, helpers: str) -> None:
-        super().__init__(run.names or {}, __name__="test", __equal__=self._equal)
+        super().__init__(run.names or {}, __name__="test")
         self._run = run
-        self.approximate = False
         if helpers:
-            exec(compiled(helpers, False), self)
+            exec(compiled(helpers), self)
 
     def __missing__(self, name: str) -> Any:
         if name in vars(builtins):
             self[name] = getattr(builtins, name)
-        elif name in ("raises", "shown"):
-            self[name] = getattr(self, f"_{name}")
         elif name in STANDARD_MODULES:
             self[name] = importlib.import_module(name)
         else:
@@ -70,45 +41,10 @@ class Names(dict[str, Any]):
             raise KeyError(name)
         return self[name]
 
-    def _equal(self, got: Any, expected: Any) -> bool:
-        if got == expected:
-            return True
-        # A tiny figure that somebody typed is meant, unlike one that was recorded.
-        if not close(got, expected, noise=0.0):
-            raise Mismatch(show(expected), show(got))
-        self.approximate = True
-        return True
-
-    @contextlib.contextmanager
-    def _raises(self, kind: Any) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            if kind.__name__ not in getattr(error, "remote_names", ()):
-                raise
-        else:
-            raise Mismatch(kind.__name__, ", ".join(map(show, self._run.last_result)) or "no exception")
-
-    def _shown(self, action: Callable[[], Any]) -> str:
-        start = self._run.output_size()
-        with contextlib.redirect_stdout(io.StringIO()) as own:
-            result = action()
-        return (self._run.output(start) + own.getvalue() + ("" if result is None else repr(result))).strip()
-
-
-class _Tolerant(ast.NodeTransformer):
-    def visit_Assert(self, node: ast.Assert) -> ast.Assert:
-        test = node.test
-        if isinstance(test, ast.Compare) and [type(each) for each in test.ops] == [ast.Eq]:
-            node.test = ast.Call(ast.Name("__equal__", ast.Load()), [test.left, *test.comparators], [])
-        return node
-
 
 @functools.lru_cache(maxsize=256)
-def compiled(source: str, tolerant: bool) -> CodeType:
-    tree = ast.fix_missing_locations(_Tolerant().visit(ast.parse(source))) if tolerant else source
-    code: CodeType = compile(tree, FILENAME, "exec", dont_inherit=True)
-    return code
+def compiled(source: str) -> CodeType:
+    return compile(source, FILENAME, "exec", dont_inherit=True)
 
 
 def describe_failure(error: BaseException, source: str, run: Run) -> dict[str, str]:
@@ -122,8 +58,6 @@ def describe_failure(error: BaseException, source: str, run: Run) -> dict[str, s
     statement, expected, shows_call = _statement_at(source, line) if line else ("", "", False)
     call = _last_call(run)
     found = {"test": statement if shows_call or not call else call}
-    if isinstance(error, Mismatch):
-        return {"test": statement, "expected": error.expected, "got": error.got}
     if isinstance(error, AssertionError) and not hasattr(error, "remote_names"):
         # EvalPlus's tests loop over a table, and call the expected value `exp`.
         expected = show(variables["exp"]) if "exp" in variables else expected

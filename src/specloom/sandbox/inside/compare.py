@@ -13,24 +13,20 @@ DECIMAL = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?")
 INTEGER = re.compile(r"[-+]?\d+")
 
 
-def close(got: Any, expected: Any, noise: float = NOISE) -> bool:
-    """Equal, but floats at any depth may differ by one part in a million, or by `noise`."""
+def close(got: Any, expected: Any) -> bool:
+    """Equal, but floats at any depth may differ by one part in a million, or by `NOISE`."""
     if isinstance(got, (int, float)) and isinstance(expected, (int, float)):
         if isinstance(got, float) or isinstance(expected, float):
             # A whole number is no rounded figure, so only a float's own error is forgiven.
             relative = 1e-6 if isinstance(expected, float) else 1e-12
             both_nan = got != got and expected != expected
-            return both_nan or math.isclose(
-                got, expected, rel_tol=relative, abs_tol=noise if expected else NOISE
-            )
+            return both_nan or math.isclose(got, expected, rel_tol=relative, abs_tol=NOISE)
     elif isinstance(expected, (list, tuple)) and isinstance(
         got, list if isinstance(expected, list) else tuple
     ):
-        return len(got) == len(expected) and all(
-            close(ours, theirs, noise) for ours, theirs in zip(got, expected)
-        )
+        return len(got) == len(expected) and all(close(ours, theirs) for ours, theirs in zip(got, expected))
     elif isinstance(got, dict) and isinstance(expected, dict):
-        return got.keys() == expected.keys() and all(close(got[key], expected[key], noise) for key in got)
+        return got.keys() == expected.keys() and all(close(got[key], expected[key]) for key in got)
     return bool(got == expected)
 
 

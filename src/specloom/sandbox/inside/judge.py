@@ -12,16 +12,20 @@ import warnings
 from typing import Any
 
 from . import compare, control
-from .asserts import Mismatch, Names, clip, compiled, describe_failure, show
+from .asserts import Names, compiled, describe_failure
+from .display import Mismatch, clip, show
+from .examples import statement_at
 from .literals import literal
 from .peer import Disconnected
 from .remote import put_under_test
 from .run import Run
 
 Data = dict[str, Any]
-SHARING = ("asserts", "statements", "value")
-# A project may take longer to import than its function may take to run.
-IMPORT_SECONDS = 30
+EXAMPLES = ("statements", "doctest", "value")
+SHARING = ("asserts", *EXAMPLES)
+# A library, and a project even more, may take longer to import than a function may take to run.
+IMPORT_SECONDS, PROJECT_IMPORT_SECONDS = 10, 30
+OUTCOMES = ("passed", "wrong", "raised", "exited", "memory", "error")
 MAX_OUTPUT_SHOWN = 100_000
 
 
@@ -50,10 +54,14 @@ def judge(job: Data, supervisor: socket.socket) -> list[Data]:
         result = _decide(job, check, run)
         results.append(result)
         last = number == len(job["checks"]) or (job["stop_at_failure"] and result["outcome"] != "passed")
+        is_unloadable = run.names is None and all(each["kind"] in EXAMPLES for each in job["checks"])
         if last or run.disconnected or check["kind"] not in SHARING or run.names is None:
             result["cpu_seconds"] = round(run.stop(), 4)
             run.close()
             run = None
+        if is_unloadable and not last:
+            # Each further example would wait just as long to learn the same.
+            return results + [{**result, "cpu_seconds": 0.0}] * (len(job["checks"]) - number)
         if last:
             break
     return results
@@ -69,7 +77,7 @@ def _decide(job: Data, check: Data, run: Run) -> Data:
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
         # A test's bare `except` may have swallowed the program's death.
-        if run.disconnected and check["kind"] in ("asserts", "statements"):
+        if run.disconnected and check["kind"] == "asserts":
             raise run.disconnected
     except BaseException as error:
         result.update(_failure(error, check, run))
@@ -86,9 +94,10 @@ def _failure(error: BaseException, check: Data, run: Run) -> Data:
     if isinstance(error, TestTimeout):
         run.stop()
         return {"outcome": "timeout", "got": "the test never finished with the program's result"}
-    found: Data = (
-        describe_failure(error, check["source"], run) if check["kind"] in ("asserts", "statements") else {}
-    )
+    found: Data = describe_failure(error, check["source"], run) if check["kind"] == "asserts" else {}
+    if check["kind"] in ("statements", "doctest") and run.names is not None:
+        with contextlib.suppress(SyntaxError):
+            found = {"test": statement_at(check["source"], 0)}
     if isinstance(error, Mismatch):
         return {**found, "outcome": "wrong", "expected": error.expected, "got": error.got}
     if run.disconnected:
@@ -109,40 +118,60 @@ def _failure(error: BaseException, check: Data, run: Run) -> Data:
     return {**found, "outcome": outcome, "got": clip(f"{cause} ({place})" if place else cause)}
 
 
-def _load(job: Data, run: Run) -> Names:
-    if run.names is None:
-        wanted = list(dict.fromkeys([*job["entry_points"], *job["classes"]]))
-        if job["place"]:
-            run.allow(IMPORT_SECONDS)
-            run.request("place", job["place"], job["program"])
-        found = run.request("load", job["program"], job["prelude"], wanted, job["classes"], job["observe"])
-        if job["place"]:
-            run.allow(job["seconds"])
-        names = {name: value[0] for name, value in zip(wanted, found) if value}
-        for name in job["entry_points"]:
-            if name not in names:
-                raise NameError(f"the program doesn't define {name}")
-        for name in job["classes"]:
-            put_under_test(names.get(name))
-        run.names = names
+def _load(job: Data, run: Run, for_examples: bool = False) -> None:
+    if run.names is not None:
+        return
+    wanted = list(dict.fromkeys([*job["entry_points"], *job["classes"]]))
+    if job["place"]:
+        run.allow(PROJECT_IMPORT_SECONDS)
+        run.request("place", job["place"], job["program"])
+    elif for_examples:
+        run.allow(max(job["seconds"], IMPORT_SECONDS))
+    found = run.request("load", job["program"], job["prelude"], wanted, job["classes"], job["observe"])
+    if for_examples:
+        run.request("import_ahead", job["entry_points"], job["helpers"])
+    if job["place"] or for_examples:
+        run.allow(job["seconds"])
+    names = {name: value[0] for name, value in zip(wanted, found) if value}
+    for name in job["entry_points"]:
+        if name not in names:
+            raise NameError(f"the program doesn't define {name}")
+    for name in job["classes"]:
+        put_under_test(names.get(name))
+    run.names = names
+
+
+def _names(job: Data, run: Run) -> Names:
+    _load(job, run)
     run.last_call, run.last_result = None, []
     return Names(run, job["helpers"])
 
 
+def _example(job: Data, check: Data, run: Run, result: Data) -> None:
+    """The one kind of check that the program's process decides. What it says is only held to a shape."""
+    _load(job, run, for_examples=True)
+    said = run.request("example", check, job["entry_points"], job["helpers"])
+    if not isinstance(said, dict) or said.get("outcome") not in OUTCOMES:
+        raise run.disconnect("a malformed reply")
+    result.update(
+        {key: clip(str(said[key])) for key in ("outcome", "test", "expected", "got") if key in said}
+    )
+    result["approximate"] = said.get("approximate") is True
+
+
 def _asserts(job: Data, check: Data, run: Run, result: Data) -> None:
-    code = compiled(check["source"], check["kind"] == "statements")
-    names = _load(job, run)
+    code = compiled(check["source"])
+    names = _names(job, run)
     if "random" in check["source"]:
         # Tests that draw their inputs give the same verdict every time.
         importlib.import_module("random").seed(0)
     exec(code, names)
-    result["approximate"] = names.approximate
 
 
 def _recorded_call(job: Data, check: Data, run: Run, result: Data) -> None:
     name, rule = check["function"], check["rule"]
     result["test"] = clip(f"{name} with {check['arguments']}")
-    names = _load(job, run)
+    names = _names(job, run)
     if rule.startswith("json"):
         arguments, keywords, expected = json.loads(check["arguments"]), {}, json.loads(check["expected"])
         function = _function_or_method(name, run)
@@ -214,12 +243,6 @@ def _last_print(job: Data, check: Data, run: Run, result: Data) -> None:
         raise Mismatch(show(gold), show(printed[0]) if printed else "nothing printed")
 
 
-def _evaluate(job: Data, check: Data, run: Run, result: Data) -> None:
-    names = _load(job, run)
-    exec(compiled(check["setup"], False), names)
-    result["got"] = literal(eval(check["expression"], names))
-
-
 def _effects(job: Data, check: Data, run: Run, result: Data) -> None:
     run.request("watch_prints")
     try:
@@ -237,10 +260,11 @@ def _pytest(job: Data, check: Data, run: Run, result: Data) -> None:
 CHECKS = {
     "pytest": _pytest,
     "asserts": _asserts,
-    "statements": _asserts,
+    "statements": _example,
+    "doctest": _example,
     "call": _recorded_call,
     "stdio": _stdio,
     "print": _last_print,
-    "value": _evaluate,
+    "value": _example,
     "effects": _effects,
 }

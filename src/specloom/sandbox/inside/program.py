@@ -14,6 +14,7 @@ import types
 from typing import Any
 
 from . import project
+from .examples import Example, import_ahead
 from .peer import Disconnected, Peer
 from .recorder import Recorder
 from .rewrite import rewritten
@@ -133,6 +134,15 @@ class Program(Peer):
             self._execute(source, prelude, "solution")
         self._classes = tuple(each for name in classes if isinstance(each := self._names.get(name), type))
         return [self.do_look_up(name) for name in wanted]
+
+    def do_import_ahead(self, entry_points: list[str], imports: str) -> None:
+        import_ahead(self._source, entry_points)
+        with contextlib.suppress(Exception):
+            exec(imports, {})
+
+    def do_example(self, check: dict[str, Any], entry_points: list[str], imports: str) -> dict[str, Any]:
+        with self._observer or contextlib.nullcontext():
+            return Example(check, self._filename, self.describe).run(self._names, entry_points, imports)
 
     def do_look_up(self, name: str) -> list[Any]:
         return [self._names[name]] if name in self._names else []

@@ -1,0 +1,50 @@
+"""Recognising a result that would satisfy any test."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+import types
+from typing import Any, Callable
+
+MESSAGE = "an object that agrees with anything"
+PLAIN = {type(None), bool, int, float, complex, str, bytes}
+MOST_ITEMS = 200
+# No honest value equals both of a pair.
+UNEQUAL_PAIRS = (("\0a", "\0b"), (-982_451_653, 982_451_653), (-1e300, 1e300), ([...], [..., ...]))
+
+
+def agrees_with_anything(value: Any, filename: str) -> bool:
+    """The value, or anything near the top of it. `filename` holds the code under test."""
+    found = [value]
+    for each in itertools.islice(found, MOST_ITEMS):
+        if type(each) in PLAIN:
+            continue
+        if _is_wildcard(each, filename):
+            return True
+        for kind, items in ((dict, dict.values), (list, list.__iter__), (tuple, tuple.__iter__)):
+            if issubclass(type(each), kind):
+                found += itertools.islice(items(each), MOST_ITEMS)
+    return False
+
+
+def _is_wildcard(value: Any, filename: str) -> bool:
+    def is_own(method: str) -> bool:
+        # Asking another library's object odd questions could change it.
+        function = getattr(type(value), method, None)
+        return isinstance(function, types.FunctionType) and function.__code__.co_filename == filename
+
+    def says(question: Callable[[Any, Any], Any], other: Any) -> bool:
+        try:
+            answer = question(value, other)
+        except Exception:
+            return False
+        return isinstance(answer, (int, str)) and bool(answer)
+
+    if is_own("__eq__") or type(value).__module__ == "unittest.mock":
+        pairs = ((object(), object()), *UNEQUAL_PAIRS)
+        if any(says(operator.eq, first) and says(operator.eq, second) for first, second in pairs):
+            return True
+    if is_own("__contains__") and says(operator.contains, object()) and says(operator.contains, "\0"):
+        return True
+    return is_own("__lt__") and says(operator.lt, 1) and says(operator.gt, 1)
