@@ -1,12 +1,14 @@
 """Reading what users saved, and writing so that a file is either whole or untouched."""
 
+import errno
+import fcntl
 import os
 import secrets
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from specloom.core.errors import BusyError, InputError, StorageError
@@ -57,20 +59,138 @@ def writing_to(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path that takes the place of `path` if the block ends well."""
+    """Yield a temporary path. If the block ends well, it takes the place, owner and mode of `path`."""
     target = path.resolve()
-    temporary = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
-    with writing_to(path):
-        try:
+    with writing_to(path), _temporary_for(target) as temporary:
+        yield temporary
+        _prepare(temporary, target)
+        temporary.replace(target)
+
+
+def write_all(files: Mapping[Path, bytes], expected: Mapping[Path, bytes | None]) -> None:
+    """Write every file or none, if each path in `expected` still holds those bytes (None: doesn't exist).
+
+    No other specloom can write between the check and the writing.
+    """
+    # Also before locking, which makes the missing folders.
+    _check_unchanged(expected)
+    with ExitStack() as held:
+        _lock(files, expected, held)
+        _check_unchanged(expected)
+        temporaries: dict[Path, Path] = {}
+        for path, data in files.items():
+            with writing_to(path):
+                temporary = held.enter_context(_temporary_for(path.resolve()))
+                temporary.write_bytes(data)
+                _prepare(temporary, path.resolve())
+                temporaries[path] = temporary
+        with ExitStack() as undo:
+            for path, temporary in temporaries.items():
+                with writing_to(path):
+                    target = path.resolve()
+                    undo.callback(_restore, target, _content(target))
+                    if not _rename_if_alike(temporary, target):
+                        # Until now it has kept the space that the file may grow by.
+                        temporary.unlink()
+                        _overwrite(target, files[path])
+            undo.pop_all()
+
+
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
+def _check_unchanged(expected: Mapping[Path, bytes | None]) -> None:
+    for path, data in expected.items():
+        with writing_to(path):
+            if _content(path) != data or (data is None and path.exists()):
+                raise InputError(f"{path} changed while specloom worked, so it was left alone. Run again.")
+
+
+def _lock(written: Iterable[Path], read: Iterable[Path], held: ExitStack) -> None:
+    """A folder's lock outlasts a rename. A file's own covers its hard links in other folders."""
+    targets = [path.resolve() for path in written]
+    for target in targets:
+        with writing_to(target):
             target.parent.mkdir(parents=True, exist_ok=True)
-            yield temporary
-            with temporary.open("rb+") as file:
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, temporary)
-            temporary.replace(target)
-        finally:
-            temporary.unlink(missing_ok=True)
+    folders = [path.resolve().parent for path in (*targets, *read)]
+    for paths, mode in ((folders, os.O_RDONLY), (targets, os.O_RDWR)):
+        opened: dict[tuple[int, int], int] = {}
+        for path in filter(os.path.exists, paths):
+            with writing_to(path):
+                held.callback(os.close, descriptor := os.open(path, mode))
+            status = os.fstat(descriptor)
+            opened[status.st_dev, status.st_ino] = descriptor
+        # Every process takes them in the same order, so none waits for one that waits for it.
+        for _, descriptor in sorted(opened.items()):
+            # Some network file systems have no locks, and the check alone is better than no file.
+            with suppress(OSError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+
+
+@contextmanager
+def _temporary_for(target: Path) -> Iterator[Path]:
+    temporary = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # The file that it replaces may be private.
+    temporary.touch(0o600 if target.exists() else 0o666, exist_ok=False)
+    try:
+        yield temporary
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _prepare(temporary: Path, target: Path) -> None:
+    """Put it on the disk, with as many of the target's attributes as we may give it."""
+    with temporary.open("rb+") as file:
+        os.fsync(file.fileno())
+    if target.exists():
+        status = target.stat()
+        # Apart, since anyone may choose among their own groups, and only root the owner.
+        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(temporary, owner, group)
+        with suppress(PermissionError):
+            shutil.copystat(target, temporary)
+        # That copied the old time too, which would hide the change from make, git and Python's cache.
+        os.utime(temporary)
+
+
+def _rename_if_alike(temporary: Path, target: Path) -> bool:
+    if target.exists() and _attributes(temporary) != _attributes(target):
+        return False
+    try:
+        temporary.replace(target)
+    except OSError as error:
+        # A file that is mounted on its own, as into a container.
+        if error.errno == errno.EBUSY:
+            return False
+        raise
+    return True
+
+
+def _attributes(path: Path) -> tuple[object, ...]:
+    status, extended = path.stat(), {}
+    # Neither every system nor every file system has extended attributes, which hold the ACL.
+    with suppress(AttributeError, OSError):
+        extended = {name: os.getxattr(path, name) for name in os.listxattr(path)}
+    return status.st_uid, status.st_gid, status.st_mode, status.st_nlink, extended
+
+
+def _overwrite(target: Path, data: bytes) -> None:
+    """Not emptied first: the file keeps its blocks, so the old text still fits if the disk fills."""
+    with target.open("rb+") as file:
+        file.write(data)
+        file.truncate()
+        os.fsync(file.fileno())
+
+
+def _restore(target: Path, original: bytes | None) -> None:
+    with writing_to(target):
+        if original is None:
+            target.unlink(missing_ok=True)
+        elif _content(target) != original:
+            _overwrite(target, original)
 
 
 @contextmanager
