@@ -114,7 +114,7 @@ def test_other_bad_input(cli, suite):
         ((suite, samples, "-k", "1,2"), "line 3: pass@2 needs 2 samples of every problem, and T/1 has 1"),
         ((suite, samples, "-k", "two"), "whole numbers"),
         ((suite, samples, "--out", samples), "one of the inputs"),
-        ((suite, samples, "--out", "cut.gz"), "holds no verdicts"),
+        ((suite, samples, "--out", "cut.gz"), "not the output of specloom grade"),
         ((suite, samples, "--timeout", "inf"), "--timeout can't be"),
         ((suite, "cut.gz"), "damaged gzip"),
         ((suite, "empty"), "no samples"),
@@ -190,3 +190,43 @@ def test_records_read_the_same_in_any_chunks_and_junk_is_refused(
         path.write_bytes(text.encode() + b"{" + junk + b"\0")
         with pytest.raises(InputError, match="line"):
             list(records.read_records(path, 10_000))
+
+
+# As version 0.1.0 wrote it.
+GRADED = {
+    **GOOD,
+    "passed": True,
+    "outcome": "passed",
+    "detail": "",
+    "protocol": "official",
+    "isolation": "none",
+}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({**GOOD, "result": "passed", "passed": True}),
+        json.dumps({**GOOD, "passed": True, "outcome": "passed", "detail": ""}),
+        json.dumps({**GRADED, "outcome": ["ok"]}),
+        json.dumps({**GOOD, "earlier": GRADED}),
+        json.dumps([GRADED]),
+        f"{json.dumps(GRADED)}\n{LINE}",
+        '\nnotes: "passed": 3 of 4',
+        "[" * 100_000,
+    ],
+    ids=["human-eval", "similar", "outcome", "nested", "array", "appended", "notes", "deep"],
+)
+def test_out_leaves_a_file_alone_that_grade_did_not_write(suite, text):
+    Path("theirs.jsonl").write_text(text)
+    with pytest.raises(InputError, match="not the output of specloom grade"):
+        specloom.grade(suite, write_rows("s.jsonl", [GOOD]), out="theirs.jsonl")
+    assert Path("theirs.jsonl").read_text() == text
+
+
+@pytest.mark.parametrize("earlier", [[], [GRADED, GRADED]])
+def test_out_replaces_an_empty_file_and_its_own_output(suite, earlier):
+    write_rows("out.jsonl", earlier)
+    for row, protocol in ((BAD, "strict"), (GOOD, "official")):
+        specloom.grade(suite, write_rows("s.jsonl", [row]), out="out.jsonl", protocol=protocol)
+        assert [each["passed"] for each in read_rows("out.jsonl")] == [row is GOOD]

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from specloom.config import ProtocolName, Settings, load_settings
 from specloom.core.checks import Outcome
@@ -29,6 +29,8 @@ from specloom.sandbox.pool import SandboxPool, usable_cores
 ERRORS_IN_A_ROW = 50
 # On Ray, so that the next program has arrived by the time that one ends.
 THREADS_A_CORE = 4
+# JSON escapes a character in up to 12 bytes, and the verdict needs room too.
+MAX_ROW_BYTES = 13 * samples.MAX_SAMPLE_CHARACTERS
 # A program's number, and what it is judged on.
 Entry = tuple[int, Problem, Submission]
 
@@ -144,15 +146,30 @@ def _check_samples_path(path: Path) -> None:
 
 def _check_out(out: Path | None, *inputs: Path) -> None:
     """Before the grading, and only an earlier grading's output is replaced."""
-    if out and out.exists():
-        if out.is_dir() or any(out.samefile(each) for each in inputs):
-            raise InputError(f"--out {out} is a folder, or one of the inputs. Give the name of a new file.")
-        with out.open("rb") as file:
-            first = file.readline(8 * samples.MAX_SAMPLE_CHARACTERS)
-        if first.strip() and b'"passed": ' not in first:
-            raise InputError(f"--out {out} exists, and holds no verdicts. Delete it, or give another name.")
-    if out:
-        check_writable(out)
+    if not out:
+        return
+    if os.path.exists(out) and (out.is_dir() or any(out.samefile(each) for each in inputs)):
+        raise InputError(f"--out {out} is a folder, or one of the inputs. Give the name of a new file.")
+    check_writable(out)
+    if out.exists():
+        with writing_to(out), out.open("rb") as file:
+            if not all(map(_is_graded_row, iter(partial(file.readline, MAX_ROW_BYTES), b""))):
+                raise InputError(
+                    f"--out {out} exists, and is not the output of specloom grade."
+                    " Delete it, or give another name."
+                )
+
+
+def _is_graded_row(line: bytes) -> bool:
+    """With all that `_write_rows` adds. Other graders write `passed` too."""
+    try:
+        row = loads(line.decode())
+    except (ValueError, RecursionError):
+        return not line.strip()
+    match row:
+        case {"task_id": _, "passed": bool(), "detail": str(), "isolation": str()}:
+            return row.get("outcome") in list(Outcome) and row.get("protocol") in get_args(ProtocolName)
+    return False
 
 
 def _entries(sheet: samples.Sheet, suite: Suite) -> Iterator[Entry]:
