@@ -2,17 +2,55 @@
 
 import os
 import re
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
-MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
+from specloom.project.metadata import is_workspace_member, pytest_settings
+from specloom.project.namespaces import Namespaces
+
+BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+MARKERS = (*BUILD_FILES, ".git")
+# These also turn up in a mere part of a project, as in tests/pytest.ini or src/manage.py.
+WEAK_MARKERS = ("pytest.ini", "pytest.toml", "tox.ini", "manage.py")
+# What a project's imports showed serves for all its files, but not for as long as the MCP server runs.
+CACHE_SECONDS = 10
 
 
 def is_marked(folder: Path) -> bool:
-    return not holds_home(folder) and any(os.path.exists(folder / name) for name in MARKERS)
+    """Whether a project begins here."""
+    if _has(folder, MARKERS):
+        return not holds_home(folder)
+    if not _has(folder, WEAK_MARKERS) or _has(folder, ("__init__.py",)) or folder.name in ("test", "tests"):
+        return False
+    around = next((each for each in _own_parents(folder) if _has(each, MARKERS)), None)
+    if around is None:
+        return not is_shared(folder)
+    # A repository with no settings of its own may hold several projects, each with its pytest's.
+    has_settings = _has(around, BUILD_FILES) or pytest_settings(around) is not None
+    return not has_settings and pytest_settings(folder) is not None
+
+
+def _has(folder: Path, names: tuple[str, ...]) -> bool:
+    return any(os.path.exists(os.path.join(folder, name)) for name in names)
 
 
 def holds_home(folder: Path) -> bool:
     return Path.home().is_relative_to(folder)
+
+
+def is_shared(folder: Path) -> bool:
+    """Home and /tmp hold much that is no part of any one project."""
+    return holds_home(folder) or str(folder) in ("/tmp", "/var/tmp", tempfile.gettempdir())
+
+
+def _own_parents(folder: Path) -> Iterator[Path]:
+    for parent in folder.parents:
+        if is_shared(parent):
+            return
+        yield parent
 
 
 def root_of(file: Path) -> Path:
@@ -23,6 +61,24 @@ def current_root() -> Path:
     return root_of(Path.cwd() / "any.py")
 
 
+def workspace_of(root: Path) -> Path | None:
+    """The top of the uv workspace that `root` is a member of. uv asks only the nearest project above."""
+    top = next((each for each in _own_parents(root) if _has(each, ("pyproject.toml",))), None)
+    return top if top and is_workspace_member(root, top) else None
+
+
+def top_of(root: Path) -> Path:
+    """The folder that holds all that the project's tests need: its workspace, or its pytest's settings."""
+    if workspace := workspace_of(root):
+        return workspace
+    for folder in (root, *_own_parents(root)):
+        if pytest_settings(folder) is not None:
+            return folder
+        if _has(folder, (".git",)):
+            break
+    return root
+
+
 def importing(module: str) -> re.Pattern[str]:
     """Finds what may be an import of `module`, absolute or relative."""
     return re.compile(rf"(?m)^[ \t]*(?:from|import)\s.*\b{re.escape(module.rpartition('.')[2])}\b")
@@ -30,20 +86,30 @@ def importing(module: str) -> re.Pattern[str]:
 
 def import_root(file: Path) -> Path:
     """The folder that must be on the path for the file to be imported."""
-    outside = next(
-        folder for folder in file.parents if not (folder / "__init__.py").is_file() or folder == folder.parent
-    )
-    for folder in outside.parents:
-        if folder.name == "src" and is_marked(folder.parent):
-            return folder
+    outside = file.parent
+    while os.path.isfile(os.path.join(outside, "__init__.py")) and outside != outside.parent:
+        outside = outside.parent
+    if root := _root_in_project(outside, int(time.monotonic() // CACHE_SECONDS)):
+        return root
     if outside == file.parent and file.is_file() and re.search(rb"(?m)^from \.", file.read_bytes()):
         # A package with no __init__.py.
         return next(filter(is_marked, outside.parents), outside.parent)
     return outside
 
 
+@lru_cache(maxsize=4096)
+def _root_in_project(folder: Path, period: int) -> Path | None:
+    project = next(filter(is_marked, (folder, *folder.parents)), folder)
+    return None if project == folder else _namespaces(project, period).import_root(folder)
+
+
+@lru_cache(maxsize=64)
+def _namespaces(project: Path, period: int) -> Namespaces:
+    return Namespaces(project)
+
+
 def module_name(file: Path) -> str:
-    return ".".join(file.relative_to(import_root(file)).with_suffix("").parts).removesuffix(".__init__")
+    return ".".join((*file.parts[len(import_root(file).parts) : -1], file.stem)).removesuffix(".__init__")
 
 
 def is_test_file(path: Path) -> bool:
