@@ -1,80 +1,341 @@
-"""Blank out five functions in each of three real packages, and restore them with `--into` and their tests.
+"""Blank a definition in each of twelve real packages, and restore it with a right and a wrong reply.
 
-python benchmarks/restore.py FOLDER [MODEL]
+python benchmarks/restore.py FOLDER --fetch [PACKAGE...]
+    Downloads each source distribution into FOLDER, and gives it a .venv. It goes on where it stopped.
+python benchmarks/restore.py FOLDER --check [PACKAGE...]
+    Checks the trial itself with plain pytest: the blank and the wrong reply each fail the named tests.
+python benchmarks/restore.py FOLDER [PACKAGE...]
+    The trial. It exits with 0 if every right reply is verified, pytest agrees, and no wrong reply is.
 
-FOLDER holds the packages' unpacked source distributions. With no MODEL, a script gives the original code.
+The last two run the packages' own tests unconfined, so take the network away first:
+
+    unshare -rn sh -c 'ip link set lo up && python benchmarks/restore.py FOLDER'
+
+restore.toml lists the packages. "guards" is the number of tests in the verdict's reason. Where that is the
+whole suite, "overhead" is the time that the solve took beyond two plain runs of the guarding tests.
 """
 
+import argparse
 import ast
+import json
+import os
+import re
+import resource
 import shutil
+import subprocess
 import sys
+import tarfile
 import tempfile
+import threading
 import time
+import tomllib
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from xml.etree import ElementTree
 
-import specloom
-
-TARGETS = {
-    "inflection-*": {
-        (
-            "inflection/__init__.py",
-            "test_inflection.py",
-        ): "dasherize ordinalize transliterate underscore ordinal"
-    },
-    "boltons-*": {
-        ("boltons/mathutils.py", "tests/test_mathutils.py"): "clamp ceil floor",
-        ("boltons/strutils.py", "tests/test_strutils.py"): "indent is_uuid",
-    },
-    "toolz-*": {
-        ("toolz/itertoolz.py", "toolz/tests/test_itertoolz.py"): "first isiterable frequencies take count"
-    },
-}
+COLUMNS = (
+    "package",
+    "right",
+    "pytest",
+    "wrong",
+    "solve s",
+    "CPU s",
+    "suite s",
+    "suite",
+    "guards",
+    "overhead s",
+)
+ROW = "{:<20} {:<11} {:<7} {:<11} {:>7} {:>6} {:>7} {:>6} {:>6} {:>10}"
 
 
-class Original:
-    def __init__(self, code):
-        self.info, self._code = specloom.ModelInfo("original"), code
+@dataclass(frozen=True)
+class Package:
+    folder: Path
+    label: str
+    release: str
+    install: list[str]
+    name: str
+    file: str
+    wrong: list[str]
+    tests: str = ""
+    examples: tuple[str, ...] = ()
+    code: str = ""
 
-    def complete(self, request):
-        return specloom.Reply(f"```python\n{self._code}\n```")
+    @property
+    def root(self):
+        return self.folder / self.release.replace("-", "_").replace("==", "-")
+
+    @property
+    def archive(self):
+        return self.folder / "archives" / f"{self.root.name}.tar.gz"
+
+    @property
+    def installed(self):
+        return self.root / ".venv" / "installed"
+
+    @cached_property
+    def original(self):
+        """From the archive, since a trial that was killed leaves its edit behind."""
+        with tarfile.open(self.archive) as archive:
+            return archive.extractfile(f"{self.root.name}/{self.file}").read().decode()
+
+    @cached_property
+    def definition(self):
+        node = ast.parse(self.original)
+        for part in self.name.split("."):
+            node = [each for each in node.body if getattr(each, "name", "") == part][-1]
+        return node
+
+    @property
+    def right_code(self):
+        """With its decorators, and without the indentation of its class."""
+        if self.code:
+            return self.code
+        node = self.definition
+        first = min(each.lineno for each in [node, *node.decorator_list])
+        lines = self.original.splitlines(keepends=True)[first - 1 : node.end_lineno]
+        return "".join(line.removeprefix(" " * node.col_offset) for line in lines)
+
+    @property
+    def wrong_code(self):
+        assert self.right_code.count(self.wrong[0]) == 1, f"{self.label} has no single {self.wrong[0]!r}"
+        return self.right_code.replace(*self.wrong)
+
+    @property
+    def blank(self):
+        if self.code:
+            return self.original
+        node, lines = self.definition, self.original.splitlines(keepends=True)
+        kept = node.body[0].end_lineno if ast.get_docstring(node) else node.body[0].lineno - 1
+        # Comments above the first statement belong to the body too.
+        while lines[kept - 1].strip()[:1] in ("", "#"):
+            kept -= 1
+        stub = " " * node.body[0].col_offset + "raise NotImplementedError\n"
+        return "".join([*lines[:kept], stub, *lines[node.end_lineno :]])
+
+    @property
+    def mutated(self):
+        lines, start = self.original.splitlines(keepends=True), self.definition.lineno
+        return "".join(lines[:start]) + "".join(lines[start:]).replace(*self.wrong, 1)
+
+    def write(self, text):
+        file = self.root / self.file
+        file.write_bytes(text.encode())
+        # Python takes a file of the same size, written in the same second, for the one that it compiled.
+        for compiled in file.parent.glob(f"__pycache__/{file.stem}.*"):
+            compiled.unlink()
+
+    @contextmanager
+    def holding(self, text):
+        """Afterwards the file is as released, and tests that specloom wrote are gone."""
+        before = set(self.root.glob("tests/*.py"))
+        self.write(text)
+        try:
+            yield
+        finally:
+            self.write(self.original)
+            for path in set(self.root.glob("tests/*.py")) - before:
+                path.unlink()
 
 
-def tree(root):
-    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+@dataclass(frozen=True)
+class PytestRun:
+    passed: set[str]
+    failed: set[str]
+    seconds: float
+
+    def is_no_worse_than(self, before):
+        return self.failed <= before.failed and self.passed >= before.passed
 
 
-def restore(root, file, tests, name, model):
-    lines = file.read_bytes().splitlines(keepends=True)
-    node = next(each for each in ast.parse(b"".join(lines)).body if getattr(each, "name", "") == name)
-    head, tail = b"".join(lines[: node.body[0].end_lineno]), b"".join(lines[node.end_lineno :])
-    file.write_bytes(head + b"    raise NotImplementedError\n" + tail)
-    before, started = tree(root), time.monotonic()
-    solution = specloom.solve(
-        name, into=file, tests=tests, model=model or Original(ast.unparse(node)), no_cache=not model
-    )
-    after = tree(root)
-    assert {path for path, data in before.items() if after[path] != data} <= {file}
-    # New imports are the only lines that may come between the old ones above the body.
-    written = iter(after[file].splitlines(keepends=True))
-    assert all(line in written for line in head.splitlines(keepends=True))
-    assert after[file].endswith(tail)
-    new = [path.name for path in after.keys() - before.keys()]
+@dataclass(frozen=True)
+class Solve:
+    status: str
+    reason: str
+    seconds: float
+    cpu_seconds: float
+
+
+class ScriptedModel(BaseHTTPRequestHandler):
+    """A Chat Completions server that gives its `code` in answer to everything."""
+
+    def do_POST(self):
+        streamed = json.loads(self.rfile.read(int(self.headers["Content-Length"]))).get("stream")
+        message = {"role": "assistant", "content": f"```python\n{self.server.code}```"}
+        choice = {"index": 0, "finish_reason": "stop", "delta" if streamed else "message": message}
+        body = json.dumps({"choices": [choice], "usage": {"prompt_tokens": 1, "completion_tokens": 1}})
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream" if streamed else "application/json")
+        self.end_headers()
+        self.wfile.write((f"data: {body}\n\ndata: [DONE]\n\n" if streamed else body).encode())
+
+    def log_message(self, *arguments):
+        pass
+
+
+def fetch(package):
+    if not package.archive.exists():
+        only_source = ["--no-deps", "--no-binary", package.release.partition("==")[0]]
+        download = ["-m", "pip", "download", "-q", *only_source, "-d", package.archive.parent]
+        subprocess.run([sys.executable, *download, package.release], check=True)
+    if not package.installed.exists():
+        shutil.rmtree(package.root, ignore_errors=True)
+        with tarfile.open(package.archive) as archive:
+            archive.extractall(package.folder, filter="data")
+        subprocess.run([sys.executable, "-m", "venv", ".venv"], cwd=package.root, check=True)
+        itself = [each for each in package.install if each.startswith(".")] or ["."]
+        others = [each for each in package.install if each not in itself]
+        install = [".venv/bin/python", "-m", "pip", "install", "-q", "-e", *itself, *others]
+        subprocess.run(install, cwd=package.root, check=True)
+        package.installed.touch()
+    print(f"{package.label} is ready", flush=True)
+    return True
+
+
+def run_pytest(package, *paths):
+    """Judged by each test, since a plug-in such as pytest-cov has its own say in the exit status."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    with tempfile.TemporaryDirectory() as scratch:
+        report, started = Path(scratch, "report.xml"), time.monotonic()
+        command = [".venv/bin/python", "-m", "pytest", f"--junitxml={report}", *paths]
+        subprocess.run(
+            command, cwd=package.root, env=environment, stdin=subprocess.DEVNULL, capture_output=True
+        )
+        run = PytestRun(set(), set(), time.monotonic() - started)
+        for case in ElementTree.parse(report).iter("testcase") if report.exists() else ():
+            name, marks = f"{case.get('classname')}::{case.get('name')}", {each.tag for each in case}
+            if marks & {"failure", "error"}:
+                run.failed.add(name)
+            elif "skipped" not in marks:
+                run.passed.add(name)
+    return run
+
+
+def check_examples(package):
+    owner, module = package.name.partition(".")[0], package.file.removesuffix(".py").replace("/", ".")
+    passes = []
+    for code in (package.right_code, package.wrong_code):
+        name = ast.parse(code).body[0].name
+        script = [f"from {module} import *", code, f"{owner}.{name} = {name}"]
+        script += [f"assert {each}" for each in package.examples]
+        done = subprocess.run(
+            [".venv/bin/python", "-c", "\n".join(script)], cwd=package.root, capture_output=True
+        )
+        passes.append(done.returncode == 0)
+    print(f"{package.label}: the examples pass with the right reply: {passes[0]}, the wrong: {passes[1]}.")
+    return passes == [True, False]
+
+
+def check(package):
+    if not package.tests:
+        return check_examples(package)
+    runs = []
+    for text in (package.original, package.blank, package.mutated):
+        compile(text, package.file, "exec")
+        with package.holding(text):
+            runs.append(run_pytest(package, package.tests))
+    original, blank, wrong = runs
     print(
-        f"{root.name} {name}: {solution.status}, {len(solution.examples)} examples, {solution.calls}"
-        f" calls, {time.monotonic() - started:.0f} s {new}",
+        f"{package.label}: {len(original.passed)} tests pass and {len(original.failed)} fail as released."
+        f" The blank breaks {len(blank.failed - original.failed)},"
+        f" the wrong reply {len(wrong.failed - original.failed)}.",
         flush=True,
     )
-    return solution.status == "verified"
+    return bool(original.passed & blank.failed and original.passed & wrong.failed)
 
 
-verified = []
-for pattern, files in TARGETS.items():
-    source = next(Path(sys.argv[1]).glob(pattern))
-    for (file, tests), names in files.items():
-        for name in names.split():
-            with tempfile.TemporaryDirectory() as folder:
-                root = shutil.copytree(source, Path(folder, source.name))
-                verified.append(
-                    restore(root, root / file, root / tests, name, sys.argv[2] if sys.argv[2:] else None)
-                )
-print(f"{sum(verified)} of {len(verified)} verified")
+def solve(package, code):
+    given = (
+        ["--tests", package.tests] if package.tests else [f"--example={each}" for each in package.examples]
+    )
+    # As the installed command does, -P keeps the package off the path. specloom itself imports h11.
+    command = [sys.executable, "-P", "-m", "specloom", "solve", package.name, "--into", package.file, *given]
+    with (
+        ThreadingHTTPServer(("127.0.0.1", 0), ScriptedModel) as server,
+        tempfile.TemporaryDirectory() as home,
+    ):
+        server.code = code
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        model = ["--model", "openai/scripted", "--base-url", f"http://127.0.0.1:{server.server_port}/v1"]
+        own_settings = {"SPECLOOM_HOME": home, "XDG_CONFIG_HOME": home, "no_proxy": "127.0.0.1"}
+        if paths := os.environ.get("PYTHONPATH"):
+            own_settings["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
+        started, used = time.monotonic(), children_cpu_seconds()
+        done = subprocess.run(
+            [*command, "--yes", "--json", "--no-cache", *model],
+            cwd=package.root,
+            env=os.environ | own_settings,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        seconds, used = time.monotonic() - started, children_cpu_seconds() - used
+        server.shutdown()
+    result = json.loads(done.stdout or "{}")
+    status = result["status"] if done.returncode in (0, 1) and result else f"exit {done.returncode}"
+    return Solve(status, result.get("reason") or str(result.get("error") or done.stderr), seconds, used)
+
+
+def children_cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def trial(package):
+    with package.holding(package.original):
+        before = run_pytest(package)
+    assert before.passed, f"None of {package.label}'s tests pass as released."
+    with package.holding(package.blank):
+        right = solve(package, package.right_code)
+        after = run_pytest(package) if right.status == "verified" else None
+    with package.holding(package.blank):
+        wrong = solve(package, package.wrong_code)
+    agrees = after is not None and after.is_no_worse_than(before)
+    # The first run may have had to compile the tests.
+    suite_seconds = min(before.seconds, (after or before).seconds)
+    guards = re.findall(r"(\d[\d,]*) (?:\w+ )?tests?\b", right.reason)
+    row = ROW.format(
+        package.label,
+        right.status,
+        "agrees" if agrees else "differs" if after else "-",
+        wrong.status,
+        f"{right.seconds:.1f}",
+        f"{right.cpu_seconds:.1f}",
+        f"{suite_seconds:.1f}",
+        len(before.passed),
+        guards[-1] if guards and after else "-",
+        f"{right.seconds - 2 * suite_seconds:.1f}" if after else "-",
+    )
+    print(row, flush=True)
+    print(f"  right: {right.reason}\n  wrong: {wrong.reason}", file=sys.stderr, flush=True)
+    # A refusal or a crash says nothing about the wrong reply.
+    return agrees and wrong.status in ("failed", "unverified")
+
+
+def main():
+    listed = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("packages", nargs="*", help=", ".join(listed))
+    parser.add_argument("--fetch", dest="step", action="store_const", const=fetch, default=trial)
+    parser.add_argument("--check", dest="step", action="store_const", const=check)
+    arguments = parser.parse_intermixed_args()
+    if unknown := set(arguments.packages) - set(listed):
+        parser.error(f"no such package: {', '.join(sorted(unknown))}")
+    packages = [
+        Package(arguments.folder.resolve(), each, **listed[each]) for each in arguments.packages or listed
+    ]
+    if arguments.step is not fetch and not all(each.installed.exists() for each in packages):
+        parser.error("run with --fetch first")
+    if arguments.step is trial:
+        print(ROW.format(*COLUMNS), flush=True)
+    held = sum(map(arguments.step, packages))
+    print(f"{held} of {len(packages)} hold")
+    return int(held < len(packages))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
