@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from specloom.core.task import Task
-from specloom.project.opening import HOSTED_ROOM, index_of
+from specloom.project.offers import HOSTED_ROOM, index_of
 from specloom.project.snapshot import snapshot_of
 from specloom.project.target import Target
 from specloom.source.index import most_relevant

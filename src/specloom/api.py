@@ -2,8 +2,8 @@
 
 import re
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -13,7 +13,7 @@ from specloom.config import Settings, load_settings, runs_home
 from specloom.context import Context, Ports
 from specloom.core.digest import digest
 from specloom.core.draft import Draft
-from specloom.core.errors import BusyError, InputError
+from specloom.core.errors import BusyError, InputError, SpecloomError
 from specloom.core.events import Event
 from specloom.core.ports import Model, Progress, User, no_progress
 from specloom.core.solution import ExampleResult, Solution
@@ -23,8 +23,11 @@ from specloom.files import write_text
 from specloom.journal import RESULT, SOLVE_ATTEMPT, RunFolder, new_run_path, to_json
 from specloom.models.registry import runs_here
 from specloom.order import Agrees, Order, read_requirement
-from specloom.project.opening import Site, alone, in_project
-from specloom.project.world import World
+from specloom.project.offers import HOSTED_ROOM, LOCAL_ROOM
+from specloom.project.opening import Workspace, alone, in_project
+from specloom.project.pytests import Files
+from specloom.project.sandboxes import ProjectSandbox
+from specloom.project.target import Target
 from specloom.session import Method, open_method, split_arguments
 from specloom.source.answers import example_from
 from specloom.stages.asking import Stage
@@ -32,6 +35,9 @@ from specloom.stages.strategies import run_stages
 from specloom.stages.verdict import caveats, doubted_examples, loose_ends, verdict
 from specloom.stages.verify import recheck
 from specloom.users import AbsentUser
+
+# In the folder of a run that ended in a fault of ours.
+CRASHED = "crashed"
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,7 @@ def solve(
     tests: str | Path | None = None,
     output: str | Path | None = None,
     into: str | Path | None = None,
+    name: str = "",
     force: bool = False,
     allow_failing: bool = False,
     model: str | Model | None = None,
@@ -67,7 +74,7 @@ def solve(
     given = [examples] if isinstance(examples, str) else examples
     if not all(isinstance(each, str) for each in given):
         raise InputError('Give each example as text, such as "f(1) == 2".')
-    order = Order(text, given, test_file, output_file, target, allow_failing)
+    order = Order(text, given, test_file, output_file, target, allow_failing, name=name)
     loaded = load_settings({**settings, **split_arguments(model, strategy)})
     return fulfil(order, loaded, Audience(agrees=lambda question, diff: force), model, strategy)
 
@@ -81,18 +88,20 @@ def fulfil(
 ) -> Solution:
     task, target = order.read()
     delivery = order.delivery(task, target, settings.tests_dir, audience.agrees)
+    destination = order.destination(task, target, delivery)
     with ExitStack() as stack:
 
         @cache
-        def prepared() -> Site:
-            if not target:
+        def prepared() -> Workspace:
+            if not destination:
                 return alone(task, settings, stack)
             audience.progress("Checking the project", 0, None)
             is_local = model.info.local if model and not isinstance(model, str) else runs_here(settings.model)
-            return in_project(target, task, order.tests, order.allow_failing, is_local, settings, stack)
+            room = min(LOCAL_ROOM if is_local else HOSTED_ROOM, settings.window or HOSTED_ROOM)
+            return in_project(task, destination, room, settings, stack)
 
         def progress(label: str, done: int, total: int | None) -> None:
-            # A model at hand loads while the site is set up. A download waits, in case that fails.
+            # A model at hand loads while the project is set up. A download waits, in case that fails.
             prepared()
             audience.progress(label, done, total)
 
@@ -100,96 +109,118 @@ def fulfil(
         method = open_method(model, strategy, "auto", unsimulated, 1, progress, stack)
         started = time.monotonic()
         method.load_ahead()
-        site = prepared()
-        run = _open_run(
-            site.task,
+        workspace = prepared()
+        run, crashes = _open_run(
+            workspace.task,
             {
-                "task": site.task,
+                "task": workspace.task,
                 **method.for_manifest(),
-                "isolation": site.isolation,
-                "project": site.fingerprint,
+                "isolation": workspace.isolation,
+                "project": workspace.fingerprint,
             },
         )
         stack.callback(run.close)
-        audience.on_start(site.task, method, site.isolation)
-        draft, context = _work(site, method, run, audience)
-        solution = _solution(draft, method, context, site, run.path, time.monotonic() - started)
-        if site.world and solution.code and not order.into:
-            # As it was checked: with the imports of the project's functions.
-            solution = replace(solution, code=site.world.file_with(solution.code).decode())
+        audience.on_start(workspace.task, method, workspace.isolation)
+        with _marking_a_crash(run):
+            draft, context = _work(workspace, method, run, audience, crashes)
+            draft, files = _with_files(draft, workspace)
+            solution = _solution(draft, method, context, workspace, run.path, time.monotonic() - started)
+        if files and not order.into:
+            # As it was checked: formatted, and with the imports of the project's functions.
+            solution = replace(solution, code=next(iter(files.values())).decode())
         if solution.code:
             write_text(run.path / "solution.py", solution.code)
-        if delivery:
-            solution = _delivered(
-                solution, draft, delivery, site.world if order.into else None, audience.agrees
-            )
+        if delivery and solution.status != "failed":
+            files = files or {Path(): solution.code.encode()}
+            solution = _delivered(solution, files, delivery, target if order.into else None, audience.agrees)
         run.finish({**solution.to_json(), "model_reason": method.model.info.reason})
         return solution
 
 
-def _work(site: Site, method: Method, run: RunFolder, audience: Audience) -> tuple[Draft, Context]:
+def _work(
+    workspace: Workspace, method: Method, run: RunFolder, audience: Audience, crashes: int
+) -> tuple[Draft, Context]:
     journal = run.recorder(SOLVE_ATTEMPT)
 
     def record(event: Event) -> None:
         journal(event)
         audience.on_event(event)
 
-    ports = Ports(method.model, site.sandbox, audience.user, stronger_model=method.stronger_model)
+    ports = Ports(method.model, workspace.sandbox, audience.user, stronger_model=method.stronger_model)
+    options = method.options
     context = Context(
         ports,
-        method.options,
+        # After a crash, the cache or a greedy model would only bring the same reply again.
+        replace(options, temperature=options.temperature or options.resample_temperature)
+        if crashes
+        else options,
         record,
         run.events_of({SOLVE_ATTEMPT})[SOLVE_ATTEMPT],
+        sample=crashes,
         progress=audience.progress,
     )
-    draft = run_stages(method.stages, site.task, context)
+    draft = run_stages(method.stages, workspace.task, context)
     # The verdict rests on what the user gave and answered, whatever a strategy did to its copy.
     answers = [example_from(choice, answer) for choice, answer in context.choices if answer]
-    task = replace(site.task, examples=(*site.task.examples, *answers))
+    task = replace(workspace.task, examples=(*workspace.task.examples, *answers))
     return recheck(replace(draft, task=task), context), context
 
 
+def _with_files(draft: Draft, workspace: Workspace) -> tuple[Draft, Files]:
+    """The verdict is about these very bytes, even where a resumed run had its results from the journal."""
+    best, sandbox = draft.best, workspace.sandbox
+    if not (best and (best.final or best.broken) and isinstance(sandbox, ProjectSandbox)):
+        return draft, {}
+    deliverable = sandbox.deliverable(best.code, tuple(example.check for example in draft.task.examples))
+    checked = replace(
+        best.with_final(deliverable.result), omissions=(*best.omissions, *deliverable.omissions)
+    )
+    return replace(draft, chosen=checked), deliverable.files
+
+
 def _delivered(
-    solution: Solution, draft: Draft, delivery: Delivery, world: World | None, agrees: Agrees
+    solution: Solution, files: Files, delivery: Delivery, edited: Target | None, agrees: Agrees
 ) -> Solution:
-    if solution.status == "failed" or not draft.best:
-        return solution
-    data = solution.code.encode()
-    if world:
-        data = world.file_with(solution.code)
-        solution = replace(solution, diff=world.target.diff(data))
-        if solution.status != "verified" and not agrees(
-            f"This is unverified: {solution.reason}. Write it?", solution.diff
-        ):
-            return replace(
-                solution,
-                notes=(*solution.notes, f"{world.target.path} is as it was. --force writes unverified code."),
-            )
-    # A stub's doctests stay in its file, and need no copy.
-    given = [
-        (example, result)
-        for example, result in zip(draft.task.examples, draft.best.results, strict=True)
-        if not (world and example.origin == "requirement" and ">>>" in draft.task.stub)
-    ]
-    files = delivery.write(data, draft.task, given)
-    if files[1:] and files[1] != delivery.usual_tests:
+    if edited:
+        solution = replace(solution, diff=edited.diff(next(iter(files.values()))))
+        question = f"This is unverified: {solution.reason}. Write it?"
+        if solution.status != "verified" and not agrees(question, solution.diff):
+            note = f"{edited.path} is as it was. --force writes unverified code."
+            return replace(solution, notes=(*solution.notes, note))
+    written = delivery.write(files)
+    if written[1:] and written[1] != delivery.usual_tests and delivery.usual_tests.exists():
         kept = f"{delivery.usual_tests} was there already, and is unchanged. Delete it if it is out of date."
         solution = replace(solution, notes=(*solution.notes, kept))
-    return replace(solution, files=files)
+    return replace(solution, files=written)
 
 
-def _open_run(task: Task, manifest: dict[str, Any]) -> RunFolder:
-    """The same command picks up an interrupted run, with the answers that the user already gave."""
+def _open_run(task: Task, manifest: dict[str, Any]) -> tuple[RunFolder, int]:
+    """The same command picks up an interrupted run, with the answers that the user already gave.
+
+    Also says how many runs of it have crashed.
+    """
     label = f"{re.sub(r'[^A-Za-z0-9_]', '', task.name)[:40] or 'solve'}-{digest(to_json(manifest))[:8]}"
-    for path in sorted(runs_home().glob(f"*-{label}*"), reverse=True):
-        if not (path / RESULT).exists():
+    earlier = sorted(runs_home().glob(f"*-{label}*"), reverse=True)
+    crashed = [path for path in earlier if (path / CRASHED).exists()]
+    for path in earlier:
+        if not (path / RESULT).exists() and path not in crashed:
             with suppress(BusyError):
-                return RunFolder(path, "solve", manifest)
-    return RunFolder(new_run_path(runs_home(), label), "solve", manifest)
+                return RunFolder(path, "solve", manifest), len(crashed)
+    return RunFolder(new_run_path(runs_home(), label), "solve", manifest), len(crashed)
+
+
+@contextmanager
+def _marking_a_crash(run: RunFolder) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, SpecloomError):
+            write_text(run.path / CRASHED, f"{type(error).__name__}\n")
+        raise
 
 
 def _solution(
-    draft: Draft, method: Method, context: Context, site: Site, run: Path, seconds: float
+    draft: Draft, method: Method, context: Context, workspace: Workspace, run: Path, seconds: float
 ) -> Solution:
     status, reason = verdict(draft)
     results = draft.best.results if draft.best else ()
@@ -212,7 +243,7 @@ def _solution(
         examples=tuple(examples),
         model=method.model.info.name,
         strategy=method.strategy,
-        isolation=site.isolation,
+        isolation=workspace.isolation,
         calls=context.cost.calls,
         cached_calls=context.cost.cached_calls,
         prompt_tokens=context.cost.prompt_tokens,
@@ -226,7 +257,7 @@ def _solution(
                     *doubted_examples(draft),
                     *caveats(draft),
                     *loose_ends(draft),
-                    *site.notes,
+                    *workspace.notes,
                     *notes,
                     *context.warnings,
                 ]

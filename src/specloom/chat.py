@@ -20,11 +20,11 @@ from specloom.core.errors import InputError
 from specloom.core.events import Event
 from specloom.core.ports import Progress, Watch
 from specloom.core.task import Example, Task
-from specloom.files import check_writable, replacing
+from specloom.files import check_writable, write_all
 from specloom.journal import RunFolder
 from specloom.project.layout import current_root
 from specloom.project.target import Target
-from specloom.project.workers import project_sandbox
+from specloom.project.workers import interpreter_sandbox
 from specloom.session import open_plain
 from specloom.source.abridge import abridged
 from specloom.source.examples import names_from_program, read_example, source_of
@@ -78,7 +78,7 @@ class Chat:
             self._become(replace(self.state, program=on_disk, cause=f"reading {file}"))
         self.method = open_plain(None, settings, 1, progress, stack)
         self.method.load_ahead()
-        self._sandbox = stack.enter_context(project_sandbox(settings, current_root()))
+        self._sandbox = stack.enter_context(interpreter_sandbox(settings, current_root()))
 
     @property
     def state(self) -> State:
@@ -150,8 +150,7 @@ class Chat:
             raise InputError(
                 f"The script declares {declared}, which can't hold {text[error.start]!r}. /undo that step."
             ) from error
-        with replacing(path) as temporary:
-            temporary.write_bytes(data)
+        write_all({path: data}, {})
         self._record(saved=str(path.resolve()), text=self.state.program)
 
     def _task(self, message: str, passed: list[Example]) -> Task:

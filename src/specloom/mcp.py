@@ -14,6 +14,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 
 from specloom.api import Audience, fulfil
 from specloom.config import Settings
+from specloom.core.checks import FinalRun
 from specloom.core.digest import digest
 from specloom.core.draft import Candidate, Draft
 from specloom.core.errors import InputError, SpecloomError
@@ -34,12 +35,13 @@ ARGUMENTS = {
     "-o": "`output`",
     "--into": "`into`",
     "--tests": "`tests`",
+    "--name": "`name`",
     "--force": "`force`",
     "--allow-failing": "`allow_failing`",
 }
 
 
-class PausedError(Exception):
+class PausedError(SpecloomError):
     def __init__(self, question: Choice | Question) -> None:
         self.question = question
 
@@ -82,14 +84,16 @@ class Tools:
         ask: bool = True,
         force: bool = False,
         allow_failing: bool = False,
+        name: str = "",
     ) -> Result:
         """Write a Python function and check it in a sandbox.
 
         examples: such as "f(1) == 2" or "f(-1) raises ValueError". output: a new file to write. into: a file
         of the project to add it to, or whose stub to fill. tests: a pytest file that specifies it.
-        force: replace what exists, and write unverified code. allow_failing: go on without the
-        project's tests that fail already. With ask, the status may be "question":
-        then call `answer`. Otherwise it is "verified", "unverified" or "failed".
+        force: replace what exists, and write unverified code. allow_failing: leave out even those
+        failing tests of the project that call the new code. name: the function to write, where it
+        isn't clear. With ask, the status may be "question": then call `answer`.
+        Otherwise it is "verified", "unverified" or "failed".
         """
         with _reported():
             order = Order(
@@ -100,6 +104,7 @@ class Tools:
                 self._inside(into),
                 allow_failing,
                 self._folder,
+                name,
             )
             return self._go_on(order, force, Client({}) if ask else AbsentUser())
 
@@ -138,8 +143,11 @@ class Tools:
             task = replace(
                 tasks[0], preamble="", examples=tuple(each for task in tasks for each in task.examples)
             )
-            site = alone(task, self._settings, stack)
-            results = site.sandbox.run(job_for(task, code))
+            workspace, job = alone(task, self._settings, stack), job_for(task, code)
+            candidate = Candidate(code, code, results := workspace.sandbox.run(job))
+            if not candidate.failure:
+                (final,) = workspace.sandbox.run(replace(job, checks=(FinalRun(job.checks),)))
+                candidate = candidate.with_final(final)
         passed = sum(result.passed for result in results)
         rows = [
             {
@@ -150,12 +158,12 @@ class Tools:
             }
             for example, result in zip(task.examples, results, strict=True)
         ]
-        status, reason = verdict(Draft(task, candidates=(Candidate(code, code, results),)))
+        status, reason = verdict(Draft(task, candidates=(candidate,)))
         return {
             "status": status,
             "reason": reason,
             "examples": {"passed": passed, "total": len(rows), "results": rows},
-            "isolation": site.isolation,
+            "isolation": workspace.isolation,
         }
 
     def _inside(self, name: str | None) -> Path | None:

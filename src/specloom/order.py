@@ -11,7 +11,8 @@ from specloom.core.task import Task
 from specloom.deliver import Delivery
 from specloom.files import read_text
 from specloom.project.layout import import_root, root_of
-from specloom.project.opening import imports_in
+from specloom.project.offers import with_project_imports
+from specloom.project.opening import Destination, names_imported_by
 from specloom.project.target import Target
 from specloom.source.requirement import MAX_REQUIREMENT_BYTES, read_task
 from specloom.source.splice import find_definition
@@ -46,18 +47,21 @@ class Order:
     allow_failing: bool = False
     # Nothing is written outside it.
     boundary: Path | None = None
+    # In place of the name that would be guessed.
+    name: str = ""
 
     def read(self) -> tuple[Task, Target | None]:
-        """The target is None where the code is checked alone, outside any project."""
+        """The target is None where the code is a file of its own, or goes into none."""
         if self.output and self.into:
             raise InputError("-o writes a file and --into edits one. Give only one of them.")
-        imports = imports_in(self.tests) if self.tests else []
+        imports = names_imported_by(self.tests) if self.tests else []
         if self.into:
             if not self.into.parent.is_dir():
                 raise InputError(f"There is no folder {self.into.parent}. Check the path, or make it first.")
             target = Target.read(self.into)
             names = [name for module, name in imports if module.rpartition(".")[2] == self.into.stem]
-            return task_in(target.text, self.requirement, self.examples, names), target
+            examples = with_project_imports(self.examples, target)
+            return task_in(target.text, self.requirement, examples, names), target
         task = read_task(self.requirement, self.examples)
         if not self.tests:
             return task, None
@@ -72,7 +76,9 @@ class Order:
         self, task: Task, target: Target | None, tests_dir: Path | None, agrees: Agrees
     ) -> Delivery | None:
         if self.output:
-            delivery = Delivery(self.output, self.output.stem, tests_dir, self.boundary)
+            delivery = Delivery(
+                self.output, _content(self.output), self.output.stem, tests_dir, self.boundary
+            )
             others = _other_definitions(self.output, task)
             if os.path.exists(self.output) and not agrees(f"{self.output} exists{others}. Replace it?", ""):
                 raise InputError(
@@ -82,9 +88,10 @@ class Order:
             return delivery
         if not (self.into and target):
             return None
-        delivery = Delivery(
-            self.into, f"{self.into.stem.strip('_')}_{task.name.strip('_').lower()}", tests_dir, self.boundary
-        )
+        label = f"{self.into.stem.strip('_')}_{task.name.strip('_').lower()}"
+        # As it was read, so that an edit made since then is never written over.
+        original = target.original or (b"" if self.into.exists() else None)
+        delivery = Delivery(self.into, original, label, tests_dir, self.boundary)
         old = find_definition(module_of(target.text), task.name, task.owner)
         if not (old or task.owner) and task.name in names_in(target.text)[0] - names_defined(target.text):
             raise InputError(
@@ -102,6 +109,15 @@ class Order:
             )
         return delivery
 
+    def destination(self, task: Task, target: Target | None, delivery: Delivery | None) -> Destination | None:
+        """None where there is nothing to check in a project: no file, or a script."""
+        if not (target or (self.output and task.name)):
+            return None
+        tests = delivery.usual_tests if delivery else None
+        return Destination(
+            target or Target(self.output or Path()), bool(target), tests, self.tests, self.allow_failing
+        )
+
     def _imported_file(self, task: Task, imports: list[tuple[str, str]]) -> Path:
         assert self.tests
         for module in (module for module, name in imports if name == task.name):
@@ -115,6 +131,10 @@ class Order:
         raise InputError(
             f"It isn't clear where {self.tests} expects {task.name}. Name the file with --into or -o."
         )
+
+
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
 
 
 def _other_definitions(path: Path, task: Task) -> str:

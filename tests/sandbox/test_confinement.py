@@ -20,7 +20,7 @@ from specloom.core.errors import SandboxError
 from specloom.sandbox.inside import usage
 from specloom.sandbox.opening import open_sandbox
 from specloom.sandbox.pool import SandboxPool
-from specloom.sandbox.worker import Setup
+from specloom.sandbox.worker import LIMITS, Setup
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="checks Linux's confinement")
 MACHINES = {
@@ -148,7 +148,7 @@ def test_the_number_of_processes_is_limited(confined):
 
 
 def test_memory_is_limited_for_the_whole_tree(monkeypatch):
-    monkeypatch.setattr("specloom.sandbox.worker.MEMORY_BYTES", 200 << 20)
+    monkeypatch.setitem(LIMITS, "memory", 200 << 20)
     code = "import time\nos.fork(); os.fork()\nheld = b'x' * (80 << 20)\ntime.sleep(30)"
     with SandboxPool(Setup(sys.executable)) as pool:
         assert attempt(pool, code, seconds=20).outcome == "memory"

@@ -13,7 +13,7 @@ from specloom.files import write_text
 from specloom.models.embedded import EmbeddedModel
 from specloom.models.registry import open_model
 from specloom.project.layout import current_root
-from specloom.project.workers import project_sandbox
+from specloom.project.workers import interpreter_sandbox
 
 # The longest prompts, LPW's repairs, need about this much with their reply.
 COMFORTABLE_WINDOW = 3000
@@ -62,7 +62,7 @@ def doctor(*, json: JsonFlag = False, models: ModelFlags = None, sandboxes: Sand
 
 
 def _sandbox(settings: Settings) -> str:
-    with project_sandbox(settings, current_root()) as sandbox:
+    with interpreter_sandbox(settings, current_root()) as sandbox:
         if sandbox.isolation == "unconfined":
             return "unconfined: a program can do whatever you can"
         text = f"{sandbox.isolation}: no network, no other files, no other processes"

@@ -52,9 +52,12 @@ def solve(
     into: Annotated[
         Path | None, Parameter(help="Add the code to this file of a project, or fill its stub in.")
     ] = None,
+    name: Annotated[
+        str, Parameter(help="The function, class or Class.method to write, where the guess is wrong.")
+    ] = "",
     tests: Annotated[Path | None, Parameter(help="A pytest file that specifies the code.")] = None,
     allow_failing: Annotated[
-        bool, Parameter(help="Go on without the project's tests that fail already.")
+        bool, Parameter(help="Leave out even those failing tests that call the new code, but for --tests.")
     ] = False,
     yes: Annotated[bool, Parameter(help="Ask nothing.")] = False,
     force: Annotated[
@@ -66,7 +69,9 @@ def solve(
     sandboxes: SandboxFlags = None,
 ) -> int:
     settings = settings_from(models, strategies, sandboxes)
-    order = Order(_requirement_text(requirement, output), example, tests, output, into, allow_failing)
+    order = Order(
+        _requirement_text(requirement, output), example, tests, output, into, allow_failing, name=name
+    )
     with Activity() as activity:
         person = TerminalUser(activity) if sys.stdin and sys.stdin.isatty() and not yes else None
         audience = Audience(
@@ -128,6 +133,8 @@ def _narrate(activity: Activity, event: Event) -> None:
             activity.say(f"{score}; {failure.detail.partition(chr(10))[0][:160]}" if failure else score)
         case Ran(results=[result], purpose="load"):
             activity.say(f"  check: {'it loads' if result.passed else result.detail[:160]}")
+        case Ran(results=[result], purpose="final"):
+            activity.say(f"  final check: {'passed' if result.passed else result.detail[:160]}")
         case Cancelled(calls=calls, completion_tokens=tokens):
             activity.say(
                 f"  cancelled {counted(calls, 'sample')} drawn ahead, after {counted(tokens, 'token')}", "dim"

@@ -107,26 +107,79 @@ class Effects:
 
 @dataclass(frozen=True)
 class Pytest:
-    """A project's tests, by file or by name. The sandbox's `output` is a JSON report on each case."""
+    """A project's tests, by file or by name. Only a project's sandbox knows them."""
 
     nodes: tuple[str, ...]
     kind: Literal["pytest"] = "pytest"
 
 
-Check = Asserts | Statements | Doctest | RecordedCall | Stdio | LastPrint | Evaluate | Effects | Pytest
+@dataclass(frozen=True)
+class FinalRun:
+    """The last word, on the very files that would be delivered with these examples.
+
+    The outcome `error` means that nothing could be confirmed, whatever the program. If it passes,
+    `got` says what else passed, and `output` has a note on each line.
+    """
+
+    examples: tuple["Check", ...] = ()
+    kind: Literal["final"] = "final"
+
+
+@dataclass(frozen=True)
+class PytestCommand:
+    """The interpreter's own pytest. `output` is JSON: its exit status, our plug-in's report, its output."""
+
+    arguments: tuple[str, ...]
+    # For the plug-in, as JSON.
+    plan: str
+    seconds: float
+    environment: tuple[tuple[str, str], ...] = ()
+    import_from: tuple[str, ...] = ()
+    # Our own pytest's packages, for an interpreter that has none.
+    lendable: tuple[str, ...] = ()
+    kind: Literal["pytest-command"] = "pytest-command"
+
+
+@dataclass(frozen=True)
+class Tool:
+    """The interpreter's module `name`, else `program`. `got` is the exit status, or empty with neither."""
+
+    name: str
+    arguments: tuple[str, ...]
+    stdin: str
+    program: str = ""
+    kind: Literal["tool"] = "tool"
+
+
+Check = (
+    Asserts
+    | Statements
+    | Doctest
+    | RecordedCall
+    | Stdio
+    | LastPrint
+    | Evaluate
+    | Effects
+    | Pytest
+    | FinalRun
+    | PytestCommand
+    | Tool
+)
 
 
 @dataclass(frozen=True)
 class Place:
-    """Where the program stands in a fresh copy of the sandbox's project. With no `path`, nowhere."""
+    """Where a job runs in a fresh copy of the sandbox's project. Paths are the real, absolute ones."""
 
-    # The copy's own name, which matters where the project's top folder is a package.
     folder: str
-    # Folders to import from. All paths are relative to the project.
-    roots: tuple[str, ...]
+    # Folders to import from.
+    roots: tuple[str, ...] = ()
+    environment: tuple[tuple[str, str], ...] = ()
+    # Written first: each path, and its bytes as Latin-1.
+    files: tuple[tuple[str, str], ...] = ()
+    # The program's file, and the name that imports it. With no name, the job's text is run instead.
     path: str = ""
     module: str = ""
-    encoding: str = "utf-8"
 
 
 @dataclass(frozen=True)
@@ -162,6 +215,8 @@ class CheckResult:
     called: tuple[str, ...] = ()
     output: str = ""
     cpu_seconds: float = 0.0
+    # False for a failure that may not be the program's fault.
+    conclusive: bool = True
 
     @property
     def passed(self) -> bool:

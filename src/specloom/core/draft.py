@@ -42,7 +42,7 @@ class Candidate:
     results: tuple[CheckResult, ...] = ()
     # Why the program can't even be run.
     flaw: CheckResult | None = None
-    # A test of the project that passed before, and now fails.
+    # Why the final run failed: a test of the project, say, or an example in another time zone.
     broken: CheckResult | None = None
     plan: Plan | None = None
     # The rung of the ladder that it came from.
@@ -55,6 +55,8 @@ class Candidate:
     # It only looks the examples up.
     lookup: bool = False
     omissions: tuple[Omission, ...] = ()
+    # The final run, where it passed or could confirm nothing.
+    final: CheckResult | None = None
 
     @property
     def passed(self) -> int:
@@ -64,10 +66,15 @@ class Candidate:
     def failure(self) -> CheckResult | None:
         return self.flaw or next((result for result in self.results if not result.passed), self.broken)
 
+    def with_final(self, result: CheckResult) -> "Candidate":
+        is_fault = result.outcome not in (Outcome.PASSED, Outcome.ERROR)
+        return replace(self, broken=result if is_fault else None, final=None if is_fault else result)
+
     @property
-    def rank(self) -> tuple[bool, bool, int, int, bool]:
+    def rank(self) -> tuple[bool, bool, int, int, bool, bool]:
         ran = sum(result.outcome in (Outcome.PASSED, Outcome.WRONG) for result in self.results)
-        return (bool(self.added), self.flaw is None, self.passed, ran, self.broken is None)
+        may_be_right = not (self.broken and self.broken.conclusive)
+        return (bool(self.added), self.flaw is None, self.passed, ran, self.broken is None, may_be_right)
 
 
 @dataclass(frozen=True)
@@ -78,6 +85,8 @@ class Draft:
     plans: tuple[Plan, ...] = ()
     probes: tuple[Probe, ...] = ()
     candidates: tuple[Candidate, ...] = ()
+    # Set once the search is over.
+    chosen: Candidate | None = None
 
     @property
     def best(self) -> Candidate | None:
@@ -88,13 +97,14 @@ class Draft:
             return (
                 *each.rank,
                 not each.lookup,
+                not any(omission.needed for omission in each.omissions),
                 -plain_crashes,
                 self.support(each),
                 -len(each.crashes),
                 not each.mended,
             )
 
-        return max(self.candidates, key=merit, default=None)
+        return self.chosen or max(self.candidates, key=merit, default=None)
 
     @property
     def signature(self) -> str:

@@ -54,12 +54,14 @@ class Task:
     surroundings: str = ""
     known: tuple[str, ...] = ()
     owner: str = ""
-    # The project's tests that pass now, and must go on passing.
+    # Run once a program passes the examples.
     guards: tuple[Check, ...] = ()
     # The steps that came before this one, in words.
     earlier: tuple[str, ...] = ()
     # The output cap, where a protocol fixes one.
     max_tokens: int | None = None
+    # Those of the file that the code goes into. Examples use their names as that file does.
+    imports: tuple[str, ...] = ()
 
     @property
     def in_words(self) -> str:

@@ -73,7 +73,7 @@ def _material(problem: Problem, solution: str, tests: Job, sandbox: Sandbox, aut
     )
     if not all(result.passed for result in results):
         return None
-    calls = calls_in(results)
+    calls = calls_in(line for result in results for line in result.called)
     if runs:
         calls[entry] = [
             (repr([run.stdin]), run.expected) for run in runs if len(run.stdin + run.expected) <= LONGEST_RUN

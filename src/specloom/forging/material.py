@@ -4,8 +4,6 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from specloom.core.checks import CheckResult
-
 MOST_TESTS = 5
 # A test's input and output, as the suite's file holds them.
 Test = tuple[str, str]
@@ -38,9 +36,9 @@ class Material:
     labels: Mapping[str, object] = field(default_factory=dict)
 
 
-def calls_in(results: Iterable[CheckResult]) -> dict[str, list[Test]]:
+def calls_in(recordings: Iterable[str]) -> dict[str, list[Test]]:
     calls: dict[str, list[Test]] = {}
-    for name, recorded in (json.loads(line) for result in results for line in result.called):
+    for name, recorded in map(json.loads, recordings):
         calls.setdefault(str(name), []).extend((str(given), str(result)) for given, result in recorded)
     return calls
 

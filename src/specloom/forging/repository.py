@@ -2,22 +2,22 @@
 
 import ast
 import copy
-import json
-import os
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 from specloom.config import Settings
-from specloom.core.checks import Job, Place, Pytest
+from specloom.core.checks import Place
 from specloom.core.ports import Progress
 from specloom.forging.flatten import Flattener, Module
 from specloom.forging.material import DroppedError, Material, Offer, Test, calls_in
 from specloom.forging.split import instrumented
 from specloom.measure.parallel import side_by_side
 from specloom.project.layout import import_root, is_test_file, module_name
-from specloom.project.snapshot import Snapshot, snapshot_of
-from specloom.project.workers import project_sandbox
+from specloom.project.pytests import Files, Plan, Report, Runner, as_argument
+from specloom.project.snapshot import Snapshot
+from specloom.project.workers import open_project, users_variables
 from specloom.sandbox.pool import usable_cores
 from specloom.source.examples import names_from_program
 from specloom.source.syntax import parse
@@ -46,17 +46,23 @@ class Repository:
         self._name = root.name
         self._modules: dict[str, Module] = {}
         self._functions: dict[tuple[str, str], str] = {}
-        with snapshot_of(root, whole=True) as snapshot:
-            roots = self._instrument(snapshot, skip)
-            self._calls = _recorded(snapshot, roots, settings, progress, skip)
+        with ExitStack() as stack:
+            snapshot, pool = open_project(settings, root, stack, usable_cores(), whole=[root])
+            roots, files = self._instrument(snapshot, skip)
+            runner = Runner(pool, Place(str(root), roots, users_variables()), roots)
+            run = partial(runner.run, files, seconds=settings.timeout or TEST_SECONDS)
+            self._calls = _recorded(snapshot, run, progress, skip)
 
     def offers(self) -> Iterator[Offer]:
         for module, name in self._functions:
             if not name.startswith("_"):
                 yield (identifier := f"{module}.{name}"), partial(self._material, identifier, module, name)
 
-    def _instrument(self, snapshot: Snapshot, skip: Callable[[str, DroppedError], None]) -> tuple[str, ...]:
-        roots = {snapshot.root: None}
+    def _instrument(
+        self, snapshot: Snapshot, skip: Callable[[str, DroppedError], None]
+    ) -> tuple[tuple[str, ...], Files]:
+        """The folders to import from, and the files with their functions set to record."""
+        roots, files = {snapshot.root: None}, {}
         for path, text in snapshot.sources.items():
             if is_test_file(path) or NOT_THE_PRODUCT & {*path.parts}:
                 continue
@@ -68,11 +74,11 @@ class Repository:
             roots[import_root(file)] = None
             try:
                 if functions := [node for node in tree.body if isinstance(node, ast.FunctionDef)]:
-                    (snapshot.folder / path).write_text(instrumented(tree, f"{name}."), "utf-8")
+                    files[file] = instrumented(tree, f"{name}.").encode()
                     self._functions |= {(name, node.name): signature_of(node) for node in functions}
             except (RecursionError, ValueError) as error:
                 skip(str(file), DroppedError("its code can't be taken apart", str(error)))
-        return tuple(os.path.relpath(each, snapshot.root) for each in roots)
+        return tuple(map(str, roots)), files
 
     def _material(self, identifier: str, module: str, name: str) -> Iterator[Material]:
         if identifier not in self._calls:
@@ -111,8 +117,7 @@ def signature_of(node: ast.FunctionDef | ast.AsyncFunctionDef) -> str:
 
 def _recorded(
     snapshot: Snapshot,
-    roots: tuple[str, ...],
-    settings: Settings,
+    run: Callable[..., Report],
     progress: Progress,
     skip: Callable[[str, DroppedError], None],
 ) -> dict[str, list[Test]]:
@@ -122,25 +127,16 @@ def _recorded(
         raise DroppedError(
             "it has no test files", "name the folder that holds both the code and its test_*.py"
         )
-    workers, results = min(len(files), usable_cores()), {}
-    with project_sandbox(settings, snapshot.root, snapshot.folder, workers) as sandbox:
-        job = partial(
-            Job,
-            "",
-            seconds=settings.timeout or TEST_SECONDS,
-            observe="record",
-            place=Place(snapshot.root.name, roots),
-        )
-        for file, (result,) in side_by_side(
-            lambda file: (file, sandbox.run(job((Pytest((file,)),)))), files, workers
-        ):
-            results[file] = result
-            progress(f"Running the tests of {snapshot.root.name}", len(results), len(files))
+    reports: dict[str, Report] = {}
+    plan = Plan(observe="record")
+    for file, report in side_by_side(
+        lambda file: (file, run(plan, [as_argument(file)])), files, min(len(files), usable_cores())
+    ):
+        reports[file] = report
+        progress(f"Running the tests of {snapshot.root.name}", len(reports), len(files))
     for file in files:
-        if not results[file].passed:
-            skip(str(snapshot.root / file), DroppedError("its tests don't finish", results[file].detail))
-        elif failures := [
-            each for each in json.loads(results[file].output) if each["outcome"] == "uncollected"
-        ]:
-            skip(str(snapshot.root / file), DroppedError("pytest can't read it", failures[0]["message"]))
-    return calls_in(results[file] for file in files)
+        if fault := reports[file].fault:
+            skip(str(snapshot.root / file), DroppedError("its tests don't finish", fault))
+        elif (unread := reports[file].cases.get(file)) and unread.is_bad:
+            skip(str(snapshot.root / file), DroppedError("pytest can't read it", unread.message))
+    return calls_in(line for file in files for line in reports[file].recorded)

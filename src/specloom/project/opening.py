@@ -1,132 +1,233 @@
 """Setting up the place where a task's code is checked: alone, or in its file in a project."""
 
 import ast
+import keyword
 import os
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from specloom.config import Settings
-from specloom.core.checks import Asserts, Job, Place
+from specloom.core.checks import FinalRun, Job, Outcome, Place, Statements
 from specloom.core.digest import digest
 from specloom.core.errors import InputError
 from specloom.core.ports import Sandbox
 from specloom.core.task import Task
-from specloom.project.baseline import examined
-from specloom.project.layout import current_root, import_root, importing, is_test_file, module_name, root_of
-from specloom.project.snapshot import Snapshot, snapshot_of
+from specloom.project.final import FinalCheck
+from specloom.project.guards import Suite, suites_before
+from specloom.project.judgement import Judgement
+from specloom.project.layout import current_root, import_root, is_marked, module_name, root_of, top_of
+from specloom.project.offers import with_offers
+from specloom.project.pytests import Report, Runner, as_argument, listed
+from specloom.project.sandboxes import BareSandbox, ProjectSandbox
+from specloom.project.snapshot import Snapshot, TooLargeError
+from specloom.project.specification import specifying_tests
+from specloom.project.style import Style
+from specloom.project.subject import Subject
 from specloom.project.target import Target
-from specloom.project.workers import project_sandbox
-from specloom.project.world import World
-from specloom.source.imports import import_for
-from specloom.source.index import Entry, entries_in, most_relevant
+from specloom.project.workers import interpreter_sandbox, open_project, users_variables
+from specloom.sandbox.pool import SandboxPool
+from specloom.source.example_names import imports_in
+from specloom.source.prose import find_examples
 from specloom.source.syntax import module_of
 from specloom.stages.verify import job_for
 
-# Characters of outline. A laptop model reads about a hundred a second.
-LOCAL_ROOM, HOSTED_ROOM = 900, 6000
+# The project's suite runs beside the examples.
+WORKERS = 2
 
 
 @dataclass(frozen=True)
-class Site:
+class Workspace:
     """Where a task's programs are checked."""
 
     task: Task
     sandbox: Sandbox
     isolation: str
-    world: World | None = None
     # Of the interpreter and the project's files, so that a run isn't resumed on others.
     fingerprint: str = ""
     # What could not be checked.
     notes: Sequence[str] = ()
 
 
-def alone(task: Task, settings: Settings, stack: ExitStack) -> Site:
-    sandbox = stack.enter_context(project_sandbox(settings, current_root()))
-    # No reply could pass if the stub's own code, or an example's import, fails.
-    job = Job(task.preamble, (Asserts("pass"),), helpers=job_for(task, "").helpers, seconds=30)
+@dataclass(frozen=True)
+class Destination:
+    target: Target
+    # False where the program is the whole file, as it stands.
+    is_spliced: bool
+    # What the examples' test file would be called.
+    usual_tests: Path | None
+    specification: Path | None
+    allow_failing: bool
+
+
+def alone(task: Task, settings: Settings, stack: ExitStack) -> Workspace:
+    pool = stack.enter_context(interpreter_sandbox(settings, current_root()))
+    _check_preamble(task, pool)
+    return Workspace(
+        replace(task, guards=(FinalRun(),)), BareSandbox(pool), pool.isolation, digest(pool.interpreter)
+    )
+
+
+def in_project(
+    task: Task, destination: Destination, room: int, settings: Settings, stack: ExitStack
+) -> Workspace:
+    """`room` is for an outline of the project, in characters."""
+    target, path = destination.target, destination.target.path.resolve()
+    root = root_of(path)
+    snapshot, pool = _open(destination, root, settings, stack)
+    task, importable = with_offers(task, snapshot, target, room) if destination.is_spliced else (task, {})
+    task = replace(task, guards=(FinalRun(),), imports=tuple(imports_in(target.text).values()))
+    subject = Subject(
+        task, target, root, snapshot, _importable_name(path), importable, destination.is_spliced
+    )
+    roots = tuple(map(str, dict.fromkeys([import_root(path), root, root / "src"])))
+    place = Place(str(root), roots, users_variables(), path=str(path), module=subject.module)
+    specification = subject.relative(destination.specification.resolve()) if destination.specification else ""
+    runner, suites, specified = _before(Runner(pool, place), subject, specification)
+    if specification:
+        task = replace(task, examples=(*task.examples, *specifying_tests(subject, specification, specified)))
+    style = Style(pool, place, [each for each in path.parents if each.is_relative_to(snapshot.root)])
+
+    def sandbox_for(task: Task, has_unusable_doctests: bool = False) -> ProjectSandbox:
+        judgement = Judgement(replace(subject, task=task), specification, destination.allow_failing)
+        final = FinalCheck(runner, judgement, suites, specified)
+        return ProjectSandbox(judgement.subject, final, style, destination.usual_tests, has_unusable_doctests)
+
+    sandbox = sandbox_for(task)
+    usable = _with_usable_examples(sandbox)
+    if unused := _unused_doctests(usable) if destination.is_spliced else []:
+        sandbox = sandbox_for(usable, True)
+    notes = [f"Not checked, since they don't run on their own: {listed(unused)}."] if unused else []
+    if runner.import_from:
+        folder = subject.relative(Path(runner.import_from[0]))
+        notes.append(
+            f"pytest doesn't find {subject.module} in the project, so it ran with PYTHONPATH={folder}."
+        )
+    if any(report.is_lent for report in (specified, *(suite.before for suite in suites))):
+        notes.append("The project's interpreter has no pytest, so specloom's own ran under it.")
+    return Workspace(
+        sandbox.subject.task, sandbox, pool.isolation, digest(pool.interpreter, snapshot.fingerprint), notes
+    )
+
+
+def _open(
+    destination: Destination, root: Path, settings: Settings, stack: ExitStack
+) -> tuple[Snapshot, SandboxPool]:
+    project, specification = top_of(root), destination.specification
+    if specification and not specification.resolve().is_relative_to(project):
+        raise InputError(
+            f"{specification} is outside the project {project}."
+            " Move it there, or put a pyproject.toml above both."
+        )
+    needed = [
+        each.resolve() for each in (destination.target.path, specification, destination.usual_tests) if each
+    ]
+    common = Path(os.path.commonpath([project, *(each.parent for each in needed)]))
+    top = next(each for each in (common, *common.parents) if each.is_dir())
+    try:
+        return open_project(settings, root, stack, WORKERS, top, needed, [project] if is_marked(root) else [])
+    except TooLargeError:
+        if destination.is_spliced:
+            raise
+        # A new file is checked with the project's code alone, rather than not at all.
+        return open_project(settings, root, stack, WORKERS, top, needed, [])
+
+
+def _importable_name(path: Path) -> str:
+    name = module_name(path)
+    is_name = all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split("."))
+    return name if is_name and path.suffix == ".py" and name not in sys.stdlib_module_names else ""
+
+
+def _before(runner: Runner, subject: Subject, specification: str) -> tuple[Runner, list[Suite], Report]:
+    """What the project's tests and the specification say before the change."""
+
+    def specified() -> Report:
+        plan = replace(subject.plan_for(subject.before), watched=[specification])
+        return (
+            runner.run_past_crashes(subject.before, plan, [as_argument(specification)])
+            if specification
+            else Report()
+        )
+
+    # Not a `with`, which would wait for the thread even after Ctrl-C.
+    thread = ThreadPoolExecutor(1)
+    pending = thread.submit(specified)
+    thread.shutdown(wait=False)
+    suites, report = suites_before(runner, subject), pending.result()
+    reports = [report] if specification else [suite.before for suite in suites[:1]]
+    if not runner.import_from and any(_misses_the_file(each, subject) for each in reports):
+        return _before(replace(runner, import_from=(str(import_root(subject.path)),)), subject, specification)
+    return runner, suites, report
+
+
+def _misses_the_file(report: Report, subject: Subject) -> bool:
+    """The project isn't installed, or an installed copy stands in its way."""
+    if report.origins:
+        return subject.is_spliced and not any(
+            subject.path.is_relative_to(os.path.normpath(subject.root / each)) for each in report.origins
+        )
+    absent = f"No module named '{subject.module.partition('.')[0]}'"
+    return any(absent in text for text in (report.fault, *(case.message for case in report.cases.values())))
+
+
+def _check_preamble(task: Task, sandbox: Sandbox) -> None:
+    """No reply could pass if the stub's own code, or an example's import, fails."""
+    job = Job(task.preamble, (Statements("pass"),), helpers=job_for(task, "").helpers, seconds=30)
     if (job.program or job.helpers) and not (result := sandbox.run(job)[0]).passed:
         raise InputError(
             f"The code around the function doesn't run: {result.detail}. Name an interpreter that has its"
             " packages with --python, or use --into for code that imports a project's own files."
         )
-    return Site(task, sandbox, sandbox.isolation, fingerprint=digest(sandbox.interpreter))
 
 
-def in_project(
-    target: Target,
-    task: Task,
-    tests: Path | None,
-    allow_failing: bool,
-    is_local: bool,
-    settings: Settings,
-    stack: ExitStack,
-) -> Site:
-    path, spec = target.path.resolve(), tests and tests.resolve()
-    root = root_of(path)
-    if spec and not spec.is_relative_to(root):
-        raise InputError(
-            f"{tests} is outside the project {root}. Move it there, or put a pyproject.toml above both."
-        )
-    snapshot = stack.enter_context(snapshot_of(root, (path, spec or path)))
-    sandbox = stack.enter_context(project_sandbox(settings, root, snapshot.folder))
-    roots = dict.fromkeys([import_root(path), root, root / "src"])
-    place = Place(
-        root.name,
-        tuple(os.path.relpath(each, root) for each in roots),
-        path.relative_to(root).as_posix(),
-        module_name(path),
-        target.encoding,
-    )
-    room = min(LOCAL_ROOM if is_local else HOSTED_ROOM, settings.window or HOSTED_ROOM)
-    offered = most_relevant(
-        index_of(snapshot, target, task),
-        f"{task.name} {task.stub} {task.requirement} {task.background}",
-        room,
-    )
-    importable = {each.name: f"from {each.module} import {each.name}" for each in offered if each.module}
-    outlines = [*(each.outline for each in offered), task.surroundings]
-    task = replace(task, surroundings="\n".join(filter(None, outlines)), known=(*task.known, *importable))
-    world, notes = examined(
-        World(sandbox, target, place, task, importable),
-        snapshot,
-        spec and spec.relative_to(root),
-        allow_failing,
-    )
-    return Site(
-        world.task, world, sandbox.isolation, world, digest(sandbox.interpreter, snapshot.fingerprint), notes
-    )
+def _with_usable_examples(sandbox: ProjectSandbox) -> Task:
+    """Without a docstring's examples that fail whatever the code. Any other such example is refused."""
+    subject = sandbox.subject
+    task = subject.task
+    if not subject.is_spliced:
+        _check_preamble(task, sandbox)
+        return task
+    given = [example for example in task.examples if example.origin != "tests"]
+    if task.examples and not given:
+        return task
+    if failure := sandbox.import_failure:
+        if not sandbox.through_pytest([Statements(task.owner or task.name)], subject.before)[0].passed:
+            raise InputError(
+                f"{subject.target.path} can't be imported in the sandbox: {failure.detail}. "
+                + (
+                    subject.snapshot.missed_in(failure.detail)
+                    or "Fix that, or name an interpreter that has its packages with --python."
+                )
+            )
+        return task
+    # The old code may be what hangs, and an import is all that is asked about here.
+    job = replace(job_for(replace(task, examples=tuple(given)), ""), seconds=1)
+    results = sandbox.in_process(job, subject.before)
+    unusable = {
+        each: result for each, result in zip(given, results, strict=True) if result.outcome is Outcome.ERROR
+    }
+    for example, result in unusable.items():
+        if example.origin != "requirement":
+            raise InputError(
+                f"The example {example.text!r} fails whatever the code: {result.got}. Check its imports."
+            )
+    return replace(task, examples=tuple(each for each in task.examples if each not in unusable))
 
 
-def index_of(snapshot: Snapshot, target: Target, task: Task) -> list[Entry]:
-    """What the target's file defines, and what it could import without a cycle or a clash."""
-    own = target.path.resolve()
-    imports_it = importing(module_name(own))
-    entries = list(entries_in(target.text))
-    for path, text in snapshot.sources.items():
-        file = snapshot.root / path
-        if (
-            file == own
-            or is_test_file(path)
-            or path.stem in ("conftest", "setup", "__main__")
-            or imports_it.search(text)
-        ):
-            continue
-        found = [each for each in entries_in(text) if not each.name.startswith("_")]
-        entries += [replace(each, module="") for each in found if each.name in task.known]
-        if found and import_root(file) in (import_root(own), snapshot.root / "src"):
-            module = module_name(file)
-            entries += [
-                replace(each, module=module)
-                for each in found
-                if each.name not in task.known and not import_for(each.name, "")
-            ]
-    return [each for each in entries if each.name not in (task.name, task.owner)]
+def _unused_doctests(task: Task) -> list[str]:
+    used = {example.check for example in task.examples}
+    return [
+        each.text
+        for each in find_examples(task.requirement, task.owner or task.name)
+        if each.check not in used
+    ]
 
 
-def imports_in(tests: Path) -> list[tuple[str, str]]:
+def names_imported_by(tests: Path) -> list[tuple[str, str]]:
     """Each module and name that a test file takes with `from`, but for the standard library's."""
     if not tests.is_file():
         raise InputError(f"{tests} is not a file. Give --tests a pytest file.")

@@ -1,41 +1,38 @@
 """A copy of a project without its secrets, which is all that programs and prompts ever see of it."""
 
-import fnmatch
-import hashlib
 import os
 import re
-from collections.abc import Iterator
+import shutil
+import stat
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
+from specloom.config import cache_home, runs_home
+from specloom.core.digest import digest
 from specloom.core.errors import InputError
 from specloom.files import scratch_folder, writing_to
 from specloom.project.layout import is_marked
+from specloom.project.secrets import is_secret, is_secret_folder
 
-MAX_FILES = 20_000
-MAX_BYTES = 200 << 20
-LARGEST_FILE = 32 << 20
-SECRETS = (
-    "*.env env.* *.pem *.key *.p12 *.pfx *.jks *.keystore *.kdbx *.ppk *.tfstate* *.tfvars id_rsa*"
-    " id_dsa* id_ecdsa*"
-    " id_ed25519* *secret* *credential* *password* *api?key* *apikey* token token.* service?account*"
-    " local_settings.py"
+MAX_FILES = 100_000
+MAX_BYTES = 1 << 30
+# A larger file is shown where it is, read-only.
+LARGEST_COPIED, MOST_LINKED = 16 << 20, 200
+ENVIRONMENT_PARTS = ("bin", "lib", "lib64", "share", "src", "pyvenv.cfg")
+# History, other people's packages, and what tools make again.
+SKIPPED_FOLDERS = re.compile(
+    r"node_modules|site-packages|\.(git|hg|svn|jj|tox|nox|eggs|pixi|direnv|hypothesis|idea|next|\w*cache)"
 )
-SECRET = re.compile("|".join(map(fnmatch.translate, SECRETS.split())), re.IGNORECASE)
-# Code may be about passwords without holding one.
-SECRET_MODULES = {"secrets.py", "secret.py", "credentials.py", "local_settings.py"}
-SKIPPED_FOLDERS = {
-    "__pycache__",
-    "node_modules",
-    "site-packages",
-    "secret",
-    "secrets",
-    "credential",
-    "credentials",
-}
 SKIPPED_AT_THE_TOP = {"build", "dist", "htmlcov"}
+Kind = Literal["folder", "file", "link", "withheld"]
+
+
+class TooLargeError(InputError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -45,6 +42,7 @@ class Snapshot:
     # Relative to either.
     files: tuple[Path, ...]
     withheld: tuple[Path, ...]
+    linked: tuple[Path, ...]
     fingerprint: str
 
     @cached_property
@@ -56,55 +54,141 @@ class Snapshot:
             if path.suffix == ".py"
         }
 
-
-def is_secret(name: str) -> bool:
-    if name.startswith(".") or name.lower() in SECRET_MODULES:
-        return True
-    return not name.endswith(".py") and bool(SECRET.match(name))
+    def missed_in(self, text: str) -> str:
+        """A sentence on the withheld files that a message or a test names, if it names any."""
+        words = set(re.findall(r"[\w.-]*\w", text))
+        missed = [
+            path.as_posix()
+            for path in self.withheld
+            if (path.name in words and "." in path.name)
+            or f"{path.name}/" in text
+            or (path.suffix == ".py" and re.search(rf"named? '[\w.]*\b{re.escape(path.stem)}'", text))
+        ]
+        return f"Withheld from the sandbox's copy of the project: {', '.join(missed[:3])}." if missed else ""
 
 
 @contextmanager
-def snapshot_of(root: Path, needed: tuple[Path, ...] = (), whole: bool = False) -> Iterator[Snapshot]:
-    """`whole`: the user named this very folder, so it counts as a project even if nothing marks it."""
-    files, withheld, size = {path.relative_to(root) for path in needed if path.is_file()}, [], 0
-    for path in _walk(root, whole or is_marked(root)):
-        real = path.resolve()
-        if not (real.is_relative_to(root) and real.is_file() and os.access(real, os.R_OK)):
-            continue
-        if is_secret(path.name) or (path != real and any(map(is_secret, real.relative_to(root).parts))):
-            withheld.append(path.relative_to(root))
-        elif (length := real.stat().st_size) <= LARGEST_FILE:
-            files.add(path.relative_to(root))
-            size += length
-        if len(files) > MAX_FILES or size > MAX_BYTES:
-            raise InputError(
-                f"{root} holds over {MAX_FILES:,} files or {MAX_BYTES >> 20} MiB, too much to copy"
-                " for each check."
-                " Put a pyproject.toml in the folder of the part that you are working on."
-            )
+def snapshot_of(
+    root: Path,
+    needed: Sequence[Path] = (),
+    whole: Sequence[Path] | None = None,
+    environment: Path | None = None,
+) -> Iterator[Snapshot]:
+    """Of `root`, with all that is in the folders `whole`: by default itself, if it is a project.
+
+    Of `needed` files, nothing is asked. An `environment` that lies inside is shown, not copied.
+    """
+    whole = ([root] if is_marked(root) else []) if whole is None else whole
+    entries = dict(walk(root, needed, whole))
+    entries |= {path.relative_to(root): "file" for path in needed if path.is_file()}
+    states = {path: (root / path).stat() for path, kind in entries.items() if kind == "file"}
+    large = sorted(path for path, state in states.items() if state.st_size > LARGEST_COPIED)
+    entries |= dict.fromkeys(large[MOST_LINKED:], "withheld")
+    linked = [*large[:MOST_LINKED], *_parts_inside(environment, root)]
+    copied = {path: state for path, state in states.items() if state.st_size <= LARGEST_COPIED}
+    if sum(state.st_size for state in copied.values()) > MAX_BYTES:
+        raise _too_large(root)
     with scratch_folder() as folder:
-        summed = hashlib.sha256()
         with writing_to(folder):
-            for path in sorted(files):
-                (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                (folder / path).write_bytes(data := (root / path).read_bytes())
-                summed.update(os.fsencode(path) + hashlib.sha256(data).digest())
-        yield Snapshot(root, folder, tuple(sorted(files)), tuple(withheld), summed.hexdigest()[:32])
+            for path in {path.parent for path in (*copied, *linked)}:
+                (folder / path).mkdir(parents=True, exist_ok=True)
+            for path, kind in entries.items():
+                if kind in ("folder", "link") or path in copied:
+                    _copy(root / path, folder / path, kind)
+            for path in linked:
+                (folder / path).mkdir(exist_ok=True) if (root / path).is_dir() else (folder / path).touch()
+        files = tuple(sorted(path for path in copied if path.suffix != ".pyc"))
+        stamps = [(str(path), copied[path].st_size, copied[path].st_mtime_ns) for path in files]
+        withheld = tuple(path for path, kind in entries.items() if kind == "withheld")
+        yield Snapshot(root, folder, files, withheld, tuple(linked), digest(stamps))
 
 
-def _walk(root: Path, marked: bool) -> Iterator[Path]:
+def walk(root: Path, needed: Sequence[Path], whole: Sequence[Path]) -> Iterator[tuple[Path, Kind]]:
     """A folder that nothing marks as a project may be anything, so only its code is taken."""
-    for name, folders, files in os.walk(root):
-        here = Path(name)
-        folders[:] = [each for each in folders if _is_wanted(here / each, here == root, marked)]
-        yield from (here / each for each in files if marked or here != root or each.endswith(".py"))
+    ours = {runs_home().resolve(), cache_home().resolve()}
+    on_the_way = {folder for path in (*needed, *whole) for folder in path.parents}
+    waiting, count = [(root, Path(), root in whole)], 0
+    while waiting:
+        here, relative, is_whole = waiting.pop()
+        is_hidden = any(part.startswith(".") for part in relative.parts)
+        for entry in os.scandir(here) if os.access(here, os.R_OK | os.X_OK) else ():
+            path, name = here / entry.name, entry.name
+            if not entry.is_dir(follow_symlinks=False):
+                is_taken = is_whole or name.endswith((".py", ".ini", ".toml", ".cfg"))
+                kind = _kind_of_file(path, root, is_hidden or name.startswith(".")) if is_taken else None
+            elif path in ours or is_secret_folder(name):
+                kind = "withheld"
+            elif (
+                path in whole
+                or _is_package(path)
+                or (not _is_skipped(path, here in whole) if is_whole else name in ("test", "tests"))
+            ):
+                kind = "folder"
+                waiting.append((path, relative / name, True))
+            elif path in on_the_way:
+                kind = "folder"
+                waiting.append((path, relative / name, False))
+            else:
+                kind = "withheld" if is_whole else None
+            if kind:
+                yield relative / name, kind
+                if (count := count + 1) > MAX_FILES:
+                    raise _too_large(root)
 
 
-def _is_wanted(folder: Path, at_the_top: bool, marked: bool) -> bool:
-    if folder.name.startswith(".") or folder.name.lower() in SKIPPED_FOLDERS:
-        return False
-    if os.path.exists(folder / "__init__.py"):
+def _too_large(root: Path) -> TooLargeError:
+    return TooLargeError(
+        f"{root} holds over {MAX_FILES:,} files or {MAX_BYTES >> 20:,} MiB, too much to copy."
+        " Put a pyproject.toml in the folder of the part that you are working on."
+    )
+
+
+def _is_package(folder: Path) -> bool:
+    return os.path.exists(folder / "__init__.py")
+
+
+def _is_skipped(folder: Path, at_the_top: bool) -> bool:
+    if SKIPPED_FOLDERS.fullmatch(folder.name) or (at_the_top and folder.name in SKIPPED_AT_THE_TOP):
         return True
-    if at_the_top and (folder.name in SKIPPED_AT_THE_TOP or not (marked or folder.name in ("test", "tests"))):
-        return False
-    return not (os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta"))
+    return os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
+
+
+def _kind_of_file(path: Path, root: Path, is_hidden: bool) -> Kind | None:
+    if not os.access(path, os.R_OK):
+        return None
+    if path.is_symlink():
+        # What it leads to is judged where that lies. Outside the project, it can't be read.
+        real = path.resolve()
+        is_withheld = not real.is_relative_to(root) or (real.is_file() and is_secret(real, False))
+        return "withheld" if is_withheld else "link"
+    if not path.is_file():
+        return None
+    if path.parent.name == "__pycache__":
+        # Bytecode saves compiling the project for every run, and holds all that its source does.
+        source = path.parent.parent / f"{path.name.partition('.')[0]}.py"
+        return "file" if source.is_file() and not is_secret(source, is_hidden) else None
+    return "withheld" if is_secret(path, is_hidden) else "file"
+
+
+def parts_of(environment: Path) -> list[Path]:
+    """What running it takes. A clone could make any of them a link to somewhere else."""
+    parts = (environment / name for name in ENVIRONMENT_PARTS)
+    return [part for part in parts if os.path.exists(part) and part.resolve().is_relative_to(environment)]
+
+
+def _parts_inside(environment: Path | None, root: Path) -> list[Path]:
+    if not environment or environment == root or not environment.is_relative_to(root):
+        return []
+    return [part.relative_to(root) for part in parts_of(environment)]
+
+
+def _copy(old: Path, new: Path, kind: Kind) -> None:
+    if kind == "link":
+        # Relative, so that it holds wherever the copy stands.
+        target = old.readlink()
+        new.symlink_to(os.path.relpath(old.resolve(), old.parent) if target.is_absolute() else target)
+    elif kind == "folder":
+        new.mkdir(exist_ok=True)
+        new.chmod(stat.S_IMODE(old.stat().st_mode) | stat.S_IRWXU)
+    else:
+        shutil.copy2(old, new)

@@ -74,7 +74,7 @@ class Story:
                 )
             case Asked():
                 self._asked(event)
-            case Ran(purpose="check" | "load"):
+            case Ran(purpose="check" | "load" | "final"):
                 self._checked(event)
             case Ran(results=results):
                 for result in results:

@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from typing import Any
 
 from specloom.config import SandboxSettings, cache_home, runs_home
 from specloom.core.errors import InputError
@@ -16,11 +17,12 @@ def open_sandbox(
     size: int = 1,
     secrets: tuple[Path, ...] = (),
     preload: tuple[str, ...] = (),
-    project: str = "",
-    packages: str = "",
-    hash_seed: int = 0,
+    **setup: Any,
 ) -> SandboxPool:
-    """`secrets` stay unreadable wherever they lie, as do our own files: they hold answers."""
+    """`secrets` stay unreadable wherever they lie, as do our own files: they hold answers.
+
+    Other keywords are fields of `Setup`.
+    """
     python = shutil.which(settings.python.expanduser()) if settings.python else sys.executable
     if not python:
         raise InputError(
@@ -29,7 +31,5 @@ def open_sandbox(
     ours = (Path(__file__).parents[1], cache_home(), runs_home(), *secrets)
     hidden = [os.path.realpath(path) for path in ours]
     return SandboxPool(
-        Setup(os.path.abspath(python), tuple(hidden), preload, project, packages, hash_seed),
-        size,
-        settings.unconfined,
+        Setup(os.path.abspath(python), tuple(hidden), preload, **setup), size, settings.unconfined
     )

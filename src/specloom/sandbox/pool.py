@@ -4,6 +4,7 @@ import itertools
 import os
 import queue
 import threading
+from dataclasses import replace
 from types import TracebackType
 from typing import Self
 
@@ -24,14 +25,15 @@ class SandboxPool:
         if not hasattr(os, "fork"):
             raise SandboxError("The sandbox needs Linux or macOS. On Windows, run specloom under WSL 2.")
         self._setup = setup
-        self.interpreter = " ".join(filter(None, [setup.python, setup.packages]))
+        self.interpreter = " ".join(filter(None, [setup.python, setup.environment]))
         self._lock = threading.Lock()
         self._workers: set[Worker] = set()
         self._closed = False
         # A worker's processes take turns, and hand over faster on one core. Unless the pool fills
-        # the machine, that would only crowd it onto the same cores as any other pool.
+        # the machine, that would only crowd it onto the same cores as any other pool. A project's
+        # tests may want every core.
         cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-        self._cores = itertools.cycle(cores if len(cores) == size else [None])
+        self._cores = itertools.cycle(cores if len(cores) == size and not setup.copies else [None])
         # None stands for a worker that has not been started. The last one used is the warmest.
         self._idle: queue.LifoQueue[Worker | None] = queue.LifoQueue()
         for _ in range(size - 1):
@@ -51,6 +53,14 @@ class SandboxPool:
         except SandboxError:
             # The worker may have died before this job, of nothing that the job did.
             return self._run_once(job)
+
+    def run_afresh(self, job: Job, hash_seed: int, time_zone: str | None) -> tuple[CheckResult, ...]:
+        """In a worker of its own, since an interpreter fixes its hash seed as it starts."""
+        worker = self._start(replace(self._setup, hash_seed=hash_seed, time_zone=time_zone))
+        try:
+            return worker.run(job)
+        finally:
+            worker.close()
 
     def close(self) -> None:
         with self._lock:
@@ -79,22 +89,22 @@ class SandboxPool:
                 worker.hang_up()
             self._idle.put(returned)
 
-    def _start(self) -> Worker:
+    def _start(self, setup: Setup | None = None) -> Worker:
         with self._lock:
             if self._closed:
                 raise SandboxError("The sandbox was shut down.")
-            self._workers.add(worker := Worker(self._setup, next(self._cores)))
+            self._workers.add(worker := Worker(setup or self._setup, next(self._cores)))
         return worker
 
     def _test_itself(self, layers: list[str], unconfined: bool) -> str:
-        leaks = selftest.leaks(self._run_once)
+        leaks = selftest.leaks(self._run_once, may_have_loopback=bool(self._setup.copies))
         if not leaks and any(needed <= set(layers) for needed in CONFINING):
             return "+".join(layers)
         if not unconfined:
             risks = ", ".join(leaks) or "leave children behind"
             raise SandboxError(
                 f"This machine can't confine a program, which could {risks}."
-                " Use Linux 5.13 or later with Landlock enabled, on x86-64 or arm64, or macOS."
+                " Use Linux 5.13 or later with Landlock and seccomp enabled, on x86-64 or arm64, or macOS."
                 " On a machine that you can afford to lose, pass --unconfined."
             )
         return "unconfined"

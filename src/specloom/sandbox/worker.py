@@ -12,8 +12,19 @@ from specloom.core.errors import SandboxError
 from specloom.files import scratch_folder
 
 START = Path(__file__).with_name("inside") / "start.py"
-MEMORY_BYTES = 1 << 30
-OUTPUT_BYTES = 32 << 20
+LIMITS = {"memory": 1 << 30, "output": 32 << 20, "disk": 256 << 20, "tasks": 128, "open_files": 256}
+# A whole test suite needs more than one function does.
+PROJECT_LIMITS = {"memory": 4 << 30, "output": 256 << 20, "disk": 2 << 30, "tasks": 1024, "open_files": 4096}
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A folder that holds what programs may see of the folder `real`."""
+
+    real: str
+    folder: str
+    # Relative paths that are not copied, but shown as they are, read-only.
+    linked: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -23,11 +34,14 @@ class Setup:
     hidden: tuple[str, ...] = ()
     # Imported once, before forking, where nearly every program needs them.
     preload: tuple[str, ...] = ()
-    # A snapshot that jobs may be placed in.
-    project: str = ""
-    # A virtual environment's packages, in place of the interpreter's own.
-    packages: str = ""
+    # Of a project that jobs may be placed in, and then of the packages that it needs beside it.
+    copies: tuple[Copy, ...] = ()
+    readable: tuple[str, ...] = ()
+    # A virtual environment to enter once confined, in place of the interpreter's own packages.
+    environment: str = ""
     hash_seed: int = 0
+    # None for the machine's own.
+    time_zone: str | None = "UTC"
     # These two let tests cover what older kernels and containers offer.
     namespaces: bool = True
     newest_landlock: int = 99
@@ -38,16 +52,21 @@ class Worker:
         # The worker removes the folder too, but only once it has started.
         self._cleanup = contextlib.ExitStack()
         self._scratch = str(self._cleanup.enter_context(scratch_folder()))
-        limits = {"memory": MEMORY_BYTES, "output": OUTPUT_BYTES}
+        limits = PROJECT_LIMITS if setup.copies else LIMITS
         settings = {**vars(setup), **limits, "scratch": self._scratch, "core": core}
         try:
             # -I would also ignore PYTHONHASHSEED, and the environment is ours anyway.
             self._process = subprocess.Popen(
-                [setup.python, "-sS" if setup.packages else "-s", str(START), json.dumps(settings)],
+                [
+                    setup.python,
+                    "-sS" if setup.environment else "-s",
+                    str(START),
+                    json.dumps(settings, default=vars),
+                ],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env=_environment(self._scratch) | {"PYTHONHASHSEED": str(setup.hash_seed)},
+                env=_environment(setup, self._scratch),
                 cwd="/",
                 start_new_session=True,
             )
@@ -106,11 +125,17 @@ class Worker:
         return line
 
 
-def _environment(scratch: str) -> dict[str, str]:
+def _environment(setup: Setup, scratch: str) -> dict[str, str]:
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     # No secrets: the first two are what some interpreters and processors need to run at all.
     inherited = {
         name: os.environ[name] for name in ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE") if name in os.environ
     }
-    fixed = {"PATH": os.defpath, "PYTHONUTF8": "1", "TZ": "UTC", "MPLBACKEND": "Agg"}
-    return {**inherited, **one_thread, **fixed, "HOME": scratch, "TMPDIR": scratch}
+    fixed = {
+        "PATH": os.defpath,
+        "PYTHONUTF8": "1",
+        "MPLBACKEND": "Agg",
+        "PYTHONHASHSEED": str(setup.hash_seed),
+    }
+    zone = {} if setup.time_zone is None else {"TZ": setup.time_zone}
+    return {**inherited, **one_thread, **fixed, **zone, "HOME": scratch, "TMPDIR": scratch}

@@ -22,16 +22,20 @@ MEMBERS = {
     "pathlib": "Path PosixPath",
     "typing": "Any Callable Dict Generator Iterable Iterator List Literal Mapping Optional Sequence Set"
     " Tuple TypeVar Union",
+    "unittest": "mock",
+    "unittest.mock": "ANY AsyncMock MagicMock Mock mock_open patch",
+    "pytest": "approx",
     "urllib.parse": "parse_qs urlparse",
 }
 HOME_OF = {name: module for module, names in MEMBERS.items() for name in names.split()}
+LIBRARIES = {"np": "import numpy as np", "pd": "import pandas as pd", "pytest": "import pytest"}
 # Modules that act when imported, or whose names are far more often a forgotten variable.
 NEVER = {"antigravity", "code", "numbers", "this", "token", "turtle"}
 
 
 def import_for(name: str, code: str) -> str | None:
-    if name == "np":
-        return "import numpy as np"
+    if name in LIBRARIES:
+        return LIBRARIES[name]
     if name == "datetime" and not any(f"datetime.{member}" in code for member in ("date", "time")):
         return "from datetime import datetime"
     if name == "urllib":

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from specloom.context import Context
+from specloom.core.checks import Outcome
 from specloom.core.draft import Candidate, Draft, Probe
 from specloom.source.lookup import is_lookup, names_every_input
 from specloom.source.probes import fitted, in_place, probes_from, read_calls
@@ -58,6 +59,8 @@ def probed(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
     calls = tuple(probe.call for probe in draft.probes)
     job = replace(job_for(draft.task, candidate.code, calls), seconds=PROBE_SECONDS)
     results = context.run(job, "probe")
+    if any(result.outcome is Outcome.ERROR for result in results):
+        return replace(candidate, behaviour=(), crashes=())
     crashes = (
         probe
         for probe, result in zip(draft.probes, results, strict=True)

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Literal
 
-from specloom.core.checks import Outcome, Pytest
+from specloom.core.checks import Outcome
 from specloom.core.draft import Draft
 from specloom.core.ports import Choice
 from specloom.source.lookup import is_lookup
@@ -20,25 +20,30 @@ def verdict(draft: Draft) -> tuple[Literal["verified", "unverified", "failed"], 
         return "failed", "the budget didn't allow one call to the model"
     if best.flaw:
         return "failed", f"no usable program ({best.flaw.outcome}): {best.flaw.detail}"
-    if best.broken:
+    if best.broken and best.broken.conclusive:
         return "failed", f"the best attempt breaks a test of the project: {best.broken.detail}"
-    if len(best.results) != total or best.failure:
+    if best.passed != total:
         return "failed", (
             "no attempt passed your example"
             if total == 1
             else f"the best attempt passed {best.passed} of your {total} examples"
         )
+    if best.broken:
+        return "unverified", f"the code failed when checked again: {best.broken.detail}"
     if not total:
         return "unverified", "the code loads, but you gave no example to check it with (add one with -e)"
     if best.lookup or is_lookup(best.code, draft.task):
         return "unverified", "the code passes only by looking your examples up, so they check no general case"
+    if omission := next((each for each in best.omissions if each.needed), None):
+        return (
+            "unverified",
+            f"the code may need a part of the reply that was left out. {omission.text}".rstrip("."),
+        )
     passed = {1: "your example", 2: "both of your examples"}.get(total, f"all {total} of your examples")
-    return "verified", f"the code passed {passed}{_guarded(draft)}"
-
-
-def _guarded(draft: Draft) -> str:
-    count = sum(len(guard.nodes) for guard in draft.task.guards if isinstance(guard, Pytest))
-    return f", and the project's {count} related test{'s' * (count != 1)}" if count else ""
+    if best.final and not best.final.passed:
+        return "unverified", f"the code passed {passed} in the sandbox, but {best.final.got}"
+    others = f", and {best.final.got}" if best.final and best.final.got else ""
+    return "verified", f"the code passed {passed}{others}"
 
 
 def caveats(draft: Draft) -> list[str]:
@@ -46,6 +51,8 @@ def caveats(draft: Draft) -> list[str]:
     if not (draft.solved and (best := draft.best)):
         return []
     notes = [f"specloom mended the model's code: {best.mended}."] if best.mended else []
+    notes += [omission.text for omission in best.omissions]
+    notes += best.final.output.splitlines() if best.final else []
     open_choices = disagreements(draft)
     for choice in open_choices:
         own = best.behaviour[[probe.call for probe in draft.probes].index(choice.call)]

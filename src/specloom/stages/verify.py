@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from specloom.context import Context
-from specloom.core.checks import CheckResult, Evaluate, Job, Outcome, Statements
+from specloom.core.checks import Check, CheckResult, Doctest, Evaluate, FinalRun, Job, Outcome, Statements
 from specloom.core.draft import Candidate, Draft
 from specloom.core.task import Task
-from specloom.source.examples import source_of
+from specloom.source.example_names import origins_of_names
 from specloom.source.extract import Extracted, extract, main_name
-from specloom.source.imports import imports_for
 from specloom.source.steps import step_prompt
-from specloom.source.syntax import parse_or_error, undefined_names
+from specloom.source.syntax import BUILTINS, parse_or_error
 from specloom.source.tidy import assemble
 
 FAULTS = {
@@ -22,15 +21,18 @@ FAULTS = {
 
 def job_for(task: Task, code: str, calls: Sequence[Evaluate] = ()) -> Job:
     """The task's examples, or else `calls`."""
-    tests = "\n".join(
-        [*map(source_of, task.examples), *(f"{each.setup}\n{each.expression}" for each in calls)]
-    )
-    return Job(
-        code,
-        tuple(calls or (example.check for example in task.examples)),
-        entry_points=(task.owner or task.name,) if task.name else (),
-        helpers="\n".join(imports_for(undefined_names(tests) - {task.name, task.owner}, tests)),
-    )
+    return job_of(task, code, calls or [example.check for example in task.examples])
+
+
+def job_of(task: Task, code: str, checks: Sequence[Check]) -> Job:
+    sources = [
+        f"{each.setup}\n{each.expression}" if isinstance(each, Evaluate) else each.source
+        for each in checks
+        if isinstance(each, Evaluate | Statements | Doctest)
+    ]
+    imports, taken = origins_of_names(task, sources)
+    named = [task.owner or task.name, *BUILTINS.intersection(taken)]
+    return Job(code, tuple(checks), tuple(sorted(set(filter(None, named)))), helpers="\n".join(imports))
 
 
 def verify(extracted: Extracted, task: Task, context: Context) -> Candidate:
@@ -58,11 +60,11 @@ def verify(extracted: Extracted, task: Task, context: Context) -> Candidate:
 
 def _run(candidate: Candidate, task: Task, context: Context) -> Candidate:
     results = context.run(job_for(task, candidate.code)) if task.examples else ()
-    broken = None
+    candidate = replace(candidate, results=results, broken=None, final=None)
     if task.guards and all(result.passed for result in results):
-        guarded = context.run(Job(candidate.code, task.guards))
-        broken = next((result for result in guarded if not result.passed), None)
-    return replace(candidate, results=results, broken=broken)
+        job = job_for(task, candidate.code)
+        return candidate.with_final(context.run(replace(job, checks=(FinalRun(job.checks),)), "final")[0])
+    return candidate
 
 
 def offer(reply: str, draft: Draft, context: Context) -> Draft:
@@ -73,4 +75,4 @@ def offer(reply: str, draft: Draft, context: Context) -> Draft:
 def recheck(draft: Draft, context: Context) -> Draft:
     """Results as the sandbox gives them, whatever a strategy claimed. Nothing runs twice."""
     checked = (each if each.flaw else _run(each, draft.task, context) for each in draft.candidates)
-    return replace(draft, candidates=tuple(checked))
+    return replace(draft, candidates=tuple(checked), chosen=None)

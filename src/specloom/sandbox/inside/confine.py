@@ -10,6 +10,7 @@ import sys
 from typing import Any
 
 from . import children, landlock, linux, seccomp, semaphore
+from .overlay import Overlays
 
 # Not all of /usr: containers often keep the project, and its secrets, in /usr/src.
 SYSTEM_FOLDERS = [
@@ -22,7 +23,6 @@ SYSTEM_FILES = [
 ]
 # Linux leaves at least 128 MiB for a stack to grow into, which deep recursion needs.
 STACK_BYTES = 120 << 20
-OPEN_FILES = 256
 
 
 class Confinement:
@@ -34,28 +34,34 @@ class Confinement:
         self._extra_rules: seccomp.Rules = []
         self._guards_signals = False
         self._profile = b""
+        self.overlays: Overlays | None = None
         if sys.platform == "darwin":
             self._profile = _seatbelt_profile(_readable(settings), scratch, settings["hidden"])
             self.layers.append("seatbelt")
         elif sys.platform == "linux":
             self._prepare_linux(settings, group)
-        _set_limits(settings["memory"], settings["output"])
+        _set_limits(settings["memory"], settings["output"], settings["open_files"])
 
     def _prepare_linux(self, settings: dict[str, Any], group: int) -> None:
-        private = settings["namespaces"] and linux.make_private_mounts(settings["scratch"])
+        private = settings["namespaces"] and linux.make_private_mounts(settings["scratch"], settings["disk"])
         if private:
             self.scratch_folders.append("/dev/shm")
         else:
             semaphore.install()
-        linux.drop_privileges()
+        has_own_network = bool(private and settings["copies"] and linux.make_private_network())
+        if private and settings["copies"]:
+            self.overlays = Overlays.if_possible(settings["copies"], settings["scratch"])
+        linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
+        # Mounting takes privileges, so where there is a project each child drops them for itself.
+        if not self.overlays:
+            linux.drop_privileges()
         linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
         abi = min(landlock.abi(), settings["newest_landlock"])
         if abi:
             writable = [*self.scratch_folders, os.devnull]
             self._ruleset = landlock.Ruleset(abi, _readable(settings), writable, settings["hidden"])
             self.layers.append("landlock")
-        if seccomp.is_supported():
-            seccomp.Filter(seccomp.general_rules(group)).apply()
+        if _is_filtered(seccomp.general_rules(group, has_own_network)):
             self._guards_signals = abi < landlock.ABI_WITH_SCOPES
             if self._guards_signals:
                 children.install()
@@ -65,7 +71,20 @@ class Confinement:
             self.layers.append("seccomp")
         self.layers += ["namespaces"] if private else []
 
+    def mount_project(self) -> None:
+        if self.overlays:
+            self.overlays.mount()
+        if self.overlays and self._ruleset:
+            for folder in self.overlays.folders:
+                self._ruleset.allow_writing(folder)
+
+    def unmount_project(self) -> None:
+        if self.overlays:
+            self.overlays.unmount()
+
     def apply(self) -> None:
+        if self.overlays:
+            linux.drop_privileges()
         if sys.platform == "linux":
             linux.die_with_parent()
         if self._ruleset:
@@ -78,18 +97,31 @@ class Confinement:
                 raise OSError(f"Seatbelt refused the profile: {error.value!r}")
 
 
+def _is_filtered(rules: seccomp.Rules) -> bool:
+    """False on a kernel or under an emulator that has no seccomp."""
+    if not seccomp.is_supported():
+        return False
+    try:
+        seccomp.Filter(rules).apply()
+    except OSError:
+        return False
+    return True
+
+
 def _readable(settings: dict[str, Any]) -> list[str]:
     """The interpreter and its packages, but no project folder that an editable install put on the path."""
     prefixes = {os.path.realpath(prefix) for prefix in (sys.prefix, sys.base_prefix, sys.base_exec_prefix)}
     parts = ("lib", "lib64", "bin", "share", "pyvenv.cfg")
     paths = [os.path.join(prefix, part) for prefix in prefixes for part in parts]
     paths += [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
-    paths += [*SYSTEM_FOLDERS, *SYSTEM_FILES, settings["project"], settings["packages"]]
+    paths += [*SYSTEM_FOLDERS, *SYSTEM_FILES, *settings["readable"]]
+    for copy in settings["copies"]:
+        paths += [copy["folder"], *(os.path.join(copy["real"], path) for path in copy["linked"])]
     return sorted({os.path.realpath(path) for path in paths if os.path.exists(path)})
 
 
-def _set_limits(memory: int, output: int) -> None:
-    limits = {"CORE": 0, "FSIZE": output, "NOFILE": OPEN_FILES}
+def _set_limits(memory: int, output: int, open_files: int) -> None:
+    limits = {"CORE": 0, "FSIZE": output, "NOFILE": open_files}
     if sys.platform == "linux":
         # Data rather than address space: shared libraries map far more than they use.
         limits["DATA"] = memory

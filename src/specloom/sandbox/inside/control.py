@@ -10,7 +10,6 @@ ALLOWANCE = struct.Struct("d")
 # The limit that was hit, the wait status, and the CPU seconds used.
 ENDING = struct.Struct("iid")
 WITHIN_LIMITS, OVER_CPU, OVER_WAITING, OVER_MEMORY, OVER_TASKS = range(5)
-MAX_TASKS = 128
 
 
 def test_seconds(allowance: float) -> float:

@@ -129,7 +129,7 @@ def _load(job: Data, run: Run, for_examples: bool = False) -> None:
         run.allow(max(job["seconds"], IMPORT_SECONDS))
     found = run.request("load", job["program"], job["prelude"], wanted, job["classes"], job["observe"])
     if for_examples:
-        run.request("import_ahead", job["entry_points"], job["helpers"])
+        run.request("prepare_examples", job["entry_points"], job["helpers"])
     if job["place"] or for_examples:
         run.allow(job["seconds"])
     names = {name: value[0] for name, value in zip(wanted, found) if value}
@@ -253,12 +253,19 @@ def _effects(job: Data, check: Data, run: Run, result: Data) -> None:
 
 
 def _pytest(job: Data, check: Data, run: Run, result: Data) -> None:
-    run.request("place", job["place"], job["program"])
-    result["output"] = json.dumps(run.request("pytest", check["nodes"], job["observe"]))
+    run.request("place", job["place"], "")
+    result["output"] = json.dumps(run.request("pytest", check))
+
+
+def _tool(job: Data, check: Data, run: Run, result: Data) -> None:
+    run.request("place", job["place"], "")
+    status, output = run.request("tool", check)
+    result.update(got="" if status is None else str(status), output=str(output))
 
 
 CHECKS = {
-    "pytest": _pytest,
+    "pytest-command": _pytest,
+    "tool": _tool,
     "asserts": _asserts,
     "statements": _example,
     "doctest": _example,

@@ -35,7 +35,10 @@ class Ruleset:
         for path in readable:
             self._allow_reading(path)
         for path in writable:
-            self._allow(path, ~(MAKE_CHAR | MAKE_BLOCK))
+            self.allow_writing(path)
+
+    def allow_writing(self, path: str) -> None:
+        self._allow(path, ~(MAKE_CHAR | MAKE_BLOCK))
 
     def apply(self) -> None:
         if libc.syscall(RESTRICT_SELF, self._descriptor, 0):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import ast
 import atexit
 import builtins
@@ -13,7 +14,7 @@ import sys
 import types
 from typing import Any
 
-from . import project
+from . import project, tools
 from .examples import Example, import_ahead
 from .peer import Disconnected, Peer
 from .recorder import Recorder
@@ -65,11 +66,12 @@ def warm_up() -> None:
     os.close(writing)
 
 
-def serve(stdin: int, stdout: int, from_judge: int, to_judge: int) -> None:
+def serve(stdin: int, stdout: int, from_judge: int, to_judge: int, environment: str) -> None:
     null = os.open(os.devnull, os.O_WRONLY)
     for number, descriptor in enumerate((stdin, stdout, null, from_judge, to_judge)):
         os.dup2(descriptor, number, inheritable=number < FROM_JUDGE)
     os.closerange(TO_JUDGE + 1, 1024)
+    project.enter_environment(environment)
     program = Program(FROM_JUDGE, TO_JUDGE)
     with contextlib.suppress(Disconnected):
         while True:
@@ -115,12 +117,19 @@ class Program(Peer):
             return "", ""
 
     def do_place(self, place: dict[str, Any], source: str) -> None:
-        self._source, self._filename, self._module = source, project.lay_out(place, source), place["module"]
+        project.lay_out(place)
+        if place["module"]:
+            self._source, self._filename, self._module = (
+                source,
+                project.path_of(place["path"]),
+                place["module"],
+            )
 
-    def do_pytest(self, nodes: list[str], observe: str) -> list[Any]:
-        if observe == "record":
-            self._observer, observe = self._new_observer(observe, ""), ""
-        return project.run_tests(nodes, lambda: self._new_observer(observe, self._source))
+    def do_pytest(self, check: dict[str, Any]) -> list[Any]:
+        return tools.run_pytest(check)
+
+    def do_tool(self, check: dict[str, Any]) -> list[Any]:
+        return tools.run_tool(check)
 
     def do_load(
         self, source: str, prelude: str, wanted: list[str], classes: list[str], observe: str
@@ -135,7 +144,11 @@ class Program(Peer):
         self._classes = tuple(each for name in classes if isinstance(each := self._names.get(name), type))
         return [self.do_look_up(name) for name in wanted]
 
-    def do_import_ahead(self, entry_points: list[str], imports: str) -> None:
+    def do_prepare_examples(self, entry_points: list[str], imports: str) -> None:
+        """Also takes back the liberties that contest programs get."""
+        _thread.stack_size(tools.USUAL_STACK_BYTES)
+        if hasattr(sys, "set_int_max_str_digits"):
+            sys.set_int_max_str_digits(sys.int_info.default_max_str_digits)
         import_ahead(self._source, entry_points)
         with contextlib.suppress(Exception):
             exec(imports, {})

@@ -1,99 +1,100 @@
-"""In a program's process: a fresh, writable copy of the project, and its tests."""
+"""In a program's process: entering the project, with the files that are to be tried in it."""
 
 from __future__ import annotations
 
-import contextlib
+import importlib
 import os
-import re
 import sys
-from typing import Any, Callable
+import time
+from typing import Any
 
-# Larger files are data, which a link to the read-only snapshot serves as well.
+# Larger files are data, which a link to the read-only copy serves as well.
 LARGEST_COPIED = 256 << 10
-USAGE_ERROR = 4
-LONGEST_MESSAGE = 400
-PYTEST_OPTIONS = (
-    "-q --maxfail=0 --continue-on-collection-errors --tb=short --rootdir=. -p no:cacheprovider -p no:xdist"
-)
-snapshot = ""
+# The supervisor sets these.
+copies: list[dict[str, Any]] = []
+is_mounted = False
+# Where each folder stands instead, on a machine that can't mount it at its own path.
+_moved: dict[str, str] = {}
 
 
-def add_packages(folder: str) -> None:
+def enter_environment(folder: str) -> None:
     """Only once confined: a `.pth` file in there can run anything."""
     if folder:
         import site
 
-        site.addsitedir(folder)
-        site.setquit()
+        sys.executable = os.path.join(folder, "bin", "python")
+        sys.prefix = sys.exec_prefix = folder
+        if not os.path.exists(os.path.join(folder, "pyvenv.cfg")):
+            site.PREFIXES[:] = [folder]
+        site.main()
 
 
-def lay_out(place: dict[str, Any], source: str) -> str:
-    """Returns the path of the program's file."""
+def path_of(real: str) -> str:
+    for folder, moved in _moved.items():
+        if os.path.isabs(real) and os.path.commonpath([folder, real]) == folder:
+            return os.path.normpath(os.path.join(moved, os.path.relpath(real, folder)))
+    return real
+
+
+def lay_out(place: dict[str, Any]) -> None:
+    os.environ.update(place["environment"])
+    time.tzset()
+    wanted = [each for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
+    if not is_mounted:
+        _copy_elsewhere()
+        # What an editable install points to can't be read, so the copies come first, for children too.
+        editable = [each for each in sys.path if path_of(each) != each and not each.endswith("-packages")]
+        others = [each for copy in copies[1:] for each in (copy["real"], os.path.join(copy["real"], "src"))]
+        wanted += [*editable, *place["roots"], *others]
+    if wanted := list(map(path_of, wanted)):
+        os.environ["PYTHONPATH"] = os.pathsep.join(wanted)
+    os.makedirs(folder := path_of(place["folder"]), exist_ok=True)
+    os.chdir(folder)
+    for path, content in place["files"]:
+        _write(path_of(path), content.encode("latin-1"))
+    sys.dont_write_bytecode = True
+    sys.path[:0] = [*map(path_of, place["roots"]), *wanted]
+    importlib.invalidate_caches()
+
+
+def _write(path: str, data: bytes) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(path, "wb") as file:
+        file.write(data)
+    # Bytecode counts as current by the second and the size alone.
+    cache, stem = os.path.join(os.path.dirname(path), "__pycache__"), os.path.basename(path).partition(".")[0]
+    for name in os.listdir(cache) if os.path.isdir(cache) else ():
+        if name.partition(".")[0] == stem:
+            os.unlink(os.path.join(cache, name))
+
+
+def _copy_elsewhere() -> None:
     # Imported late: every fork of every grading run would pay for it.
     import shutil
 
-    def copy(old: str, new: str) -> None:
-        is_data = os.path.getsize(old) > LARGEST_COPIED and not old.endswith(".py")
-        (os.symlink if is_data else shutil.copyfile)(old, new)
+    def copy_file(old: str, new: str) -> None:
+        if os.path.getsize(old) > LARGEST_COPIED and not old.endswith(".py"):
+            os.symlink(old, new)
+            return
+        # With its mode from the start, since chmod may be forbidden here.
+        mode = os.stat(old).st_mode & 0o777 | 0o600
+        with open(old, "rb") as source, open(os.open(new, os.O_WRONLY | os.O_CREAT, mode), "wb") as target:
+            shutil.copyfileobj(source, target)
 
-    home = os.path.join(os.getcwd(), place["folder"] or "project")
-    shutil.copytree(snapshot, home, copy_function=copy)
-    os.chdir(home)
-    sys.dont_write_bytecode = True
-    sys.path[:0] = [os.path.normpath(os.path.join(home, root)) for root in place["roots"]]
-    path: str = os.path.join(home, place["path"])
-    if place["path"]:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        with open(path, "w", encoding=place["encoding"], newline="") as file:
-            file.write(source)
-    return path
-
-
-def run_tests(nodes: list[str], watcher: Callable[[], Any]) -> list[dict[str, Any]]:
-    """A report for each case, and for each file that can't be collected."""
-    import pytest
-
-    reports: dict[str, dict[str, Any]] = {}
-
-    class Plugin:
-        def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-            wanted = set(nodes)
-            items[:] = [
-                each
-                for each in items
-                if wanted & {each.nodeid.partition("::")[0], each.nodeid.partition("[")[0]}
-            ]
-
-        def pytest_collectreport(self, report: Any) -> None:
-            if report.failed:
-                reports[report.nodeid] = {"outcome": "uncollected", "message": _message(report)}
-
-        @pytest.hookimpl(hookwrapper=True)
-        def pytest_runtest_protocol(self, item: Any) -> Any:
-            reports[item.nodeid] = {"outcome": "unfinished", "message": "the tests were interrupted"}
-            with (watching := watcher()) or contextlib.nullcontext():
-                yield
-            reports[item.nodeid]["seen"] = watching and watching.report()
-
-        def pytest_runtest_logreport(self, report: Any) -> None:
-            if reports[report.nodeid]["outcome"] != "unfinished":
-                return
-            if not report.passed:
-                reports[report.nodeid] = {"outcome": report.outcome, "message": _message(report)}
-            elif report.when == "teardown":
-                # KeyboardInterrupt and `pytest.exit` end a test with no report of a failure.
-                reports[report.nodeid] = {"outcome": "passed"}
-
-    arguments = [*PYTEST_OPTIONS.split(), *dict.fromkeys(node.partition("::")[0] for node in nodes)]
-    status = pytest.main(arguments, [Plugin()])
-    if status == USAGE_ERROR:
-        # The project's own options may need a plug-in that isn't here.
-        status = pytest.main(["-o", "addopts=", *arguments], [Plugin()])
-    if status == USAGE_ERROR:
-        raise RuntimeError("pytest can't start on the project: run it yourself to see why")
-    return [{"case": case, **report} for case, report in reports.items()]
-
-
-def _message(report: Any) -> str:
-    lines = re.findall(r"(?m)^E\s+(.*)", report.longreprtext) or report.longreprtext.splitlines()[-1:]
-    return "; ".join(lines[:3]).replace(os.getcwd() + "/", "")[:LONGEST_MESSAGE]
+    for number, copy in enumerate(copies):
+        # Its own name matters where the top folder is a package.
+        home = os.path.join(os.getcwd(), str(number), os.path.basename(copy["real"]) or "project")
+        for folder, folders, files in os.walk(copy["folder"]):
+            inner = os.path.relpath(folder, copy["folder"])
+            os.makedirs(os.path.join(home, inner), exist_ok=True)
+            for name in (*folders, *files):
+                path = os.path.normpath(os.path.join(inner, name))
+                old, new = os.path.join(folder, name), os.path.join(home, path)
+                if path in copy["linked"]:
+                    os.symlink(os.path.join(copy["real"], path), new)
+                    folders[:] = [each for each in folders if each != name]
+                elif os.path.islink(old):
+                    os.symlink(os.readlink(old), new)
+                elif name in files:
+                    copy_file(old, new)
+        _moved[copy["real"]] = home

@@ -83,10 +83,7 @@ class Run(Peer):
                 control.OVER_CPU: ("timeout", f"used more than {self._allowance:g} s of CPU"),
                 control.OVER_WAITING: ("timeout", f"waited for more than {self._allowance:g} s"),
                 control.OVER_MEMORY: ("memory", "went over the memory limit"),
-                control.OVER_TASKS: (
-                    "memory",
-                    f"started more than {control.MAX_TASKS} processes and threads",
-                ),
+                control.OVER_TASKS: ("memory", "started too many processes and threads"),
             }[exceeded]
         if nonsense:
             return "output-limit" if "size" in nonsense else "crashed", f"the program sent {nonsense}"

@@ -48,13 +48,20 @@ CHECKED: dict[str, Numbers] = {
 # fmt: on
 # Calls from here on are numbered alike everywhere. They are "not implemented", so libc uses the older ones.
 FIRST_RECENT = 424
-RECENT_ALLOWED = {"close_range": 436, "faccessat2": 439, "epoll_pwait2": 441, "landlock_restrict_self": 446}
+RECENT_ALLOWED = {
+    "close_range": 436,
+    "faccessat2": 439,
+    "epoll_pwait2": 441,
+    "landlock_add_rule": 445,
+    "landlock_restrict_self": 446,
+}
 
 LOAD, AND, JUMP_EQUAL, JUMP_AT_LEAST, RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 ALLOW, ERRNO, KILL = 0x7FFF0000, 0x50000, 0x80000000
 DENY = ERRNO | errno.EPERM
 NEW_NAMESPACES, CLONE_PARENT = 0x7E020000, 0x8000
 F_SETOWN, F_SETOWN_EX, SOCK_STREAM = 8, 15, 1
+INTERNET, TCP_OR_UDP = [2, 10], [0, 6, 17]
 # TCGETS, TCGETS2, TIOCGWINSZ, FIONREAD, FIONBIO, FIONCLEX, FIOCLEX
 HARMLESS_IOCTLS = [0x5401, 0x802C542A, 0x5413, 0x541B, 0x5421, 0x5450, 0x5451]
 Instruction = tuple[int, int, int, int]
@@ -81,10 +88,14 @@ class Filter:
         prctl(PR_SET_SECCOMP, 2, self._header)
 
 
-def general_rules(group: int) -> Rules:
+def general_rules(group: int, has_own_network: bool) -> Rules:
     """The supervisor can live with these too, so its forks inherit them at no cost."""
+    # Never a Unix socket, whose name is a path and so leads out of any network namespace.
+    tcp_or_udp = _if_argument(0, INTERNET, ALLOW, DENY)[:-1] + _if_argument(2, TCP_OR_UDP, ALLOW, DENY)
+    sockets = {"socket": tcp_or_udp, "connect": _answer(ALLOW), "bind": _answer(ALLOW)}
     return [
         *((numbers, _answer(DENY)) for numbers in DENIED.values()),
+        *((DENIED[name], body) for name, body in sockets.items() if has_own_network),
         # asyncio needs a stream pair. A datagram one could send to any named socket.
         (CHECKED["socketpair"], _if_argument(1, [SOCK_STREAM], ALLOW, DENY, mask=0xF)),
         (CHECKED["clone"], _if_argument(0, [0], ALLOW, DENY, mask=NEW_NAMESPACES | CLONE_PARENT)),

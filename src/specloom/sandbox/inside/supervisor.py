@@ -13,7 +13,7 @@ import sys
 import time
 from typing import Any, Callable
 
-from . import control, judge, program, project, usage
+from . import control, judge, program, project, tools, usage
 from .confine import Confinement
 from .scratch import empty
 
@@ -66,16 +66,18 @@ def _lasting_group() -> int:
 class Supervisor:
     def __init__(self, settings: dict[str, Any], group: int, requests: int, results: int) -> None:
         self._group = group
-        self._memory, self._packages = settings["memory"], settings["packages"]
-        project.snapshot = settings["project"]
+        self._memory, self._tasks = settings["memory"], settings["tasks"]
+        self._environment = settings["environment"]
         self._confinement = confinement = Confinement(settings, group)
+        if settings["copies"]:
+            project.copies, project.is_mounted = settings["copies"], bool(confinement.overlays)
+            tools.read_plugin()
         os.chdir(settings["scratch"])
         self._control, judges_end = socket.socketpair()
 
         def run_judge() -> None:
             self._control.close()
             confinement.apply()
-            project.add_packages(self._packages)
             judge.serve(judges_end, requests, results, confinement.layers)
 
         self._judge = _fork(run_judge)
@@ -107,9 +109,9 @@ class Supervisor:
         def run_program() -> None:
             os.setpgid(0, self._group)
             self._confinement.apply()
-            project.add_packages(self._packages)
-            program.serve(stdin, stdout, from_judge, to_judge)
+            program.serve(stdin, stdout, from_judge, to_judge, self._environment)
 
+        self._confinement.mount_project()
         leader = _fork(run_program)
         try:
             socket.send_fds(self._control, [b"."], [stdin, stdout, from_program, to_program])
@@ -118,6 +120,7 @@ class Supervisor:
             exceeded = self._watch(leader)
         finally:
             status, seconds = self._end(leader)
+        self._confinement.unmount_project()
         for folder in self._confinement.scratch_folders:
             empty(folder)
         self._control.sendall(control.ENDING.pack(exceeded, status, seconds))
@@ -149,7 +152,7 @@ class Supervisor:
             waited += 0.0 if now.runnable else POLL_SECONDS
             spent = (now.cpu_seconds if usage.HAS_PROC else time.monotonic()) - start
             limits = {
-                control.OVER_TASKS: now.tasks > control.MAX_TASKS,
+                control.OVER_TASKS: now.tasks > self._tasks,
                 control.OVER_MEMORY: now.holds_more_than(self._memory),
                 control.OVER_CPU: spent > allowance,
                 control.OVER_WAITING: waited > allowance,

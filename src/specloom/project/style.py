@@ -1,0 +1,110 @@
+"""The project's own formatter and linter, run on the new lines alone."""
+
+import difflib
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from specloom.core.checks import Job, Place, Tool
+from specloom.core.ports import Sandbox
+from specloom.project.metadata import read_settings, values_at
+from specloom.project.workers import ruff_program
+from specloom.source.syntax import parse
+
+TOOL_SECONDS = 30.0
+MOST_RANGES = 8
+
+
+@dataclass(frozen=True)
+class Style:
+    sandbox: Sandbox
+    place: Place
+    # From the file's own folder up to the top of the project.
+    folders: Sequence[Path]
+    # Tools that the project has settings for, and that turned out not to be installed.
+    missing: set[str] = field(default_factory=set)
+
+    @cached_property
+    def _tools(self) -> set[str]:
+        found = set()
+        for folder in self.folders:
+            tables = read_settings(folder / "pyproject.toml")
+            found |= {name for name in ("ruff", "black") if list(values_at(tables, "tool", name))}
+            found |= {"ruff" for name in ("ruff.toml", ".ruff.toml") if os.path.isfile(folder / name)}
+            with suppress(OSError):
+                hooks = (folder / ".pre-commit-config.yaml").read_bytes()
+                found |= {name for name in ("ruff", "black") if f"id: {name}".encode() in hooks}
+        return found
+
+    def changed_file(self, path: Path, old: str, new: str) -> str:
+        if not self._tools:
+            return new
+        new_lines = {
+            line for first, last in _new_ranges(old, new) for line in new.splitlines()[first - 1 : last]
+        }
+        if "ruff" in self._tools and any(
+            line.lstrip().startswith(("import ", "from ")) for line in new_lines
+        ):
+            ordered = self._ruff(path, new, "check", "--fix-only", "--fixable=I") or new
+            # In a file whose imports were out of order already, sorting would move the old ones too.
+            new = ordered if _lost_lines(old, ordered) <= _lost_lines(old, new) else new
+        for first, last in reversed(_new_ranges(old, new)[-MOST_RANGES:]):
+            formatted = self._formatted(path, new, first, last)
+            new = formatted if _lost_lines(old, formatted) <= _lost_lines(old, new) else new
+        return new
+
+    def test_file(self, path: Path, text: str) -> str:
+        """Rules that no tool can fix, such as a ban on `assert`, are turned off for this one file."""
+        if "ruff" in self._tools:
+            text = self._ruff(path, text, "check", "--fix-only") or text
+        text = self._formatted(path, text, 1, text.count("\n"))
+        if "ruff" in self._tools:
+            with suppress(ValueError, KeyError, TypeError):
+                found = json.loads(
+                    self._ruff(path, text, "check", "--exit-zero", "--no-fix", "--output-format=json")
+                )
+                if codes := sorted({each["code"] for each in found}):
+                    return f"# ruff: noqa: {', '.join(codes)}\n{text}"
+        return text
+
+    def _formatted(self, path: Path, text: str, first: int, last: int) -> str:
+        formatted = ""
+        if "black" in self._tools:
+            options = ("--quiet", f"--line-ranges={first}-{last}", f"--stdin-filename={path}", "-")
+            formatted = self._run("black", options, text)
+        if "ruff" in self._tools and not formatted:
+            formatted = self._ruff(path, text, "format", f"--range={first}-{last + 1}")
+        return formatted if formatted and parse(formatted) else text
+
+    def _ruff(self, path: Path, text: str, *arguments: str) -> str:
+        file = os.path.relpath(path, self.place.folder)
+        return self._run("ruff", (*arguments, "--no-cache", f"--stdin-filename={file}", "-"), text)
+
+    def _run(self, name: str, arguments: Sequence[str], text: str) -> str:
+        """Empty where the tool fails, since style is no reason to lose working code."""
+        if name in self.missing:
+            return ""
+        tool = Tool(name, tuple(arguments), text, ruff_program(self.folders[-1]) if name == "ruff" else "")
+        (result,) = self.sandbox.run(
+            Job("", (tool,), seconds=TOOL_SECONDS, place=replace(self.place, roots=()))
+        )
+        if result.passed and not result.got:
+            self.missing.add(name)
+        return result.output if result.got == "0" else ""
+
+
+def _changes(old: str, new: str) -> list[tuple[str, int, int, int, int]]:
+    before, after = (text.encode(errors="replace").splitlines() for text in (old, new))
+    return [each for each in difflib.SequenceMatcher(None, before, after).get_opcodes() if each[0] != "equal"]
+
+
+def _new_ranges(old: str, new: str) -> list[tuple[int, int]]:
+    return [(start + 1, end) for _, _, _, start, end in _changes(old, new) if end > start]
+
+
+def _lost_lines(old: str, new: str) -> int:
+    return sum(end - start for _, start, end, _, _ in _changes(old, new))

@@ -1,0 +1,123 @@
+"""The definition that is being written, in its file, in its project."""
+
+import ast
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from specloom.core.draft import Omission
+from specloom.core.task import Task
+from specloom.project.pytests import Case, Plan
+from specloom.project.snapshot import Snapshot
+from specloom.project.target import Target
+from specloom.source.splice import find_definition
+from specloom.source.syntax import Definition, first_line, is_stub, module_of, unix_newlines
+from specloom.source.targets import stubs_in
+
+# Errors that come of the sandbox or the environment, whatever the code.
+OUTSIDE_CAUSES = re.compile(
+    r"Operation not permitted|Permission denied|Read-only file system|Network is unreachable"
+    r"|name resolution|ModuleNotFoundError|fixture '\w+' not found"
+)
+
+
+@dataclass(frozen=True)
+class Subject:
+    task: Task
+    target: Target
+    # Where the user runs pytest.
+    root: Path
+    snapshot: Snapshot
+    # The name that imports the file. Empty where none does.
+    module: str
+    # The import for each of the project's functions that the model was offered.
+    importable: Mapping[str, str]
+    # False where a program is the whole file, as it stands.
+    is_spliced: bool
+
+    @cached_property
+    def path(self) -> Path:
+        return self.target.path.resolve()
+
+    @property
+    def name(self) -> str:
+        return ".".join(filter(None, [self.task.owner, self.task.name]))
+
+    def file_with(self, code: str) -> bytes:
+        return self.target.holding(code, self.task, self.importable) if self.is_spliced else code.encode()
+
+    def omissions_from(self, code: str) -> tuple[Omission, ...]:
+        return ()
+
+    def text_of(self, data: bytes) -> str:
+        return unix_newlines(data.decode(self.target.encoding))
+
+    def relative(self, path: Path) -> str:
+        return os.path.relpath(path, self.root)
+
+    @cached_property
+    def old(self) -> Definition | None:
+        return find_definition(_parsed(self.target.text), self.task.name, self.task.owner)
+
+    @property
+    def is_unwritten(self) -> bool:
+        return not self.old or is_stub(self.old)
+
+    @property
+    def has_doctest(self) -> bool:
+        return bool(
+            self.old and self.module and self.is_unwritten and ">>>" in (ast.get_docstring(self.old) or "")
+        )
+
+    @cached_property
+    def before(self) -> dict[Path, bytes]:
+        """The file as it is, with a stub for a definition that it lacks, so that tests can import that."""
+        name = self.task.name
+        if self.old or not self.is_spliced:
+            return {}
+        header = f"class {name}" if name[0].isupper() else f"def {name}(*arguments, **keywords)"
+        body = "pass" if name[0].isupper() else "raise NotImplementedError"
+        return {self.path: self.file_with(f"{header}:\n    {body}\n")}
+
+    def plan_for(self, files: Mapping[Path, bytes]) -> Plan:
+        """Watches the target, and the stubs that are left beside it."""
+        module = _parsed(self.text_of(files.get(self.path, self.target.original)))
+        others = [(owner, name) for owner, name in stubs_in(module) if self.name not in (owner, name)]
+        found = {
+            ".".join(filter(None, [owner, name])): find_definition(module, name, owner)
+            for owner, name in (*others, (self.task.owner, self.task.name))
+        }
+        return Plan(
+            file=self.relative(self.path),
+            definitions={
+                name: (first_line(node), node.end_lineno or 0) for name, node in found.items() if node
+            },
+            target=self.name,
+            package=self.module.partition(".")[0],
+        )
+
+    def source_of(self, file: str) -> str:
+        return self.snapshot.sources.get(Path(os.path.relpath(self.root / file, self.snapshot.root)), "")
+
+    def definition_of(self, case: Case) -> Definition | None:
+        _, *names = case.test.split("::")
+        module = _parsed(self.source_of(case.file))
+        return find_definition(module, names[-1], "".join(names[-2:-1])) if names else None
+
+    def missed_by(self, case: Case) -> str:
+        """A sentence on the withheld files that a failed test wanted."""
+        node = self.definition_of(case) if self.snapshot.withheld else None
+        texts = [each.value for each in ast.walk(node) if isinstance(each, ast.Constant)] if node else []
+        quoted = " ".join(each for each in texts if isinstance(each, str) and " " not in each)
+        return self.snapshot.missed_in(case.message) or self.snapshot.missed_in(quoted)
+
+    def has_outside_cause(self, case: Case) -> bool:
+        return bool(OUTSIDE_CAUSES.search(case.message) or self.missed_by(case))
+
+
+@lru_cache(maxsize=16)
+def _parsed(text: str) -> ast.Module:
+    return module_of(text)

@@ -1,0 +1,139 @@
+"""The examples as a pytest file that checks what the sandbox checked."""
+
+import ast
+import inspect
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from specloom.core.checks import Doctest, Statements
+from specloom.core.task import Task
+from specloom.sandbox.inside.equality import nearly_equal
+from specloom.source.example_names import origins_of_names
+from specloom.source.imports import imports_for
+from specloom.source.syntax import BUILTINS, module_of, names_in, undefined_names
+
+CHECK_DOCTEST = '''def check_doctest(session: str, flags: int = 0, /, **names: object) -> None:
+    """Fail unless the session prints what it shows."""
+    test = doctest.DocTestParser().get_doctest(session, names, "example", None, 0)
+    assert not doctest.DocTestRunner(verbose=False, optionflags=flags).run(test).failed'''
+
+KEEP_ENVIRONMENT = '''@pytest.fixture(autouse=True)
+def own_environment() -> Iterator[None]:
+    """Undo what a test does to the environment's variables."""
+    with patch.dict(os.environ):
+        yield'''
+
+
+@dataclass(frozen=True)
+class Checked:
+    check: Statements | Doctest
+    # It passed only thanks to a tolerance.
+    approximate: bool
+
+
+@dataclass(frozen=True)
+class Loading:
+    """How a test file gets at the code. Paths are relative to its own folder."""
+
+    module: str
+    # A folder to put on the path first.
+    import_root: str = ""
+    # The code's file, where no name imports it.
+    path: str = ""
+
+
+def name_of_test(task: Task, number: int) -> str:
+    return f"test_{task.name.lower().strip('_')}_{number}"
+
+
+def pytest_file(task: Task, checked: Sequence[Checked], loading: Loading) -> str:
+    imports, names = origins_of_names(task, [each.check.source for each in checked])
+    tests = [
+        f"def {name_of_test(task, number)}() -> None:\n{_indented(_body(each, task))}"
+        for number, each in enumerate(checked, 1)
+    ]
+    needed = undefined_names("\n".join(tests))
+    helpers = [
+        *([inspect.getsource(nearly_equal).strip()] if "nearly_equal" in needed else []),
+        *([CHECK_DOCTEST] if "check_doctest" in needed else []),
+        *([KEEP_ENVIRONMENT] if any("environ" in each for each in tests) else []),
+    ]
+    own, statements = _loading(names, loading)
+    # pytest would take such a name for a test.
+    statements += [f"{name}.__test__ = False" for name in names if name.lower().startswith("test")]
+    ours = "\n".join([*statements, *helpers])
+    imports += imports_for((undefined_names(ours) | (needed & {"pytest"})) - {*names}, f"{ours} pytest.")
+    head = [*_grouped([*imports, *own], loading.module.partition(".")[0]), "\n".join(statements)]
+    return "\n\n\n".join(filter(None, ["\n\n".join(filter(None, head)), *helpers, *tests])) + "\n"
+
+
+def _loading(names: Sequence[str], loading: Loading) -> tuple[list[str], list[str]]:
+    """An import for among the others, or else statements for after them."""
+    if not names:
+        return [], []
+    if loading.path:
+        run = f'CODE = runpy.run_path(str(Path(__file__).parent / "{_escaped(loading.path)}"))'
+        return [], [run, *(f'{name} = CODE["{name}"]' for name in names)]
+    statement = f"from {loading.module} import {', '.join(sorted(names, key=_import_order))}"
+    if loading.import_root:
+        folder = f'Path(__file__).parent / "{_escaped(loading.import_root)}"'
+        return [], [f"sys.path.insert(0, str(({folder}).resolve()))", "", statement]
+    return [statement], []
+
+
+def _escaped(path: str) -> str:
+    return path.encode("unicode_escape").decode().replace('"', '\\"')
+
+
+def _import_order(name: str) -> tuple[bool, bool, str]:
+    return not (name.isupper() and len(name) > 1), not name[0].isupper(), name.lower()
+
+
+def _grouped(imports: Sequence[str], package: str) -> list[str]:
+    """As isort has them: the standard library, other libraries, the project."""
+    members: dict[str, list[str]] = defaultdict(list)
+    for statement in dict.fromkeys(imports):
+        head, _, names = statement.partition(" import ")
+        members[head] += names.split(", ") if names else []
+    groups: list[list[str]] = [[], [], []]
+    for head in sorted(members, key=lambda head: (head.startswith("from "), head.lower())):
+        top = re.split(r"[ .]", head)[1]
+        names = ", ".join(sorted(set(members[head]), key=_import_order))
+        group = 2 if top == package else 0 if top in sys.stdlib_module_names else 1
+        groups[group].append(f"{head} import {names}" if names else head)
+    return ["\n".join(group) for group in groups]
+
+
+def _body(checked: Checked, task: Task) -> str:
+    check = checked.check
+    if isinstance(check, Statements):
+        return _with_pytest(check.source, checked.approximate, task.name != "raises")
+    bound, read = names_in(check.source)
+    given = sorted((read - bound - BUILTINS - {"raises"}) | (read & {*names_in(check.setup)[0], task.name}))
+    flags = ["doctest.IGNORE_EXCEPTION_DETAIL"] if checked.approximate else []
+    lines = "".join(f"\n    {line!r}" for line in check.session.splitlines(keepends=True))
+    rest = "".join(f"\n    {each}," for each in (*flags, *(f"{name}={name}" for name in given)))
+    return "\n".join(filter(None, [check.setup, f"check_doctest({lines},{rest}\n)"]))
+
+
+def _with_pytest(source: str, needs_tolerance: bool, has_raises: bool) -> str:
+    tree, changed = module_of(source), False
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assert(test=ast.Compare(left=left, ops=[ast.Eq()], comparators=[right])):
+                has_float = any(isinstance(getattr(part, "value", None), float) for part in ast.walk(right))
+                if needs_tolerance or (has_float and "approx" not in source):
+                    node.test, changed = ast.Call(ast.Name("nearly_equal"), [left, right], []), True
+            case ast.Call(func=ast.Name(id="raises")) if has_raises:
+                node.func, changed = ast.Attribute(ast.Name("pytest"), "raises"), True
+    return ast.unparse(tree) if changed else source
+
+
+def _indented(body: str) -> str:
+    """Indenting would change a string that spans lines, so such a test is written out anew."""
+    spans_lines = re.search(r"'''|\"\"\"|\\\n", body)
+    lines = (ast.unparse(module_of(body)) if spans_lines else body).split("\n")
+    return "\n".join(line and f"    {line}" for line in lines)

@@ -1,0 +1,68 @@
+"""A project's copy, mounted over the project itself, so that every path in it is the real one.
+
+Each program gets a writable layer of its own, which goes when the mount does.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from typing import Any
+
+from .linux import MS_NODEV, MS_NOSUID, MS_REC, call
+
+MS_BIND, MNT_DETACH = 0x1000, 2
+LAYER_OPTIONS = b"size=1g,nr_inodes=200000,mode=700"
+
+
+class Overlays:
+    def __init__(self, copies: list[dict[str, Any]], scratch: str) -> None:
+        self._copies, self._layers = copies, os.path.join(scratch, "layers")
+        # Once mounted over, the real folders can be reached only through these.
+        self._real = [os.open(copy["real"], os.O_PATH) for copy in copies]
+        self.folders: list[str] = []
+
+    @classmethod
+    def if_possible(cls, copies: list[dict[str, Any]], scratch: str) -> Overlays | None:
+        ours = [scratch, *(copy["folder"] for copy in copies)]
+        if any(os.path.commonpath([copy["real"], each]) == copy["real"] for copy in copies for each in ours):
+            return None
+        overlays = cls(copies, scratch)
+        try:
+            overlays.mount()
+        except OSError:
+            return None
+        finally:
+            overlays.unmount()
+        return overlays
+
+    def mount(self) -> None:
+        os.mkdir(self._layers)
+        try:
+            _mount("tmpfs", self._layers, "tmpfs", MS_NOSUID | MS_NODEV, LAYER_OPTIONS)
+            for number, (copy, real) in enumerate(zip(self._copies, self._real)):
+                self._mount_one(copy, real, os.path.join(self._layers, str(number)))
+        finally:
+            # The overlays keep their hold on it, and no program can reach behind them.
+            with contextlib.suppress(OSError):
+                call("umount2", os.fsencode(self._layers), MNT_DETACH)
+            os.rmdir(self._layers)
+
+    def unmount(self) -> None:
+        while self.folders:
+            call("umount2", os.fsencode(self.folders.pop()), MNT_DETACH)
+
+    def _mount_one(self, copy: dict[str, Any], real: int, layer: str) -> None:
+        for name in ("upper", "work"):
+            os.makedirs(os.path.join(layer, name), 0o755)
+        options = f"lowerdir={copy['folder']},upperdir={layer}/upper,workdir={layer}/work,userxattr"
+        _mount("overlay", copy["real"], "overlay", MS_NOSUID | MS_NODEV, os.fsencode(options))
+        self.folders.append(copy["real"])
+        for path in copy["linked"]:
+            # Read-only, as the mount that it comes from is. It may have been deleted meanwhile.
+            with contextlib.suppress(FileNotFoundError):
+                _mount(f"/proc/self/fd/{real}/{path}", os.path.join(copy["real"], path), "", MS_BIND | MS_REC)
+
+
+def _mount(source: str, target: str, kind: str, flags: int, options: bytes | None = None) -> None:
+    call("mount", os.fsencode(source), os.fsencode(target), kind.encode(), flags, options)

@@ -1,0 +1,213 @@
+"""Loaded into the user's own pytest. It reports on each test as it ends, and changes only which tests run.
+
+`project/pytests.py` writes its plan and reads its report. Under xdist, each worker reports for itself.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import inspect
+import json
+import os
+import re
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+import pytest
+
+from . import cheats
+from .recorder import Recorder
+from .tracer import LineWatcher, Tracer, without_addresses
+
+HOME = os.path.dirname(os.path.dirname(__file__))
+LONGEST_MESSAGE = 400
+MOST_RESULTS_CHECKED = 50
+
+
+def pytest_configure(config: Any) -> None:
+    config.pluginmanager.register(Reporter(), "specloom-reporter")
+
+
+class CallWatcher:
+    """Which of the plan's definitions a test calls, and whether the target gives it a wildcard."""
+
+    def __init__(self, filename: str, definitions: dict[str, list[int]], target: str) -> None:
+        self._filename, self._definitions, self._target = filename, definitions, target
+        self.called: set[str] = set()
+        self.cheated = False
+        self._checked = 0
+
+    def __enter__(self) -> None:
+        # Not a trace function, which would displace coverage's.
+        threading.setprofile(self._on_event)
+        sys.setprofile(self._on_event)
+
+    def __exit__(self, *error: object) -> None:
+        sys.setprofile(None)
+        threading.setprofile(None)
+
+    def _on_event(self, frame: FrameType, event: str, value: Any) -> None:
+        code = frame.f_code
+        # A class's body runs on import, which is no use of it.
+        if code.co_filename != self._filename or not code.co_flags & inspect.CO_OPTIMIZED:
+            return
+        for name, (first, last) in self._definitions.items():
+            if first <= code.co_firstlineno <= last:
+                self.called.add(name)
+                if name == self._target and event == "return" and self._checked < MOST_RESULTS_CHECKED:
+                    self._checked += 1
+                    given = [value, *frame.f_locals.values()] if code.co_name == "__eq__" else value
+                    self.cheated = self.cheated or cheats.agrees_with_anything(given, self._filename)
+
+
+class Reporter:
+    def __init__(self) -> None:
+        with open(os.path.join(HOME, "plan.json"), encoding="utf-8") as file:
+            self._plan = plan = json.load(file)
+        self._lists = {key: set(plan[key]) for key in ("only", "left_out", "distant", "watched", "required")}
+        self._report = os.open(os.path.join(HOME, "report"), os.O_WRONLY | os.O_APPEND)
+        self._folder = os.getcwd()
+        self._root = os.path.normpath(os.path.join(self._folder, plan["root"]))
+        self._filename = os.path.normpath(os.path.join(self._root, plan["file"]))
+        self._recorder = Recorder("", "") if plan["observe"] == "record" else None
+        self._reports: list[Any] | None = None
+        self._watcher: CallWatcher | None = None
+        self._called_by_fixture: dict[str, set[str]] = {}
+        # Tests may freeze or patch the clock, and the encoder.
+        self._clock, self._dumps, self._write = time.monotonic, json.dumps, os.write
+        self._distant_seconds = 0.0
+        self._is_omitted = False
+
+    if hasattr(pytest, "version_tuple"):
+        # Before pytest 7, the argument has another name. Collecting those files only costs time.
+        def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
+            return self._file(collection_path) in self._lists["left_out"] or None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: Any) -> Iterator[None]:
+        file = self._file(_path_of(collector))
+        watcher = self._new_watcher(file) if isinstance(collector, pytest.File) else None
+        with watcher or contextlib.nullcontext():
+            outcome: Any = yield
+        report = outcome.get_result()
+        if not report.passed:
+            message, called = self._message(report), sorted(watcher.called) if watcher else []
+            self._say("ended", node=file, outcome=report.outcome, message=message, called=called)
+        elif isinstance(collector, pytest.File):
+            self._say("read")
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> Iterator[None]:
+        collected = list(items)
+        yield
+        kept = set(map(id, items))
+        for item in (each for each in collected if id(each) not in kept):
+            if self._is_in("required", self._node(item)):
+                items.append(item)
+            elif self._is_in("watched", self._node(item)):
+                self._say("ended", node=self._node(item), outcome="skipped", message="deselected")
+        items[:] = [each for each in items if self._is_wanted(self._node(each))]
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        self._say("collected", nodes=list(map(self._node, session.items)), origins=self._origins())
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: Any) -> Iterator[None]:
+        node, plan, start = self._node(item), self._plan, self._clock()
+        is_distant = self._is_in("distant", node) and not _serves_django()
+        self._is_omitted = is_distant and self._distant_seconds > plan["quick_seconds"]
+        self._say("started", node=node, limit=plan["quick_seconds" if is_distant else "test_seconds"])
+        self._reports, self._watcher, observer = [], self._new_watcher(node), self._new_observer()
+        with self._watcher or contextlib.nullcontext(), observer or contextlib.nullcontext():
+            yield
+        reports, self._reports, seconds = self._reports, None, self._clock() - start
+        self._distant_seconds += seconds if is_distant else 0.0
+        found: dict[str, Any] = {"seconds": seconds, "observed": observer.report() if observer else ""}
+        if self._watcher:
+            # A shared fixture runs once, for every test that uses it.
+            shared = (self._called_by_fixture.get(name, ()) for name in getattr(item, "fixturenames", ()))
+            found.update(called=sorted(self._watcher.called.union(*shared)), cheated=self._watcher.cheated)
+        if self._is_omitted:
+            self._say("ended", node=node, outcome="omitted")
+        elif failure := next((each for each in reports if each.failed), None):
+            self._say("ended", node=node, outcome="failed", message=self._message(failure), **found)
+        elif any(each.skipped or hasattr(each, "wasxfail") for each in reports):
+            self._say("ended", node=node, outcome="skipped", **found)
+        # KeyboardInterrupt and `pytest.exit` end a test with no report of a failure.
+        elif {"call", "teardown"} <= {each.when for each in reports}:
+            self._say("ended", node=node, outcome="passed", **found)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self) -> None:
+        if self._is_omitted:
+            pytest.skip("far from the change")
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Iterator[None]:
+        before = set(self._watcher.called) if self._watcher else set()
+        yield
+        if self._watcher and fixturedef.scope != "function":
+            self._called_by_fixture[fixturedef.argname] = self._watcher.called - before
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if self._reports is not None:
+            self._reports.append(report)
+
+    def pytest_sessionfinish(self) -> None:
+        self._say("finished", recorded=self._recorder.report() if self._recorder else [])
+
+    def _say(self, event: str, **fields: Any) -> None:
+        self._write(self._report, self._dumps({"event": event, **fields}).encode() + b"\n")
+
+    def _file(self, path: Any) -> str:
+        return os.path.relpath(path, self._root)
+
+    def _node(self, item: Any) -> str:
+        return f"{self._file(_path_of(item))}::{item.nodeid.partition('::')[2]}"
+
+    def _is_in(self, key: str, node: str) -> bool:
+        """A list may hold files, tests, and single cases of a test. An empty name stands for all."""
+        return not self._lists[key].isdisjoint(("", node, node.partition("[")[0], node.partition("::")[0]))
+
+    def _is_wanted(self, node: str) -> bool:
+        return (not self._lists["only"] or self._is_in("only", node)) and not self._is_in("left_out", node)
+
+    def _new_watcher(self, node: str) -> CallWatcher | None:
+        if self._is_in("watched", node):
+            return CallWatcher(self._filename, self._plan["definitions"], self._plan["target"])
+        return None
+
+    def _new_observer(self) -> Any:
+        kind = {"trace": Tracer, "lines": LineWatcher}.get(self._plan["observe"])
+        if not kind:
+            return None
+        with open(self._filename, encoding="utf-8", errors="replace") as file:
+            return kind(file.read(), self._filename)
+
+    def _origins(self) -> list[str]:
+        """Where this pytest finds the target's top-level package."""
+        with contextlib.suppress(ImportError, ValueError):
+            if self._plan["package"] and (spec := importlib.util.find_spec(self._plan["package"])):
+                return [self._file(each) for each in spec.submodule_search_locations or [str(spec.origin)]]
+        return []
+
+    def _message(self, report: Any) -> str:
+        crash = getattr(getattr(report.longrepr, "reprcrash", None), "message", "")
+        text = report.longreprtext
+        lines = crash.splitlines()[:3] or re.findall(r"(?m)^E\s+(.*)", text)[-3:] or text.splitlines()[-6:]
+        joined = "; ".join(" ".join(line.split()) for line in lines if line.strip())
+        return without_addresses(joined.replace(self._folder + "/", ""))[:LONGEST_MESSAGE]
+
+
+def _path_of(node: Any) -> Any:
+    return getattr(node, "path", None) or node.fspath
+
+
+def _serves_django() -> bool:
+    """Its settings load code that no test imports, so no test is known to be far from a change."""
+    return "DJANGO_SETTINGS_MODULE" in os.environ

@@ -1,0 +1,117 @@
+"""In a program's process: starting the user's own pytest, formatter or linter, as they would."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import os
+import resource
+import sys
+import time
+from typing import Any
+
+from . import project
+
+PLUGIN_MODULES = ("pytest_plugin", "cheats", "tracer", "recorder")
+POLL_SECONDS = 0.01
+USUAL_STACK_BYTES = 8 << 20
+# For pytest to start, to collect one file, or to end.
+LONGEST_SILENCE = 120
+LONGEST_OUTPUT = 4000
+_plugin: dict[str, bytes] = {}
+
+
+def read_plugin() -> None:
+    """In the supervisor, since a confined process can't read our files."""
+    for name in PLUGIN_MODULES:
+        with open(os.path.join(os.path.dirname(__file__), f"{name}.py"), "rb") as file:
+            _plugin[f"{name}.py"] = file.read()
+
+
+def run_tool(check: dict[str, Any]) -> list[Any]:
+    """The exit status and the output. The status is None where the tool isn't installed."""
+    import subprocess
+
+    is_module = importlib.util.find_spec(check["name"])
+    if not (is_module or check["program"]):
+        return [None, ""]
+    command = [sys.executable, "-m", check["name"]] if is_module else [check["program"]]
+    done = subprocess.run(
+        [*command, *check["arguments"]],
+        input=check["stdin"].encode(),
+        capture_output=True,
+        env=_environment(),
+        preexec_fn=_usual_stack,
+    )
+    return [done.returncode, done.stdout.decode(errors="replace")]
+
+
+def run_pytest(check: dict[str, Any]) -> list[Any]:
+    """The exit status, or None where it hung; the plug-in's report; and the end of the output."""
+    import subprocess
+
+    folder = os.path.join(os.environ["HOME"], ".specloom")
+    os.makedirs(os.path.join(folder, "_specloom"))
+    files = {f"_specloom/{name}": text for name, text in {**_plugin, "__init__.py": b""}.items()}
+    for name, text in {**files, "plan.json": check["plan"].encode()}.items():
+        with open(os.path.join(folder, name), "wb") as file:
+            file.write(text)
+    is_lent = _lend(check["lendable"], folder)
+    environment = {**_environment(), **dict(check["environment"])}
+    paths = [*map(project.path_of, check["import_from"]), environment.get("PYTHONPATH"), folder]
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    command = [sys.executable, "-m", "pytest", "-p", "_specloom.pytest_plugin", *check["arguments"]]
+    with open(f"{folder}/report", "a+b") as report, open(f"{folder}/output", "a+b") as output:
+        process = subprocess.Popen(
+            command, stdout=output, stderr=output, env=environment, preexec_fn=_usual_stack
+        )
+        lines = _follow(process, report.fileno(), check["seconds"])
+        output.seek(max(0, output.seek(0, os.SEEK_END) - LONGEST_OUTPUT))
+        said = output.read().decode(errors="replace").replace(os.getcwd() + "/", "")
+    return [process.poll(), [*lines, *['{"event": "lent"}'] * is_lent], said]
+
+
+def _follow(process: Any, report: int, seconds: float) -> list[str]:
+    """Until pytest ends, or a test runs past its limit. Whatever still runs then ends with this process."""
+    lines: list[str] = []
+    deadlines: dict[str, float] = {}
+    heard, offset = time.monotonic(), 0
+    end = heard + seconds
+    while True:
+        has_ended, now = process.poll() is not None, time.monotonic()
+        data = os.pread(report, os.fstat(report).st_size - offset, offset)
+        for line in data[: data.rfind(b"\n") + 1].splitlines(True):
+            heard, offset = now, offset + len(line)
+            lines.append(line.decode())
+            event = json.loads(line)
+            if event["event"] == "started":
+                deadlines[event["node"]] = now + event["limit"]
+            else:
+                deadlines.pop(event.get("node"), None)
+        if has_ended or now > min(end, min(deadlines.values(), default=heard + LONGEST_SILENCE)):
+            overdue = [node for node, deadline in deadlines.items() if now > deadline]
+            return [*lines, *(json.dumps({"event": "hung", "node": node}) for node in overdue)]
+        time.sleep(POLL_SECONDS)
+
+
+def _lend(packages: list[str], folder: str) -> bool:
+    """Our own pytest, to an interpreter that has none."""
+    if importlib.util.find_spec("pytest"):
+        return False
+    for path in packages:
+        name = os.path.basename(path)
+        if not importlib.util.find_spec(name.removesuffix(".py")):
+            os.symlink(path, os.path.join(folder, name))
+    return True
+
+
+def _environment() -> dict[str, str]:
+    """As in the user's shell, with their environment activated."""
+    path = os.pathsep.join([os.path.dirname(sys.executable), "/usr/local/bin", os.defpath])
+    return {**{name: value for name, value in os.environ.items() if name != "PYTHONUTF8"}, "PATH": path}
+
+
+def _usual_stack() -> None:
+    """Each thread gets a stack of this size, and ours is for contest programs."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_STACK)
+    resource.setrlimit(resource.RLIMIT_STACK, (min(soft, USUAL_STACK_BYTES), hard))
