@@ -15,6 +15,7 @@ from specloom.core.task import Task
 from specloom.forging.codeforces import read_problem
 from specloom.forging.material import DroppedError
 from specloom.measure.suite import Suite
+from specloom.project.target import Target
 from specloom.reporting.attempts import shown_of
 from specloom.reporting.runs import open_run
 from specloom.sandbox.inside.peer import Disconnected, Peer
@@ -23,7 +24,6 @@ from specloom.source.mends import mended
 from specloom.source.mutate import small_edits
 from specloom.source.probes import probes_from
 from specloom.source.requirement import read_task
-from specloom.source.splice import applied, changes_for
 from specloom.source.targets import task_in
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
@@ -88,9 +88,7 @@ def test_replies(reply, owner):
     mended(code, task)
     small_edits(code, {line.strip() for line in code.split("\n")}, int)
     with suppress(UnicodeEncodeError):
-        assert applied(FILE.encode(), changes_for(FILE, code, "inc", owner, {}), "utf-8").startswith(
-            b"import os\n"
-        )
+        assert b"import os\n" in Target(Path("m.py"), FILE.encode()).holding(code, task, {})
 
 
 @given(

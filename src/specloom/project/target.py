@@ -6,12 +6,18 @@ import os
 import tokenize
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+from specloom.core.draft import Omission
 from specloom.core.errors import InputError
 from specloom.core.task import Task
 from specloom.files import read_bytes
-from specloom.source.splice import applied, changes_for
+from specloom.project.layout import import_root, root_of
+from specloom.source.changes import applied
+from specloom.source.import_order import import_changes
+from specloom.source.scopes import Module
+from specloom.source.splice import splice
 from specloom.source.syntax import parse_or_error, unix_newlines
 
 MAX_SOURCE_BYTES = 5_000_000
@@ -44,9 +50,30 @@ class Target:
         return unix_newlines(self.original.decode(self.encoding))
 
     def holding(self, code: str, task: Task, importable: Mapping[str, str]) -> bytes:
-        return applied(
-            self.original, changes_for(self.text, code, task.name, task.owner, importable), self.encoding
-        )
+        """The file with `code` in it. Raises `UnicodeEncodeError` where its encoding can't hold that."""
+        made = splice(self._module, code, task, importable)
+        data = applied(self.original, made.changes, self.encoding)
+        if not made.imports:
+            return data
+        changed = Module(unix_newlines(data.decode(self.encoding)))
+        return applied(data, import_changes(changed, made.imports, self._first_party), self.encoding)
+
+    def omissions(self, code: str, task: Task, importable: Mapping[str, str]) -> tuple[Omission, ...]:
+        """What `holding` leaves out of `code`."""
+        return tuple(splice(self._module, code, task, importable).omissions)
+
+    @cached_property
+    def _module(self) -> Module:
+        path = self.path.resolve()
+        return Module(self.text, ".".join(path.relative_to(import_root(path)).with_suffix("").parts))
+
+    @cached_property
+    def _first_party(self) -> set[str]:
+        """As ruff finds them: in the project's root and its `src`, and the file's own package."""
+        root = root_of(self.path.resolve())
+        entries = [each for folder in (root, root / "src") for each in folder.glob("*")]
+        names = {each.stem for each in entries if each.suffix == ".py" or each.is_dir()}
+        return names | {self._module.name.partition(".")[0]}
 
     def diff(self, changed: bytes) -> str:
         old, new = (

@@ -3,16 +3,33 @@
 import ast
 import re
 import textwrap
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from specloom.core.checks import Outcome
+from specloom.core.draft import Omission
 from specloom.core.task import Task
-from specloom.source.examples import source_of
-from specloom.source.imports import missing_imports
+from specloom.source.definitions import is_filler, is_method, namesakes, role_of
+from specloom.source.diffs import patched
+from specloom.source.imports import imports_for
 from specloom.source.indents import shifted_out
+from specloom.source.scripts import heading_of, script_in, without_coding_line
 from specloom.source.segments import Segment, Statement, segments_of, statements_in
-from specloom.source.syntax import Definition, defines, is_stub, names_in, parse, undefined_names
-from specloom.source.tidy import Import, assemble, lay_out, needed_by
+from specloom.source.selection import selected
+from specloom.source.syntax import (
+    TOO_DEEP,
+    Definition,
+    defines,
+    first_line,
+    is_stub,
+    is_too_deep,
+    last_line,
+    module_of,
+    names_in,
+    parse,
+    undefined_names,
+)
+from specloom.source.tidy import Import, assemble, lay_out
 
 # Far above any output cap. It bounds the work when a server ignores the cap.
 MAX_REPLY_CHARACTERS = 400_000
@@ -24,24 +41,42 @@ class Extracted:
 
     code: str
     fault: Outcome | None = None
+    omissions: tuple[Omission, ...] = ()
+    # The fault in words, where `code` can't show it.
+    cause: str = ""
 
 
 def extract(reply: str, task: Task, truncated: bool = False) -> Extracted:
     truncated = truncated or len(reply) > MAX_REPLY_CHARACTERS
-    segments = segments_of(reply[:MAX_REPLY_CHARACTERS])
+    segments, adrift = _with_diffs_applied(segments_of(reply[:MAX_REPLY_CHARACTERS]), task)
     if task.owner:
         segments = [_with_method_lifted(segment, task) for segment in segments]
-    if task.kind == "function":
+    if task.kind != "function":
+        found = _script(segments, task, truncated)
+    elif not truncated and (script := script_in(segments, task)):
+        found = Extracted(script)
+    else:
         found = _function(segments, task, truncated) or _body(segments, task, truncated)
         found = found or _misnamed(segments, task, truncated)
-    else:
-        found = _script(segments, task, truncated)
-    return found or Extracted("", Outcome.TRUNCATED if truncated else Outcome.EMPTY)
+    found = found or Extracted("", Outcome.TRUNCATED if truncated else Outcome.EMPTY)
+    broken = (each.text for segment in segments for each in segment.statements if not each.node)
+    if (found.fault or task.kind != "function") and any(map(is_too_deep, broken)):
+        return Extracted("", Outcome.SYNTAX, cause=TOO_DEEP)
+    lost = [
+        Omission(f"The diff's line `{line}` was left out, as it isn't clear where it goes.", needed=True)
+        for line in adrift
+        if line not in found.code
+    ]
+    return replace(found, code=without_coding_line(found.code), omissions=(*found.omissions, *lost[:1]))
 
 
-def with_imports(added: str, preamble: str) -> str:
-    """For a reply that was started for the model below the place where imports go."""
-    return assemble("\n".join(missing_imports(f"{preamble}\n{added}")), added)
+def with_imports(added: str, preamble: str, known: Collection[str] = ()) -> str:
+    """For a reply that was started for the model below the place where imports go. The file has `known`."""
+    program = f"{preamble}\n{added}"
+    if not (imports := imports_for(undefined_names(program) - {*known}, program)):
+        return added
+    heading = heading_of(added)
+    return heading + "\n" * bool(heading) + assemble("\n".join(imports), added.removeprefix(heading))
 
 
 def main_name(code: str) -> str:
@@ -52,14 +87,31 @@ def main_name(code: str) -> str:
     return next((name for name in reversed(names) if name not in used), names[-1] if names else "")
 
 
+def _with_diffs_applied(segments: list[Segment], task: Task) -> tuple[list[Segment], list[str]]:
+    """Also gives the new lines that have no known place."""
+    present = [each.text.strip("\n") for each in segments_of(task.background) if each.fenced]
+    shown = next((text for text in present if namesakes(module_of(text).body, task.name)), task.stub)
+    plain, adrift = [], list[str]()
+    for segment in segments:
+        diff = patched(segment.text, shown)
+        plain += [replace(segment, text=block) for block in diff.blocks] if diff else [segment]
+        adrift += diff.adrift if diff else ()
+    return plain, adrift
+
+
 def _with_method_lifted(segment: Segment, task: Task) -> Segment:
-    """Asked for a method, a model often writes its class around it."""
+    """Asked for a method, a model often writes its class around it. The other members stay in the class."""
     texts = []
     for statement in segment.statements:
         text = statement.text
-        if (owner := parse(text)) and defines(owner.body[0], task.owner):
-            methods = [each for each in owner.body[0].body if defines(each, task.name)]
-            text = "\n".join(shifted_out(text, method) for method in methods)
+        if statement.node and defines(statement.node, task.owner):
+            owner, lines = module_of(text).body[0], text.split("\n")
+            assert isinstance(owner, Definition)
+            methods = [each for each in owner.body if defines(each, task.name)]
+            lifted = {at for each in methods for at in range(first_line(each), last_line(each) + 1)}
+            rest = "\n".join(line for at, line in enumerate(lines, 1) if at not in lifted)
+            has_rest = any(each not in methods and not is_filler(each) for each in owner.body)
+            text = "\n".join([*[rest] * has_rest, *(shifted_out(text, each) for each in methods)])
         texts.append(text)
     changed = texts != [statement.text for statement in segment.statements]
     return replace(segment, text="\n".join(texts)) if changed else segment
@@ -84,14 +136,17 @@ def _function(segments: list[Segment], task: Task, truncated: bool) -> Extracted
         """Among equals the last wins: a model corrects itself downwards."""
         node, text = offer[1].node, offer[1].text
         is_excerpt = any(other.text.startswith(f"{text}\n") for _, other in offers[:20])
-        return (not (node and is_stub(node)), not cut_off(*offer), node is not None, not is_excerpt)
+        is_written = not (node and is_stub(node))
+        fits = not role_of(node) and (not task.owner or is_method(node))
+        return (is_written, not cut_off(*offer), node is not None, not is_excerpt, fits)
 
     segment, chosen = max(reversed(offers), key=merit)
     if cut_off(segment, chosen):
         return Extracted(chosen.text + "\n", Outcome.TRUNCATED)
     if not chosen.node:
         return Extracted(chosen.text + "\n", Outcome.SYNTAX)
-    rivals = {id(statement) for _, statement in offers if statement is not chosen} if task.name else set()
+    # Overloads and a property's setter share the name without competing for it.
+    rivals = {id(each) for _, each in offers if each is not chosen and task.name and not role_of(each.node)}
     own = [statement for statement in segment.statements if id(statement) not in rivals]
     if truncated and segment.open_ended and own[-1].names[0] & chosen.names[1]:
         return Extracted(lay_out(own), Outcome.TRUNCATED)
@@ -104,15 +159,8 @@ def _binds(statement: Statement, name: str) -> bool:
 
 
 def _tidied(targets: set[str], own: list[Statement], others: list[Statement], task: Task) -> Extracted:
-    tested = [source_of(example) for example in task.examples]
-    roots = targets | {part.name for part in task.parts} | undefined_names("\n".join(tested))
-    given = (names_in(task.preamble)[0] | {*task.known}) - targets
-
-    def is_new(statement: Statement) -> bool:
-        return not (statement.names[0] and statement.names[0] <= given)
-
-    kept = needed_by(roots, list(filter(is_new, own)), list(filter(is_new, others)))
-    return Extracted(lay_out(kept))
+    code, omissions = selected(targets, own, others, task)
+    return Extracted(code, omissions=tuple(omissions))
 
 
 def _body(segments: list[Segment], task: Task, truncated: bool) -> Extracted | None:

@@ -31,7 +31,7 @@ def _rename_function(code: str, tree: ast.Module, task: Task) -> Edit | None:
 
 
 def _add_imports(code: str, tree: ast.Module, task: Task) -> Edit:
-    return Edit(with_imports(code, task.preamble), "a missing import was added")
+    return Edit(with_imports(code, task.preamble, task.known), "a missing import was added")
 
 
 def _correct_names(code: str, tree: ast.Module, task: Task) -> Edit | None:

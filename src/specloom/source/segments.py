@@ -1,20 +1,35 @@
 """A reply as stretches of Python statements, with its reasoning, prose and fences taken away."""
 
 import ast
+import html
 import re
 import textwrap
 from dataclasses import dataclass
 from functools import cached_property
 
-from specloom.source.syntax import first_line, names_in, parse, parse_or_error, unix_newlines
+from specloom.source.indents import leading, unindented
+from specloom.source.syntax import (
+    LONGEST_CHAIN,
+    first_line,
+    is_too_deep,
+    names_in,
+    parse,
+    parse_or_error,
+    unix_newlines,
+)
 
 FENCE = re.compile(r"^[ \t]*(?:`{3,}|~{3,})[ \t]*([\w+.-]*)[^`\n]*$|^\[/?PYTHON\]$", re.MULTILINE)
 # A fence that shares its line with prose before it, or with the last line of code.
 GLUED_FENCE = re.compile(r"(?<=[^\s`'\"])[ \t]*(```(?:python3?|py)?)[ \t]*$", re.MULTILINE)
 CODE_START = re.compile(r"(?:async )?def \w|class \w|import \w|from [\w.]+ import |@\w|\w+(?:, \w+)* = ")
 STATEMENT_START = re.compile(r"(?!else\b|elif\b|except\b|finally\b)[^\s#)\]}]")
-PYTHON_LABEL = re.compile(r"|i?py.*|text|plaintext|code")
+PYTHON_LABEL = re.compile(r"|i?py.*|text|plaintext|code|u?diff|patch")
 INDENTED_DEFINITION = re.compile(r"^([ \t]+)(?:def|class|import|from) .*\n(?:\1.*\n|[ \t]*\n)*", re.MULTILINE)
+ENTITY = r"&(?:lt|gt|amp|quot|apos|#\d+|#x[\da-fA-F]+);"
+# Strings and comments are matched only to be passed over.
+ENTITY_IN_CODE = re.compile(
+    rf"({ENTITY})|#.*|(\"\"\"|''')(?s:.*?)(?:\2|\Z)|([\"'])(?:\\.|[^\\\n])*?(?:\3|$)", re.MULTILINE
+)
 THINK_END = "</think>"
 # Bounds the work on a reply that is mostly noise.
 MAX_PARSES = 60
@@ -41,7 +56,14 @@ class Segment:
 
     @cached_property
     def statements(self) -> list[Statement]:
-        found = statements_in(self.text if parse(self.text) else textwrap.dedent(self.text))
+        """What is too deep counts as broken, so that nothing later walks it."""
+        return [
+            Statement(each.text, None) if len(each.text) > LONGEST_CHAIN and is_too_deep(each.text) else each
+            for each in self._parsed()
+        ]
+
+    def _parsed(self) -> list[Statement]:
+        found = statements_in(self.text if parse(self.text) else unindented(self.text))
         if self.fenced or any(
             re.match(r"(?:async )?def |class |@", each.text) or each.node for each in found
         ):
@@ -74,18 +96,29 @@ def without_reasoning(reply: str) -> str:
 def _split(reply: str) -> list[Segment]:
     reply = GLUED_FENCE.sub(lambda glued: _unglued(reply, glued), reply)
     segments: list[Segment] = []
-    start, inside, label = 0, False, ""
+    start, inside, label, margin = 0, False, "", ""
     for fence in FENCE.finditer(reply):
         text = reply[start : fence.start()]
         if len(segments) < MAX_PARSES and _ends_inside_string(text, reply[fence.end() :]):
             continue
         if PYTHON_LABEL.fullmatch(label):
-            segments.append(Segment(text, inside, open_ended=False))
+            segments.append(Segment(_as_meant(text, margin), inside, open_ended=False))
         label = (fence[1] or "").lower()
         start, inside = fence.end(), bool(label) or not inside
+        margin = leading(fence[0]) if inside else ""
     if PYTHON_LABEL.fullmatch(label):
-        segments.append(Segment(reply[start:], inside, open_ended=True))
+        segments.append(Segment(_as_meant(reply[start:], margin), inside, open_ended=True))
     return [segment for segment in segments if segment.text.strip()][-MAX_PARSES:]
+
+
+def _as_meant(text: str, fence_margin: str) -> str:
+    """Without the margin that Markdown gave it, and the escapes that HTML did."""
+    if all(line.startswith(fence_margin) for line in text.split("\n") if line.strip()):
+        text = "\n".join(line.removeprefix(fence_margin) for line in text.split("\n"))
+    # Whether it parses can't tell: `a &gt; b` does, as two statements.
+    if "&" in text and any(found[1] for found in ENTITY_IN_CODE.finditer(text)):
+        return re.sub(ENTITY, lambda entity: html.unescape(entity[0]), text)
+    return text
 
 
 def _unglued(reply: str, glued: re.Match[str]) -> str:

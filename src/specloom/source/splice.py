@@ -1,208 +1,231 @@
-"""Putting a definition into a file. Lines are replaced or inserted whole, so no other byte can change."""
+"""Putting a reply's code into a file: which of its statements go in, and where."""
 
 import ast
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from specloom.source.indents import indent_unit, leading, reindented
-from specloom.source.segments import statements_in
-from specloom.source.syntax import (
-    BUILTINS,
-    Definition,
-    Function,
-    defines,
-    first_line,
-    is_stub,
-    names_in,
-    parse,
-    undefined_names,
+from specloom.core.draft import Omission
+from specloom.core.task import Task
+from specloom.source.changes import Change
+from specloom.source.clashes import fit_imports
+from specloom.source.copies import (
+    CONSTRUCTORS,
+    NewCode,
+    attributes_set,
+    form,
+    is_asked_for,
+    originals_of,
+    repeats,
 )
+from specloom.source.definitions import (
+    binders_in,
+    bound_by,
+    is_filler,
+    is_method,
+    last_name,
+    namesakes,
+    role_of,
+)
+from specloom.source.definitions import find_definition as find_definition
+from specloom.source.placement import add_statements
+from specloom.source.rewrite import Rewriter
+from specloom.source.scopes import Imported, Module, one_statement_a_line, uses_in
+from specloom.source.syntax import Definition, Function, is_stub, mentioned
 from specloom.source.tidy import Import, is_main_guard
-
-ACCESSORY = re.compile(r"\boverload$|\.(?:setter|deleter)$")
 
 
 @dataclass(frozen=True)
-class Change:
-    """The old lines `start` to `end`, counted as a slice, give way to `lines`."""
+class Splice:
+    changes: Sequence[Change] = ()
+    # For the top of the file, once the changes are made.
+    imports: Sequence[Imported] = ()
+    omissions: Sequence[Omission] = ()
 
-    start: int
-    end: int
-    lines: Sequence[str]
 
-
-def find_definition(module: ast.Module, name: str, owner: str) -> Definition | None:
-    """The last of that name, which is the one in force. An overload or a property's setter is not it."""
-    named = _all_named(module, name, owner)
-    return next(
-        (
-            node
-            for node in reversed(named)
-            if not any(map(ACCESSORY.search, map(ast.unparse, node.decorator_list)))
-        ),
-        None,
+def splice(file: Module, code: str, task: Task, importable: Mapping[str, str]) -> Splice:
+    """What puts `code`'s definition of the task's name into `file`, with all that it needs."""
+    reply = one_statement_a_line(Module(code))
+    if not namesakes(reply.tree.body, task.name):
+        return Splice()
+    shown = set(re.findall(r"(?m)^(?:async )?(?:def|class) (\w+)", task.surroundings)) & file.binders.keys()
+    offered = {**importable, **dict.fromkeys(shown, "")}
+    placed = _Placer(Rewriter(file, reply), task, importable).place()
+    fitted = fit_imports(reply, file, placed.delivered, offered)
+    if fitted.code != reply.text:
+        placed = _Placer(Rewriter(file, Module(fitted.code)), task, importable).place()
+    return Splice(
+        placed.changes, fitted.imports, tuple(dict.fromkeys([*placed.omissions, *fitted.omissions]))
     )
 
 
-def _all_named(module: ast.Module, name: str, owner: str) -> list[Definition]:
-    scope = find_definition(module, owner, "") if owner else module
-    return [node for node in scope.body if defines(node, name)] if scope else []
+@dataclass
+class _Placer:
+    out: Rewriter
+    task: Task
+    importable: Mapping[str, str]
+    # The reply's statements that are not applied, each with the file's own and the class that it is in.
+    copies: list[tuple[ast.stmt, Sequence[ast.stmt], str]] = field(default_factory=list)
 
+    def place(self) -> Rewriter:
+        file, task = self.out.file, self.task
+        home = find_definition(file.tree, task.owner, "") if task.owner else None
+        known = _members(file, home) if home else {}
+        targets, members, statements = self._sorted(home)
+        statements = [node for node in statements if self._is_new(node)]
+        members = [node for node in members if self._is_new_member(node, home, known)]
+        used = self._used(targets, statements, members, home)
+        self.copies += [(node, (), task.owner) for node in members if node not in used]
+        added = self._rewrite_targets(targets, home)
+        if home:
+            self.out.add_members(
+                home, sorted([*added, *(each for each in members if each in used)], key=_kind)
+            )
+        helpers = [node for node in statements if node in used]
+        add_statements(self.out, task.owner or task.name, helpers, [] if home else added)
+        new_code = NewCode(task, [*targets, *used], {**file.binders, **known})
+        self.out.omissions += [each for copy in self.copies for each in new_code.omissions(*copy)]
+        return self.out
 
-def changes_for(text: str, code: str, name: str, owner: str, importable: Mapping[str, str]) -> list[Change]:
-    """What puts `code`'s definition of `name`, with its new helpers and imports, into the file `text`."""
-    code = _without_one_liners(code)
-    module, written = parse(text), parse(code)
-    new = written and find_definition(written, name, "")
-    if not (module and new):
+    def _sorted(self, home: Definition | None) -> tuple[list[Definition], list[ast.stmt], list[ast.stmt]]:
+        """The definitions of the wanted name, the other members of its class, and the rest but imports."""
+        targets, members, statements = [], list[ast.stmt](), []
+        reply = self.out.reply.tree
+        called = {use.name for use in uses_in(reply) if use.function} if home else set()
+        for node in reply.body:
+            if isinstance(node, Definition) and node.name == self.task.name:
+                targets.append(node)
+            elif home and isinstance(node, ast.ClassDef) and node.name == home.name:
+                members += [each for each in node.body if not is_filler(each)]
+                self.copies.append((_heading_of(node), [home], ""))
+            elif home and is_method(node) and not bound_by(node) & called:
+                members.append(node)
+            elif not isinstance(node, Import) and not is_filler(node):
+                statements.append(node)
+        return targets, members, statements
+
+    def _is_new(self, node: ast.stmt) -> bool:
+        file = self.out.file
+        if is_main_guard(node):
+            guards = list(filter(is_main_guard, file.tree.body))
+            if guards and form(node) not in map(form, guards):
+                text = "The reply's `__main__` guard was left out, as the file has its own."
+                self.out.omissions.append(Omission(text, needed=True))
+            return not guards
+        names = bound_by(node) - {"_"}
+        # A loop's variable is not what the loop is for.
+        if not names or isinstance(node, ast.For | ast.AugAssign):
+            return form(node) not in [form(each) for each in file.tree.body if type(each) is type(node)]
+        if names & file.taken:
+            self.copies.append((node, originals_of(node, file), ""))
+        elif isinstance(node, Definition) and node.name in self.importable:
+            text = f"The reply's own `{node.name}` was left out: the project's is imported instead."
+            self.out.omissions += [Omission(text)] * (not is_stub(node))
+        else:
+            return True
+        return False
+
+    def _is_new_member(
+        self, node: ast.stmt, home: Definition | None, known: Mapping[str, Sequence[ast.stmt]]
+    ) -> bool:
+        assert home
+        originals = [each for name in bound_by(node) for each in known.get(name, ())]
+        if originals or not bound_by(node):
+            self.copies.append((node, originals or home.body, home.name))
+            return False
+        if isinstance(node, ast.AnnAssign) and bound_by(node) <= attributes_set(home):
+            # It only describes what the constructor sets.
+            return False
+        return not is_stub(node)
+
+    def _used(
+        self,
+        targets: Sequence[ast.stmt],
+        statements: Sequence[ast.stmt],
+        members: Sequence[ast.stmt],
+        home: Definition | None,
+    ) -> list[ast.stmt]:
+        """All that is new, except what serves only the parts that are left out."""
+        left_out = mentioned(*(copy for copy, _, _ in self.copies), *members)
+        mentions = {node: mentioned(node) for node in [*targets, *statements, *members]}
+        providers: dict[str, list[ast.stmt]] = {}
+        # A base class or a decorator may make the constructor, which the model can't see.
+        is_plain = isinstance(home, ast.ClassDef) and not home.bases and not home.decorator_list
+        for node in [*statements, *members]:
+            makes = attributes_set(node) if is_plain and getattr(node, "name", "") in CONSTRUCTORS else set()
+            for name in bound_by(node) | makes:
+                providers.setdefault(name, []).append(node)
+        needs = {name for node in statements for name in mentions[node] - bound_by(node)} | left_out
+        waiting = [*targets, *(node for node in statements if not bound_by(node) & needs)]
+        waiting += [node for name in providers if is_asked_for(name, self.task) for node in providers[name]]
+        used = set()
+        while waiting:
+            used.add(node := waiting.pop())
+            waiting += [each for name in mentions[node] for each in providers.pop(name, ())]
+        return [node for node in [*statements, *members] if node in used]
+
+    def _rewrite_targets(self, targets: Sequence[Definition], home: Definition | None) -> list[ast.stmt]:
+        """Gives those that have no place in the file yet."""
+        file, task = self.out.file, self.task
+        existing = namesakes((home or file.tree).body, task.name)
+        if not existing:
+            return [*targets]
+        old = find_definition(file.tree, task.name, task.owner)
+        by_role = {role_of(node): node for node in targets}
+        if old and role_of(old) not in by_role and "" in by_role and _takes_as_many(old, by_role[""]):
+            # A setter that was written without its decorator.
+            by_role[role_of(old)] = by_role.pop("")
+        overloads = [node for node in targets if role_of(node) == "overload"]
+        if not any(role_of(node) == "overload" for node in existing):
+            self.out.insert_before(existing[0], overloads)
+        elif {*map(_signature, overloads)} - {*map(_signature, existing)}:
+            self.out.omissions.append(
+                Omission("The reply's overloads were left out, as the file has its own.")
+            )
+        for role, new in by_role.items():
+            own = (
+                [old]
+                if old and role == role_of(old)
+                else [each for each in existing if role_of(each) == role]
+            )
+            if role == "overload":
+                continue
+            if not own:
+                self.out.insert_after(existing[-1], [new])
+            elif own[-1] is old or is_stub(own[-1]) or not (repeats(new, own) or (old and is_stub(old))):
+                self.out.replace(own[-1], new)
+            else:
+                self.copies.append((new, own, task.owner))
         return []
-    lines, unit, (taken, read) = text.split("\n"), indent_unit(text), names_in(text)
-    # A new name must not hide one that the file's other functions use.
-    taken |= read if "import *" in text else read & BUILTINS
-    old, home = find_definition(module, name, owner), find_definition(module, owner, "")
-    imports = [importable[each] for each in sorted(undefined_names(code) - taken) if each in importable]
-    helpers: list[str] = []
-    for statement in statements_in(code):
-        if isinstance(statement.node, Import):
-            imports += _new_names_only(statement.node, taken)
-        elif statement.node and not defines(statement.node, name) and not statement.names[0] & taken:
-            helpers += [*reindented(statement.text, 1, statement.text.count("\n") + 1, "", "", unit), "", ""]
-    overloads = _all_named(module, name, owner)
-    if isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef) and is_stub(old):
-        main = _filled_class(lines, old, code, new, unit)
-    elif old:
-        main = [_replacement(lines, old, code, new, unit)]
-    elif overloads or home:
-        main = [_after(lines, [*(home.body if home else ()), *overloads][-1], code, [new], unit)]
-    else:
-        added = [*helpers, *reindented(code, first_line(new), new.end_lineno or 0, "", "", unit)]
-        main, helpers = [_addition(lines, module, added, bool(imports))], []
-    above = _start_with_comments(lines, home or next(iter(overloads), None))
-    changes = [_imports(lines, module, imports), Change(above, above, helpers), *main]
-    return [change for change in changes if change.lines]
 
 
-def applied(original: bytes, changes: Sequence[Change], encoding: str) -> bytes:
-    """Raises `UnicodeEncodeError` where the file's encoding can't hold the new text."""
-    mark = b"\xef\xbb\xbf" if encoding == "utf-8-sig" else b""
-    lines = original.removeprefix(mark).splitlines(keepends=True)
-    endings = [line[len(line.rstrip(b"\r\n")) :] for line in lines]
-    newline = max((b"\n", b"\r\n", b"\r"), key=endings.count)
-    for change in reversed(changes):
-        new = [line.encode(encoding.removesuffix("-sig")) + newline for line in change.lines]
-        if 0 < change.start == len(lines) and not lines[-1].endswith((b"\n", b"\r")):
-            lines[-1] += newline
-        lines[change.start : change.end] = new
-    return mark + b"".join(lines)
+def _members(file: Module, home: Definition) -> dict[str, list[ast.stmt]]:
+    """Its own, and those that it inherits from classes of the file."""
+    members: dict[str, list[ast.stmt]] = {}
+    classes = [home]
+    for node in classes:
+        members = binders_in(node.body) | members
+        bases = [
+            each for base in getattr(node, "bases", ()) for each in file.binders.get(last_name(base), ())
+        ]
+        classes += [each for each in bases if isinstance(each, ast.ClassDef) and each not in classes]
+    return members
 
 
-def _new_names_only(node: Import, taken: set[str]) -> list[str]:
-    """`import a.b` binds `a`, which `import a.c` may have bound without it."""
-    node.names = [each for each in node.names if (each.asname or each.name) not in taken]
-    is_late = isinstance(node, ast.ImportFrom) and node.module == "__future__"
-    return [ast.unparse(node)] if node.names and not is_late else []
+def _heading_of(node: ast.ClassDef) -> ast.ClassDef:
+    heading = ast.ClassDef(**{**dict(ast.iter_fields(node)), "body": []})
+    return ast.copy_location(heading, node)
 
 
-def _without_one_liners(code: str) -> str:
-    """A body must be on lines of its own to go beneath another header."""
-    tree, lines = parse(code), code.split("\n")
-    bodies = [node.body[0] for node in ast.walk(tree or ast.Pass()) if isinstance(node, Definition)]
-    is_cramped = any(lines[each.lineno - 1].encode()[: each.col_offset].strip() for each in bodies)
-    return ast.unparse(tree) + "\n" if tree and is_cramped else code
+def _kind(node: ast.stmt) -> bool:
+    return isinstance(node, Function)
 
 
-def _after(lines: list[str], sibling: ast.stmt, code: str, nodes: Sequence[ast.stmt], unit: str) -> Change:
-    margin, added = leading(lines[sibling.lineno - 1]), []
-    for node in nodes:
-        old_margin = leading(code.split("\n")[node.lineno - 1])
-        added += ["", *reindented(code, first_line(node), node.end_lineno or 0, old_margin, margin, unit)]
-    return Change(sibling.end_lineno or 0, sibling.end_lineno or 0, added)
+def _signature(node: Definition) -> str:
+    return ast.unparse(node.args) if isinstance(node, Function) else ""
 
 
-def _filled_class(
-    lines: list[str], old: ast.ClassDef, code: str, new: ast.ClassDef, unit: str
-) -> list[Change]:
-    """Each method's stub is filled in, and new members follow them."""
-    methods = {node.name: node for node in old.body if isinstance(node, Function)}
-    if not methods:
-        return [_replacement(lines, old, code, new, unit)]
-    written = {node.name: node for node in new.body if isinstance(node, Function)}
-    others = [
-        node
-        for node in new.body
-        if getattr(node, "name", "") not in methods and not isinstance(node, ast.Expr | ast.Pass)
-    ]
-    fillings = [
-        _replacement(lines, node, code, written[name], unit)
-        for name, node in methods.items()
-        if name in written
-    ]
-    return [
-        *sorted(fillings, key=lambda change: change.start),
-        _after(lines, old.body[-1], code, others, unit),
-    ]
-
-
-def _replacement(lines: list[str], old: Definition, code: str, new: Definition, unit: str) -> Change:
-    margin, end = leading(lines[old.lineno - 1]), old.end_lineno or 0
-    body = new.body[1:] if ast.get_docstring(new) is not None and len(new.body) > 1 else new.body
-    if not is_stub(old):
-        # The user's decorators stay.
-        start = new.lineno if old.decorator_list else first_line(new)
-        return Change(old.lineno - 1, end, reindented(code, start, new.end_lineno or 0, "", margin, unit))
-    # So do a stub's signature, docstring and comments.
-    written = code.split("\n")
-    start = _start_with_comments(written, body[0]) + 1
-    placeholders = old.body[1:] if ast.get_docstring(old) is not None else old.body
-    first = placeholders[0] if placeholders else old.body[0]
-    before = lines[first.lineno - 1].encode()[: first.col_offset].decode()
-    inner = margin + unit if before.strip() else before
-    filling = reindented(code, start, new.end_lineno or 0, leading(written[body[0].lineno - 1]), inner, unit)
-    remark = lines[end - 1].encode()[old.end_col_offset :].decode()
-    if before.strip():
-        documented = [] if placeholders else [inner + (ast.get_source_segment("\n".join(lines), first) or "")]
-        return Change(first.lineno - 1, end, [before.rstrip("; ") + remark, *documented, *filling])
-    kept = [inner + remark.strip()] if placeholders and "#" in remark else []
-    return Change(first.lineno - 1 if placeholders else end, end, [*kept, *filling])
-
-
-def _addition(lines: list[str], module: ast.Module, added: list[str], after_imports: bool) -> Change:
-    """Above a closing `__main__` guard, which may call it."""
-    if module.body and is_main_guard(module.body[-1]):
-        at = _start_with_comments(lines, module.body[-1])
-        return Change(at, at, [*added, "", ""])
-    count = len(lines) - (not lines[-1])
-    blank = next(
-        (at for at, line in enumerate(reversed(lines[:count])) if line.strip()), 0 if after_imports else 2
+def _takes_as_many(old: Definition, new: Definition) -> bool:
+    return (
+        isinstance(old, Function) and isinstance(new, Function) and len(old.args.args) == len(new.args.args)
     )
-    return Change(count, count, [*[""] * (2 - blank), *added])
-
-
-def _imports(lines: list[str], module: ast.Module, imports: list[str]) -> Change:
-    imports = [each for each in dict.fromkeys(imports) if each not in lines]
-    opening = module.body[: ast.get_docstring(module) is not None]
-    for node in module.body[len(opening) :]:
-        if not isinstance(node, Import):
-            break
-        opening.append(node)
-    if not imports or (opening and isinstance(opening[-1], Import)):
-        return Change(at := opening[-1].end_lineno or 0 if opening else 0, at, imports)
-    if opening:
-        return Change(at := opening[-1].end_lineno or 0, at, ["", *imports])
-    # Below a shebang, a coding line or a licence.
-    at = next((number for number, line in enumerate(lines) if not line.startswith("#")), len(lines))
-    if module.body and first_line(module.body[0]) == at + 1:
-        at = _start_with_comments(lines, module.body[0])
-    return Change(at, at, [*imports, *["", ""] * bool(at < len(lines) and lines[at].strip())])
-
-
-def _start_with_comments(lines: list[str], node: ast.stmt | None) -> int:
-    at = first_line(node) - 1 if node else 0
-    while (
-        at
-        and lines[at - 1].lstrip().startswith("#")
-        and not (at <= 2 and ("coding" in lines[at - 1] or lines[at - 1][:2] == "#!"))
-    ):
-        at -= 1
-    return at

@@ -11,6 +11,12 @@ FILENAME = "<specloom>"
 BUILTINS = frozenset(dir(builtins)) | {"__file__"}
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+# The standard library walks trees by recursion, with up to three frames for a link and six for a level.
+LONGEST_CHAIN = 200
+TOO_DEEP = (
+    f"the code is too deep: the limit is {LONGEST_CHAIN // 2} levels of nesting,"
+    f" or a chain of {LONGEST_CHAIN} elifs or operators"
+)
 
 # Some 3.11 releases corrupt the parser's depth counter when two threads parse at once.
 _parser = threading.Lock()
@@ -23,8 +29,24 @@ def parse_or_error(text: str) -> ast.Module | SyntaxError:
             return ast.parse(text, FILENAME)
     except SyntaxError as error:
         return error
-    except (ValueError, RecursionError, MemoryError) as error:
-        return SyntaxError(str(error) or "too deeply nested")
+    except ValueError as error:
+        return SyntaxError(str(error))
+    except (RecursionError, MemoryError):
+        return SyntaxError(TOO_DEEP)
+
+
+def is_too_deep(text: str) -> bool:
+    tree = parse_or_error(text)
+    if isinstance(tree, SyntaxError):
+        return tree.msg == TOO_DEEP
+    waiting: list[tuple[ast.AST, int]] = [(tree, 0)]
+    while waiting:
+        node, depth = waiting.pop()
+        if depth > LONGEST_CHAIN:
+            return True
+        step = 1 if isinstance(node, ast.If | ast.BinOp) else 2
+        waiting += [(child, depth + step) for child in ast.iter_child_nodes(node)]
+    return False
 
 
 def parse(text: str) -> ast.Module | None:
@@ -95,6 +117,20 @@ def is_stub(node: ast.stmt) -> bool:
         case ast.Raise(exc=ast.Name(id=name) | ast.Call(func=ast.Name(id=name))):
             return name.startswith("NotImplemented")
     return False
+
+
+def mentioned(*nodes: ast.AST) -> set[str]:
+    """Every name and attribute, in whatever scope."""
+    return {
+        each.id if isinstance(each, ast.Name) else each.attr
+        for node in nodes
+        for each in ast.walk(node)
+        if isinstance(each, ast.Name | ast.Attribute)
+    }
+
+
+def last_line(node: ast.stmt | ast.expr | ast.alias) -> int:
+    return node.end_lineno or node.lineno
 
 
 def first_line(node: ast.stmt) -> int:

@@ -4,28 +4,32 @@ import ast
 from collections.abc import Iterable, Sequence
 
 from specloom.source.segments import Statement, statements_in
-from specloom.source.syntax import Definition, parse
+from specloom.source.syntax import Definition, mentioned, parse
 
 Import = ast.Import | ast.ImportFrom
 DEMO_CALLS = {"print", "input", "exit", "quit"}
 INTERPRETER_SETTINGS = ("setrecursionlimit(", "set_int_max_str_digits(", "getcontext()")
 
 
-def needed_by(roots: set[str], own: Sequence[Statement], others: Sequence[Statement]) -> list[Statement]:
-    """What `roots` need from their own block, with any gaps filled from the reply's other blocks."""
-    own = _without_demos(own, roots)
+def needed_by(
+    roots: set[str], own: Sequence[Statement], others: Sequence[Statement], wanted: Sequence[Statement] = ()
+) -> list[Statement]:
+    """What `roots` and `wanted` need from their own block, with gaps filled from the reply's other blocks."""
+    own = without_demos(own, roots)
     bound_here = {name for statement in own for name in statement.names[0]}
     borrowed = [
         statement
-        for statement in _without_demos(others, roots)
+        for statement in without_demos(others, roots)
         if isinstance(statement.node, Definition | Import | ast.Assign | ast.AnnAssign)
         and not statement.names[0] & bound_here
     ]
     pool = [*borrowed, *own]
+    pooled, chosen = set(pool), set(wanted)
+    pool += [statement for statement in wanted if statement not in pooled]
     functions = {each.node.name: each for each in pool if isinstance(each.node, Definition)}
     providers: dict[str, list[int]] = {}
     for index, statement in enumerate(pool):
-        for name in sets_up(statement, functions):
+        for name in {"*"} if statement in chosen else sets_up(statement, functions):
             providers.setdefault(name, []).append(index)
     kept: set[int] = set()
     waiting = [*roots, "*"]
@@ -37,7 +41,7 @@ def needed_by(roots: set[str], own: Sequence[Statement], others: Sequence[Statem
 
 
 def is_main_guard(node: ast.stmt | None) -> bool:
-    return isinstance(node, ast.If) and "__name__" in ast.unparse(node.test)
+    return isinstance(node, ast.If) and "__name__" in mentioned(node.test)
 
 
 def _calls(node: ast.stmt) -> set[str]:
@@ -48,7 +52,7 @@ def _calls(node: ast.stmt) -> set[str]:
     }
 
 
-def _without_demos(statements: Sequence[Statement], roots: set[str]) -> list[Statement]:
+def without_demos(statements: Sequence[Statement], roots: set[str]) -> list[Statement]:
     kept: list[Statement] = []
     showy = {*roots, *DEMO_CALLS}
     settled: set[str] = set()

@@ -107,7 +107,7 @@ def _candidate(request: Request, reply: Reply, task: Task, context: Context) -> 
         (request.prefix if request.messages else _opening(task)) + reply.text, task, reply.truncated
     )
     if request.until_defined and not extracted.fault:
-        extracted = Extracted(with_imports(extracted.code, task.preamble))
+        extracted = replace(extracted, code=with_imports(extracted.code, task.preamble, task.known))
     return verify(extracted, task, context)
 
 

@@ -60,7 +60,8 @@ def examples_suffice(task: Task) -> bool:
 
 def _applied(edit: Edit, candidate: Candidate, task: Task, context: Context) -> Candidate:
     history = "; ".join(filter(None, [candidate.mended, edit.description]))
-    return replace(verify(Extracted(edit.code), task, context), rung=candidate.rung, mended=history)
+    edited = Extracted(edit.code, omissions=candidate.omissions)
+    return replace(verify(edited, task, context), rung=candidate.rung, mended=history)
 
 
 def _expected_type(task: Task, index: int) -> type | None:

@@ -1,0 +1,33 @@
+"""Changing a file by whole lines, so that no other byte can change."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Change:
+    """The old lines `start` to `end`, counted as a slice, give way to `lines`."""
+
+    start: int
+    end: int
+    lines: Sequence[str]
+
+
+def changes_between(old: Sequence[str], new: Sequence[str]) -> list[Change]:
+    steps = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    return [Change(start, end, new[first:last]) for step, start, end, first, last in steps if step != "equal"]
+
+
+def applied(original: bytes, changes: Sequence[Change], encoding: str) -> bytes:
+    """Insertions at one place keep their order. Raises `UnicodeEncodeError` for what `encoding` lacks."""
+    mark = b"\xef\xbb\xbf" if encoding == "utf-8-sig" else b""
+    lines = original.removeprefix(mark).splitlines(keepends=True)
+    endings = [line[len(line.rstrip(b"\r\n")) :] for line in lines]
+    newline = max((b"\n", b"\r\n", b"\r"), key=endings.count)
+    for change in sorted(changes, key=lambda change: (change.start, change.end))[::-1]:
+        new = [line.encode(encoding.removesuffix("-sig")) + newline for line in change.lines]
+        if new and 0 < change.start == len(lines) and not lines[-1].endswith((b"\n", b"\r")):
+            lines[-1] += newline
+        lines[change.start : change.end] = new
+    return mark + b"".join(lines)
