@@ -167,7 +167,7 @@ def test_overloads_and_setters_stay():
     )
     assert (
         edited(overload + b"A = 1\n", "def inc(x):\n    return x\n")
-        == overload + b"\n\ndef inc(x):\n    return x\nA = 1\n"
+        == overload + b"\n\ndef inc(x):\n    return x\n\n\nA = 1\n"
     )
     old = b"class A:\n    @property\n    def inc(self):\n        pass\n" + setter
     assert edited(old, "def inc(self):\n    return 1\n", owner="A") == old.replace(b"pass", b"return 1")

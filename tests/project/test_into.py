@@ -256,7 +256,9 @@ def test_a_class_stub_is_filled_in_from_its_tests():
         specloom.solve("Box", into="box.py", tests="tests/test_box.py", model=Scripted(reply)).status
         == "verified"
     )
-    assert Path("box.py").read_text() == stub.replace("...", "return x + self.STEP", 1) + "\n    STEP = 1\n"
+    assert Path("box.py").read_text() == stub.replace("...", "return x + self.STEP", 1).replace(
+        "    def put", "    STEP = 1\n\n    def put"
+    )
 
 
 def test_a_package_with_no_init_and_a_test_that_uses_only_a_fixture():

@@ -1,4 +1,5 @@
 import ast
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -6,8 +7,9 @@ from hypothesis import strategies as st
 
 from specloom.core.checks import Outcome
 from specloom.core.task import Task
-from specloom.source.extract import extract, with_imports
+from specloom.source.extract import Extracted, extract, with_imports
 from specloom.source.finish import end_of_definition
+from specloom.source.mends import mended
 from specloom.source.steps import cut_step
 from specloom.source.tidy import assemble
 
@@ -208,3 +210,123 @@ def test_set_up_is_not_mistaken_for_a_demo(before, used, after):
 def test_a_demo_cannot_change_a_constant():
     code = "STEP = 1\n\n\ndef inc(x):\n    return x + STEP\n"
     assert extract(f"{code}STEP = 10\ndef main():\n    print(inc(STEP))\nmain()", INC).code == code
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "```diff\n-def inc(x):\n-    ...\n+def inc(x):\n+    return x + 1\n```",
+        "```python\n def inc(x):\n-    return x\n+    return x + 1\n```",
+        "--- /dev/null\n+++ b/inc.py\n@@ -0,0 +1,2 @@\n+def inc(x):\n+    return x + 1\n",
+        "```patch\n@@ -2 +2 @@\n-    pass\n+    return x + 1\n```",
+        f"```python\n# coding: cp1252\n{RIGHT}```",
+        f"```python\nimport os\n# Run-length encoding: none\n{RIGHT}```",
+    ],
+)
+def test_diffs_and_coding_lines_leave_the_function(reply):
+    assert extract(reply, INC) == Extracted(RIGHT)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("x &lt; 2", "x < 2"),
+        ("x if x &gt;= 0 else &quot;a&amp;b&quot;", 'x if x >= 0 else "a&b"'),
+        ("&#39;a&#x27;", "'a'"),
+        ("x.replace('<', '&lt;')  # Not &gt;", "x.replace('<', '&lt;')  # Not &gt;"),
+    ],
+)
+def test_html_entities_are_decoded_only_where_they_stand_for_code(written, meant):
+    assert extract(f"def inc(x):\n    return {written}", INC).code == f"def inc(x):\n    return {meant}\n"
+
+
+def deep_bodies(count):
+    return [
+        "if x == 0: return 0\n" + "".join(f"    elif x == {n}: return {n}\n" for n in range(count)),
+        "return x" + " + 1" * count,
+        "return x" + ".real" * (count // 2),
+        "return " + "{1: " * min(count // 2, 190) + "x" + "}" * min(count // 2, 190),
+    ]
+
+
+@pytest.mark.parametrize("kind", ["function", "program"])
+@pytest.mark.parametrize("body", [*deep_bodies(300), *deep_bodies(3000)], ids=range(8))
+def test_a_reply_that_is_too_deep_is_a_syntax_fault(body, kind):
+    found = extract(f"```python\ndef inc(x):\n    {body}\n```", replace(INC, kind=kind))
+    assert (found.code, found.fault, "limit" in found.cause) == ("", Outcome.SYNTAX, True)
+
+
+@pytest.mark.parametrize("body", deep_bodies(180), ids=range(4))
+def test_a_reply_within_the_limit_can_be_walked(body):
+    found = extract(f"def inc(x):\n    {body}", INC)
+    assert (found.fault, mended(found.code, INC)) == (None, None)
+    assert ast.unparse(ast.parse(found.code)).startswith("def inc")
+
+
+def test_a_broken_helper_is_a_needed_omission():
+    (omission,) = extract(
+        "def step(x):\n    return x +\ndef inc(x):\n    return x and step(x)", INC
+    ).omissions
+    assert ("`step`" in omission.text, omission.needed) == (True, True)
+
+
+def test_a_change_to_the_preamble_is_left_out_and_named():
+    task = replace(INC, preamble="def step():\n    return 1\n")
+    code = "def inc(x):\n    return x + step()\n"
+    assert extract(task.preamble + code, task) == Extracted(code)
+    found = extract(task.preamble.replace("1", "2") + code, task)
+    assert (found.code, [("`step`" in each.text, each.needed) for each in found.omissions]) == (
+        code,
+        [(True, True)],
+    )
+
+
+@pytest.mark.parametrize("statement", ["from math import pow", "from math import *"])
+def test_an_import_leaves_the_preambles_names_alone(statement):
+    found = extract(
+        f"{statement}\ndef inc(x):\n    return pow(x, 1)", replace(INC, preamble="A = pow(2, 3, 5)\n")
+    )
+    assert found.code == "def inc(x):\n    from math import pow\n\n    return pow(x, 1)\n"
+
+
+def test_no_import_is_added_for_a_name_that_the_file_has():
+    code = "def inc(x):\n    return np.add(x, 1)\n"
+    assert mended(code, replace(INC, known=("np",))) is None
+    assert "import" in mended(code, INC).description
+
+
+def test_a_second_function_that_the_requirement_names_is_kept():
+    code = f"{RIGHT}\n\ndef dec(x):\n    return x - 1\n"
+    assert extract(code, replace(INC, requirement="inc(x) and its inverse dec(x)")) == Extracted(code)
+
+
+HEADING = '#!/usr/bin/env python\n"""Count words."""\n'
+MAIN = "def main():\n    print(len(sys.argv))\n"
+GUARD = 'if __name__ == "__main__":\n    main()\n'
+
+
+@pytest.mark.parametrize("requirement", ["a script that counts words", "count the words that I pass"])
+def test_a_script_is_kept_whole(requirement):
+    script = f"{HEADING}\nimport sys\n\n\n{MAIN}\n\n{GUARD}"
+    reply = script.replace("python\n", "python\n# coding: latin-1\n")
+    assert extract(f"```python\n{reply}```\nRun:\n```\ncount a b\n```", Task(requirement)).code == script
+    assert with_imports(script.replace("import sys\n\n\n", ""), "") == script
+
+
+@pytest.mark.parametrize(
+    "rest", [f"{MAIN}main()", "print(len(sys.argv))", GUARD.replace("main()", "print(len(sys.argv))")]
+)
+def test_a_script_gets_the_guard_or_the_main_that_it_lacks(rest):
+    found = extract(f"```python\nimport sys\n\n\n{rest}\n```", Task("a CLI that counts words"))
+    assert found.code == f"import sys\n\n\n{MAIN}\n\n{GUARD}"
+
+
+def test_a_guard_stays_with_a_function_only_where_a_command_was_asked_for():
+    code = f"import sys\n\n\n{RIGHT}\n\nif __name__ == '__main__':\n    print(inc(int(sys.argv[1])))\n"
+    assert extract(code, replace(INC, requirement="inc(x), and a CLI for it")).code == code
+    assert extract(code, INC).code == RIGHT
+
+
+@pytest.mark.parametrize("requirement", ["add one", "a program to add one", "a function for my script"])
+def test_a_guard_that_only_shows_a_function_off_is_dropped(requirement):
+    assert extract(f"{RIGHT}if __name__ == '__main__':\n    print(inc(1))", Task(requirement)).code == RIGHT

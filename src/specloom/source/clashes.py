@@ -48,12 +48,12 @@ def fit_imports(
         if use.node.lineno in delivered:
             uses.setdefault(use.name, []).append(use)
     fitted = FittedImports(reply.text)
-    if LAZY_ANNOTATIONS in reply.imports and LAZY_ANNOTATIONS not in file.imports:
+    if _is_lazy(reply.imports) and not _is_lazy(file.imports):
         annotated = {name for name in uses for use in uses[name] if use.kind == "annotation"}
         fitted.imports += [LAZY_ANNOTATIONS] * bool(
             annotated - BUILTINS or (annotated and not file.tree.body)
         )
-    is_lazy = LAZY_ANNOTATIONS in [*file.imports, *fitted.imports]
+    is_lazy = _is_lazy([*file.imports, *fitted.imports])
     local: dict[Function, list[Imported]] = {}
     renamed: list[tuple[Use, str]] = []
     for wanted in _wanted(reply, file, uses, offered, fitted.omissions):
@@ -85,6 +85,10 @@ def hides(file: Module, wanted: Imported) -> bool:
     in_force = imported_by(*file.binders.get(wanted.name, ()))
     is_same = any(_meaning(file, each) == _meaning(file, wanted) for each in in_force)
     return wanted.name in file.taken and not (is_same or _has(file, wanted))
+
+
+def _is_lazy(imports: Sequence[Imported]) -> bool:
+    return any(replace(each, alias="") == LAZY_ANNOTATIONS for each in imports)
 
 
 def _wanted(

@@ -12,20 +12,31 @@ METHOD_KINDS = frozenset({"staticmethod", "classmethod", "property", "cached_pro
 
 def find_definition(module: ast.Module, name: str, owner: str) -> Definition | None:
     """The one in force, or of several in force (branches, a property's parts) the one that is unwritten."""
-    scope = find_definition(module, owner, "") if owner else module
-    if not scope:
-        return None
-    in_force: list[Definition] = []
-    for node in namesakes(scope.body, name):
-        if node in scope.body:
-            in_force = [each for each in in_force if role_of(each) != role_of(node)]
-        in_force += [node] * (role_of(node) != "overload")
+    scope = find_owner(module, name, owner) if owner else module
+    return max(reversed(_in_force(scope.body, name)), key=_merit, default=None) if scope else None
 
-    def merit(node: Definition) -> tuple[bool, ...]:
-        # `pass` is also how a branch says that there is nothing to do.
-        return is_stub(node) and isinstance(node.body[-1], ast.Raise), is_stub(node), not role_of(node)
 
-    return max(reversed(in_force), key=merit, default=None)
+def find_owner(module: ast.Module, name: str, owner: str) -> Definition | None:
+    """Where each platform has its own version of a class, the one whose method `name` is meant."""
+
+    def merit(home: Definition) -> tuple[object, ...]:
+        return max(map(_merit, _in_force(home.body, name)), default=()), not is_stub(home)
+
+    return max(reversed(_in_force(module.body, owner)), key=merit, default=None)
+
+
+def _in_force(body: Sequence[ast.stmt], name: str) -> list[Definition]:
+    found: list[Definition] = []
+    for node in namesakes(body, name):
+        if node in body:
+            found = [each for each in found if role_of(each) != role_of(node)]
+        found += [node] * (role_of(node) != "overload")
+    return found
+
+
+def _merit(node: Definition) -> tuple[bool, ...]:
+    # `pass` is also how a branch says that there is nothing to do.
+    return is_stub(node) and isinstance(node.body[-1], ast.Raise), is_stub(node), not role_of(node)
 
 
 def namesakes(body: Sequence[ast.stmt], name: str) -> list[Definition]:

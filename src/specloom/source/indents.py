@@ -38,6 +38,8 @@ def reindented(
     for number in span:
         line = lines[number - 1]
         if number not in frozen:
+            # Python counts indentation from the last form feed.
+            line = re.sub(r"^\s*\f", "", line)
             margin, depth = leading(line).removeprefix(old), 0
             while own_unit and margin.startswith(own_unit):
                 margin, depth = margin.removeprefix(own_unit), depth + 1

@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Mapping, Sequence
 
-from specloom.source.definitions import bound_by, find_definition, namesakes
+from specloom.source.definitions import bound_by, namesakes
 from specloom.source.rewrite import Rewriter
 from specloom.source.scopes import uses_in
-from specloom.source.syntax import Definition, Function, defines, last_line
+from specloom.source.syntax import Definition, Function, last_line
 from specloom.source.tidy import is_main_guard
 
 
@@ -17,12 +17,10 @@ def add_statements(out: Rewriter, name: str, helpers: Sequence[ast.stmt], added:
     """
     body = list(out.file.tree.body)
     guard = body.pop() if body and is_main_guard(body[-1]) else None
-    old = find_definition(out.file.tree, name, "") or next(iter(namesakes(body, name)), None)
+    old = next(iter(namesakes(body, name)), None)
     # A place is the count of the file's statements above it. The one after the last is below `added`.
     end = len(body)
     usual = next((at for at, node in enumerate(body) if old and last_line(node) >= old.lineno), end)
-    while 0 < usual < end and defines(body[usual - 1], name):
-        usual -= 1
     exists_at = {name: end + 1} | {each: at + 1 for at, node in enumerate(body) for each in bound_by(node)}
     functions = {node.name: node for node in helpers if isinstance(node, Function)}
     places: dict[int, list[ast.stmt]] = {}
@@ -52,7 +50,11 @@ def add_statements(out: Rewriter, name: str, helpers: Sequence[ast.stmt], added:
 def _read_on_load(node: ast.stmt, functions: Mapping[str, Function]) -> set[str]:
     """With what the new functions that it calls read."""
     names = {use.name for use in uses_in(node) if not use.function and use.kind != "hint"}
-    names |= bound_by(node) if isinstance(node, ast.AugAssign) else set()
+    if isinstance(node, ast.Expr | ast.AugAssign):
+        # As in `__all__ += ["name"]`.
+        names |= bound_by(node) | {
+            str(each.value) for each in ast.walk(node) if isinstance(each, ast.Constant)
+        }
     waiting = list(names)
     while waiting:
         if function := functions.get(waiting.pop()):

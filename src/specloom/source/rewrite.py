@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from specloom.core.draft import Omission
 from specloom.source.changes import Change
-from specloom.source.copies import form
+from specloom.source.copies import form, repeats
 from specloom.source.decorators import merged
-from specloom.source.definitions import below_docstring, is_filler, role_of
+from specloom.source.definitions import below_docstring, bound_by, is_filler, role_of
 from specloom.source.indents import leading, reindented, text_after, text_before
 from specloom.source.scopes import CODING_LINE, Module
 from specloom.source.syntax import Definition, Function, first_line, is_stub, last_line, mentioned
@@ -26,13 +26,17 @@ class Rewriter:
 
     def replace(self, old: Definition, new: Definition) -> None:
         self._decorate(old, new)
-        if not is_stub(old) or isinstance(old, Function) != isinstance(new, Function):
+        if isinstance(old, Function) and isinstance(new, Function) and is_stub(old):
+            self._fill_function(old, new)
+        elif (
+            isinstance(old, ast.ClassDef)
+            and isinstance(new, ast.ClassDef)
+            and (is_stub(old) or _elides(new, old))
+        ):
+            self._fill_class(old, new)
+        else:
             lines = self._take(new, new.lineno, last_line(new), self._margin(old))
             self.changes.append(Change(old.lineno - 1, last_line(old), lines))
-        elif isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef):
-            self._fill_class(old, new)
-        elif isinstance(old, Function) and isinstance(new, Function):
-            self._fill_function(old, new)
 
     def lines_of(self, nodes: Sequence[ast.stmt], margin: str) -> list[str]:
         """Statements of the reply, spaced as PEP 8 has it."""
@@ -56,8 +60,7 @@ class Rewriter:
     def insert_after(self, sibling: ast.stmt, nodes: Sequence[ast.stmt]) -> None:
         if nodes:
             at, margin = self._end_with_comments(sibling), self._margin(sibling)
-            is_run = isinstance(sibling, ast.Assign | ast.AnnAssign) and not isinstance(nodes[0], Definition)
-            above = [] if is_run else _gap(self.file.lines[at - 1 : at], margin, sibling, nodes[0])
+            above = _gap(self.file.lines[at - 1 : at], margin, sibling, nodes[0])
             is_closed = isinstance(nodes[-1], Definition) and not margin
             below = _gap(self.file.lines[at:], margin, nodes[-1]) if is_closed else []
             self.changes.append(Change(at, at, [*above, *self.lines_of(nodes, margin), *below]))
@@ -69,19 +72,24 @@ class Rewriter:
         self.changes.append(Change(at, at, [*above, *self.lines_of(nodes, "")]))
 
     def add_members(self, home: Definition, nodes: Sequence[ast.stmt]) -> None:
-        """Attributes go above the class's first method, and methods at its end."""
-        if not nodes:
-            return
-        if text_before(self.file.lines, home.body[0]).strip() or all(map(is_filler, home.body)):
-            margin = self._inner_margin(home)
+        """Attributes go above the class's first method unless they need what follows, and the rest last."""
+        from_first = list(itertools.dropwhile(lambda each: not isinstance(each, Function), home.body))
+        methods = [each for each in nodes if isinstance(each, Function)]
+        later = {name for each in [*from_first, *methods] for name in bound_by(each)}
+        attributes, aliases = list[ast.stmt](), list[ast.stmt]()
+        for node in (each for each in nodes if each not in methods):
+            is_late = bool(mentioned(node) & later - bound_by(node))
+            (aliases if is_late else attributes).append(node)
+            later |= bound_by(node) if is_late else set()
+        every = [*attributes, *methods, *aliases]
+        if from_first:
+            self.insert_before(from_first[0], attributes)
+            self.insert_after(home.body[-1], [*methods, *aliases])
+        elif every and (text_before(self.file.lines, home.body[0]).strip() or all(map(is_filler, home.body))):
             gap = [""] * (len(below_docstring(home)) < len(home.body))
-            self._replace_placeholder(home, [*gap, *self.lines_of(nodes, margin)])
-            return
-        if first := next((each for each in home.body if isinstance(each, Function)), None):
-            attributes = list(itertools.takewhile(lambda each: not isinstance(each, Function), nodes))
-            self.insert_before(first, attributes)
-            nodes = nodes[len(attributes) :]
-        self.insert_after(home.body[-1], nodes)
+            self._replace_placeholder(home, [*gap, *self.lines_of(every, self._inner_margin(home))])
+        else:
+            self.insert_after(home.body[-1], every)
 
     def _decorate(self, old: Definition, new: Definition) -> None:
         decorators = merged(old.decorator_list, new.decorator_list, keeps_kind=is_stub(old))
@@ -102,26 +110,23 @@ class Rewriter:
             self.changes.append(Change(first_line(old) - 1, old.lineno - 1, lines))
 
     def _fill_class(self, old: ast.ClassDef, new: ast.ClassDef) -> None:
+        """Member by member. What the reply doesn't write stays."""
         if bases := {*map(ast.unparse, new.bases)} - {*map(ast.unparse, old.bases), "object"}:
-            if (
-                not old.bases
-                and not old.keywords
-                and not any(isinstance(each, Function) for each in old.body)
-            ):
+            if not old.bases and not old.keywords and all(map(is_filler, old.body)):
                 self._replace_heading(old, new)
                 return
-            text = f"The reply's base class `{min(bases)}` was left out, as the stub's own heading stays."
+            text = f"The reply's base class `{min(bases)}` was left out, as the class's own heading stays."
             self.omissions.append(Omission(text, needed=True))
-        stubs = {(each.name, role_of(each)): each for each in old.body if isinstance(each, Definition)}
-        others = []
-        for member in (each for each in new.body if not is_filler(each)):
-            key = (getattr(member, "name", ""), role_of(member))
-            if key not in stubs:
+        present, others = _members(old), []
+        for key, member in _members(new).items():
+            if not (own := present.get(key)):
                 others.append(member)
-            elif isinstance(member, Definition) and not is_stub(member):
-                written = [each for each in new.body if (getattr(each, "name", ""), role_of(each)) == key]
-                if member is written[-1]:
-                    self.replace(stubs[key], member)
+            elif isinstance(own, Definition) and isinstance(member, Definition):
+                if not repeats(member, [own]):
+                    self.replace(own, member)
+            elif not repeats(member, [own]):
+                lines = self._take(member, first_line(member), last_line(member), self._margin(own))
+                self.changes.append(Change(first_line(own) - 1, last_line(own), lines))
         self.add_members(old, others)
 
     def _replace_heading(self, old: ast.ClassDef, new: ast.ClassDef) -> None:
@@ -209,9 +214,29 @@ class Rewriter:
         return end
 
 
+def _members(node: ast.ClassDef) -> dict[object, ast.stmt]:
+    """Each under a key that is the same in another version of the class."""
+    return {
+        (*sorted(bound_by(each)), role_of(each))
+        if bound_by(each) and role_of(each) != "overload"
+        else form(each): each
+        for each in node.body
+        if not is_filler(each)
+    }
+
+
+def _elides(new: ast.ClassDef, old: ast.ClassDef) -> bool:
+    """Whether `...` stands for parts of the old class, beside those that the reply writes."""
+    written = {key for key, each in _members(old).items() if not is_stub(each)}
+    skips = any(is_stub(each) and key in written for key, each in _members(new).items())
+    return not is_stub(new) and (skips or any(map(is_filler, below_docstring(new))))
+
+
 def _gap(outwards: Sequence[str], margin: str, *neighbours: ast.stmt) -> list[str]:
     """The blank lines that PEP 8 wants between `neighbours`, less those that `outwards` begins with."""
     wanted = 2 if not margin and any(isinstance(each, Definition) for each in neighbours) else 1
+    if len(neighbours) > 1 and all(isinstance(each, ast.Assign | ast.AnnAssign) for each in neighbours):
+        wanted = 0
     return [""] * (wanted - next((at for at, line in enumerate(outwards) if line.strip()), wanted))
 
 

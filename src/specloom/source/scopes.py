@@ -22,7 +22,7 @@ from specloom.source.tidy import Import
 
 # Python reads either of a file's first two lines for this.
 CODING_LINE = re.compile(r"[ \t\f]*#.*?coding[:=][ \t]*[-\w.]+")
-# A `hint` is an annotation that is never evaluated: it is quoted, or belongs to a local variable.
+# A `hint` is never evaluated: it is a quoted or a local variable's annotation, or under `TYPE_CHECKING`.
 Kind = Literal["value", "annotation", "hint"]
 
 
@@ -162,8 +162,11 @@ def uses_in(tree: ast.AST) -> Iterator[Use]:
             local = local.union(*map(bound_by, targets))
         hint = getattr(node, "annotation", None) or getattr(node, "returns", None)
         hint_kind: Kind = "hint" if function and isinstance(node, ast.AnnAssign) else "annotation"
+        unrun = node.body if isinstance(node, ast.If) and is_for_type_checkers(node) else ()
         for child in ast.iter_child_nodes(node):
-            if child in body:
+            if child in unrun:
+                waiting.append((child, function, local, "hint"))
+            elif child in body:
                 waiting.append(
                     (child, function or (node if isinstance(node, Function) else None), inner, kind)
                 )

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 from specloom.core.task import Task
 from specloom.source.definitions import is_filler
-from specloom.source.indents import reindented
+from specloom.source.indents import leading, reindented
 from specloom.source.scopes import CODING_LINE, Module
 from specloom.source.segments import Segment, Statement
-from specloom.source.syntax import Definition, Function, first_line, last_line, mentioned, parse
+from specloom.source.syntax import Definition, Function, last_line, mentioned, parse
 from specloom.source.tidy import Import, is_main_guard
 
-SCRIPT_WORDS = re.compile(r"(?i)\b(?:script|cli|command[- ]line|program|executable|__main__)\b")
+SCRIPT_WORDS = re.compile(r"\b(?:script|cli|command[- ]line|executable|__main__)\b")
 ARGUMENT_READERS = frozenset({"argv", "argparse", "ArgumentParser", "click", "typer", "fire", "getopt"})
 
 
@@ -31,30 +31,31 @@ def script_in(segments: Sequence[Segment], task: Task) -> str | None:
         script = Module(
             (whole or "\n\n\n".join(each.text for each in segment.statements if each.node)) + "\n"
         )
-        if task.name and task.name not in script.binders:
+        if (task.name and task.name not in script.binders) or not _is_script(nodes, task):
             return None
-        if entry_point(segment.statements, task):
-            return script.text
-        is_wanted = SCRIPT_WORDS.search(task.requirement) and not task.name
-        return _guarded(script) if is_wanted and not any(map(is_main_guard, nodes)) else None
+        is_whole = any(map(is_main_guard, nodes)) and any(isinstance(node, Definition) for node in nodes)
+        return script.text if is_whole else _guarded(script)
     return None
 
 
 def entry_point(statements: Sequence[Statement], task: Task) -> Statement | None:
     """A `__main__` guard that is more than a demo."""
     guard = next((each for each in statements if is_main_guard(each.node)), None)
-    if not guard:
-        return None
-    nodes = [each.node for each in statements if each.node]
-    is_asked = bool(SCRIPT_WORDS.search(task.requirement))
-    reads_arguments = bool(mentioned(*nodes) & ARGUMENT_READERS)
-    if task.examples or task.stub or task.known:
-        return guard if is_asked and reads_arguments else None
+    return guard if guard and _is_script([each.node for each in statements if each.node], task) else None
+
+
+def _is_script(nodes: Sequence[ast.stmt], task: Task) -> bool:
+    words, names = task.requirement.lower(), mentioned(*nodes)
+    is_asked, reads_arguments = bool(SCRIPT_WORDS.search(words)), bool(names & ARGUMENT_READERS)
+    reads_input, is_guarded = bool(names & {"input", "stdin"}), any(map(is_main_guard, nodes))
+    if task.name or task.examples:
+        return is_asked and (reads_arguments or reads_input or task.name == "main")
+    if re.search(r"\b(?:function|class)\b", words):
+        return is_guarded and (reads_arguments or (is_asked and reads_input))
+    definitions = [node for node in nodes if isinstance(node, Definition)]
     # With nothing to pass to any function, there is nothing to demonstrate.
-    only_runs = all(
-        isinstance(node, Function) and not node.args.args for node in nodes if isinstance(node, Definition)
-    )
-    return guard if is_asked or reads_arguments or (only_runs and not task.name) else None
+    only_runs = all(isinstance(node, Function) and not node.args.args for node in definitions)
+    return is_asked or reads_arguments or ("program" in words and reads_input) or (only_runs and is_guarded)
 
 
 def heading_of(code: str) -> str:
@@ -85,19 +86,27 @@ def _is_call(node: ast.stmt) -> bool:
 
 
 def _guarded(script: Module) -> str | None:
-    """What follows the last definition or import goes behind a guard, in a `main` where there is no other."""
+    """What follows the last definition or import goes behind a guard.
+
+    A script with no definition gets a `main`, since loading one is how it is checked.
+    """
     body = script.tree.body
-    tail = list(itertools.takewhile(lambda node: not isinstance(node, Definition | Import), reversed(body)))[
-        ::-1
-    ]
-    tail = list(itertools.dropwhile(is_filler, tail))
-    if not tail or not any(isinstance(each, ast.Call) for node in tail for each in ast.walk(node)):
+    start = max((at + 1 for at, node in enumerate(body) if isinstance(node, Definition | Import)), default=0)
+    tail = list(itertools.dropwhile(is_filler, body[start:]))
+    if not any(isinstance(each, ast.Call) for node in tail for each in ast.walk(node)):
         return None
-    start, unit = script.start_with_comments(tail[0]), script.unit
-    span = range(start + 1, last_line(tail[-1]) + 1)
-    block = ast.If(ast.Constant(True), tail, [], lineno=first_line(tail[0]))
-    run = "\n".join(reindented(script.lines, block, span, "", unit))
+    ends = [script.start_with_comments(tail[0]), *map(last_line, tail)]
+    run: list[str] = []
+    for node, (above, end) in zip(tail, itertools.pairwise(ends), strict=True):
+        if is_main_guard(node) and isinstance(node, ast.If) and node.body[0].lineno > node.lineno:
+            margin = leading(script.lines[node.body[0].lineno - 1])
+            span = range(node.lineno + 1, last_line(node.body[-1]) + 1)
+            run += reindented(script.lines, node, span, margin, script.unit)
+        else:
+            run += reindented(script.lines, node, range(above + 1, end + 1), "", script.unit)
     guard = 'if __name__ == "__main__":'
-    has_definitions = any(isinstance(node, Definition) for node in body)
-    parts = [f"{guard}\n{run}"] if has_definitions else [f"def main():\n{run}", f"{guard}\n{unit}main()"]
-    return "\n\n\n".join(filter(None, ["\n".join(script.lines[:start]).rstrip(), *parts])) + "\n"
+    if any(isinstance(node, Definition) for node in body):
+        parts = ["\n".join([guard, *run])]
+    else:
+        parts = ["\n".join(["def main():", *run]), f"{guard}\n{script.unit}main()"]
+    return "\n\n\n".join(filter(None, ["\n".join(script.lines[: ends[0]]).rstrip(), *parts])) + "\n"

@@ -52,7 +52,7 @@ def selected(
 
 
 def _without_trial_values(own: Sequence[Statement], targets: set[str], task: Task) -> list[Statement]:
-    """Below the definition, a statement that sets the file's data without using the reply's is a demo's."""
+    """Below the definition, a statement that sets the file's variables and uses nothing new is a demo."""
     start = next((at for at, each in enumerate(own) if each.names[0] & targets), len(own))
     known = {*task.known}
     defined = {each.node.name for each in own if isinstance(each.node, Definition)} - known | targets
@@ -60,12 +60,8 @@ def _without_trial_values(own: Sequence[Statement], targets: set[str], task: Tas
     def is_trial(each: Statement) -> bool:
         if isinstance(each.node, Definition | Import) or each.names[1] & defined:
             return False
-        is_constant = any(name.isupper() or name == "__all__" for name in each.names[0])
-        return (
-            bool((each.names[0] | changed_by(each)) & known)
-            and not is_constant
-            and "__all__" not in each.text
-        )
+        changed = (each.names[0] | changed_by(each)) & known
+        return bool(changed - {"__all__"}) and not any(map(str.isupper, each.names[0]))
 
     return [*own[:start], *(each for each in own[start:] if not is_trial(each))]
 
@@ -77,23 +73,26 @@ def _wanted(
     known = {*task.known}
     in_own = {name for each in own for name in each.names[0]}
     elsewhere = [each for each in others if not each.names[0] & (in_own | targets)]
-    for each in [*without_demos(own, roots), *without_demos(elsewhere, roots)]:
-        node, (binds, reads) = each.node, each.names
-        if isinstance(node, Import):
-            continue
-        if isinstance(node, Definition):
-            is_member = bool(task.owner) and is_method(node)
-            is_named = re.search(rf"`{node.name}`|\b{node.name}\(", task.requirement)
-            is_registered = mentioned(*node.decorator_list) & targets
-            is_wanted = (is_member or node.name in known or is_named or is_registered) and not is_stub(node)
-        else:
-            registers = isinstance(node, ast.Expr) and reads & targets and reads & known
-            edits = binds & known or (changed_by(each) & known and (reads & targets or each in own))
-            is_wanted = bool(registers or edits) and (
-                each in own or bool(reads & targets or all(map(str.isupper, binds)))
-            )
-        if is_wanted:
-            yield each
+    for block in (own, elsewhere):
+        for each in without_demos(block, roots):
+            node, (binds, reads) = each.node, each.names
+            if isinstance(node, Definition):
+                is_wanted = not is_stub(node) and (
+                    node.name in known
+                    or (task.owner and is_method(node))
+                    or mentioned(*node.decorator_list) & targets
+                    or re.search(rf"`{node.name}`|\b{node.name}\(", task.requirement)
+                )
+            elif reads & targets:
+                # A registration, or a table of the file that now lists the definition.
+                is_wanted = binds & known if binds else reads & known
+            elif block is own:
+                is_wanted = (binds | changed_by(each)) & known
+            else:
+                # Other blocks are mostly demos, whose variables may have any name.
+                is_wanted = any(map(str.isupper, binds & known))
+            if is_wanted and not isinstance(node, Import):
+                yield each
 
 
 def _dropped(

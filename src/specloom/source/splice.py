@@ -21,6 +21,7 @@ from specloom.source.copies import (
 from specloom.source.definitions import (
     binders_in,
     bound_by,
+    find_owner,
     is_filler,
     is_method,
     last_name,
@@ -31,7 +32,7 @@ from specloom.source.definitions import find_definition as find_definition
 from specloom.source.placement import add_statements
 from specloom.source.rewrite import Rewriter
 from specloom.source.scopes import Imported, Module, one_statement_a_line, uses_in
-from specloom.source.syntax import Definition, Function, is_stub, mentioned
+from specloom.source.syntax import Definition, Function, defines, is_stub, mentioned
 from specloom.source.tidy import Import, is_main_guard
 
 
@@ -69,7 +70,7 @@ class _Placer:
 
     def place(self) -> Rewriter:
         file, task = self.out.file, self.task
-        home = find_definition(file.tree, task.owner, "") if task.owner else None
+        home = find_owner(file.tree, task.name, task.owner) if task.owner else None
         known = _members(file, home) if home else {}
         targets, members, statements = self._sorted(home)
         statements = [node for node in statements if self._is_new(node)]
@@ -78,9 +79,8 @@ class _Placer:
         self.copies += [(node, (), task.owner) for node in members if node not in used]
         added = self._rewrite_targets(targets, home)
         if home:
-            self.out.add_members(
-                home, sorted([*added, *(each for each in members if each in used)], key=_kind)
-            )
+            new = [*added, *(each for each in members if each in used)]
+            self.out.add_members(home, sorted(new, key=lambda each: not bound_by(each) & {*CONSTRUCTORS}))
         helpers = [node for node in statements if node in used]
         add_statements(self.out, task.owner or task.name, helpers, [] if home else added)
         new_code = NewCode(task, [*targets, *used], {**file.binders, **known})
@@ -112,9 +112,9 @@ class _Placer:
                 text = "The reply's `__main__` guard was left out, as the file has its own."
                 self.out.omissions.append(Omission(text, needed=True))
             return not guards
-        names = bound_by(node) - {"_"}
-        # A loop's variable is not what the loop is for.
-        if not names or isinstance(node, ast.For | ast.AugAssign):
+        names = bound_by(node)
+        # `_` is the usual name of a function that only its decorator keeps.
+        if not names or isinstance(node, ast.AugAssign) or (defines(node, "_") and node.decorator_list):
             return form(node) not in [form(each) for each in file.tree.body if type(each) is type(node)]
         if names & file.taken:
             self.copies.append((node, originals_of(node, file), ""))
@@ -157,6 +157,10 @@ class _Placer:
                 providers.setdefault(name, []).append(node)
         needs = {name for node in statements for name in mentions[node] - bound_by(node)} | left_out
         waiting = [*targets, *(node for node in statements if not bound_by(node) & needs)]
+        # As in `__radd__ = __add__`.
+        waiting += [
+            node for node in members if not isinstance(node, Function) and self.task.name in mentions[node]
+        ]
         waiting += [node for name in providers if is_asked_for(name, self.task) for node in providers[name]]
         used = set()
         while waiting:
@@ -215,10 +219,6 @@ def _members(file: Module, home: Definition) -> dict[str, list[ast.stmt]]:
 def _heading_of(node: ast.ClassDef) -> ast.ClassDef:
     heading = ast.ClassDef(**{**dict(ast.iter_fields(node)), "body": []})
     return ast.copy_location(heading, node)
-
-
-def _kind(node: ast.stmt) -> bool:
-    return isinstance(node, Function)
 
 
 def _signature(node: Definition) -> str:
