@@ -13,7 +13,7 @@ from specloom.source.definitions import is_filler, is_method, namesakes, role_of
 from specloom.source.diffs import patched
 from specloom.source.imports import imports_for
 from specloom.source.indents import shifted_out
-from specloom.source.scripts import heading_of, script_in, without_coding_line
+from specloom.source.programs import heading_of, script_in, without_coding_line
 from specloom.source.segments import Segment, Statement, segments_of, statements_in
 from specloom.source.selection import selected
 from specloom.source.syntax import (

@@ -10,8 +10,8 @@ from specloom.source.clashes import fit_imports, hides
 from specloom.source.copies import NewCode, originals_of
 from specloom.source.definitions import is_method, role_of
 from specloom.source.examples import source_of
+from specloom.source.programs import entry_point
 from specloom.source.scopes import Module, imported_by, one_statement_a_line
-from specloom.source.scripts import entry_point
 from specloom.source.segments import Statement, statements_in
 from specloom.source.syntax import Definition, is_stub, mentioned, names_in, undefined_names
 from specloom.source.tidy import Import, assemble, changed_by, lay_out, needed_by, without_demos
