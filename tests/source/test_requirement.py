@@ -157,7 +157,7 @@ def test_a_stub():
     assert task.stub.endswith('not a list\n    """')
     assert [example.text.split("\n")[-1] for example in task.examples] == [
         "xs == [1, 2]",
-        "tidy(None) raises TypeError",
+        "tidy(None) raises TypeError: not a list",
     ]
     assert read_task("\ufeff\r\n" + STUB.replace("\n", "\r\n")) == task
 
@@ -303,7 +303,7 @@ def test_lists():
         "gross(1)",
         "not gross(0)",
         "net = 5\ngross(net) == 6",
-        "net = 5\nwith raises(TypeError):\n    gross(None)",
+        "with raises(TypeError):\n    gross(None)",
     ]
 
 

@@ -5,8 +5,9 @@ import re
 from specloom.core.errors import InputError
 from specloom.core.ports import Choice
 from specloom.core.task import Example
-from specloom.source.examples import RAISES, equality, is_value, python_constants, raising, straighten
+from specloom.source.examples import ERROR_NAME, RAISES, equality, raising
 from specloom.source.syntax import BUILTINS, parse_expression
+from specloom.source.values import is_value, python_constants, straighten
 
 LONGEST_OPTION = 200
 
@@ -25,7 +26,7 @@ def is_offerable(behaviour: str) -> bool:
 def example_from(choice: Choice, answer: str) -> Example:
     """Raises `InputError` for an answer that is neither a value nor an exception."""
     answer, call = straighten(answer.strip()), choice.call
-    named = re.fullmatch(rf"{RAISES}|(?P<bare>[A-Z]\w*(?:Error|Exception))", answer)
+    named = re.fullmatch(rf"{RAISES}|(?P<bare>{ERROR_NAME})", answer)
     if named and ((error := named["error"] or named["bare"]) in BUILTINS or error.islower()):
         # The call may be in the set-up, where the example looks at an argument afterwards.
         return raising("\n".join(filter(None, [call.setup, call.expression])), error, "answer")

@@ -1,52 +1,46 @@
 """One example as a person types it, turned into test code that reads the same in the sandbox and in pytest.
 
-Besides the function, that code may use `raises(Error)` and `shown(lambda: ...)`, the text that
-an interactive session would display.
+Besides the function, that code may use `raises`, as pytest's.
 """
 
 import ast
 import re
-import textwrap
 from collections.abc import Iterator
 
 from specloom.core.checks import Doctest, Statements
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Origin
+from specloom.source.assertions import as_assert
+from specloom.source.awaiting import runnable
 from specloom.source.imports import import_for
-from specloom.source.syntax import module_of, parse, parse_expression, undefined_names, unix_newlines
+from specloom.source.syntax import (
+    module_of,
+    names_defined,
+    nested,
+    parse,
+    parse_expression,
+    text_of,
+    undefined_names,
+    unix_newlines,
+)
+from specloom.source.values import (
+    MAX_EXAMPLE_CHARACTERS,
+    MISLEADING,
+    STRING,
+    python_constants,
+    straighten,
+    without_strings,
+)
+from specloom.source.values import is_value as is_value
 
-MAX_EXAMPLE_CHARACTERS = 20_000
-ARROW = r"-{1,3}>|={1,3}>|[–—]>|[→⇒➞➔➜⟶⟹↦]"
+MAX_EXAMPLES = 200
+ARROW = r"-{1,5}>|={1,5}>|[–—]{1,2}>|[→⇒➞➔➜➝➡⟶⟹↦]\ufe0f?"
 VERB = r"(?i:(?:(?:should|must|will) )?(?:returns?|gives?|equals?)|(?:should|must) be)\b:?"
-RAISES = r"(?i:(?:(?:should|must|will) )?(?:raises?|throws?)(?: an?)?)\s+`?(?P<error>[A-Za-z_][\w.]*)"
-SEPARATOR = re.compile(rf"(?:(?:{ARROW})\s*)?\b{RAISES}.*$|{ARROW}|\b{VERB}|(?<![=!<>])=(?!=)")
-STRING = r"""(?:'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")"""
-TYPOGRAPHY = re.compile(rf"{STRING}|[“”„]([^“”\n]*)[“”]|[‘’]((?:[^‘’\n]|’(?=\w))*)’|[\u00a0−]")
-FOREIGN_CONSTANTS = {"true": "True", "false": "False", "null": "None", "none": "None", "nil": "None"}
-VALUE_BUILDERS = {
-    *"bytes complex dict float frozenset int list range set str tuple".split(),
-    *"Counter Decimal Fraction Path date datetime timedelta".split(),
-}
-# Python would read these as a subtraction, a tuple and an exclusive or.
-MISLEADING = re.compile(r"\d{4}-\d\d-\d\d\b|-?\d{1,3}(?:,\d{3})+\b|[\d.]+ ?\^")
-HELPERS = {"raises", "shown"}
+RAISES = r"(?i:(?:(?:should|must|will) )?(?:raises?|throws?)(?: an?)?):?\s++`?(?P<error>[A-Za-z_][\w.]*+)"
+ERROR_NAME = r"[A-Z]\w*(?:Error|Exception)\b"
+SEPARATOR = re.compile(rf"(?:(?:{ARROW})\s*+)?\b{RAISES}[^\n]*+|{ARROW}|\b{VERB}|(?<![=!<>])=(?!=)")
+HELPERS = {"raises"}
 FORMS = "Write it like f(1) == 2, f(1) -> 2 or f(-1) raises ValueError."
-
-
-def straighten(text: str) -> str:
-    """Undo a word processor's quotes, spaces and minus signs, except inside real string literals."""
-
-    def plain(found: re.Match[str]) -> str:
-        if (quoted := found[1] if found[1] is not None else found[2]) is not None:
-            return f"'{quoted}'" if '"' in quoted else f'"{quoted}"'
-        return {"\u00a0": " ", "−": "-"}.get(found[0], found[0])
-
-    return TYPOGRAPHY.sub(plain, text)
-
-
-def python_constants(value: str) -> str:
-    pattern = rf"{STRING}|(?i:\b(?:{'|'.join(FOREIGN_CONSTANTS)})\b)"
-    return re.sub(pattern, lambda found: FOREIGN_CONSTANTS.get(found[0].lower(), found[0]), value)
 
 
 def equality(expression: str, value: str, origin: Origin, setup: str = "") -> Example:
@@ -57,16 +51,8 @@ def equality(expression: str, value: str, origin: Origin, setup: str = "") -> Ex
 def raising(statement: str, error: str, origin: Origin, setup: str = "") -> Example:
     # "raises an error" names no type.
     error = error.rstrip(".") if error.rstrip(".").rpartition(".")[2][0].isupper() else "Exception"
-    return _example(
-        setup, f"{statement} raises {error}", f"with raises({error}):\n{_indented(statement)}", origin
-    )
-
-
-def showing(expression: str, output: str, origin: Origin, setup: str = "") -> Example:
-    test = f"assert shown(lambda: {expression}) == {output!r}"
-    if not parse_expression(expression):
-        test = f"def session():\n{_indented(expression)}\nassert shown(session) == {output!r}"
-    return _example(setup, f"{expression} shows {output!r}", test, origin)
+    test = f"with raises({error}):\n{nested(statement)}"
+    return _example(setup, f"{statement} raises {error}", test, origin)
 
 
 def asserting(condition: str, origin: Origin, setup: str = "") -> Example:
@@ -80,11 +66,7 @@ def asserting(condition: str, origin: Origin, setup: str = "") -> Example:
 
 def _example(setup: str, text: str, test: str, origin: Origin) -> Example:
     lead = f"{setup}\n" if setup else ""
-    return Example(lead + text, Statements(lead + test), origin)
-
-
-def _indented(code: str) -> str:
-    return textwrap.indent(code, "    ")
+    return Example(lead + text, Statements(runnable(lead + test)), origin)
 
 
 def _operand(text: str) -> str:
@@ -101,8 +83,7 @@ def read_example(text: str, origin: Origin = "argument") -> Example:
             f"An example is over the limit of {MAX_EXAMPLE_CHARACTERS:,} characters. Shorten it."
         )
     text = straighten(unix_newlines(text).strip().strip("`"))
-    # Floats get a tolerance anyway, and the code needn't depend on pytest.
-    text = re.sub(r"\bpytest\.(?=raises\(|approx\()", "", text)
+    text = without_pytest(text)
     example = _comparison(python_constants(text), origin) or next(_separated(text, origin), None)
     if example is None:
         cause = "has no expected result" if parse(text) else "isn't valid Python"
@@ -110,12 +91,17 @@ def read_example(text: str, origin: Origin = "argument") -> Example:
     return example
 
 
+def without_pytest(code: str) -> str:
+    """The sandbox has its own `raises`, so most examples needn't depend on pytest."""
+    return re.sub(rf"({STRING})|\bpytest\.(?=raises\(|approx\()", r"\1", code)
+
+
 def _statements(text: str) -> list[tuple[str, ast.stmt]]:
-    tree = parse(text)
-    return [(ast.get_source_segment(text, node) or "", node) for node in tree.body] if tree else []
+    lines = text.split("\n")
+    return [(text_of(lines, node), node) for node in module_of(text).body]
 
 
-def _is_condition(node: ast.expr) -> bool:
+def is_condition(node: ast.expr) -> bool:
     match node:
         case ast.Compare() | ast.BoolOp() | ast.UnaryOp(op=ast.Not()):
             return True
@@ -125,12 +111,14 @@ def _is_condition(node: ast.expr) -> bool:
 
 
 def _as_test(source: str, node: ast.stmt) -> str:
+    if plain := as_assert(node):
+        return plain
     match node:
         # `f(1) == 2, 3` and `f(1) == 2, f(2) == 3` mean something other than Python makes of them.
         case ast.Assert(test=ast.Compare() as first, msg=ast.Compare() as second):
             return f"assert {ast.unparse(first)} and {ast.unparse(second)}"
         case ast.Expr(value=ast.Tuple(elts=[ast.Compare(ops=[ast.Eq()]) as first, *rest])):
-            if all(map(_is_condition, rest)):
+            if all(map(is_condition, rest)):
                 return f"assert {' and '.join(map(ast.unparse, [first, *rest]))}"
             _refuse_misleading(source.partition("==")[2].strip())
             return (
@@ -140,7 +128,7 @@ def _as_test(source: str, node: ast.stmt) -> str:
             match test.comparators:
                 case [ast.Call(func=ast.Name(id="approx"), args=[value], keywords=[])]:
                     return f"assert {ast.unparse(ast.Compare(test.left, test.ops, [value]))}"
-    return f"assert {source}" if isinstance(node, ast.Expr) and _is_condition(node.value) else source
+    return f"assert {source}" if isinstance(node, ast.Expr) and is_condition(node.value) else source
 
 
 def _refuse_misleading(value: str) -> None:
@@ -155,25 +143,24 @@ def _comparison(text: str, origin: Origin) -> Example | None:
     statements = _statements(text)
     lines = [_as_test(*statement) for statement in statements]
     if not lines or not re.match(r"assert\b", lines[-1]):
-        is_block = statements and re.search(r"(?m)^\s+assert\b|^with raises\(", lines[-1])
+        is_block = statements and re.search(r"(?m)^[ \t]+assert\b|^with raises\(", lines[-1])
         return _example("\n".join(lines[:-1]), lines[-1], lines[-1], origin) if is_block else None
     return asserting(lines[-1].removeprefix("assert").strip(), origin, "\n".join(lines[:-1]))
 
 
 def _separated(text: str, origin: Origin) -> Iterator[Example]:
-    outside_strings = re.sub(STRING, lambda found: "_" * len(found[0]), text)
-    for separator in list(SEPARATOR.finditer(outside_strings))[-20:]:
+    for separator in list(SEPARATOR.finditer(without_strings(text)))[-20:]:
         left = _statements(python_constants(text[: separator.start()].strip().removeprefix("assert ")))
         value = python_constants(text[separator.end() :].strip())
-        if not left or not isinstance(left[-1][1], ast.Expr):
+        if not left or not isinstance(left[-1][1], ast.Expr) or left[-1][0].startswith("print("):
             continue
         setup = "\n".join(_as_test(*statement) for statement in left[:-1])
-        if error := separator["error"] or (re.fullmatch(r"[A-Z]\w*(?:Error|Exception)", value) and value):
+        if error := separator["error"] or (re.fullmatch(ERROR_NAME, value) and value):
             yield raising(left[-1][0], error, origin, setup)
             continue
         _refuse_misleading(value)
         if node := parse_expression(value):
-            yield equality(left[-1][0], ast.get_source_segment(value, node) or value, origin, setup)
+            yield equality(left[-1][0], text_of(value, node), origin, setup)
 
 
 def source_of(example: Example) -> str:
@@ -189,7 +176,8 @@ def names_from_program(source: str) -> set[str]:
 def called_names(source: str) -> list[str]:
     calls = [node for node in ast.walk(module_of(source)) if isinstance(node, ast.Call)]
     calls.sort(key=lambda call: (call.lineno, call.col_offset))
-    return [call.func.id for call in calls if isinstance(call.func, ast.Name) and call.func.id not in HELPERS]
+    own = HELPERS | names_defined(source)
+    return [call.func.id for call in calls if isinstance(call.func, ast.Name) and call.func.id not in own]
 
 
 def call_and_value(example: Example) -> tuple[str, str] | None:
@@ -197,27 +185,5 @@ def call_and_value(example: Example) -> tuple[str, str] | None:
     source = source_of(example)
     match parse(source):
         case ast.Module(body=[ast.Assert(test=ast.Compare(left=call, ops=[ast.Eq()], comparators=[value]))]):
-            return ast.get_source_segment(source, call) or "", ast.get_source_segment(source, value) or ""
+            return text_of(source, call), text_of(source, value)
     return None
-
-
-def is_value(node: ast.AST | None) -> bool:
-    """Plain data: literals, arithmetic on them, and calls such as `set()` or `math.sqrt(2)`."""
-    match node:
-        case ast.Constant(value=value):
-            return value is not ...
-        case ast.List(elts=parts) | ast.Tuple(elts=parts) | ast.Set(elts=parts):
-            return all(map(is_value, parts))
-        case ast.Dict(keys=keys, values=values):
-            return all(map(is_value, [*keys, *values]))
-        case ast.UnaryOp(op=ast.USub() | ast.UAdd(), operand=operand):
-            return is_value(operand)
-        case ast.BinOp(left=left, right=right):
-            return is_value(left) and is_value(right)
-        case ast.Attribute(value=ast.Name(id=module)):
-            return module in ("math", "datetime", "decimal", "fractions")
-        case ast.Call(func=function, args=arguments, keywords=keywords):
-            builder = isinstance(function, ast.Name) and function.id in VALUE_BUILDERS
-            parts = [*arguments, *(keyword.value for keyword in keywords)]
-            return (builder or is_value(function)) and all(map(is_value, parts))
-    return False

@@ -6,9 +6,8 @@ from graphlib import CycleError, TopologicalSorter
 
 from specloom.core.ports import Question
 from specloom.core.task import Part
-from specloom.source.examples import straighten
-from specloom.source.prose import closing_bracket, leading_value
 from specloom.source.syntax import BUILTINS, parse, parse_expression
+from specloom.source.values import closing_bracket, leading_value, straighten
 
 ANGLES = ("Key concepts", "Purpose", "Inputs", "Outputs", "Edge cases", "Exceptions")
 MAX_QUESTIONS = 3

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from specloom.core.checks import Evaluate
 from specloom.core.draft import Probe
 from specloom.core.task import Example
-from specloom.source.examples import is_value, source_of, straighten
-from specloom.source.prose import closing_bracket
+from specloom.source.examples import source_of
 from specloom.source.syntax import Function, defines, module_of, parse, parse_expression
+from specloom.source.values import closing_bracket, is_value, straighten
 
 MAX_PROBES = 14
 MAX_PROPOSED = 4

@@ -1,7 +1,6 @@
 """A requirement and its examples, as people write them, turned into a task."""
 
 import ast
-import keyword
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,17 +9,25 @@ from dataclasses import replace
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Task
 from specloom.source import examples as forms
-from specloom.source.prose import MAX_EXAMPLES, closing_bracket, find_examples
-from specloom.source.stubs import task_from_stub
-from specloom.source.syntax import BUILTINS, names_in, parse, unix_newlines
+from specloom.source.callee import Callee, callee_for
+from specloom.source.examples import MAX_EXAMPLES
+from specloom.source.naming import checked_name, guessed_name, signature_in
+from specloom.source.prose import find_examples
+from specloom.source.stubs import as_python, task_from_stub
+from specloom.source.syntax import module_of, names_in, unix_newlines
+from specloom.source.transcripts import trimmed
 
+SESSION = re.compile(r"\s*+(?:>>>|In ?\[)")
 MAX_REQUIREMENT_BYTES = 200_000
 
 
-def read_task(text: str, typed_examples: Sequence[str] = ()) -> Task:
+def read_task(text: str, typed_examples: Sequence[str] = (), name: str = "") -> Task:
+    """`name` overrides the guess at the function's name."""
     with readable():
-        text = cleaned(text)
-        return with_examples(outline_task(text, names_called(typed_examples)), typed_examples)
+        text, called = cleaned(text), names_called(typed_examples)
+        task = stub_task(text, called, checked_name(name))
+        task = task or prose_task(text, name or guessed_name(text.strip(), called))
+        return with_examples(task, typed_examples, callee_of(task))
 
 
 @contextmanager
@@ -40,81 +47,68 @@ def cleaned(text: str) -> str:
     return text
 
 
-def outline_task(text: str, called: list[str]) -> Task:
-    """From the requirement alone. The names that examples call help to tell which is the function's."""
-    return task_from_stub(text, called) or _task_from_prose(text.strip(), called)
-
-
-def names_called(typed_examples: Sequence[str]) -> list[str]:
-    sessions = [typed for typed in typed_examples if _is_session(typed)]
-    given = [forms.read_example(typed) for typed in typed_examples if typed not in sessions]
-    called = [name for example in given for name in forms.called_names(forms.source_of(example))]
-    return called + [name for session in sessions for name in re.findall(r"(?<![\w.])(\w+)\(", session)]
-
-
-def with_examples(task: Task, typed_examples: Sequence[str]) -> Task:
-    given = [forms.read_example(typed) for typed in typed_examples if not _is_session(typed)]
-    for session in filter(_is_session, typed_examples):
-        if not (found := find_examples(unix_newlines(session), task.owner or task.name, "argument")):
-            raise InputError(
-                f"The doctest {session!r} checks no call of {task.name or 'a function'}. {forms.FORMS}"
-            )
-        given += found
-    merged = {example.check: example for example in reversed([*given, *task.examples])}
-    task = replace(task, examples=tuple(reversed(merged.values())))
-    _check_examples(task)
+def stub_task(text: str, called: list[str], name: str) -> Task | None:
+    """The names that examples call help to tell which of several stubs is meant."""
+    task = task_from_stub(text, [name] if name else called)
+    if task and name and task.name != name:
+        raise InputError(f"The requirement is a stub of {task.name}, not of {name}. Leave --name out.")
     return task
 
 
-def _is_session(typed: str) -> bool:
-    return typed.lstrip().startswith(">>>")
-
-
-def _task_from_prose(text: str, called: list[str]) -> Task:
-    mentioned = list(dict.fromkeys(re.findall(r"(?<![\w.])([^\W\d]\w*)\(", text)))[:50]
-    mentioned = [name for name in mentioned if not keyword.iskeyword(name)]
-    own = [name for name in called if name in forms.names_from_program(f"{name}()")]
-    announced = re.findall(r"(?:\A|`|\bdef |\bfunction |\bclass |^#+ )([^\W\d]\w*)\(", text, re.MULTILINE)
-    announced = [
-        name for name in announced if name in mentioned and name not in BUILTINS - {text.split("(")[0]}
-    ]
-    named = re.findall(r"\b(?:function|class|called|named) `([^\W\d]\w*)`|\b(?:called|named) (\w+_\w+)", text)
-    # An example that calls nothing which the text speaks of is mistyped, and must not rename the function.
-    declared = re.findall(r"\A(?:def )?([^\W\d]\w*)\([^()\n]*\) *(?::|->)", text)
-    choices = [
-        *(name for name in announced if name in called),
-        *(declared if called and not set(re.findall(r"\w+", text)) & set(own or called) else ()),
-        *sorted(own, key=lambda name: (name not in mentioned, name[0].isupper())),
-        *sorted(called, key=lambda name: name in BUILTINS),
-        *(name for name in [*announced, *mentioned] if name not in BUILTINS and find_examples(text, name)),
-        *announced,
-        *("".join(groups) for groups in named),
-        *(name for name in mentioned if "_" in name),
-    ]
-    name = next(iter(choices), "")
+def prose_task(text: str, name: str) -> Task:
+    text = trimmed(text)
     if not name:
         return Task(text)
-    is_class = name[0].isupper() and re.search(r"\bclass\b", text, re.IGNORECASE)
-    stub = f"class {name}:" if is_class else signature_in(text, name)
-    return Task(text, name=name, stub=stub, examples=tuple(find_examples(text, name)))
+    signature = signature_in(text, name)
+    is_class = (
+        name[0].isupper() and re.search(r"\bclass\b", text, re.IGNORECASE) and f"def {name}(" not in text
+    )
+    task = Task(text, name=name, stub=f"class {name}:" if is_class else signature)
+    return replace(task, examples=tuple(find_examples(text, name, callee=callee_of(task))))
 
 
-def signature_in(text: str, name: str) -> str:
-    for mention in list(re.finditer(rf"(?<![\w.]){re.escape(name)}\(", text))[:20]:
-        close = closing_bracket(text, mention.end() - 1) or 0
-        parameters = forms.straighten(text[mention.end() - 1 : close])
-        # `name()` in prose only says that it is a function, and `name(n=3)` may be a call.
-        if not re.match(r"\(\s*\**\w+\s*[,:)]", parameters):
-            continue
-        returns = re.match(r" *-> *((?:[\w.]+(?:\[[\w.,| \[\]]*\])?)(?: *\| *\w+)*)", text[close:])
-        annotation = f" -> {returns[1]}" if returns and _is_type(returns[1]) else ""
-        if parse(f"def {name}{parameters}{annotation}: ..."):
-            return f"def {name}{parameters}{annotation}:"
-    return ""
+def callee_of(task: Task, home: ast.stmt | None = None) -> Callee | None:
+    return callee_for(task.name, next(iter(module_of(as_python(task.stub)).body), None), home)
 
 
-def _is_type(text: str) -> bool:
-    return bool(parse(text)) and not text[0].isdigit() and not forms.names_from_program(text)
+def names_called(typed_examples: Sequence[str]) -> list[str]:
+    called = []
+    for typed in typed_examples:
+        try:
+            called += forms.called_names(forms.source_of(forms.read_example(typed)))
+        except InputError:
+            called += re.findall(r"(?<![\w.])([^\W\d]\w*+)\(", typed)
+    return called
+
+
+def with_examples(task: Task, typed_examples: Sequence[str], callee: Callee | None = None) -> Task:
+    given = [each for typed in typed_examples for each in _read_typed(typed, task.owner or task.name, callee)]
+    merged = {example.check: example for example in reversed([*given, *task.examples])}
+    task = replace(task, examples=tuple(reversed(merged.values())))
+    _check_examples(task)
+    awaited = re.compile(rf"(?:\bawait |\basyncio\.run\(){re.escape(task.name)}\(")
+    is_guess = task.stub.startswith("def ") and "\n" not in task.stub and task.stub not in task.requirement
+    if is_guess and any(awaited.search(forms.source_of(example)) for example in task.examples):
+        return replace(task, stub=f"async {task.stub}")
+    return task
+
+
+def _read_typed(typed: str, name: str, callee: Callee | None) -> list[Example]:
+    def pasted() -> list[Example]:
+        return find_examples(unix_newlines(typed), name, "argument", callee) if name else []
+
+    if SESSION.match(typed):
+        if not (found := pasted()):
+            raise InputError(f"The doctest {typed!r} checks no call of {name or 'a function'}. {forms.FORMS}")
+        return found
+    try:
+        example = forms.read_example(typed)
+    except InputError:
+        # Of a mistyped comparison, the readers of prose might take only a part.
+        if (re.search(r"[#|]|(?i:input)", typed) or f"{name}(" not in typed) and (found := pasted()):
+            return found
+        raise
+    return [example] if name in names_in(forms.source_of(example))[1] else pasted() or [example]
 
 
 def _check_examples(task: Task) -> None:
@@ -124,10 +118,13 @@ def _check_examples(task: Task) -> None:
     values: dict[str, tuple[Example, object]] = {}
     for example in task.examples:
         source = forms.source_of(example)
-        if not task.name or (task.owner or task.name) not in names_in(source)[1]:
+        if not task.name:
             raise InputError(
-                f"The example {example.text!r} doesn't call"
-                f" {task.owner or task.name or 'a function'}. {forms.FORMS}"
+                f"The example {example.text!r} doesn't call a function. {forms.FORMS} Or give --name."
+            )
+        if (task.owner or task.name) not in names_in(source)[1]:
+            raise InputError(
+                f"The example {example.text!r} doesn't call {task.owner or task.name}. {forms.FORMS}"
             )
         for name in sorted(forms.names_from_program(source) - known):
             if not re.search(rf"\b{name}\b", task.requirement) or not (

@@ -1,52 +1,60 @@
-"""A Python file with an unwritten definition, as a task. Nothing that the file says about it is dropped."""
+"""A Python file with an unwritten definition, as a task."""
 
 import ast
 import io
 import re
 import textwrap
 import tokenize
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from specloom.core.errors import InputError
-from specloom.core.task import Example, Origin, Task
-from specloom.source.examples import read_example
-from specloom.source.prose import find_examples
+from specloom.core.task import Example, Task
+from specloom.source.callee import callee_for
+from specloom.source.prose import find_by_value, find_examples
+from specloom.source.scripts import ScriptReader, is_check, is_test
 from specloom.source.segments import Statement, statements_in
-from specloom.source.syntax import Definition, Function, first_line, is_stub, parse
-from specloom.source.tidy import Import, is_main_guard, lay_out
+from specloom.source.setups import Setup
+from specloom.source.syntax import Definition, first_line, is_stub, module_of, names_in, parse, text_of
+from specloom.source.tidy import DEMO_CALLS, Import, lay_out
+from specloom.source.transcripts import trimmed
 
+# Python would take the line "Output: 3" for an annotation.
+LABEL = re.compile(r"(?:Example|Expected|Output|Result|Return)s?")
+TEST_TOOLS = re.compile(r"\b(?:pytest|unittest|doctest|codewars_test)\b")
 BOILERPLATE = re.compile(r"#!|#.*(?:coding[:=]|noqa|type:|copyright|spdx-)", re.IGNORECASE)
 
 
-def task_from_stub(code: str, wanted: Sequence[str], origin: Origin = "requirement") -> Task | None:
-    """None where `code` is not Python that ends in, or holds, an unwritten definition."""
+def task_from_stub(code: str, wanted: Sequence[str], by_value: bool = False) -> Task | None:
+    """None where `code` is not Python that holds an unwritten definition. Benchmarks read it `by_value`."""
     code = as_python(code)
     statements = statements_in(code)
-    stubs = [each for each in statements if isinstance(each.node, Definition) and _is_unwritten(each.node)]
-    stubs = [each for each in stubs if not is_exception(each.node)]
+    stubs = [each for each in statements if is_unwritten(each.node)]
     if not (chosen := [each for each in stubs if each.names[0] & set(wanted)] or stubs):
         return None
     if len(chosen) > 1:
         names = ", ".join(sorted(name for stub in chosen for name in stub.names[0]))
-        raise InputError(f"The requirement has several stubs ({names}). Give an example that calls only one.")
+        raise InputError(f"The requirement has several stubs ({names}). Choose one with --name.")
     node = chosen[0].node
     assert isinstance(node, Definition)
-    others = [each for each in statements if each not in stubs]
-    docstrings = [docstring_of(code, each) for each in ast.walk(node) if isinstance(each, Definition)]
-    documented = "\n\n".join(filter(None, docstrings))
+    others = [each for each in statements if not is_unwritten(each.node)]
+    documented = docstrings_in(code, node)
     remarks = _remarks(code, others)
     helpers = [
         f"If you need this helper, write it too:\n{each.text}" for each in stubs if each is not chosen[0]
     ]
-    examples = [
-        *find_examples(f"{documented}\n\n{remarks}", node.name, origin),
-        *_asserted(others, node.name),
-    ]
+    preamble = lay_out(_standing_before(others, node.name))
+    text = f"{documented}\n\n{remarks}"
+    examples = (
+        find_by_value(text, node.name)
+        if by_value
+        else find_examples(text, node.name, callee=callee_for(node.name, node))
+    )
+    examples += filter(None, (example for _, example in checks_in(code, node.name, preamble)))
     return Task(
         documented or remarks or f"Write `{node.name}`.",
         name=node.name,
         stub=header_of(code, node),
-        preamble=lay_out(_standing_before(others, node.name)),
+        preamble=preamble,
         examples=tuple(examples),
         background="\n\n".join(filter(None, [remarks if documented else "", *helpers])),
     )
@@ -55,7 +63,11 @@ def task_from_stub(code: str, wanted: Sequence[str], origin: Origin = "requireme
 def as_python(text: str) -> str:
     """Empty where it isn't. A header that is typed alone still lacks its body, and perhaps its colon."""
     code = textwrap.dedent(text).rstrip()
-    return next((code + end for end in ("", "\n    ...", ":\n    ...") if parse(code + end)), "")
+    code = next((code + end for end in ("", "\n    ...", ":\n    ...") if parse(code + end)), "")
+    labels = [
+        node.target for node in module_of(code).body if isinstance(node, ast.AnnAssign) and not node.value
+    ]
+    return "" if any(LABEL.fullmatch(ast.unparse(label)) for label in labels) else code
 
 
 def _remarks(code: str, others: list[Statement]) -> str:
@@ -77,45 +89,52 @@ def _remarks(code: str, others: list[Statement]) -> str:
     return "\n".join([ast.get_docstring(ast.Module(nodes[:1], [])) or "", *comments]).strip()
 
 
-def _is_test(node: ast.stmt | None) -> bool:
-    return is_main_guard(node) or (isinstance(node, Function) and node.name.startswith("test"))
+def outside(code: str, program: str) -> list[ast.stmt]:
+    """The statements of `code` that `program` doesn't have."""
+    present = {ast.dump(node) for node in module_of(program).body}
+    return [node for node in module_of(code).body if ast.dump(node) not in present]
 
 
-def _asserted(others: list[Statement], name: str) -> Iterator[Example]:
-    """Asserts on the function: at the top level, behind a `__main__` guard, or in a test function."""
-    nodes = [each.node for each in others if each.node]
-    tests = [node.body for node in nodes if _is_test(node) and isinstance(node, ast.If | Function)]
-    top: list[ast.stmt] = [node for node in nodes if isinstance(node, ast.Assert)]
-    for block in [top, *tests]:
-        setup: list[str] = []
-        for node in block:
-            text = ast.unparse(node)
-            checks = any(isinstance(part, ast.Assert) for part in ast.walk(node)) or "raises(" in text
-            if checks and re.search(rf"\b{name}\(", whole := "\n".join([*setup, text])):
-                yield read_example(whole, "assert")
-            elif not checks and not re.search(r"\b(?:print|input)\(", text):
-                setup.append(text)
+def checks_in(code: str, name: str, preamble: str) -> list[tuple[ast.stmt, Example | None]]:
+    """At the top level, behind a `__main__` guard, or in a test. None for one that can't run on its own."""
+    reader = ScriptReader(name, "assert", known=names_in(preamble)[0])
+    body = [node for node in outside(code, preamble) if not is_unwritten(node)]
+    return list(reader.read(body, code.split("\n"), Setup(name)))
 
 
 def _standing_before(others: list[Statement], name: str) -> list[Statement]:
     """All but demos and tests, and whatever would need the function to be defined already."""
-    kept = [
-        each
-        for each in others
-        if not isinstance(each.node, ast.Expr | ast.Assert) and not _is_test(each.node)
-    ]
-    lost: set[str] = set()
-    while dropped := [
-        each
-        for each in kept
-        if each.names[1] & (lost if isinstance(each.node, Definition) else {*lost, name})
-    ]:
-        lost |= {bound for each in dropped for bound in each.names[0]}
-        kept = [each for each in kept if each not in dropped]
-    return kept
+    kept = {at: each for at, each in enumerate(others) if not _is_for_trying(each)}
+    readers: dict[str, list[int]] = {}
+    for at, each in kept.items():
+        for read in each.names[1]:
+            # A definition looks the function up only once it is called.
+            if read != name or not isinstance(each.node, Definition):
+                readers.setdefault(read, []).append(at)
+    lost = [name]
+    while lost:
+        for at in readers.pop(lost.pop(), ()):
+            lost += kept.pop(at).names[0] if at in kept else ()
+    return list(kept.values())
 
 
-def _is_unwritten(node: Definition) -> bool:
+def _is_for_trying(statement: Statement) -> bool:
+    match statement.node:
+        case ast.Import() | ast.ImportFrom():
+            return bool(TEST_TOOLS.search(ast.unparse(statement.node)))
+        case ast.Expr(value=ast.Call(func=ast.Attribute())):
+            # A setting, such as `random.seed(0)`, stays.
+            return bool(
+                statement.names[1] & {*DEMO_CALLS, "test", "Test"} or TEST_TOOLS.search(statement.text)
+            )
+        case None | ast.Expr():
+            return True
+    return is_test(statement.node) or is_check(statement.node)
+
+
+def is_unwritten(node: ast.stmt | None) -> bool:
+    if not isinstance(node, Definition) or is_exception(node):
+        return False
     return all(is_stub(each) or isinstance(each, Import) for each in node.body)
 
 
@@ -123,17 +142,23 @@ def is_exception(node: ast.stmt | None) -> bool:
     return isinstance(node, ast.ClassDef) and node.name.endswith(("Error", "Exception"))
 
 
-def docstring_of(code: str, node: Definition) -> str:
+def docstrings_in(code: str, node: Definition) -> str:
+    """The definition's own, and those of its methods."""
+    lines = code.split("\n")
+    found = (_docstring(lines, each) for each in ast.walk(node) if isinstance(each, Definition))
+    return "\n\n".join(filter(None, found))
+
+
+def _docstring(lines: list[str], node: Definition) -> str:
     """As it is written: an escape in an example must stay an escape."""
-    match node.body:
-        case [*_] if strings := [each for each in node.body if _is_string(each)]:
-            written = ast.get_source_segment(code, strings[0]) or ""
-            inner = re.sub(r"\A[rRuU]?(\"\"\"|'''|\"|')(.*)\1\Z", r"\2", written, flags=re.DOTALL)
-            if "\\\\" in inner and written[0] not in "rR":
-                inner = inner.replace("\\\\", "\\")
-            first, _, rest = inner.partition("\n")
-            return f"{first.strip()}\n{textwrap.dedent(rest)}".strip()
-    return ""
+    if not (string := next(filter(_is_string, node.body), None)):
+        return ""
+    written = text_of(lines, string)
+    inner = re.sub(r"\A[rRuU]?(\"\"\"|'''|\"|')(.*)\1\Z", r"\2", written, flags=re.DOTALL)
+    if written[0] not in "rR":
+        inner = re.sub(r"\\(\\)|\\\n", r"\1", inner)
+    first, _, rest = inner.partition("\n")
+    return trimmed(f"{first.strip()}\n{textwrap.dedent(rest)}")
 
 
 def _is_string(node: ast.stmt) -> bool:

@@ -44,6 +44,27 @@ def parse_expression(text: str) -> ast.expr | None:
     return None
 
 
+def text_of(code: str | list[str], node: ast.stmt | ast.expr) -> str:
+    """`ast.get_source_segment`, which reads all the code each time. For many nodes, pass its lines."""
+    lines = code.split("\n") if isinstance(code, str) else code
+    own = [line.encode() for line in lines[node.lineno - 1 : node.end_lineno]]
+    own[-1] = own[-1][: node.end_col_offset]
+    own[0] = own[0][node.col_offset :]
+    return b"\n".join(own).decode()
+
+
+def text_after(lines: list[str], node: ast.stmt) -> str:
+    """The rest of the statement's last line."""
+    return lines[(node.end_lineno or 0) - 1].encode()[node.end_col_offset :].decode()
+
+
+def nested(code: str) -> str:
+    """Statements, one level deeper. A string that spans lines is respelled, since indenting changes it."""
+    if any(mark in code for mark in ("'''", '"""', "\\\n")) and (tree := parse(code)):
+        code = ast.unparse(tree)
+    return "\n".join(f"    {line}" if line else "" for line in code.split("\n"))
+
+
 def unix_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

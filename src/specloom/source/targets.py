@@ -9,23 +9,27 @@ from typing import cast
 
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Task
+from specloom.source.callee import Callee, callee_for
 from specloom.source.examples import names_from_program, source_of
 from specloom.source.indents import shifted_out
+from specloom.source.naming import checked_name, guessed_name, signature_in
 from specloom.source.prose import find_examples
 from specloom.source.requirement import (
+    callee_of,
     cleaned,
     names_called,
-    outline_task,
+    prose_task,
     readable,
-    signature_in,
+    stub_task,
     with_examples,
 )
 from specloom.source.splice import find_definition
-from specloom.source.stubs import docstring_of, header_of, is_exception
+from specloom.source.stubs import docstrings_in, header_of, is_exception
 from specloom.source.syntax import (
     Definition,
     Function,
     defines,
+    first_line,
     is_stub,
     module_of,
     names_in,
@@ -36,30 +40,56 @@ from specloom.source.syntax import (
 LABELS = {"fix", "function", "goal", "implement", "note", "task", "todo", "write"}
 LONGEST_OLD_CODE = 3000
 LONGEST_OUTLINED_METHOD = 600
+LONGEST_OUTLINE = 60
 # A body under one of these is meant to stay empty.
 DECLARATIONS = re.compile(r"abstract|overload|Protocol")
+CALLING = re.compile(r"(?:property|classmethod|staticmethod|contextmanager)$")
 
 
 def task_in(
-    file_text: str, requirement: str, typed_examples: Sequence[str], imported: Sequence[str] = ()
+    file_text: str,
+    requirement: str,
+    typed_examples: Sequence[str],
+    imported: Sequence[str] = (),
+    name: str = "",
 ) -> Task:
-    """`imported` are the names that the specifying tests take from this file."""
+    """`imported` are the names that the specifying tests take from this file. `name` overrides the guess."""
     module = parse(file_text)
     assert module
     with readable():
-        text = cleaned(requirement)
-        task = outline_task(text, names_called(typed_examples))
-        owner, name = _chosen(module, text, task.name, "\n".join(typed_examples), imported)
-        if name != task.name:
-            task = Task(text, name=name, stub=signature_in(text.replace(f"{owner}.{name}", name), name))
-            task = replace(task, examples=tuple(find_examples(text, owner or name)))
+        text, called = cleaned(requirement), names_called(typed_examples)
+        stub = stub_task(text, called, checked_name(name, method_allowed=True).rpartition(".")[2])
+        if name:
+            owner, name = _named(module, name)
+        else:
+            guess = stub.name if stub else guessed_name(text.strip(), called)
+            owner, name = _chosen(module, text, guess, "\n".join(typed_examples), imported)
+        old, home = find_definition(module, name, owner), find_definition(module, owner, "")
+        task = stub if stub and stub.name == name else prose_task(text, name)
+        if owner and task is not stub:
+            task = replace(
+                task, stub=signature_in(text.replace(f"{owner}.{name}", name), name, is_method=True)
+            )
+        is_declared = old and (is_stub(old) or not task.stub)
+        callee = callee_for(name, old, home) if is_declared else callee_of(task, home)
+        if task is not stub or owner:
+            task = replace(task, examples=tuple(find_examples(text, owner or name, callee=callee)))
         known = tuple(sorted(names_in(file_text)[0] - {"" if owner else name}))
         task = replace(task, owner=owner, known=known)
-        if old := find_definition(module, name, owner):
-            task = _over(shifted_out(file_text, old), task)
-        if home := find_definition(module, owner, ""):
+        if old:
+            task = _over(_alone(file_text, old), task, callee)
+        if home:
             task = replace(task, surroundings=_class_outline(file_text, home, name))
-        return with_examples(task, typed_examples)
+        return with_examples(task, typed_examples, callee)
+
+
+def _alone(text: str, node: ast.stmt) -> str:
+    """At the left margin. It is cut out first, so that the work doesn't grow with the file."""
+    code = "\n".join(text.split("\n")[first_line(node) - 1 : node.end_lineno])
+    if not node.col_offset:
+        return code
+    block = f"if True:\n{code}"
+    return shifted_out(block, cast(ast.If, module_of(block).body[0]).body[0])
 
 
 def stubs_in(module: ast.Module) -> list[tuple[str, str]]:
@@ -81,11 +111,25 @@ def stubs_in(module: ast.Module) -> list[tuple[str, str]]:
     ]
 
 
+def _named(module: ast.Module, given: str) -> tuple[str, str]:
+    owner, _, name = given.rpartition(".")
+    if owner and not isinstance(find_definition(module, owner, ""), ast.ClassDef):
+        raise InputError(f"The file has no class {owner}. Check the name.")
+    methods = [each for each in stubs_in(module) if each[1] == name]
+    if owner or not methods or find_definition(module, name, ""):
+        return owner, name
+    if methods[1:]:
+        raise InputError(
+            f"Several classes have a stub {name}. Say which, as in --name {'.'.join(methods[0])}."
+        )
+    return methods[0]
+
+
 def _chosen(
     module: ast.Module, text: str, guess: str, examples: str, imported: Sequence[str]
 ) -> tuple[str, str]:
     """The class, if it is a method, and the name."""
-    opening = re.match(r"\W*(?:(\w+)\.)?(\w+)`?\s*(?:[(:]|\Z)", text)
+    opening = re.match(r"\W*+(?:(\w++)\.)?(\w++)`?\s*+(?:[(:]|\Z)", text)
     if opening and isinstance(find_definition(module, opening[1] or "", ""), ast.ClassDef):
         return opening[1], opening[2]
     if opening and opening[1] and opening[1][0].isupper():
@@ -103,10 +147,11 @@ def _chosen(
     )
     if not named and lead and (is_name or lead == guess or find_definition(module, lead, "")):
         return "", lead
-    named = named or [each for each in stubs if re.search(rf"\b{each[1]}\(", examples) or each[1] == guess]
+    called, words = set(re.findall(r"\b(\w++)\(", examples)), set(re.findall(r"\w+", text))
+    named = named or [each for each in stubs if each[1] in called or each[1] == guess]
     if not named and guess:
         return "", guess
-    named = named or [each for each in stubs if re.search(rf"\b{each[1]}\b", text)] or stubs
+    named = named or [each for each in stubs if each[1] in words] or stubs
     named = named or [
         ("", name) for name in imported if name not in {getattr(node, "name", "") for node in module.body}
     ]
@@ -115,11 +160,11 @@ def _chosen(
     choices = ", ".join(".".join(filter(None, each)) for each in named[:10])
     raise InputError(
         f"It isn't clear what to write{f': {choices}' if choices else ''}."
-        ' Begin the requirement with its name, as in "median(xs): ..." or "Stack.peek: ...".'
+        ' Begin the requirement with its name, as in "median(xs): ..." or "Stack.peek: ...", or give --name.'
     )
 
 
-def _over(old_code: str, task: Task) -> Task:
+def _over(old_code: str, task: Task, callee: Callee | None) -> Task:
     """A stub says what is wanted. A written definition is only what the model starts from."""
     node = module_of(old_code).body[0]
     assert isinstance(node, Definition)
@@ -132,13 +177,10 @@ def _over(old_code: str, task: Task) -> Task:
             background=present,
             stub=task.stub or (header if isinstance(node, Function) else f"class {node.name}:"),
         )
-    documented = "\n\n".join(
-        filter(
-            None, (docstring_of(old_code, each) for each in ast.walk(node) if isinstance(each, Definition))
-        )
-    )
+    documented = docstrings_in(old_code, node)
     said = task.requirement if " " in task.requirement.strip() else ""
-    found = [each for each in find_examples(documented, task.owner or task.name) if _stands_alone(each, task)]
+    written = find_examples(documented, task.owner or task.name, callee=callee)
+    found = [each for each in written if _stands_alone(each, task)]
     return replace(
         task,
         requirement=documented or said or f"Write `{node.name}`.",
@@ -156,11 +198,18 @@ def _stands_alone(example: Example, task: Task) -> bool:
 def _class_outline(text: str, home: Definition, name: str) -> str:
     """The constructor stands whole, since it shows the attributes."""
     lines = [text.split("\n")[home.lineno - 1].strip()]
-    for node in home.body:
-        if not isinstance(node, Function | ast.Assign | ast.AnnAssign) or defines(node, name):
-            continue
-        code = without_docstrings(shifted_out(text, node))
+    members = [node for node in home.body if isinstance(node, Function | ast.Assign | ast.AnnAssign)]
+    for node in [node for node in members if not defines(node, name)][:LONGEST_OUTLINE]:
+        code = without_docstrings(ast.unparse(node))
         if isinstance(node, Function) and (node.name != "__init__" or len(code) > LONGEST_OUTLINED_METHOD):
-            code = f"def {node.name}({ast.unparse(node.args)}): ..."
-        lines += [f"    {line}" for line in code[:LONGEST_OUTLINED_METHOD].splitlines()]
-    return "\n".join(lines[:60])
+            code = _signature(node)
+        lines += [f"    {line}" for line in code[:LONGEST_OUTLINED_METHOD].splitlines() if line]
+    return "\n".join(lines[:LONGEST_OUTLINE])
+
+
+def _signature(node: Function) -> str:
+    """With those decorators that change how it is called."""
+    marks = [f"@{mark}\n" for mark in map(ast.unparse, node.decorator_list) if CALLING.search(mark)]
+    opening = "async def" if isinstance(node, ast.AsyncFunctionDef) else "def"
+    returns = f" -> {ast.unparse(node.returns)}" if node.returns else ""
+    return f"{''.join(marks)}{opening} {node.name}({ast.unparse(node.args)}){returns}: ..."

@@ -8,7 +8,7 @@ from specloom.context import Context
 from specloom.core.draft import Draft
 from specloom.core.task import Part, Task
 from specloom.source.outlines import read_tree
-from specloom.source.prose import find_examples
+from specloom.source.prose import find_by_value
 from specloom.stages.asking import PREPARATION_SHARE, Stage, ask_in_words, prompt
 from specloom.stages.implement import write_candidate
 from specloom.stages.verify import offer
@@ -90,7 +90,7 @@ def _task_for(part: Part, whole: Task, program: str) -> Task:
         name=part.name,
         stub=part.signature,
         preamble=program,
-        examples=tuple(find_examples(part.statement, part.name, "model")),
+        examples=tuple(find_by_value(part.statement, part.name, "model")),
         background=whole.background or f"We are writing helpers for this task: {whole.requirement}",
         uses=part.uses,
     )

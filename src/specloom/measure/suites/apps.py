@@ -11,7 +11,7 @@ from specloom.files import read_text
 from specloom.measure.problem import Problem, Turn
 from specloom.measure.records import Record, dumps, loads
 from specloom.measure.suites.common import TYPING
-from specloom.source.prose import find_examples
+from specloom.source.prose import find_by_value
 
 SECONDS = 4.0
 MARKER = "question.txt"
@@ -114,5 +114,5 @@ def _function_task(question: str, name: str, starter: str) -> Task:
     )
     stub = header.replace("(self, ", "(").replace("(self)", "()")
     return Task(
-        question, name=name, stub=stub, preamble=f"{TYPING}\n", examples=tuple(find_examples(question, name))
+        question, name=name, stub=stub, preamble=f"{TYPING}\n", examples=tuple(find_by_value(question, name))
     )

@@ -65,7 +65,7 @@ def _reference(solution: object, prompt: str, name: str) -> str:
 
 
 def _task(prompt: str, name: str, given: list[str] | None) -> Task:
-    task = task_from_stub(prompt, [name]) or Task(prompt, name=name)
+    task = task_from_stub(prompt, [name], by_value=True) or Task(prompt, name=name)
     imports = missing_imports(f"{task.preamble}\n{task.stub}\n    ...")
     task = replace(task, preamble="".join(f"{line}\n" for line in imports) + task.preamble)
     return task if given is None else replace(task, examples=tuple(_given_examples(given)))

@@ -1,0 +1,73 @@
+"""Outputs that a requirement quotes because they are wrong. They are the opposite of examples."""
+
+import re
+
+from specloom.source.markdown import FENCE, blocks, unmarked
+from specloom.source.values import without_strings
+
+WRONG = r"(?:wrong|incorrect|a bug|buggy|broken|not (?:right|correct|what))"
+SHOULD = re.compile(r"\b(?:should|must|want|expect(?:ed)?)\b", re.IGNORECASE)
+BEFORE = re.compile(
+    r"\b(?:currently|today|right now|at (?:the moment|present)|presently|previously|wrongly|incorrectly"
+    r"|mistakenly|(?:the|a) (?:bug|problem)\b(?: is|:)|(?:current|old|buggy) (?:code|version|implementation)"
+    r"|(?:instead of|rather than)\W*+$)|^\W*+(?:bug|wrong|incorrect|actual|current)\W*?:",
+    re.IGNORECASE,
+)
+VERDICT = rf"(?:which|that|this|it)(?: is|['’]s) (?:\w++ )?{WRONG}"
+CORRECTION = r"but (?:\w++ ){0,2}(?:should|must|ought|want|expect|need)|instead of|rather than"
+AFTER = re.compile(
+    rf"\b(?:{VERDICT}|{CORRECTION}|(?<!as )expected|should (?:be|have|return|give)|wrongly|incorrectly"
+    rf"|currently|today|right now|at (?:the moment|present)|(?:{WRONG}|bug)(?! \w))|[❌✗✘]",
+    re.IGNORECASE,
+)
+# The first line of a part that shows what happens now, and the first words after such a part.
+OPENING = re.compile(
+    r"\W*+(?:(?:actual|current|observed|wrong|incorrect|buggy|old)"
+    r"(?: (?:outputs?|results?|behaviou?r))?\W*+$|what (?:I get|happens)(?: now)?\W*+$"
+    r"|.{0,80}\b(?:(?:currently|today|right now|at the moment|at present)\b(?:.{0,60}"
+    r"\b(?:returns?|gives?|prints?|get|does|happens|behaves)\b.{0,40}|,? it is)?"
+    rf"|{VERDICT}|wrong (?:outputs?|results?|answers?)|but I get):$)",
+    re.IGNORECASE,
+)
+CLOSING = re.compile(rf"\W*+(?:{VERDICT}|but (?:it|that|this|I) (?:should|expect|want))", re.IGNORECASE)
+SENTENCE_END = re.compile(r"[.!?;](?:\s|$)|\n")
+# Enough for any sentence, and it bounds the work on text that has none.
+REACH = 300
+
+
+def is_called_wrong(before: str, verb: str, after: str) -> bool:
+    """For a result that `verb` introduces, given the text on either side."""
+    if SHOULD.search(verb):
+        return False
+    lead = SENTENCE_END.split(without_strings(before[-REACH:]))[-1]
+    remark, *later = SENTENCE_END.split(without_strings(after[:REACH]), maxsplit=1)
+    # In "currently it fails, but I want f(1) -> 2", the later word counts.
+    lead = SHOULD.split(lead)[-1]
+    return bool(BEFORE.search(lead) or AFTER.search(remark) or (later and CLOSING.match(later[0])))
+
+
+def without_wrong_outputs(text: str) -> str:
+    """Blanks what stands under a line such as "Actual:", or above one such as "This is wrong"."""
+    lines = text.split("\n")
+    plain = [unmarked(line[:REACH]) for line in lines]
+    wrong: list[range] = []
+    previous = range(0)
+    # A heading covers all up to the next one, and any other line only what it introduces.
+    under_heading = introduced = False
+    for block in blocks(lines):
+        fenced = block.start > 0 and FENCE.match(lines[block.start - 1])
+        is_code = previous and (FENCE.match(lines[previous.start - 1]) or lines[previous.start][:1] in " \t>")
+        if is_code and CLOSING.match(plain[block.start]):
+            wrong.append(previous)
+        for number in block:
+            is_heading = not fenced and re.match(r"#+ |\*\*[^*]+\*\*:?$", lines[number])
+            if OPENING.match(plain[number]):
+                under_heading, introduced = bool(is_heading), True
+            elif is_heading or (SHOULD.search(plain[number]) and not plain[number].startswith(">>>")):
+                under_heading = introduced = False
+            elif under_heading or introduced:
+                wrong.append(range(number, number + 1))
+        introduced = introduced and bool(OPENING.match(plain[block[-1]]))
+        previous = block
+    blanked = {number for part in wrong for number in part}
+    return "\n".join("" if number in blanked else line for number, line in enumerate(lines))

@@ -1,0 +1,72 @@
+"""Examples that name no function: Input and Output blocks, and lines such as `12 --> 3`."""
+
+import re
+from collections.abc import Iterator
+
+from specloom.core.task import Example, Origin
+from specloom.source.bug_reports import is_called_wrong
+from specloom.source.callee import Callee
+from specloom.source.examples import ARROW
+from specloom.source.markdown import FENCE, unmarked
+from specloom.source.values import without_strings
+
+KINDS = (
+    r"(?:(?:sample|example|test) )?(?:(?P<input>inputs?)|(?P<expected>expected(?: (?:output|result))?)"
+    r"|(?P<wrong>(?:actual|current|your|my|wrong) (?:output|result)|actual|got)"
+    r"|(?P<output>outputs?|results?|returns?|answer)|explanation|example|note|constraints)(?: ?#?\d++)?"
+)
+# A label ends in a colon or an equals sign, or else has its line to itself.
+LABEL = re.compile(
+    rf"(?:(?<=\W)|^(?P<alone>)[# ]*+){KINDS}(?(alone)(?: ?:| *+$|(?= ?=))| ?:)", re.IGNORECASE | re.MULTILINE
+)
+ARROWS = re.compile(ARROW)
+LEAD_IN = re.compile(r"(?:for )?(?:examples?|e\.g\.|ex\.?|test|case)(?: ?#?\d++)? ?[:,]?\s*+", re.IGNORECASE)
+EXAMPLES = re.compile(r"\b(?:examples?|e\.g|for instance|inputs?|tests?|samples?)\b", re.IGNORECASE)
+RULES = re.compile(
+    r"\b(?:map\w*|rules?|legend|table|steps?|where|cod\w+|values|worth|means?)\b", re.IGNORECASE
+)
+
+
+def _visible(text: str) -> list[str]:
+    return ["" if FENCE.match(line) else unmarked(line) for line in text.split("\n")]
+
+
+def labelled_examples(text: str, callee: Callee, origin: Origin) -> Iterator[Example]:
+    for inputs, output in _pairs("\n".join(_visible(text))):
+        inputs = re.sub(rf"(?:{ARROW}|\|)$", "", re.sub(r"\n{2,}", "\n", inputs)).strip()
+        first, _, rest = output.partition("\n\n")[0].partition("\n")
+        # An output of several lines, unless brackets hold them together, is a program's and no value.
+        is_one = first[:1] in "([{" or not re.match(r"[-\d'\"\[]", rest)
+        if is_one and (example := callee.example(inputs, f"{first}\n{rest}", origin)):
+            yield example
+
+
+def _pairs(text: str) -> Iterator[tuple[str, str]]:
+    labels = list(LABEL.finditer(without_strings(text)))
+    fields: dict[str, str] = {}
+    for label, following in zip(labels, [*labels[1:], None], strict=False):
+        kind = next((kind for kind in ("input", "output", "expected") if label[kind]), "")
+        field = text[label.end() : following.start() if following else None]
+        fields.setdefault(kind, field.strip().removeprefix("=").strip())
+        if not following or following["input"]:
+            # A judge's report shows the wrong output beside the expected one.
+            if "input" in fields and (output := fields.get("expected") or fields.get("output")):
+                yield fields["input"], output
+            fields = {}
+
+
+def arrow_examples(text: str, callee: Callee, origin: Origin, only_announced: bool) -> Iterator[Example]:
+    """A rule may be written with the same arrows. The words above the lines tell which they are."""
+    wanted = not only_announced and not re.search(r"(?im)^\W*+examples?\b", text)
+    for line in _visible(text):
+        lead_in = LEAD_IN.match(line)
+        line = line[lead_in.end() if lead_in else 0 :]
+        bare = without_strings(line)
+        arrow = ARROWS.search(bare)
+        example = arrow and callee.example(line[: arrow.start()], line[arrow.end() :], origin)
+        if lead_in or (not example and EXAMPLES.search(bare)):
+            wanted = True
+        elif not example and (bare.startswith("#") or (bare.endswith(":") and RULES.search(bare))):
+            wanted = wanted and not RULES.search(bare)
+        if example and wanted and not is_called_wrong("", "", line):
+            yield example
