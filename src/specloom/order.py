@@ -14,8 +14,8 @@ from specloom.project.layout import import_root, root_of
 from specloom.project.offers import with_project_imports
 from specloom.project.opening import Destination, names_imported_by
 from specloom.project.target import Target
+from specloom.source.definitions import find_definition
 from specloom.source.requirement import MAX_REQUIREMENT_BYTES, read_task
-from specloom.source.splice import find_definition
 from specloom.source.stubs import as_python
 from specloom.source.syntax import is_stub, module_of, names_defined, names_in, parse_or_error
 from specloom.source.targets import task_in
@@ -61,8 +61,8 @@ class Order:
             target = Target.read(self.into)
             names = [name for module, name in imports if module.rpartition(".")[2] == self.into.stem]
             examples = with_project_imports(self.examples, target)
-            return task_in(target.text, self.requirement, examples, names), target
-        task = read_task(self.requirement, self.examples)
+            return task_in(target.text, self.requirement, examples, names, self.name), target
+        task = read_task(self.requirement, self.examples, self.name)
         if not self.tests:
             return task, None
         imports = [

@@ -13,7 +13,7 @@ from specloom.core.task import Task
 from specloom.project.pytests import Case, Plan
 from specloom.project.snapshot import Snapshot
 from specloom.project.target import Target
-from specloom.source.splice import find_definition
+from specloom.source.definitions import find_definition
 from specloom.source.syntax import Definition, first_line, is_stub, module_of, unix_newlines
 from specloom.source.targets import stubs_in
 
@@ -50,7 +50,7 @@ class Subject:
         return self.target.holding(code, self.task, self.importable) if self.is_spliced else code.encode()
 
     def omissions_from(self, code: str) -> tuple[Omission, ...]:
-        return ()
+        return self.target.omissions(code, self.task, self.importable) if self.is_spliced else ()
 
     def text_of(self, data: bytes) -> str:
         return unix_newlines(data.decode(self.target.encoding))

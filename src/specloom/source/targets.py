@@ -10,6 +10,7 @@ from typing import cast
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Task
 from specloom.source.callee import Callee, callee_for
+from specloom.source.definitions import find_definition
 from specloom.source.examples import names_from_program, source_of
 from specloom.source.indents import shifted_out
 from specloom.source.naming import checked_name, guessed_name, signature_in
@@ -23,7 +24,6 @@ from specloom.source.requirement import (
     stub_task,
     with_examples,
 )
-from specloom.source.splice import find_definition
 from specloom.source.stubs import docstrings_in, header_of, is_exception
 from specloom.source.syntax import (
     Definition,

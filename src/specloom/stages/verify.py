@@ -44,18 +44,17 @@ def verify(extracted: Extracted, task: Task, context: Context) -> Candidate:
     )
     if fault := extracted.fault:
         error = parse_or_error(added)
-        cause = FAULTS.get(fault) or (str(error) if isinstance(error, SyntaxError) else "")
+        cause = extracted.cause or FAULTS.get(fault) or (str(error) if isinstance(error, SyntaxError) else "")
         return Candidate(code, added, flaw=CheckResult(fault, got=cause))
+    candidate = Candidate(code, added, omissions=extracted.omissions)
     if task.examples:
-        return _run(Candidate(code, added), task, context)
+        return _run(candidate, task, context)
     if task.kind != "function":
-        return Candidate(code, added)
+        return candidate
     # With no example, all that can be checked is that the code loads and has the name.
     name = task.owner or task.name or main_name(added)
     (loaded,) = context.run(Job(code, (Statements(name),), entry_points=(name,)), "load")
-    return (
-        _run(Candidate(code, added), task, context) if loaded.passed else Candidate(code, added, flaw=loaded)
-    )
+    return _run(candidate, task, context) if loaded.passed else replace(candidate, flaw=loaded)
 
 
 def _run(candidate: Candidate, task: Task, context: Context) -> Candidate:
