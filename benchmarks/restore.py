@@ -146,15 +146,17 @@ class PytestRun:
     passed: set[str]
     failed: set[str]
     seconds: float
+    status: int
 
     def is_no_worse_than(self, before):
-        return self.failed <= before.failed and self.passed >= before.passed
+        return self.failed <= before.failed and self.passed >= before.passed and self.status <= before.status
 
 
 @dataclass(frozen=True)
 class Solve:
     status: str
     reason: str
+    notes: list[str]
     seconds: float
     cpu_seconds: float
 
@@ -163,10 +165,12 @@ class ScriptedModel(BaseHTTPRequestHandler):
     """A Chat Completions server that gives its `code` in answer to everything."""
 
     def do_POST(self):
-        streamed = json.loads(self.rfile.read(int(self.headers["Content-Length"]))).get("stream")
+        request = self.rfile.read(int(self.headers["Content-Length"]))
+        streamed = json.loads(request).get("stream")
         message = {"role": "assistant", "content": f"```python\n{self.server.code}```"}
         choice = {"index": 0, "finish_reason": "stop", "delta" if streamed else "message": message}
-        body = json.dumps({"choices": [choice], "usage": {"prompt_tokens": 1, "completion_tokens": 1}})
+        usage = {"prompt_tokens": len(request) // 3, "completion_tokens": len(self.server.code) // 3}
+        body = json.dumps({"choices": [choice], "usage": usage})
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream" if streamed else "application/json")
         self.end_headers()
@@ -196,15 +200,14 @@ def fetch(package):
 
 
 def run_pytest(package, *paths):
-    """Judged by each test, since a plug-in such as pytest-cov has its own say in the exit status."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     with tempfile.TemporaryDirectory() as scratch:
         report, started = Path(scratch, "report.xml"), time.monotonic()
         command = [".venv/bin/python", "-m", "pytest", f"--junitxml={report}", *paths]
-        subprocess.run(
+        done = subprocess.run(
             command, cwd=package.root, env=environment, stdin=subprocess.DEVNULL, capture_output=True
         )
-        run = PytestRun(set(), set(), time.monotonic() - started)
+        run = PytestRun(set(), set(), time.monotonic() - started, done.returncode)
         for case in ElementTree.parse(report).iter("testcase") if report.exists() else ():
             name, marks = f"{case.get('classname')}::{case.get('name')}", {each.tag for each in case}
             if marks & {"failure", "error"}:
@@ -276,7 +279,8 @@ def solve(package, code):
         server.shutdown()
     result = json.loads(done.stdout or "{}")
     status = result["status"] if done.returncode in (0, 1) and result else f"exit {done.returncode}"
-    return Solve(status, result.get("reason") or str(result.get("error") or done.stderr), seconds, used)
+    reason = result.get("reason") or str(result.get("error") or done.stderr)
+    return Solve(status, reason, result.get("notes", []), seconds, used)
 
 
 def children_cpu_seconds():
@@ -310,7 +314,8 @@ def trial(package):
         f"{right.seconds - 2 * suite_seconds:.1f}" if after else "-",
     )
     print(row, flush=True)
-    print(f"  right: {right.reason}\n  wrong: {wrong.reason}", file=sys.stderr, flush=True)
+    lines = [f"right: {right.reason}", *(f"note: {note}" for note in right.notes), f"wrong: {wrong.reason}"]
+    print(*(f"  {line}" for line in lines), sep="\n", file=sys.stderr, flush=True)
     # A refusal or a crash says nothing about the wrong reply.
     return agrees and wrong.status in ("failed", "unverified")
 

@@ -198,6 +198,19 @@ def test_where_nothing_confines_a_flag_is_needed():
         assert pool.isolation == "unconfined"
 
 
+def test_where_seccomp_is_missing_the_same_flag_is_needed(tmp_path):
+    refuse = (
+        "import sys, types\nsys.modules['_sandbox'] = package = types.ModuleType('_sandbox')\n"
+        f"package.__path__ = [{str(Path(usage.__file__).parent)!r}]\n"
+        "from _sandbox import seccomp\nseccomp.PR_SET_SECCOMP = 9999"
+    )
+    setup = Setup(str(python_that_first_runs(refuse, tmp_path)))
+    with pytest.raises(SandboxError, match=r"use the network.*seccomp.*--unconfined"):
+        SandboxPool(setup)
+    with SandboxPool(setup, unconfined=True) as pool:
+        assert (pool.isolation, attempt(pool, "x = 1").passed) == ("unconfined", True)
+
+
 def python_that_first_runs(code, folder):
     script = folder / "python"
     boot = f"{code}\nimport runpy, os, sys\ndel sys.argv[:2]\nsys.path[0] = os.path.dirname(sys.argv[0])\n"

@@ -1,15 +1,16 @@
 """The last word: the user's own pytest, on the very files that would be delivered."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from specloom.core.checks import CheckResult, Outcome, Pytest
-from specloom.project.guards import Suite, limit_after
+from specloom.project.guards import QUICK_SECONDS, Suite, limit_after
 from specloom.project.judgement import Judgement, gravest, status_objections
-from specloom.project.pytests import Files, Report, Runner, as_argument
+from specloom.project.pytests import Files, Report, Runner, as_argument, in_background
 from specloom.project.variation import under_variations
+
+MOST_FLAKY = 5
 
 
 @dataclass(frozen=True)
@@ -20,18 +21,42 @@ class FinalCheck:
     # The specification's file, before the change.
     specified_before: Report
 
+    @property
+    def is_quick(self) -> bool:
+        """Enough to risk on a first program, before its specifying tests have run alone."""
+        return sum(suite.before.seconds for suite in self.suites) < QUICK_SECONDS
+
     def run(self, code: str, files: Files, own_tests: Path | None, runs_doctest: bool) -> CheckResult:
         """The suites run beside the examples. `runs_doctest`: the target's docstring holds examples."""
         subject = self.judgement.subject
         generated = [subject.relative(own_tests)] if own_tests else []
-        with ThreadPoolExecutor(1) as thread:
-            varied = thread.submit(self._examples_varied, code, files, generated, runs_doctest)
-            reports = [suite.run(self.runner, subject, files, self._watched(suite)) for suite in self.suites]
-            found = list(filter(None, [varied.result()]))
-        for suite, after in zip(self.suites, reports, strict=True):
-            found += self.judgement.objections(suite.before, after, ())
-            found += status_objections(suite.before, after)
-        return gravest(found) or self._summary(reports, generated)
+        checks = (each.check for each in subject.task.examples)
+        required = [*generated, *(check.nodes[0] for check in checks if isinstance(check, Pytest))]
+        varied = in_background(lambda: self._examples_varied(code, files, generated, required, runs_doctest))
+        runs = [self._suite_after(suite, files, required) for suite in self.suites]
+        found = [*filter(None, [varied.result()]), *(each for _, objections in runs for each in objections)]
+        return gravest(found) or self._summary([report for report, _ in runs], generated)
+
+    def _suite_after(
+        self, suite: Suite, files: Files, required: list[str]
+    ) -> tuple[Report, list[CheckResult]]:
+        subject = self.judgement.subject
+
+        def run() -> tuple[Report, list[CheckResult]]:
+            after = suite.run(self.runner, subject, files, self._watched(suite))
+            collected = {name for case in after.cases.values() for name in (case.test, case.file)}
+            found = self.judgement.objections(suite.before, after, collected.intersection(required))
+            return after, found + status_objections(suite.before, after)
+
+        after, found = run()
+        failed = [each.test for each in found if each.test in after.cases]
+        if 0 < len(failed) == len(found) <= MOST_FLAKY:
+            # A test that passes alone and never runs the new code may be flaky. Only a clean run clears it.
+            again = suite.run(self.runner, subject, files, watched=failed, only=failed)
+            cases = [again.cases.get(node) for node in failed]
+            if all(case and case.outcome == "passed" and subject.name not in case.called for case in cases):
+                return run()
+        return after, found
 
     def _watched(self, suite: Suite) -> list[str]:
         """Tests that failed at the stub may fail now for a reason of their own, or for the new code's."""
@@ -42,12 +67,10 @@ class FinalCheck:
         return [case.test for case in suite.before.cases.values() if case.is_bad]
 
     def _examples_varied(
-        self, code: str, files: Files, generated: list[str], runs_doctest: bool
+        self, code: str, files: Files, generated: list[str], required: list[str], runs_doctest: bool
     ) -> CheckResult | None:
         subject, specification = self.judgement.subject, self.judgement.specification
         paths = [*generated, *filter(None, [specification])]
-        checks = (each.check for each in subject.task.examples)
-        required = [*generated, *(check.nodes[0] for check in checks if isinstance(check, Pytest))]
         arguments, doctest = list(map(as_argument, paths)), []
         if runs_doctest:
             doctest = [f"{subject.relative(subject.path)}::{subject.module}.{subject.name}"]
@@ -71,7 +94,15 @@ class FinalCheck:
         def attempt(seed: int, zone: str | None) -> CheckResult | None:
             environment = {"PYTHONHASHSEED": str(seed), **({} if zone is None else {"TZ": zone})}
             after = self.runner.run(files, plan, arguments, environment)
-            found = self.judgement.objections(_without(before, plan.left_out), after, required)
+            # Those that have nothing to do with the target are the suite's to judge, where it holds them.
+            unrelated = {
+                case.node
+                for case in after.cases.values()
+                if not (subject.name in case.called or {case.test, case.file} & {*required, *doctest})
+                and any(case.node in suite.before.cases for suite in self.suites)
+            }
+            skipped = {*plan.left_out, *unrelated}
+            found = self.judgement.objections(_without(before, skipped), _without(after, skipped), required)
             # The sandbox forgives a spelling or a rounding that doctest doesn't.
             return gravest(
                 [replace(each, conclusive=False) if each.test in doctest else each for each in found]
@@ -107,5 +138,5 @@ class FinalCheck:
         return CheckResult(Outcome.PASSED, got=others, output="\n".join(notes))
 
 
-def _without(report: Report, nodes: Sequence[str]) -> Report:
+def _without(report: Report, nodes: set[str]) -> Report:
     return replace(report, cases={node: case for node, case in report.cases.items() if node not in nodes})

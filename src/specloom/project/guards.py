@@ -27,13 +27,16 @@ class Suite:
     def omitted(self) -> list[str]:
         return [case.node for case in self.before.cases.values() if case.outcome == "omitted"]
 
-    def run(self, runner: Runner, subject: Subject, files: Files, watched: Sequence[str]) -> Report:
+    def run(
+        self, runner: Runner, subject: Subject, files: Files, watched: Sequence[str], only: Sequence[str] = ()
+    ) -> Report:
         cases = self.before.cases.values()
         unrun = {case.file for case in cases} - {case.file for case in cases if case.outcome != "omitted"}
         hung = [case.node for case in cases if case.outcome == "unfinished"]
         plan = replace(
             _plan(subject, files, self.folder),
             left_out=[*self.omitted, *unrun, *hung],
+            only=only,
             watched=watched,
             test_seconds=limit_after(self.before),
         )

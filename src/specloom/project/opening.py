@@ -5,7 +5,6 @@ import keyword
 import os
 import sys
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,7 +20,7 @@ from specloom.project.guards import Suite, suites_before
 from specloom.project.judgement import Judgement
 from specloom.project.layout import current_root, import_root, is_marked, module_name, root_of, top_of
 from specloom.project.offers import with_offers
-from specloom.project.pytests import Report, Runner, as_argument, listed
+from specloom.project.pytests import Report, Runner, as_argument, in_background, listed
 from specloom.project.sandboxes import BareSandbox, ProjectSandbox
 from specloom.project.snapshot import Snapshot, TooLargeError
 from specloom.project.specification import specifying_tests
@@ -153,10 +152,7 @@ def _before(runner: Runner, subject: Subject, specification: str) -> tuple[Runne
             else Report()
         )
 
-    # Not a `with`, which would wait for the thread even after Ctrl-C.
-    thread = ThreadPoolExecutor(1)
-    pending = thread.submit(specified)
-    thread.shutdown(wait=False)
+    pending = in_background(specified)
     suites, report = suites_before(runner, subject), pending.result()
     reports = [report] if specification else [suite.before for suite in suites[:1]]
     if not runner.import_from and any(_misses_the_file(each, subject) for each in reports):

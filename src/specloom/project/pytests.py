@@ -2,10 +2,12 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from specloom.core.checks import CheckResult, Job, Outcome, Place, PytestCommand
 from specloom.core.ports import Sandbox
@@ -16,6 +18,7 @@ OPTIONS = ("-q", "--tb=native", "--color=no", "--maxfail=0", "--continue-on-coll
 PASSED, TESTS_FAILED, NO_TESTS = 0, 1, 5
 LONGEST_RUN, LONGEST_TEST = 3600.0, 60.0
 MOST_RESTARTS = 5
+T = TypeVar("T")
 Files = Mapping[Path, bytes]
 
 
@@ -87,6 +90,7 @@ class Report:
     origins: Sequence[str] = ()
     is_lent: bool = False
     recorded: Sequence[str] = ()
+    seconds: float = 0.0
 
     @property
     def last_words(self) -> str:
@@ -118,12 +122,12 @@ class Runner:
             self.import_from,
             lendable_pytest(),
         )
-        place = with_files(self.place, files)
+        place, started = with_files(self.place, files), time.monotonic()
         (result,) = self.sandbox.run(Job("", (command,), seconds=LONGEST_RUN * 64, place=place))
         if not result.passed:
             return Report(fault=f"pytest was stopped: {result.detail}")
         try:
-            return _report(*json.loads(result.output))
+            return replace(_report(*json.loads(result.output)), seconds=time.monotonic() - started)
         except (ValueError, TypeError, KeyError):
             return Report(fault="a test wrote over pytest's report")
 
@@ -146,6 +150,14 @@ class Runner:
 
     def at(self, folder: Path) -> "Runner":
         return replace(self, place=replace(self.place, folder=str(folder)))
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Nothing waits for it after Ctrl-C: closing the sandbox ends it."""
+    thread = ThreadPoolExecutor(1)
+    future = thread.submit(work)
+    thread.shutdown(wait=False)
+    return future
 
 
 def with_files(place: Place, files: Files) -> Place:

@@ -74,7 +74,16 @@ class ProjectSandbox:
         others: tuple[Check, ...] = tuple(check for check in job.checks if not isinstance(check, Pytest))
         results = dict(zip(others, self._examples(replace(job, checks=others), files), strict=False))
         tests = [check for check in job.checks if isinstance(check, Pytest)]
-        if tests and not (job.stop_at_failure and any(not each.passed for each in results.values())):
+        is_first = not (self._deliverables or job.observe or job.stop_at_failure)
+        if tests and is_first and self.final.is_quick and all(each.passed for each in results.values()):
+            # If it passes, the final run has shown all that a run of these tests alone would.
+            passed = self.deliverable(job.program, job.checks).result.passed
+            results.update(dict.fromkeys(tests if passed else (), CheckResult(Outcome.PASSED)))
+        if (
+            tests
+            and tests[0] not in results
+            and not (job.stop_at_failure and any(not each.passed for each in results.values()))
+        ):
             results.update(zip(tests, self._specifying(tests, files, job.observe), strict=True))
         found = [results[check] for check in job.checks if check in results]
         # Whoever stops at a failure looks for it at the end.
