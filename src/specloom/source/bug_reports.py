@@ -22,7 +22,7 @@ AFTER = re.compile(
 )
 # The first line of a part that shows what happens now, and the first words after such a part.
 OPENING = re.compile(
-    r"\W*+(?:(?:actual|current|observed|wrong|incorrect|buggy|old)"
+    r"[# ]*+(?:(?:actual|current|observed|wrong|incorrect|buggy|old)"
     r"(?: (?:outputs?|results?|behaviou?r))?\W*+$|what (?:I get|happens)(?: now)?\W*+$"
     r"|.{0,80}\b(?:(?:currently|today|right now|at the moment|at present)\b(?:.{0,60}"
     r"\b(?:returns?|gives?|prints?|get|does|happens|behaves)\b.{0,40}|,? it is)?"
@@ -49,7 +49,7 @@ def is_called_wrong(before: str, verb: str, after: str) -> bool:
 def without_wrong_outputs(text: str) -> str:
     """Blanks what stands under a line such as "Actual:", or above one such as "This is wrong"."""
     lines = text.split("\n")
-    plain = [unmarked(line[:REACH]) for line in lines]
+    plain = [line and unmarked(line[:REACH]) for line in lines]
     wrong: list[range] = []
     previous = range(0)
     # A heading covers all up to the next one, and any other line only what it introduces.
@@ -59,11 +59,15 @@ def without_wrong_outputs(text: str) -> str:
         is_code = previous and (FENCE.match(lines[previous.start - 1]) or lines[previous.start][:1] in " \t>")
         if is_code and CLOSING.match(plain[block.start]):
             wrong.append(previous)
+        in_session = False
         for number in block:
+            in_session = in_session or lines[number].lstrip().startswith((">>>", "In ["))
             is_heading = not fenced and re.match(r"#+ |\*\*[^*]+\*\*:?$", lines[number])
-            if OPENING.match(plain[number]):
+            # What a session displays may read like a label.
+            is_label = not in_session or plain[number].endswith(":")
+            if is_label and OPENING.match(plain[number]):
                 under_heading, introduced = bool(is_heading), True
-            elif is_heading or (SHOULD.search(plain[number]) and not plain[number].startswith(">>>")):
+            elif is_label and (is_heading or SHOULD.search(plain[number])):
                 under_heading = introduced = False
             elif under_heading or introduced:
                 wrong.append(range(number, number + 1))

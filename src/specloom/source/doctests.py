@@ -16,7 +16,7 @@ from specloom.source.bug_reports import is_called_wrong
 from specloom.source.comments import commented, states_result
 from specloom.source.examples import ERROR_NAME, asserting, equality, raising, read_example, source_of
 from specloom.source.setups import Setup
-from specloom.source.syntax import module_of, names_in, parse_expression, text_after, text_of
+from specloom.source.syntax import BUILTINS, module_of, names_in, parse_expression, text_after, text_of
 from specloom.source.transcripts import split_transcripts
 from specloom.source.values import (
     MAX_EXAMPLE_CHARACTERS,
@@ -79,11 +79,14 @@ def _unqualify(examples: list[doctest.Example], name: str) -> None:
     code = "".join(each.source for each in examples)
     if re.search(rf"(?<![\w.]){re.escape(name)}\(", code):
         return
-    imports = [each.source for each in examples if each.source.startswith(("import ", "from "))]
-    modules = {bound for statement in imports for bound in names_in(statement)[0]} - sys.stdlib_module_names
+    statements = [each.source for each in examples if not each.source.startswith(("import ", "from "))]
+    others = {bound for statement in statements for bound in names_in(statement)[0]}
+    others |= sys.stdlib_module_names | BUILTINS
     qualified = re.compile(rf"{STRING}|(?<![\w.])(\w++)\.(?:\w++\.)*{re.escape(name)}(?=\()")
     for each in examples:
-        each.source = qualified.sub(lambda found: name if found[1] in modules else found[0], each.source)
+        each.source = qualified.sub(
+            lambda found: name if found[1] and found[1] not in others else found[0], each.source
+        )
 
 
 @dataclass
@@ -131,21 +134,20 @@ class _Session:
 
     def _checked(self, each: doctest.Example, code: str, node: ast.stmt, tail: str) -> Iterator[Example]:
         """`tail` is what follows the statement on its last line."""
-        is_flagged = bool(each.options)
-        comment = "" if is_flagged else tail.partition("#")[2]
+        comment = "" if each.options else tail.partition("#")[2]
         remark = each.want.partition("#")[2] if _value_in(each.want) else ""
-        if each.options.get(doctest.SKIP) or is_called_wrong("", "", f"{comment} {remark}"):
+        if is_called_wrong("", "", remark):
             return
         if not (each.want or isinstance(node, ast.Expr | ast.Assert | ast.With | ast.For)):
             return
         setup = self.setup.needed_by(code)
-        if len(setup) > MAX_EXAMPLE_CHARACTERS:
-            raise InputError(f"A doctest's set-up is over {MAX_EXAMPLE_CHARACTERS:,} characters. Shorten it.")
         found: list[Example | None] = []
         if each.want:
             found = [self._with_output(each, code, node, setup)]
         elif isinstance(node, ast.Expr) and states_result(comment):
             found = [commented(code, comment, self.origin, setup, returns_text=False)]
+        elif is_called_wrong("", "", comment) and not isinstance(node, ast.Assert):
+            return
         elif self._expects_none(node) and not tail.lstrip().startswith(";"):
             by_value = asserting(f"{code} is None", self.origin, setup)
             found = [

@@ -7,7 +7,7 @@ from specloom.core.task import Example, Origin
 from specloom.source.bug_reports import is_called_wrong
 from specloom.source.callee import Callee
 from specloom.source.examples import ARROW
-from specloom.source.markdown import FENCE, unmarked
+from specloom.source.markdown import visible_lines
 from specloom.source.values import without_strings
 
 KINDS = (
@@ -27,12 +27,8 @@ RULES = re.compile(
 )
 
 
-def _visible(text: str) -> list[str]:
-    return ["" if FENCE.match(line) else unmarked(line) for line in text.split("\n")]
-
-
 def labelled_examples(text: str, callee: Callee, origin: Origin) -> Iterator[Example]:
-    for inputs, output in _pairs("\n".join(_visible(text))):
+    for inputs, output in _pairs("\n".join(visible_lines(text))):
         inputs = re.sub(rf"(?:{ARROW}|\|)$", "", re.sub(r"\n{2,}", "\n", inputs)).strip()
         first, _, rest = output.partition("\n\n")[0].partition("\n")
         # An output of several lines, unless brackets hold them together, is a program's and no value.
@@ -57,8 +53,8 @@ def _pairs(text: str) -> Iterator[tuple[str, str]]:
 
 def arrow_examples(text: str, callee: Callee, origin: Origin, only_announced: bool) -> Iterator[Example]:
     """A rule may be written with the same arrows. The words above the lines tell which they are."""
-    wanted = not only_announced and not re.search(r"(?im)^\W*+examples?\b", text)
-    for line in _visible(text):
+    wanted = not only_announced and not re.search(r"(?im)^[^\w\n]*+examples?\b", text)
+    for line in visible_lines(text):
         lead_in = LEAD_IN.match(line)
         line = line[lead_in.end() if lead_in else 0 :]
         bare = without_strings(line)

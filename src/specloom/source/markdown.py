@@ -19,6 +19,10 @@ def unmarked(line: str) -> str:
     return MARKUP.sub(r"\1", straighten(line[bullet.end() :])).strip()
 
 
+def visible_lines(text: str) -> list[str]:
+    return [unmarked(line) if line and not FENCE.match(line) else "" for line in text.split("\n")]
+
+
 def blocks(lines: Sequence[str]) -> Iterator[range]:
     """The numbers of the lines inside each fence, and of those in each paragraph outside."""
     start, fence = 0, ""

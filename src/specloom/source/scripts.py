@@ -123,7 +123,13 @@ class ScriptReader:
                 self.attempts += 1
                 yield node, self._example(code, node, comment, setup.needed_by(code))
             if self._sets_up(code, node, reads, setup) and "raises" not in comment.lower():
-                setup.add(ast.unparse(node) if getattr(node, "decorator_list", None) else code, node)
+                whole = ast.unparse(node) if getattr(node, "decorator_list", None) else code
+                setup.add(whole, node, only_binds=self._only_binds(node, reads, setup))
+
+    def _only_binds(self, node: ast.stmt, reads: set[str], setup: Setup) -> bool:
+        """As `result = f(1)` does. Such a line matters only to the examples that use its name."""
+        is_plain = isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)
+        return is_plain and reads.isdisjoint(setup.variables)
 
     def _example(self, code: str, node: ast.stmt, comment: str, setup: str) -> Example | None:
         example = None
@@ -159,7 +165,7 @@ class ScriptReader:
             return False
         if is_check(node) or DEMO.search(code):
             return changes_variable and "input" not in reads
-        unknown = reads - setup.bound - BUILTINS - HELPERS - {self.name, *self.known}
+        unknown = reads.difference(setup.bound, BUILTINS, HELPERS, self.known, [self.name])
         # What binds a name is kept even so, for the examples that use the name to be found wanting.
         return bool(names_in(code)[0]) or all(import_for(each, code) for each in unknown)
 

@@ -1,10 +1,14 @@
 """The earlier statements of a session or a script that a later one needs."""
 
 import ast
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from specloom.core.errors import InputError
 from specloom.source.syntax import Definition, names_in
 from specloom.source.values import is_value
+
+# In all. Each example has its own copy, so a long session would otherwise cost the square of its length.
+MAX_SETUP_CHARACTERS = 200_000
 
 
 @dataclass(frozen=True)
@@ -14,6 +18,8 @@ class Step:
     reads: set[str]
     # It may change something besides the names that it binds.
     has_effect: bool
+    # A function looks names up when it is called, so it may need a step that comes after it.
+    reads_late: bool
 
 
 @dataclass
@@ -25,29 +31,49 @@ class Setup:
     # Those of the bound names that no import binds.
     variables: set[str] = field(default_factory=set)
     uses_function: bool = False
+    handed_out: int = 0
 
     def branch(self) -> "Setup":
-        return Setup(self.name, [*self.steps], {*self.bound}, {*self.variables}, self.uses_function)
+        return replace(self, steps=[*self.steps], bound={*self.bound}, variables={*self.variables})
 
-    def add(self, code: str, node: ast.stmt) -> None:
+    def add(self, code: str, node: ast.stmt, only_binds: bool = False) -> None:
         if isinstance(node, ast.ImportFrom):
             others = [each for each in node.names if (each.asname or each.name) != self.name]
             if others != node.names:
                 code = ast.unparse(ast.ImportFrom(node.module, others, node.level)) if others else ""
         binds, reads = names_in(code)
         if code and self.name not in binds:
-            self.steps.append(Step(code, binds, reads, _has_effect(node)))
+            reads_late = isinstance(node, Definition) or "lambda" in code
+            self.steps.append(Step(code, binds, reads, not only_binds and _has_effect(node), reads_late))
             self.bound |= binds
             self.variables |= set() if isinstance(node, ast.Import | ast.ImportFrom) else binds
             self.uses_function = self.uses_function or self.name in reads
 
     def needed_by(self, code: str) -> str:
-        needed, kept = names_in(code)[1], []
+        reads = names_in(code)[1]
+        late: set[str] = set()
+        while True:
+            kept = self._steps_for({*reads}, late)
+            if (found := {name for step in kept if step.reads_late for name in step.reads}) <= late:
+                break
+            late |= found
+        setup = "\n".join(step.code for step in kept)
+        self.handed_out += len(setup)
+        if self.handed_out > MAX_SETUP_CHARACTERS:
+            raise InputError(
+                f"The examples repeat over {MAX_SETUP_CHARACTERS:,} characters of set-up."
+                " Shorten it, or put them in a test file for --tests."
+            )
+        return setup
+
+    def _steps_for(self, needed: set[str], late: set[str]) -> list[Step]:
+        kept = []
         for step in reversed(self.steps):
-            if step.has_effect or step.binds & needed:
-                kept.append(step.code)
+            if step.has_effect or not (step.binds.isdisjoint(needed) and step.binds.isdisjoint(late)):
+                kept.append(step)
+                needed -= set() if step.has_effect else step.binds
                 needed |= step.reads
-        return "\n".join(reversed(kept))
+        return kept[::-1]
 
 
 def _has_effect(node: ast.stmt) -> bool:
