@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from specloom.context import Context
-from specloom.core.checks import Asserts, CheckResult, Evaluate, Job, Outcome
+from specloom.core.checks import Check, CheckResult, Doctest, Evaluate, FinalRun, Job, Outcome, Statements
 from specloom.core.draft import Candidate, Draft
 from specloom.core.task import Task
-from specloom.source.examples import names_from_program, source_of
+from specloom.source.example_names import origins_of_names
 from specloom.source.extract import Extracted, extract, main_name
-from specloom.source.imports import imports_for
 from specloom.source.steps import step_prompt
-from specloom.source.syntax import parse_or_error, undefined_names
+from specloom.source.syntax import BUILTINS, parse_or_error
 from specloom.source.tidy import assemble
 
 FAULTS = {
@@ -22,22 +21,18 @@ FAULTS = {
 
 def job_for(task: Task, code: str, calls: Sequence[Evaluate] = ()) -> Job:
     """The task's examples, or else `calls`."""
-    tests = "\n".join(
-        [*map(source_of, task.examples), *(f"{each.setup}\n{each.expression}" for each in calls)]
-    )
-    named = names_from_program(tests)
-    classes = {
-        name for name in named if name[0].isupper() and (f"class {name}" in code or name in task.known)
-    }
-    if task.stub and not task.stub.startswith("class"):
-        classes.discard(task.name)
-    return Job(
-        code,
-        tuple(calls or (example.check for example in task.examples)),
-        entry_points=(task.owner or task.name,) if task.name else (),
-        classes=tuple(sorted(classes)),
-        helpers="\n".join(imports_for(undefined_names(tests) - {task.name, task.owner}, tests)),
-    )
+    return job_of(task, code, calls or [example.check for example in task.examples])
+
+
+def job_of(task: Task, code: str, checks: Sequence[Check]) -> Job:
+    sources = [
+        f"{each.setup}\n{each.expression}" if isinstance(each, Evaluate) else each.source
+        for each in checks
+        if isinstance(each, Evaluate | Statements | Doctest)
+    ]
+    imports, taken = origins_of_names(task, sources)
+    named = [task.owner or task.name, *BUILTINS.intersection(taken)]
+    return Job(code, tuple(checks), tuple(sorted(set(filter(None, named)))), helpers="\n".join(imports))
 
 
 def verify(extracted: Extracted, task: Task, context: Context) -> Candidate:
@@ -49,27 +44,26 @@ def verify(extracted: Extracted, task: Task, context: Context) -> Candidate:
     )
     if fault := extracted.fault:
         error = parse_or_error(added)
-        cause = FAULTS.get(fault) or (str(error) if isinstance(error, SyntaxError) else "")
+        cause = extracted.cause or FAULTS.get(fault) or (str(error) if isinstance(error, SyntaxError) else "")
         return Candidate(code, added, flaw=CheckResult(fault, got=cause))
+    candidate = Candidate(code, added, omissions=extracted.omissions)
     if task.examples:
-        return _run(Candidate(code, added), task, context)
+        return _run(candidate, task, context)
     if task.kind != "function":
-        return Candidate(code, added)
+        return candidate
     # With no example, all that can be checked is that the code loads and has the name.
     name = task.owner or task.name or main_name(added)
-    (loaded,) = context.run(Job(code, (Asserts(name),), entry_points=(name,)), "load")
-    return (
-        _run(Candidate(code, added), task, context) if loaded.passed else Candidate(code, added, flaw=loaded)
-    )
+    (loaded,) = context.run(Job(code, (Statements(name),), entry_points=(name,)), "load")
+    return _run(candidate, task, context) if loaded.passed else replace(candidate, flaw=loaded)
 
 
 def _run(candidate: Candidate, task: Task, context: Context) -> Candidate:
     results = context.run(job_for(task, candidate.code)) if task.examples else ()
-    broken = None
+    candidate = replace(candidate, results=results, broken=None, final=None)
     if task.guards and all(result.passed for result in results):
-        guarded = context.run(Job(candidate.code, task.guards))
-        broken = next((result for result in guarded if not result.passed), None)
-    return replace(candidate, results=results, broken=broken)
+        job = job_for(task, candidate.code)
+        return candidate.with_final(context.run(replace(job, checks=(FinalRun(job.checks),)), "final")[0])
+    return candidate
 
 
 def offer(reply: str, draft: Draft, context: Context) -> Draft:
@@ -80,4 +74,4 @@ def offer(reply: str, draft: Draft, context: Context) -> Draft:
 def recheck(draft: Draft, context: Context) -> Draft:
     """Results as the sandbox gives them, whatever a strategy claimed. Nothing runs twice."""
     checked = (each if each.flaw else _run(each, draft.task, context) for each in draft.candidates)
-    return replace(draft, candidates=tuple(checked))
+    return replace(draft, candidates=tuple(checked), chosen=None)
