@@ -31,6 +31,11 @@ def texts(requirement, *examples, name=""):
         "[1,2], 3 --> true",
         "* `([1,2], 3)`  =>  `True`  # they add up",
         "1. xs = [1,2], k = 3 → true (1 + 2)",
+        "It adds things up, e.g. [1,2], 3 -> true.",
+        "Input : xs[] = [1,2], k = 3\nOutput : true",
+        "| xs | k | adds up? |\n|-|-|-|\n| [1,2] | 3 | true |",
+        "| Expression | Value |\n|-|-|\n| f([1,2], 3) | true |",
+        "- >>> f([1,2], 3)\n  True",
         "For example: [1,2], 3 ➞ true",
         "| Call | Result |\n|---|---|\n| `f([1,2], 3)` | `True` |",
         "| # | `xs` | K | Expected | Why |\n|:-|:-:|-|--:|-|\n| 1 | [1,2] | 3 | true | 1 + 2 |",
@@ -75,6 +80,7 @@ def test_a_pasted_form_may_be_typed_as_an_example(typed):
 @pytest.mark.parametrize(
     ("requirement", "expected"),
     [
+        ("f(a, b): x\n\n10,200 --> 3", "f(10, 200) == 3"),
         ("f(pair): x\n\n(1, 2) --> 3", "f((1, 2)) == 3"),
         ("f(a, b): x\n\n(1, 2) --> 3, 4", "f(1, 2) == (3, 4)"),
         ("f(s): x\n\n“a -> b” --> ‘c’", 'f("a -> b") == "c"'),
@@ -123,6 +129,10 @@ def test_what_a_pasted_example_means(requirement, expected):
         "| n | result |\n|-|-|\n| ten | three |",
         "f(3)  # 3 is a prime",
         "print(f(3))  # a remark",
+        "print(f(3))  # TODO",
+        "print(f(3))  # ~0.33",
+        "print(f(3))  # Output: 0.333...",
+        "print(f(3))\n# Cleanup",
         "print(f(n))  # 3",
         "```\n# 1\nprint(f(1))\n# 4\nprint(f(2))\n```",
         "So f(1) + f(2) == 5, and 2 * f(3) = 8.",
@@ -131,6 +141,18 @@ def test_what_a_pasted_example_means(requirement, expected):
 )
 def test_what_only_looks_like_an_example(pasted):
     assert texts(f"def f(n: int): does things.\n\n{pasted}") == []
+
+
+def test_several_arrows_on_a_line():
+    assert texts("f(n): twice n. Examples: 1 -> 2, 2 -> 4; 3 -> 6") == ["f(1) == 2", "f(2) == 4", "f(3) == 6"]
+
+
+def test_a_statement_that_raises_sets_nothing_up():
+    script = "A class.\n\ns = Stack()\ns.pop()  # IndexError\nprint(len(s))  # 0"
+    assert texts(script, name="Stack") == [
+        "s = Stack()\ns.pop() raises IndexError",
+        "s = Stack()\nlen(s) == 0",
+    ]
 
 
 def test_a_list_that_stands_for_a_tree_is_no_argument():
@@ -150,6 +172,9 @@ def test_a_list_that_stands_for_a_tree_is_no_argument():
         "Currently, f(1) returns 5.",
         "Right now f(1) raises KeyError.",
         "Bug: f(1) == 5",
+        "My version says f(1) == 5.",
+        "Here f(1) -> 5. It should be 4.",
+        "f(1) returns 5 and f(0) returns 5, both wrong.",
         "print(f(1))  # 5, should be 4",
         "print(f(1))  # prints 5 (wrong!)",
         ">>> f(1)\n5  # wrong",
@@ -172,6 +197,7 @@ def test_an_output_that_is_called_wrong_is_no_example(report):
         "f(2) should return 3, but currently returns 4.",
         "It crashes today, and I want f(2) -> 3.",
         "f(2) returns 3, not 4.",
+        "f(2) returns 3. It should be fast.",
         "f(2) returns 3, as expected.",
         "f(2) returns 3 (the number of wrong answers).",
         "It is broken today. With the fix, f(2) returns 3.",
@@ -185,6 +211,8 @@ def test_a_right_output_near_a_complaint_is_kept(sentence):
     ("requirement", "session"),
     [
         ("f(name): greets\n\nprint(f('Al'))  # Output: Hi, Al!", ">>> print(f('Al'))\nHi, Al!"),
+        ("f(name): greets\n\nprint(f('Al'))  # Hi, Al!", ">>> print(f('Al'))\nHi, Al!"),
+        ("f(n): Roman\n\nprint(f(4))  # IV", ">>> print(f(4))\nIV"),
         ("f(n): returns a binary string\n\nprint(f(5))  # 101", ">>> print(f(5))\n101"),
         ("f(n): counts\n\nf(2)\n# prints:\n# 0\n# 1", ">>> f(2)\n0\n1"),
     ],

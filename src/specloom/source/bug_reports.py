@@ -5,11 +5,12 @@ import re
 from specloom.source.markdown import FENCE, blocks, unmarked
 from specloom.source.values import without_strings
 
-WRONG = r"(?:wrong|incorrect|a bug|buggy|broken|not (?:right|correct|what))"
+WRONG = r"(?:wrong|incorrect|a bug|a mistake|buggy|broken|not (?:right|correct|what))"
 SHOULD = re.compile(r"\b(?:should|must|want|expect(?:ed)?)\b", re.IGNORECASE)
 BEFORE = re.compile(
     r"\b(?:currently|today|right now|at (?:the moment|present)|presently|previously|wrongly|incorrectly"
-    r"|mistakenly|(?:the|a) (?:bug|problem)\b(?: is|:)|(?:current|old|buggy) (?:code|version|implementation)"
+    r"|mistakenly|(?:the|a) (?:bug|problem)\b(?: is|:)|I (?:get|got)"
+    r"|(?:current|old|buggy|my) (?:code|version|implementation|attempt|solution|one)"
     r"|(?:instead of|rather than)\W*+$)|^\W*+(?:bug|wrong|incorrect|actual|current)\W*?:",
     re.IGNORECASE,
 )
@@ -29,7 +30,12 @@ OPENING = re.compile(
     rf"|{VERDICT}|wrong (?:outputs?|results?|answers?)|but I get):$)",
     re.IGNORECASE,
 )
-CLOSING = re.compile(rf"\W*+(?:{VERDICT}|but (?:it|that|this|I) (?:should|expect|want))", re.IGNORECASE)
+CLOSING = re.compile(
+    rf"\W*+(?:{VERDICT}|but (?:it|that|this|I) (?:should|expect|want)"
+    r"|(?:it|that) should (?:be|return|give) `?(?:[-\d'\"_\[({]|true|false|none))",
+    re.IGNORECASE,
+)
+ALL_WRONG = re.compile(rf"\b(?:both|all)(?: of (?:which|them))?(?: are)? {WRONG}", re.IGNORECASE)
 SENTENCE_END = re.compile(r"[.!?;](?:\s|$)|\n")
 # Enough for any sentence, and it bounds the work on text that has none.
 REACH = 300
@@ -44,6 +50,11 @@ def is_called_wrong(before: str, verb: str, after: str) -> bool:
     # In "currently it fails, but I want f(1) -> 2", the later word counts.
     lead = SHOULD.split(lead)[-1]
     return bool(BEFORE.search(lead) or AFTER.search(remark) or (later and CLOSING.match(later[0])))
+
+
+def are_all_called_wrong(after: str) -> bool:
+    """By the end of a sentence that lists several results."""
+    return bool(ALL_WRONG.search(SENTENCE_END.split(after[:REACH], maxsplit=1)[0]))
 
 
 def without_wrong_outputs(text: str) -> str:

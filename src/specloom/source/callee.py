@@ -11,7 +11,7 @@ from specloom.source.results import stated_error, stated_value
 from specloom.source.syntax import Function, defines, parse_expression, text_of
 from specloom.source.values import MAX_EXAMPLE_CHARACTERS, MISLEADING, as_code, is_value, top_level
 
-NAMED = re.compile(r"(?:^|[,;\n]|\band\b)[ \t]*+([^\W\d]\w*+)[ \t]*+(?:=(?!=)|:)")
+NAMED = re.compile(r"(?:^|[,;\n]|\band\b)[ \t]*+([^\W\d]\w*+)(?:\[\])*[ \t]*+(?:=(?!=)|:)")
 # The literals that an annotation admits. Any other annotation admits all.
 LITERALS: dict[str, tuple[type, ...]] = {
     "bool": (bool,),
@@ -50,6 +50,8 @@ class Callee:
         if re.match(rf"{re.escape(self.name)} ?\(.*\)$", inputs, re.DOTALL):
             inputs = inputs[inputs.index("(") + 1 : -1]
             arguments = _arguments(inputs) if inputs.strip() else []
+        elif len(self.parameters) < 2 and MISLEADING.match(inputs):
+            return None
         else:
             arguments = self._unpacked(_arguments(inputs))
         return None if arguments is None else self.example_for(arguments, result, origin)
@@ -157,8 +159,6 @@ def _arguments(text: str) -> list[Argument] | None:
 
 
 def _values(text: str) -> list[str] | None:
-    if MISLEADING.match(text):
-        return None
     for code in (f"f({text}\n)", f"f({text.replace(chr(10), ',')})"):
         match parse_expression(code):
             case ast.Call(func=ast.Name(), args=arguments, keywords=[]) if all(map(is_value, arguments)):

@@ -14,7 +14,16 @@ from specloom.core.task import Example, Origin
 from specloom.source.awaiting import RUN, as_coroutine, awaits
 from specloom.source.bug_reports import is_called_wrong
 from specloom.source.comments import commented, states_result
-from specloom.source.examples import ERROR_NAME, asserting, equality, raising, read_example, source_of
+from specloom.source.examples import (
+    ERROR_NAME,
+    asserting,
+    equality,
+    is_condition,
+    raising,
+    read_example,
+    source_of,
+)
+from specloom.source.scripts import is_check
 from specloom.source.setups import Setup
 from specloom.source.syntax import BUILTINS, module_of, names_in, parse_expression, text_after, text_of
 from specloom.source.transcripts import split_transcripts
@@ -72,6 +81,10 @@ def _value_in(output: str) -> str | None:
     code = as_code(output).strip()
     node = parse_expression(code)
     return text_of(code, node) if node and is_value(node) and not MISLEADING.match(code) else None
+
+
+def _compares(node: ast.expr) -> bool:
+    return is_condition(node.elts[0] if isinstance(node, ast.Tuple) and node.elts else node)
 
 
 def _unqualify(examples: list[doctest.Example], name: str) -> None:
@@ -138,7 +151,8 @@ class _Session:
         remark = each.want.partition("#")[2] if _value_in(each.want) else ""
         if is_called_wrong("", "", remark):
             return
-        if not (each.want or isinstance(node, ast.Expr | ast.Assert | ast.With | ast.For)):
+        is_claim = is_check(node) or (isinstance(node, ast.Expr) and _compares(node.value))
+        if not (each.want or is_claim or states_result(comment) or self._expects_none(node)):
             return
         setup = self.setup.needed_by(code)
         found: list[Example | None] = []
@@ -153,7 +167,7 @@ class _Session:
             found = [
                 by_value if self.by_value or awaits(code) else self._exactly(each, code, setup, by_value)
             ]
-        else:
+        elif is_claim:
             found = [*self._typed(code, setup)]
         yield from (example for example in found if example and self._calls_function(example))
 

@@ -8,7 +8,7 @@ from specloom.source.bug_reports import is_called_wrong
 from specloom.source.callee import Callee
 from specloom.source.examples import ARROW
 from specloom.source.markdown import visible_lines
-from specloom.source.values import without_strings
+from specloom.source.values import top_level, without_strings
 
 KINDS = (
     r"(?:(?:sample|example|test) )?(?:(?P<input>inputs?)|(?P<expected>expected(?: (?:output|result))?)"
@@ -20,7 +20,10 @@ LABEL = re.compile(
     rf"(?:(?<=\W)|^(?P<alone>)[# ]*+){KINDS}(?(alone)(?: ?:| *+$|(?= ?=))| ?:)", re.IGNORECASE | re.MULTILINE
 )
 ARROWS = re.compile(ARROW)
-LEAD_IN = re.compile(r"(?:for )?(?:examples?|e\.g\.|ex\.?|test|case)(?: ?#?\d++)? ?[:,]?\s*+", re.IGNORECASE)
+LEAD_IN = re.compile(
+    r"(?:\bexamples?|\be\.g\.|\bfor instance|^ex\.?|^test|^case)(?: ?#?\d++ ?[:.)]| ?[:,]| )\s*+",
+    re.IGNORECASE,
+)
 EXAMPLES = re.compile(r"\b(?:examples?|e\.g|for instance|inputs?|tests?|samples?)\b", re.IGNORECASE)
 RULES = re.compile(
     r"\b(?:map\w*|rules?|legend|table|steps?|where|cod\w+|values|worth|means?)\b", re.IGNORECASE
@@ -55,14 +58,31 @@ def arrow_examples(text: str, callee: Callee, origin: Origin, only_announced: bo
     """A rule may be written with the same arrows. The words above the lines tell which they are."""
     wanted = not only_announced and not re.search(r"(?im)^[^\w\n]*+examples?\b", text)
     for line in visible_lines(text):
-        lead_in = LEAD_IN.match(line)
-        line = line[lead_in.end() if lead_in else 0 :]
-        bare = without_strings(line)
+        bare = top_level(line)
         arrow = ARROWS.search(bare)
-        example = arrow and callee.example(line[: arrow.start()], line[arrow.end() :], origin)
-        if lead_in or (not example and EXAMPLES.search(bare)):
+        lead_in = arrow and LEAD_IN.search(bare, 0, arrow.start())
+        pairs = _arrow_pairs(line[lead_in.end() if lead_in else 0 :]) if arrow else []
+        examples = list(filter(None, (callee.example(*pair, origin) for pair in pairs)))
+        if lead_in or (not examples and EXAMPLES.search(bare)):
             wanted = True
-        elif not example and (bare.startswith("#") or (bare.endswith(":") and RULES.search(bare))):
-            wanted = wanted and not RULES.search(bare)
-        if example and wanted and not is_called_wrong("", "", line):
-            yield example
+        elif not examples and (bare.startswith("#") or bare.endswith(":")) and RULES.search(bare):
+            wanted = False
+        if wanted and examples and not is_called_wrong(line[: lead_in.start() if lead_in else 0], "", line):
+            yield from examples
+
+
+def _arrow_pairs(line: str) -> list[tuple[str, str]]:
+    """One to a line, or several with a comma or a semicolon between them."""
+    bare = top_level(line)
+    arrows = list(ARROWS.finditer(bare))
+    pairs: list[tuple[str, str]] = []
+    start = 0
+    for arrow, following in zip(arrows, [*arrows[1:], None], strict=False):
+        between = bare[arrow.end() : following.start()] if following else ""
+        separator = ";" if ";" in between else ","
+        if between.count(separator) != 1:
+            return [*pairs, (line[start : arrow.start()], line[arrow.end() :])]
+        end = arrow.end() + between.index(separator)
+        pairs.append((line[start : arrow.start()], line[arrow.end() : end]))
+        start = end + 1
+    return pairs

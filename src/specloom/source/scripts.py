@@ -12,7 +12,7 @@ from specloom.core.errors import InputError
 from specloom.core.task import Example, Origin
 from specloom.source.assertions import as_assert
 from specloom.source.bug_reports import is_called_wrong
-from specloom.source.comments import MARKER, RETURNS_TEXT, commented, states_result
+from specloom.source.comments import MARKER, RETURNS_TEXT, commented, states_error, states_result
 from specloom.source.examples import (
     ERROR_NAME,
     HELPERS,
@@ -117,12 +117,12 @@ class ScriptReader:
             code = without_pytest(as_assert(node) or code)
             reads = names_in(code)[1]
             comment = _comment_on(node, lines, below=not leads)
-            claims = is_check(node) or (isinstance(node, ast.Expr) and states_result(comment))
+            claims = is_check(node) or _has_result(code, node, comment)
             compares = isinstance(node, ast.Expr) and is_condition(node.value) and reads & setup.variables
             if (claims or compares) and (self.name in reads or setup.uses_function):
                 self.attempts += 1
                 yield node, self._example(code, node, comment, setup.needed_by(code))
-            if self._sets_up(code, node, reads, setup) and "raises" not in comment.lower():
+            if self._sets_up(code, node, reads, setup) and not states_error(comment):
                 whole = ast.unparse(node) if getattr(node, "decorator_list", None) else code
                 setup.add(whole, node, only_binds=self._only_binds(node, reads, setup))
 
@@ -133,7 +133,7 @@ class ScriptReader:
 
     def _example(self, code: str, node: ast.stmt, comment: str, setup: str) -> Example | None:
         example = None
-        if isinstance(node, ast.Expr) and not is_check(node) and states_result(comment):
+        if not is_check(node) and _has_result(code, node, comment):
             example = commented(code, comment, self.origin, setup, self.returns_text)
         else:
             # A failing assert says what should be true, whatever its comment says of the present code.
@@ -170,6 +170,12 @@ class ScriptReader:
         return bool(names_in(code)[0]) or all(import_for(each, code) for each in unknown)
 
 
+def _has_result(code: str, node: ast.stmt, comment: str) -> bool:
+    return (
+        isinstance(node, ast.Expr) and bool(comment) and (code.startswith("print(") or states_result(comment))
+    )
+
+
 def _states_result(line: str) -> bool:
     return line.lstrip().startswith("#") and states_result(line.lstrip(" \t#"))
 
@@ -185,6 +191,8 @@ def _comment_on(node: ast.stmt, lines: list[str], below: bool) -> str:
     first = next(following, "")
     if not (first.startswith("#") or re.match(r"(?i)(?:output|returns|result):", first)):
         return comment
+    if not (comment or states_result(first.lstrip("# "))):
+        return ""
     comment = f"{comment}\n{first.lstrip('# ')}".strip()
     if MARKER.fullmatch(comment) or rest:
         more = itertools.takewhile(lambda line: line.startswith("#") and line.strip("# "), following)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from specloom.core.task import Example, Origin
-from specloom.source.bug_reports import REACH, is_called_wrong
+from specloom.source.bug_reports import REACH, are_all_called_wrong, is_called_wrong
 from specloom.source.examples import ARROW, ERROR_NAME, MAX_EXAMPLES, RAISES, VERB, equality, raising
 from specloom.source.syntax import parse_expression
 from specloom.source.values import (
@@ -47,7 +47,7 @@ def sentence_examples(text: str, name: str, origin: Origin) -> Iterator[Example]
         error = after["error"] or next(iter(re.findall(rf"\A{ERROR_NAME}", rest)), "")
         value = "" if error else leading_value(rest)
         remark = rest.partition(value)[2] if value else rest
-        if is_called_wrong(before, after[0], remark):
+        if is_called_wrong(before, after[0], remark) or are_all_called_wrong(text[start : start + REACH]):
             continue
         if error:
             yield raising(call, error, origin)

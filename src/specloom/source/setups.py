@@ -8,7 +8,7 @@ from specloom.source.syntax import Definition, names_in
 from specloom.source.values import is_value
 
 # In all. Each example has its own copy, so a long session would otherwise cost the square of its length.
-MAX_SETUP_CHARACTERS = 200_000
+MAX_SETUP_CHARACTERS = 400_000
 
 
 @dataclass(frozen=True)

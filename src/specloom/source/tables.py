@@ -17,6 +17,7 @@ RESULT = re.compile(r"\b(?:outputs?|out|results?|returns?|answer|gives)\b")
 INPUTS = re.compile(r"(?:\w+ )?(?:inputs?|in|arguments?|args|parameters|calls?|expression|code|example)")
 ASIDE = re.compile(
     r"#|no\.?|case|test(?: case)?|notes?|why|comments?|explanation|description|reason|remarks?|"
+    r"|(?:time|seconds|ms|memory|speed|complexity)\b.*"
     r"|(?:actual|current|got|now|today|wrong)\b.*"
 )
 
@@ -70,7 +71,9 @@ def _columns(header: list[str], callee: Callee) -> tuple[list[int], int] | None:
         # As in a column "roman" for `to_roman`, or "f(n)" for `f`.
         *(at for at in others[-1:] if _is_named_after(headings[at], callee.name.lower())),
     ]
-    if not results:
+    # Whatever its heading, the one column that follows the inputs.
+    rest = [at for at in others if not INPUTS.fullmatch(headings[at])]
+    if not (results := results or (rest if len(rest) == 1 else [])):
         return None
     unnamed = [at for at in others if at not in results]
     whole = [at for at in unnamed if INPUTS.fullmatch(headings[at])]

@@ -115,7 +115,10 @@ def _named(module: ast.Module, given: str) -> tuple[str, str]:
     owner, _, name = given.rpartition(".")
     if owner and not isinstance(find_definition(module, owner, ""), ast.ClassDef):
         raise InputError(f"The file has no class {owner}. Check the name.")
-    methods = [each for each in stubs_in(module) if each[1] == name]
+    classes = [node for node in module.body if isinstance(node, ast.ClassDef)]
+    methods = [
+        (home.name, name) for home in classes for node in home.body if defines(node, name) and is_stub(node)
+    ]
     if owner or not methods or find_definition(module, name, ""):
         return owner, name
     if methods[1:]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from specloom.source.markdown import FENCE
 from specloom.source.values import open_brackets
 
-PROMPT = re.compile(r"( *+)(?:>>>(?!>)|In ?\[[\d *]*+\]:) ?(.*)")
+PROMPT = re.compile(r"( *+(?:[-*] ++|Examples?: *+)?)(?:>>>(?!>)|In ?\[[\d *]*+\]:) ?(.*)")
 CONTINUATION = re.compile(r" *+\.\.\.+:? ?(.*)")
 IPYTHON_OUTPUT = re.compile(r" *+Out ?\[\d*+\]: ?(.*)")
 CLAUSE = re.compile(r"\s|(?:else|elif|except|finally)\b")
