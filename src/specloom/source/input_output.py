@@ -7,8 +7,8 @@ from specloom.core.task import Example, Origin
 from specloom.source.bug_reports import is_called_wrong
 from specloom.source.callee import Callee
 from specloom.source.examples import ARROW
-from specloom.source.markdown import FENCE, unmarked
-from specloom.source.values import without_strings
+from specloom.source.markdown import visible_lines
+from specloom.source.values import top_level, without_strings
 
 KINDS = (
     r"(?:(?:sample|example|test) )?(?:(?P<input>inputs?)|(?P<expected>expected(?: (?:output|result))?)"
@@ -20,19 +20,18 @@ LABEL = re.compile(
     rf"(?:(?<=\W)|^(?P<alone>)[# ]*+){KINDS}(?(alone)(?: ?:| *+$|(?= ?=))| ?:)", re.IGNORECASE | re.MULTILINE
 )
 ARROWS = re.compile(ARROW)
-LEAD_IN = re.compile(r"(?:for )?(?:examples?|e\.g\.|ex\.?|test|case)(?: ?#?\d++)? ?[:,]?\s*+", re.IGNORECASE)
+LEAD_IN = re.compile(
+    r"(?:\bexamples?|\be\.g\.|\bfor instance|^ex\.?|^test|^case)(?: ?#?\d++ ?[:.)]| ?[:,]| )\s*+",
+    re.IGNORECASE,
+)
 EXAMPLES = re.compile(r"\b(?:examples?|e\.g|for instance|inputs?|tests?|samples?)\b", re.IGNORECASE)
 RULES = re.compile(
     r"\b(?:map\w*|rules?|legend|table|steps?|where|cod\w+|values|worth|means?)\b", re.IGNORECASE
 )
 
 
-def _visible(text: str) -> list[str]:
-    return ["" if FENCE.match(line) else unmarked(line) for line in text.split("\n")]
-
-
 def labelled_examples(text: str, callee: Callee, origin: Origin) -> Iterator[Example]:
-    for inputs, output in _pairs("\n".join(_visible(text))):
+    for inputs, output in _pairs("\n".join(visible_lines(text))):
         inputs = re.sub(rf"(?:{ARROW}|\|)$", "", re.sub(r"\n{2,}", "\n", inputs)).strip()
         first, _, rest = output.partition("\n\n")[0].partition("\n")
         # An output of several lines, unless brackets hold them together, is a program's and no value.
@@ -57,16 +56,33 @@ def _pairs(text: str) -> Iterator[tuple[str, str]]:
 
 def arrow_examples(text: str, callee: Callee, origin: Origin, only_announced: bool) -> Iterator[Example]:
     """A rule may be written with the same arrows. The words above the lines tell which they are."""
-    wanted = not only_announced and not re.search(r"(?im)^\W*+examples?\b", text)
-    for line in _visible(text):
-        lead_in = LEAD_IN.match(line)
-        line = line[lead_in.end() if lead_in else 0 :]
-        bare = without_strings(line)
+    wanted = not only_announced and not re.search(r"(?im)^[^\w\n]*+examples?\b", text)
+    for line in visible_lines(text):
+        bare = top_level(line)
         arrow = ARROWS.search(bare)
-        example = arrow and callee.example(line[: arrow.start()], line[arrow.end() :], origin)
-        if lead_in or (not example and EXAMPLES.search(bare)):
+        lead_in = arrow and LEAD_IN.search(bare, 0, arrow.start())
+        pairs = _arrow_pairs(line[lead_in.end() if lead_in else 0 :]) if arrow else []
+        examples = list(filter(None, (callee.example(*pair, origin) for pair in pairs)))
+        if lead_in or (not examples and EXAMPLES.search(bare)):
             wanted = True
-        elif not example and (bare.startswith("#") or (bare.endswith(":") and RULES.search(bare))):
-            wanted = wanted and not RULES.search(bare)
-        if example and wanted and not is_called_wrong("", "", line):
-            yield example
+        elif not examples and (bare.startswith("#") or bare.endswith(":")) and RULES.search(bare):
+            wanted = False
+        if wanted and examples and not is_called_wrong(line[: lead_in.start() if lead_in else 0], "", line):
+            yield from examples
+
+
+def _arrow_pairs(line: str) -> list[tuple[str, str]]:
+    """One to a line, or several with a comma or a semicolon between them."""
+    bare = top_level(line)
+    arrows = list(ARROWS.finditer(bare))
+    pairs: list[tuple[str, str]] = []
+    start = 0
+    for arrow, following in zip(arrows, [*arrows[1:], None], strict=False):
+        between = bare[arrow.end() : following.start()] if following else ""
+        separator = ";" if ";" in between else ","
+        if between.count(separator) != 1:
+            return [*pairs, (line[start : arrow.start()], line[arrow.end() :])]
+        end = arrow.end() + between.index(separator)
+        pairs.append((line[start : arrow.start()], line[arrow.end() : end]))
+        start = end + 1
+    return pairs
