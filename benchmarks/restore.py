@@ -29,6 +29,7 @@ import tempfile
 import threading
 import time
 import tomllib
+from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -149,7 +150,9 @@ class PytestRun:
     status: int
 
     def is_no_worse_than(self, before):
-        return self.failed <= before.failed and self.passed >= before.passed and self.status <= before.status
+        # Some tests' parameters are named anew in each run, after the time.
+        now, then = (Counter(name.partition("[")[0] for name in run.passed) for run in (self, before))
+        return self.failed <= before.failed and now >= then and self.status <= before.status
 
 
 @dataclass(frozen=True)
@@ -201,6 +204,7 @@ def fetch(package):
 
 def run_pytest(package, *paths):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    environment["PATH"] = f"{package.root}/.venv/bin:{os.defpath}"
     with tempfile.TemporaryDirectory() as scratch:
         report, started = Path(scratch, "report.xml"), time.monotonic()
         command = [".venv/bin/python", "-m", "pytest", f"--junitxml={report}", *paths]

@@ -31,7 +31,7 @@ def said(solution):
 
 
 def pytest_passes(*arguments, python=sys.executable, **variables):
-    command = [python, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments]
+    command = [python, "-B", "-m", "pytest", "-q", *arguments]
     return subprocess.run(command, env=os.environ | variables).returncode == 0
 
 

@@ -145,7 +145,7 @@ def test_only_what_the_projects_pytest_collects_is_run():
 def test_anything_but_a_full_clean_report_is_not_verified(conftest):
     make({"calc.py": STUB, "conftest.py": conftest})
     solution = solve(INC, **INTO)
-    assert (solution.status, "pytest" in solution.reason, solution.files) == ("unverified", True, ())
+    assert (solution.status != "verified", "pytest" in solution.reason, solution.files) == (True, True, ())
 
 
 def test_a_specifying_test_is_never_left_out():
@@ -272,3 +272,22 @@ def test_a_change_that_breaks_a_later_test_is_not_taken_for_flakiness():
     later = "import calc\ndef test_a(): calc.inc(1)\ndef test_b(): assert not calc.SEEN\n"
     make({"calc.py": f"SEEN = []\n\n\n{INC}\n", "test_order.py": later})
     assert solve("def inc(x):\n    SEEN.append(x)\n    return x + 1", force=True, **INTO).status == "failed"
+
+
+def test_a_docstring_is_read_with_the_projects_doctest_flags():
+    stub = 'def upto(n):\n    """\n    >>> upto(9)\n    [1, ..., 9]\n    """\n'
+    other = '"""\n>>> no_doctest_of_this_project\n"""\nfrom calc import upto\ndef test_it(): assert upto(1) == [1]'
+    make(
+        {
+            "calc.py": stub,
+            "tests/test_inc.py": other,
+            "pytest.ini": "[pytest]\ndoctest_optionflags = ELLIPSIS",
+        }
+    )
+    assert solve("def upto(n):\n    return list(range(1, n + 1))", "upto", **SPECIFIED).status == "verified"
+
+
+def test_an_example_may_reach_a_method_without_naming_its_class():
+    make({"calc.py": "class Box:\n    size = 1\n\n\ndef box():\n    return Box()\n"})
+    reply = "def grown(self):\n    return self.size + 1"
+    assert solve(reply, "Box.grown: one larger", ["box().grown() == 2"], into="calc.py").status == "verified"

@@ -130,7 +130,9 @@ def test_secrets_stay_out_of_the_copy():
     for name in ("deploy.pem", ".secrets.py", "Credentials/prod.json"):
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text("key")
-    reply = fenced("def inc(x):\n    return sorted(name for name in os.listdir() if len(name) > x)")
+    reply = fenced(
+        "def inc(x):\n    return sorted(name for name in os.listdir() if len(name) > x and 'cache' not in name)"
+    )
     assert into(reply, examples=["inc(0) == ['pyproject.toml', 'src', 'tests']"]).status == "verified"
 
 
@@ -172,11 +174,6 @@ def test_what_the_encoding_cannot_hold_is_refused_before_the_write(server):
         (NAMES, "def inc(x:\n", "doesn't parse"),
         (NAMES, "from operator import neg as inc\n", "binds inc"),
         (NAMES, "import nowhere\ndef inc(x): ...\n", "can't be imported.*nowhere"),
-        (
-            "tests/test_names.py",
-            "import shop.names\ndef test_old():\n    assert 1 == 2\n",
-            "already fail.*test_old.*--allow-failing",
-        ),
     ],
 )
 def test_bad_projects(name, text, message):
@@ -236,13 +233,16 @@ def test_one_day(): assert inc("a") == "b"
 
 
 @pytest.mark.parametrize(
-    ("reply", "status"), [(fenced("def inc(x): return x * 2"), "failed"), (RIGHT, "verified")]
+    ("reply", "status"), [(fenced("def inc(x): return x * 2"), "failed"), (RIGHT, "unverified")]
 )
 def test_the_specification_is_every_test_that_could_pass(reply, status):
     NAMES.write_text(FILES[str(NAMES)] + "\n\ndef dec(x):\n    raise NotImplementedError\n")
     Path("tests/test_inc.py").write_text(SHARED_FIXTURE)
     solution = into(reply, tests="tests/test_inc.py")
     assert (solution.status, len(solution.examples)) == (status, 2)
+    if status == "unverified":
+        assert "test_waits_for_dec can't pass until dec" in solution.reason
+        assert into(reply, tests="tests/test_inc.py", allow_failing=True).status == "verified"
 
 
 def test_a_class_stub_is_filled_in_from_its_tests():

@@ -180,6 +180,8 @@ class Place:
     # The program's file, and the name that imports it. With no name, the job's text is run instead.
     path: str = ""
     module: str = ""
+    # The project's own, such as ELLIPSIS.
+    doctest_flags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -69,46 +69,53 @@ class FinalCheck:
     def _examples_varied(
         self, code: str, files: Files, generated: list[str], required: list[str], runs_doctest: bool
     ) -> CheckResult | None:
-        subject, specification = self.judgement.subject, self.judgement.specification
-        paths = [*generated, *filter(None, [specification])]
-        arguments, doctest = list(map(as_argument, paths)), []
-        if runs_doctest:
-            doctest = [f"{subject.relative(subject.path)}::{subject.module}.{subject.name}"]
-            arguments += ["--doctest-modules", as_argument(subject.relative(subject.path))]
-        if not arguments:
-            return None
-        before = self.specified_before
-        plan = replace(
-            subject.plan_for(files),
-            only=[*paths, *doctest],
-            required=[*generated, *doctest],
-            watched=[*paths, *doctest],
-            left_out=[
-                case.node
-                for case in before.cases.values()
-                if case.outcome == "unfinished" and case.test not in required
-            ],
-            test_seconds=limit_after(before),
-        )
-
         def attempt(seed: int, zone: str | None) -> CheckResult | None:
             environment = {"PYTHONHASHSEED": str(seed), **({} if zone is None else {"TZ": zone})}
-            after = self.runner.run(files, plan, arguments, environment)
-            # Those that have nothing to do with the target are the suite's to judge, where it holds them.
-            unrelated = {
-                case.node
-                for case in after.cases.values()
-                if not (subject.name in case.called or {case.test, case.file} & {*required, *doctest})
-                and any(case.node in suite.before.cases for suite in self.suites)
-            }
-            skipped = {*plan.left_out, *unrelated}
-            found = self.judgement.objections(_without(before, skipped), _without(after, skipped), required)
-            # The sandbox forgives a spelling or a rounding that doctest doesn't.
-            return gravest(
-                [replace(each, conclusive=False) if each.test in doctest else each for each in found]
-            )
+            failure = self._example_tests(files, generated, required, environment)
+            return failure or (self._doctest(files, environment) if runs_doctest else None)
 
         return under_variations(code, attempt)
+
+    def _example_tests(
+        self, files: Files, generated: list[str], required: list[str], environment: dict[str, str]
+    ) -> CheckResult | None:
+        subject, before = self.judgement.subject, self.specified_before
+        if not (paths := [*generated, *filter(None, [self.judgement.specification])]):
+            return None
+        # Those that have nothing to do with the target are the suite's to judge, where it holds them.
+        unrelated = {
+            case.node
+            for case in before.cases.values()
+            if not (case.called or {case.test, case.file} & {*required})
+            and (
+                case.outcome == "unfinished" or (case.outcome == "passed" and self._is_in_a_suite(case.node))
+            )
+        }
+        plan = replace(
+            subject.plan_for(files),
+            required=generated,
+            watched=paths,
+            left_out=sorted(unrelated),
+            test_seconds=limit_after(before),
+        )
+        after = self.runner.run(files, plan, list(map(as_argument, paths)), environment)
+        related = replace(
+            before, cases={node: case for node, case in before.cases.items() if node not in unrelated}
+        )
+        return gravest(self.judgement.objections(related, after, required))
+
+    def _is_in_a_suite(self, node: str) -> bool:
+        return any(node in suite.before.cases for suite in self.suites)
+
+    def _doctest(self, files: Files, environment: dict[str, str]) -> CheckResult | None:
+        subject = self.judgement.subject
+        file = subject.relative(subject.path)
+        nodes = [f"{file}::{subject.module}.{subject.name}"]
+        plan = replace(subject.plan_for(files), only=nodes, required=nodes, watched=nodes)
+        after = self.runner.run(files, plan, ["--doctest-modules", as_argument(file)], environment)
+        failure = gravest(self.judgement.objections(Report(), after, nodes))
+        # The sandbox forgives a spelling or a rounding that doctest doesn't.
+        return failure and replace(failure, conclusive=False)
 
     def _summary(self, reports: Sequence[Report], generated: Sequence[str]) -> CheckResult:
         subject = self.judgement.subject
@@ -136,7 +143,3 @@ class FinalCheck:
             notes.append(f"No other test of the project guards {subject.target.path} against this change.")
         others = f"{count:,} other test{'s' * (count != 1)} of the project" if count else ""
         return CheckResult(Outcome.PASSED, got=others, output="\n".join(notes))
-
-
-def _without(report: Report, nodes: set[str]) -> Report:
-    return replace(report, cases={node: case for node, case in report.cases.items() if node not in nodes})

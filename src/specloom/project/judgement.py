@@ -45,7 +45,9 @@ class Judgement:
         if after.fault and not (before.fault and self.allow_failing and not required):
             is_new = before.status is not None and not before.fault
             found.append(
-                CheckResult(Outcome.CRASHED, got=after.fault) if is_new else unconfirmed(after.fault)
+                CheckResult(Outcome.CRASHED, got=after.fault, conclusive=False)
+                if is_new
+                else unconfirmed(after.fault)
             )
         return found or list(_unrun(before, after, required))
 

@@ -79,6 +79,13 @@ def pytest_settings(folder: Path) -> dict[str, Any] | None:
     return None
 
 
+def doctest_flags(folder: Path) -> tuple[str, ...]:
+    """Those that the project's pytest gives its doctests. Where it runs them and names none, its default."""
+    settings = pytest_settings(folder)
+    named = " ".join(strings_at(settings, "doctest_optionflags")).split()
+    return tuple(named or ["ELLIPSIS"] * ("--doctest-modules" in " ".join(strings_at(settings, "addopts"))))
+
+
 def source_folders(project: Path) -> set[Path]:
     """Those that pytest or the build puts on the path."""
     tools, setup = read_settings(project / "pyproject.toml").get("tool"), read_settings(project / "setup.cfg")

@@ -19,6 +19,7 @@ from specloom.project.final import FinalCheck
 from specloom.project.guards import Suite, suites_before
 from specloom.project.judgement import Judgement
 from specloom.project.layout import current_root, import_root, is_marked, module_name, root_of, top_of
+from specloom.project.metadata import doctest_flags
 from specloom.project.offers import with_offers
 from specloom.project.pytests import Report, Runner, as_argument, in_background, listed
 from specloom.project.sandboxes import BareSandbox, ProjectSandbox
@@ -83,7 +84,10 @@ def in_project(
         task, target, root, snapshot, _importable_name(path), importable, destination.is_spliced
     )
     roots = tuple(map(str, dict.fromkeys([import_root(path), root, root / "src"])))
-    place = Place(str(root), roots, users_variables(), path=str(path), module=subject.module)
+    flags = doctest_flags(top_of(root)) if subject.has_doctest else ()
+    place = Place(
+        str(root), roots, users_variables(), path=str(path), module=subject.module, doctest_flags=flags
+    )
     specification = subject.relative(destination.specification.resolve()) if destination.specification else ""
     runner, suites, specified = _before(Runner(pool, place), subject, specification)
     if specification:

@@ -15,7 +15,7 @@ def _templates() -> Environment:
 
 
 def render(template: str, **values: object) -> str:
-    return re.sub(r"\A\n+|\s+\Z", "", _templates().get_template(f"{template}.jinja").render(values))
+    return _templates().get_template(f"{template}.jinja").render(values).lstrip("\n").rstrip()
 
 
 def fingerprint() -> str:

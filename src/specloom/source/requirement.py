@@ -122,7 +122,9 @@ def _check_examples(task: Task) -> None:
             raise InputError(
                 f"The example {example.text!r} doesn't call a function. {forms.FORMS} Or give --name."
             )
-        if (task.owner or task.name) not in names_in(source)[1]:
+        # An object may come from anywhere, as a table does from its database.
+        calls_method = task.owner and re.search(rf"\.{task.name}\b", source)
+        if (task.owner or task.name) not in names_in(source)[1] and not calls_method:
             raise InputError(
                 f"The example {example.text!r} doesn't call {task.owner or task.name}. {forms.FORMS}"
             )

@@ -46,7 +46,11 @@ def weighed(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
     candidate = probed(candidate, draft, context)
     # A table in disguise: it spells the examples out, and gives one answer to everything else.
     answers = set(candidate.behaviour)
-    blind = len(draft.probes) >= FEWEST_TELLING_PROBES and len(answers) == 1 and answers - {"True", "False"}
+    blind = (
+        len(draft.probes) >= FEWEST_TELLING_PROBES
+        and len(answers) == 1
+        and answers - {"True", "False", "crashes"}
+    )
     lookup = is_lookup(candidate.code, draft.task) or bool(
         blind and names_every_input(candidate.added, draft.task)
     )
@@ -59,11 +63,9 @@ def probed(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
     calls = tuple(probe.call for probe in draft.probes)
     job = replace(job_for(draft.task, candidate.code, calls), seconds=PROBE_SECONDS)
     results = context.run(job, "probe")
-    if any(result.outcome is Outcome.ERROR for result in results):
-        return replace(candidate, behaviour=(), crashes=())
     crashes = (
         probe
         for probe, result in zip(draft.probes, results, strict=True)
-        if not (result.passed or result.raised_on_purpose)
+        if not (result.passed or result.raised_on_purpose or result.outcome is Outcome.ERROR)
     )
     return replace(candidate, behaviour=tuple(each.behaviour for each in results), crashes=tuple(crashes))

@@ -86,7 +86,10 @@ class Example:
             def report_unexpected_exception(self, out: Any, test: Any, example: Any, error: Any) -> None:
                 raise error[1]
 
-        Runner(verbose=False).run(doctest.DocTest([example], self._names, FILENAME, None, 0, None))
+        flags = sum({doctest.OPTIONFLAGS_BY_NAME.get(name, 0) for name in self._check["flags"]})
+        Runner(verbose=False, optionflags=flags).run(
+            doctest.DocTest([example], self._names, FILENAME, None, 0, None)
+        )
         for got in failures:
             if example.exc_msg is None:
                 wanted, is_near = example.want, _differ_by_rounding(got, example.want)

@@ -150,7 +150,12 @@ def _names(job: Data, run: Run) -> Names:
 def _example(job: Data, check: Data, run: Run, result: Data) -> None:
     """The one kind of check that the program's process decides. What it says is only held to a shape."""
     _load(job, run, for_examples=True)
-    said = run.request("example", check, job["entry_points"], job["helpers"])
+    said = run.request(
+        "example",
+        {**check, "flags": job["place"]["doctest_flags"] if job["place"] else []},
+        job["entry_points"],
+        job["helpers"],
+    )
     if not isinstance(said, dict) or said.get("outcome") not in OUTCOMES:
         raise run.disconnect("a malformed reply")
     result.update(
