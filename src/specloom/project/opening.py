@@ -7,10 +7,11 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from specloom.config import Settings
-from specloom.core.checks import FinalRun, Job, Outcome, Place, Statements
+from specloom.core.checks import FinalRun, Place
 from specloom.core.digest import digest
 from specloom.core.errors import InputError
 from specloom.core.ports import Sandbox
@@ -21,6 +22,7 @@ from specloom.project.judgement import Judgement
 from specloom.project.layout import current_root, import_root, is_marked, module_name, root_of, top_of
 from specloom.project.metadata import doctest_flags
 from specloom.project.offers import with_offers
+from specloom.project.preflight import check_preamble, unused_doctests, with_usable_examples
 from specloom.project.pytests import Report, Runner, as_argument, in_background, listed
 from specloom.project.sandboxes import BareSandbox, ProjectSandbox
 from specloom.project.snapshot import Snapshot, TooLargeError
@@ -31,9 +33,7 @@ from specloom.project.target import Target
 from specloom.project.workers import interpreter_sandbox, open_project, users_variables
 from specloom.sandbox.pool import SandboxPool
 from specloom.source.example_names import imports_in
-from specloom.source.prose import find_examples
 from specloom.source.syntax import module_of
-from specloom.stages.verify import job_for
 
 # The project's suite runs beside the examples.
 WORKERS = 2
@@ -65,7 +65,7 @@ class Destination:
 
 def alone(task: Task, settings: Settings, stack: ExitStack) -> Workspace:
     pool = stack.enter_context(interpreter_sandbox(settings, current_root()))
-    _check_preamble(task, pool)
+    check_preamble(task, pool)
     return Workspace(
         replace(task, guards=(FinalRun(),)), BareSandbox(pool), pool.isolation, digest(pool.interpreter)
     )
@@ -89,20 +89,30 @@ def in_project(
         str(root), roots, users_variables(), path=str(path), module=subject.module, doctest_flags=flags
     )
     specification = subject.relative(destination.specification.resolve()) if destination.specification else ""
-    runner, suites, specified = _before(Runner(pool, place), subject, specification)
+    runner, style = (
+        Runner(pool, place),
+        Style(pool, place, [each for each in path.parents if each.is_relative_to(snapshot.root)]),
+    )
+    from_root = replace(runner, import_from=(str(import_root(path)),))
+    # The suite may take minutes, and a refusal shouldn't wait for it.
+    pending = in_background(partial(suites_before, runner, subject))
+    specified = _specified_before(runner, subject, specification)
+    if _misses_the_file(specified, subject):
+        runner, pending = from_root, in_background(partial(suites_before, from_root, subject))
+        specified = _specified_before(runner, subject, specification)
     if specification:
         task = replace(task, examples=(*task.examples, *specifying_tests(subject, specification, specified)))
-    style = Style(pool, place, [each for each in path.parents if each.is_relative_to(snapshot.root)])
 
-    def sandbox_for(task: Task, has_unusable_doctests: bool = False) -> ProjectSandbox:
+    def final_check(task: Task, suites: Sequence[Suite]) -> FinalCheck:
         judgement = Judgement(replace(subject, task=task), specification, destination.allow_failing)
-        final = FinalCheck(runner, judgement, suites, specified)
-        return ProjectSandbox(judgement.subject, final, style, destination.usual_tests, has_unusable_doctests)
+        return FinalCheck(runner, judgement, suites, specified)
 
-    sandbox = sandbox_for(task)
-    usable = _with_usable_examples(sandbox)
-    if unused := _unused_doctests(usable) if destination.is_spliced else []:
-        sandbox = sandbox_for(usable, True)
+    sandbox = ProjectSandbox(final_check(task, ()), style, destination.usual_tests)
+    task, suites = with_usable_examples(sandbox), pending.result()
+    if not specification and suites and _misses_the_file(suites[0].before, subject):
+        runner, suites = from_root, suites_before(from_root, subject)
+    unused = unused_doctests(task) if destination.is_spliced else []
+    sandbox = replace(sandbox, final=final_check(task, suites), unusable_doctests=bool(unused))
     notes = [f"Not checked, since they don't run on their own: {listed(unused)}."] if unused else []
     if runner.import_from:
         folder = subject.relative(Path(runner.import_from[0]))
@@ -111,9 +121,7 @@ def in_project(
         )
     if any(report.is_lent for report in (specified, *(suite.before for suite in suites))):
         notes.append("The project's interpreter has no pytest, so specloom's own ran under it.")
-    return Workspace(
-        sandbox.subject.task, sandbox, pool.isolation, digest(pool.interpreter, snapshot.fingerprint), notes
-    )
+    return Workspace(task, sandbox, pool.isolation, digest(pool.interpreter, snapshot.fingerprint), notes)
 
 
 def _open(
@@ -145,23 +153,11 @@ def _importable_name(path: Path) -> str:
     return name if is_name and path.suffix == ".py" and name not in sys.stdlib_module_names else ""
 
 
-def _before(runner: Runner, subject: Subject, specification: str) -> tuple[Runner, list[Suite], Report]:
-    """What the project's tests and the specification say before the change."""
-
-    def specified() -> Report:
-        plan = replace(subject.plan_for(subject.before), watched=[specification])
-        return (
-            runner.run_past_crashes(subject.before, plan, [as_argument(specification)])
-            if specification
-            else Report()
-        )
-
-    pending = in_background(specified)
-    suites, report = suites_before(runner, subject), pending.result()
-    reports = [report] if specification else [suite.before for suite in suites[:1]]
-    if not runner.import_from and any(_misses_the_file(each, subject) for each in reports):
-        return _before(replace(runner, import_from=(str(import_root(subject.path)),)), subject, specification)
-    return runner, suites, report
+def _specified_before(runner: Runner, subject: Subject, specification: str) -> Report:
+    if not specification:
+        return Report()
+    plan = replace(subject.plan_for(subject.before), watched=[specification])
+    return runner.run_past_crashes(subject.before, plan, [as_argument(specification)])
 
 
 def _misses_the_file(report: Report, subject: Subject) -> bool:
@@ -172,59 +168,6 @@ def _misses_the_file(report: Report, subject: Subject) -> bool:
         )
     absent = f"No module named '{subject.module.partition('.')[0]}'"
     return any(absent in text for text in (report.fault, *(case.message for case in report.cases.values())))
-
-
-def _check_preamble(task: Task, sandbox: Sandbox) -> None:
-    """No reply could pass if the stub's own code, or an example's import, fails."""
-    job = Job(task.preamble, (Statements("pass"),), helpers=job_for(task, "").helpers, seconds=30)
-    if (job.program or job.helpers) and not (result := sandbox.run(job)[0]).passed:
-        raise InputError(
-            f"The code around the function doesn't run: {result.detail}. Name an interpreter that has its"
-            " packages with --python, or use --into for code that imports a project's own files."
-        )
-
-
-def _with_usable_examples(sandbox: ProjectSandbox) -> Task:
-    """Without a docstring's examples that fail whatever the code. Any other such example is refused."""
-    subject = sandbox.subject
-    task = subject.task
-    if not subject.is_spliced:
-        _check_preamble(task, sandbox)
-        return task
-    given = [example for example in task.examples if example.origin != "tests"]
-    if task.examples and not given:
-        return task
-    if failure := sandbox.import_failure:
-        if not sandbox.through_pytest([Statements(task.owner or task.name)], subject.before)[0].passed:
-            raise InputError(
-                f"{subject.target.path} can't be imported in the sandbox: {failure.detail}. "
-                + (
-                    subject.snapshot.missed_in(failure.detail)
-                    or "Fix that, or name an interpreter that has its packages with --python."
-                )
-            )
-        return task
-    # The old code may be what hangs, and an import is all that is asked about here.
-    job = replace(job_for(replace(task, examples=tuple(given)), ""), seconds=1)
-    results = sandbox.in_process(job, subject.before)
-    unusable = {
-        each: result for each, result in zip(given, results, strict=True) if result.outcome is Outcome.ERROR
-    }
-    for example, result in unusable.items():
-        if example.origin != "requirement":
-            raise InputError(
-                f"The example {example.text!r} fails whatever the code: {result.got}. Check its imports."
-            )
-    return replace(task, examples=tuple(each for each in task.examples if each not in unusable))
-
-
-def _unused_doctests(task: Task) -> list[str]:
-    used = {example.check for example in task.examples}
-    return [
-        each.text
-        for each in find_examples(task.requirement, task.owner or task.name)
-        if each.check not in used
-    ]
 
 
 def names_imported_by(tests: Path) -> list[tuple[str, str]]:

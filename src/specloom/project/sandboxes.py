@@ -56,7 +56,6 @@ class Deliverable:
 class ProjectSandbox:
     """Each program stands in its file, in its project."""
 
-    subject: Subject
     final: FinalCheck
     style: Style
     # What the test file is called, if that name is free. None where none is written.
@@ -64,6 +63,12 @@ class ProjectSandbox:
     # The docstring has examples that run nowhere, so doctest can't be asked about the rest.
     unusable_doctests: bool = False
     _deliverables: dict[tuple[str, tuple[Check, ...]], Deliverable] = field(default_factory=dict)
+    # Importing a project can take seconds, so no job does it twice.
+    _results: dict[Job, tuple[CheckResult, ...]] = field(default_factory=dict)
+
+    @property
+    def subject(self) -> Subject:
+        return self.final.judgement.subject
 
     def run(self, job: Job) -> tuple[CheckResult, ...]:
         if refusal := self._refusal(job.program):
@@ -99,7 +104,9 @@ class ProjectSandbox:
     def in_process(self, job: Job, files: Files) -> tuple[CheckResult, ...]:
         runner, data = self.final.runner, files.get(self.subject.path, self.subject.target.original)
         placed = replace(job, program=self.subject.text_of(data), place=with_files(runner.place, files))
-        return runner.sandbox.run(placed)
+        if placed not in self._results:
+            self._results[placed] = runner.sandbox.run(placed)
+        return self._results[placed]
 
     @cached_property
     def import_failure(self) -> CheckResult | None:

@@ -1,6 +1,5 @@
 """One Jinja file a prompt. What stays the same comes first, so that a server's prompt cache hits."""
 
-import re
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
