@@ -32,6 +32,8 @@ def own_world(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(SERVICES)]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("SPECLOOM_HOME", str(tmp_path / "home"))
+    # Loading the plug-ins that happen to be installed would double each inner pytest's time.
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setattr("specloom.models.transport.FIRST_PAUSE_SECONDS", 0.001)
     (tmp_path / "work").mkdir()

@@ -173,14 +173,17 @@ def _work(
 
 def _with_files(draft: Draft, workspace: Workspace) -> tuple[Draft, Files]:
     """The verdict is about these very bytes, even where a resumed run had its results from the journal."""
-    best, sandbox = draft.best, workspace.sandbox
-    if not (best and (best.final or best.broken) and isinstance(sandbox, ProjectSandbox)):
-        return draft, {}
-    deliverable = sandbox.deliverable(best.code, tuple(example.check for example in draft.task.examples))
-    checked = replace(
-        best.with_final(deliverable.result), omissions=(*best.omissions, *deliverable.omissions)
-    )
-    return replace(draft, chosen=checked), deliverable.files
+    sandbox, examples = workspace.sandbox, tuple(example.check for example in draft.task.examples)
+    while (best := draft.best) and (best.final or best.broken) and isinstance(sandbox, ProjectSandbox):
+        deliverable = sandbox.deliverable(best.code, examples)
+        omissions = tuple(dict.fromkeys((*best.omissions, *deliverable.omissions)))
+        if best == (checked := replace(best.with_final(deliverable.result), omissions=omissions)):
+            return draft, deliverable.files
+        # What was learnt may make another program the best.
+        draft = replace(
+            draft, candidates=tuple(checked if each is best else each for each in draft.candidates)
+        )
+    return draft, {}
 
 
 def _delivered(

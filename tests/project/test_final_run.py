@@ -109,7 +109,8 @@ def test_doctest_itself_judges_a_docstring(shown, status):
         "addopts = -x --strict-config -m 'not slow'\ncache_dir = .cache/here\nfilterwarnings = error\nmarkers = slow",
     ],
 )
-def test_the_projects_settings_and_plugins_hold(settings):
+def test_the_projects_settings_and_plugins_hold(settings, monkeypatch):
+    monkeypatch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")
     guards = "import pytest\nfrom calc import inc\ndef test_it(worker_id, cache): assert inc(9) == 10\n"
     slow = "@pytest.mark.slow\ndef test_slow(): assert False\n"
     make({"calc.py": INC, "tests/test_all.py": guards + slow, "pytest.ini": f"[pytest]\n{settings}\n"})

@@ -85,8 +85,6 @@ class Draft:
     plans: tuple[Plan, ...] = ()
     probes: tuple[Probe, ...] = ()
     candidates: tuple[Candidate, ...] = ()
-    # Set once the search is over.
-    chosen: Candidate | None = None
 
     @property
     def best(self) -> Candidate | None:
@@ -104,7 +102,7 @@ class Draft:
                 not each.mended,
             )
 
-        return self.chosen or max(self.candidates, key=merit, default=None)
+        return max(self.candidates, key=merit, default=None)
 
     @property
     def signature(self) -> str:

@@ -74,4 +74,4 @@ def offer(reply: str, draft: Draft, context: Context) -> Draft:
 def recheck(draft: Draft, context: Context) -> Draft:
     """Results as the sandbox gives them, whatever a strategy claimed. Nothing runs twice."""
     checked = (each if each.flaw else _run(each, draft.task, context) for each in draft.candidates)
-    return replace(draft, candidates=tuple(checked), chosen=None)
+    return replace(draft, candidates=tuple(checked))
