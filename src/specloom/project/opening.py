@@ -16,6 +16,7 @@ from specloom.core.digest import digest
 from specloom.core.errors import InputError
 from specloom.core.ports import Sandbox
 from specloom.core.task import Task
+from specloom.project.deliverable import FileMaker
 from specloom.project.final import FinalCheck
 from specloom.project.guards import Suite, suites_before
 from specloom.project.judgement import Judgement
@@ -103,16 +104,17 @@ def in_project(
     if specification:
         task = replace(task, examples=(*task.examples, *specifying_tests(subject, specification, specified)))
 
-    def final_check(task: Task, suites: Sequence[Suite]) -> FinalCheck:
+    def file_maker(task: Task, suites: Sequence[Suite], has_unused_doctests: bool) -> FileMaker:
         judgement = Judgement(replace(subject, task=task), specification, destination.allow_failing)
-        return FinalCheck(runner, judgement, suites, specified)
+        final = FinalCheck(runner, judgement, suites, specified)
+        return FileMaker(final, style, destination.usual_tests, has_unused_doctests)
 
-    sandbox = ProjectSandbox(final_check(task, ()), style, destination.usual_tests)
+    sandbox = ProjectSandbox(file_maker(task, (), False))
     task, suites = with_usable_examples(sandbox), pending.result()
     if not specification and suites and _misses_the_file(suites[0].before, subject):
         runner, suites = from_root, suites_before(from_root, subject)
     unused = unused_doctests(task) if destination.is_spliced else []
-    sandbox = replace(sandbox, final=final_check(task, suites), unusable_doctests=bool(unused))
+    sandbox = replace(sandbox, maker=file_maker(task, suites, bool(unused)))
     notes = [f"Not checked, since they don't run on their own: {listed(unused)}."] if unused else []
     if runner.import_from:
         folder = subject.relative(Path(runner.import_from[0]))

@@ -1,27 +1,20 @@
 """Sandboxes for `solve`. Stages send them programs, and can't tell where those are put."""
 
-import ast
-import itertools
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 
 from specloom.core.checks import Check, CheckResult, Doctest, FinalRun, Job, Outcome, Pytest, Statements
-from specloom.core.draft import Omission
+from specloom.project.deliverable import Deliverable, FileMaker
 from specloom.project.final import FinalCheck
 from specloom.project.guards import limit_after
 from specloom.project.judgement import gravest, unconfirmed
-from specloom.project.layout import import_root, importing, is_test_file
 from specloom.project.pytests import Files, Report, as_argument, with_files
-from specloom.project.style import Style
 from specloom.project.subject import Subject
-from specloom.project.testfile import Checked, Loading, name_of_test, pytest_file
+from specloom.project.testfile import Checked, name_of_test, pytest_file
 from specloom.project.variation import under_variations
 from specloom.sandbox.pool import SandboxPool
-from specloom.source.syntax import module_of, names_defined
-from specloom.stages.verify import job_of
+from specloom.source.syntax import names_defined
 
 # What a run of pytest is charged, beyond its tests, where a search has a limit on time.
 PYTEST_START_SECONDS = 0.5
@@ -46,29 +39,21 @@ class BareSandbox:
 
 
 @dataclass(frozen=True)
-class Deliverable:
-    files: Files
-    result: CheckResult
-    omissions: tuple[Omission, ...] = ()
-
-
-@dataclass(frozen=True)
 class ProjectSandbox:
     """Each program stands in its file, in its project."""
 
-    final: FinalCheck
-    style: Style
-    # What the test file is called, if that name is free. None where none is written.
-    usual_tests: Path | None
-    # The docstring has examples that run nowhere, so doctest can't be asked about the rest.
-    unusable_doctests: bool = False
+    maker: FileMaker
     _deliverables: dict[tuple[str, tuple[Check, ...]], Deliverable] = field(default_factory=dict)
     # Importing a project can take seconds, so no job does it twice.
     _results: dict[Job, tuple[CheckResult, ...]] = field(default_factory=dict)
 
     @property
+    def final(self) -> FinalCheck:
+        return self.maker.final
+
+    @property
     def subject(self) -> Subject:
-        return self.final.judgement.subject
+        return self.maker.subject
 
     def run(self, job: Job) -> tuple[CheckResult, ...]:
         if refusal := self._refusal(job.program):
@@ -97,8 +82,7 @@ class ProjectSandbox:
     def deliverable(self, code: str, examples: tuple[Check, ...]) -> Deliverable:
         """The files as they would be written, and what the user's pytest says of them."""
         if (code, examples) not in self._deliverables:
-            checked = self._checked_files(code, examples)
-            self._deliverables[code, examples] = replace(checked, omissions=self.subject.omissions_from(code))
+            self._deliverables[code, examples] = self.maker.checked_files(code, examples, self._examples)
         return self._deliverables[code, examples]
 
     def in_process(self, job: Job, files: Files) -> tuple[CheckResult, ...]:
@@ -129,8 +113,8 @@ class ProjectSandbox:
         ]
         if len(runnable) != len(checks):
             return (unconfirmed("the file imports only under pytest"),) * len(checks)
-        path = (self.usual_tests or subject.path).resolve().with_name("test_specloom_examples.py")
-        text = pytest_file(subject.task, runnable, self._loadings(path)[-1])
+        path = (self.maker.usual_tests or subject.path).resolve().with_name("test_specloom_examples.py")
+        text = pytest_file(subject.task, runnable, self.maker.loadings(path)[-1])
         file = subject.relative(path)
         plan = replace(subject.plan_for(files), required=[file], observe=observe)
         report = self.final.runner.run({**files, path: text.encode()}, plan, [as_argument(file)])
@@ -184,81 +168,3 @@ class ProjectSandbox:
         return CheckResult(
             Outcome.PASSED if own else Outcome.WRONG, got="" if own else "it didn't run", cpu_seconds=seconds
         )
-
-    def _checked_files(self, code: str, examples: tuple[Check, ...]) -> Deliverable:
-        subject = self.subject
-        files = {subject.path: self._styled(subject.file_with(code))}
-        # A stub's doctests stay in its file, and need no copy.
-        staying = {
-            each.check
-            for each in subject.task.examples
-            if each.origin == "requirement" and isinstance(each.check, Doctest) and subject.has_doctest
-        }
-        given = [each for each in examples if isinstance(each, Statements | Doctest) and each not in staying]
-        runs_doctest = subject.has_doctest and not self.unusable_doctests
-        if not given:
-            return Deliverable(files, self.final.run(code, files, None, runs_doctest))
-        checked = self._for_test_file(code, given, files)
-        usual = (self.usual_tests or subject.path.with_name(f"test_{subject.path.name}")).resolve()
-        for loading in self._loadings(usual):
-            tests = self.style.test_file(usual, pytest_file(subject.task, checked, loading)).encode()
-            path = self._free_name(usual, tests)
-            result = self.final.run(code, {**files, path: tests}, path, runs_doctest)
-            if result.test != subject.relative(path):
-                break
-        return Deliverable({**files, path: tests}, result)
-
-    def _styled(self, data: bytes) -> bytes:
-        target = self.subject.target
-        if not target.encoding.startswith("utf-8"):
-            return data
-        old, new = target.original.decode(target.encoding), data.decode(target.encoding)
-        return self.style.changed_file(self.subject.path, old, new).encode(target.encoding)
-
-    def _for_test_file(self, code: str, given: Sequence[Statements | Doctest], files: Files) -> list[Checked]:
-        """A doctest becomes a plain assert, where it shows a value and that assert passes."""
-        plain = [Statements(each.source) if _ends_in_assert(each.source) else each for each in given]
-        results = self._examples(job_of(self.subject.task, code, plain), files)
-        checked = [Checked(each, result.approximate) for each, result in zip(plain, results, strict=True)]
-        return [
-            each if result.passed else Checked(original, False)
-            for each, result, original in zip(checked, results, given, strict=True)
-        ]
-
-    def _loadings(self, tests: Path) -> list[Loading]:
-        """The plainest first. The last works wherever pytest is started."""
-        subject = self.subject
-        if not subject.module:
-            return [Loading("", path=os.path.relpath(subject.path, tests.parent))]
-        root = import_root(subject.path)
-        from_root = Loading(subject.module, import_root=os.path.relpath(root, tests.parent))
-        imports_it = importing(subject.module.partition(".")[0])
-        is_usual = any(
-            imports_it.search(text) for path, text in subject.snapshot.sources.items() if is_test_file(path)
-        )
-        is_found = not self.final.runner.import_from and (
-            root == tests.parent or is_usual or "." in subject.module
-        )
-        return [Loading(subject.module), from_root] if is_found else [from_root]
-
-    def _free_name(self, usual: Path, tests: bytes) -> Path:
-        """pytest can't tell two test files of one name apart, even in different folders."""
-        snapshot = self.subject.snapshot
-        elsewhere = {path.name for path in snapshot.sources if snapshot.root / path.parent != usual.parent}
-        paths = (
-            usual.with_stem(f"{usual.stem}_{number}") if number > 1 else usual
-            for number in itertools.count(1)
-        )
-        return next(
-            path
-            for path in paths
-            if path.name not in elsewhere
-            and (
-                not os.path.lexists(path)
-                or (path.is_file() and not path.is_symlink() and path.read_bytes() == tests)
-            )
-        )
-
-
-def _ends_in_assert(source: str) -> bool:
-    return any(isinstance(node, ast.Assert) for node in module_of(source).body[-1:])

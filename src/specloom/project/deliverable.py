@@ -1,0 +1,125 @@
+"""The files that would be written: the code in the project's style, and the examples as its tests."""
+
+import ast
+import itertools
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from specloom.core.checks import Check, CheckResult, Doctest, Job, Statements
+from specloom.core.draft import Omission
+from specloom.project.final import FinalCheck
+from specloom.project.layout import import_root, importing, is_test_file
+from specloom.project.pytests import Files
+from specloom.project.style import Style
+from specloom.project.subject import Subject
+from specloom.project.testfile import Checked, Loading, pytest_file
+from specloom.source.syntax import module_of
+from specloom.stages.verify import job_of
+
+RunExamples = Callable[[Job, Files], tuple[CheckResult, ...]]
+
+
+@dataclass(frozen=True)
+class Deliverable:
+    # The code first.
+    files: Files
+    result: CheckResult
+    omissions: tuple[Omission, ...]
+
+
+@dataclass(frozen=True)
+class FileMaker:
+    final: FinalCheck
+    style: Style
+    # What the test file is called, if that name is free. None where none is written.
+    usual_tests: Path | None
+    # The docstring has examples that run nowhere, so doctest can't be asked about the rest.
+    unusable_doctests: bool = False
+
+    @property
+    def subject(self) -> Subject:
+        return self.final.judgement.subject
+
+    def checked_files(self, code: str, examples: Sequence[Check], run: RunExamples) -> Deliverable:
+        subject = self.subject
+        files = {subject.path: self._styled(subject.file_with(code))}
+        # A stub's doctests stay in its file, and need no copy.
+        staying = {
+            each.check
+            for each in subject.task.examples
+            if each.origin == "requirement" and isinstance(each.check, Doctest) and subject.has_doctest
+        }
+        given = [each for each in examples if isinstance(each, Statements | Doctest) and each not in staying]
+        runs_doctest = subject.has_doctest and not self.unusable_doctests
+        if not given:
+            return Deliverable(
+                files, self.final.run(code, files, None, runs_doctest), subject.omissions_from(code)
+            )
+        checked = self._for_test_file(code, given, files, run)
+        usual = (self.usual_tests or subject.path.with_name(f"test_{subject.path.name}")).resolve()
+        for loading in self.loadings(usual):
+            tests = self.style.test_file(usual, pytest_file(subject.task, checked, loading)).encode()
+            path = self._free_name(usual, tests)
+            result = self.final.run(code, {**files, path: tests}, path, runs_doctest)
+            if result.test != subject.relative(path):
+                break
+        return Deliverable({**files, path: tests}, result, subject.omissions_from(code))
+
+    def _styled(self, data: bytes) -> bytes:
+        target = self.subject.target
+        if not target.encoding.startswith("utf-8"):
+            return data
+        old, new = target.original.decode(target.encoding), data.decode(target.encoding)
+        return self.style.changed_file(self.subject.path, old, new).encode(target.encoding)
+
+    def _for_test_file(
+        self, code: str, given: Sequence[Statements | Doctest], files: Files, run: RunExamples
+    ) -> list[Checked]:
+        """A doctest becomes a plain assert, where it shows a value and that assert passes."""
+        plain = [Statements(each.source) if _ends_in_assert(each.source) else each for each in given]
+        results = run(job_of(self.subject.task, code, plain), files)
+        checked = [Checked(each, result.approximate) for each, result in zip(plain, results, strict=True)]
+        return [
+            each if result.passed else Checked(original, False)
+            for each, result, original in zip(checked, results, given, strict=True)
+        ]
+
+    def loadings(self, tests: Path) -> list[Loading]:
+        """The plainest first. The last works wherever pytest is started."""
+        subject = self.subject
+        if not subject.module:
+            return [Loading("", path=os.path.relpath(subject.path, tests.parent))]
+        root = import_root(subject.path)
+        from_root = Loading(subject.module, import_root=os.path.relpath(root, tests.parent))
+        imports_it = importing(subject.module.partition(".")[0])
+        is_usual = any(
+            imports_it.search(text) for path, text in subject.snapshot.sources.items() if is_test_file(path)
+        )
+        is_found = not self.final.runner.import_from and (
+            root == tests.parent or is_usual or "." in subject.module
+        )
+        return [Loading(subject.module), from_root] if is_found else [from_root]
+
+    def _free_name(self, usual: Path, tests: bytes) -> Path:
+        """pytest can't tell two test files of one name apart, even in different folders."""
+        snapshot = self.subject.snapshot
+        elsewhere = {path.name for path in snapshot.sources if snapshot.root / path.parent != usual.parent}
+        paths = (
+            usual.with_stem(f"{usual.stem}_{number}") if number > 1 else usual
+            for number in itertools.count(1)
+        )
+        return next(
+            path
+            for path in paths
+            if path.name not in elsewhere
+            and (
+                not os.path.lexists(path)
+                or (path.is_file() and not path.is_symlink() and path.read_bytes() == tests)
+            )
+        )
+
+
+def _ends_in_assert(source: str) -> bool:
+    return any(isinstance(node, ast.Assert) for node in module_of(source).body[-1:])
