@@ -102,8 +102,10 @@ def names_in(code: str) -> tuple[set[str], set[str]]:
     tables = [top]
     while tables:
         table = tables.pop()
-        tables += table.get_children()
-        for symbol in table.get_symbols():
+        tables += (children := table.get_children())
+        # Each look-up scans the children, and a class's own methods are never global.
+        members = {each.get_name() for each in children} if isinstance(table, symtable.Class) else set()
+        for symbol in map(table.lookup, set(table.get_identifiers()) - members):
             # symtable takes any function called `top` for the module, so its parameters look global.
             if table is not top and (not symbol.is_global() or symbol.is_parameter()):
                 continue
