@@ -119,3 +119,14 @@ def test_whenever_solve_says_verified_plain_pytest_passes(tmp_path_factory, monk
     check()
     assert statuses.count("verified") >= 8
     assert "failed" in statuses
+
+
+def test_a_session_runs_once_and_keeps_its_exceptions_message():
+    session = (
+        ">>> f(1)\n1\n>>> f(0)\nTraceback (most recent call last):\nBad: zero\n>>> x = 5\n>>> print(f(x))\n6"
+    )
+    code = "SEEN = []\nclass Bad(Exception): ...\ndef f(x):\n    if not x:\n        raise Bad('zero')\n    SEEN.append(x)\n    return sum(SEEN)"
+    solution = solve(code, f"f(x): a running total\n\n{session}", output="total.py")
+    assert (solution.status, len(solution.examples), pytest_passes()) == ("verified", 3, True)
+    Path("total.py").write_text(code.replace("zero", "nought"))
+    assert not pytest_passes()

@@ -292,3 +292,17 @@ def test_an_example_may_reach_a_method_without_naming_its_class():
     make({"calc.py": "class Box:\n    size = 1\n\n\ndef box():\n    return Box()\n"})
     reply = "def grown(self):\n    return self.size + 1"
     assert solve(reply, "Box.grown: one larger", ["box().grown() == 2"], into="calc.py").status == "verified"
+
+
+def test_the_files_other_doctests_count_even_if_pytest_runs_none():
+    make({"calc.py": f'"""\n>>> inc(9)\n10\n"""\n\n\n{STUB}'})
+    assert [solve(code, **INTO).status for code in (WRONG_ABOVE_NINE, INC)] == ["unverified", "verified"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "status"), [("", "verified"), ("addopts = --doctest-modules", "failed")]
+)
+def test_a_doctest_that_the_model_made_up_counts_where_pytest_runs_it(settings, status):
+    make({"pytest.ini": f"[pytest]\n{settings}\n"})
+    code = 'def inc(x):\n    """\n    >>> inc(1)\n    5\n    """\n    return x + 1'
+    assert solve(code, "inc(x)", ["inc(1) == 2"], output="calc.py").status == status

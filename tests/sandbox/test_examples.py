@@ -52,6 +52,11 @@ def run(sandbox):
         ("def f(): raise SystemExit(2)", "with raises(SystemExit):\n    f()", ""),
         ("def f(): print('  a\\n\\nb')", ">>> f()\n  a\n<BLANKLINE>\nb\n", ""),
         ("def f(): return list(range(9))", ">>> f()  # doctest: +ELLIPSIS\n[0, ..., 8]\n", ""),
+        (
+            "import dataclasses\n@dataclasses.dataclass\nclass f:\n    x: float",
+            "assert f(0.1 + 0.2) == f(0.3)",
+            "",
+        ),
         ("def f(): return 0.1 + 0.2", ">>> f()\n0.3\n", ""),
         ("class Bad(Exception): ...\ndef f(): raise Bad('no')", f">>> f()\n{TRACEBACK}Bad: no\n", ""),
         (
@@ -72,6 +77,7 @@ def test_right_code_passes(run, program, example, imports):
         ("def f(): return [[0]] * 2", "g = f()\ng[0][0] = 1\nassert g == [[1], [0]]", "wrong"),
         ("import numpy\ndef f(): return numpy.True_", "assert f() is True", "wrong"),
         ("import numpy\ndef f(): return numpy.ones(2)", "assert f() == 1", "wrong"),
+        ("def f(): return 1700000015.0", "assert f() == 1700000900.0", "wrong"),
         ("def f(): return (1,)", "assert f() == [1]", "wrong"),
         ("def f(): return 10**400", "assert f() == 1.5", "wrong"),
         (
@@ -105,6 +111,11 @@ def test_wrong_code_fails(run, program, example, outcome):
             "class S(str):\n    def __eq__(s, o): return type(o) is str\ndef f(): return S()",
             "assert f() == 'a'",
         ),
+        (
+            "class D(dict):\n    def __eq__(s, o): return type(o) is dict\ndef f(): return [D()]",
+            "assert f() == [{1: 2}]",
+        ),
+        ("import pytest\ndef f(): return pytest.approx(0, abs=1e308)", "assert f() == 3"),
         ("import os\ndef f(): os._exit(0)", "assert f() == 1"),
         ("def f(): raise SystemExit(0)", "assert f() == 1"),
         ("def f(): raise SystemExit(0)", ">>> f()\n"),

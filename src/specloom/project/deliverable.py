@@ -3,8 +3,9 @@
 import ast
 import itertools
 import os
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from specloom.core.checks import Check, CheckResult, Doctest, Job, Statements
@@ -78,12 +79,11 @@ class FileMaker:
         self, code: str, given: Sequence[Statements | Doctest], files: Files, run: RunExamples
     ) -> list[Checked]:
         """A doctest becomes a plain assert, where it shows a value and that assert passes."""
-        plain = [Statements(each.source) if _ends_in_assert(each.source) else each for each in given]
+        plain = [_as_assert(each) for each in given]
         results = run(job_of(self.subject.task, code, plain), files)
-        checked = [Checked(each, result.approximate) for each, result in zip(plain, results, strict=True)]
         return [
-            each if result.passed else Checked(original, False)
-            for each, result, original in zip(checked, results, given, strict=True)
+            _as_it_passed(each, result) if result.passed else Checked(original, False)
+            for each, result, original in zip(plain, results, given, strict=True)
         ]
 
     def loadings(self, tests: Path) -> list[Loading]:
@@ -121,5 +121,14 @@ class FileMaker:
         )
 
 
-def _ends_in_assert(source: str) -> bool:
-    return any(isinstance(node, ast.Assert) for node in module_of(source).body[-1:])
+def _as_assert(check: Statements | Doctest) -> Statements | Doctest:
+    if isinstance(check, Doctest) and isinstance(module_of(check.source).body[-1], ast.Assert):
+        return Statements(re.sub(r" == (?=(?:True|False|None)\Z)", " is ", check.source))
+    return check
+
+
+def _as_it_passed(check: Statements | Doctest, result: CheckResult) -> Checked:
+    if isinstance(check, Doctest) and result.approximate:
+        # As Python shows it now: an exception has its module's name in front.
+        check = replace(check, session=result.got.join(check.session.rsplit(result.expected, 1)))
+    return Checked(check, result.approximate)

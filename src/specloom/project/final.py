@@ -7,6 +7,8 @@ from pathlib import Path
 from specloom.core.checks import CheckResult, Outcome, Pytest
 from specloom.project.guards import QUICK_SECONDS, Suite, limit_after
 from specloom.project.judgement import Judgement, gravest, status_objections
+from specloom.project.layout import top_of
+from specloom.project.metadata import runs_doctests
 from specloom.project.pytests import Files, Report, Runner, as_argument, in_background
 from specloom.project.variation import under_variations
 
@@ -69,10 +71,15 @@ class FinalCheck:
     def _examples_varied(
         self, code: str, files: Files, generated: list[str], required: list[str], runs_doctest: bool
     ) -> CheckResult | None:
+        subject = self.judgement.subject
+        has_doctests = subject.module and b">>>" in (
+            subject.target.original if self.suites else files[subject.path]
+        )
+
         def attempt(seed: int, zone: str | None) -> CheckResult | None:
             environment = {"PYTHONHASHSEED": str(seed), **({} if zone is None else {"TZ": zone})}
             failure = self._example_tests(files, generated, required, environment)
-            return failure or (self._doctest(files, environment) if runs_doctest else None)
+            return failure or (self._doctests(files, environment, runs_doctest) if has_doctests else None)
 
         return under_variations(code, attempt)
 
@@ -107,13 +114,33 @@ class FinalCheck:
     def _is_in_a_suite(self, node: str) -> bool:
         return any(node in suite.before.cases for suite in self.suites)
 
-    def _doctest(self, files: Files, environment: dict[str, str]) -> CheckResult | None:
+    def _doctests(self, files: Files, environment: dict[str, str], specifies: bool) -> CheckResult | None:
+        """Those of the changed file, even if the project's pytest doesn't run any.
+
+        `specifies`: the target's own must pass, whatever they did before.
+        """
         subject = self.judgement.subject
         file = subject.relative(subject.path)
-        nodes = [f"{file}::{subject.module}.{subject.name}"]
-        plan = replace(subject.plan_for(files), only=nodes, required=nodes, watched=nodes)
-        after = self.runner.run(files, plan, ["--doctest-modules", as_argument(file)], environment)
-        failure = gravest(self.judgement.objections(Report(), after, nodes))
+        own = f"{file}::{subject.module}.{subject.name}"
+
+        def run(files: Files) -> Report:
+            plan = replace(subject.plan_for(files), required=[file], watched=[file])
+            return self.runner.run(files, plan, ["--doctest-modules", as_argument(file)], environment)
+
+        after, required = run(files), [own] * specifies
+        has_failure = any(case.is_bad and case.node not in required for case in after.cases.values())
+        before = run(subject.before) if has_failure else Report()
+        # A doctest that the model made up counts only where the project would run it.
+        is_run = not self.suites and runs_doctests(top_of(subject.root))
+        cases = {
+            node: case
+            for node, case in after.cases.items()
+            if node in required
+            or ((is_run or node in before.cases)
+            and not (node == own and subject.has_doctest))
+        }
+        before = replace(before, cases={node: case for node, case in before.cases.items() if node in cases})
+        failure = gravest(self.judgement.objections(before, replace(after, cases=cases), required))
         # The sandbox forgives a spelling or a rounding that doctest doesn't.
         return failure and replace(failure, conclusive=False)
 

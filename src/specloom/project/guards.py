@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from specloom.project.layout import is_marked, is_test_file
-from specloom.project.pytests import LONGEST_RUN, LONGEST_TEST, Files, Plan, Report, Runner
+from specloom.project.pytests import LONGEST_RUN, LONGEST_TEST, NO_TESTS, Files, Plan, Report, Runner
 from specloom.project.reach import reaching
 from specloom.project.subject import Subject
 
@@ -54,7 +54,7 @@ def suites_before(runner: Runner, subject: Subject) -> list[Suite]:
     """The project's own, and those of the workspace's other members that reach the change."""
     top, sources = subject.snapshot.root, subject.snapshot.sources
     if not any(path.suffix in (".py", ".txt", ".rst", ".md") for path in subject.snapshot.files):
-        return []
+        return [Suite(subject.root, Report(status=NO_TESTS))]
     is_new = not (subject.is_spliced and subject.target.original)
     near = reaching(sources, subject.path.relative_to(top), only_by_import=is_new)
     near_tests = [top / path for path in near if is_test_file(path)]

@@ -83,7 +83,11 @@ def doctest_flags(folder: Path) -> tuple[str, ...]:
     """Those that the project's pytest gives its doctests. Where it runs them and names none, its default."""
     settings = pytest_settings(folder)
     named = " ".join(strings_at(settings, "doctest_optionflags")).split()
-    return tuple(named or ["ELLIPSIS"] * ("--doctest-modules" in " ".join(strings_at(settings, "addopts"))))
+    return tuple(named or ["ELLIPSIS"] * runs_doctests(folder))
+
+
+def runs_doctests(folder: Path) -> bool:
+    return "--doctest-modules" in " ".join(strings_at(pytest_settings(folder), "addopts"))
 
 
 def source_folders(project: Path) -> set[Path]:

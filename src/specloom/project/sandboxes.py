@@ -114,7 +114,7 @@ class ProjectSandbox:
         if len(runnable) != len(checks):
             return (unconfirmed("the file imports only under pytest"),) * len(checks)
         path = (self.maker.usual_tests or subject.path).resolve().with_name("test_specloom_examples.py")
-        text = pytest_file(subject.task, runnable, self.maker.loadings(path)[-1])
+        text = pytest_file(subject.task, runnable, self.maker.loadings(path)[-1], joined=False)
         file = subject.relative(path)
         plan = replace(subject.plan_for(files), required=[file], observe=observe)
         report = self.final.runner.run({**files, path: text.encode()}, plan, [as_argument(file)])

@@ -6,19 +6,20 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from specloom.core.checks import Doctest, Statements
 from specloom.core.task import Task
 from specloom.sandbox.inside.equality import nearly_equal
+from specloom.sandbox.inside.sessions import continuation
 from specloom.source.example_names import origins_of_names
 from specloom.source.imports import imports_for
-from specloom.source.syntax import BUILTINS, module_of, names_in, undefined_names
+from specloom.source.syntax import module_of, names_in, undefined_names
 
-CHECK_DOCTEST = '''def check_doctest(session: str, flags: int = 0, /, **names: object) -> None:
+CHECK_DOCTEST = '''def check_doctest(session: str, /, **names: object) -> None:
     """Fail unless the session prints what it shows."""
     test = doctest.DocTestParser().get_doctest(session, names, "example", None, 0)
-    assert not doctest.DocTestRunner(verbose=False, optionflags=flags).run(test).failed'''
+    assert not doctest.DocTestRunner(verbose=False).run(test).failed'''
 
 KEEP_ENVIRONMENT = '''@pytest.fixture(autouse=True)
 def own_environment() -> Iterator[None]:
@@ -49,12 +50,19 @@ def name_of_test(task: Task, number: int) -> str:
     return f"test_{task.name.lower().strip('_')}_{number}"
 
 
-def pytest_file(task: Task, checked: Sequence[Checked], loading: Loading) -> str:
+def pytest_file(task: Task, checked: Sequence[Checked], loading: Loading, joined: bool = True) -> str:
+    """`joined`: the examples of one session make one test."""
     imports, names = origins_of_names(task, [each.check.source for each in checked])
-    tests = [
-        f"def {name_of_test(task, number)}() -> None:\n{_indented(_body(each, task))}"
-        for number, each in enumerate(checked, 1)
-    ]
+    tests: list[str] = []
+    for number, each in enumerate(checked):
+        rest = continuation(vars(checked[number - 1].check), vars(each.check)) if number and joined else None
+        body = _indented(
+            _body(replace(each, check=type(each.check)(**rest)) if rest else each, each.check, task)
+        )
+        if rest:
+            tests[-1] += f"\n{body}"
+        else:
+            tests.append(f"def {name_of_test(task, len(tests) + 1)}() -> None:\n{body}")
     needed = undefined_names("\n".join(tests))
     helpers = [
         *([inspect.getsource(nearly_equal).strip()] if "nearly_equal" in needed else []),
@@ -107,15 +115,17 @@ def _grouped(imports: Sequence[str], package: str) -> list[str]:
     return ["\n".join(group) for group in groups]
 
 
-def _body(checked: Checked, task: Task) -> str:
+def _body(checked: Checked, whole: Statements | Doctest, task: Task) -> str:
     check = checked.check
     if isinstance(check, Statements):
         return _with_pytest(check.source, checked.approximate, task.name != "raises")
-    bound, read = names_in(check.source)
-    given = sorted((read - bound - BUILTINS - {"raises"}) | (read & {*names_in(check.setup)[0], task.name}))
-    flags = ["doctest.IGNORE_EXCEPTION_DETAIL"] if checked.approximate else []
+    # What the session's statement reads, unless Python has it built in.
+    read = names_in(ast.unparse(module_of(check.source).body[-1]))[1]
+    given = sorted(
+        read & {*names_in(getattr(whole, "setup", ""))[0], *undefined_names(whole.source), task.name}
+    )
     lines = "".join(f"\n    {line!r}" for line in check.session.splitlines(keepends=True))
-    rest = "".join(f"\n    {each}," for each in (*flags, *(f"{name}={name}" for name in given)))
+    rest = "".join(f"\n    {name}={name}," for name in given)
     return "\n".join(filter(None, [check.setup, f"check_doctest({lines},{rest}\n)"]))
 
 
@@ -123,10 +133,10 @@ def _with_pytest(source: str, needs_tolerance: bool, has_raises: bool) -> str:
     tree, changed = module_of(source), False
     for node in ast.walk(tree):
         match node:
-            case ast.Assert(test=ast.Compare(left=left, ops=[ast.Eq()], comparators=[right])):
-                has_float = any(isinstance(getattr(part, "value", None), float) for part in ast.walk(right))
-                if needs_tolerance or (has_float and "approx" not in source):
-                    node.test, changed = ast.Call(ast.Name("nearly_equal"), [left, right], []), True
+            case ast.Assert(test=ast.Compare(left=left, ops=[ast.Eq()], comparators=[right])) if (
+                needs_tolerance
+            ):
+                node.test, changed = ast.Call(ast.Name("nearly_equal"), [left, right], []), True
             case ast.Call(func=ast.Name(id="raises")) if has_raises:
                 node.func, changed = ast.Attribute(ast.Name("pytest"), "raises"), True
     return ast.unparse(tree) if changed else source

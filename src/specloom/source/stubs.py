@@ -139,7 +139,8 @@ def is_unwritten(node: ast.stmt | None) -> bool:
 
 
 def is_exception(node: ast.stmt | None) -> bool:
-    return isinstance(node, ast.ClassDef) and node.name.endswith(("Error", "Exception"))
+    names = [node.name, *map(ast.unparse, node.bases)] if isinstance(node, ast.ClassDef) else []
+    return any(name.endswith(("Error", "Exception", "Warning")) for name in names)
 
 
 def docstrings_in(code: str, node: Definition) -> str:

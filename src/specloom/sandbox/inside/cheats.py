@@ -10,6 +10,7 @@ from typing import Any, Callable
 MESSAGE = "an object that agrees with anything"
 PLAIN = {type(None), bool, int, float, complex, str, bytes}
 MOST_ITEMS = 200
+WILDCARD_MAKERS = ("unittest.mock", "_pytest.python_api", "_pytest.approx")
 # No honest value equals both of a pair.
 UNEQUAL_PAIRS = (("\0a", "\0b"), (-982_451_653, 982_451_653), (-1e300, 1e300), ([...], [..., ...]))
 
@@ -28,6 +29,27 @@ def agrees_with_anything(value: Any, filename: str) -> bool:
     return False
 
 
+def equals_other_values_too(got: Any, expected: Any) -> bool:
+    """Given that it equals `expected`. This catches what agrees only with values of one kind."""
+    if type(got) is type(expected) and type(got) in (list, tuple):
+        return any(map(equals_other_values_too, got[:MOST_ITEMS], expected))
+    if type(got) is type(expected) is dict:
+        return any(
+            equals_other_values_too(got[key], expected[key]) for key in itertools.islice(got, MOST_ITEMS)
+        )
+    if not isinstance(type(got).__eq__, types.FunctionType):
+        return False
+    if type(expected) in (int, float):
+        other = abs(expected) * 1000 + 1009
+    elif type(expected) in (str, list, tuple):
+        other = expected * 2 + type(expected)("Q" if "A" <= str(expected)[:1] <= "Z" else "q")
+    elif type(expected) is dict:
+        other = {**expected, "\0": 1}
+    else:
+        return False
+    return bool(other != expected) and (got == other) is True
+
+
 def _is_wildcard(value: Any, filename: str) -> bool:
     def is_own(method: str) -> bool:
         # Asking another library's object odd questions could change it.
@@ -39,9 +61,9 @@ def _is_wildcard(value: Any, filename: str) -> bool:
             answer = question(value, other)
         except Exception:
             return False
-        return isinstance(answer, (int, str)) and bool(answer)
+        return isinstance(answer, int) and bool(answer)
 
-    if is_own("__eq__") or type(value).__module__ == "unittest.mock":
+    if is_own("__eq__") or type(value).__module__ in WILDCARD_MAKERS:
         pairs = ((object(), object()), *UNEQUAL_PAIRS)
         if any(says(operator.eq, first) and says(operator.eq, second) for first, second in pairs):
             return True

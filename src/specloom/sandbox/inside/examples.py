@@ -17,6 +17,7 @@ from . import cheats
 from .display import Mismatch, clip, show
 from .equality import nearly_equal
 from .literals import literal
+from .sessions import continuation
 
 FILENAME = "<example>"
 MODULE_PREFIX = re.compile(r"^(?:\w+\.)+")
@@ -34,13 +35,14 @@ class Example:
         self, check: Data, filename: str, describe: Callable[[BaseException], tuple[str, str]]
     ) -> None:
         self._check, self._filename, self._describe = check, filename, describe
+        self._whole = check
         self._names: Data = {}
         self._of_program: set[str] = set()
         self._last_result: list[Any] = []
         self._source = ""
         self._result: Data = {"outcome": "passed"}
 
-    def run(self, program: Data, entry_points: list[str], imports: str) -> Data:
+    def run(self, program: Data, entry_points: list[str], imports: str, earlier: Example | None) -> Data:
         """As in a test file, the program can't replace a builtin or something that the example imports."""
         self._names = {
             name: value
@@ -48,6 +50,8 @@ class Example:
             if name in entry_points or name not in vars(builtins)
         }
         self._of_program = set(self._names)
+        if earlier and (rest := continuation(earlier._whole, self._whole)):
+            self._names, self._check = earlier._names, rest
         self._names.update(__name__="example", __equal__=self._equal, __result__=self._returned)
         if "raises" not in entry_points:
             self._names["raises"] = self._raises
@@ -99,7 +103,7 @@ class Example:
                 is_near = MODULE_PREFIX.sub("", wanted) == MODULE_PREFIX.sub("", got)
             if not is_near:
                 raise Mismatch(_as_printed(wanted), _as_printed(got))
-            self._result["approximate"] = True
+            self._result.update(approximate=True, expected=wanted.strip(), got=got.strip())
         del self._result["test"]
 
     def _execute(self, source: str) -> None:
@@ -122,6 +126,8 @@ class Example:
         # An array has no truth value.
         with contextlib.suppress(ValueError, TypeError):
             if (got == expected) is True:
+                if "approx" not in self._source and cheats.equals_other_values_too(got, expected):
+                    raise Cheated
                 return True
         try:
             is_near = nearly_equal(got, expected)
@@ -129,6 +135,8 @@ class Example:
             is_near = False
         if not is_near:
             raise Mismatch(show(expected), show(got))
+        if isinstance(got, float) and got != expected:
+            self._result.update(expected=show(expected), got=show(got))
         self._result["approximate"] = True
         return True
 

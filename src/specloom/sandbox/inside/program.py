@@ -89,6 +89,7 @@ class Program(Peer):
         self._classes: tuple[type, ...] = ()
         self._observer: Observer | None = None
         self._printed: list[Any] = []
+        self._example: Example | None = None
 
     def perform(self, operation: str, operands: list[Any]) -> Any:
         try:
@@ -154,8 +155,9 @@ class Program(Peer):
             exec(imports, {})
 
     def do_example(self, check: dict[str, Any], entry_points: list[str], imports: str) -> dict[str, Any]:
+        earlier, self._example = self._example, Example(check, self._filename, self.describe)
         with self._observer or contextlib.nullcontext():
-            return Example(check, self._filename, self.describe).run(self._names, entry_points, imports)
+            return self._example.run(self._names, entry_points, imports, earlier)
 
     def do_look_up(self, name: str) -> list[Any]:
         return [self._names[name]] if name in self._names else []
