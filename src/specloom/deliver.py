@@ -7,7 +7,8 @@ from pathlib import Path
 
 from specloom.core.errors import InputError
 from specloom.files import check_writable, write_all
-from specloom.project.layout import is_marked
+from specloom.project.layout import is_marked, root_of, top_of
+from specloom.project.metadata import name_for_pytest, pytest_settings, strings_at
 
 
 class Delivery:
@@ -22,8 +23,8 @@ class Delivery:
         folder = _tests_folder(path, tests_dir)
         if boundary and not folder.resolve().is_relative_to(boundary):
             folder = path.parent
-        stem = re.sub(r"\W", "_", label)
-        self.usual_tests = folder / f"test_{stem}.py"
+        stem = name_for_pytest(top_of(root_of(path.resolve())), "python_files", re.sub(r"\W", "_", label))
+        self.usual_tests = folder / f"{stem}.py"
         self._path, self._original = path, original
         check_writable(path)
         check_writable(folder / f".{self.usual_tests.name}")
@@ -42,5 +43,10 @@ def _tests_folder(output: Path, tests_dir: Path | None) -> Path:
     root = next(filter(is_marked, output.resolve().parents), None)
     if tests_dir:
         return Path(os.path.relpath((root or Path()) / tests_dir))
-    folders = [root / name for name in ("tests", "test")] if root else []
+    usual = [root / name for name in ("tests", "test")] if root else []
+    names = " ".join(strings_at(pytest_settings(root), "testpaths")).split() if root else []
+    searched = [path for name in names if root and (path := (root / name).resolve()).is_relative_to(root)]
+    # Where plain pytest will find them, best of all in a folder for tests.
+    found = [each for each in (*usual, output.resolve().parent) if any(map(each.is_relative_to, searched))]
+    folders = [*(each for each in (*found, *searched) if "test" in each.name), *found, *searched, *usual]
     return next((Path(os.path.relpath(folder)) for folder in folders if folder.is_dir()), output.parent)

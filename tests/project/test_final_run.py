@@ -66,7 +66,7 @@ def test_slow_tests_far_from_the_change_are_not_waited_for(monkeypatch):
     monkeypatch.setattr("specloom.project.guards.QUICK_SECONDS", 1)
     slow = "import pytest, time\n@pytest.mark.parametrize('n', range(500))\ndef test_it(n): time.sleep(0.3)"
     make({"calc.py": STUB, "test_a.py": slow, "test_z.py": TEST_INC})
-    assert re.search(r"^verified .* Not run, .*: 49\d tests", said(solve(INC, **INTO)))
+    assert re.search("^verified .* Not run, .*: test_a.py::test_it", said(solve(INC, **INTO)))
 
 
 @pytest.mark.parametrize("body", ["while True: pass", "import os; os._exit(0)", "assert False"])
@@ -306,3 +306,25 @@ def test_a_doctest_that_the_model_made_up_counts_where_pytest_runs_it(settings, 
     make({"pytest.ini": f"[pytest]\n{settings}\n"})
     code = 'def inc(x):\n    """\n    >>> inc(1)\n    5\n    """\n    return x + 1'
     assert solve(code, "inc(x)", ["inc(1) == 2"], output="calc.py").status == status
+
+
+def test_a_specifying_test_may_use_a_result_from_import_time():
+    files = {"table.py": "from calc import inc\nTEN = inc(9)\n", "calc.py": "def inc(x): ...\n"}
+    tests = "import calc\nfrom conftest import TEN\ndef test_a(): assert calc.inc(1) == 2\ndef test_b(): assert TEN == 10"
+    make({**files, "conftest.py": "from table import TEN\n", "tests/test_inc.py": tests})
+    statuses = [solve(code, allow_failing=True, **SPECIFIED).status for code in (WRONG_ABOVE_NINE, INC)]
+    assert statuses == ["unverified", "verified"]
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "def test_it(): assert twice(int(os.environ['START'])) == 10",
+        "@pytest.mark.skipif('START' not in os.environ, reason='no')\ndef test_it(): assert twice(8) == 10",
+    ],
+)
+def test_a_test_of_the_code_that_only_the_sandbox_stops_withholds_the_verdict(test, monkeypatch):
+    monkeypatch.setenv("START", "8")
+    twice = f"{INC}\n\n\ndef twice(x):\n    return inc(inc(x))\n"
+    make({"calc.py": twice, "test_twice.py": f"import os, pytest\nfrom calc import twice\n{test}"})
+    assert re.search("^unverified .*variable START", said(solve(WRONG_ABOVE_NINE, force=True, **INTO)))

@@ -89,9 +89,9 @@ def test_a_test_that_missed_a_withheld_file_says_which():
     make({"calc.py": STUB, "keys/site.pem": "k", "tests/test_inc.py": reading})
     with pytest.raises(SpecloomError, match=r"Withheld.*keys/site\.pem"):
         solve(INC, **SPECIFIED)
-    assert re.search(
-        "^verified .*Withheld.*site.pem", said(solve(INC, "inc", ["inc(1) == 2"], into="calc.py"))
-    )
+    for allow_failing, status in ((False, "unverified"), (True, "verified")):
+        solution = solve(INC, "inc", ["inc(1) == 2"], into="calc.py", allow_failing=allow_failing)
+        assert re.search(f"^{status} .*Withheld.*site.pem", said(solution))
 
 
 def test_children_get_the_project_its_packages_and_its_editable_siblings(either_way, tmp_path):
@@ -171,3 +171,57 @@ def test_the_owner_and_a_hard_link_survive():
     os.chown("calc.py", owner, -1)
     solve(INC, "inc", ["inc(1) == 2"], into="calc.py")
     assert ("x + 1" in Path("twin.txt").read_text(), Path("calc.py").stat().st_uid) == (True, owner)
+
+
+def test_bare_pytest_can_import_a_package_that_is_not_installed():
+    make({"shop/__init__.py": "", "shop/calc.py": STUB, "tests/test_nothing.py": ""})
+    solution = solve(INC, "inc", ["inc(1) == 2"], into="shop/calc.py")
+    assert (solution.status, pytest_passes(PYTHONSAFEPATH="1")) == ("verified", True)
+
+
+def test_the_delivered_test_is_where_and_what_the_projects_pytest_looks_for():
+    settings = "[pytest]\ntestpaths = checks\npython_files = *_check.py\npython_functions = should\n"
+    make({"calc.py": STUB, "pytest.ini": settings, "checks/README": "", "tests/README": ""})
+    solution = solve(INC, "inc", ["inc(1) == 2"], into="calc.py")
+    assert (solution.status, solution.files[1], pytest_passes()) == (
+        "verified",
+        Path("checks/calc_inc_check.py"),
+        True,
+    )
+
+
+def test_a_folder_with_requirements_is_a_project():
+    guard = "from calc import inc\ndef test_it(): assert inc(9) == int(open('ten.json').read())"
+    make({"calc.py": INC, "requirements.txt": "", "ten.json": "10", "spec/test_it.py": guard})
+    Path("pyproject.toml").unlink()
+    assert (
+        solve("def inc(x):\n    return x * 2", "inc", ["inc(1) == 2"], into="calc.py", force=True).status
+        == "failed"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_there"),
+    [
+        ("lib/credentials.py", "class Credentials:\n    pass\n", True),
+        ("lib/credentials.py", "TOKEN = 'abc'\n", False),
+        ("lib/secrets/__init__.py", "def get():\n    return 'sk-4f9a77b2'\n", False),
+        ("lib/secrets/deep/values.json", "{}", False),
+        (".env.example", "RATE=2\n", True),
+        (".env.example", "API_KEY=sk-4f9a77b2\n", False),
+    ],
+)
+def test_a_name_that_suggests_a_secret(name, text, is_there):
+    make({"lib/secrets/__init__.py": "", name: text})
+    with snapshot_of(Path.cwd()) as snapshot:
+        assert (snapshot.folder / name).exists() == is_there
+
+
+def test_without_any_pytest_only_a_project_with_no_tests_is_verified(monkeypatch):
+    monkeypatch.setattr("specloom.project.pytests.lendable_pytest", tuple)
+    make({"calc.py": STUB})
+    environment()
+    assert re.search("^verified .*no pytest", said(solve(INC, "inc", ["inc(1) == 2"], into="calc.py")))
+    assert re.search(
+        "^unverified .*Install pytest", said(solve(INC, "inc", ["inc(2) == 3"], into="calc.py", force=True))
+    )

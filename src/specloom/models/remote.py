@@ -164,7 +164,7 @@ def _piece(chunk: dict[str, Any]) -> str:
 
 def _joined(chunks: list[dict[str, Any]]) -> dict[str, Any]:
     """A stream as the one answer that it would have been."""
-    if len(chunks) == 1:
+    if len(chunks) == 1 and not any("delta" in choice for choice in chunks[0].get("choices") or ()):
         return chunks[0]
     text = "".join(map(_piece, chunks))
     reasons = [

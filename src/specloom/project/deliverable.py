@@ -8,14 +8,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from specloom.core.checks import Check, CheckResult, Doctest, Job, Statements
+from specloom.core.checks import Check, CheckResult, Doctest, Job, Outcome, Statements
 from specloom.core.draft import Omission
-from specloom.project.final import FinalCheck
-from specloom.project.layout import import_root, importing, is_test_file
-from specloom.project.pytests import Files
+from specloom.project.final import NO_PYTEST, FinalCheck
+from specloom.project.layout import import_root, importing, is_test_file, top_of
+from specloom.project.metadata import pytest_settings, strings_at
+from specloom.project.pytests import Files, with_files
 from specloom.project.style import Style
 from specloom.project.subject import Subject
 from specloom.project.testfile import Checked, Loading, pytest_file
+from specloom.project.variation import examples_varied
 from specloom.source.syntax import module_of
 from specloom.stages.verify import job_of
 
@@ -61,12 +63,23 @@ class FileMaker:
         checked = self._for_test_file(code, given, files, run)
         usual = (self.usual_tests or subject.path.with_name(f"test_{subject.path.name}")).resolve()
         for loading in self.loadings(usual):
-            tests = self.style.test_file(usual, pytest_file(subject.task, checked, loading)).encode()
+            tests = self.style.test_file(
+                usual, pytest_file(subject.task, checked, loading, subject.test_name)
+            ).encode()
             path = self._free_name(usual, tests)
             result = self.final.run(code, {**files, path: tests}, path, runs_doctest)
             if result.test != subject.relative(path):
                 break
+        if result == NO_PYTEST and not any(map(is_test_file, subject.snapshot.sources)):
+            result = self._without_pytest(code, examples, files)
         return Deliverable({**files, path: tests}, result, subject.omissions_from(code))
+
+    def _without_pytest(self, code: str, examples: Sequence[Check], files: Files) -> CheckResult:
+        """With neither pytest nor tests, the examples alone are all that the user could run."""
+        subject, runner = self.subject, self.final.runner
+        job = job_of(subject.task, subject.text_of(files[subject.path]), examples)
+        failure = examples_varied(runner.sandbox, replace(job, place=with_files(runner.place, files)), code)
+        return failure or CheckResult(Outcome.PASSED, output=f"The test file was not run: {NO_PYTEST.got}.")
 
     def _styled(self, data: bytes) -> bytes:
         target = self.subject.target
@@ -94,12 +107,18 @@ class FileMaker:
         root = import_root(subject.path)
         from_root = Loading(subject.module, import_root=os.path.relpath(root, tests.parent))
         imports_it = importing(subject.module.partition(".")[0])
-        is_usual = any(
-            imports_it.search(text) for path, text in subject.snapshot.sources.items() if is_test_file(path)
+        tests_import_it = any(
+            imports_it.search(text) and "sys.path" not in text
+            for path, text in subject.snapshot.sources.items()
+            if is_test_file(path)
         )
-        is_found = not self.final.runner.import_from and (
-            root == tests.parent or is_usual or "." in subject.module
+        options = " ".join(strings_at(pytest_settings(top_of(subject.root)), "addopts"))
+        is_inserted = "importlib" not in options and (
+            root == import_root(tests) or (root / "conftest.py").exists()
         )
+        # `python -m pytest` puts the current folder on the path, and bare `pytest` doesn't.
+        may_be_installed = root != subject.root and "." in subject.module
+        is_found = not self.final.runner.import_from and (tests_import_it or is_inserted or may_be_installed)
         return [Loading(subject.module), from_root] if is_found else [from_root]
 
     def _free_name(self, usual: Path, tests: bytes) -> Path:
@@ -107,7 +126,9 @@ class FileMaker:
         snapshot = self.subject.snapshot
         elsewhere = {path.name for path in snapshot.sources if snapshot.root / path.parent != usual.parent}
         paths = (
-            usual.with_stem(f"{usual.stem}_{number}") if number > 1 else usual
+            usual.with_stem(re.sub(r"(?=_tests?$)|$", f"_{number}", usual.stem, count=1))
+            if number > 1
+            else usual
             for number in itertools.count(1)
         )
         return next(

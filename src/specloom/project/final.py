@@ -6,13 +6,16 @@ from pathlib import Path
 
 from specloom.core.checks import CheckResult, Outcome, Pytest
 from specloom.project.guards import QUICK_SECONDS, Suite, limit_after
-from specloom.project.judgement import Judgement, gravest, status_objections
+from specloom.project.judgement import Judgement, gravest, status_objections, unconfirmed
 from specloom.project.layout import top_of
 from specloom.project.metadata import runs_doctests
 from specloom.project.pytests import Files, Report, Runner, as_argument, in_background
 from specloom.project.variation import under_variations
 
 MOST_FLAKY = 5
+NO_PYTEST = unconfirmed(
+    "the project's interpreter has no pytest, and is too old for specloom's. Install pytest there"
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class FinalCheck:
         varied = in_background(lambda: self._examples_varied(code, files, generated, required, runs_doctest))
         runs = [self._suite_after(suite, files, required) for suite in self.suites]
         found = [*filter(None, [varied.result()]), *(each for _, objections in runs for each in objections)]
+        if any(report.lacks_pytest for report, _ in runs):
+            return NO_PYTEST
         return gravest(found) or self._summary([report for report, _ in runs], generated)
 
     def _suite_after(
@@ -136,8 +141,7 @@ class FinalCheck:
             node: case
             for node, case in after.cases.items()
             if node in required
-            or ((is_run or node in before.cases)
-            and not (node == own and subject.has_doctest))
+            or ((is_run or node in before.cases) and not (node == own and subject.has_doctest))
         }
         before = replace(before, cases={node: case for node, case in before.cases.items() if node in cases})
         failure = gravest(self.judgement.objections(before, replace(after, cases=cases), required))

@@ -1,9 +1,11 @@
 """What a run of pytest after the change says, given the run before it."""
 
+import os
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from specloom.core.checks import CheckResult, Outcome
+from specloom.project.mentions import mentions_target
 from specloom.project.pytests import NO_TESTS, PASSED, Case, Report, listed
 from specloom.project.subject import Subject
 from specloom.sandbox.inside.cheats import MESSAGE
@@ -38,10 +40,12 @@ class Judgement:
             elif case.is_bad and (is_required or not was_bad):
                 found.append(self.failure(case))
             elif case.is_bad:
-                found += self._still_failing(case)
+                found += self._still_failing(case, old)
             # Code that makes a test skip has not passed it.
             elif case.outcome == "skipped" and old and (old.outcome == "passed" or (is_required and was_bad)):
                 found.append(self.failure(case))
+            elif case.outcome == "skipped":
+                found += self._denied(case)
         if after.fault and not (before.fault and self.allow_failing and not required):
             is_new = before.status is not None and not before.fault
             found.append(
@@ -55,36 +59,69 @@ class Judgement:
         missed = self.subject.snapshot.missed_in(case.message)
         return replace(case, message=f"{case.message}. {missed}" if missed else case.message).as_failure
 
-    def _still_failing(self, case: Case) -> Iterator[CheckResult]:
+    def _still_failing(self, case: Case, old: Case | None) -> Iterator[CheckResult]:
         """It is left out, unless it runs the new code and the old code can't have been the reason."""
         subject, is_given = self.subject, case.file == self.specification
-        if subject.name not in case.called:
-            return
-        if stubs := [name for name in case.called if name != subject.name]:
+        # A call in another process, or on import, shows only in that the test now fails differently.
+        has_changed = (
+            old and old.message != case.message and (is_given or "NotImplementedError" in old.message)
+        )
+        if subject.name not in case.called and not has_changed:
+            yield from self._denied(case)
+        elif stubs := [name for name in case.called if name != subject.name]:
             if is_given and not self.allow_failing:
                 yield unconfirmed(
                     f"{case.node} can't pass until {listed(stubs)} is written too"
                     " (--allow-failing leaves it out)"
                 )
         elif is_given:
-            yield self.failure(case)
-        elif subject.is_unwritten and not (self.allow_failing or subject.has_outside_cause(case)):
+            yield replace(self.failure(case), conclusive=subject.name in case.called)
+        elif subject.has_outside_cause(case):
+            yield from self._denied(case)
+        elif subject.is_unwritten and not self.allow_failing:
             failure = self.failure(case)
             advice = f"It calls {subject.task.name}. If it would fail anyway, --allow-failing leaves it out"
             yield replace(failure, got=f"{failure.got}. {advice}", conclusive=False)
 
+    def _denied(self, case: Case) -> Iterator[CheckResult]:
+        """A test of the target that would run for the user, and can't here."""
+        subject = self.subject
+        if (
+            not self.allow_failing
+            and (cause := subject.sandbox_cause(case))
+            and mentions_target(case, subject)
+        ):
+            yield unconfirmed(
+                f"{case.test} tests it too, and can't run there. {cause} --allow-failing leaves that test out"
+            )
+
     def notes(self, cases: Mapping[str, Case]) -> list[str]:
+        subject = self.subject
         bad = {case.test: case for case in cases.values() if case.is_bad}
-        omitted = sum(case.outcome == "omitted" for case in cases.values())
-        missed = dict.fromkeys(filter(None, map(self.subject.missed_by, list(bad.values())[:50])))
+        skipped = {case.test: case for case in cases.values() if case.outcome == "skipped"}
+        ran = {case.test for case in cases.values() if case.outcome == "passed"}
         notes = []
         if bad:
-            cause = next(iter(bad.values())).message[:160]
-            lead = f"Not checked, since they failed before the change: {listed(list(bad))} ({cause})."
-            notes.append(" ".join([lead, *list(missed)[:3]]))
-        if omitted:
-            notes.append(f"Not run, since they are slow and don't import the change: {omitted:,} tests.")
-        return notes
+            causes = dict.fromkeys(filter(None, map(subject.sandbox_cause, list(bad.values())[:50])))
+            lead = f"Not checked, since they failed in the sandbox before the change too: {listed(list(bad))}"
+            notes.append(" ".join([f"{lead} ({next(iter(bad.values())).message[:160]}).", *list(causes)[:3]]))
+        if near := [
+            name for name, case in skipped.items() if name not in ran and mentions_target(case, subject)
+        ]:
+            notes.append(f"Not checked, since pytest skipped them in the sandbox: {listed(near)}.")
+        if omitted := list(dict.fromkeys(case.test for case in cases.values() if case.outcome == "omitted")):
+            notes.append(
+                f"Not run, since the suite is slow and they don't import the change: {listed(omitted)}."
+            )
+        # A test that lists its folder can't say what it missed.
+        folders = {subject.root / os.path.dirname(case.file) for case in cases.values()} - {subject.root}
+        beside = [
+            path.as_posix()
+            for path in subject.snapshot.withheld
+            if not folders.isdisjoint((subject.snapshot.root / path).parents)
+            and path.as_posix() not in " ".join(notes)
+        ]
+        return notes + [f"The tests ran without these withheld files: {listed(beside)}."] * bool(beside)
 
 
 def status_objections(before: Report, after: Report) -> list[CheckResult]:

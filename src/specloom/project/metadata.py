@@ -2,6 +2,7 @@
 
 import configparser
 import os
+import re
 import shlex
 import tomllib
 from collections.abc import Iterator
@@ -77,6 +78,21 @@ def pytest_settings(folder: Path) -> dict[str, Any] | None:
                 options = table.get("ini_options")
                 return options if isinstance(options, dict) else table
     return None
+
+
+def name_for_pytest(folder: Path, setting: str, label: str) -> str:
+    """`test_LABEL`, unless the project's `python_files` or `python_functions` wants another form."""
+    words = " ".join(strings_at(pytest_settings(folder), setting)).split()
+    patterns = [
+        each.removesuffix(".py") if "*" in each else f"{each}*"
+        for each in words
+        if not each.endswith(".py") or "*" in each
+    ]
+    usable = [each for each in patterns if re.fullmatch(r"\w*\*\w*", each)]
+    if not usable or any(fnmatchcase(f"test_{label}", each) for each in patterns):
+        return f"test_{label}"
+    before, after = usable[0].split("*")
+    return "_".join(filter(None, [before.removesuffix("_"), label, after.removeprefix("_")]))
 
 
 def doctest_flags(folder: Path) -> tuple[str, ...]:

@@ -20,7 +20,15 @@ from specloom.project.deliverable import FileMaker
 from specloom.project.final import FinalCheck
 from specloom.project.guards import Suite, suites_before
 from specloom.project.judgement import Judgement
-from specloom.project.layout import current_root, import_root, is_marked, module_name, root_of, top_of
+from specloom.project.layout import (
+    current_root,
+    import_root,
+    is_marked,
+    is_shared,
+    module_name,
+    root_of,
+    top_of,
+)
 from specloom.project.metadata import doctest_flags
 from specloom.project.offers import with_offers
 from specloom.project.preflight import check_preamble, unused_doctests, with_usable_examples
@@ -38,6 +46,7 @@ from specloom.source.syntax import module_of
 
 # The project's suite runs beside the examples.
 WORKERS = 2
+SIGNS_OF_A_PROJECT = ("tests", "test", "conftest.py", "requirements.txt", "Pipfile", "environment.yml")
 
 
 @dataclass(frozen=True)
@@ -121,7 +130,9 @@ def in_project(
         notes.append(
             f"pytest doesn't find {subject.module} in the project, so it ran with PYTHONPATH={folder}."
         )
-    if any(report.is_lent for report in (specified, *(suite.before for suite in suites))):
+    if any(
+        report.is_lent and not report.fault for report in (specified, *(suite.before for suite in suites))
+    ):
         notes.append("The project's interpreter has no pytest, so specloom's own ran under it.")
     return Workspace(task, sandbox, pool.isolation, digest(pool.interpreter, snapshot.fingerprint), notes)
 
@@ -140,12 +151,14 @@ def _open(
     ]
     common = Path(os.path.commonpath([project, *(each.parent for each in needed)]))
     top = next(each for each in (common, *common.parents) if each.is_dir())
+    has_tests = specification or any(os.path.exists(root / name) for name in SIGNS_OF_A_PROJECT)
+    is_project = is_marked(root) or (has_tests and root.is_dir() and not is_shared(root))
     try:
-        return open_project(settings, root, stack, WORKERS, top, needed, [project] if is_marked(root) else [])
+        return open_project(settings, root, stack, WORKERS, top, needed, [project] if is_project else [])
     except TooLargeError:
-        if destination.is_spliced:
+        if destination.is_spliced and is_marked(root):
             raise
-        # A new file is checked with the project's code alone, rather than not at all.
+        # With the project's code alone, rather than not at all.
         return open_project(settings, root, stack, WORKERS, top, needed, [])
 
 

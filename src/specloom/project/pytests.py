@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from specloom.core.checks import CheckResult, Job, Outcome, Place, PytestCommand
-from specloom.core.ports import Sandbox
 from specloom.project.workers import lendable_pytest
+from specloom.sandbox.pool import SandboxPool
 
 # Added to the project's own. They change how much is run and printed, never a test's result.
 OPTIONS = ("-q", "--tb=native", "--color=no", "--maxfail=0", "--continue-on-collection-errors")
@@ -93,14 +93,19 @@ class Report:
     seconds: float = 0.0
 
     @property
+    def lacks_pytest(self) -> bool:
+        """Ours is too new for the interpreter."""
+        return self.is_lent and self.status == TESTS_FAILED and bool(self.fault) and not self.cases
+
+    @property
     def last_words(self) -> str:
-        lines = [" ".join(line.strip("=!_ ").split()) for line in self.output.splitlines()]
+        lines = [" ".join(line.strip("=!_^~ ").split()) for line in self.output.splitlines()]
         return "; ".join(list(filter(None, lines))[-3:])[-400:]
 
 
 @dataclass(frozen=True)
 class Runner:
-    sandbox: Sandbox
+    sandbox: SandboxPool
     place: Place
     # For PYTHONPATH, where the project isn't installed.
     import_from: tuple[str, ...] = ()

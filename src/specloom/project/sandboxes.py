@@ -8,11 +8,11 @@ from specloom.core.checks import Check, CheckResult, Doctest, FinalRun, Job, Out
 from specloom.project.deliverable import Deliverable, FileMaker
 from specloom.project.final import FinalCheck
 from specloom.project.guards import limit_after
-from specloom.project.judgement import gravest, unconfirmed
+from specloom.project.judgement import unconfirmed
 from specloom.project.pytests import Files, Report, as_argument, with_files
 from specloom.project.subject import Subject
-from specloom.project.testfile import Checked, name_of_test, pytest_file
-from specloom.project.variation import under_variations
+from specloom.project.testfile import Checked, pytest_file
+from specloom.project.variation import examples_varied
 from specloom.sandbox.pool import SandboxPool
 from specloom.source.syntax import names_defined
 
@@ -30,11 +30,9 @@ class BareSandbox:
         if not (job.checks and isinstance(final := job.checks[0], FinalRun)):
             return self.pool.run(job)
 
-        def attempt(seed: int, zone: str | None) -> CheckResult | None:
-            results = self.pool.run_afresh(replace(job, checks=final.examples), seed, zone)
-            return gravest([result for result in results if not result.passed])
-
-        failure = under_variations(job.program, attempt) if final.examples else None
+        failure = final.examples and examples_varied(
+            self.pool, replace(job, checks=final.examples), job.program
+        )
         return (failure or CheckResult(Outcome.PASSED),)
 
 
@@ -114,11 +112,13 @@ class ProjectSandbox:
         if len(runnable) != len(checks):
             return (unconfirmed("the file imports only under pytest"),) * len(checks)
         path = (self.maker.usual_tests or subject.path).resolve().with_name("test_specloom_examples.py")
-        text = pytest_file(subject.task, runnable, self.maker.loadings(path)[-1], joined=False)
+        text = pytest_file(
+            subject.task, runnable, self.maker.loadings(path)[-1], subject.test_name, joined=False
+        )
         file = subject.relative(path)
         plan = replace(subject.plan_for(files), required=[file], observe=observe)
         report = self.final.runner.run({**files, path: text.encode()}, plan, [as_argument(file)])
-        nodes = [f"{file}::{name_of_test(subject.task, number)}" for number in range(1, len(checks) + 1)]
+        nodes = [f"{file}::{subject.test_name.format(number)}" for number in range(1, len(checks) + 1)]
         return tuple(
             replace(
                 self._result_of(node, report),

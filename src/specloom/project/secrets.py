@@ -1,8 +1,11 @@
 """Which of a project's files no program and no prompt may see."""
 
+import ast
 import fnmatch
 import re
 from pathlib import Path
+
+from specloom.source.syntax import Definition, parse
 
 NAMES = (
     "*.env env.* .env* .*env *.pem *.key *.p12 *.pfx *.jks *.keystore *.kdbx *.ppk *.tfstate* *.tfvars"
@@ -12,7 +15,10 @@ NAMES = (
 )
 SECRET_NAME = re.compile("|".join(map(fnmatch.translate, NAMES.split())), re.IGNORECASE)
 # Code may be about passwords without holding one.
-SECRET_MODULES = {"secrets.py", "secret.py", "credentials.py", "local_settings.py"}
+SECRET_MODULES = {"secrets.py", "secret.py", "credentials.py"}
+SECRET_SETTINGS = {"local_settings.py"}
+# Such as .env.example, which is meant to be shared.
+TEMPLATES = (".example", ".sample", ".template")
 SECRET_FOLDERS = {
     *"secret secrets credential credentials .secret .secrets .credentials .env .envs".split(),
     *".aws .azure .config .docker .gcloud .gnupg .kube .ssh .terraform".split(),
@@ -22,6 +28,9 @@ SECRET_TEXT = re.compile(
     rb"""(?i)(?:token|secret|passw(?:or)?d|key|auth\w{0,10})["']?[ \t]{0,9}[=:][ \t]{0,9}["']?[\w/+.-]{6}"""
     rb"|://[^/\s:@]{1,99}:[^/\s@$]{1,99}@|PRIVATE KEY"
 )
+QUOTED_SECRET = re.compile(
+    r"""["'](?=[^"'\s]*\d)[^"'\s]{6,400}["']|(?i:token|secret|password|key)\w{0,20} ?= ?["']\w"""
+)
 LARGEST_SETTINGS_FILE = 256 << 10
 
 
@@ -29,12 +38,24 @@ def is_secret_folder(name: str) -> bool:
     return name.lower() in SECRET_FOLDERS
 
 
-def is_secret(file: Path, is_hidden: bool) -> bool:
-    """Tools keep their settings in hidden files, and people their keys, so those are read as well."""
-    name = file.name.lower()
+def is_secret(root: Path, path: Path) -> bool:
+    """`path` is relative. Tools keep their settings in hidden files, and people their keys, so those are read."""
+    file, name = root / path, path.name.lower()
     is_code = name.endswith(".py") and not name.startswith(".")
-    if name in SECRET_MODULES or (not is_code and SECRET_NAME.match(name)):
+    if name in SECRET_MODULES or any(map(is_secret_folder, path.parts[:-1])):
+        return not (is_code and _only_defines(file))
+    if name in SECRET_SETTINGS or (not is_code and SECRET_NAME.match(name) and not name.endswith(TEMPLATES)):
         return True
-    if not is_hidden:
+    if not (any(part.startswith(".") for part in path.parts) or name.endswith(TEMPLATES)):
         return False
     return file.stat().st_size > LARGEST_SETTINGS_FILE or bool(SECRET_TEXT.search(file.read_bytes()))
+
+
+def _only_defines(file: Path) -> bool:
+    """A library's `credentials.py` has classes and functions. A person's has values."""
+    text = file.read_text("utf-8", "replace")
+    tree = parse(text)
+    kinds = ast.Import | ast.ImportFrom | ast.Expr | Definition
+    return bool(tree and all(isinstance(node, kinds) for node in tree.body)) and not QUOTED_SECRET.search(
+        text
+    )

@@ -62,7 +62,8 @@ class Snapshot:
             for path in self.withheld
             if (path.name in words and "." in path.name)
             or f"{path.name}/" in text
-            or (path.suffix == ".py" and re.search(rf"named? '[\w.]*\b{re.escape(path.stem)}'", text))
+            or (path.name == ".git" and "git" in words)
+            or (path.suffix in (".py", "") and re.search(rf"named? '[\w.]*\b{re.escape(path.stem)}'", text))
         ]
         return f"Withheld from the sandbox's copy of the project: {', '.join(missed[:3])}." if missed else ""
 
@@ -99,7 +100,9 @@ def snapshot_of(
                 (folder / path).mkdir(exist_ok=True) if (root / path).is_dir() else (folder / path).touch()
         files = tuple(sorted(path for path in copied if path.suffix != ".pyc"))
         stamps = [(str(path), copied[path].st_size, copied[path].st_mtime_ns) for path in files]
-        withheld = tuple(path for path, kind in entries.items() if kind == "withheld")
+        withheld = tuple(
+            path for path, kind in entries.items() if kind == "withheld" and root / path != environment
+        )
         yield Snapshot(root, folder, files, withheld, tuple(linked), digest(stamps))
 
 
@@ -110,13 +113,12 @@ def walk(root: Path, needed: Sequence[Path], whole: Sequence[Path]) -> Iterator[
     waiting, count = [(root, Path(), root in whole)], 0
     while waiting:
         here, relative, is_whole = waiting.pop()
-        is_hidden = any(part.startswith(".") for part in relative.parts)
         for entry in os.scandir(here) if os.access(here, os.R_OK | os.X_OK) else ():
             path, name = here / entry.name, entry.name
             if not entry.is_dir(follow_symlinks=False):
                 is_taken = is_whole or name.endswith((".py", ".ini", ".toml", ".cfg"))
-                kind = _kind_of_file(path, root, is_hidden or name.startswith(".")) if is_taken else None
-            elif path in ours or is_secret_folder(name):
+                kind = _kind_of_file(root, relative / name) if is_taken else "withheld"
+            elif path in ours or (is_secret_folder(name) and not _is_package(path)):
                 kind = "withheld"
             elif (
                 path in whole
@@ -129,7 +131,7 @@ def walk(root: Path, needed: Sequence[Path], whole: Sequence[Path]) -> Iterator[
                 kind = "folder"
                 waiting.append((path, relative / name, False))
             else:
-                kind = "withheld" if is_whole else None
+                kind = "withheld"
             if kind:
                 yield relative / name, kind
                 if (count := count + 1) > MAX_FILES:
@@ -153,21 +155,24 @@ def _is_skipped(folder: Path, at_the_top: bool) -> bool:
     return os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
 
 
-def _kind_of_file(path: Path, root: Path, is_hidden: bool) -> Kind | None:
+def _kind_of_file(root: Path, relative: Path) -> Kind | None:
+    path = root / relative
     if not os.access(path, os.R_OK):
         return None
     if path.is_symlink():
         # What it leads to is judged where that lies. Outside the project, it can't be read.
         real = path.resolve()
-        is_withheld = not real.is_relative_to(root) or (real.is_file() and is_secret(real, False))
+        is_withheld = not real.is_relative_to(root) or (
+            real.is_file() and is_secret(root, real.relative_to(root))
+        )
         return "withheld" if is_withheld else "link"
     if not path.is_file():
         return None
     if path.parent.name == "__pycache__":
         # Bytecode saves compiling the project for every run, and holds all that its source does.
-        source = path.parent.parent / f"{path.name.partition('.')[0]}.py"
-        return "file" if source.is_file() and not is_secret(source, is_hidden) else None
-    return "withheld" if is_secret(path, is_hidden) else "file"
+        source = relative.parent.parent / f"{path.name.partition('.')[0]}.py"
+        return "file" if (root / source).is_file() and not is_secret(root, source) else None
+    return "withheld" if is_secret(root, relative) else "file"
 
 
 def parts_of(environment: Path) -> list[Path]:

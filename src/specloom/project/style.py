@@ -43,15 +43,12 @@ class Style:
     def changed_file(self, path: Path, old: str, new: str) -> str:
         if not self._tools:
             return new
-        new_lines = {
-            line for first, last in _new_ranges(old, new) for line in new.splitlines()[first - 1 : last]
-        }
-        if "ruff" in self._tools and any(
-            line.lstrip().startswith(("import ", "from ")) for line in new_lines
-        ):
-            ordered = self._ruff(path, new, "check", "--fix-only", "--fixable=I") or new
-            # In a file whose imports were out of order already, sorting would move the old ones too.
-            new = ordered if _lost_lines(old, ordered) <= _lost_lines(old, new) else new
+        # Old lines may have faults too. Then only the imports are put in order, or else nothing is fixed.
+        for rules in ((), ("--fixable=I",)) if "ruff" in self._tools else ():
+            fixed = self._ruff(path, new, "check", "--fix-only", *rules) or new
+            if _lost_lines(old, fixed) <= _lost_lines(old, new):
+                new = fixed
+                break
         for first, last in reversed(_new_ranges(old, new)[-MOST_RANGES:]):
             formatted = self._formatted(path, new, first, last)
             new = formatted if _lost_lines(old, formatted) <= _lost_lines(old, new) else new

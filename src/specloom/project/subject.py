@@ -10,18 +10,23 @@ from pathlib import Path
 
 from specloom.core.draft import Omission
 from specloom.core.task import Task
+from specloom.project.layout import top_of
+from specloom.project.metadata import name_for_pytest
 from specloom.project.pytests import Case, Plan
 from specloom.project.snapshot import Snapshot
 from specloom.project.target import Target
+from specloom.project.workers import PASSED_ON
 from specloom.source.definitions import find_definition
 from specloom.source.syntax import Definition, first_line, is_stub, module_of, unix_newlines
 from specloom.source.targets import stubs_in
 
-# Errors that come of the sandbox or the environment, whatever the code.
-OUTSIDE_CAUSES = re.compile(
-    r"Operation not permitted|Permission denied|Read-only file system|Network is unreachable"
-    r"|name resolution|ModuleNotFoundError|fixture '\w+' not found"
+SANDBOX_ERRORS = re.compile(
+    r"Operation not permitted|Permission denied|Read-only file system|readonly database|out of pty"
+    r"|Network is unreachable|name resolution"
 )
+MISSING_PACKAGE = re.compile(r"ModuleNotFoundError|fixture '\w+' not found")
+# Variables that the sandbox has its own values for.
+ALWAYS_SET = {"HOME", "PATH", "TMPDIR", "TZ", "_"}
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,13 @@ class Subject:
     @property
     def name(self) -> str:
         return ".".join(filter(None, [self.task.owner, self.task.name]))
+
+    @cached_property
+    def test_name(self) -> str:
+        """With a place for a number."""
+        return name_for_pytest(
+            top_of(self.root), "python_functions", f"{self.task.name.lower().strip('_')}_{{}}"
+        )
 
     def file_with(self, code: str) -> bytes:
         return self.target.holding(code, self.task, self.importable) if self.is_spliced else code.encode()
@@ -90,11 +102,16 @@ class Subject:
             ".".join(filter(None, [owner, name])): find_definition(module, name, owner)
             for owner, name in (*others, (self.task.owner, self.task.name))
         }
+        # Another class's empty method is a hook, not work that is left to do.
+        lines = {
+            name: (first_line(node), node.end_lineno or 0)
+            for name, node in found.items()
+            if node
+            and (name.rpartition(".")[0] in ("", self.task.owner) or isinstance(node.body[-1], ast.Raise))
+        }
         return Plan(
             file=self.relative(self.path),
-            definitions={
-                name: (first_line(node), node.end_lineno or 0) for name, node in found.items() if node
-            },
+            definitions=lines,
             target=self.name,
             package=self.module.partition(".")[0],
         )
@@ -107,15 +124,23 @@ class Subject:
         module = _parsed(self.source_of(case.file))
         return find_definition(module, names[-1], "".join(names[-2:-1])) if names else None
 
-    def missed_by(self, case: Case) -> str:
-        """A sentence on the withheld files that a failed test wanted."""
-        node = self.definition_of(case) if self.snapshot.withheld else None
-        texts = [each.value for each in ast.walk(node) if isinstance(each, ast.Constant)] if node else []
-        quoted = " ".join(each for each in texts if isinstance(each, str) and " " not in each)
-        return self.snapshot.missed_in(case.message) or self.snapshot.missed_in(quoted)
+    def sandbox_cause(self, case: Case) -> str:
+        """A sentence on what the sandbox denied a test that failed or was skipped, if anything shows."""
+        node = self.definition_of(case)
+        parts = [] if not node else [node] if case.is_bad else node.decorator_list
+        texts = [each.value for part in parts for each in ast.walk(part) if isinstance(each, ast.Constant)]
+        quoted = [each for each in texts if isinstance(each, str) and " " not in each]
+        if missed := self.snapshot.missed_in(case.message) or self.snapshot.missed_in(" ".join(quoted)):
+            return missed
+        named = {*quoted, *re.findall(r"\w+", case.message)}
+        if variables := sorted(named.intersection(os.environ) - {*PASSED_ON, *ALWAYS_SET}):
+            return f"The sandbox doesn't get your variable {variables[0]}."
+        is_denied = SANDBOX_ERRORS.search(case.message)
+        return "The sandbox has no network, and no files or devices outside the project." if is_denied else ""
 
     def has_outside_cause(self, case: Case) -> bool:
-        return bool(OUTSIDE_CAUSES.search(case.message) or self.missed_by(case))
+        """It would fail here whatever the code."""
+        return bool(MISSING_PACKAGE.search(case.message) or self.sandbox_cause(case))
 
 
 @lru_cache(maxsize=16)

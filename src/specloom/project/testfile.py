@@ -46,12 +46,10 @@ class Loading:
     path: str = ""
 
 
-def name_of_test(task: Task, number: int) -> str:
-    return f"test_{task.name.lower().strip('_')}_{number}"
-
-
-def pytest_file(task: Task, checked: Sequence[Checked], loading: Loading, joined: bool = True) -> str:
-    """`joined`: the examples of one session make one test."""
+def pytest_file(
+    task: Task, checked: Sequence[Checked], loading: Loading, test_name: str, joined: bool = True
+) -> str:
+    """`test_name` has a place for each test's number. `joined`: the examples of one session make one test."""
     imports, names = origins_of_names(task, [each.check.source for each in checked])
     tests: list[str] = []
     for number, each in enumerate(checked):
@@ -62,7 +60,7 @@ def pytest_file(task: Task, checked: Sequence[Checked], loading: Loading, joined
         if rest:
             tests[-1] += f"\n{body}"
         else:
-            tests.append(f"def {name_of_test(task, len(tests) + 1)}() -> None:\n{body}")
+            tests.append(f"def {test_name.format(len(tests) + 1)}() -> None:\n{body}")
     needed = undefined_names("\n".join(tests))
     helpers = [
         *([inspect.getsource(nearly_equal).strip()] if "nearly_equal" in needed else []),

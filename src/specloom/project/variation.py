@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from specloom.core.checks import CheckResult, Outcome
+from specloom.core.checks import CheckResult, Job, Outcome
+from specloom.sandbox.pool import SandboxPool
 from specloom.source.syntax import module_of
 
 # A set of two comes out in the same order under every other seed, so code with sets gets more of them.
@@ -17,6 +18,13 @@ WEST, EAST = ("Pacific/Marquesas", "WEST+9:30"), ("Pacific/Chatham", "EAST-12:45
 READS_THE_CLOCK = re.compile(r"timestamp|localtime|mktime|astimezone|ctime|strftime|\.now\(|\.today\(")
 # Runs with a hash seed and a time zone, and gives the first failure. No zone means the machine's.
 Attempt = Callable[[int, str | None], CheckResult | None]
+
+
+def examples_varied(pool: SandboxPool, job: Job, code: str) -> CheckResult | None:
+    def attempt(seed: int, zone: str | None) -> CheckResult | None:
+        return next((result for result in pool.run_afresh(job, seed, zone) if not result.passed), None)
+
+    return under_variations(code, attempt)
 
 
 def under_variations(code: str, attempt: Attempt) -> CheckResult | None:

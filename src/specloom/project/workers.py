@@ -27,7 +27,18 @@ SETTINGS_FILES = (*PYTEST_FILES, "ruff.toml", ".ruff.toml")
 PYTEST_PACKAGES = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
 # The user's variables that change what tests do. No other reaches the sandbox.
 PASSED_ON = (
-    *("CI", "LANG", "LANGUAGE", "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MONETARY", "LC_NUMERIC", "LC_TIME"),
+    *(
+        "PATH",
+        "CI",
+        "LANG",
+        "LANGUAGE",
+        "LC_ALL",
+        "LC_COLLATE",
+        "LC_CTYPE",
+        "LC_MONETARY",
+        "LC_NUMERIC",
+        "LC_TIME",
+    ),
     *("PYTHONPATH", "PYTHONWARNINGS", "DJANGO_SETTINGS_MODULE", "DJANGO_CONFIGURATION"),
     *("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD"),
 )
@@ -54,7 +65,7 @@ def open_project(
     for each in snapshots:
         for sibling in needed_siblings(environment, each.sources.values(), (one.root for one in snapshots)):
             snapshots.append(stack.enter_context(snapshot_of(sibling, environment=environment)))
-    above = [str(folder / name) for folder in root.parents for name in SETTINGS_FILES]
+    above = [str(folder / name) for folder in (root, *root.parents) for name in SETTINGS_FILES]
     readable = [*SYSTEM_FILES, *filter(_is_plain_file, above), *lendable_pytest(), ruff_program(root)]
     return snapshots[0], stack.enter_context(_open(settings, found, size, snapshots, readable))
 

@@ -136,8 +136,9 @@ class Reporter:
             self._say("ended", node=node, outcome="omitted")
         elif failure := next((each for each in reports if each.failed), None):
             self._say("ended", node=node, outcome="failed", message=self._message(failure), **found)
-        elif any(each.skipped or hasattr(each, "wasxfail") for each in reports):
-            self._say("ended", node=node, outcome="skipped", **found)
+        elif skip := next((each for each in reports if each.skipped or hasattr(each, "wasxfail")), None):
+            reason = str(skip.longrepr[-1])[:LONGEST_MESSAGE] if isinstance(skip.longrepr, tuple) else ""
+            self._say("ended", node=node, outcome="skipped", message=reason, **found)
         # KeyboardInterrupt and `pytest.exit` end a test with no report of a failure.
         elif {"call", "teardown"} <= {each.when for each in reports}:
             self._say("ended", node=node, outcome="passed", **found)
@@ -200,8 +201,10 @@ class Reporter:
         crash = getattr(getattr(report.longrepr, "reprcrash", None), "message", "")
         text = report.longreprtext
         lines = crash.splitlines()[:3] or re.findall(r"(?m)^E\s+(.*)", text)[-3:] or text.splitlines()[-6:]
-        joined = "; ".join(" ".join(line.split()) for line in lines if line.strip())
-        return without_addresses(joined.replace(self._folder + "/", ""))[:LONGEST_MESSAGE]
+        joined = "; ".join(" ".join(line.split()) for line in lines if line.strip(" ^~"))
+        # The same failure must read the same in every run.
+        joined = joined.replace(self._folder + "/", "").replace(os.path.dirname(HOME), "~")
+        return without_addresses(joined)[:LONGEST_MESSAGE]
 
 
 def _path_of(node: Any) -> Any:

@@ -107,7 +107,9 @@ def _lend(packages: list[str], folder: str) -> bool:
 
 def _environment() -> dict[str, str]:
     """As in the user's shell, with their environment activated."""
-    path = os.pathsep.join([os.path.dirname(sys.executable), "/usr/local/bin", os.defpath])
+    path = os.pathsep.join(
+        [os.path.dirname(sys.executable), "/usr/local/bin", os.defpath, os.environ["PATH"]]
+    )
     return {**{name: value for name, value in os.environ.items() if name != "PYTHONUTF8"}, "PATH": path}
 
 
