@@ -112,7 +112,7 @@ def roll(sides):
 
 TABLE = {6: roll(6)}
 
-@pytest.mark.parametrize("sides", [4, 6])
+@pytest.mark.usefixtures("dice")
 def test_range(sides):
     assert roll(sides) <= sides
 
@@ -133,7 +133,7 @@ def test_what_the_output_lacks_is_named():
     task = read_task(SCRIPT)
     lost, unchecked = left_out(SCRIPT, task, f"{task.preamble}\ndef roll(sides):\n    return 1\n")
     assert "the module's docstring, `@functools.cache`, `TABLE = {6: roll(6)}`, the `__main__` block." in lost
-    assert "line 16 of the requirement" in unchecked
+    assert "line 15 of the requirement" in unchecked
 
 
 def test_a_stub_that_loses_nothing_needs_no_note():

@@ -5,7 +5,8 @@ import re
 from specloom.core.errors import InputError
 from specloom.core.ports import Choice
 from specloom.core.task import Example
-from specloom.source.examples import ERROR_NAME, RAISES, equality, raising
+from specloom.source.examples import RAISES, equality, raising
+from specloom.source.expected_errors import ERROR_NAME, read_error
 from specloom.source.syntax import BUILTINS, parse_expression
 from specloom.source.values import is_value, python_constants, straighten
 
@@ -29,7 +30,7 @@ def example_from(choice: Choice, answer: str) -> Example:
     named = re.fullmatch(rf"{RAISES}|(?P<bare>{ERROR_NAME})", answer)
     if named and ((error := named["error"] or named["bare"]) in BUILTINS or error.islower()):
         # The call may be in the set-up, where the example looks at an argument afterwards.
-        return raising("\n".join(filter(None, [call.setup, call.expression])), error, "answer")
+        return raising("\n".join(filter(None, [call.setup, call.expression])), read_error(error), "answer")
     if not is_value(parse_expression(python_constants(answer))):
         raise InputError(
             f"{answer!r} is not a Python value. Put text in quotes, or name a built-in exception:"

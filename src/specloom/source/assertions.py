@@ -1,14 +1,15 @@
-"""The assertion calls of unittest, Codewars, nose and NumPy, as plain `assert` statements."""
+"""Statements that check something. A test framework's calls become code that runs without the framework."""
 
 import ast
+import copy
 import re
+from collections.abc import Collection
 
-from specloom.source.syntax import nested
-from specloom.source.values import is_value
+from specloom.source.syntax import Definition
+from specloom.source.values import has_plain_arguments, is_value
 
 # Names are given without their `assert`, underscores and capitals.
-EQUALITIES = re.compile(r"(?:deep|strict|list|dict|set|tuple|sequence|multiline|array)?equal|eq")
-APPROXIMATE = {"almostequal", "approxequal", "allclose"}
+EQUALITIES = re.compile(r"(?:deep|strict|list|dict|set|tuple|sequence|multiline)?equal|eq")
 OPERATORS: dict[str, ast.cmpop] = {
     "notequal": ast.NotEq(),
     "is": ast.Is(),
@@ -21,18 +22,66 @@ OPERATORS: dict[str, ast.cmpop] = {
     "lessequal": ast.LtE(),
 }
 NONE = ast.Constant(None)
+CONTEXTS = re.compile(r"(?:pytest\.)?(?:raises|warns|deprecated_call)|(?:.*\.)?assert\w+")
+# What people call the result of `pytest.raises`.
+CAUGHT = re.compile(r"e|exc(?:eption)?|err(?:or)?|(?:e|exc|exception|err|error)?_?info")
+CODEWARS_MARGIN = ast.Constant(1e-9)
 
 
-def as_assert(node: ast.stmt) -> str:
-    """Empty for any other statement, and for an assertion that has no plain form here."""
+def is_check(node: ast.stmt, helpers: Collection[str] = ()) -> bool:
+    """It asserts something, at any depth. `helpers` are functions that are known to."""
+    return not isinstance(node, Definition) and holds_check(node, helpers)
+
+
+def holds_check(node: ast.stmt, helpers: Collection[str] = ()) -> bool:
+    return any(_asserts(part, helpers) for part in ast.walk(node))
+
+
+def _asserts(node: ast.AST, helpers: Collection[str]) -> bool:
     match node:
-        case ast.With(items=[ast.withitem(context_expr=ast.Call() as call, optional_vars=None)], body=body):
-            return _raising(call, body)
-        case ast.Expr(value=ast.Call(args=[_, *_]) as call):
+        case ast.withitem(context_expr=ast.Call(func=function)):
+            return bool(CONTEXTS.fullmatch(ast.unparse(function)))
+        case ast.Expr(value=ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name))) if name in helpers:
+            return True
+        # As in `assert_positive(1)`, which is the function under test and no test of it.
+        case ast.Expr(value=ast.Call(func=ast.Name()) as call) if has_plain_arguments(call):
+            return False
+        case ast.Expr(value=ast.Call() as call):
+            return bool(_kind(call))
+    return isinstance(node, ast.Assert)
+
+
+def as_plain(node: ast.stmt) -> str:
+    """Empty where the statement runs as it is written."""
+    if not is_check(node):
+        return ""
+    plain = ast.unparse(_Plain().visit(copy.deepcopy(node)))
+    return "" if plain == ast.unparse(node) else plain
+
+
+class _Plain(ast.NodeTransformer):
+    def visit_Expr(self, node: ast.Expr) -> ast.AST:
+        if isinstance(call := node.value, ast.Call):
             if test := _condition(call):
-                return ast.unparse(ast.Assert(test, None))
-            return _raising(call, [])
-    return ""
+                return ast.Assert(test, None)
+            if block := _raising(call, []):
+                return block
+        return self.generic_visit(node)
+
+    def visit_With(self, node: ast.With) -> ast.AST:
+        match node.items:
+            case [ast.withitem(context_expr=ast.Call() as call, optional_vars=None)]:
+                node = _raising(call, node.body) or node
+        return self.generic_visit(node)
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        match node:
+            case ast.Attribute(value=ast.Name(id="self"), attr=name) if re.match("assert[A-Z]|subTest", name):
+                return ast.Attribute(_call("unittest.TestCase"), name)
+        return self.generic_visit(node)
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
+        return node
 
 
 def _kind(call: ast.Call) -> str:
@@ -41,7 +90,12 @@ def _kind(call: ast.Call) -> str:
             return "true"
         case ast.Attribute(value=ast.Name(id="test" | "Test"), attr="expect_error" | "expectError"):
             return "error"
+        case ast.Attribute(value=ast.Name(id=name), attr="match") if CAUGHT.fullmatch(name):
+            return "caught"
         case ast.Name(id=name) | ast.Attribute(attr=name) if name.startswith("assert"):
+            # NumPy's and pandas' have rules of their own, and need no framework.
+            if re.search(r"\b(?:testing|npt|tm)\.", ast.unparse(call.func)):
+                return "library"
             return name.removeprefix("assert").replace("_", "").lower().replace("equals", "equal")
     return ""
 
@@ -56,34 +110,20 @@ def _condition(call: ast.Call) -> ast.expr | None:
             return ast.Compare(first, [OPERATORS["is" if kind == "isnone" else "isnot"]], [NONE])
         case "isinstance", [first, second, *_]:
             return _call("isinstance", first, second)
-        case "countequal", [first, second, *_]:
-            return _equal(_sorted(first), _sorted(second))
+        case "caught", [pattern] if isinstance(call.func, ast.Attribute):
+            return _call("re.search", pattern, _call("str", ast.Attribute(call.func.value, "value")))
+        case "approxequal", [first, second, *rest]:
+            margin = [*rest, *(each.value for each in call.keywords if each.arg == "margin"), CODEWARS_MARGIN]
+            return _call("math.isclose", first, second, rel_tol=margin[0], abs_tol=margin[0])
         case kind, [first, second, *_] if kind in OPERATORS:
             return ast.Compare(first, [OPERATORS[kind]], [second])
-        case kind, [first, second, *_] if EQUALITIES.fullmatch(kind) or kind in APPROXIMATE:
+        case kind, [first, second, *_] if EQUALITIES.fullmatch(kind):
             got, expected = (second, first) if is_value(first) and not is_value(second) else (first, second)
-            tolerance = _tolerance(call) if kind in APPROXIMATE else {}
-            return _equal(got, _call("approx", expected, **tolerance) if tolerance else expected)
+            return ast.Compare(got, [ast.Eq()], [expected])
     return None
 
 
-def _tolerance(call: ast.Call) -> dict[str, ast.expr]:
-    """Empty where none is given, since `==` allows for rounding anyway."""
-    third = {"almostequal": "places", "approxequal": "margin", "allclose": "rtol"}[_kind(call)]
-    given = [*zip([third], call.args[2:], strict=False), *((each.arg, each.value) for each in call.keywords)]
-    found: dict[str, ast.expr] = {}
-    for name, value in given:
-        match name, value:
-            case "places" | "decimal", ast.Constant(value=int(places)):
-                found["abs"] = ast.Constant(float(f"5e{-places - 1}"))
-            case "delta" | "margin" | "atol", _:
-                found["abs"] = value
-            case "rtol", _:
-                found["rel"] = value
-    return found
-
-
-def _raising(call: ast.Call, body: list[ast.stmt]) -> str:
+def _raising(call: ast.Call, body: list[ast.stmt]) -> ast.With | None:
     match _kind(call), call.args:
         case "raises", [error, *action]:
             context = _call("raises", error)
@@ -92,21 +132,13 @@ def _raising(call: ast.Call, body: list[ast.stmt]) -> str:
         case "error", [_, *action]:
             context = _call("raises", ast.Name("Exception"))
         case _:
-            return ""
+            return None
     match action:
         case [ast.Lambda(body=expression)]:
             body = [ast.Expr(expression)]
         case [function, *arguments]:
             body = [ast.Expr(ast.Call(function, arguments, call.keywords))]
-    return f"with {ast.unparse(context)}:\n{nested(ast.unparse(ast.Module(body, [])))}" if body else ""
-
-
-def _sorted(node: ast.expr) -> ast.expr:
-    return _call("sorted", node, key=ast.Name("repr"))
-
-
-def _equal(left: ast.expr, right: ast.expr) -> ast.expr:
-    return ast.Compare(left, [ast.Eq()], [right])
+    return ast.With([ast.withitem(context, None)], body, lineno=0) if body else None
 
 
 def _call(name: str, *arguments: ast.expr, **keywords: ast.expr) -> ast.expr:

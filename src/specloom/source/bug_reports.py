@@ -15,7 +15,13 @@ BEFORE = re.compile(
     re.IGNORECASE,
 )
 VERDICT = rf"(?:which|that|this|it)(?: is|['’]s) (?:\w++ )?{WRONG}"
-CORRECTION = r"but (?:\w++ ){0,2}(?:should|must|ought|want|expect|need)|instead of|rather than"
+CORRECTION = r"but (?:\w++ ){0,2}(?:should|must|ought|want|expect|need)"
+# "Instead of 4" corrects a result. "Instead of raising" explains a design, unless a fault is being reported.
+CONTRAST = re.compile(
+    r"\b(?:instead of|rather than)\b(?P<action> (?!\w*thing|string)\w+ing\b)?", re.IGNORECASE
+)
+FAULT = re.compile(r"\b(?:bugs?|buggy|fix|broken|wrong|regression|currently)\b", re.IGNORECASE)
+PURPOSE = re.compile(r"\b(?:so|such that|make|ensure|should|must|want)\b", re.IGNORECASE)
 AFTER = re.compile(
     rf"\b(?:{VERDICT}|{CORRECTION}|(?<!as )expected|should (?:be|have|return|give)|wrongly|incorrectly"
     rf"|currently|today|right now|at (?:the moment|present)|(?:{WRONG}|bug)(?! \w))|[❌✗✘]",
@@ -47,6 +53,10 @@ def is_called_wrong(before: str, verb: str, after: str) -> bool:
         return False
     lead = SENTENCE_END.split(without_strings(before[-REACH:]))[-1]
     remark, *later = SENTENCE_END.split(without_strings(after[:REACH]), maxsplit=1)
+    if (contrast := CONTRAST.search(remark)) and (
+        not contrast["action"] or (FAULT.search(before[-REACH:]) and not PURPOSE.search(lead))
+    ):
+        return True
     # In "currently it fails, but I want f(1) -> 2", the later word counts.
     lead = SHOULD.split(lead)[-1]
     return bool(BEFORE.search(lead) or AFTER.search(remark) or (later and CLOSING.match(later[0])))

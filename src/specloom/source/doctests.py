@@ -2,6 +2,7 @@
 
 import ast
 import doctest
+import itertools
 import re
 import sys
 from collections.abc import Iterator
@@ -11,11 +12,12 @@ from dataclasses import dataclass, field
 from specloom.core.checks import Doctest
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Origin
+from specloom.source.assertions import is_check
 from specloom.source.awaiting import RUN, as_coroutine, awaits
 from specloom.source.bug_reports import is_called_wrong
 from specloom.source.comments import commented, states_result
 from specloom.source.examples import (
-    ERROR_NAME,
+    Unread,
     asserting,
     equality,
     is_condition,
@@ -23,7 +25,7 @@ from specloom.source.examples import (
     read_example,
     source_of,
 )
-from specloom.source.scripts import is_check
+from specloom.source.expected_errors import ERROR_NAME, ExpectedError
 from specloom.source.setups import Setup
 from specloom.source.syntax import BUILTINS, module_of, names_in, parse_expression, text_after, text_of
 from specloom.source.transcripts import split_transcripts
@@ -44,17 +46,21 @@ SAYS_RETURNS = re.compile(r"\breturn", re.IGNORECASE)
 PROSE = re.compile(r"\s*+(?:#|:\w|[^\W\d]\w*+(?::|,? ++\S))")
 
 
-def read_doctests(text: str, name: str, origin: Origin, by_value: bool) -> tuple[Iterator[Example], str]:
+def read_doctests(
+    text: str, name: str, origin: Origin, by_value: bool
+) -> tuple[Iterator[Example | Unread], str]:
     """The examples, and the text around them. `by_value` compares every output that is a value with `==`."""
     parts = list(split_transcripts(text))
     around = "\n".join(part for is_example, part in parts if not is_example)
     prints = not by_value and bool(SAYS_PRINTS.search(around)) and not SAYS_RETURNS.search(around)
     parsed: list[doctest.Example] = []
     prose: list[str] = []
+    skipped: list[str] = []
     for is_example, part in parts:
         if not is_example:
             prose.append(part)
             continue
+        count = len(parsed)
         # The parser refuses a flag that only a plug-in knows. Without it, the example means something else.
         with suppress(ValueError):
             for each in (
@@ -62,8 +68,11 @@ def read_doctests(text: str, name: str, origin: Origin, by_value: bool) -> tuple
             ):
                 prose.append("" if prints else _cut_prose(each))
                 parsed += [] if each.options.get(doctest.SKIP) else [each]
+        skipped += [part] if count == len(parsed) and f"{name}(" in part else []
     _unqualify(parsed, name)
-    return _Session(name, origin, by_value, prints).examples(parsed), "\n".join(prose)
+    return itertools.chain(
+        _Session(name, origin, by_value, prints).examples(parsed), map(Unread, skipped)
+    ), "\n".join(prose)
 
 
 def _cut_prose(example: doctest.Example) -> str:
@@ -111,7 +120,7 @@ class _Session:
     prints: bool
     setup: Setup = field(init=False)
 
-    def examples(self, parsed: list[doctest.Example]) -> Iterator[Example]:
+    def examples(self, parsed: list[doctest.Example]) -> Iterator[Example | Unread]:
         self.setup = Setup(self.name)
         # One call with two outputs shows that the function keeps state.
         stateful = len({each.source for each in parsed}) < len({(each.source, each.want) for each in parsed})
@@ -119,7 +128,10 @@ class _Session:
             source = straighten(each.source).strip()
             lines, body = source.split("\n"), module_of(source).body
             if not body:
-                yield from self._typed(source, "") if not each.want else ()
+                typed = [] if each.want else list(self._typed(source, ""))
+                yield from typed
+                if not typed and f"{self.name}(" in source:
+                    yield Unread(f">>> {source}")
                 continue
             # A notebook's cell holds several statements, and shows the last.
             for node in body[:-1]:
@@ -128,7 +140,11 @@ class _Session:
             code = source if len(body) == 1 and not isinstance(node, ast.Expr) else text_of(lines, node)
             reads = names_in(code)[1]
             if self.name in reads or self.setup.uses_function:
-                yield from self._checked(each, code, node, text_after(lines, node))
+                found = list(self._checked(each, code, node, text_after(lines, node)))
+                yield from found
+                has_output = each.want and isinstance(node, ast.Expr)
+                if not found and self.name in reads and (has_output or is_check(node)):
+                    yield Unread(f">>> {code}")
             if each.exc_msg or re.match(rf"Traceback|{ERROR_NAME}", each.want):
                 continue
             if isinstance(node, ast.Expr) and following and "_" in names_in(following.source.strip())[1]:
@@ -195,7 +211,7 @@ class _Session:
             if each.exc_msg and not (self.by_value or awaits(f"{setup}\n{code}")):
                 return self._exactly(each, code, setup, f"raises {each.exc_msg.strip()}")
             error = re.search(r"^ *+(?!Traceback|File|Cell)(?:\w++\.)*([A-Z]\w*)", output, re.MULTILINE)
-            return raising(code, error[1] if error else "Exception", self.origin, setup)
+            return raising(code, ExpectedError((error[1] if error else "Exception",)), self.origin, setup)
         if isinstance(node, ast.Assign | ast.AnnAssign | ast.Import | ast.ImportFrom) and not is_text:
             # These show nothing, so what follows them is prose.
             return None

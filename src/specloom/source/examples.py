@@ -6,17 +6,18 @@ Besides the function, that code may use `raises`, as pytest's.
 import ast
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from specloom.core.checks import Doctest, Statements
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Origin
-from specloom.source.assertions import as_assert
+from specloom.source.assertions import as_plain, is_check
 from specloom.source.awaiting import runnable
+from specloom.source.expected_errors import ERROR_NAME, ExpectedError, read_error
 from specloom.source.imports import import_for
 from specloom.source.syntax import (
     module_of,
     names_defined,
-    nested,
     parse,
     parse_expression,
     text_of,
@@ -37,10 +38,23 @@ MAX_EXAMPLES = 200
 ARROW = r"-{1,5}>|={1,5}>|[–—]{1,2}>|[→⇒➞➔➜➝➡⟶⟹↦]\ufe0f?"
 VERB = r"(?i:(?:(?:should|must|will) )?(?:returns?|gives?|equals?)|(?:should|must) be)\b:?"
 RAISES = r"(?i:(?:(?:should|must|will) )?(?:raises?|throws?)(?: an?)?):?\s++`?(?P<error>[A-Za-z_][\w.]*+)"
-ERROR_NAME = r"[A-Z]\w*(?:Error|Exception)\b"
 SEPARATOR = re.compile(rf"(?:(?:{ARROW})\s*+)?\b{RAISES}[^\n]*+|{ARROW}|\b{VERB}|(?<![=!<>])=(?!=)")
 HELPERS = {"raises"}
 FORMS = "Write it like f(1) == 2, f(1) -> 2 or f(-1) raises ValueError."
+PREDICATES = {
+    *"all any callable hasattr isinstance issubclass".split(),
+    *"startswith endswith isdisjoint issubset issuperset".split(),
+    *"allclose array_equal array_equiv equals isclose isfinite isinf isnan".split(),
+}
+
+
+@dataclass(frozen=True)
+class Unread:
+    """What looks like an example, and can't be used as one."""
+
+    text: str
+    # An example of this same call, in another form, makes up for it.
+    call: str = ""
 
 
 def equality(expression: str, value: str, origin: Origin, setup: str = "") -> Example:
@@ -48,11 +62,8 @@ def equality(expression: str, value: str, origin: Origin, setup: str = "") -> Ex
     return _example(setup, text, f"assert {text}", origin)
 
 
-def raising(statement: str, error: str, origin: Origin, setup: str = "") -> Example:
-    # "raises an error" names no type.
-    error = error.rstrip(".") if error.rstrip(".").rpartition(".")[2][0].isupper() else "Exception"
-    test = f"with raises({error}):\n{nested(statement)}"
-    return _example(setup, f"{statement} raises {error}", test, origin)
+def raising(statement: str, error: ExpectedError, origin: Origin, setup: str = "") -> Example:
+    return _example(setup, f"{statement} raises {error}", error.test_of(statement), origin)
 
 
 def asserting(condition: str, origin: Origin, setup: str = "") -> Example:
@@ -62,6 +73,11 @@ def asserting(condition: str, origin: Origin, setup: str = "") -> Example:
     if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And):
         parts = [ast.unparse(part) for part in node.values]
     return _example(setup, condition, "\n".join(f"assert {part}" for part in parts), origin)
+
+
+def checking(statement: str, origin: Origin, setup: str = "") -> Example:
+    """For a statement that fails by itself."""
+    return _example(setup, statement, statement, origin)
 
 
 def _example(setup: str, text: str, test: str, origin: Origin) -> Example:
@@ -106,12 +122,12 @@ def is_condition(node: ast.expr) -> bool:
         case ast.Compare() | ast.BoolOp() | ast.UnaryOp(op=ast.Not()):
             return True
         case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
-            return name in ("isinstance", "all", "any", "isclose", "startswith", "endswith")
+            return name in PREDICATES
     return False
 
 
 def _as_test(source: str, node: ast.stmt) -> str:
-    if plain := as_assert(node):
+    if plain := as_plain(node):
         return plain
     match node:
         # `f(1) == 2, 3` and `f(1) == 2, f(2) == 3` mean something other than Python makes of them.
@@ -124,10 +140,6 @@ def _as_test(source: str, node: ast.stmt) -> str:
             return (
                 f"assert {ast.unparse(first.left)} == {ast.unparse(ast.Tuple([*first.comparators, *rest]))}"
             )
-        case ast.Expr(value=ast.Compare() as test) | ast.Assert(test=ast.Compare() as test):
-            match test.comparators:
-                case [ast.Call(func=ast.Name(id="approx"), args=[value], keywords=[])]:
-                    return f"assert {ast.unparse(ast.Compare(test.left, test.ops, [value]))}"
     return f"assert {source}" if isinstance(node, ast.Expr) and is_condition(node.value) else source
 
 
@@ -141,11 +153,12 @@ def _refuse_misleading(value: str) -> None:
 
 def _comparison(text: str, origin: Origin) -> Example | None:
     statements = _statements(text)
-    lines = [_as_test(*statement) for statement in statements]
-    if not lines or not re.match(r"assert\b", lines[-1]):
-        is_block = statements and re.search(r"(?m)^[ \t]+assert\b|^with raises\(", lines[-1])
-        return _example("\n".join(lines[:-1]), lines[-1], lines[-1], origin) if is_block else None
-    return asserting(lines[-1].removeprefix("assert").strip(), origin, "\n".join(lines[:-1]))
+    if not statements:
+        return None
+    *earlier, last = (_as_test(*statement) for statement in statements)
+    if re.match(r"assert\b", last):
+        return asserting(last.removeprefix("assert").strip(), origin, "\n".join(earlier))
+    return checking(last, origin, "\n".join(earlier)) if is_check(statements[-1][1]) else None
 
 
 def _separated(text: str, origin: Origin) -> Iterator[Example]:
@@ -155,8 +168,11 @@ def _separated(text: str, origin: Origin) -> Iterator[Example]:
         if not left or not isinstance(left[-1][1], ast.Expr) or left[-1][0].startswith("print("):
             continue
         setup = "\n".join(_as_test(*statement) for statement in left[:-1])
-        if error := separator["error"] or (re.fullmatch(ERROR_NAME, value) and value):
-            yield raising(left[-1][0], error, origin, setup)
+        at = separator.start("error") if separator["error"] else separator.end()
+        # `f(1) returns KeyError('a')` may mean just that.
+        detail = "[:(]|" if re.fullmatch(ARROW, separator[0]) else ""
+        if separator["error"] or re.match(rf"{ERROR_NAME}(?:{detail} or |$)", value):
+            yield raising(left[-1][0], read_error(text[at:].strip()), origin, setup)
             continue
         _refuse_misleading(value)
         if node := parse_expression(value):

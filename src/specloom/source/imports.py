@@ -1,5 +1,6 @@
 """The import that a name most likely comes from."""
 
+import re
 import sys
 from collections.abc import Iterable
 
@@ -18,6 +19,8 @@ MEMBERS = {
     "heapq": "heapify heappop heappush nlargest nsmallest",
     "itertools": "accumulate chain combinations groupby islice permutations product zip_longest",
     "math": "ceil cos exp factorial floor gcd inf isclose isqrt log log2 log10 nan pi sin sqrt tan",
+    "numpy.testing": "assert_allclose assert_almost_equal assert_array_almost_equal assert_array_equal",
+    "pandas.testing": "assert_frame_equal assert_index_equal assert_series_equal",
     "operator": "itemgetter",
     "pathlib": "Path PosixPath",
     "typing": "Any Callable Dict Generator Iterable Iterator List Literal Mapping Optional Sequence Set"
@@ -38,6 +41,8 @@ def import_for(name: str, code: str) -> str | None:
         return LIBRARIES[name]
     if name == "datetime" and not any(f"datetime.{member}" in code for member in ("date", "time")):
         return "from datetime import datetime"
+    if name == "call" and re.search(r"Mock\(|\bpatch\b", code):
+        return "from unittest.mock import call"
     if name == "urllib":
         return "import urllib.parse"
     if name in HOME_OF:

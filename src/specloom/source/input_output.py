@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from specloom.core.task import Example, Origin
 from specloom.source.bug_reports import is_called_wrong
 from specloom.source.callee import Callee
-from specloom.source.examples import ARROW
+from specloom.source.examples import ARROW, Unread
 from specloom.source.markdown import visible_lines
 from specloom.source.values import top_level, without_strings
 
@@ -19,6 +19,10 @@ KINDS = (
 LABEL = re.compile(
     rf"(?:(?<=\W)|^(?P<alone>)[# ]*+){KINDS}(?(alone)(?: ?:| *+$|(?= ?=))| ?:)", re.IGNORECASE | re.MULTILINE
 )
+# As in "Input: a list of numbers".
+DESCRIPTION = re.compile(
+    r"(?:an?|the|their|its|one|two|\w+ of) [^\W\d]|(?:int|str|list|float|bool)\w*+\b", re.IGNORECASE
+)
 ARROWS = re.compile(ARROW)
 LEAD_IN = re.compile(
     r"(?:\bexamples?|\be\.g\.|\bfor instance|^ex\.?|^test|^case)(?: ?#?\d++ ?[:.)]| ?[:,]| )\s*+",
@@ -30,7 +34,7 @@ RULES = re.compile(
 )
 
 
-def labelled_examples(text: str, callee: Callee, origin: Origin) -> Iterator[Example]:
+def labelled_examples(text: str, callee: Callee, origin: Origin) -> Iterator[Example | Unread]:
     for inputs, output in _pairs("\n".join(visible_lines(text))):
         inputs = re.sub(rf"(?:{ARROW}|\|)$", "", re.sub(r"\n{2,}", "\n", inputs)).strip()
         first, _, rest = output.partition("\n\n")[0].partition("\n")
@@ -38,6 +42,8 @@ def labelled_examples(text: str, callee: Callee, origin: Origin) -> Iterator[Exa
         is_one = first[:1] in "([{" or not re.match(r"[-\d'\"\[]", rest)
         if is_one and (example := callee.example(inputs, f"{first}\n{rest}", origin)):
             yield example
+        elif not (DESCRIPTION.match(inputs) or DESCRIPTION.match(first)):
+            yield Unread(f"Input: {inputs}")
 
 
 def _pairs(text: str) -> Iterator[tuple[str, str]]:
@@ -54,9 +60,12 @@ def _pairs(text: str) -> Iterator[tuple[str, str]]:
             fields = {}
 
 
-def arrow_examples(text: str, callee: Callee, origin: Origin, only_announced: bool) -> Iterator[Example]:
+def arrow_examples(
+    text: str, callee: Callee, origin: Origin, only_announced: bool
+) -> Iterator[Example | Unread]:
     """A rule may be written with the same arrows. The words above the lines tell which they are."""
     wanted = not only_announced and not re.search(r"(?im)^[^\w\n]*+examples?\b", text)
+    announced = False
     for line in visible_lines(text):
         bare = top_level(line)
         arrow = ARROWS.search(bare)
@@ -64,11 +73,14 @@ def arrow_examples(text: str, callee: Callee, origin: Origin, only_announced: bo
         pairs = _arrow_pairs(line[lead_in.end() if lead_in else 0 :]) if arrow else []
         examples = list(filter(None, (callee.example(*pair, origin) for pair in pairs)))
         if lead_in or (not examples and EXAMPLES.search(bare)):
-            wanted = True
+            wanted = announced = True
         elif not examples and (bare.startswith("#") or bare.endswith(":")) and RULES.search(bare):
-            wanted = False
+            wanted = announced = False
         if wanted and examples and not is_called_wrong(line[: lead_in.start() if lead_in else 0], "", line):
             yield from examples
+        # A line with a call or a label is another reader's.
+        elif announced and pairs and not (f"{callee.name}(" in line or LABEL.search(line) or bare[:1] == "#"):
+            yield Unread(line)
 
 
 def _arrow_pairs(line: str) -> list[tuple[str, str]]:

@@ -16,6 +16,7 @@ NAMED = re.compile(
     rf"\b(?:function|class|called|named) `({NAME})`|\b(?:called|named|function) (?=\w+_\w)({NAME})"
     rf"|\b(?i:write|implement|complete|define) `({NAME})`"
 )
+ASKED_FOR = re.compile(rf"\b(?i:write|implement|complete|define) ({NAME})\(")
 RETURNS = re.compile(r" *+-> *+([\w.]++(?:\[[\w.,| \[\]]*\])?(?: *+\| *+\w++)*)")
 # Each costs a search of the text for its examples.
 MOST_CANDIDATES = 12
@@ -47,9 +48,14 @@ def guessed_name(text: str, called: list[str]) -> str:
         sorted(own, key=lambda name: (name not in mentioned, name[0].isupper())),
         sorted(called, key=lambda name: name in BUILTINS),
         (name for name in candidates[:MOST_CANDIDATES] if find_examples(text, name)),
+        (name for name in ASKED_FOR.findall(text) if name not in BUILTINS),
         (name for name in re.findall(rf"\bdef ({NAME})\(", text) if not name.startswith(("_", "test"))),
-        # `O(n)` is a complexity.
-        (name for name in announced if name != "O"),
+        # `O(n)` is a complexity, and a pasted test is not what is to be written.
+        (
+            name
+            for name in announced
+            if name != "O" and not (name.startswith("test") and f"def {name}(" in text)
+        ),
         ("".join(groups) for groups in NAMED.findall(text)),
         (name for name in mentioned if "_" in name),
     )

@@ -4,40 +4,77 @@ import ast
 from collections.abc import Iterator
 
 from specloom.core.task import Task
+from specloom.source.assertions import is_check
 from specloom.source.callee import Callee
-from specloom.source.prose import find_examples
-from specloom.source.requirement import cleaned
-from specloom.source.scripts import is_check, is_test
-from specloom.source.stubs import TEST_TOOLS, as_python, checks_in, is_unwritten, outside
+from specloom.source.examples import Unread
+from specloom.source.pasted_tests import is_test
+from specloom.source.prose import find_all
+from specloom.source.requirement import callee_of, cleaned
+from specloom.source.stubs import TEST_TOOLS, as_python, checks_in, docstrings_in, is_unwritten, outside
 from specloom.source.syntax import Definition, defines, module_of, names_defined
 from specloom.source.tidy import Import, is_main_guard
+from specloom.source.transcripts import trimmed
 
 MOST_LISTED = 5
+LONGEST_QUOTE = 60
 
 
-def left_out(text: str, task: Task, code: str = "") -> list[str]:
-    """`code` is the output, once there is one. Without it, the stub's decorators are taken to be kept."""
+def left_out(text: str, task: Task, code: str = "", into: bool = False) -> list[str]:
+    """`code` is the output, once there is one. Without it, the stub's decorators are taken to be kept.
+
+    With `into` the output is a part of the user's file, so only what is not checked is named.
+    """
     text = cleaned(text)
     if not task.name:
         note = "The requirement's examples were not checked, since it names no function. Give --name."
-        return [note] if find_examples(text, "f", callee=Callee("f")) else []
+        return [note] if any(find_all(text, "f", Callee("f"))) else []
     source = as_python(text)
-    if not any(is_unwritten(node) and defines(node, task.name) for node in module_of(source).body):
-        return []
+    stub = next(
+        (node for node in module_of(source).body if is_unwritten(node) and defines(node, task.name)), None
+    )
+    if not isinstance(stub, Definition):
+        # A docstring in the user's file has then become the task's requirement.
+        return _unread([text, task.requirement] if into else [text], task)
     checks = checks_in(source, task.name, task.preamble)
     used = {node.lineno for node, example in checks if example}
     notes = []
-    if lost := list(_lost(source, task, code, used)):
+    if not into and (lost := list(_lost(source, task, code, used))):
         notes.append(
             f"The output lacks this from the requirement's file: {_listed(lost)}."
             " --into fills the stub in where it stands, and keeps the rest."
         )
-    if unused := [f"line {node.lineno}" for node, example in checks if not example]:
+    if unused := list(dict.fromkeys(f"line {node.lineno}" for node, example in checks if not example)):
         notes.append(
             f"Not checked, since it doesn't run on its own: {_listed(unused)} of the requirement."
             " Give whole test files with --tests."
         )
-    return notes
+    return notes + _unread([docstrings_in(source, stub)], task)
+
+
+def _unread(texts: list[str], task: Task) -> list[str]:
+    callee = callee_of(task) or Callee(task.name)
+    used = {_compact(example.text, task) for example in task.examples}
+    calls = "\n".join(used)
+    missed = []
+    for text in dict.fromkeys(map(trimmed, texts)):
+        for found in find_all(text, task.owner or task.name, callee):
+            if isinstance(found, Unread):
+                missed += [] if found.call and _compact(found.call, task) in calls else [found.text]
+            elif _compact(found.text, task) not in used:
+                missed.append(found.text.rpartition("\n")[2])
+    if not missed:
+        return []
+    quotes = (each.strip().partition("\n")[0].replace("`", "") for each in missed)
+    listed = _listed([f"`{each[:LONGEST_QUOTE].strip()}`" for each in dict.fromkeys(quotes)])
+    return [
+        f"Not checked, though it looks like a test: {listed}."
+        " Give it with -e, as in f('a') == 1, or in a test file with --tests."
+    ]
+
+
+def _compact(example: str, task: Task) -> str:
+    """The same for a method's example, with or without the object that it is called on."""
+    return "".join(example.replace(f"{task.owner}()." if task.owner else " ", "").split())
 
 
 def _lost(source: str, task: Task, code: str, used: set[int]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from specloom.core.task import Example, Origin
 from specloom.source.bug_reports import without_wrong_outputs
 from specloom.source.callee import Callee
 from specloom.source.doctests import read_doctests
-from specloom.source.examples import MAX_EXAMPLES
+from specloom.source.examples import MAX_EXAMPLES, Unread
 from specloom.source.input_output import arrow_examples, labelled_examples
 from specloom.source.scripts import read_scripts
 from specloom.source.sentences import sentence_examples
@@ -26,13 +26,18 @@ def find_examples(
     return _distinct(_in_any_form(without_wrong_outputs(text), name, origin, callee))
 
 
+def find_all(text: str, name: str, callee: Callee) -> Iterator[Example | Unread]:
+    """The examples, and what only looks like one."""
+    return _in_any_form(without_wrong_outputs(text), name, "requirement", callee)
+
+
 def find_by_value(text: str, name: str, origin: Origin = "requirement") -> list[Example]:
     """For benchmarks, whose scores depend on what is visible: doctests, compared with `==`, and sentences."""
     doctests, prose = read_doctests(text, name, origin, by_value=True)
     return _distinct([*_distinct(doctests), *sentence_examples(prose, name, origin)])
 
 
-def _in_any_form(text: str, name: str, origin: Origin, callee: Callee | None) -> Iterator[Example]:
+def _in_any_form(text: str, name: str, origin: Origin, callee: Callee | None) -> Iterator[Example | Unread]:
     doctests, prose = read_doctests(text, name, origin, by_value=False)
     in_code, words = read_scripts(prose, name, origin)
     callee = callee and replace(callee, unordered=bool(ANY_ORDER.search(text)))
@@ -43,17 +48,18 @@ def _in_any_form(text: str, name: str, origin: Origin, callee: Callee | None) ->
     any_found = False
     for form in [*with_calls, *without]:
         for example in form:
-            any_found = True
+            any_found = any_found or isinstance(example, Example)
             yield example
     if callee:
         yield from arrow_examples(prose, callee, origin, only_announced=any_found)
 
 
-def _distinct(examples: Iterable[Example]) -> list[Example]:
+def _distinct(examples: Iterable[Example | Unread]) -> list[Example]:
     """Stops at one over the limit, which is enough for the caller to refuse them."""
     found: dict[str, Example] = {}
     for example in examples:
-        found.setdefault(example.text, example)
+        if isinstance(example, Example):
+            found.setdefault(example.text, example)
         if len(found) > MAX_EXAMPLES:
             break
     return list(found.values())

@@ -4,10 +4,11 @@ import re
 
 from specloom.core.task import Example, Origin
 from specloom.source.bug_reports import is_called_wrong
-from specloom.source.examples import ERROR_NAME, RAISES, equality, raising
-from specloom.source.values import MAX_EXAMPLE_CHARACTERS, MISLEADING, as_code, leading_value
+from specloom.source.examples import RAISES, equality, raising
+from specloom.source.expected_errors import ERROR_NAME, ExpectedError, read_error
+from specloom.source.values import MAX_EXAMPLE_CHARACTERS, MISLEADING, as_code, leading_value, without_strings
 
-ERROR = re.compile(rf"{RAISES}|(?P<bare>{ERROR_NAME})(?=[ \t]*+(?:$|[:(.,#]))", re.MULTILINE)
+ERROR = re.compile(rf"{RAISES}|(?P<bare>{ERROR_NAME})(?=[ \t]*+(?:$|[:(.,#]|or ))", re.MULTILINE)
 # After anything else, such as a unit or a noun, the value is only part of what was meant.
 REMARK = re.compile(
     r"[.,;]?[ \t]*+(?:$|[(#—–✓✅]|//|--? +[^\W\d]|(?i:as|because|since|explanation)\b)", re.MULTILINE
@@ -24,11 +25,11 @@ def stated_value(text: str) -> str | None:
     return value if REMARK.match(rest) and not is_called_wrong("", "", rest) else None
 
 
-def stated_error(text: str) -> str | None:
+def stated_error(text: str) -> ExpectedError | None:
     found = ERROR.match(text := text.strip())
-    if not found or is_called_wrong("", "", text[found.end() :].partition(":")[0]):
+    if not found or is_called_wrong("", "", without_strings(text[found.end() :]).partition(":")[0]):
         return None
-    return found["error"] or found["bare"]
+    return read_error(text[found.start("error" if found["error"] else "bare") :])
 
 
 def with_result(expression: str, result: str, origin: Origin, setup: str = "") -> Example | None:

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 from specloom.core.task import Example, Origin
 from specloom.source.bug_reports import REACH, are_all_called_wrong, is_called_wrong
-from specloom.source.examples import ARROW, ERROR_NAME, MAX_EXAMPLES, RAISES, VERB, equality, raising
+from specloom.source.examples import ARROW, MAX_EXAMPLES, RAISES, VERB, Unread, equality, raising
+from specloom.source.expected_errors import ERROR_NAME, read_error
+from specloom.source.markdown import unmarked
 from specloom.source.syntax import parse_expression
 from specloom.source.values import (
     MAX_EXAMPLE_CHARACTERS,
@@ -31,7 +33,7 @@ END_OF_VALUE = re.compile(
 )
 
 
-def sentence_examples(text: str, name: str, origin: Origin) -> Iterator[Example]:
+def sentence_examples(text: str, name: str, origin: Origin) -> Iterator[Example | Unread]:
     mentions = [found.start() for found in re.finditer(rf"(?<![\w.]){re.escape(name)} ?\(", text)]
     for start, end in list(zip(mentions, [*mentions[1:], len(text)], strict=False))[: 5 * MAX_EXAMPLES]:
         snippet = straighten(text[start : min(end, start + MAX_EXAMPLE_CHARACTERS)])
@@ -42,14 +44,20 @@ def sentence_examples(text: str, name: str, origin: Origin) -> Iterator[Example]
         if not (after and isinstance(node, ast.Call) and has_plain_arguments(node)):
             continue
         before, rest = text[max(start - REACH, 0) : start], python_constants(snippet[after.end() :])
-        if OPERATOR_BEFORE.search(before.replace(" **", " ")):
-            continue
-        error = after["error"] or next(iter(re.findall(rf"\A{ERROR_NAME}", rest)), "")
+        error = after["error"] or re.match(ERROR_NAME, rest)
         value = "" if error else leading_value(rest)
         remark = rest.partition(value)[2] if value else rest
-        if is_called_wrong(before, after[0], remark) or are_all_called_wrong(text[start : start + REACH]):
-            continue
-        if error:
-            yield raising(call, error, origin)
-        elif value and END_OF_VALUE.match(remark) and not MISLEADING.match(rest):
+        is_meant = not (
+            OPERATOR_BEFORE.search(before.replace(" **", " "))
+            or is_called_wrong(before, after[0], remark)
+            or are_all_called_wrong(text[start : start + REACH])
+        )
+        if is_meant and error:
+            stated = snippet[after.start("error") if after["error"] else after.end() :]
+            has_line = not unmarked(before.rpartition("\n")[2]) and ("\n" in stated or end == len(text))
+            yield raising(call, read_error(stated, stands_alone=has_line), origin)
+        elif is_meant and value and END_OF_VALUE.match(remark) and not MISLEADING.match(rest):
             yield equality(call, value, origin)
+        # With no argument or with a default, it may be a signature.
+        elif node.args or value:
+            yield Unread(snippet, call)

@@ -4,7 +4,7 @@ import ast
 from dataclasses import dataclass, field, replace
 
 from specloom.core.errors import InputError
-from specloom.source.syntax import Definition, names_in
+from specloom.source.syntax import Definition, module_of, names_in
 from specloom.source.values import is_value
 
 # In all. Each example has its own copy, so a long session would otherwise cost the square of its length.
@@ -30,11 +30,19 @@ class Setup:
     bound: set[str] = field(default_factory=set)
     # Those of the bound names that no import binds.
     variables: set[str] = field(default_factory=set)
+    # Those of the variables that a call could change.
+    mutable: set[str] = field(default_factory=set)
     uses_function: bool = False
     handed_out: int = 0
 
     def branch(self) -> "Setup":
-        return replace(self, steps=[*self.steps], bound={*self.bound}, variables={*self.variables})
+        return replace(
+            self,
+            steps=[*self.steps],
+            bound={*self.bound},
+            variables={*self.variables},
+            mutable={*self.mutable},
+        )
 
     def add(self, code: str, node: ast.stmt, only_binds: bool = False) -> None:
         if isinstance(node, ast.ImportFrom):
@@ -47,7 +55,17 @@ class Setup:
             self.steps.append(Step(code, binds, reads, not only_binds and _has_effect(node), reads_late))
             self.bound |= binds
             self.variables |= set() if isinstance(node, ast.Import | ast.ImportFrom) else binds
+            is_constant = isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant)
+            self.mutable |= set() if is_constant else binds & self.variables
             self.uses_function = self.uses_function or self.name in reads
+
+    def value_of(self, name: str) -> ast.expr | None:
+        """What the variable was set to, unless something has used it since and may have changed it."""
+        last = next((step for step in reversed(self.steps) if name in step.binds or name in step.reads), None)
+        match module_of(last.code if last else "").body:
+            case [ast.Assign(targets=[ast.Name(id=bound)], value=value)] if bound == name:
+                return value
+        return None
 
     def needed_by(self, code: str) -> str:
         reads = names_in(code)[1]

@@ -9,9 +9,11 @@ from collections.abc import Sequence
 
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Task
+from specloom.source.assertions import is_check
 from specloom.source.callee import callee_for
+from specloom.source.pasted_tests import is_test
 from specloom.source.prose import find_by_value, find_examples
-from specloom.source.scripts import ScriptReader, is_check, is_test
+from specloom.source.scripts import ScriptReader
 from specloom.source.segments import Statement, statements_in
 from specloom.source.setups import Setup
 from specloom.source.syntax import Definition, first_line, is_stub, module_of, names_in, parse, text_of

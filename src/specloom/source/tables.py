@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from specloom.core.task import Example, Origin
 from specloom.source.bug_reports import is_called_wrong
 from specloom.source.callee import Callee
+from specloom.source.examples import Unread
 from specloom.source.markdown import unmarked
 from specloom.source.values import STRING, as_code
 
@@ -22,22 +23,24 @@ ASIDE = re.compile(
 )
 
 
-def table_examples(text: str, callee: Callee, origin: Origin) -> Iterator[Example]:
+def table_examples(text: str, callee: Callee, origin: Origin) -> Iterator[Example | Unread]:
     for is_table, run in itertools.groupby(text.split("\n"), lambda line: "|" in line):
         lines = list(run)
         rule = next((at for at, line in enumerate(lines) if at and RULE.match(line)), 0) if is_table else 0
         if not rule or not (columns := _columns(header := _cells(lines[rule - 1]), callee)):
             continue
         inputs, result = columns
-        for row in map(_cells, lines[rule + 1 :]):
-            if len(row) != len(header) or any(_disowns(row[at]) for at in range(len(row)) if at > result):
-                continue
-            if len(inputs) == 1 and (example := callee.example(row[inputs[0]], row[result], origin)):
-                yield example
-                continue
-            arguments = [(_name(header[at], callee), as_code(row[at])) for at in inputs if row[at]]
-            if arguments and (example := callee.example_for(arguments, row[result], origin)):
-                yield example
+        heading = header[result].lower()
+        is_announced = EXPECTED.search(heading) or RESULT.search(heading) or _name(header[inputs[0]], callee)
+        for line in lines[rule + 1 :]:
+            row, example = _cells(line), None
+            if len(row) == len(header) and not any(map(_disowns, row[result + 1 :])):
+                example = callee.example(row[inputs[0]], row[result], origin) if len(inputs) == 1 else None
+                arguments = [(_name(header[at], callee), as_code(row[at])) for at in inputs if row[at]]
+                if arguments and not example:
+                    example = callee.example_for(arguments, row[result], origin)
+            if example or is_announced:
+                yield example or Unread(line)
 
 
 def _disowns(note: str) -> bool:

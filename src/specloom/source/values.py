@@ -10,7 +10,7 @@ MAX_EXAMPLE_CHARACTERS = 20_000
 STRING = r"""(?<!\\)(?:'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")"""
 TYPOGRAPHY = re.compile(rf"{STRING}|[“”„]([^“”„\n]*)[“”]|[‘’]((?:[^‘’\n]|’(?=\w)){{0,500}})’|[\u00a0−]")
 FOREIGN_CONSTANTS = {"true": "True", "false": "False", "null": "None", "none": "None", "nil": "None"}
-FOREIGN_CONSTANT = re.compile(rf"{STRING}|(?<![\w.])(?i:{'|'.join(FOREIGN_CONSTANTS)})\b(?!\()")
+FOREIGN_CONSTANT = re.compile(rf"{STRING}|#.*|(?<![\w.])(?i:{'|'.join(FOREIGN_CONSTANTS)})\b(?!\()")
 BRACKET_OR_STRING = re.compile(rf"{STRING}|[()\[\]{{}}]")
 VALUE_BUILDERS = {
     *"bytes complex dict float frozenset int list range set str tuple".split(),
