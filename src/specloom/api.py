@@ -126,10 +126,8 @@ def fulfil(
             draft, context = _work(workspace, method, run, audience, crashes)
             draft, files = _with_files(draft, workspace)
             solution = _solution(draft, method, context, workspace, run.path, time.monotonic() - started)
-        if not order.into:
-            solution = replace(
-                solution, notes=(*solution.notes, *left_out(order.requirement, task, solution.code))
-            )
+        unused = left_out(order.requirement, task, solution.code, into=bool(order.into))
+        solution = replace(solution, notes=(*solution.notes, *unused))
         if files and not order.into:
             # As it was checked: formatted, and with the imports of the project's functions.
             solution = replace(solution, code=next(iter(files.values())).decode())

@@ -39,7 +39,7 @@ def is_secret_folder(name: str) -> bool:
 
 
 def is_secret(root: Path, path: Path) -> bool:
-    """`path` is relative. Tools keep their settings in hidden files, and people their keys, so those are read."""
+    """`path` is relative. Hidden files hold both settings and keys, so they are judged by their text."""
     file, name = root / path, path.name.lower()
     is_code = name.endswith(".py") and not name.startswith(".")
     if name in SECRET_MODULES or any(map(is_secret_folder, path.parts[:-1])):
