@@ -30,6 +30,7 @@ from specloom.project.sandboxes import ProjectSandbox
 from specloom.project.target import Target
 from specloom.session import Method, open_method, split_arguments
 from specloom.source.answers import example_from
+from specloom.source.headers import lost_from_stub
 from specloom.source.omissions import left_out
 from specloom.stages.asking import Stage
 from specloom.stages.strategies import run_stages
@@ -127,9 +128,8 @@ def fulfil(
             draft, files = _with_files(draft, workspace)
             solution = _solution(draft, method, context, workspace, run.path, time.monotonic() - started)
         if not order.into:
-            solution = replace(
-                solution, notes=(*solution.notes, *left_out(order.requirement, task, solution.code))
-            )
+            lost = [*left_out(order.requirement, task, solution.code), *lost_from_stub(task, solution.code)]
+            solution = replace(solution, notes=(*solution.notes, *lost))
         if files and not order.into:
             # As it was checked: formatted, and with the imports of the project's functions.
             solution = replace(solution, code=next(iter(files.values())).decode())

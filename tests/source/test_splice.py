@@ -69,7 +69,49 @@ def function(*decorators, body="return 1"):
     ],
 )
 def test_decorators_of_both_are_kept(old, new, both, body):
-    assert whole(function(*old.split(), body=body), function(*new.split())) == function(*both.split())
+    text, omissions = delivered(function(*old.split(), body=body), function(*new.split()))
+    unshown = {*both.split()} - {*new.split()} if body != "pass" else set()
+    assert (text, [*omissions.values()]) == (function(*both.split()), [False] * len(unshown))
+
+
+@pytest.mark.parametrize("words", ["remove the cache", "drop @lru_cache and simplify", "Delete `lru_cache`."])
+def test_a_decorator_goes_where_the_requirement_and_the_reply_agree(words):
+    old = function("functools.lru_cache(4)", body="return 0")
+    assert whole(old, function(), f"f: {words}") == function()
+
+
+@pytest.mark.parametrize(
+    ("words", "needed"),
+    [
+        ("simplify", False),
+        ("don't remove the cache", False),
+        ("lru_cache leaks", True),
+        ("drop cache keys", True),
+    ],
+)
+def test_a_decorator_that_the_reply_lacks_stays_and_is_named(words, needed):
+    text, omissions = delivered(function("lru_cache", body="return 0"), function(), f"f: {words}")
+    assert (text, lost("@lru_cache", omissions)) == (function("lru_cache"), needed)
+
+
+def test_a_methods_class_takes_the_replys_decorator_but_not_its_base():
+    file, method = "class Box:\n    def f(self): ...\n", "    def f(self):\n        return 1\n"
+    code = f"from typing import final\n\n\n@final\nclass Box:\n{method}"
+    assert whole(file, code, "Box.f: one") == code
+    assert lost("`dict`", delivered(file, f"class Box(dict):\n{method}", "Box.f: one")[1])
+
+
+@pytest.mark.parametrize(
+    ("heading", "call"),
+    [("class Box(Parser):", "self.feed()"), ("class Box:", "getattr(self, 'on_' + 'a')()")],
+)
+def test_a_method_that_may_be_called_without_being_named_is_added(heading, call):
+    code = f"{heading}\n    def f(self):\n        return {call}\n\n    def on_a(self):\n        return 1\n"
+    assert whole(f"{heading}\n    def f(self): ...\n", code, "Box.f: dispatch") == code
+
+
+def test_an_import_for_its_effect_goes_into_the_file():
+    assert whole("A = 1\n", f"import codecs_extra\n{function()}").startswith("import codecs_extra\n")
 
 
 def test_a_decorator_that_the_reply_abbreviates_stays_whole():

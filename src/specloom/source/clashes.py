@@ -8,10 +8,12 @@ from dataclasses import dataclass, field, replace
 
 from specloom.core.draft import Omission
 from specloom.source.definitions import below_docstring, bound_by, is_method
+from specloom.source.effects import is_for_effect
 from specloom.source.import_order import import_lines
 from specloom.source.indents import text_after, text_before
 from specloom.source.scopes import Imported, Module, Use, imported_by, uses_in
-from specloom.source.syntax import BUILTINS, Function, first_line, module_of
+from specloom.source.segments import statements_in
+from specloom.source.syntax import BUILTINS, Function, first_line, module_of, names_in
 from specloom.source.tidy import Import
 
 # Importing these does nothing, so they can be asked what `*` stands for.
@@ -53,6 +55,14 @@ def fit_imports(
         fitted.imports += [LAZY_ANNOTATIONS] * bool(
             annotated - BUILTINS or (annotated and not file.tree.body)
         )
+    read = names_in(reply.text)[1]
+    for_effect = (each.node for each in statements_in(reply.text) if each.node and is_for_effect(each, read))
+    for each in (each for each in imported_by(*for_effect) if not _has(file, each)):
+        if hides(file, each):
+            text = f"`{each}` was left out, as it would hide the file's `{each.name}`."
+            fitted.omissions.append(Omission(text, needed=True))
+        else:
+            fitted.imports.append(each)
     is_lazy = _is_lazy([*file.imports, *fitted.imports])
     local: dict[Function, list[Imported]] = {}
     renamed: list[tuple[Use, str]] = []

@@ -1,10 +1,16 @@
 """A reply's decorators together with those that the definition had."""
 
 import ast
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
-from specloom.source.copies import form
+from specloom.core.draft import Omission
+from specloom.core.task import Task
+from specloom.source.copies import form, is_asked_for
 from specloom.source.definitions import METHOD_KINDS, last_name
+from specloom.source.syntax import Definition
+
+REMOVAL = r"(?i)(?<!not )(?<!n't )(?<!never )\b(?:remove|drop|delete|get rid of|take off|stop using)"
 
 
 def merged(old: Sequence[ast.expr], new: Sequence[ast.expr], keeps_kind: bool) -> list[ast.expr]:
@@ -32,6 +38,34 @@ def merged(old: Sequence[ast.expr], new: Sequence[ast.expr], keeps_kind: bool) -
         if (_name(each) != _name(match) and not keeps_kind) or not _arguments(each) <= _arguments(match)
     }
     return [changed.get(each, each) for each in order]
+
+
+def unwanted(decorator: ast.expr, new: Definition, task: Task) -> bool:
+    """The reply lacks it, and the requirement says to remove it, as in "drop the cache" for `lru_cache`."""
+    name = _name(decorator)
+    if not name or name in map(_name, new.decorator_list):
+        return False
+    words = rf"(?:[\w.]+\.)?(?:{name}|{name.rpartition('_')[2]})"
+    return bool(
+        re.search(
+            rf"{REMOVAL} (?:the |its )?`?@?{words}`?(?: decorator| and| from|[.,;]|$)", task.requirement
+        )
+    )
+
+
+def kept_unshown(decorators: Sequence[ast.expr], new: Definition, task: Task) -> Iterator[Omission]:
+    """The reply may have meant to remove them. The kind of a method is no such choice."""
+    shown = set(map(_identity, new.decorator_list))
+    for each in decorators:
+        name, (_, subject) = _name(each), _identity(each)
+        is_named = is_asked_for(name, task) or any(
+            re.search(rf"{REMOVAL}.*{re.escape(part)}", task.requirement)
+            for part in [*name.split("_"), subject]
+            if len(part) > 2
+        )
+        if _identity(each) not in shown:
+            text = f"`@{ast.unparse(each)}` stays on `{new.name}`, although the reply doesn't have it."
+            yield Omission(text, needed=is_named and name not in METHOD_KINDS)
 
 
 def _name(decorator: ast.expr) -> str:

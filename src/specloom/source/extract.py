@@ -9,21 +9,18 @@ from dataclasses import dataclass, replace
 from specloom.core.checks import Outcome
 from specloom.core.draft import Omission
 from specloom.core.task import Task
-from specloom.source.definitions import is_filler, is_method, namesakes, role_of
+from specloom.source.definitions import is_method, namesakes, role_of
 from specloom.source.diffs import patched
 from specloom.source.imports import imports_for
-from specloom.source.indents import shifted_out
+from specloom.source.methods import out_of_classes
 from specloom.source.programs import heading_of, script_in, without_coding_line
 from specloom.source.segments import Segment, Statement, segments_of, statements_in
 from specloom.source.selection import selected
 from specloom.source.syntax import (
     TOO_DEEP,
     Definition,
-    defines,
-    first_line,
     is_stub,
     is_too_deep,
-    last_line,
     module_of,
     names_in,
     parse,
@@ -49,8 +46,7 @@ class Extracted:
 def extract(reply: str, task: Task, truncated: bool = False) -> Extracted:
     truncated = truncated or len(reply) > MAX_REPLY_CHARACTERS
     segments, adrift = _with_diffs_applied(segments_of(reply[:MAX_REPLY_CHARACTERS]), task)
-    if task.owner:
-        segments = [_with_method_lifted(segment, task) for segment in segments]
+    segments = out_of_classes(segments, task)
     if task.kind != "function":
         found = _script(segments, task, truncated)
     elif not truncated and (script := script_in(segments, task)):
@@ -99,24 +95,6 @@ def _with_diffs_applied(segments: list[Segment], task: Task) -> tuple[list[Segme
     return plain, adrift
 
 
-def _with_method_lifted(segment: Segment, task: Task) -> Segment:
-    """Asked for a method, a model often writes its class around it. The other members stay in the class."""
-    texts = []
-    for statement in segment.statements:
-        text = statement.text
-        if statement.node and defines(statement.node, task.owner):
-            owner, lines = module_of(text).body[0], text.split("\n")
-            assert isinstance(owner, Definition)
-            methods = [each for each in owner.body if defines(each, task.name)]
-            lifted = {at for each in methods for at in range(first_line(each), last_line(each) + 1)}
-            rest = "\n".join(line for at, line in enumerate(lines, 1) if at not in lifted)
-            has_rest = any(each not in methods and not is_filler(each) for each in owner.body)
-            text = "\n".join([*[rest] * has_rest, *(shifted_out(text, each) for each in methods)])
-        texts.append(text)
-    changed = texts != [statement.text for statement in segment.statements]
-    return replace(segment, text="\n".join(texts)) if changed else segment
-
-
 def _function(segments: list[Segment], task: Task, truncated: bool) -> Extracted | None:
     name = re.escape(task.name) or r"\w+"
     header = re.compile(rf"^(?:(?:async )?def|class) {name}\b|^{name} = lambda\b", re.MULTILINE)
@@ -150,7 +128,7 @@ def _function(segments: list[Segment], task: Task, truncated: bool) -> Extracted
     own = [statement for statement in segment.statements if id(statement) not in rivals]
     if truncated and segment.open_ended and own[-1].names[0] & chosen.names[1]:
         return Extracted(lay_out(own), Outcome.TRUNCATED)
-    others = [each for other in segments if other is not segment for each in other.statements]
+    others = [other for other in segments if other is not segment]
     return _tidied({task.name or main_name(lay_out(own))}, own, others, task)
 
 
@@ -158,7 +136,7 @@ def _binds(statement: Statement, name: str) -> bool:
     return not name or name in statement.names[0] or getattr(statement.node, "name", "") == name
 
 
-def _tidied(targets: set[str], own: list[Statement], others: list[Statement], task: Task) -> Extracted:
+def _tidied(targets: set[str], own: list[Statement], others: list[Segment], task: Task) -> Extracted:
     code, omissions = selected(targets, own, others, task)
     return Extracted(code, omissions=tuple(omissions))
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from specloom.core.task import Task
+from specloom.source.definitions import namesakes
 from specloom.source.edits import Edit, replaced, source_at, spliced
 from specloom.source.extract import main_name, with_imports
 from specloom.source.syntax import Function, defines, module_of, names_in, parse, undefined_names
@@ -23,6 +24,9 @@ def mended(code: str, task: Task) -> Edit | None:
 
 def _rename_function(code: str, tree: ast.Module, task: Task) -> Edit | None:
     if not task.name or task.name in names_in(code)[0] or not (wrong := main_name(code)):
+        return None
+    if any(defines(node, wrong) and namesakes(node.body, task.name) for node in tree.body):
+        # The class is not the function: it holds it.
         return None
     renamed = re.sub(
         rf"(?m)^((?:async )?def|class) {wrong}\b", rf"\1 {task.name}", _renamed(code, wrong, task.name)

@@ -2,13 +2,15 @@
 
 import ast
 import itertools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from specloom.core.draft import Omission
+from specloom.core.task import Task
 from specloom.source.changes import Change
 from specloom.source.copies import form, repeats
-from specloom.source.decorators import merged
+from specloom.source.decorators import kept_unshown, merged, unwanted
 from specloom.source.definitions import below_docstring, bound_by, is_filler, role_of
 from specloom.source.indents import leading, reindented, text_after, text_before
 from specloom.source.scopes import CODING_LINE, Module
@@ -19,13 +21,14 @@ from specloom.source.syntax import Definition, Function, first_line, is_stub, la
 class Rewriter:
     file: Module
     reply: Module
+    task: Task
     changes: list[Change] = field(default_factory=list)
     omissions: list[Omission] = field(default_factory=list)
     # The numbers of the reply's lines that are in the changes.
     delivered: set[int] = field(default_factory=set)
 
     def replace(self, old: Definition, new: Definition) -> None:
-        self._decorate(old, new)
+        self._decorate(old, new, is_whole=not is_stub(old))
         if isinstance(old, Function) and isinstance(new, Function) and is_stub(old):
             self._fill_function(old, new)
         elif (
@@ -91,8 +94,22 @@ class Rewriter:
         else:
             self.insert_after(home.body[-1], every)
 
-    def _decorate(self, old: Definition, new: Definition) -> None:
+    def merge_headings(self, old: Definition, new: Definition) -> None:
+        """For the class around a method."""
+        self._decorate(old, new, is_whole=False)
+        self._compare_bases(old, new)
+
+    def _compare_bases(self, old: Definition, new: Definition) -> None:
+        for base in sorted(_bases(new) - _bases(old)):
+            text = f"The reply's base class `{base}` was left out, as the class's own heading stays."
+            self.omissions.append(Omission(text, needed=True))
+
+    def _decorate(self, old: Definition, new: Definition, is_whole: bool) -> None:
+        """With `is_whole`, the reply is the whole definition, so what it lacks may be meant to go."""
         decorators = merged(old.decorator_list, new.decorator_list, keeps_kind=is_stub(old))
+        if is_whole:
+            decorators = [each for each in decorators if not unwanted(each, new, self.task)]
+            self.omissions += kept_unshown(decorators, new, self.task)
         kept = {*map(form, decorators)}
         self.omissions += [
             Omission(f"The reply's `@{ast.unparse(each)}` was left out, as `{old.name}` has one like it.")
@@ -106,17 +123,15 @@ class Rewriter:
                 lines += self.file.lines[old_spans[each][0] - 1 : old_spans[each][1]]
             else:
                 lines += self._take(new, *new_spans[each], self._margin(old))
-        if lines:
+        if decorators != old.decorator_list:
             self.changes.append(Change(first_line(old) - 1, old.lineno - 1, lines))
 
     def _fill_class(self, old: ast.ClassDef, new: ast.ClassDef) -> None:
         """Member by member. What the reply doesn't write stays."""
-        if bases := {*map(ast.unparse, new.bases)} - {*map(ast.unparse, old.bases), "object"}:
-            if not old.bases and not old.keywords and all(map(is_filler, old.body)):
-                self._replace_heading(old, new)
-                return
-            text = f"The reply's base class `{min(bases)}` was left out, as the class's own heading stays."
-            self.omissions.append(Omission(text, needed=True))
+        if _bases(new) and not _bases(old) and all(map(is_filler, old.body)):
+            self._replace_heading(old, new)
+            return
+        self._compare_bases(old, new)
         present, others = _members(old), []
         for key, member in _members(new).items():
             if not (own := present.get(key)):
@@ -212,6 +227,12 @@ class Rewriter:
             elif line.strip():
                 break
         return end
+
+
+def _bases(node: Definition) -> set[str]:
+    """With a metaclass. `abc.ABC` and `ABC` are one."""
+    parts = [*node.bases, *node.keywords] if isinstance(node, ast.ClassDef) else []
+    return {re.sub(r"\w+\.", "", ast.unparse(each)) for each in parts} - {"object"}
 
 
 def _members(node: ast.ClassDef) -> dict[object, ast.stmt]:

@@ -29,6 +29,7 @@ from specloom.source.definitions import (
     role_of,
 )
 from specloom.source.definitions import find_definition as find_definition
+from specloom.source.effects import FINDS_MEMBERS, registers
 from specloom.source.placement import add_statements
 from specloom.source.rewrite import Rewriter
 from specloom.source.scopes import Imported, Module, one_statement_a_line, uses_in
@@ -51,10 +52,10 @@ def splice(file: Module, code: str, task: Task, importable: Mapping[str, str]) -
         return Splice()
     shown = set(re.findall(r"(?m)^(?:async )?(?:def|class) (\w+)", task.surroundings)) & file.binders.keys()
     offered = {**importable, **dict.fromkeys(shown, "")}
-    placed = _Placer(Rewriter(file, reply), task, importable).place()
+    placed = _Placer(Rewriter(file, reply, task), task, importable).place()
     fitted = fit_imports(reply, file, placed.delivered, offered)
     if fitted.code != reply.text:
-        placed = _Placer(Rewriter(file, Module(fitted.code)), task, importable).place()
+        placed = _Placer(Rewriter(file, Module(fitted.code), task), task, importable).place()
     return Splice(
         placed.changes, fitted.imports, tuple(dict.fromkeys([*placed.omissions, *fitted.omissions]))
     )
@@ -75,7 +76,12 @@ class _Placer:
         targets, members, statements = self._sorted(home)
         statements = [node for node in statements if self._is_new(node)]
         members = [node for node in members if self._is_new_member(node, home, known)]
-        used = self._used(targets, statements, members, home)
+        headings = [node for node in self.out.reply.tree.body if home and defines(node, home.name)][-1:]
+        for node in headings:
+            assert home
+            self.out.merge_headings(home, node)
+        marks = [ast.Expr(each) for node in headings for each in node.decorator_list]
+        used = self._used([*targets, *marks], statements, members, home)
         self.copies += [(node, (), task.owner) for node in members if node not in used]
         added = self._rewrite_targets(targets, home)
         if home:
@@ -97,7 +103,6 @@ class _Placer:
                 targets.append(node)
             elif home and isinstance(node, ast.ClassDef) and node.name == home.name:
                 members += [each for each in node.body if not is_filler(each)]
-                self.copies.append((_heading_of(node), [home], ""))
             elif home and is_method(node) and not bound_by(node) & called:
                 members.append(node)
             elif not isinstance(node, Import) and not is_filler(node):
@@ -162,6 +167,15 @@ class _Placer:
             node for node in members if not isinstance(node, Function) and self.task.name in mentions[node]
         ]
         waiting += [node for name in providers if is_asked_for(name, self.task) for node in providers[name]]
+        # A base class, or code that computes names, may call a member that nothing here names.
+        in_class = mentioned(*targets, *members, *filter(None, [home]))
+        is_open = not is_plain or bool(in_class & FINDS_MEMBERS)
+        waiting += [
+            node
+            for node in members
+            if not bound_by(node) & {*CONSTRUCTORS} and (is_open or registers(node, set()))
+        ]
+        waiting += [node for node in statements if registers(node, {*providers, *self.task.known})]
         used = set()
         while waiting:
             used.add(node := waiting.pop())
@@ -214,11 +228,6 @@ def _members(file: Module, home: Definition) -> dict[str, list[ast.stmt]]:
         ]
         classes += [each for each in bases if isinstance(each, ast.ClassDef) and each not in classes]
     return members
-
-
-def _heading_of(node: ast.ClassDef) -> ast.ClassDef:
-    heading = ast.ClassDef(**{**dict(ast.iter_fields(node)), "body": []})
-    return ast.copy_location(heading, node)
 
 
 def _signature(node: Definition) -> str:

@@ -1,7 +1,7 @@
-"""A function with its helpers and imports, and nothing else."""
+"""What a top-level statement sets up, and statements laid out as one program."""
 
 import ast
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from specloom.source.segments import Statement, statements_in
 from specloom.source.syntax import Definition, mentioned, parse
@@ -9,35 +9,6 @@ from specloom.source.syntax import Definition, mentioned, parse
 Import = ast.Import | ast.ImportFrom
 DEMO_CALLS = {"print", "input", "exit", "quit"}
 INTERPRETER_SETTINGS = ("setrecursionlimit(", "set_int_max_str_digits(", "getcontext()")
-
-
-def needed_by(
-    roots: set[str], own: Sequence[Statement], others: Sequence[Statement], wanted: Sequence[Statement] = ()
-) -> list[Statement]:
-    """What `roots` and `wanted` need from their own block, with gaps filled from the reply's other blocks."""
-    own = without_demos(own, roots)
-    bound_here = {name for statement in own for name in statement.names[0]}
-    borrowed = [
-        statement
-        for statement in without_demos(others, roots)
-        if isinstance(statement.node, Definition | Import | ast.Assign | ast.AnnAssign)
-        and not statement.names[0] & bound_here
-    ]
-    pool = [*borrowed, *own]
-    pooled, chosen = set(pool), set(wanted)
-    pool += [statement for statement in wanted if statement not in pooled]
-    functions = {each.node.name: each for each in pool if isinstance(each.node, Definition)}
-    providers: dict[str, list[int]] = {}
-    for index, statement in enumerate(pool):
-        for name in {"*"} if statement in chosen else sets_up(statement, functions):
-            providers.setdefault(name, []).append(index)
-    kept: set[int] = set()
-    waiting = [*roots, "*"]
-    while waiting:
-        for index in providers.pop(waiting.pop(), ()):
-            kept.add(index)
-            waiting += pool[index].names[1]
-    return [pool[index] for index in sorted(kept)]
 
 
 def is_main_guard(node: ast.stmt | None) -> bool:
@@ -52,28 +23,6 @@ def _calls(node: ast.stmt) -> set[str]:
     }
 
 
-def without_demos(statements: Sequence[Statement], roots: set[str]) -> list[Statement]:
-    kept: list[Statement] = []
-    showy = {*roots, *DEMO_CALLS}
-    settled: set[str] = set()
-    bound: set[str] = set()
-    for statement in statements:
-        node, (binds, reads) = statement.node, statement.names
-        if isinstance(node, Definition):
-            showy |= binds if _calls(node) & {*roots, "input"} else set()
-            settled = set(bound) if node.name in roots else settled
-        elif node is None or isinstance(node, ast.Assert) or is_main_guard(node):
-            continue
-        else:
-            shows_off = _calls(node) & showy and not (binds & roots or "import " in statement.text)
-            # A constant that is set again below the function is being tried out.
-            if shows_off or (isinstance(node, ast.Assign) and binds & settled - reads):
-                continue
-        bound |= binds
-        kept.append(statement)
-    return kept
-
-
 def sets_up(statement: Statement, functions: dict[str, Statement]) -> set[str]:
     """The names that a statement binds or fills in; `*` where it acts on the whole program."""
     node = statement.node
@@ -83,9 +32,7 @@ def sets_up(statement: Statement, functions: dict[str, Statement]) -> set[str]:
     if isinstance(node, Definition):
         # As in `@dispatcher.register`.
         owners = {
-            _base_name(getattr(each, "func", each))
-            for each in node.decorator_list
-            if "." in ast.unparse(each)
+            base_name(getattr(each, "func", each)) for each in node.decorator_list if "." in ast.unparse(each)
         }
         return {node.name} | (owners & functions.keys())
     if any(setting in statement.text for setting in INTERPRETER_SETTINGS):
@@ -99,16 +46,16 @@ def changed_by(statement: Statement) -> set[str]:
     for part in ast.walk(statement.node or ast.Pass()):
         match part:
             case ast.Subscript(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()):
-                changed.add(_base_name(part))
+                changed.add(base_name(part))
             case ast.Expr(value=ast.Call(func=function, args=arguments)):
-                changed |= {_base_name(function) if isinstance(function, ast.Attribute) else ""}
+                changed |= {base_name(function) if isinstance(function, ast.Attribute) else ""}
                 changed |= {each.id for each in arguments[:1] if isinstance(each, ast.Name)}
             case ast.Global(names=names):
                 changed |= {*names}
     return changed & (statement.names[0] | statement.names[1])
 
 
-def _base_name(node: ast.expr) -> str:
+def base_name(node: ast.expr) -> str:
     while isinstance(node, ast.Subscript | ast.Attribute):
         node = node.value
     return node.id if isinstance(node, ast.Name) else ""
