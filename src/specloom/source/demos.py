@@ -5,18 +5,17 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from specloom.source.definitions import last_name
+from specloom.source.definitions import bound_by, last_name
 from specloom.source.imports import import_for
 from specloom.source.scopes import uses_in
 from specloom.source.segments import Statement
 from specloom.source.syntax import BUILTINS, Definition, Function, mentioned
-from specloom.source.tidy import Import, base_name, is_main_guard
+from specloom.source.tidy import Import, base_name, changed_by, is_main_guard
 
 TEST_NAME = re.compile(r"(?i)_*(?:run_?)?(?:test|main$|demo|example|benchmark)")
 DEMO_HEADING = re.compile(r"(?im)^#\W*(?:example|usage|test|demo|driver|sample)")
-PRINTS = frozenset({"print", "pprint", "display", "stdout"})
+PRINTS = frozenset({"print", "pprint", "display"})
 TEST_RUNNERS = frozenset({"unittest", "doctest", "pytest", "timeit", "cProfile"})
-READS_OR_EXITS = frozenset({"input", "stdin", "argv", "parse_args", "exit", "quit"})
 WAITS = frozenset({"run", "run_forever", "serve_forever", "mainloop", "cmdloop", "show", "sleep"})
 
 
@@ -39,6 +38,14 @@ class Demos:
         self._readers = self._reaching({"input", "stdin"}) - self.subjects
         self.tests = {name for each in block if self._is_test(each.node) for name in each.names[0]}
         self.tests -= self.subjects
+        definitions = [each for each in block if isinstance(each.node, Definition)]
+        self._needed = {name for each in definitions if each.names[0] - self.tests for name in each.names[1]}
+        self._printers = {
+            name
+            for each in definitions
+            if each.names[1] & PRINTS and not changed_by(each)
+            for name in each.names[0]
+        }
         bound, lost = set[str](), set[str]()
         for at, each in enumerate(block):
             node, binds = each.node, each.names[0]
@@ -87,33 +94,55 @@ class Demos:
             return True
         if any(isinstance(each, Import) for each in ast.walk(node)) and not self.runs_subject(node):
             return False
-        calls, names = called(node), read_on_load(node)
-        attributes = {each.attr for each in _on_load(node) if isinstance(each, ast.Attribute)}
-        names = (names - self.defined) | (names & TEST_RUNNERS) | (attributes if "sys" in names else set())
-        if calls & (self.tests | self._readers | {"parse_args"}) or names & (READS_OR_EXITS | TEST_RUNNERS):
+        calls, names, is_above = called(node), read_on_load(node), at < self.start
+        if calls & (self.tests | self._readers) or names & TEST_RUNNERS or _reads_input(node):
             return True
+        if calls & {"exit", "quit"} or ("argv" in mentioned(node) and not statement.names[0] & self._needed):
+            # A check of the platform may end the program.
+            return not (is_above and isinstance(node, ast.If) and "argv" not in mentioned(node))
         if isinstance(node, ast.Expr):
             value = node.value.value if isinstance(node.value, ast.Await) else node.value
-            if not isinstance(value, ast.Call) or last_name(value.func) in {*PRINTS, *self.subjects}:
-                return not calls or bool(calls & {*PRINTS, *self.subjects}) or value is not node.value
+            outer = {last_name(value.func)} if isinstance(value, ast.Call) else calls
+            if outer & self.subjects or (outer & self._printers and not is_above) or not calls:
+                return True
         checks = any(isinstance(each, ast.Assert) for each in _on_load(node))
-        if calls & PRINTS or names & PRINTS or checks:
+        if calls & PRINTS or checks or ("write" in calls and "stdout" in mentioned(node)):
             # Set-up may report its progress.
-            return self.runs_subject(node) or not (at < self.start and (statement.names[0] or filled(node)))
+            is_set_up = is_above and (statement.names[0] or filled(node) - {"sys"})
+            return self.runs_subject(node) or not is_set_up
         return False
 
+    def undefined_in(self, node: ast.stmt) -> str:
+        """Why it would crash as it loads, if it reads a name that no usual import gives either."""
+        unknown = (
+            ()
+            if "*" in self.defined
+            else sorted(read_on_load(node) - self.defined - BUILTINS - bound_by(node))
+        )
+        name = next((each for each in unknown if not import_for(each, ast.unparse(node))), "")
+        return name and f"nothing defines `{name}`"
+
     def _fault(self, node: ast.stmt, at: int) -> str:
-        code = ast.unparse(node)
-        unknown = [
-            name for name in read_on_load(node) - self.defined - BUILTINS if not import_for(name, code)
-        ]
         # A value that the answer needs stays, so that the failure can say what is missing.
-        if unknown and not bound_value(node) and "*" not in self.defined:
-            return f"nothing defines `{min(unknown)}`"
+        if not bound_value(node) and (reason := self.undefined_in(node)):
+            return reason
         if any(isinstance(each, ast.Await | ast.Return | ast.Yield) for each in _on_load(node)):
             return "it can't stand outside a function"
-        waits = called(node) & WAITS or code.startswith("while True")
+        waits = called(node) & WAITS or ast.unparse(node).startswith("while True")
         return "an import would wait for it" if waits and at > self.start and not bound_value(node) else ""
+
+
+def _reads_input(node: ast.stmt) -> bool:
+    """To name the stream, as in `read = sys.stdin.readline`, is not yet to read it."""
+    for part in _on_load(node):
+        match part:
+            case ast.Call(func=ast.Name(id="input") | ast.Attribute(attr="parse_args")):
+                return True
+            case ast.Call() | ast.For() | ast.comprehension() if "stdin" in mentioned(
+                getattr(part, "iter", part)
+            ):
+                return True
+    return False
 
 
 def bound_value(node: ast.stmt | None) -> ast.expr | None:

@@ -4,17 +4,18 @@ import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from specloom.source.definitions import role_of
+from specloom.source.definitions import bound_by, role_of
 from specloom.source.demos import DEMO_HEADING, Demos, bound_value, called, filled, read_on_load
-from specloom.source.effects import FINDS_GLOBALS, is_for_effect, registers, third_party
+from specloom.source.effects import EFFECT_COMMENT, FINDS_GLOBALS, is_for_effect, registers, third_party
 from specloom.source.segments import Statement
 from specloom.source.syntax import Definition, Function, is_stub, mentioned
 from specloom.source.tidy import Import
 
 TOUCHES_FILES = frozenset(
-    "open write_text write_bytes touch to_csv remove unlink rmtree rmdir mkdir makedirs chdir system".split()
+    "open read_text read_csv write_text write_bytes touch to_csv"
+    " remove unlink rmtree rmdir mkdir makedirs chdir system".split()
 )
-UNUSED, IN_DEMO = "nothing uses it", "it seems to be part of a demo"
+UNUSED, IN_DEMO = "nothing uses it", "it seems to belong to a demo or another program"
 
 
 @dataclass
@@ -31,22 +32,38 @@ class Leftovers:
     def __post_init__(self) -> None:
         demos, core = self.demos, set(self.core)
         self._used = {name for each in core for names in each.names for name in names}
-        self._read = {name for each in demos.block for name in each.names[1]} | self._used
+        nodes = [each.node for each in demos.block if each.node]
+        self._read = {part.id for node in nodes for part in ast.walk(node) if isinstance(part, ast.Name)}
+        self._read |= {name for each in core for name in each.names[1]}
+        self._modules = {name for node in nodes if isinstance(node, Import) for name in bound_by(node)}
         self._finds_globals = bool(mentioned(*(each.node for each in core if each.node)) & FINDS_GLOBALS)
         rest = [each for each in demos.block if each not in core]
         self._trials = {each for each in rest if self._is_trial(each)}
         self._fed = self._feeding(rest)
-        in_demo = False
+        in_demo, absent = False, set[str]()
         for at, each in enumerate(demos.block):
             is_below = at > demos.start
-            in_demo |= is_below and (each in self._trials or bool(DEMO_HEADING.search(_comments(each))))
+            in_demo |= is_below and self._ends_answer(each)
             if not each.node or each in core or each in demos.plain or each in demos.unfit:
                 continue
             reason = self._reason(each, each.node, is_below, in_demo)
             if reason is None:
+                # To keep it would bring back what it reads.
+                reason = (
+                    IN_DEMO if read_on_load(each.node) & absent else demos.undefined_in(each.node) or None
+                )
+            if reason not in (None, "", UNUSED):
+                absent |= each.names[0] - self._used
+            if reason is None:
                 self.kept.append(each)
             elif reason:
                 self.named[each] = reason
+
+    def _ends_answer(self, each: Statement) -> bool:
+        """A model that rambles goes on to a demo, or to another program with libraries of its own."""
+        if isinstance(each.node, Import) and third_party(each.node) and not each.names[0] & self._used:
+            return not EFFECT_COMMENT.search(each.text)
+        return each in self._trials or bool(DEMO_HEADING.search(_comments(each)))
 
     def _is_trial(self, each: Statement) -> bool:
         demos, binds = self.demos, each.names[0]
@@ -80,25 +97,27 @@ class Leftovers:
         binds, subjects = each.names[0], self._subjects_of(each)
         if isinstance(node, Import):
             if is_for_effect(each, self._read):
-                return None
+                return IN_DEMO if in_demo and not EFFECT_COMMENT.search(each.text) else None
             return UNUSED if third_party(node) - {"pytest"} and not binds & self._read else ""
         if isinstance(node, Definition):
             if each in self._trials or role_of(node):
                 return ""
             if self._is_hook(node):
-                return IN_DEMO if binds & self._fed and self._shows_off(node) else None
+                is_foreign = in_demo and not read_on_load(node) & self._used
+                return IN_DEMO if is_foreign or (binds & self._fed and self._shows_off(node)) else None
             return "" if is_stub(node) else None if self._finds_globals else UNUSED
-        modules = {name for one in self.demos.block if isinstance(one.node, Import) for name in one.names[0]}
-        is_effect = not binds and subjects <= modules
+        is_effect = not binds and subjects <= self._modules
         if is_effect and not is_below:
             return None
         if subjects and subjects <= self._fed:
             return IN_DEMO if is_effect or called(node) & TOUCHES_FILES else ""
-        if each in self._trials or (is_below and read_on_load(node) & self._fed - modules):
+        if each in self._trials or (is_below and read_on_load(node) & self._fed - self._modules):
             return "" if binds else IN_DEMO
+        if called(node) & TOUCHES_FILES:
+            return IN_DEMO
         if not is_below or (_are_constants(binds) and not in_demo):
             return None
-        if in_demo or called(node) & TOUCHES_FILES:
+        if in_demo:
             return IN_DEMO
         is_variable = bound_value(node) and binds and not each.names[1] & self.demos.subjects
         return UNUSED if is_variable and not self._finds_globals else None

@@ -139,6 +139,7 @@ def _wanted(
     for block in (own, elsewhere):
         for each in block:
             node, (binds, reads) = each.node, each.names
+            is_wanted: object
             if isinstance(node, Definition):
                 is_named = re.search(rf"`{node.name}`|\b{node.name}\(", task.requirement) or (
                     node.name not in tests and is_asked_for(node.name, task)
