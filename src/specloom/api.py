@@ -30,6 +30,7 @@ from specloom.project.sandboxes import ProjectSandbox
 from specloom.project.target import Target
 from specloom.session import Method, open_method, split_arguments
 from specloom.source.answers import example_from
+from specloom.source.headers import lost_from_stub
 from specloom.source.omissions import left_out
 from specloom.stages.asking import Stage
 from specloom.stages.strategies import run_stages
@@ -126,8 +127,9 @@ def fulfil(
             draft, context = _work(workspace, method, run, audience, crashes)
             draft, files = _with_files(draft, workspace)
             solution = _solution(draft, method, context, workspace, run.path, time.monotonic() - started)
-        unused = left_out(order.requirement, task, solution.code, into=bool(order.into))
-        solution = replace(solution, notes=(*solution.notes, *unused))
+        lost = left_out(order.requirement, task, solution.code, into=bool(order.into))
+        lost += [] if order.into else lost_from_stub(task, solution.code)
+        solution = replace(solution, notes=(*solution.notes, *lost))
         if files and not order.into:
             # As it was checked: formatted, and with the imports of the project's functions.
             solution = replace(solution, code=next(iter(files.values())).decode())
