@@ -266,7 +266,7 @@ def test_a_flaky_test_gets_one_more_run(monkeypatch):
 
     monkeypatch.setattr(Runner, "run", numbered)
     make({"calc.py": STUB, "test_flaky.py": "import os\ndef test_it(): assert os.environ['RUN'] != '2'"})
-    assert (solve(INC, **INTO).status, next(count)) == ("verified", 5)
+    assert (bool(re.search("^verified .*Flaky", said(solve(INC, **INTO)))), next(count)) == (True, 5)
 
 
 def test_a_change_that_breaks_a_later_test_is_not_taken_for_flakiness():
@@ -328,3 +328,10 @@ def test_a_test_of_the_code_that_only_the_sandbox_stops_withholds_the_verdict(te
     twice = f"{INC}\n\n\ndef twice(x):\n    return inc(inc(x))\n"
     make({"calc.py": twice, "test_twice.py": f"import os, pytest\nfrom calc import twice\n{test}"})
     assert re.search("^unverified .*variable START", said(solve(WRONG_ABOVE_NINE, force=True, **INTO)))
+
+
+def test_a_docstring_that_only_illustrates_is_no_obstacle():
+    usage = '        """\n        >>> calc.box().grown()\n        2\n        """\n'
+    make({"calc.py": f"class Box:\n    def grown(self):\n{usage}"})
+    reply = "def grown(self):\n    return 2"
+    assert solve(reply, "Box.grown", ["Box().grown() == 2"], into="calc.py").status == "verified"

@@ -55,7 +55,8 @@ class FileMaker:
             if each.origin == "requirement" and isinstance(each.check, Doctest) and subject.has_doctest
         }
         given = [each for each in examples if isinstance(each, Statements | Doctest) and each not in staying]
-        runs_doctest = subject.has_doctest and not self.unusable_doctests
+        is_source = any(each.origin == "requirement" for each in subject.task.examples)
+        runs_doctest = subject.has_doctest and is_source and not self.unusable_doctests
         if not given:
             return Deliverable(
                 files, self.final.run(code, files, None, runs_doctest), subject.omissions_from(code)

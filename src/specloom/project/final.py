@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from specloom.core.checks import CheckResult, Outcome, Pytest
+from specloom.project.flaky import past_flakiness
 from specloom.project.guards import QUICK_SECONDS, Suite, limit_after
 from specloom.project.judgement import Judgement, gravest, status_objections, unconfirmed
 from specloom.project.layout import top_of
 from specloom.project.metadata import runs_doctests
-from specloom.project.pytests import Files, Report, Runner, as_argument, in_background
+from specloom.project.pytests import Files, Report, Runner, as_argument, in_background, listed
 from specloom.project.variation import under_variations
 
 MOST_FLAKY = 5
@@ -38,8 +40,14 @@ class FinalCheck:
         checks = (each.check for each in subject.task.examples)
         required = [*generated, *(check.nodes[0] for check in checks if isinstance(check, Pytest))]
         varied = in_background(lambda: self._examples_varied(code, files, generated, required, runs_doctest))
+        has_doctests = b">>>" in (subject.target.original if self.suites else files[subject.path])
+        are_guards = has_doctests and subject.module and not runs_doctest
+        doctests = in_background(lambda: self._doctests(files, {}, False) if are_guards else None)
         runs = [self._suite_after(suite, files, required) for suite in self.suites]
-        found = [*filter(None, [varied.result()]), *(each for _, objections in runs for each in objections)]
+        found = [
+            *filter(None, [varied.result(), doctests.result()]),
+            *(each for _, objections in runs for each in objections),
+        ]
         if any(report.lacks_pytest for report, _ in runs):
             return NO_PYTEST
         return gravest(found) or self._summary([report for report, _ in runs], generated)
@@ -47,44 +55,45 @@ class FinalCheck:
     def _suite_after(
         self, suite: Suite, files: Files, required: list[str]
     ) -> tuple[Report, list[CheckResult]]:
-        subject = self.judgement.subject
+        subject, watched = self.judgement.subject, self._watched(suite, required)
 
-        def run() -> tuple[Report, list[CheckResult]]:
-            after = suite.run(self.runner, subject, files, self._watched(suite))
+        def objections(after: Report) -> list[CheckResult]:
             collected = {name for case in after.cases.values() for name in (case.test, case.file)}
             found = self.judgement.objections(suite.before, after, collected.intersection(required))
-            return after, found + status_objections(suite.before, after)
+            return found + status_objections(suite.before, after)
 
-        after, found = run()
-        failed = [each.test for each in found if each.test in after.cases]
-        if 0 < len(failed) == len(found) <= MOST_FLAKY:
-            # A test that passes alone and never runs the new code may be flaky. Only a clean run clears it.
-            again = suite.run(self.runner, subject, files, watched=failed, only=failed)
-            cases = [again.cases.get(node) for node in failed]
-            if all(case and case.outcome == "passed" and subject.name not in case.called for case in cases):
-                return run()
-        return after, found
+        found = objections(after := suite.run(self.runner, subject, files, watched))
+        if 0 < len(found) <= MOST_FLAKY and all(each.test in after.cases for each in found):
+            failed = [after.cases[each.test] for each in found]
+            after = past_flakiness(
+                partial(suite.run, self.runner, subject, files), after, failed, watched, subject.name
+            )
+        return after, objections(after)
 
-    def _watched(self, suite: Suite) -> list[str]:
-        """Tests that failed at the stub may fail now for a reason of their own, or for the new code's."""
+    def _watched(self, suite: Suite, required: list[str]) -> list[str]:
+        """Tests that failed at the stub may fail now for a reason of their own, or for the new code's.
+
+        Watching is slow, and needless where the stub's own error has shown that the test calls it.
+        """
         if not self.judgement.subject.is_unwritten:
             return []
         if suite.before.fault:
             return [""]
-        return [case.test for case in suite.before.cases.values() if case.is_bad]
+        return [
+            case.test
+            for case in suite.before.cases.values()
+            if case.is_bad
+            and case.test not in required
+            and (case.file == self.judgement.specification or "NotImplementedError" not in case.message)
+        ]
 
     def _examples_varied(
         self, code: str, files: Files, generated: list[str], required: list[str], runs_doctest: bool
     ) -> CheckResult | None:
-        subject = self.judgement.subject
-        has_doctests = subject.module and b">>>" in (
-            subject.target.original if self.suites else files[subject.path]
-        )
-
         def attempt(seed: int, zone: str | None) -> CheckResult | None:
             environment = {"PYTHONHASHSEED": str(seed), **({} if zone is None else {"TZ": zone})}
             failure = self._example_tests(files, generated, required, environment)
-            return failure or (self._doctests(files, environment, runs_doctest) if has_doctests else None)
+            return failure or (self._doctests(files, environment, True) if runs_doctest else None)
 
         return under_variations(code, attempt)
 
@@ -141,7 +150,10 @@ class FinalCheck:
             node: case
             for node, case in after.cases.items()
             if node in required
-            or ((is_run or node in before.cases) and not (node == own and subject.has_doctest))
+            or (
+                (is_run or node in before.cases)
+                and not (node == own and subject.has_doctest and "NameError" in case.message)
+            )
         }
         before = replace(before, cases={node: case for node, case in before.cases.items() if node in cases})
         failure = gravest(self.judgement.objections(before, replace(after, cases=cases), required))
@@ -170,6 +182,8 @@ class FinalCheck:
         notes += [
             f"Not checked: the project's tests, since {report.fault}." for report in reports if report.fault
         ]
+        if flaky := [test for report in reports for test in report.flaky]:
+            notes.append(f"Flaky, and passed in another run: {listed(flaky)}.")
         if not count and subject.target.original:
             notes.append(f"No other test of the project guards {subject.target.path} against this change.")
         others = f"{count:,} other test{'s' * (count != 1)} of the project" if count else ""

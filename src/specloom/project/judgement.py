@@ -64,7 +64,10 @@ class Judgement:
         subject, is_given = self.subject, case.file == self.specification
         # A call in another process, or on import, shows only in that the test now fails differently.
         has_changed = (
-            old and old.message != case.message and (is_given or "NotImplementedError" in old.message)
+            old
+            and old.message != case.message
+            and "NotImplementedError" not in case.message
+            and (is_given or "NotImplementedError" in old.message)
         )
         if subject.name not in case.called and not has_changed:
             yield from self._denied(case)

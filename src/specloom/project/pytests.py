@@ -91,6 +91,7 @@ class Report:
     is_lent: bool = False
     recorded: Sequence[str] = ()
     seconds: float = 0.0
+    flaky: Sequence[str] = ()
 
     @property
     def lacks_pytest(self) -> bool:

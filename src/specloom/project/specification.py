@@ -32,7 +32,9 @@ def specifying_tests(subject: Subject, file: str, before: Report) -> list[Exampl
         missed = subject.snapshot.missed_in(cause)
         raise InputError(f"pytest can't run {file} in the sandbox: {cause}. {missed or 'Fix that first.'}")
     ran = [case for case in before.cases.values() if case.outcome != "skipped"]
-    exercising = [case for case in ran if _exercises(case, subject)]
+    # With the target unwritten, a test that passes for some parameters is unlikely to need it.
+    passing = {case.test for case in ran if not case.is_bad} if subject.is_unwritten else set()
+    exercising = [case for case in ran if _exercises(case, subject, case.test in passing)]
     if not (exercising or subject.old):
         # A new route or command is reached through a decorator that only the reply will have.
         exercising = [case for case in ran if case.is_bad and not case.message.startswith(UNKNOWN_NAME)]
@@ -58,7 +60,7 @@ def specifying_tests(subject: Subject, file: str, before: Report) -> list[Exampl
     return sorted(examples, key=lambda each: (len(each.text), each.label))
 
 
-def _exercises(case: Case, subject: Subject) -> bool:
+def _exercises(case: Case, subject: Subject, partly_passes: bool) -> bool:
     if subject.name in case.called:
         return True
     name = subject.task.name
@@ -76,7 +78,8 @@ def _exercises(case: Case, subject: Subject) -> bool:
     ):
         return True
     is_wrapped = bool(subject.old and subject.old.decorator_list) and not subject.task.owner
-    return is_wrapped or f"{name}()" in case.message or not names.isdisjoint({name, *STARTING_PROCESSES})
+    is_hidden = is_wrapped or not names.isdisjoint(STARTING_PROCESSES)
+    return name in names or f"{name}()" in case.message or (is_hidden and not partly_passes)
 
 
 def _needs(case: Case, stubs: set[str], subject: Subject) -> bool:

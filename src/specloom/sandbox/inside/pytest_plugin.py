@@ -200,7 +200,8 @@ class Reporter:
     def _message(self, report: Any) -> str:
         crash = getattr(getattr(report.longrepr, "reprcrash", None), "message", "")
         text = report.longreprtext
-        lines = crash.splitlines()[:3] or re.findall(r"(?m)^E\s+(.*)", text)[-3:] or text.splitlines()[-6:]
+        marked = re.findall(r"(?m)^(?:E|UNEXPECTED EXCEPTION:)\s+(.*)", text)
+        lines = crash.splitlines()[:3] or marked[-3:] or text.splitlines()[-6:]
         joined = "; ".join(" ".join(line.split()) for line in lines if line.strip(" ^~"))
         # The same failure must read the same in every run.
         joined = joined.replace(self._folder + "/", "").replace(os.path.dirname(HOME), "~")
