@@ -319,6 +319,7 @@ def trial(package):
     )
     print(row, flush=True)
     lines = [f"right: {right.reason}", *(f"note: {note}" for note in right.notes), f"wrong: {wrong.reason}"]
+    lines += [f"now fails: {name}" for name in sorted(after.failed - before.failed)] if after else []
     print(*(f"  {line}" for line in lines), sep="\n", file=sys.stderr, flush=True)
     # A refusal or a crash says nothing about the wrong reply.
     return agrees and wrong.status in ("failed", "unverified")

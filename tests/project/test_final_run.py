@@ -335,3 +335,9 @@ def test_a_docstring_that_only_illustrates_is_no_obstacle():
     make({"calc.py": f"class Box:\n    def grown(self):\n{usage}"})
     reply = "def grown(self):\n    return 2"
     assert solve(reply, "Box.grown", ["Box().grown() == 2"], into="calc.py").status == "verified"
+
+
+def test_a_suite_that_cannot_start_is_no_concern_of_a_new_file():
+    make({"tests/conftest.py": "import nowhere\n"})
+    solution = solve(INC, "inc(x)", ["inc(1) == 2"], output="demo/new.py", tests_dir="demo")
+    assert (solution.status, pytest_passes("demo")) == ("verified", True)

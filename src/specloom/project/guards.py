@@ -65,13 +65,13 @@ def suites_before(runner: Runner, subject: Subject) -> list[Suite]:
     }
     quick = QUICK_SECONDS_FOR_A_NEW_FILE if is_new else QUICK_SECONDS
     distant = [subject.relative(top / path) for path in sources.keys() - near]
-    # Even collecting a suite can be slow, which isn't worth waiting for if nothing imports the file.
+    # A suite that is slow or can't start is no concern of a new file that nothing imports.
     seconds = quick if is_new and len(near) == 1 else LONGEST_RUN
     suites = []
     for folder in (subject.root, *sorted(each for each in others if each.is_relative_to(top))):
         plan = replace(_plan(subject, subject.before, folder), distant=distant, quick_seconds=quick)
         before = runner.at(folder).run_past_crashes(subject.before, plan, seconds=seconds)
-        if before.status is not None or seconds == LONGEST_RUN:
+        if seconds == LONGEST_RUN or not before.fault or before.lacks_pytest:
             suites.append(Suite(folder, before))
     return suites
 

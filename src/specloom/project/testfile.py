@@ -85,8 +85,10 @@ def _loading(names: Sequence[str], loading: Loading) -> tuple[list[str], list[st
         return [], [run, *(f'{name} = CODE["{name}"]' for name in names)]
     statement = f"from {loading.module} import {', '.join(sorted(names, key=_import_order))}"
     if loading.import_root:
-        folder = f'Path(__file__).parent / "{_escaped(loading.import_root)}"'
-        return [], [f"sys.path.insert(0, str(({folder}).resolve()))", "", statement]
+        folder = "Path(__file__).parent"
+        if loading.import_root != ".":
+            folder = f'({folder} / "{_escaped(loading.import_root)}").resolve()'
+        return [], [f"sys.path.insert(0, str({folder}))", "", statement]
     return [statement], []
 
 
