@@ -84,7 +84,7 @@ class FinalCheck:
             for case in suite.before.cases.values()
             if case.is_bad
             and case.test not in required
-            and (case.file == self.judgement.specification or "NotImplementedError" not in case.message)
+            and (case.file == self.judgement.specification or not case.stopped_at_stub)
         ]
 
     def _examples_varied(

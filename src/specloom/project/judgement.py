@@ -66,8 +66,8 @@ class Judgement:
         has_changed = (
             old
             and old.message != case.message
-            and "NotImplementedError" not in case.message
-            and (is_given or "NotImplementedError" in old.message)
+            and not case.stopped_at_stub
+            and (is_given or old.stopped_at_stub)
         )
         if subject.name not in case.called and not has_changed:
             yield from self._denied(case)

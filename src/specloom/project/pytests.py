@@ -18,6 +18,8 @@ OPTIONS = ("-q", "--tb=native", "--color=no", "--maxfail=0", "--continue-on-coll
 PASSED, TESTS_FAILED, NO_TESTS = 0, 1, 5
 LONGEST_RUN, LONGEST_TEST = 3600.0, 60.0
 MOST_RESTARTS = 5
+# What a test or an import meets when it calls code that is not written yet.
+STUB_ERROR = NotImplementedError.__name__
 T = TypeVar("T")
 Files = Mapping[Path, bytes]
 
@@ -68,6 +70,10 @@ class Case:
     @property
     def is_bad(self) -> bool:
         return self.outcome in ("failed", "unfinished")
+
+    @property
+    def stopped_at_stub(self) -> bool:
+        return STUB_ERROR in self.message
 
     @property
     def as_failure(self) -> CheckResult:

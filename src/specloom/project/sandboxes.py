@@ -9,7 +9,7 @@ from specloom.project.deliverable import Deliverable, FileMaker
 from specloom.project.final import FinalCheck
 from specloom.project.guards import limit_after
 from specloom.project.judgement import unconfirmed
-from specloom.project.pytests import Files, Report, as_argument, with_files
+from specloom.project.pytests import STUB_ERROR, Files, Report, as_argument, with_files
 from specloom.project.subject import Subject
 from specloom.project.testfile import Checked, pytest_file
 from specloom.project.variation import examples_varied
@@ -96,7 +96,7 @@ class ProjectSandbox:
         if not self.subject.is_spliced:
             return None
         (result,) = self.in_process(Job("", (Statements("pass"),)), self.subject.before)
-        is_the_stubs = self.subject.is_unwritten and result.got.startswith("NotImplementedError")
+        is_the_stubs = self.subject.is_unwritten and result.got.startswith(STUB_ERROR)
         return None if result.passed or is_the_stubs else result
 
     def through_pytest(

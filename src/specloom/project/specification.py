@@ -6,7 +6,7 @@ from specloom.core.checks import Pytest
 from specloom.core.errors import InputError
 from specloom.core.task import Example
 from specloom.project.mentions import mentions_target, names_used_by
-from specloom.project.pytests import Case, Report
+from specloom.project.pytests import STUB_ERROR, Case, Report
 from specloom.project.subject import Subject
 from specloom.source.indents import shifted_out
 
@@ -25,9 +25,7 @@ def specifying_tests(subject: Subject, file: str, before: Report) -> list[Exampl
     if before.fault or (unread and unread.is_bad):
         cause = unread.message if unread and unread.is_bad else before.fault
         # Something calls the target as it is imported, so only the whole file can be run.
-        if subject.is_unwritten and (
-            "NotImplementedError" in cause or (unread and subject.name in unread.called)
-        ):
+        if subject.is_unwritten and (STUB_ERROR in cause or (unread and subject.name in unread.called)):
             return [Example(subject.source_of(file), Pytest((file,)), "tests")]
         missed = subject.snapshot.missed_in(cause)
         raise InputError(f"pytest can't run {file} in the sandbox: {cause}. {missed or 'Fix that first.'}")
@@ -71,11 +69,7 @@ def _exercises(case: Case, subject: Subject, partly_passes: bool) -> bool:
     names = names_used_by(case, subject)
     if subject.has_outside_cause(case) or case.called:
         return not subject.task.owner and mentions_target(case, subject)
-    if (
-        subject.is_unwritten
-        and "NotImplementedError" in case.message
-        and name in subject.source_of(case.file)
-    ):
+    if subject.is_unwritten and case.stopped_at_stub and name in subject.source_of(case.file):
         return True
     is_wrapped = bool(subject.old and subject.old.decorator_list) and not subject.task.owner
     is_hidden = is_wrapped or not names.isdisjoint(STARTING_PROCESSES)

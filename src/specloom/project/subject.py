@@ -12,7 +12,7 @@ from specloom.core.draft import Omission
 from specloom.core.task import Task
 from specloom.project.layout import top_of
 from specloom.project.metadata import name_for_pytest
-from specloom.project.pytests import Case, Plan
+from specloom.project.pytests import STUB_ERROR, Case, Plan
 from specloom.project.snapshot import Snapshot
 from specloom.project.target import Target
 from specloom.project.workers import PASSED_ON
@@ -91,7 +91,7 @@ class Subject:
         if self.old or not self.is_spliced:
             return {}
         header = f"class {name}" if name[0].isupper() else f"def {name}(*arguments, **keywords)"
-        body = "pass" if name[0].isupper() else "raise NotImplementedError"
+        body = "pass" if name[0].isupper() else f"raise {STUB_ERROR}"
         return {self.path: self.file_with(f"{header}:\n    {body}\n")}
 
     def plan_for(self, files: Mapping[Path, bytes]) -> Plan:
