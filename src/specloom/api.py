@@ -33,7 +33,7 @@ from specloom.source.answers import example_from
 from specloom.source.headers import lost_from_stub
 from specloom.source.omissions import left_out
 from specloom.stages.asking import Stage
-from specloom.stages.strategies import run_stages
+from specloom.stages.running import run_stages
 from specloom.stages.verdict import caveats, doubted_examples, loose_ends, verdict
 from specloom.stages.verify import recheck
 from specloom.users import AbsentUser

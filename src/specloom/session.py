@@ -15,7 +15,8 @@ from specloom.models.cache import CachedModel, ReplyCache
 from specloom.models.embedded import EmbeddedModel
 from specloom.models.registry import open_model, runs_here
 from specloom.stages.asking import Stage
-from specloom.stages.strategies import escalating, stages_of
+from specloom.stages.running import escalating
+from specloom.stages.strategies import stages_of
 
 # These never ask for anything but code, so a model that can't chat can follow them.
 CODE_ONLY = ("direct", "best-of-n", "auto")

@@ -16,7 +16,8 @@ from specloom.measure.problem import Problem, Turn
 from specloom.measure.suites.apps import SECONDS, program_task
 from specloom.prompts import render
 from specloom.source.syntax import parse
-from specloom.stages.strategies import run_stages, stages_of
+from specloom.stages.running import run_stages
+from specloom.stages.strategies import stages_of
 
 MOST_SOLUTIONS = 30
 MOST_RUNS = 20

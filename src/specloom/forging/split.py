@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
-from specloom.source.segments import Statement, statements_in
+from specloom.source.statements import Statement, statements_in
 from specloom.source.syntax import Definition, Function
 from specloom.source.tidy import Import, lay_out, sets_up
 

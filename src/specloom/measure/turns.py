@@ -15,7 +15,7 @@ from specloom.measure.scope import Scope
 from specloom.source.steps import as_comment
 from specloom.source.tidy import assemble
 from specloom.stages.asking import Stage
-from specloom.stages.strategies import run_stages
+from specloom.stages.running import run_stages
 
 # For all of a problem's steps in one reply.
 LONGEST_SINGLE_TURN = 512

@@ -2,7 +2,7 @@
 
 import ast
 
-from specloom.source.segments import Statement, statements_in
+from specloom.source.statements import Statement, statements_in
 from specloom.source.syntax import Function, module_of
 from specloom.source.tidy import Import
 

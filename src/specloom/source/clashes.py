@@ -12,7 +12,7 @@ from specloom.source.effects import is_for_effect
 from specloom.source.import_order import import_lines
 from specloom.source.indents import text_after, text_before
 from specloom.source.scopes import Imported, Module, Use, imported_by, uses_in
-from specloom.source.segments import statements_in
+from specloom.source.statements import statements_in
 from specloom.source.syntax import BUILTINS, Function, first_line, module_of, names_in
 from specloom.source.tidy import Import
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from specloom.source.definitions import bound_by, last_name
 from specloom.source.imports import import_for
 from specloom.source.scopes import uses_in
-from specloom.source.segments import Statement
+from specloom.source.statements import Statement
 from specloom.source.syntax import BUILTINS, Definition, Function, mentioned
 from specloom.source.tidy import Import, base_name, changed_by, is_main_guard
 

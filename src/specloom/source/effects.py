@@ -5,7 +5,7 @@ import re
 import sys
 
 from specloom.source.definitions import METHOD_KINDS, last_name
-from specloom.source.segments import Statement
+from specloom.source.statements import Statement
 from specloom.source.syntax import Definition, mentioned
 from specloom.source.tidy import Import
 

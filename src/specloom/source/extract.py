@@ -14,8 +14,9 @@ from specloom.source.diffs import patched
 from specloom.source.imports import imports_for
 from specloom.source.methods import out_of_classes
 from specloom.source.programs import heading_of, script_in, without_coding_line
-from specloom.source.segments import Segment, Statement, segments_of, statements_in
+from specloom.source.segments import Segment, segments_of
 from specloom.source.selection import selected
+from specloom.source.statements import Statement, statements_in
 from specloom.source.syntax import (
     TOO_DEEP,
     Definition,

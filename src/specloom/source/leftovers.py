@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from specloom.source.definitions import bound_by, role_of
 from specloom.source.demos import DEMO_HEADING, Demos, bound_value, called, filled, read_on_load
 from specloom.source.effects import EFFECT_COMMENT, FINDS_GLOBALS, is_for_effect, registers, third_party
-from specloom.source.segments import Statement
+from specloom.source.statements import Statement
 from specloom.source.syntax import Definition, Function, is_stub, mentioned
 from specloom.source.tidy import Import
 

@@ -9,7 +9,8 @@ from specloom.core.task import Task
 from specloom.source.definitions import is_filler
 from specloom.source.indents import leading, reindented
 from specloom.source.scopes import CODING_LINE, Module
-from specloom.source.segments import Segment, Statement
+from specloom.source.segments import Segment
+from specloom.source.statements import Statement
 from specloom.source.syntax import Definition, Function, last_line, mentioned, parse
 from specloom.source.tidy import Import, is_main_guard
 

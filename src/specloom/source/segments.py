@@ -1,6 +1,5 @@
 """A reply as stretches of Python statements, with its reasoning, prose and fences taken away."""
 
-import ast
 import html
 import re
 import textwrap
@@ -8,21 +7,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from specloom.source.indents import leading, unindented
+from specloom.source.statements import CODE_START, MAX_PARSES, Statement, statements_in
 from specloom.source.syntax import (
     LONGEST_CHAIN,
-    first_line,
     is_too_deep,
-    names_in,
     parse,
-    parse_or_error,
     unix_newlines,
 )
 
 FENCE = re.compile(r"^[ \t]*(?:`{3,}|~{3,})[ \t]*([\w+.-]*)[^`\n]*$|^\[/?PYTHON\]$", re.MULTILINE)
 # A fence that shares its line with prose before it, or with the last line of code.
 GLUED_FENCE = re.compile(r"(?<=[^\s`'\"])[ \t]*(```(?:python3?|py)?)[ \t]*$", re.MULTILINE)
-CODE_START = re.compile(r"(?:async )?def \w|class \w|import \w|from [\w.]+ import |@\w|\w+(?:, \w+)* = ")
-STATEMENT_START = re.compile(r"(?!else\b|elif\b|except\b|finally\b)[^\s#)\]}]")
 PYTHON_LABEL = re.compile(r"|i?py.*|text|plaintext|code|u?diff|patch")
 INDENTED_DEFINITION = re.compile(r"^([ \t]+)(?:def|class|import|from) .*\n(?:\1.*\n|[ \t]*\n)*", re.MULTILINE)
 ENTITY = r"&(?:lt|gt|amp|quot|apos|#\d+|#x[\da-fA-F]+);"
@@ -31,20 +26,6 @@ ENTITY_IN_CODE = re.compile(
     rf"({ENTITY})|#.*|(\"\"\"|''')(?s:.*?)(?:\2|\Z)|([\"'])(?:\\.|[^\\\n])*?(?:\3|$)", re.MULTILINE
 )
 THINK_END = "</think>"
-# Bounds the work on a reply that is mostly noise.
-MAX_PARSES = 60
-
-
-@dataclass(frozen=True)
-class Statement:
-    """One top-level statement with the comments above it. `node` is None where it doesn't parse."""
-
-    text: str
-    node: ast.stmt | None
-
-    @cached_property
-    def names(self) -> tuple[set[str], set[str]]:
-        return names_in(self.text)
 
 
 @dataclass(frozen=True)
@@ -129,44 +110,3 @@ def _unglued(reply: str, glued: re.Match[str]) -> str:
 def _ends_inside_string(text: str, rest: str) -> bool:
     is_code = any(CODE_START.match(line.lstrip()) for line in text.split("\n"))
     return is_code and any(text.count(quotes) % 2 and rest.count(quotes) % 2 for quotes in ('"""', "'''"))
-
-
-def statements_in(text: str) -> list[Statement]:
-    """Every stretch that parses, and as broken statements the lines between them."""
-    lines = text.split("\n")
-    starts = [number for number, line in enumerate(lines) if STATEMENT_START.match(line)]
-    statements: list[Statement] = []
-    start, end = 0, len(lines)
-    for _ in range(MAX_PARSES):
-        tree = parse_or_error("\n".join(lines[start:end]))
-        if isinstance(tree, SyntaxError):
-            fault = min(start + (tree.lineno or 1) - 1, end - 1)
-            end = max((number for number in starts if start < number <= fault), default=start)
-            continue
-        statements += _cut_up(tree, lines[start:end])
-        if end == len(lines):
-            break
-        after = next((number for number in starts if number > end), len(lines))
-        statements.append(Statement("\n".join(lines[end:after]).rstrip(), None))
-        start = next((number for number in starts if number > end and CODE_START.match(lines[number])), -1)
-        if start < 0:
-            break
-        end = len(lines)
-    return statements
-
-
-def _cut_up(tree: ast.Module, lines: list[str]) -> list[Statement]:
-    statements: list[Statement] = []
-    previous_end = 0
-    for node in tree.body:
-        start, end = first_line(node) - 1, node.end_lineno or node.lineno
-        if start < previous_end:
-            # Statements joined by semicolons stay together.
-            joined = statements.pop()
-            statements.append(Statement("\n".join([joined.text, *lines[previous_end:end]]), joined.node))
-        else:
-            while start > previous_end and lines[start - 1].startswith("#"):
-                start -= 1
-            statements.append(Statement("\n".join(lines[start:end]).rstrip(), node))
-        previous_end = end
-    return statements

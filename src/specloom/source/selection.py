@@ -14,7 +14,8 @@ from specloom.source.examples import source_of
 from specloom.source.leftovers import Leftovers, reset_for_demos
 from specloom.source.programs import entry_point
 from specloom.source.scopes import Module, imported_by, one_statement_a_line
-from specloom.source.segments import Segment, Statement, statements_in
+from specloom.source.segments import Segment
+from specloom.source.statements import Statement, statements_in
 from specloom.source.syntax import Definition, is_stub, names_in, undefined_names
 from specloom.source.tidy import Import, assemble, changed_by, lay_out, sets_up
 

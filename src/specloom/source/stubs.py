@@ -14,8 +14,8 @@ from specloom.source.callee import callee_for
 from specloom.source.pasted_tests import is_test
 from specloom.source.prose import find_by_value, find_examples
 from specloom.source.scripts import ScriptReader
-from specloom.source.segments import Statement, statements_in
 from specloom.source.setups import Setup
+from specloom.source.statements import Statement, statements_in
 from specloom.source.syntax import Definition, first_line, is_stub, module_of, names_in, parse, text_of
 from specloom.source.tidy import DEMO_CALLS, Import, lay_out
 from specloom.source.transcripts import trimmed

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable
 
-from specloom.source.segments import Statement, statements_in
+from specloom.source.statements import Statement, statements_in
 from specloom.source.syntax import Definition, mentioned, parse
 
 Import = ast.Import | ast.ImportFrom

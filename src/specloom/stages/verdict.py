@@ -8,7 +8,7 @@ from specloom.core.draft import Draft
 from specloom.core.ports import Choice
 from specloom.source.lookup import is_lookup
 from specloom.source.syntax import undefined_names
-from specloom.stages.interview import disagreements
+from specloom.stages.disagreements import disagreements
 
 AGREEING_PROGRAMS = 3
 CRASHES_SHOWN = 2
