@@ -14,8 +14,8 @@ import time
 from contextlib import closing
 
 import specloom
-from specloom.measure.suite import Suite
-from specloom.stages.implement import Nudge, draw
+from specloom.strategies.shared.writing import Nudge, draw
+from specloom.suites.suite import Suite
 
 CANDIDATES = 8
 path, count = sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 10

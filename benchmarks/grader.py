@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 from specloom.core.ports import no_progress
-from specloom.measure.suites.catalogue import fetch
+from specloom.suites.catalogue import fetch
 
 WORKERS = 2
 REPEATS = 3

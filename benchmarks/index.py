@@ -10,10 +10,10 @@ import time
 from pathlib import Path
 
 from specloom.core.task import Task
+from specloom.project.index import most_relevant
 from specloom.project.offers import HOSTED_ROOM, index_of
 from specloom.project.snapshot import snapshot_of
 from specloom.project.target import Target
-from specloom.source.index import most_relevant
 
 with tempfile.TemporaryDirectory() as name:
     root = Path(name).resolve()

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import specloom
 from specloom.core.draft import Plan
-from specloom.stages.implement import Nudge, draw, write_candidate
-from specloom.stages.plan import propose_plan
+from specloom.strategies.papers.lpw_plan import propose_plan
+from specloom.strategies.shared.writing import Nudge, draw, write_candidate
 
 STARTS = "result =|if|# Use|# Initialize|def|import|return|for|# The idea:|# Plan:\n# 1.".split("|")
 PLAIN_SAMPLES = 6

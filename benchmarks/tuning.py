@@ -13,7 +13,7 @@ import json
 import sys
 from pathlib import Path
 
-from specloom.measure.suites import catalogue
+from specloom.suites import catalogue
 
 STEPS = [
     ('Assign "ada.lovelace@example.org" to a variable named "mail"|Take the part before the @|Replace its dots with spaces|Print it in title case', "Ada Lovelace"),

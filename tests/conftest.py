@@ -35,7 +35,7 @@ def own_world(tmp_path, monkeypatch):
     # Loading the plug-ins that happen to be installed would double each inner pytest's time.
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
-    monkeypatch.setattr("specloom.models.transport.FIRST_PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr("specloom.models.servers.transport.FIRST_PAUSE_SECONDS", 0.001)
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
 

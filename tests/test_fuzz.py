@@ -14,17 +14,17 @@ from specloom import SpecloomError
 from specloom.core.task import Task
 from specloom.forging.codeforces import read_problem
 from specloom.forging.material import DroppedError
-from specloom.measure.suite import Suite
 from specloom.project.target import Target
+from specloom.replies.extract import extract
 from specloom.reporting.attempts import shown_of
 from specloom.reporting.runs import open_run
 from specloom.sandbox.inside.peer import Disconnected, Peer
-from specloom.source.extract import extract
-from specloom.source.mends import mended
-from specloom.source.mutate import small_edits
-from specloom.source.probes import probes_from
-from specloom.source.requirement import read_task
-from specloom.source.targets import task_in
+from specloom.spec.requirement import read_task
+from specloom.spec.targets import task_in
+from specloom.strategies.auto.auto_fixes import mended
+from specloom.strategies.auto.mutations import small_edits
+from specloom.strategies.evidence.inputs import probes_from
+from specloom.suites.suite import Suite
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 NOISE = [

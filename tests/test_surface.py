@@ -13,7 +13,7 @@ from fakes import RIGHT, Scripted, chat, inc_problem, write_rows
 
 import specloom
 from specloom.cli.usage import COMMANDS
-from specloom.config import Settings, load_settings, runs_home, user_config_file
+from specloom.system.settings import Settings, load_settings, runs_home, user_config_file
 
 FIXTURES = Path(__file__).parent / "fixtures"
 # Of these, the docs promise only so much.

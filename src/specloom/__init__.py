@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from specloom.api import solve as solve
-    from specloom.context import Context as Context
+    from specloom.benchmarking.bench import bench as bench
+    from specloom.benchmarking.summary import BenchResult as BenchResult
     from specloom.core.draft import Draft as Draft
     from specloom.core.errors import ModelError as ModelError
     from specloom.core.errors import SpecloomError as SpecloomError
@@ -17,28 +17,28 @@ if TYPE_CHECKING:
     from specloom.core.solution import Solution as Solution
     from specloom.forging.pipeline import ForgeResult as ForgeResult
     from specloom.forging.pipeline import forge as forge
-    from specloom.measure.grading import GradeResult as GradeResult
-    from specloom.measure.grading import grade as grade
-    from specloom.measure.runner import bench as bench
-    from specloom.measure.summary import BenchResult as BenchResult
-    from specloom.stages.implement import write as write
-    from specloom.stages.verify import offer as offer
+    from specloom.grading.grade import GradeResult as GradeResult
+    from specloom.grading.grade import grade as grade
+    from specloom.runtime.context import Context as Context
+    from specloom.solving.solve import solve as solve
+    from specloom.strategies.shared.verify import offer as offer
+    from specloom.strategies.shared.writing import write as write
 
 # Imported on first use, so that the command starts quickly.
 _HOMES = {
-    "api": "solve",
-    "context": "Context",
+    "solving.solve": "solve",
+    "runtime.context": "Context",
     "core.draft": "Draft",
     "core.errors": "ModelError SpecloomError",
     "core.exchange": "Message ModelInfo Reply Request",
     "core.ports": "Model",
     "core.solution": "Solution",
     "forging.pipeline": "ForgeResult forge",
-    "measure.grading": "GradeResult grade",
-    "measure.runner": "bench",
-    "measure.summary": "BenchResult",
-    "stages.implement": "write",
-    "stages.verify": "offer",
+    "grading.grade": "GradeResult grade",
+    "benchmarking.bench": "bench",
+    "benchmarking.summary": "BenchResult",
+    "strategies.shared.writing": "write",
+    "strategies.shared.verify": "offer",
 }
 __all__ = sorted(name for names in _HOMES.values() for name in names.split())
 

@@ -2,7 +2,7 @@ import pytest
 
 from specloom.core.errors import ModelRefusedError
 from specloom.core.ports import no_progress
-from specloom.models import hub
+from specloom.models.engines import hub
 
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

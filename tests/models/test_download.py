@@ -4,9 +4,9 @@ import pytest
 
 from specloom.core.errors import ModelRefusedError
 from specloom.core.ports import no_progress
-from specloom.download import DownloadError, download
-from specloom.measure.suites import catalogue
-from specloom.models import hub
+from specloom.models.engines import hub
+from specloom.suites import catalogue
+from specloom.system.download import DownloadError, download
 
 CONTENT = b"0123456789" * 100
 SHA256 = hashlib.sha256(CONTENT).hexdigest()

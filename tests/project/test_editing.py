@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from specloom.core.errors import InputError
 from specloom.core.task import Task
 from specloom.project.target import Target
-from specloom.source.targets import task_in
+from specloom.spec.targets import task_in
 
 CODE = "import math\n\n\ndef inc(x):\n    if x:\n        return math.floor(x) + 1\n    return 1\n"
 

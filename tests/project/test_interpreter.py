@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from specloom.core.errors import InputError
-from specloom.project.interpreter import Interpreter, find_interpreter
+from specloom.project.interpreters.discovery import Interpreter, find_interpreter
 
 MINOR = f"3.{sys.version_info.minor}"
 BASE = Path(sys.base_prefix, "bin", f"python{MINOR}").resolve()

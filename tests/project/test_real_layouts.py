@@ -218,7 +218,7 @@ def test_a_name_that_suggests_a_secret(name, text, is_there):
 
 
 def test_without_any_pytest_only_a_project_with_no_tests_is_verified(monkeypatch):
-    monkeypatch.setattr("specloom.project.pytests.lendable_pytest", tuple)
+    monkeypatch.setattr("specloom.project.pytest_runner.lendable_pytest", tuple)
     make({"calc.py": STUB})
     environment()
     assert re.search("^verified .*no pytest", said(solve(INC, "inc", ["inc(1) == 2"], into="calc.py")))

@@ -14,13 +14,13 @@ from pathlib import Path
 import pytest
 
 import specloom
-from specloom.config import Settings
 from specloom.core.checks import Asserts, Job
 from specloom.core.errors import SandboxError
 from specloom.sandbox.inside import usage
 from specloom.sandbox.opening import open_sandbox
 from specloom.sandbox.pool import SandboxPool
 from specloom.sandbox.worker import LIMITS, Setup
+from specloom.system.settings import Settings
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="checks Linux's confinement")
 MACHINES = {
@@ -121,7 +121,7 @@ def test_no_secrets_in_the_environment(monkeypatch):
 
 
 def test_specloom_s_own_answers_are_hidden():
-    starter = Path(specloom.__file__).parent / "measure" / "suites" / "starter.toml"
+    starter = Path(specloom.__file__).parent / "suites" / "starter.toml"
     with open_sandbox(Settings(), secrets=(Path(pytest.__file__).parent,)) as pool:
         assert attempt(pool, f"open({str(starter)!r})").outcome == "raised"
         assert attempt(pool, f"open({pytest.__file__!r})").outcome == "raised"

@@ -1,6 +1,6 @@
 from specloom.cli.display import Activity, counted, say, show_json
 from specloom.cli.flags import JsonFlag, JudgeFlags, SandboxFlags, SuiteArgument, settings_from
-from specloom.measure.auditing import audit_suite
+from specloom.grading.audit import audit_suite
 
 LONGEST_REASON = 300
 

@@ -4,6 +4,9 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from specloom.benchmarking.bench import run_bench
+from specloom.benchmarking.scope import Scope
+from specloom.benchmarking.summary import BenchResult
 from specloom.cli.display import Activity, counted, outcome_rows, say, show_json, show_rows
 from specloom.cli.flags import (
     JsonFlag,
@@ -17,9 +20,6 @@ from specloom.cli.flags import (
     settings_from,
 )
 from specloom.core.errors import ModelError
-from specloom.measure.runner import run_bench
-from specloom.measure.scope import Scope
-from specloom.measure.summary import BenchResult
 
 
 def bench(

@@ -7,12 +7,12 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from specloom.chat import Chat
 from specloom.cli.display import Activity, console, counted, harmless, say, show_code
 from specloom.cli.flags import ModelFlags, SandboxFlags, settings_from
 from specloom.core.errors import InputError, ModelError
 from specloom.core.events import Asked, Event, Ran
 from specloom.core.ports import Watch
+from specloom.solving.chat import Chat
 
 COMMANDS = {
     "/example": "f(1) == 2: check this now, and after every step",

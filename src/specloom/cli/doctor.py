@@ -4,16 +4,16 @@ from contextlib import ExitStack
 
 from specloom.cli.display import Activity, show_json, show_rows
 from specloom.cli.flags import JsonFlag, ModelFlags, SandboxFlags, settings_from
-from specloom.config import Settings, cache_home, runs_home
 from specloom.core.errors import ModelError, SpecloomError
 from specloom.core.exchange import Message, Request
 from specloom.core.options import Options
 from specloom.core.ports import Model
-from specloom.files import write_text
-from specloom.models.embedded import EmbeddedModel
+from specloom.models.engines.embedded import EmbeddedModel
 from specloom.models.registry import open_model
+from specloom.project.interpreters.workers import interpreter_sandbox
 from specloom.project.layout import current_root
-from specloom.project.workers import interpreter_sandbox
+from specloom.system.files import write_text
+from specloom.system.settings import Settings, cache_home, runs_home
 
 # The longest prompts, LPW's repairs, need about this much with their reply.
 COMFORTABLE_WINDOW = 3000

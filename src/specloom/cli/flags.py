@@ -5,7 +5,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from specloom.cli.display import say
-from specloom.config import (
+from specloom.core.errors import InputError
+from specloom.system.settings import (
     JudgeSettings,
     ModelSettings,
     SandboxSettings,
@@ -15,7 +16,6 @@ from specloom.config import (
     load_settings,
     misspelt_variables,
 )
-from specloom.core.errors import InputError
 
 ModelFlags = Annotated[ModelSettings | None, Parameter(name="*", group="Model")]
 StrategyFlags = Annotated[StrategySettings | None, Parameter(name="*", group="Strategy and budget")]

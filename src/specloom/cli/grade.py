@@ -14,7 +14,7 @@ from specloom.cli.flags import (
     settings_from,
 )
 from specloom.core.errors import InputError, SandboxError
-from specloom.measure.grading import grade_file
+from specloom.grading.grade import grade_file
 
 
 def grade(

@@ -11,7 +11,7 @@ def mcp(
 ) -> int:
     if not find_spec("mcp"):
         raise InputError("This needs the MCP SDK. Install it with: pip install 'specloom[mcp]'")
-    from specloom.mcp import serve
+    from specloom.cli.mcp_server import serve
 
     if sys.stdin.isatty():
         say("Waiting for an MCP client on stdin. An editor or agent starts this command; Ctrl-D leaves.")

@@ -11,9 +11,9 @@ from pathlib import Path
 from specloom.cli.display import Activity, harmless, say, show_code
 from specloom.core.errors import InputError
 from specloom.core.ports import Choice, Question
-from specloom.files import read_text
-from specloom.source.answers import example_from
-from specloom.source.requirement import MAX_REQUIREMENT_BYTES
+from specloom.spec.answers import example_from
+from specloom.spec.requirement import MAX_REQUIREMENT_BYTES
+from specloom.system.files import read_text
 
 
 class TerminalUser:

@@ -8,10 +8,10 @@ from cyclopts import Parameter
 from specloom.cli.display import Activity, say, show_json
 from specloom.cli.flags import JsonFlag, ModelFlags, RunArgument, settings_from
 from specloom.core.errors import InputError
-from specloom.files import check_writable, write_text
+from specloom.method import connect
 from specloom.reporting.page import LABELLERS, report_on
 from specloom.reporting.runs import open_runs
-from specloom.session import connect
+from specloom.system.files import check_writable, write_text
 
 
 def report(

@@ -5,12 +5,12 @@ from cyclopts import Parameter
 
 from specloom.cli.display import outcome_rows, say, show_code, show_json, show_rows, show_table
 from specloom.cli.flags import JsonFlag
-from specloom.config import runs_home
 from specloom.core.errors import InputError
 from specloom.reporting import tables
 from specloom.reporting.attempts import Shown, shown_of, shown_solve
 from specloom.reporting.compare import natural
 from specloom.reporting.runs import Run, open_run, past_runs
+from specloom.system.settings import runs_home
 
 MOST_FAILURES = 20
 WIDEST_DETAIL = 90

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from specloom.api import Audience, fulfil
 from specloom.cli.display import Activity, counted, say, show_code, show_json, show_rows
 from specloom.cli.flags import JsonFlag, ModelFlags, SandboxFlags, StrategyFlags, settings_from
 from specloom.cli.person import TerminalUser
@@ -14,11 +13,12 @@ from specloom.core.errors import InputError
 from specloom.core.events import Asked, Cancelled, Event, Noted, Ran
 from specloom.core.solution import Solution
 from specloom.core.task import Task
-from specloom.files import decode
-from specloom.order import Order, read_requirement
-from specloom.session import Method
-from specloom.source.requirement import MAX_REQUIREMENT_BYTES
-from specloom.users import AbsentUser
+from specloom.method import Method
+from specloom.runtime.users import AbsentUser
+from specloom.solving.request import Order, read_requirement
+from specloom.solving.solve import Audience, fulfil
+from specloom.spec.requirement import MAX_REQUIREMENT_BYTES
+from specloom.system.files import decode
 
 STYLES = {"verified": "bold green", "unverified": "bold yellow", "failed": "bold red"}
 ORIGINS = {

@@ -1,1 +1,1 @@
-"""`forge`: multi-turn problems out of real code. A subpackage called `forge` would hide the function."""
+"""`forge`: multi-turn problems out of real code."""

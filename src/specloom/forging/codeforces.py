@@ -12,8 +12,8 @@ from typing import Any
 import httpx2
 from bs4 import BeautifulSoup, Tag
 
-from specloom.files import read_bytes
 from specloom.forging.material import DroppedError
+from specloom.system.files import read_bytes
 
 SITE = "https://codeforces.com"
 # The API allows one request in two seconds, and the pages get the same courtesy.

@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from specloom.context import Context
 from specloom.core.checks import Job, Stdio
 from specloom.core.ports import Sandbox
 from specloom.forging.codeforces import Page
 from specloom.forging.material import DroppedError, Material, calls_in
 from specloom.forging.scripts import as_functions
 from specloom.forging.split import instrumented
-from specloom.measure.problem import Problem, Turn
-from specloom.measure.suites.apps import SECONDS, program_task
 from specloom.prompts import render
-from specloom.source.syntax import parse
-from specloom.stages.running import run_stages
-from specloom.stages.strategies import stages_of
+from specloom.python.syntax import parse
+from specloom.runtime.context import Context
+from specloom.strategies.built_in import stages_of
+from specloom.strategies.shared.running import run_stages
+from specloom.suites.formats.apps import SECONDS, program_task
+from specloom.suites.problem import Problem, Turn
 
 MOST_SOLUTIONS = 30
 MOST_RUNS = 20

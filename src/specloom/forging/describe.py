@@ -3,18 +3,18 @@
 import ast
 import re
 
-from specloom.context import Context
 from specloom.core.exchange import Message
 from specloom.forging.material import DroppedError, Material
 from specloom.forging.repository import signature_of
 from specloom.forging.soundness import Sound
 from specloom.forging.split import Piece
-from specloom.measure.records import Record
-from specloom.measure.suites.codeflow import FORGED_FORMAT
 from specloom.prompts import render
-from specloom.source.outlines import without_quotes
-from specloom.source.syntax import Function, module_of
-from specloom.stages.asking import ask_in_words
+from specloom.python.syntax import Function, module_of
+from specloom.replies.outlines import without_quotes
+from specloom.runtime.context import Context
+from specloom.strategies.shared.asking import ask_in_words
+from specloom.suites.formats.codeflow import FORGED_FORMAT
+from specloom.suites.records import Record
 
 STATEMENT_TOKENS = 160
 FEWEST_WORDS = 6

@@ -9,9 +9,9 @@ from functools import cached_property
 from importlib.util import resolve_name
 
 from specloom.forging.material import DroppedError
-from specloom.source.statements import Statement, statements_in
-from specloom.source.syntax import BUILTINS, Definition, Function, names_in
-from specloom.source.tidy import Import, changed_by, is_main_guard, sets_up
+from specloom.python.statements import Statement, statements_in
+from specloom.python.syntax import BUILTINS, Definition, Function, names_in
+from specloom.python.tidy import Import, changed_by, is_main_guard, sets_up
 
 MAX_STATEMENTS = 60
 UNSTEADY = {

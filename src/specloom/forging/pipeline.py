@@ -10,26 +10,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from specloom.config import Settings, cache_home, load_settings
-from specloom.context import Context, Ports
 from specloom.core.digest import digest
 from specloom.core.errors import InputError, WindowError
 from specloom.core.ports import Model, Progress, no_progress
-from specloom.files import check_writable, exclusively, read_text, write_text
 from specloom.forging.describe import described
 from specloom.forging.material import DroppedError, Material, Offer
 from specloom.forging.soundness import Sound, make_sound
 from specloom.forging.sources import Sources, check_named
-from specloom.measure.judging import Judge
-from specloom.measure.parallel import side_by_side
-from specloom.measure.records import Record, read_records
-from specloom.measure.suite import MAX_PROBLEM_CHARACTERS
-from specloom.measure.suites.codeflow import is_forged
+from specloom.grading.judge import Judge
+from specloom.method import open_plain, split_arguments
+from specloom.runtime.context import Context, Ports
+from specloom.runtime.users import AbsentUser
 from specloom.sandbox.opening import open_sandbox
 from specloom.sandbox.pool import usable_cores
-from specloom.session import open_plain, split_arguments
-from specloom.source.requirement import MAX_REQUIREMENT_BYTES
-from specloom.users import AbsentUser
+from specloom.spec.requirement import MAX_REQUIREMENT_BYTES
+from specloom.suites.formats.codeflow import is_forged
+from specloom.suites.records import Record, read_records
+from specloom.suites.suite import MAX_PROBLEM_CHARACTERS
+from specloom.system.files import check_writable, exclusively, read_text, write_text
+from specloom.system.settings import Settings, cache_home, load_settings
+from specloom.workers.threads import side_by_side
 
 DEFAULT_WORKERS = 4
 

@@ -7,20 +7,20 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from specloom.config import Settings
 from specloom.core.checks import Place
 from specloom.core.ports import Progress
 from specloom.forging.flatten import Flattener, Module
 from specloom.forging.material import DroppedError, Material, Offer, Test, calls_in
 from specloom.forging.split import instrumented
-from specloom.measure.parallel import side_by_side
+from specloom.project.interpreters.workers import open_project, users_variables
 from specloom.project.layout import import_root, is_test_file, module_name
-from specloom.project.pytests import Files, Plan, Report, Runner, as_argument
+from specloom.project.pytest_runner import Files, Plan, Report, Runner, as_argument
 from specloom.project.snapshot import Snapshot
-from specloom.project.workers import open_project, users_variables
+from specloom.python.syntax import parse
 from specloom.sandbox.pool import usable_cores
-from specloom.source.examples import names_from_program
-from specloom.source.syntax import parse
+from specloom.spec.examples.example import names_from_program
+from specloom.system.settings import Settings
+from specloom.workers.threads import side_by_side
 
 # For one file of tests.
 TEST_SECONDS = 60.0

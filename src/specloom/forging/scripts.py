@@ -2,9 +2,9 @@
 
 import ast
 
-from specloom.source.extract import with_imports
-from specloom.source.syntax import Definition, Function, module_of, names_in, parse
-from specloom.source.tidy import Import, is_main_guard
+from specloom.python.syntax import Definition, Function, module_of, names_in, parse
+from specloom.python.tidy import Import, is_main_guard
+from specloom.replies.extract import with_imports
 
 READS_OR_WRITES = {"input", "print", "open", "exit", "quit"}
 

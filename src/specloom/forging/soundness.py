@@ -7,10 +7,10 @@ from typing import Any
 from specloom.core.checks import Outcome, RecordedCall
 from specloom.forging.material import DroppedError, Material, Test, chosen_tests, is_inconsistent
 from specloom.forging.split import Piece, split
-from specloom.measure.judging import Judge, Submission
-from specloom.measure.problem import Problem
-from specloom.measure.records import Record
-from specloom.measure.suites import codeflow
+from specloom.grading.judge import Judge, Submission
+from specloom.suites.formats import codeflow
+from specloom.suites.problem import Problem
+from specloom.suites.records import Record
 
 MOST_TURNS = 12
 LONGEST_PROGRAM = 8000

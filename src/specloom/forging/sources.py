@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from specloom.config import Settings
-from specloom.context import Context
 from specloom.core.errors import InputError
 from specloom.core.ports import Progress, Sandbox
 from specloom.forging.codeforces import Codeforces, problem_named
 from specloom.forging.contests import materials_of, problem_from
 from specloom.forging.material import DroppedError, Material, Offer
 from specloom.forging.repository import Repository
-from specloom.measure.problem import Problem
-from specloom.measure.suite import Suite
-from specloom.measure.suites.apps import MARKER
+from specloom.runtime.context import Context
+from specloom.suites.formats.apps import MARKER
+from specloom.suites.problem import Problem
+from specloom.suites.suite import Suite
+from specloom.system.settings import Settings
 
 
 def check_named(sources: Sequence[str]) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
-from specloom.source.statements import Statement, statements_in
-from specloom.source.syntax import Definition, Function
-from specloom.source.tidy import Import, lay_out, sets_up
+from specloom.python.statements import Statement, statements_in
+from specloom.python.syntax import Definition, Function
+from specloom.python.tidy import Import, lay_out, sets_up
 
 
 @dataclass(frozen=True)

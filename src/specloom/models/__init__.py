@@ -1,0 +1,1 @@
+"""What stands behind the `Model` port, and the reply cache in front of it."""

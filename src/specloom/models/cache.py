@@ -15,7 +15,7 @@ from specloom.core.digest import digest
 from specloom.core.errors import StorageError
 from specloom.core.exchange import Reply, Request
 from specloom.core.ports import Batcher, Model, Streamer, Watch
-from specloom.files import writing_to
+from specloom.system.files import writing_to
 
 FORMAT = 1
 

@@ -5,14 +5,14 @@ import os
 from pathlib import Path
 from typing import Protocol
 
-from specloom.config import cache_home
 from specloom.core.errors import InputError
 from specloom.core.ports import Model, Progress
-from specloom.models import hub
-from specloom.models.embedded import EmbeddedModel
-from specloom.models.ollama import OllamaModel
-from specloom.models.remote import RemoteModel
-from specloom.models.transport import Transport
+from specloom.models.engines import hub
+from specloom.models.engines.embedded import EmbeddedModel
+from specloom.models.servers.chat_completions import RemoteModel
+from specloom.models.servers.ollama import OllamaModel
+from specloom.models.servers.transport import Transport
+from specloom.system.settings import cache_home
 
 SERVICES = {
     "openai": "https://api.openai.com/v1",
@@ -47,7 +47,7 @@ def open_model(
     if name and provider == "ollama":
         return OllamaModel(name, _ollama(base_url), window, prefill)
     if name and provider == "hf":
-        from specloom.models.hf import TransformersModel
+        from specloom.models.engines.hf import TransformersModel
 
         return TransformersModel(os.path.expanduser(name))
     store = cache_home() / "models"

@@ -10,16 +10,16 @@ from pathlib import Path
 
 from specloom.core.checks import Check, CheckResult, Doctest, Job, Outcome, Statements
 from specloom.core.draft import Omission
-from specloom.project.final import NO_PYTEST, FinalCheck
+from specloom.project.checking.final_run import NO_PYTEST, FinalCheck
+from specloom.project.checking.variation import examples_varied
 from specloom.project.layout import import_root, importing, is_test_file, top_of
 from specloom.project.metadata import pytest_settings, strings_at
-from specloom.project.pytests import Files, with_files
+from specloom.project.pytest_runner import Files, with_files
 from specloom.project.style import Style
 from specloom.project.subject import Subject
 from specloom.project.testfile import Checked, Loading, pytest_file
-from specloom.project.variation import examples_varied
-from specloom.source.syntax import module_of
-from specloom.stages.verify import job_of
+from specloom.python.syntax import module_of
+from specloom.strategies.shared.verify import job_of
 
 RunExamples = Callable[[Job, Files], tuple[CheckResult, ...]]
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from specloom.core.errors import InputError
 from specloom.core.task import Task
+from specloom.project.index import Entry, entries_in, most_relevant
 from specloom.project.layout import import_root, importing, is_marked, is_test_file, module_name, root_of
 from specloom.project.snapshot import Snapshot, walk
 from specloom.project.target import Target
-from specloom.source.examples import names_from_program, read_example, source_of
-from specloom.source.imports import import_for
-from specloom.source.index import Entry, entries_in, most_relevant
-from specloom.source.syntax import names_in
+from specloom.python.imports import import_for
+from specloom.python.syntax import names_in
+from specloom.spec.examples.example import names_from_program, read_example, source_of
 
 # Characters of outline. A laptop model reads about a hundred a second.
 LOCAL_ROOM, HOSTED_ROOM = 900, 6000

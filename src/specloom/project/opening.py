@@ -10,16 +10,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from specloom.config import Settings
 from specloom.core.checks import FinalRun, Place
 from specloom.core.digest import digest
 from specloom.core.errors import InputError
 from specloom.core.ports import Sandbox
 from specloom.core.task import Task
+from specloom.project.checking.final_run import FinalCheck
+from specloom.project.checking.guards import Suite, suites_before
+from specloom.project.checking.judgement import Judgement
+from specloom.project.checking.specification import specifying_tests
 from specloom.project.deliverable import FileMaker
-from specloom.project.final import FinalCheck
-from specloom.project.guards import Suite, suites_before
-from specloom.project.judgement import Judgement
+from specloom.project.interpreters.workers import interpreter_sandbox, open_project, users_variables
 from specloom.project.layout import (
     current_root,
     import_root,
@@ -32,17 +33,16 @@ from specloom.project.layout import (
 from specloom.project.metadata import doctest_flags
 from specloom.project.offers import with_offers
 from specloom.project.preflight import check_preamble, unused_doctests, with_usable_examples
-from specloom.project.pytests import Report, Runner, as_argument, in_background, listed
+from specloom.project.pytest_runner import Report, Runner, as_argument, in_background, listed
 from specloom.project.sandboxes import BareSandbox, ProjectSandbox
 from specloom.project.snapshot import Snapshot, TooLargeError
-from specloom.project.specification import specifying_tests
 from specloom.project.style import Style
 from specloom.project.subject import Subject
 from specloom.project.target import Target
-from specloom.project.workers import interpreter_sandbox, open_project, users_variables
+from specloom.python.syntax import module_of
 from specloom.sandbox.pool import SandboxPool
-from specloom.source.example_names import imports_in
-from specloom.source.syntax import module_of
+from specloom.spec.example_names import imports_in
+from specloom.system.settings import Settings
 
 # The project's suite runs beside the examples.
 WORKERS = 2

@@ -7,8 +7,8 @@ from specloom.core.errors import InputError
 from specloom.core.ports import Sandbox
 from specloom.core.task import Task
 from specloom.project.sandboxes import ProjectSandbox
-from specloom.source.prose import find_examples
-from specloom.stages.verify import job_for
+from specloom.spec.examples.prose import find_examples
+from specloom.strategies.shared.verify import job_for
 
 
 def check_preamble(task: Task, sandbox: Sandbox) -> None:

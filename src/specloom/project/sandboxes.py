@@ -5,16 +5,16 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from specloom.core.checks import Check, CheckResult, Doctest, FinalRun, Job, Outcome, Pytest, Statements
+from specloom.project.checking.final_run import FinalCheck
+from specloom.project.checking.guards import limit_after
+from specloom.project.checking.judgement import unconfirmed
+from specloom.project.checking.variation import examples_varied
 from specloom.project.deliverable import Deliverable, FileMaker
-from specloom.project.final import FinalCheck
-from specloom.project.guards import limit_after
-from specloom.project.judgement import unconfirmed
-from specloom.project.pytests import STUB_ERROR, Files, Report, as_argument, with_files
+from specloom.project.pytest_runner import STUB_ERROR, Files, Report, as_argument, with_files
 from specloom.project.subject import Subject
 from specloom.project.testfile import Checked, pytest_file
-from specloom.project.variation import examples_varied
+from specloom.python.syntax import names_defined
 from specloom.sandbox.pool import SandboxPool
-from specloom.source.syntax import names_defined
 
 # What a run of pytest is charged, beyond its tests, where a search has a limit on time.
 PYTEST_START_SECONDS = 0.5

@@ -5,7 +5,7 @@ import fnmatch
 import re
 from pathlib import Path
 
-from specloom.source.syntax import Definition, parse
+from specloom.python.syntax import Definition, parse
 
 NAMES = (
     "*.env env.* .env* .*env *.pem *.key *.p12 *.pfx *.jks *.keystore *.kdbx *.ppk *.tfstate* *.tfvars"

@@ -11,12 +11,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from specloom.config import cache_home, runs_home
 from specloom.core.digest import digest
 from specloom.core.errors import InputError
-from specloom.files import scratch_folder, writing_to
 from specloom.project.layout import is_marked
 from specloom.project.secrets import is_secret, is_secret_folder
+from specloom.system.files import scratch_folder, writing_to
+from specloom.system.settings import cache_home, runs_home
 
 MAX_FILES = 100_000
 MAX_BYTES = 1 << 30

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from specloom.core.checks import Job, Place, Tool
 from specloom.core.ports import Sandbox
+from specloom.project.interpreters.workers import ruff_program
 from specloom.project.metadata import read_settings, values_at
-from specloom.project.workers import ruff_program
-from specloom.source.syntax import parse
+from specloom.python.syntax import parse
 
 TOOL_SECONDS = 30.0
 MOST_RANGES = 8

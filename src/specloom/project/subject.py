@@ -10,15 +10,15 @@ from pathlib import Path
 
 from specloom.core.draft import Omission
 from specloom.core.task import Task
+from specloom.project.interpreters.workers import PASSED_ON
 from specloom.project.layout import top_of
 from specloom.project.metadata import name_for_pytest
-from specloom.project.pytests import STUB_ERROR, Case, Plan
+from specloom.project.pytest_runner import STUB_ERROR, Case, Plan
 from specloom.project.snapshot import Snapshot
 from specloom.project.target import Target
-from specloom.project.workers import PASSED_ON
-from specloom.source.definitions import find_definition
-from specloom.source.syntax import Definition, first_line, is_stub, module_of, unix_newlines
-from specloom.source.targets import stubs_in
+from specloom.python.definitions import find_definition
+from specloom.python.syntax import Definition, first_line, is_stub, module_of, unix_newlines
+from specloom.spec.targets import stubs_in
 
 SANDBOX_ERRORS = re.compile(
     r"Operation not permitted|Permission denied|Read-only file system|readonly database|out of pty"

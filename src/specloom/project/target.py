@@ -12,13 +12,13 @@ from pathlib import Path
 from specloom.core.draft import Omission
 from specloom.core.errors import InputError
 from specloom.core.task import Task
-from specloom.files import read_bytes
 from specloom.project.layout import import_root, root_of
-from specloom.source.changes import applied
-from specloom.source.import_order import import_changes
-from specloom.source.scopes import Module
-from specloom.source.splice import splice
-from specloom.source.syntax import parse_or_error, unix_newlines
+from specloom.python.scopes import Module
+from specloom.python.splicing.changes import applied
+from specloom.python.splicing.import_order import import_changes
+from specloom.python.splicing.splice import splice
+from specloom.python.syntax import parse_or_error, unix_newlines
+from specloom.system.files import read_bytes
 
 MAX_SOURCE_BYTES = 5_000_000
 

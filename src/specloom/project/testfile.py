@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 
 from specloom.core.checks import Doctest, Statements
 from specloom.core.task import Task
+from specloom.python.imports import imports_for
+from specloom.python.syntax import module_of, names_in, undefined_names
 from specloom.sandbox.inside.equality import nearly_equal
 from specloom.sandbox.inside.sessions import continuation
-from specloom.source.example_names import origins_of_names
-from specloom.source.imports import imports_for
-from specloom.source.syntax import module_of, names_in, undefined_names
+from specloom.spec.example_names import origins_of_names
 
 CHECK_DOCTEST = '''def check_doctest(session: str, /, **names: object) -> None:
     """Fail unless the session prints what it shows."""

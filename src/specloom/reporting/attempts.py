@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from specloom.journal import SOLVE_ATTEMPT, read_events
-from specloom.measure.summary import AttemptResult
+from specloom.benchmarking.summary import AttemptResult
 from specloom.reporting.kinds import is_labelable, kind_by_rule
 from specloom.reporting.runs import Run
 from specloom.reporting.story import Function, Step, Story, clipped
+from specloom.runtime.journal import SOLVE_ATTEMPT, read_events
 
 
 @dataclass

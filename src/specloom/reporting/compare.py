@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, pstdev
 
+from specloom.benchmarking.summary import tree_scores
 from specloom.core.errors import InputError
-from specloom.measure.metrics import Z_95
-from specloom.measure.summary import tree_scores
+from specloom.grading.metrics import Z_95
 from specloom.reporting.runs import Run
 
 SIGNIFICANCE = 0.05

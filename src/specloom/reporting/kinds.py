@@ -2,13 +2,13 @@
 
 import re
 
+from specloom.benchmarking.summary import AttemptResult
 from specloom.core.checks import Outcome
 from specloom.core.exchange import Message, Request
 from specloom.core.options import Options
 from specloom.core.ports import Model
-from specloom.measure.summary import AttemptResult
 from specloom.prompts import render
-from specloom.source.segments import without_reasoning
+from specloom.replies.segments import without_reasoning
 
 REASONING, GLOBALIZATION, INSTRUCTIONS = KINDS = (
     "incomplete reasoning",

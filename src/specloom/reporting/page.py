@@ -11,16 +11,16 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from specloom.benchmarking.summary import AttemptResult, tree_scores
 from specloom.core.errors import InputError, WindowError
 from specloom.core.ports import Model, Progress
-from specloom.measure.parallel import side_by_side
-from specloom.measure.summary import AttemptResult, tree_scores
 from specloom.reporting import tables
 from specloom.reporting.attempts import Shown, shown_of, shown_solve
 from specloom.reporting.charts import COLOURS, cost_chart
 from specloom.reporting.compare import compared, natural
 from specloom.reporting.kinds import KINDS, kind_by_model, kind_by_rule
 from specloom.reporting.runs import Run
+from specloom.workers.threads import side_by_side
 
 # Scores always cover every attempt. Past these numbers, the page leaves out stories, and prompts.
 MOST_STORIES, MOST_WITH_PROMPTS, MOST_SAMPLES = 20_000, 1_000, 10

@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from specloom.config import runs_home
+from specloom.benchmarking.summary import AttemptResult, score
 from specloom.core.checks import Outcome
 from specloom.core.errors import InputError
-from specloom.journal import MANIFEST, RESULT, RESULTS, read_log, read_manifest
-from specloom.measure.summary import AttemptResult, score
+from specloom.runtime.journal import MANIFEST, RESULT, RESULTS, read_log, read_manifest
+from specloom.system.settings import runs_home
 
 
 @dataclass(frozen=True)

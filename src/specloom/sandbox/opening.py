@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from specloom.config import SandboxSettings, cache_home, runs_home
 from specloom.core.errors import InputError
 from specloom.sandbox.pool import SandboxPool
 from specloom.sandbox.worker import Setup
+from specloom.system.settings import SandboxSettings, cache_home, runs_home
 
 
 def open_sandbox(

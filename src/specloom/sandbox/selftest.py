@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from specloom.core.checks import Asserts, CheckResult, Job
 from specloom.core.errors import SandboxError
-from specloom.files import scratch_folder
+from specloom.system.files import scratch_folder
 
 PROBE = """
 import os, _socket

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from specloom.core.checks import CheckResult, Job, Outcome
 from specloom.core.errors import SandboxError
-from specloom.files import scratch_folder
+from specloom.system.files import scratch_folder
 
 START = Path(__file__).with_name("inside") / "start.py"
 LIMITS = {"memory": 1 << 30, "output": 32 << 20, "disk": 256 << 20, "tasks": 128, "open_files": 256}

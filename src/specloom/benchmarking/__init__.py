@@ -1,0 +1,1 @@
+"""`bench`: a model and a strategy on a suite."""

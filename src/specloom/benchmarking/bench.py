@@ -1,0 +1,224 @@
+"""`bench`: attempts side by side, each recorded as it ends, so that a run resumes and grows."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from specloom.benchmarking.attempts import Assignment, Attempts, Finished, lost
+from specloom.benchmarking.results import Key, Ledger, is_blank
+from specloom.benchmarking.scope import Scope
+from specloom.benchmarking.summary import AttemptResult, BenchResult, attempt_name, score
+from specloom.core.checks import Outcome
+from specloom.core.errors import InputError, ModelRefusedError, SpecloomError, WindowError
+from specloom.core.ports import Model, Progress, no_progress
+from specloom.grading.judge import Verdict, isolation_of, sandbox_for
+from specloom.grading.notes import notes_on
+from specloom.method import Method, open_method, split_arguments
+from specloom.runtime.journal import RESULT, RunFolder, new_run_path
+from specloom.sandbox.pool import SandboxPool, usable_cores
+from specloom.strategies.shared.asking import Stage
+from specloom.suites.suite import Suite
+from specloom.system.settings import Settings, load_settings, runs_home
+from specloom.workers.threads import Crew, on_ray, ray_address, side_by_side
+
+DEFAULT_WORKERS = 4
+ERRORS_IN_A_ROW = 5
+
+
+def bench(
+    suite: str | Path,
+    *,
+    model: str | Model | None = None,
+    strategy: str | Sequence[Stage] | None = None,
+    samples: int = 1,
+    limit: int | None = None,
+    every: int = 1,
+    ids: Sequence[str | int] = (),
+    cases: int | None = None,
+    turns: Literal["multi", "single"] = "multi",
+    history: Literal["own", "reference"] = "own",
+    user: Literal["none", "oracle", "simulated"] = "none",
+    run_dir: str | Path | None = None,
+    ray: str | bool = False,
+    **settings: Any,
+) -> BenchResult:
+    """Run a model and a strategy on a suite. The same `run_dir` resumes a run, or adds to it.
+
+    Other keywords are the command's settings, such as `rounds=3`. Raises `SpecloomError`.
+    """
+    named = ids.split(",") if isinstance(ids, str) else [*map(str, ids)]
+    scope = Scope(samples, limit, every, named, cases, turns, history, user)
+    loaded = load_settings({**settings, **split_arguments(model, strategy)})
+    return run_bench(
+        suite, scope, Path(run_dir) if run_dir else None, loaded, no_progress, ray, model, strategy
+    )
+
+
+def run_bench(
+    name: str | Path,
+    scope: Scope,
+    run_dir: Path | None,
+    settings: Settings,
+    progress: Progress,
+    ray: str | bool = False,
+    model: str | Model | None = None,
+    strategy: str | Sequence[Stage] | None = None,
+) -> BenchResult:
+    address = ray_address(ray)
+    with ExitStack() as stack:
+        suite = stack.enter_context(Suite(name, settings.protocol, progress))
+        ids = suite.select(scope.ids, scope.every, scope.limit, scope.cases)
+        _check_references(suite, ids, scope)
+        wanted = [(each, sample) for each in ids for sample in range(scope.samples)]
+        workers = min(settings.workers or DEFAULT_WORKERS, len(wanted))
+        open_pool = sandbox_for(suite, settings)
+        sandbox = None if address else stack.enter_context(open_pool(min(workers, usable_cores())))
+        method = open_method(model, strategy, "direct", settings, workers, progress, stack)
+        label = re.sub(r"[^\w+-]", "", f"{Path(suite.name).stem}-{method.strategy}")[:60]
+        run = RunFolder(
+            run_dir or new_run_path(runs_home(), label),
+            "bench",
+            _manifest(suite, scope, settings, method),
+            is_blank,
+        )
+        stack.callback(run.close)
+        ledger = Ledger(run)
+        done = [ledger.results[key] for key in wanted if ledger.is_done(key)]
+        if pending := [key for key in wanted if not ledger.is_done(key)]:
+            assignments = _assignments(pending, suite, run)
+            if sandbox:
+                attempts = Attempts(scope, settings, method, sandbox)
+                finished = side_by_side(
+                    lambda each: ledger.enter(attempts.make(each, run.recorder(each.name))),
+                    assignments,
+                    workers,
+                )
+            else:
+                start = partial(
+                    _start_afar, open_pool, scope, settings, model, strategy, method.for_manifest()
+                )
+                crew = Crew(start, lost, DEFAULT_WORKERS, one_a_node=method.model.info.local)
+                afar = stack.enter_context(closing(on_ray(crew, assignments, settings.workers, address)))
+                finished = (ledger.enter(each) for each in afar)
+            _follow(stack.enter_context(closing(finished)), done, len(wanted), run.path, progress)
+        summary = _summary([ledger.results[key] for key in wanted], suite, scope, settings, method, run.path)
+        ledger.write_samples(wanted)
+        run.finish(summary.to_json())
+        return summary
+
+
+def _check_references(suite: Suite, ids: list[str], scope: Scope) -> None:
+    if scope.user != "none" or scope.history == "reference":
+        needs = f"--user {scope.user}" if scope.user != "none" else "--history reference"
+        if lacking := next((each for each in ids if not suite[each].references), None):
+            raise InputError(
+                f"{needs} needs a reference solution, and {lacking} has none. Choose others with --ids."
+            )
+
+
+def _manifest(suite: Suite, scope: Scope, settings: Settings, method: Method) -> dict[str, Any]:
+    """Not which problems or how many samples, since a run may grow, nor where it runs."""
+    return {
+        "suite": suite.name if suite.name != str(suite.path) else suite.path.name,
+        "data": suite.fingerprint(),
+        "protocol": suite.protocol,
+        "timeout": settings.timeout,
+        "python": settings.python,
+        **method.for_manifest(),
+        "temperature": settings.temperature,
+        "turns": scope.turns,
+        "history": scope.history,
+        "user": scope.user,
+        "user_model": method.user_model.info.name if method.user_model else None,
+    }
+
+
+def _assignments(pending: list[Key], suite: Suite, run: RunFolder) -> Iterator[Assignment]:
+    (run.path / RESULT).unlink(missing_ok=True)
+    past = run.events_of({attempt_name(*key) for key in pending}) if run.resumed else {}
+    for identifier, keys in itertools.groupby(pending, lambda key: key[0]):
+        problem = suite[identifier]
+        yield from (Assignment(problem, key[1], past.pop(attempt_name(*key), ())) for key in keys)
+
+
+def _start_afar(
+    open_pool: Callable[[int], SandboxPool],
+    scope: Scope,
+    settings: Settings,
+    model: str | Model | None,
+    strategy: str | Sequence[Stage] | None,
+    expected: dict[str, Any],
+    cores: int,
+    threads: int,
+    stack: ExitStack,
+) -> Callable[[Assignment], Finished]:
+    """In a Ray worker, which takes its keys from its own environment and keeps no cache."""
+    method = open_method(
+        model, strategy, "direct", settings.model_copy(update={"no_cache": True}), threads, no_progress, stack
+    )
+    if differing := [name for name, value in method.for_manifest().items() if expected[name] != value]:
+        raise InputError(
+            f"A Ray worker has another {', '.join(differing)}."
+            " Give each node the same specloom, and use --base-url."
+        )
+    return Attempts(scope, settings, method, stack.enter_context(open_pool(cores))).make_afar
+
+
+def _follow(
+    finished: Iterator[Finished], done: list[AttemptResult], total: int, run: Path, progress: Progress
+) -> None:
+    passed, judged, failures = sum(each.passed for each in done), len(done), 0
+    progress(_status(passed, judged), len(done), total)
+    try:
+        for count, each in enumerate(finished, len(done) + 1):
+            passed, judged = passed + each.result.passed, judged + (each.result.outcome is not Outcome.ERROR)
+            progress(_status(passed, judged), count, total)
+            # A prompt that is too long says nothing about the next problem.
+            failures = failures + 1 if each.failure and not isinstance(each.failure, WindowError) else 0
+            if failures >= ERRORS_IN_A_ROW or isinstance(each.failure, ModelRefusedError):
+                raise SpecloomError(
+                    f"{each.failure} The run stopped; --run-dir {run} resumes it."
+                ) from each.failure
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note(f"run the same command with --run-dir {run} to go on.")
+        raise
+
+
+def _summary(
+    results: Sequence[AttemptResult],
+    suite: Suite,
+    scope: Scope,
+    settings: Settings,
+    method: Method,
+    run: Path,
+) -> BenchResult:
+    temperature = suite[results[0].id].temperature if settings.temperature is None else settings.temperature
+    notes = [
+        suite.note,
+        *notes_on([Verdict(each.outcome, each.detail) for each in results]),
+        *(warning for each in results for warning in each.warnings),
+        method.model.info.reason and f"This is the default model: {method.model.info.reason}.",
+        *scope.notes(),
+        "At temperature 0 a problem's samples are alike. For pass@k, pass --temperature 0.8."
+        * (scope.samples > 1 and not temperature),
+    ]
+    return BenchResult(
+        suite=suite.name,
+        model=method.model.info.name,
+        strategy=method.strategy,
+        protocol=suite.protocol,
+        isolation=isolation_of(each.isolation for each in results),
+        turns=scope.turns,
+        user=scope.user,
+        run=run,
+        notes=tuple(dict.fromkeys(filter(None, notes))),
+        **score(results, scope.samples),
+    )
+
+
+def _status(passed: int, judged: int) -> str:
+    return f"Attempts: {passed} of {judged} passed, {passed / judged:.1%}" if judged else "Attempts"

@@ -1,0 +1,216 @@
+"""Tools for an editor or an agent. A question pauses a solve, and its answer resumes it from the journal."""
+
+import re
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+
+from specloom.core.checks import FinalRun
+from specloom.core.digest import digest
+from specloom.core.draft import Candidate, Draft
+from specloom.core.errors import InputError, SpecloomError
+from specloom.core.ports import Choice, Question
+from specloom.core.task import Task
+from specloom.project.opening import alone
+from specloom.python.syntax import names_defined, parse_or_error
+from specloom.runtime.users import AbsentUser
+from specloom.solving.request import Order
+from specloom.solving.solve import Audience, fulfil
+from specloom.spec.answers import example_from
+from specloom.spec.requirement import cleaned, names_called, readable, with_examples
+from specloom.strategies.evidence.verdict import verdict
+from specloom.strategies.shared.verify import job_for
+from specloom.system.settings import Settings
+
+Result = dict[str, Any]
+ARGUMENTS = {
+    "-e": "`examples`",
+    "-o": "`output`",
+    "--into": "`into`",
+    "--tests": "`tests`",
+    "--name": "`name`",
+    "--force": "`force`",
+    "--allow-failing": "`allow_failing`",
+}
+
+
+class PausedError(SpecloomError):
+    def __init__(self, question: Choice | Question) -> None:
+        self.question = question
+
+
+class Client(AbsentUser):
+    """Holds the answer to the one question that the run paused on. The journal has the earlier ones."""
+
+    chooses = True
+
+    def __init__(self, answers: dict[str, str]) -> None:
+        self._answers = answers
+
+    def choose(self, choice: Choice) -> str:
+        return self._given(choice)
+
+    def answer(self, question: Question, ask: Callable[[str], str]) -> str:
+        return self._given(question) or question.suggestion
+
+    def _given(self, question: Choice | Question) -> str:
+        if question.text not in self._answers:
+            raise PausedError(question)
+        return self._answers.pop(question.text)
+
+
+class Tools:
+    def __init__(self, settings: Settings, folder: Path) -> None:
+        self._settings = settings
+        self._folder = folder.resolve()
+        self._paused: dict[str, tuple[Order, bool, Choice | Question]] = {}
+        # Two at once would share the cores, and might edit one file.
+        self._solving = threading.Lock()
+
+    def solve(
+        self,
+        requirement: str,
+        examples: Sequence[str] = (),
+        output: str | None = None,
+        into: str | None = None,
+        tests: str | None = None,
+        ask: bool = True,
+        force: bool = False,
+        allow_failing: bool = False,
+        name: str = "",
+    ) -> Result:
+        """Write a Python function and check it in a sandbox.
+
+        examples: such as "f(1) == 2" or "f(-1) raises ValueError". output: a new file to write. into: a file
+        of the project to add it to, or whose stub to fill. tests: a pytest file that specifies it.
+        force: replace what exists, and write unverified code. allow_failing: leave out even those
+        failing tests of the project that call the new code. name: the function to write, where it
+        isn't clear. With ask, the status may be "question": then call `answer`.
+        Otherwise it is "verified", "unverified" or "failed".
+        """
+        with _reported():
+            order = Order(
+                requirement,
+                tuple(examples),
+                self._inside(tests),
+                self._inside(output),
+                self._inside(into),
+                allow_failing,
+                self._folder,
+                name,
+            )
+            return self._go_on(order, force, Client({}) if ask else AbsentUser())
+
+    def answer(self, run: str, answer: str = "") -> Result:
+        """Answer the question that a run paused on, and go on with it.
+
+        answer: one of the options, any other Python value, or "raises ValueError". Empty skips the question.
+        """
+        with _reported():
+            if run not in self._paused:
+                raise InputError(f"No run {run!r} waits for an answer. Call solve again, which resumes it.")
+            order, force, question = self._paused[run]
+            if answer.strip() and isinstance(question, Choice):
+                example_from(question, answer)
+            del self._paused[run]
+            return self._go_on(order, force, Client({question.text: answer.strip()}))
+
+    def check(self, code: str, examples: Sequence[str]) -> Result:
+        """Run Python code against examples, such as "f(1) == 2", in a sandbox. No model is called."""
+        with _reported(), readable(), ExitStack() as stack:
+            if isinstance(fault := parse_or_error(code := cleaned(code)), SyntaxError):
+                raise InputError(f"The code doesn't parse: {fault}.")
+            if not (names := [name for name in names_called(examples) if name in names_defined(code)]):
+                raise InputError("Give at least one example that calls a function or class of the code.")
+            tasks = [
+                with_examples(
+                    Task(
+                        "",
+                        name=next((name for name in names_called([each]) if name in names), names[0]),
+                        preamble=code,
+                    ),
+                    [each],
+                )
+                for each in examples
+            ]
+            task = replace(
+                tasks[0], preamble="", examples=tuple(each for task in tasks for each in task.examples)
+            )
+            workspace, job = alone(task, self._settings, stack), job_for(task, code)
+            candidate = Candidate(code, code, results := workspace.sandbox.run(job))
+            if not candidate.failure:
+                (final,) = workspace.sandbox.run(replace(job, checks=(FinalRun(job.checks),)))
+                candidate = candidate.with_final(final)
+        passed = sum(result.passed for result in results)
+        rows = [
+            {
+                "text": example.text,
+                "passed": result.passed,
+                "outcome": result.outcome,
+                "detail": replace(result, test="").detail,
+            }
+            for example, result in zip(task.examples, results, strict=True)
+        ]
+        status, reason = verdict(Draft(task, candidates=(candidate,)))
+        return {
+            "status": status,
+            "reason": reason,
+            "examples": {"passed": passed, "total": len(rows), "results": rows},
+            "isolation": workspace.isolation,
+        }
+
+    def _inside(self, name: str | None) -> Path | None:
+        if name and not (self._folder / name).resolve().is_relative_to(self._folder):
+            raise InputError(
+                f"{name} is outside {self._folder}, where this server was started. Name a file inside it."
+            )
+        return self._folder / name if name else None
+
+    def _go_on(self, order: Order, force: bool, user: AbsentUser) -> Result:
+        try:
+            with self._solving:
+                solution = fulfil(order, self._settings, Audience(user, lambda question, diff: force))
+            notes = tuple(map(_in_arguments, solution.notes))
+            return replace(solution, reason=_in_arguments(solution.reason), notes=notes).to_json()
+        except PausedError as paused:
+            question, run = paused.question, digest(str(order))[:12]
+        self._paused[run] = (order, force, question)
+        if isinstance(question, Choice):
+            return {
+                "status": "question",
+                "run": run,
+                "question": f"What should {question.text} give?",
+                "options": question.options,
+            }
+        return {"status": "question", "run": run, "question": question.text, "options": [question.suggestion]}
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
+    """The SDK hides the message of any other exception from the client."""
+    try:
+        yield
+    except SpecloomError as error:
+        raise ToolError(_in_arguments(str(error))) from error
+
+
+def _in_arguments(message: str) -> str:
+    """Advice names flags, and a client has arguments."""
+    return re.sub(r"(?<!\S)--?[a-z-]+", lambda flag: ARGUMENTS.get(flag[0], flag[0]), message)
+
+
+def serve(settings: Settings) -> None:
+    server, tools = (
+        MCPServer("specloom", version=version("specloom"), log_level="WARNING"),
+        Tools(settings, Path.cwd()),
+    )
+    for tool in (tools.solve, tools.answer, tools.check):
+        server.add_tool(tool)
+    server.run()

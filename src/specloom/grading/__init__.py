@@ -1,0 +1,1 @@
+"""`grade` and `audit`: finished code against hidden tests."""

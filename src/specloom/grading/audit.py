@@ -1,0 +1,109 @@
+"""`audit`: which of a suite's problems can be passed at all."""
+
+import re
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from specloom.core.checks import LastPrint, Outcome
+from specloom.core.ports import Progress
+from specloom.grading.judge import Judge, Submission, Verdict, sandbox_for
+from specloom.grading.notes import MISSING_PACKAGE
+from specloom.sandbox.pool import usable_cores
+from specloom.suites.problem import Problem
+from specloom.suites.suite import Suite
+from specloom.system.settings import Settings
+from specloom.workers.threads import side_by_side
+
+NO_REFERENCE = "no reference"
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    group: str
+    # Why it can't be passed, if it can't.
+    reason: str = ""
+    references: int = 0
+    failed_references: tuple[str, ...] = ()
+
+
+def audit_suite(name: str | Path, settings: Settings, progress: Progress) -> dict[str, Any]:
+    workers = settings.workers or usable_cores()
+    with ExitStack() as stack:
+        suite = stack.enter_context(Suite(name, settings.protocol, progress))
+        sandbox = stack.enter_context(sandbox_for(suite, settings)(workers))
+        judge, ids = Judge(sandbox, settings.timeout), suite.select()
+        found: dict[str, Finding] = {}
+        for each in stack.enter_context(
+            closing(side_by_side(lambda one: _audit(suite[one], judge), ids, workers))
+        ):
+            found[each.id] = each
+            progress("Auditing", len(found), len(ids))
+    findings = [found[each] for each in ids]
+    groups = {each.group for each in findings}
+    broken: dict[str, dict[str, list[str]]] = {}
+    for each in findings:
+        if each.reason not in ("", NO_REFERENCE):
+            case = each.id.removeprefix(each.group).lstrip(":")
+            broken.setdefault(each.group, {}).setdefault(each.reason, []).append(case)
+    unchecked = list(dict.fromkeys(each.group for each in findings if each.reason == NO_REFERENCE))
+    references = sum(each.references for each in findings)
+    return {
+        "suite": suite.name,
+        "problems": len(groups),
+        "sound": len(groups - broken.keys() - {*unchecked}),
+        "broken": [{"id": group, "reason": _by_case(reasons)} for group, reasons in broken.items()],
+        "unchecked": unchecked,
+        "references": {
+            "passed": references - sum(len(each.failed_references) for each in findings),
+            "total": references,
+        },
+        "failed_references": [
+            {"id": each.id, "reason": reason}
+            for each in findings
+            if not each.reason
+            for reason in each.failed_references
+        ],
+        "isolation": sandbox.isolation,
+        "protocol": suite.protocol,
+    }
+
+
+def _by_case(reasons: dict[str, list[str]]) -> str:
+    return "; ".join(
+        f"case {', '.join(cases)}: {why}" if any(cases) else why for why, cases in reasons.items()
+    )
+
+
+def _audit(problem: Problem, judge: Judge) -> Finding:
+    tests = problem.turns[-1].tests
+    assert tests
+    if problem.flaw or not tests.checks:
+        return Finding(problem.id, problem.group, problem.flaw or "it has no test that can be run")
+    if problem.shape == "tree" and problem.references:
+        submissions = [Submission(turns=tuple(turn.reference or "" for turn in problem.turns))]
+    else:
+        submissions = [Submission(program) for program in problem.references]
+    if not submissions and isinstance(check := tests.checks[0], LastPrint):
+        # With no reference, all that can be tried is whether the expected value itself would match.
+        matches = judge.judge(problem, Submission(f"print({check.expected})")).passed
+        reason = f"the published rule never matches the expected {check.expected[:60]}"
+        return Finding(problem.id, problem.group, "" if matches else reason)
+    verdicts = [judge.judge(problem, submission) for submission in submissions]
+    failed = [
+        f"reference {number}: {_reason(verdict)}" if len(verdicts) > 1 else _reason(verdict)
+        for number, verdict in enumerate(verdicts, 1)
+        if not verdict.passed
+    ]
+    reason = NO_REFERENCE if not verdicts else failed[0] if len(failed) == len(verdicts) else ""
+    return Finding(problem.id, problem.group, reason, len(verdicts), tuple(failed))
+
+
+def _reason(verdict: Verdict) -> str:
+    if package := MISSING_PACKAGE.search(verdict.detail):
+        return f"it needs the package {package[1]}, which is missing (see --python)"
+    if verdict.outcome is Outcome.RAISED and (name := re.search(r"NameError: name '(\w+)'", verdict.detail)):
+        return f"the reference or its test uses {name[1]}, which the problem doesn't define"
+    return f"the reference's outcome is {verdict.outcome}: {verdict.detail}"

@@ -1,0 +1,211 @@
+"""`grade`: a file of samples against a suite. The whole file is checked first, and each program runs once."""
+
+import os
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, get_args
+
+from specloom.core.checks import Outcome
+from specloom.core.errors import InputError, SandboxError
+from specloom.core.ports import Progress, no_progress
+from specloom.grading import metrics, samples
+from specloom.grading.judge import Judge, Submission, Verdict, isolation_of, sandbox_for
+from specloom.grading.notes import notes_on, syntax_note
+from specloom.sandbox.pool import SandboxPool, usable_cores
+from specloom.suites import catalogue
+from specloom.suites.problem import Problem
+from specloom.suites.records import dumps, loads
+from specloom.suites.suite import Suite
+from specloom.system.files import check_writable, replacing, writing_to
+from specloom.system.settings import ProtocolName, Settings, load_settings
+from specloom.workers.threads import LOST, Crew, on_ray, ray_address, side_by_side
+
+ERRORS_IN_A_ROW = 50
+# On Ray, so that the next program has arrived by the time that one ends.
+THREADS_A_CORE = 4
+# JSON escapes a character in up to 12 bytes, and the verdict needs room too.
+MAX_ROW_BYTES = 13 * samples.MAX_SAMPLE_CHARACTERS
+# A program's number, and what it is judged on.
+Entry = tuple[int, Problem, Submission]
+
+
+@dataclass(frozen=True)
+class GradeResult:
+    suite: str
+    problems: int
+    samples: int
+    passed: int
+    pass_at: dict[int, float]
+    outcomes: dict[str, int]
+    isolation: str
+    protocol: str
+    seconds: float
+    notes: tuple[str, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **vars(self),
+            "pass_at": {str(k): score for k, score in self.pass_at.items()},
+            "notes": [*self.notes],
+        }
+
+
+def grade(
+    suite: str | Path,
+    samples: str | Path,
+    *,
+    k: int | Sequence[int] | None = None,
+    out: str | Path | None = None,
+    protocol: ProtocolName | None = None,
+    ray: str | bool = False,
+    **settings: Any,
+) -> GradeResult:
+    """Judge a file of samples. `out` gets each row back with `passed`, `outcome` and `detail`.
+
+    Other keywords are the command's settings, such as `workers=4`. Raises `SpecloomError`.
+    """
+    loaded = load_settings({**settings, "protocol": protocol})
+    if not isinstance(samples, str | os.PathLike):
+        raise InputError("samples is the path of a JSON Lines file. Write the rows to one first.")
+    ks = [k] if isinstance(k, int) else k
+    return grade_file(suite, Path(samples), ks, Path(out) if out else None, loaded, no_progress, ray)
+
+
+def grade_file(
+    name: str | Path,
+    path: Path,
+    ks: Sequence[int] | None,
+    out: Path | None,
+    settings: Settings,
+    progress: Progress,
+    ray: str | bool = False,
+) -> GradeResult:
+    started, address = time.monotonic(), ray_address(ray)
+    _check_samples_path(path)
+    with ExitStack() as stack:
+        suite = stack.enter_context(Suite(name, settings.protocol, progress))
+        with writing_to(Path(tempfile.gettempdir())):
+            sheet = samples.Sheet(path, suite, stack.enter_context(tempfile.TemporaryFile("w+")))
+        ks = _usable_ks(ks, sheet, path)
+        _check_out(out, path, suite.path)
+        crew = Crew(
+            partial(_start_judging, sandbox_for(suite, settings), settings.timeout), _lost, THREADS_A_CORE
+        )
+        if address:
+            judged = on_ray(crew, _entries(sheet, suite), settings.workers, address)
+        else:
+            workers = settings.workers or usable_cores()
+            judged = side_by_side(crew.start(workers, workers, stack), _entries(sheet, suite), workers)
+        verdicts = _collect(stack.enter_context(closing(judged)), len(sheet.problem_of_program), progress)
+        if out:
+            _write_rows(out, sheet, verdicts, suite.protocol)
+    outcomes = [verdicts[program].outcome for program in sheet.program_of_row]
+    problems = (sheet.problem_of_program[program] for program in sheet.program_of_row)
+    return GradeResult(
+        suite=suite.name,
+        problems=len(sheet.first_lines),
+        samples=len(outcomes),
+        passed=outcomes.count(Outcome.PASSED),
+        pass_at=metrics.pass_at_each(ks, metrics.tally(zip(problems, outcomes, strict=True))),
+        outcomes=metrics.count_outcomes(outcomes),
+        isolation=isolation_of(each.isolation for each in verdicts.values()),
+        protocol=suite.protocol,
+        seconds=round(time.monotonic() - started, 2),
+        notes=tuple(
+            filter(None, [suite.note, *notes_on(list(verdicts.values())), syntax_note(verdicts.values())])
+        ),
+    )
+
+
+def _usable_ks(ks: Sequence[int] | None, sheet: samples.Sheet, path: Path) -> Sequence[int]:
+    counts = Counter(sheet.problem_of_program[program] for program in sheet.program_of_row)
+    scarcest = min(counts, key=counts.__getitem__)
+    for k in ks or ():
+        if k < 1:
+            raise InputError(f"k can't be {k}. Use whole numbers from 1, as in -k 1,10.")
+        if k > counts[scarcest]:
+            raise InputError(
+                f"{path}, line {sheet.first_lines[scarcest]}: pass@{k} needs {k} samples of every problem,"
+                f" and {scarcest} has {counts[scarcest]}. Lower -k, or add samples."
+            )
+    return ks or [k for k in metrics.USUAL_KS if k <= counts[scarcest]]
+
+
+def _check_samples_path(path: Path) -> None:
+    if os.path.exists(path / "samples.jsonl"):
+        raise InputError(f"{path} is a folder. Name the file: {path / 'samples.jsonl'}")
+    if not os.path.exists(path) and str(path).lower() in (*catalogue.SOURCES, "starter"):
+        raise InputError(f"{path} is a suite, not a file of samples. The suite comes first.")
+
+
+def _check_out(out: Path | None, *inputs: Path) -> None:
+    """Before the grading, and only an earlier grading's output is replaced."""
+    if not out:
+        return
+    if os.path.exists(out) and (out.is_dir() or any(out.samefile(each) for each in inputs)):
+        raise InputError(f"--out {out} is a folder, or one of the inputs. Give the name of a new file.")
+    check_writable(out)
+    if out.exists():
+        with writing_to(out), out.open("rb") as file:
+            if not all(map(_is_graded_row, iter(partial(file.readline, MAX_ROW_BYTES), b""))):
+                raise InputError(
+                    f"--out {out} exists, and is not the output of specloom grade."
+                    " Delete it, or give another name."
+                )
+
+
+def _is_graded_row(line: bytes) -> bool:
+    """With all that `_write_rows` adds. Other graders write `passed` too."""
+    try:
+        row = loads(line.decode())
+    except (ValueError, RecursionError):
+        return not line.strip()
+    match row:
+        case {"task_id": _, "passed": bool(), "detail": str(), "isolation": str()}:
+            return row.get("outcome") in list(Outcome) and row.get("protocol") in get_args(ProtocolName)
+    return False
+
+
+def _entries(sheet: samples.Sheet, suite: Suite) -> Iterator[Entry]:
+    for program, row in sheet.programs():
+        problem = suite[sheet.problem_of_program[program]]
+        yield program, problem, samples.submission_of(row, problem)
+
+
+def _start_judging(
+    open_pool: Callable[[int], SandboxPool], seconds: float | None, cores: int, threads: int, stack: ExitStack
+) -> Callable[[Entry], tuple[int, Verdict]]:
+    judge = Judge(stack.enter_context(open_pool(cores)), seconds)
+    return lambda entry: (entry[0], judge.judge(entry[1], entry[2]))
+
+
+def _lost(entry: Entry) -> tuple[int, Verdict]:
+    return entry[0], Verdict(Outcome.ERROR, LOST)
+
+
+def _collect(judged: Iterable[tuple[int, Verdict]], total: int, progress: Progress) -> dict[int, Verdict]:
+    verdicts: dict[int, Verdict] = {}
+    failures = 0
+    for program, verdict in judged:
+        verdicts[program] = verdict
+        failures = failures + 1 if verdict.detail.startswith("The sandbox stopped") else 0
+        if failures >= ERRORS_IN_A_ROW:
+            raise SandboxError(f"{verdict.detail} It failed {failures} times in a row. Run specloom doctor.")
+        progress("Grading", len(verdicts), total)
+    return verdicts
+
+
+def _write_rows(out: Path, sheet: samples.Sheet, verdicts: dict[int, Verdict], protocol: str) -> None:
+    with replacing(out) as temporary, temporary.open("w", encoding="utf-8") as file:
+        for program, text in sheet.rows():
+            verdict = verdicts[program]
+            found = {"passed": verdict.passed, "outcome": verdict.outcome, "detail": verdict.detail}
+            turns = {"turn_outcomes": verdict.turn_outcomes} if verdict.turn_outcomes else {}
+            conditions = {"protocol": protocol, "isolation": verdict.isolation}
+            file.write(dumps({**loads(text), **found, **turns, **conditions}) + "\n")

@@ -1,0 +1,141 @@
+"""Frozen code against a problem's hidden tests."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from specloom.core.checks import Asserts, Job, Outcome
+from specloom.core.errors import SandboxError
+from specloom.python.tidy import assemble
+from specloom.sandbox.opening import open_sandbox
+from specloom.sandbox.pool import SandboxPool
+from specloom.suites.problem import Problem, Turn
+from specloom.suites.suite import Suite
+from specloom.system.settings import Settings
+
+# A test may always take this many times what the reference takes, however slow the machine.
+REFERENCE_FACTOR = 4
+LONGEST_REFERENCE_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A whole program, or for a tree the code of each turn."""
+
+    program: str = ""
+    turns: tuple[str, ...] | None = None
+    # Each turn was written on top of the reference's earlier turns, not its own.
+    on_reference: bool = False
+    truncated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    outcome: Outcome
+    detail: str = ""
+    # For a tree judged in turns.
+    turn_outcomes: tuple[Outcome, ...] = ()
+    # Of the dependencies that the judged turns name, how many really ran, and how many there are.
+    reused: tuple[int, int] = (0, 0)
+    isolation: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome is Outcome.PASSED
+
+
+def sandbox_for(suite: Suite, settings: Settings) -> Callable[[int], SandboxPool]:
+    """Opens a pool of a given size, here or on another machine."""
+    # Every MTPB program imports numpy.
+    return partial(
+        open_sandbox, settings, secrets=(suite.path,), preload=("numpy",) if suite.shapes == {"steps"} else ()
+    )
+
+
+class Judge:
+    def __init__(self, sandbox: SandboxPool, seconds: float | None = None, watch_calls: bool = False) -> None:
+        self._sandbox = sandbox
+        self._seconds = seconds
+        self._watch_calls = watch_calls
+        self._reference_seconds: dict[tuple[str, str], float] = {}
+
+    def judge(self, problem: Problem, submission: Submission) -> Verdict:
+        try:
+            if submission.turns is None:
+                verdict = self._judge_turn(problem, problem.turns[-1], submission.program)
+            else:
+                verdict = self._judge_turns(problem, submission.turns, submission.on_reference)
+        except SandboxError as error:
+            verdict = Verdict(Outcome.ERROR, str(error))
+        verdict = replace(verdict, isolation=self._sandbox.isolation)
+        if submission.truncated and verdict.outcome is Outcome.EMPTY:
+            return replace(
+                verdict, outcome=Outcome.TRUNCATED, detail="the reply was cut off at the output cap"
+            )
+        return verdict
+
+    def _judge_turns(self, problem: Problem, codes: tuple[str, ...], on_reference: bool) -> Verdict:
+        """Every turn is judged, even after a failure, for the final function's own accuracy."""
+        history = [turn.reference or "" for turn in problem.turns] if on_reference else codes
+        verdicts = [
+            self._judge_turn(problem, turn, assemble(*history[:index], code) if code.strip() else "")
+            for index, (turn, code) in enumerate(zip(problem.turns, codes, strict=True))
+        ]
+        failures = [
+            (turn, each) for turn, each in zip(problem.turns, verdicts, strict=True) if not each.passed
+        ]
+        failures.sort(key=lambda failure: failure[1].outcome is not Outcome.ERROR)
+        return Verdict(
+            failures[0][1].outcome if failures else Outcome.PASSED,
+            f"in {failures[0][0].name}: {failures[0][1].detail}" if failures else "",
+            tuple(each.outcome for each in verdicts),
+            (sum(each.reused[0] for each in verdicts), sum(each.reused[1] for each in verdicts)),
+        )
+
+    def _judge_turn(self, problem: Problem, turn: Turn, program: str) -> Verdict:
+        assert turn.tests
+        if not program.strip():
+            return Verdict(Outcome.EMPTY, "no code", reused=(0, len(turn.uses)))
+        if not turn.tests.checks and turn is problem.turns[-1]:
+            if problem.shape == "tree":
+                return Verdict(Outcome.WRONG, "none of its tests can be rebuilt, so nothing passes")
+            return Verdict(Outcome.ERROR, "the problem has no tests")
+        job = replace(
+            turn.tests,
+            program=program,
+            # A helper with no test must at least load.
+            checks=turn.tests.checks or (Asserts("pass"),),
+            seconds=self._seconds or turn.tests.seconds,
+            stop_at_failure=True,
+        )
+        results = self._sandbox.run(job)
+        if results[-1].outcome is Outcome.TIMEOUT:
+            scaled = round(REFERENCE_FACTOR * self._time_reference(problem, turn, job), 1)
+            results = self._sandbox.run(replace(job, seconds=scaled)) if scaled > job.seconds else results
+        last = results[-1]
+        return Verdict(last.outcome, "" if last.passed else last.detail, reused=self._reused(turn, job))
+
+    def _reused(self, turn: Turn, job: Job) -> tuple[int, int]:
+        """In a run of its own, since watching slows a program and must not change its verdict."""
+        if not (self._watch_calls and turn.uses):
+            return (0, 0)
+        called = {
+            name for result in self._sandbox.run(replace(job, observe="calls")) for name in result.called
+        }
+        return (len(called & {*turn.uses}), len(turn.uses))
+
+    def _time_reference(self, problem: Problem, turn: Turn, job: Job) -> float:
+        key = (problem.id, turn.name)
+        if key not in self._reference_seconds and problem.references:
+            results = self._sandbox.run(
+                replace(job, program=problem.references[0], seconds=LONGEST_REFERENCE_SECONDS)
+            )
+            self._reference_seconds[key] = (
+                max(each.cpu_seconds for each in results) if results[-1].passed else 0.0
+            )
+        return self._reference_seconds.get(key, 0.0)
+
+
+def isolation_of(isolations: Iterable[str]) -> str:
+    """Machines of a cluster, or the parts of a resumed run, may differ."""
+    return ", ".join(sorted(set(filter(None, isolations)))) or "unknown"

@@ -1,0 +1,32 @@
+"""What many verdicts have in common, where that points to the set-up rather than to the programs."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from specloom.core.checks import Outcome
+from specloom.grading.judge import Verdict
+
+MISSING_PACKAGE = re.compile(r"ModuleNotFoundError: No module named '(\w+)")
+
+
+def notes_on(verdicts: Sequence[Verdict]) -> Iterator[str]:
+    missing = Counter(found[1] for each in verdicts if (found := MISSING_PACKAGE.search(each.detail)))
+    if missing:
+        names = ", ".join(name for name, _ in missing.most_common(6))
+        yield f"Missing packages ({names}) failed {missing.total()} programs. --python picks the interpreter."
+    if errors := [each.detail for each in verdicts if each.outcome is Outcome.ERROR]:
+        yield f"{len(errors)} could not be judged, and are left out of the score. The first: {errors[0]}"
+
+
+def syntax_note(verdicts: Iterable[Verdict]) -> str:
+    """A file that was pasted or cut wrongly shows as one fault, over and over."""
+    causes = Counter(
+        re.sub(r" *\([^()]*line \d+\)", "", each.detail)
+        for each in verdicts
+        if each.outcome is Outcome.SYNTAX
+    )
+    if not causes:
+        return ""
+    ((cause, count),) = causes.most_common(1)
+    return f"The commonest reason not to compile, in {count} of {causes.total()}: {cause}"

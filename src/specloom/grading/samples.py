@@ -1,0 +1,112 @@
+"""The rows of a samples file, as human-eval and EvalPlus write them, and with `turns` for a tree."""
+
+import hashlib
+from array import array
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from specloom.core.errors import InputError
+from specloom.grading.judge import Submission
+from specloom.suites.problem import Problem
+from specloom.suites.records import Record, dumps, loads, read_records
+from specloom.suites.suite import Suite
+
+MAX_SAMPLE_CHARACTERS = 4 << 20
+
+
+class Sheet:
+    """The samples, waiting in a temporary file. Rows with the same problem and code share one program."""
+
+    def __init__(self, path: Path, suite: Suite, spool: IO[str]) -> None:
+        self._spool = spool
+        self.program_of_row = array("L")
+        self.problem_of_program: list[str] = []
+        self.first_lines: dict[str, int] = {}
+        known: dict[bytes, int] = {}
+        for line, row in read_records(path, MAX_SAMPLE_CHARACTERS):
+            identifier = problem_id(row, suite, f"{path}, line {line}")
+            check_code(row, identifier, suite, f"{path}, line {line}")
+            key = hashlib.blake2b(ascii([identifier, code_of(row)]).encode(), digest_size=16).digest()
+            self.program_of_row.append(known.setdefault(key, len(known)))
+            if len(known) > len(self.problem_of_program):
+                self.problem_of_program.append(identifier)
+            self.first_lines.setdefault(identifier, line)
+            spool.write(dumps(row) + "\n")
+        if not known:
+            raise InputError(
+                f"{path} holds no samples. Each line needs a task_id and a completion or solution."
+            )
+
+    def rows(self) -> Iterator[tuple[int, str]]:
+        self._spool.seek(0)
+        return zip(self.program_of_row, self._spool, strict=True)
+
+    def programs(self) -> Iterator[tuple[int, Record]]:
+        upcoming = 0
+        for program, text in self.rows():
+            if program == upcoming:
+                upcoming += 1
+                yield program, loads(text)
+
+
+def problem_id(row: Record, suite: Suite, place: str) -> str:
+    if row.get("task_id") is None:
+        raise InputError(
+            f"{place}: the sample has no task_id. Its keys are {', '.join(list(row)[:8]) or 'none'}."
+        )
+    given = row["task_id"]
+    given = int(given) if isinstance(given, float) and given.is_integer() else given
+    if found := suite.find(f"{given}:{row.get('case')}") or suite.find(given):
+        return found
+    if suite.find(f"{given}:0"):
+        raise InputError(f'{place}: {given} has several cases. Add "case" with the number of one, from 0.')
+    raise InputError(f"{place}: {suite.name} has no problem {str(given)[:100]!r}. {suite.hint()}")
+
+
+def check_code(row: Record, identifier: str, suite: Suite, place: str) -> None:
+    if (turns := row.get("turns")) is not None:
+        problem = suite[identifier]
+        if problem.shape != "tree":
+            raise InputError(
+                f'{place}: "turns" is only for trees of functions. Give the program as "solution".'
+            )
+        if not isinstance(turns, list) or [type(each) for each in turns] != [str] * len(problem.turns):
+            raise InputError(
+                f'{place}: "turns" must list the code of {identifier}\'s {len(problem.turns)} turns.'
+            )
+    elif not {"solution", "completion"} & row.keys():
+        raise InputError(f'{place}: the sample has no code. Give it as "completion" or "solution".')
+    elif not all(isinstance(row.get(key), str | None) for key in ("solution", "completion")):
+        raise InputError(f"{place}: the code must be one string. Put each sample on a line of its own.")
+
+
+def code_of(row: Record) -> list[object]:
+    """All of a row that its verdict depends on."""
+    return [row.get(key) for key in ("turns", "solution", "completion", "history", "truncated")]
+
+
+def submission_of(row: Record, problem: Problem) -> Submission:
+    truncated = row.get("truncated") is True
+    if row.get("turns") is not None:
+        return Submission(
+            turns=tuple(row["turns"]), on_reference=row.get("history") == "reference", truncated=truncated
+        )
+    if row.get("solution") is not None:
+        return Submission(row["solution"], truncated=truncated)
+    completion = row.get("completion") or ""
+    return Submission(problem.prompt + completion if completion.strip() else "", truncated=truncated)
+
+
+def row_for(problem: Problem, submission: Submission) -> Record:
+    """Has `completion` as well, for human-eval: after the stub, the program defines the function again."""
+    row: Record = {"task_id": problem.group, **({} if problem.case is None else {"case": problem.case})}
+    if submission.turns is not None:
+        row |= {"turns": list(submission.turns), "history": "reference" if submission.on_reference else "own"}
+    else:
+        # Such an import must come first in a file, so it can't follow the stub.
+        movable = "\n".join(
+            line for line in submission.program.split("\n") if not line.startswith("from __future__")
+        )
+        row |= {"solution": submission.program, "completion": f"\n{movable}"}
+    return row | ({"truncated": True} if submission.truncated else {})

@@ -1,1 +1,0 @@
-"""Suites, grading and `bench`. Hidden tests live here, above everything that a strategy can import."""

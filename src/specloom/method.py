@@ -1,0 +1,137 @@
+"""What `solve` and `bench` both set up from the settings: a cached model, the options and the stages."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from specloom import prompts
+from specloom.core.errors import InputError
+from specloom.core.exchange import ModelInfo
+from specloom.core.options import Options
+from specloom.core.ports import Model, Progress
+from specloom.models.cache import CachedModel, ReplyCache
+from specloom.models.engines.embedded import EmbeddedModel
+from specloom.models.registry import open_model, runs_here
+from specloom.strategies.built_in import stages_of
+from specloom.strategies.shared.asking import Stage
+from specloom.strategies.shared.running import escalating
+from specloom.system.settings import Settings, cache_home
+
+# These never ask for anything but code, so a model that can't chat can follow them.
+CODE_ONLY = ("direct", "best-of-n", "auto")
+
+
+@dataclass(frozen=True)
+class Method:
+    """A model and a way of using it."""
+
+    model: CachedModel
+    strategy: str
+    stages: Sequence[Stage]
+    options: Options
+    stronger_model: CachedModel | None = None
+    user_model: CachedModel | None = None
+
+    def load_ahead(self) -> None:
+        if isinstance(self.model.inner, EmbeddedModel):
+            self.model.inner.load_ahead()
+
+    def for_manifest(self) -> dict[str, Any]:
+        info = self.model.info
+        model = {"model": info.name, "server": info.server, "window": info.window}
+        model["prefill"] = True if info.continues_reply and not info.local else None
+        model["escalate"] = self.stronger_model.info.name if self.stronger_model else None
+        return {**model, "strategy": self.strategy, **vars(self.options), "prompts": prompts.fingerprint()}
+
+
+def connect(
+    model: str | Model, settings: Settings, attempts: int, progress: Progress, stack: ExitStack
+) -> CachedModel:
+    if isinstance(model, str):
+        prefill = settings.prefill and model not in (settings.escalate, settings.user_model)
+        model = open_model(model, _address_for(model, settings), settings.window, attempts, progress, prefill)
+        stack.callback(model.close)
+    if settings.no_cache:
+        return CachedModel(model, None)
+    cache = ReplyCache(cache_home() / "replies.sqlite")
+    stack.callback(cache.close)
+    return CachedModel(model, cache)
+
+
+def _address_for(model: str, settings: Settings) -> str | None:
+    """`base_url` belongs to the provider of the first model that is named and doesn't run here."""
+    named = (settings.model, settings.escalate, settings.user_model, model)
+    first = next((each for each in named if each and not runs_here(each)), "")
+    return settings.base_url if model.partition("/")[0].lower() == first.partition("/")[0].lower() else None
+
+
+def open_plain(
+    model: str | Model | None, settings: Settings, attempts: int, progress: Progress, stack: ExitStack
+) -> Method:
+    """For a command with no strategy, to which a configured budget or second model doesn't apply."""
+    unused = ("strategy", "escalate", "user_model", "max_calls", "max_tokens", "max_seconds")
+    plain = settings.model_copy(update=dict.fromkeys(unused))
+    return open_method(model, None, "direct", plain, attempts, progress, stack)
+
+
+def open_method(
+    model: str | Model | None,
+    strategy: str | Sequence[Stage] | None,
+    default: str,
+    settings: Settings,
+    attempts: int,
+    progress: Progress,
+    stack: ExitStack,
+) -> Method:
+    connected = connect(model or settings.model, settings, attempts, progress, stack)
+    options = _options(connected.info, settings)
+    if strategy and not isinstance(strategy, str):
+        stages = strategy
+        name = "custom:" + "+".join(getattr(stage, "__name__", type(stage).__name__) for stage in strategy)
+    else:
+        name = settings.strategy or default
+        stages = stages_of(name, options.skip)
+        if options.completion and name not in CODE_ONLY:
+            raise InputError(
+                f"{name} talks with the model, so it needs --prompting chat and a model that chats."
+            )
+    stronger, user_model = (
+        connect(each, settings, attempts, progress, stack) if each else None
+        for each in (settings.escalate, settings.user_model)
+    )
+    return Method(
+        connected, name, [escalating(stages)] if stronger else stages, options, stronger, user_model
+    )
+
+
+def _options(info: ModelInfo, settings: Settings) -> Options:
+    return Options(
+        temperature=settings.temperature or 0.0,
+        resample_temperature=settings.temperature or Options.resample_temperature,
+        rounds=settings.rounds,
+        skip=frozenset(settings.skip),
+        completion=_uses_completion(info, settings),
+        model_class=settings.model_class,
+        max_output=settings.max_output,
+        max_calls=settings.max_calls,
+        max_tokens=settings.max_tokens,
+        max_seconds=settings.max_seconds,
+    )
+
+
+def _uses_completion(info: ModelInfo, settings: Settings) -> bool:
+    if settings.prompting == "completion" and not info.continues_text:
+        raise InputError(f"{info.name} can't continue raw text. Leave out --prompting completion.")
+    if settings.prompting == "chat" and not info.chats:
+        raise InputError(f"{info.name} has no chat template. Use --prompting completion.")
+    return settings.prompting == "completion" or not info.chats
+
+
+def split_arguments(model: str | Model | None, strategy: str | Sequence[Stage] | None) -> dict[str, object]:
+    """A model or a strategy that is named is a setting like any other. An object is not."""
+    return {
+        name: value
+        for name, value in {"model": model, "strategy": strategy}.items()
+        if isinstance(value, str)
+    }

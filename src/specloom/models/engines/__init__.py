@@ -1,0 +1,1 @@
+"""Models that specloom runs itself, and their files."""

@@ -1,0 +1,125 @@
+"""A transformers model, for base checkpoints such as CodeGen's. It can also score text."""
+
+import threading
+from pathlib import Path
+from typing import Any
+
+from specloom.core.digest import digest
+from specloom.core.errors import InputError, ModelError, WindowError
+from specloom.core.exchange import ModelInfo, Reply, Request
+from specloom.replies.early_stop import useful_part
+
+
+class TransformersModel:
+    def __init__(self, name: str) -> None:
+        try:
+            import torch
+            import transformers
+        except ImportError as error:
+            raise InputError(
+                "hf/ models need the extra: pip install '.[hf]' in specloom's folder."
+            ) from error
+        transformers.logging.set_verbosity_error()
+        self._torch = torch
+        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        precision = "auto" if self._device == "cuda" else torch.float32
+        try:
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+            self._network = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=precision).to(
+                self._device
+            )
+        except (OSError, ValueError) as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(
+                f"transformers can't load {name}: {cause} Check the name or the folder."
+            ) from error
+        self._end = self._network.generation_config.eos_token_id or self._tokenizer.eos_token_id
+        # A checkpoint's own sampling defaults would change what a temperature means.
+        self._network.generation_config = transformers.GenerationConfig()
+        config = self._network.config
+        self._window = getattr(config, "max_position_embeddings", None) or 2048
+        stamps = [(file.name, file.stat().st_mtime_ns) for file in sorted(Path(name).glob("*"))]
+        self.info = ModelInfo(
+            f"hf/{name}",
+            server=f"transformers:{digest(getattr(config, '_commit_hash', None), stamps, self._device)[:16]}",
+            window=self._window,
+            continues_reply=True,
+            continues_text=True,
+            chats=bool(self._tokenizer.chat_template),
+            local=True,
+        )
+        # The seed is global, so one request runs at a time.
+        self._lock = threading.Lock()
+
+    def complete(self, request: Request) -> Reply:
+        with self._lock, self._torch.inference_mode():
+            prompt = self._encode(request)
+            length = prompt.shape[1]
+            if length >= self._window:
+                raise WindowError(
+                    f"The prompt has {length:,} tokens and {self.info.name} holds {self._window:,}."
+                )
+            sent: dict[str, Any] = {"max_new_tokens": min(request.max_tokens, self._window - length)}
+            if request.temperature:
+                sent |= {
+                    "do_sample": True,
+                    "temperature": request.temperature,
+                    "top_k": 0,
+                    "top_p": request.top_p,
+                }
+
+            def written(tokens: Any) -> str:
+                # Decoded with the prompt's last token, or a tokenizer may drop the leading space.
+                both, lead = (self._decode(tokens[0, length - 1 : end]) for end in (None, length))
+                return both[len(lead) :]
+
+            def finished(tokens: Any, scores: object, **_: object) -> Any:
+                text = written(tokens)
+                return self._torch.tensor([useful_part(text, request) != text], device=self._device)
+
+            self._torch.manual_seed(request.seed)
+            try:
+                tokens = self._network.generate(
+                    prompt,
+                    attention_mask=self._torch.ones_like(prompt),
+                    eos_token_id=self._end,
+                    stopping_criteria=[finished],
+                    **sent,
+                )
+            except RuntimeError as error:
+                raise ModelError(f"{self.info.name} failed: {error}") from error
+            text, count = written(tokens), tokens.shape[1] - length
+        kept = useful_part(text, request)
+        return Reply(
+            kept, length, count, truncated=kept == text and count == sent["max_new_tokens"], sent=sent
+        )
+
+    def surprise(self, before: str, text: str) -> tuple[float, int]:
+        """The negative log-likelihood of `text` given all that is `before` it, and its number of tokens."""
+        with self._lock, self._torch.inference_mode():
+            encoded = self._tokenizer(before + text, return_offsets_mapping=True)
+            tokens = self._torch.tensor(encoded["input_ids"][-self._window :], device=self._device)
+            count = min(len(tokens) - 1, sum(end > len(before) for _, end in encoded["offset_mapping"]))
+            logits = self._network(tokens[None]).logits[0, -count - 1 : -1].float()
+            return float(
+                self._torch.nn.functional.cross_entropy(logits, tokens[-count:], reduction="sum")
+            ), count
+
+    def close(self) -> None:
+        pass
+
+    def _encode(self, request: Request) -> Any:
+        text = request.prefix
+        if request.messages:
+            messages = list(map(vars, request.messages))
+            text = (
+                self._tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+                + text
+            )
+        encoded = self._tokenizer(text, return_tensors="pt", add_special_tokens=not request.messages)
+        return encoded["input_ids"].to(self._device)
+
+    def _decode(self, tokens: Any) -> str:
+        return str(
+            self._tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        )

@@ -1,0 +1,160 @@
+"""From a model's name to a GGUF file on this machine: choosing, downloading and converting, once."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock
+
+from specloom.core.digest import digest
+from specloom.core.errors import InputError, ModelRefusedError
+from specloom.core.ports import Progress
+from specloom.system.download import AccessDeniedError, DownloadError, download
+from specloom.system.files import replacing, write_text, writing_to
+
+if TYPE_CHECKING:
+    from huggingface_hub import ModelInfo as RepoInfo
+    from huggingface_hub.hf_api import RepoSibling
+
+DEFAULT_REPOS = ("Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
+# Most accurate first. Plain Q4_0 is left out: it measured no faster than Q4_K_M, and no better.
+QUANTISATIONS = ("q8_0", "q6_k", "q5_k_m", "q4_k_m")
+CHOICE_FORMAT = 1
+BY_HAND = "Check the network and run again to continue, or give --model a GGUF file."
+
+
+class NotServedError(InputError):
+    """The hub answered, and said no."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    repo: str
+    reason: str
+
+
+def choose_default(store: Path, progress: Progress) -> Choice:
+    """The first default that the hub serves. The choice is remembered, so that runs stay comparable."""
+    record = store / "default.json"
+    if record.exists():
+        saved = json.loads(record.read_bytes())
+        return Choice(saved["repo"], saved["reason"])
+    refused: list[str] = []
+    for repo in DEFAULT_REPOS:
+        try:
+            from_hub(repo, store, progress)
+        except NotServedError:
+            refused.append(repo)
+            continue
+        reason = f"the hub refused {', '.join(refused)}" if refused else "the first choice of default"
+        write_text(record, json.dumps({"format": CHOICE_FORMAT, "repo": repo, "reason": reason}))
+        return Choice(repo, reason)
+    raise ModelRefusedError(f"The hub refused {' and '.join(refused)}. Give --model a GGUF file or a server.")
+
+
+def stored_path(repo: str, store: Path) -> Path:
+    return store / f"{repo.replace('/', '--')}.gguf"
+
+
+def from_hub(repo: str, store: Path, progress: Progress) -> Path:
+    target = stored_path(repo, store)
+    if not target.exists():
+        info = _look_up(repo)
+        with _lock(target):
+            if not target.exists():
+                _build(info, target, progress)
+    return target
+
+
+def from_folder(folder: Path, store: Path, progress: Progress) -> Path:
+    if names := sorted(file.name for file in folder.glob("*.gguf")):
+        return folder / _best_gguf(names, str(folder))
+    stamps = [(file.name, file.stat().st_mtime_ns) for file in sorted(folder.iterdir())]
+    target = store / f"{folder.resolve().name}-{digest(str(folder.resolve()), stamps)[:12]}.gguf"
+    with _lock(target):
+        if not target.exists():
+            _convert(folder, str(folder), target, progress)
+    return target
+
+
+def _lock(target: Path) -> FileLock:
+    with writing_to(target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(target.with_suffix(".lock"))
+
+
+def _look_up(repo: str) -> "RepoInfo":
+    import httpx2
+    from huggingface_hub import HfApi, errors
+
+    try:
+        return HfApi().model_info(repo, files_metadata=True, timeout=30)
+    except errors.HFValidationError as error:
+        raise InputError(f"{repo!r} is neither a file, a folder nor a hub name like OWNER/MODEL.") from error
+    except errors.HfHubHTTPError as error:
+        status = error.response.status_code
+        if status not in (401, 403, 404):
+            raise ModelRefusedError(f"The hub answered {status} for {repo}. {BY_HAND}") from error
+        raise NotServedError(
+            f"The hub doesn't serve {repo} (it answered {status}). Check the name, or set HF_TOKEN."
+        ) from error
+    except (httpx2.HTTPError, errors.OfflineModeIsEnabled) as error:
+        raise ModelRefusedError(f"Can't reach the hub for {repo}: {error}. {BY_HAND}") from error
+
+
+def _build(info: "RepoInfo", target: Path, progress: Progress) -> None:
+    from specloom.models.engines.convert import check_convertible
+
+    files = {file.rfilename: file for file in info.siblings or () if "/" not in file.rfilename}
+    staging = target.parent / "downloads" / f"{target.stem}@{info.sha}"
+    if names := sorted(name for name in files if name.endswith(".gguf")):
+        _fetch(info, files[_best_gguf(names, info.id)], staging, progress).replace(target)
+    else:
+        for name in files:
+            if name.startswith(("config.json", "tokenizer", "chat_template", "special_tokens")):
+                _fetch(info, files[name], staging, progress)
+        check_convertible(staging, info.id)
+        for name in files:
+            if name.startswith("model") and name.endswith(".safetensors"):
+                _fetch(info, files[name], staging, progress)
+        _convert(staging, info.id, target, progress)
+    shutil.rmtree(staging, ignore_errors=True)
+
+
+def _best_gguf(names: list[str], source: str) -> str:
+    whole = [name for name in names if "-of-" not in name and "mmproj" not in name]
+    if not whole:
+        raise InputError(f"{source} holds only split GGUF files. Download them and give --model the first.")
+    return next((name for kind in QUANTISATIONS for name in whole if kind in name.lower()), whole[0])
+
+
+def _fetch(info: "RepoInfo", file: "RepoSibling", staging: Path, progress: Progress) -> Path:
+    from huggingface_hub import get_token, hf_hub_url
+
+    path = staging / file.rfilename
+    if not path.exists():
+        # huggingface_hub's own download starts again from the first byte after an interruption.
+        url = hf_hub_url(info.id, file.rfilename, revision=info.sha)
+        headers = {"Authorization": f"Bearer {token}"} if (token := get_token()) else {}
+        try:
+            download(url, path, file.lfs.sha256 if file.lfs else None, progress, headers)
+        except AccessDeniedError as error:
+            # The hub lists a gated model's files to anyone.
+            raise NotServedError(
+                f"Can't download {info.id}: {error}. Accept its terms on the hub, and set HF_TOKEN."
+            ) from error
+        except DownloadError as error:
+            raise ModelRefusedError(f"Can't download {info.id}: {error}. {BY_HAND}") from error
+    return path
+
+
+def _convert(folder: Path, name: str, target: Path, progress: Progress) -> None:
+    from specloom.models.engines.convert import check_convertible, convert
+
+    check_convertible(folder, name)
+    for abandoned in target.parent.glob(f".{target.name}.*.partial"):
+        abandoned.unlink()
+    with replacing(target) as temporary:
+        convert(folder, temporary, lambda done, total: progress("Converting to GGUF", done, total))

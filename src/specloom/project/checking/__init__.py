@@ -1,0 +1,1 @@
+"""Running a project's own tests before and after a change, and judging the difference."""

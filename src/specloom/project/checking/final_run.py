@@ -1,0 +1,190 @@
+"""The last word: the user's own pytest, on the very files that would be delivered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from specloom.core.checks import CheckResult, Outcome, Pytest
+from specloom.project.checking.flaky import past_flakiness
+from specloom.project.checking.guards import QUICK_SECONDS, Suite, limit_after
+from specloom.project.checking.judgement import Judgement, gravest, status_objections, unconfirmed
+from specloom.project.checking.variation import under_variations
+from specloom.project.layout import top_of
+from specloom.project.metadata import runs_doctests
+from specloom.project.pytest_runner import Files, Report, Runner, as_argument, in_background, listed
+
+MOST_FLAKY = 5
+NO_PYTEST = unconfirmed(
+    "the project's interpreter has no pytest, and is too old for specloom's. Install pytest there"
+)
+
+
+@dataclass(frozen=True)
+class FinalCheck:
+    runner: Runner
+    judgement: Judgement
+    suites: Sequence[Suite]
+    # The specification's file, before the change.
+    specified_before: Report
+
+    @property
+    def is_quick(self) -> bool:
+        """Enough to risk on a first program, before its specifying tests have run alone."""
+        return sum(suite.before.seconds for suite in self.suites) < QUICK_SECONDS
+
+    def run(self, code: str, files: Files, own_tests: Path | None, runs_doctest: bool) -> CheckResult:
+        """The suites run beside the examples. `runs_doctest`: the target's docstring holds examples."""
+        subject = self.judgement.subject
+        generated = [subject.relative(own_tests)] if own_tests else []
+        checks = (each.check for each in subject.task.examples)
+        required = [*generated, *(check.nodes[0] for check in checks if isinstance(check, Pytest))]
+        varied = in_background(lambda: self._examples_varied(code, files, generated, required, runs_doctest))
+        has_doctests = b">>>" in (subject.target.original if self.suites else files[subject.path])
+        are_guards = has_doctests and subject.module and not runs_doctest
+        doctests = in_background(lambda: self._doctests(files, {}, False) if are_guards else None)
+        runs = [self._suite_after(suite, files, required) for suite in self.suites]
+        found = [
+            *filter(None, [varied.result(), doctests.result()]),
+            *(each for _, objections in runs for each in objections),
+        ]
+        if any(report.lacks_pytest for report, _ in runs):
+            return NO_PYTEST
+        return gravest(found) or self._summary([report for report, _ in runs], generated)
+
+    def _suite_after(
+        self, suite: Suite, files: Files, required: list[str]
+    ) -> tuple[Report, list[CheckResult]]:
+        subject, watched = self.judgement.subject, self._watched(suite, required)
+
+        def objections(after: Report) -> list[CheckResult]:
+            collected = {name for case in after.cases.values() for name in (case.test, case.file)}
+            found = self.judgement.objections(suite.before, after, collected.intersection(required))
+            return found + status_objections(suite.before, after)
+
+        found = objections(after := suite.run(self.runner, subject, files, watched))
+        if 0 < len(found) <= MOST_FLAKY and all(each.test in after.cases for each in found):
+            failed = [after.cases[each.test] for each in found]
+            after = past_flakiness(
+                partial(suite.run, self.runner, subject, files), after, failed, watched, subject.name
+            )
+        return after, objections(after)
+
+    def _watched(self, suite: Suite, required: list[str]) -> list[str]:
+        """Tests that failed at the stub may fail now for a reason of their own, or for the new code's.
+
+        Watching is slow, and needless where the stub's own error has shown that the test calls it.
+        """
+        if not self.judgement.subject.is_unwritten:
+            return []
+        if suite.before.fault:
+            return [""]
+        return [
+            case.test
+            for case in suite.before.cases.values()
+            if case.is_bad
+            and case.test not in required
+            and (case.file == self.judgement.specification or not case.stopped_at_stub)
+        ]
+
+    def _examples_varied(
+        self, code: str, files: Files, generated: list[str], required: list[str], runs_doctest: bool
+    ) -> CheckResult | None:
+        def attempt(seed: int, zone: str | None) -> CheckResult | None:
+            environment = {"PYTHONHASHSEED": str(seed), **({} if zone is None else {"TZ": zone})}
+            failure = self._example_tests(files, generated, required, environment)
+            return failure or (self._doctests(files, environment, True) if runs_doctest else None)
+
+        return under_variations(code, attempt)
+
+    def _example_tests(
+        self, files: Files, generated: list[str], required: list[str], environment: dict[str, str]
+    ) -> CheckResult | None:
+        subject, before = self.judgement.subject, self.specified_before
+        if not (paths := [*generated, *filter(None, [self.judgement.specification])]):
+            return None
+        # Those that have nothing to do with the target are the suite's to judge, where it holds them.
+        unrelated = {
+            case.node
+            for case in before.cases.values()
+            if not (case.called or {case.test, case.file} & {*required})
+            and (
+                case.outcome == "unfinished" or (case.outcome == "passed" and self._is_in_a_suite(case.node))
+            )
+        }
+        plan = replace(
+            subject.plan_for(files),
+            required=generated,
+            watched=paths,
+            left_out=sorted(unrelated),
+            test_seconds=limit_after(before),
+        )
+        after = self.runner.run(files, plan, list(map(as_argument, paths)), environment)
+        related = replace(
+            before, cases={node: case for node, case in before.cases.items() if node not in unrelated}
+        )
+        return gravest(self.judgement.objections(related, after, required))
+
+    def _is_in_a_suite(self, node: str) -> bool:
+        return any(node in suite.before.cases for suite in self.suites)
+
+    def _doctests(self, files: Files, environment: dict[str, str], specifies: bool) -> CheckResult | None:
+        """Those of the changed file, even if the project's pytest doesn't run any.
+
+        `specifies`: the target's own must pass, whatever they did before.
+        """
+        subject = self.judgement.subject
+        file = subject.relative(subject.path)
+        own = f"{file}::{subject.module}.{subject.name}"
+
+        def run(files: Files) -> Report:
+            plan = replace(subject.plan_for(files), required=[file], watched=[file])
+            return self.runner.run(files, plan, ["--doctest-modules", as_argument(file)], environment)
+
+        after, required = run(files), [own] * specifies
+        has_failure = any(case.is_bad and case.node not in required for case in after.cases.values())
+        before = run(subject.before) if has_failure else Report()
+        # A doctest that the model made up counts only where the project would run it.
+        is_run = not self.suites and runs_doctests(top_of(subject.root))
+        cases = {
+            node: case
+            for node, case in after.cases.items()
+            if node in required
+            or (
+                (is_run or node in before.cases)
+                and not (node == own and subject.has_doctest and "NameError" in case.message)
+            )
+        }
+        before = replace(before, cases={node: case for node, case in before.cases.items() if node in cases})
+        failure = gravest(self.judgement.objections(before, replace(after, cases=cases), required))
+        # The sandbox forgives a spelling or a rounding that doctest doesn't.
+        return failure and replace(failure, conclusive=False)
+
+    def _summary(self, reports: Sequence[Report], generated: Sequence[str]) -> CheckResult:
+        subject = self.judgement.subject
+        before = [*(suite.before for suite in self.suites), self.specified_before]
+        cases = {node: case for report in (*before, *reports) for node, case in report.cases.items()}
+        ran = {node: case for report in reports for node, case in report.cases.items()}
+        examples = {each.label for each in subject.task.examples}
+        # A file that couldn't be collected before may have been now.
+        read = {case.file for case in ran.values() if case.file != case.node}
+        left = {
+            node: case
+            for node, case in cases.items()
+            if not examples & {case.test, case.file} and node not in read
+        }
+        count = sum(
+            case.outcome == "passed" and case.file not in generated
+            for node, case in ran.items()
+            if node in left
+        )
+        notes = self.judgement.notes(left)
+        notes += [
+            f"Not checked: the project's tests, since {report.fault}." for report in reports if report.fault
+        ]
+        if flaky := [test for report in reports for test in report.flaky]:
+            notes.append(f"Flaky, and passed in another run: {listed(flaky)}.")
+        if not count and subject.target.original:
+            notes.append(f"No other test of the project guards {subject.target.path} against this change.")
+        others = f"{count:,} other test{'s' * (count != 1)} of the project" if count else ""
+        return CheckResult(Outcome.PASSED, got=others, output="\n".join(notes))

@@ -1,0 +1,54 @@
+"""What a test's source says of the target, for tests that never got as far as calling it."""
+
+import ast
+from collections import defaultdict
+from functools import lru_cache
+
+from specloom.project.layout import is_test_file
+from specloom.project.pytest_runner import Case
+from specloom.project.subject import Subject
+from specloom.python.syntax import Function, module_of
+
+
+def mentions_target(case: Case, subject: Subject) -> bool:
+    """It names the target, or a function that does. A method's name alone says too little for that."""
+    name, names = subject.task.name, names_used_by(case, subject)
+    if name in names or subject.task.owner:
+        return name in names
+    texts = (
+        text for path, text in subject.snapshot.sources.items() if name in text and not is_test_file(path)
+    )
+    return any(name in _helpers_in(text).get(caller, ()) for text in texts for caller in names)
+
+
+def names_used_by(case: Case, subject: Subject) -> set[str]:
+    """With those that its file's helpers, fixtures and constants use, and its class's set-up."""
+    helpers, names = _helpers_in(subject.source_of(case.file)), set[str]()
+    waiting = [*_names_in(subject.definition_of(case)), "setUp", "setup_method"]
+    while waiting:
+        if (name := waiting.pop()) not in names:
+            names.add(name)
+            waiting += helpers.get(name, ())
+    return names
+
+
+@lru_cache(maxsize=256)
+def _helpers_in(text: str) -> dict[str, set[str]]:
+    helpers: dict[str, set[str]] = defaultdict(set)
+    for node in ast.walk(module := module_of(text)):
+        if isinstance(node, Function):
+            helpers[node.name] |= _names_in(node)
+        elif isinstance(node, ast.alias) and node.asname:
+            helpers[node.asname].add(node.name)
+    for node in module.body:
+        for target in node.targets if isinstance(node, ast.Assign) else ():
+            helpers[ast.unparse(target)] |= _names_in(node)
+    return helpers
+
+
+def _names_in(node: ast.AST | None) -> set[str]:
+    parts = ast.walk(node) if node else ()
+    return {
+        getattr(each, "id", "") or getattr(each, "attr", "") or getattr(each, "arg", "") or ""
+        for each in parts
+    }

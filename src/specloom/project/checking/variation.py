@@ -1,0 +1,61 @@
+"""Running examples again under another hash seed and time zone, since the user's next run may have either."""
+
+import ast
+import os
+import re
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from specloom.core.checks import CheckResult, Job, Outcome
+from specloom.python.syntax import module_of
+from specloom.sandbox.pool import SandboxPool
+
+# A set of two comes out in the same order under every other seed, so code with sets gets more of them.
+MOST_SEEDS, SECONDS_FOR_SEEDS = 8, 1.5
+# Each with its spelling for a machine that has no zone files.
+WEST, EAST = ("Pacific/Marquesas", "WEST+9:30"), ("Pacific/Chatham", "EAST-12:45")
+READS_THE_CLOCK = re.compile(r"timestamp|localtime|mktime|astimezone|ctime|strftime|\.now\(|\.today\(")
+# Runs with a hash seed and a time zone, and gives the first failure. No zone means the machine's.
+Attempt = Callable[[int, str | None], CheckResult | None]
+
+
+def examples_varied(pool: SandboxPool, job: Job, code: str) -> CheckResult | None:
+    def attempt(seed: int, zone: str | None) -> CheckResult | None:
+        return next((result for result in pool.run_afresh(job, seed, zone) if not result.passed), None)
+
+    return under_variations(code, attempt)
+
+
+def under_variations(code: str, attempt: Attempt) -> CheckResult | None:
+    own_zone, end = os.environ.get("TZ"), time.monotonic() + SECONDS_FOR_SEEDS
+    zones = [
+        name if os.path.exists(f"/usr/share/zoneinfo/{name}") else spelled
+        for name, spelled in ((EAST, WEST) if time.localtime().tm_gmtoff < 0 else (WEST, EAST))
+    ]
+    # One zone moves a morning to another date, and the other an evening.
+    fewest = len(zones) if READS_THE_CLOCK.search(code) else 1
+    for seed in range(1, 1 + (MOST_SEEDS if _may_use_hashes(code) else fewest)):
+        if failure := attempt(seed, zone := zones[(seed - 1) % len(zones)]):
+            if failure.outcome is Outcome.ERROR:
+                return failure
+            if plain := attempt(0, own_zone):
+                return plain
+            cause = (
+                f"With PYTHONHASHSEED={seed}, so the code depends on the order of a set, or on chance"
+                if attempt(seed, own_zone)
+                else f"With TZ={zone}, so the code depends on the local time zone"
+            )
+            return replace(failure, got=f"{failure.got}. {cause}", conclusive=False)
+        if seed >= fewest and time.monotonic() > end:
+            break
+    return None
+
+
+def _may_use_hashes(code: str) -> bool:
+    return any(
+        isinstance(node, ast.Set | ast.SetComp)
+        or getattr(node, "id", "") in ("set", "frozenset", "hash")
+        or (isinstance(node, ast.BinOp) and ".keys()" in code)
+        for node in ast.walk(module_of(code))
+    )

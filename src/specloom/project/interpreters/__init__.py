@@ -1,0 +1,1 @@
+"""Finding a project's interpreter, and starting sandbox workers under it."""

@@ -1,0 +1,104 @@
+"""Sandbox workers that run under a project's interpreter, alone or with a copy of the project."""
+
+import importlib.util
+import os
+import shutil
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from specloom.project.interpreters.discovery import Interpreter, find_interpreter
+from specloom.project.interpreters.siblings import needed_siblings
+from specloom.project.metadata import PYTEST_FILES
+from specloom.project.snapshot import Snapshot, parts_of, snapshot_of
+from specloom.sandbox.opening import open_sandbox
+from specloom.sandbox.pool import SandboxPool
+from specloom.sandbox.worker import Copy
+from specloom.system.settings import Settings
+
+# What test suites read of the system. None holds a secret.
+SYSTEM_FILES = (
+    *("/etc/passwd", "/etc/group", "/etc/hosts", "/etc/nsswitch.conf", "/etc/services", "/etc/protocols"),
+    *("/etc/os-release", "/etc/timezone", "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/fonts"),
+    *("/etc/alternatives", "/usr/libexec", "/usr/local/bin", "/proc/stat"),
+)
+# pytest and the linters read these in every folder above the project.
+SETTINGS_FILES = (*PYTEST_FILES, "ruff.toml", ".ruff.toml")
+PYTEST_PACKAGES = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
+# The user's variables that change what tests do. No other reaches the sandbox.
+PASSED_ON = (
+    *(
+        "PATH",
+        "CI",
+        "LANG",
+        "LANGUAGE",
+        "LC_ALL",
+        "LC_COLLATE",
+        "LC_CTYPE",
+        "LC_MONETARY",
+        "LC_NUMERIC",
+        "LC_TIME",
+    ),
+    *("PYTHONPATH", "PYTHONWARNINGS", "DJANGO_SETTINGS_MODULE", "DJANGO_CONFIGURATION"),
+    *("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD"),
+)
+
+
+def interpreter_sandbox(settings: Settings, root: Path) -> SandboxPool:
+    """With the project's packages, and none of its files."""
+    return _open(settings, find_interpreter(settings.python, root), 1, (), ())
+
+
+def open_project(
+    settings: Settings,
+    root: Path,
+    stack: ExitStack,
+    size: int,
+    top: Path | None = None,
+    needed: Sequence[Path] = (),
+    whole: Sequence[Path] | None = None,
+) -> tuple[Snapshot, SandboxPool]:
+    """A snapshot of `top`, which holds the project `root`, and workers that see it in its place."""
+    found = find_interpreter(settings.python, root)
+    environment = found.environment or found.python.parent.parent.resolve()
+    snapshots = [stack.enter_context(snapshot_of(top or root, needed, whole, environment))]
+    for each in snapshots:
+        for sibling in needed_siblings(environment, each.sources.values(), (one.root for one in snapshots)):
+            snapshots.append(stack.enter_context(snapshot_of(sibling, environment=environment)))
+    above = [str(folder / name) for folder in (root, *root.parents) for name in SETTINGS_FILES]
+    readable = [*SYSTEM_FILES, *filter(_is_plain_file, above), *lendable_pytest(), ruff_program(root)]
+    return snapshots[0], stack.enter_context(_open(settings, found, size, snapshots, readable))
+
+
+def _open(
+    settings: Settings, found: Interpreter, size: int, snapshots: Sequence[Snapshot], readable: Sequence[str]
+) -> SandboxPool:
+    return open_sandbox(
+        settings.model_copy(update={"python": found.python}),
+        size,
+        copies=tuple(
+            Copy(str(each.root), str(each.folder), tuple(map(str, each.linked))) for each in snapshots
+        ),
+        readable=(*readable, *map(str, parts_of(found.environment) if found.environment else ())),
+        environment=str(found.environment or ""),
+        time_zone=os.environ.get("TZ"),
+    )
+
+
+def _is_plain_file(path: str) -> bool:
+    return os.path.isfile(path) and not os.path.islink(path)
+
+
+def users_variables() -> tuple[tuple[str, str], ...]:
+    return tuple((name, os.environ[name]) for name in PASSED_ON if name in os.environ)
+
+
+def lendable_pytest() -> tuple[str, ...]:
+    specs = filter(None, map(importlib.util.find_spec, PYTEST_PACKAGES))
+    return tuple(str(next(iter(spec.submodule_search_locations or [str(spec.origin)]))) for spec in specs)
+
+
+def ruff_program(root: Path) -> str:
+    """Many keep ruff outside their environments. A clone's own could be a link to any file."""
+    found = shutil.which("ruff")
+    return os.path.realpath(found) if found and not Path(found).absolute().is_relative_to(root) else ""

@@ -1,0 +1,217 @@
+"""Running the user's own pytest in the sandbox, and reading what our plug-in reports."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from specloom.core.checks import CheckResult, Job, Outcome, Place, PytestCommand
+from specloom.project.interpreters.workers import lendable_pytest
+from specloom.sandbox.pool import SandboxPool
+
+# Added to the project's own. They change how much is run and printed, never a test's result.
+OPTIONS = ("-q", "--tb=native", "--color=no", "--maxfail=0", "--continue-on-collection-errors")
+PASSED, TESTS_FAILED, NO_TESTS = 0, 1, 5
+LONGEST_RUN, LONGEST_TEST = 3600.0, 60.0
+MOST_RESTARTS = 5
+# What a test or an import meets when it calls code that is not written yet.
+STUB_ERROR = NotImplementedError.__name__
+T = TypeVar("T")
+Files = Mapping[Path, bytes]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Tests and files are named from `root`. A list holds files, tests, single cases, or "" for all."""
+
+    root: str = "."
+    only: Sequence[str] = ()
+    left_out: Sequence[str] = ()
+    # Run even where the project's settings deselect them.
+    required: Sequence[str] = ()
+    # These can't reach the change, so they run only while `quick_seconds` last.
+    distant: Sequence[str] = ()
+    quick_seconds: float = 0.0
+    test_seconds: float = LONGEST_TEST
+    # For these, the report says which `definitions` of `file` were called. Each has its first and last line.
+    watched: Sequence[str] = ()
+    file: str = ""
+    definitions: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    target: str = ""
+    package: str = ""
+    observe: str = ""
+
+
+@dataclass(frozen=True)
+class Case:
+    """One test with its parameters, or a file that couldn't be collected."""
+
+    node: str
+    outcome: Literal["passed", "failed", "skipped", "omitted", "unfinished"]
+    message: str = ""
+    seconds: float = 0.0
+    called: Sequence[str] = ()
+    cheated: bool = False
+    # A trace, or the lines that ran.
+    observed: str | Sequence[str] = ""
+
+    @property
+    def test(self) -> str:
+        return self.node.partition("[")[0] if "::" in self.node else self.node
+
+    @property
+    def file(self) -> str:
+        return self.node.partition("::")[0]
+
+    @property
+    def is_bad(self) -> bool:
+        return self.outcome in ("failed", "unfinished")
+
+    @property
+    def stopped_at_stub(self) -> bool:
+        return STUB_ERROR in self.message
+
+    @property
+    def as_failure(self) -> CheckResult:
+        message = self.message or f"it was {self.outcome}"
+        is_assert = message.startswith(("assert", "AssertionError", "Failed")) or "; Got" in message
+        seen = self.observed
+        observed: dict[str, Any] = {"trace": seen} if isinstance(seen, str) else {"called": tuple(seen)}
+        return CheckResult(Outcome.WRONG if is_assert else Outcome.RAISED, self.node, got=message, **observed)
+
+
+@dataclass(frozen=True)
+class Report:
+    cases: Mapping[str, Case] = field(default_factory=dict)
+    # Why the report is not complete.
+    fault: str = ""
+    status: int | None = None
+    # The end of what pytest printed.
+    output: str = ""
+    # Where pytest finds the plan's package.
+    origins: Sequence[str] = ()
+    is_lent: bool = False
+    recorded: Sequence[str] = ()
+    seconds: float = 0.0
+    flaky: Sequence[str] = ()
+
+    @property
+    def lacks_pytest(self) -> bool:
+        """Ours is too new for the interpreter."""
+        return self.is_lent and self.status == TESTS_FAILED and bool(self.fault) and not self.cases
+
+    @property
+    def last_words(self) -> str:
+        lines = [" ".join(line.strip("=!_^~ ").split()) for line in self.output.splitlines()]
+        return "; ".join(list(filter(None, lines))[-3:])[-400:]
+
+
+@dataclass(frozen=True)
+class Runner:
+    sandbox: SandboxPool
+    place: Place
+    # For PYTHONPATH, where the project isn't installed.
+    import_from: tuple[str, ...] = ()
+
+    def run(
+        self,
+        files: Files,
+        plan: Plan,
+        arguments: Sequence[str] = (),
+        environment: Mapping[str, str] | None = None,
+        seconds: float = LONGEST_RUN,
+    ) -> Report:
+        """In the folder `plan.root` leads back from."""
+        command = PytestCommand(
+            (*OPTIONS, *arguments),
+            json.dumps(vars(plan)),
+            seconds,
+            tuple((environment or {}).items()),
+            self.import_from,
+            lendable_pytest(),
+        )
+        place, started = with_files(self.place, files), time.monotonic()
+        (result,) = self.sandbox.run(Job("", (command,), seconds=LONGEST_RUN * 64, place=place))
+        if not result.passed:
+            return Report(fault=f"pytest was stopped: {result.detail}")
+        try:
+            return replace(_report(*json.loads(result.output)), seconds=time.monotonic() - started)
+        except (ValueError, TypeError, KeyError):
+            return Report(fault="a test wrote over pytest's report")
+
+    def run_past_crashes(
+        self, files: Files, plan: Plan, arguments: Sequence[str] = (), seconds: float = LONGEST_RUN
+    ) -> Report:
+        """A test that hangs or ends pytest costs only itself."""
+        cases: dict[str, Case] = {}
+        for _ in range(MOST_RESTARTS):
+            done = [node for node in cases if "::" in node]
+            report = self.run(
+                files, replace(plan, left_out=[*plan.left_out, *done]), arguments, None, seconds
+            )
+            cases |= report.cases
+            if seconds < LONGEST_RUN or not any(
+                each.outcome == "unfinished" for each in report.cases.values()
+            ):
+                break
+        return replace(report, cases=cases)
+
+    def at(self, folder: Path) -> "Runner":
+        return replace(self, place=replace(self.place, folder=str(folder)))
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Nothing waits for it after Ctrl-C: closing the sandbox ends it."""
+    thread = ThreadPoolExecutor(1)
+    future = thread.submit(work)
+    thread.shutdown(wait=False)
+    return future
+
+
+def with_files(place: Place, files: Files) -> Place:
+    return replace(
+        place, files=tuple((os.fspath(path), data.decode("latin-1")) for path, data in files.items())
+    )
+
+
+def as_argument(file: str) -> str:
+    """pytest would take a name that begins with a hyphen for an option."""
+    return os.path.join(".", file)
+
+
+def _report(status: int | None, lines: Iterable[str], output: str) -> Report:
+    events = [json.loads(line) for line in lines]
+    kinds = [event.pop("event") for event in events]
+    cases: dict[str, Case] = {}
+    expected, origins, recorded = set(), [], []
+    for kind, event in zip(kinds, events, strict=True):
+        node = event.get("node", "")
+        if kind == "started":
+            cases[node] = Case(node, "unfinished", "pytest ended in the middle of it")
+        elif kind == "hung":
+            cases[node] = Case(node, "unfinished", "it didn't finish in time")
+        elif kind == "ended":
+            cases[node] = Case(**event)
+        elif kind == "collected":
+            expected.update(event["nodes"])
+            origins = event["origins"]
+        elif kind == "finished":
+            recorded += event["recorded"]
+    report = Report(cases, "", status, output, origins, "lent" in kinds, recorded)
+    if status is None:
+        return replace(report, fault="pytest didn't finish in time")
+    if status not in (PASSED, TESTS_FAILED, NO_TESTS) or not {"collected", "finished"} <= {*kinds}:
+        return replace(
+            report, fault=f"pytest ended with status {status} and no full report ({report.last_words})"
+        )
+    if missing := sorted(expected - cases.keys()):
+        return replace(report, fault=f"pytest never ran {missing[0]}")
+    return report
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")

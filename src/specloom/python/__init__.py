@@ -1,0 +1,1 @@
+"""Python's syntax, read and edited as text. Nothing here runs code."""

@@ -1,0 +1,1 @@
+"""Putting new code into an existing file, without changing any other byte."""

@@ -1,0 +1,112 @@
+"""A reply as stretches of Python statements, with its reasoning, prose and fences taken away."""
+
+import html
+import re
+import textwrap
+from dataclasses import dataclass
+from functools import cached_property
+
+from specloom.python.indents import leading, unindented
+from specloom.python.statements import CODE_START, MAX_PARSES, Statement, statements_in
+from specloom.python.syntax import (
+    LONGEST_CHAIN,
+    is_too_deep,
+    parse,
+    unix_newlines,
+)
+
+FENCE = re.compile(r"^[ \t]*(?:`{3,}|~{3,})[ \t]*([\w+.-]*)[^`\n]*$|^\[/?PYTHON\]$", re.MULTILINE)
+# A fence that shares its line with prose before it, or with the last line of code.
+GLUED_FENCE = re.compile(r"(?<=[^\s`'\"])[ \t]*(```(?:python3?|py)?)[ \t]*$", re.MULTILINE)
+PYTHON_LABEL = re.compile(r"|i?py.*|text|plaintext|code|u?diff|patch")
+INDENTED_DEFINITION = re.compile(r"^([ \t]+)(?:def|class|import|from) .*\n(?:\1.*\n|[ \t]*\n)*", re.MULTILINE)
+ENTITY = r"&(?:lt|gt|amp|quot|apos|#\d+|#x[\da-fA-F]+);"
+# Strings and comments are matched only to be passed over.
+ENTITY_IN_CODE = re.compile(
+    rf"({ENTITY})|#.*|(\"\"\"|''')(?s:.*?)(?:\2|\Z)|([\"'])(?:\\.|[^\\\n])*?(?:\3|$)", re.MULTILINE
+)
+THINK_END = "</think>"
+
+
+@dataclass(frozen=True)
+class Segment:
+    text: str
+    fenced: bool
+    # Nothing follows it, so a cut reply may have ended inside it.
+    open_ended: bool
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        """What is too deep counts as broken, so that nothing later walks it."""
+        return [
+            Statement(each.text, None) if len(each.text) > LONGEST_CHAIN and is_too_deep(each.text) else each
+            for each in self._parsed()
+        ]
+
+    def _parsed(self) -> list[Statement]:
+        found = statements_in(self.text if parse(self.text) else unindented(self.text))
+        if self.fenced or any(
+            re.match(r"(?:async )?def |class |@", each.text) or each.node for each in found
+        ):
+            return found
+        # Markdown's other kind of code block: indented, between lines of prose.
+        block = INDENTED_DEFINITION.search(f"{self.text}\n")
+        return statements_in(textwrap.dedent(block[0])) if block else found
+
+
+def segments_of(reply: str) -> list[Segment]:
+    reply = unix_newlines(reply)
+    segments = _split(reply)
+    if THINK_END not in reply:
+        return [] if reply.lstrip().startswith("<think>") else segments
+    # A tag in code that parses can only be in a string or a comment.
+    quoted = [segment.text for segment in segments if THINK_END in segment.text and parse(segment.text)]
+    hidden = reply
+    for code in quoted:
+        hidden = hidden.replace(code, " " * len(code))
+    tags = list(re.finditer(f"(?<!['\"]){THINK_END}(?!['\"])", hidden))
+    return _split(reply[tags[-1].end() :]) if tags else segments
+
+
+def without_reasoning(reply: str) -> str:
+    """For replies that are prose."""
+    answer = unix_newlines(reply).rpartition(THINK_END)[2].strip()
+    return "" if answer.startswith("<think>") else answer
+
+
+def _split(reply: str) -> list[Segment]:
+    reply = GLUED_FENCE.sub(lambda glued: _unglued(reply, glued), reply)
+    segments: list[Segment] = []
+    start, inside, label, margin = 0, False, "", ""
+    for fence in FENCE.finditer(reply):
+        text = reply[start : fence.start()]
+        if len(segments) < MAX_PARSES and _ends_inside_string(text, reply[fence.end() :]):
+            continue
+        if PYTHON_LABEL.fullmatch(label):
+            segments.append(Segment(_as_meant(text, margin), inside, open_ended=False))
+        label = (fence[1] or "").lower()
+        start, inside = fence.end(), bool(label) or not inside
+        margin = leading(fence[0]) if inside else ""
+    if PYTHON_LABEL.fullmatch(label):
+        segments.append(Segment(_as_meant(reply[start:], margin), inside, open_ended=True))
+    return [segment for segment in segments if segment.text.strip()][-MAX_PARSES:]
+
+
+def _as_meant(text: str, fence_margin: str) -> str:
+    """Without the margin that Markdown gave it, and the escapes that HTML did."""
+    if all(line.startswith(fence_margin) for line in text.split("\n") if line.strip()):
+        text = "\n".join(line.removeprefix(fence_margin) for line in text.split("\n"))
+    # Whether it parses can't tell: `a &gt; b` does, as two statements.
+    if "&" in text and any(found[1] for found in ENTITY_IN_CODE.finditer(text)):
+        return re.sub(ENTITY, lambda entity: html.unescape(entity[0]), text)
+    return text
+
+
+def _unglued(reply: str, glued: re.Match[str]) -> str:
+    line = reply[reply.rfind("\n", 0, glued.start()) + 1 : glued.start()]
+    return glued[0] if "#" in line else f"\n{glued[1]}"
+
+
+def _ends_inside_string(text: str, rest: str) -> bool:
+    is_code = any(CODE_START.match(line.lstrip()) for line in text.split("\n"))
+    return is_code and any(text.count(quotes) % 2 and rest.count(quotes) % 2 for quotes in ('"""', "'''"))

@@ -1,0 +1,1 @@
+"""What a strategy runs in: its context, budget and journal."""

@@ -1,0 +1,265 @@
+"""Every effect of a strategy passes through here, is charged to its budget, and is journaled.
+
+Stages are deterministic, so an attempt resumes by running again: effects that the journal holds
+are answered from it, and only the rest happen.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from specloom.core.checks import CheckResult, Job
+from specloom.core.digest import digest, seed_for
+from specloom.core.errors import WindowError
+from specloom.core.events import Asked, Cancelled, Consulted, Event, Noted, Posed, Ran, RunPurpose, Topic
+from specloom.core.exchange import Message, ModelInfo, Reply, Request
+from specloom.core.options import Options
+from specloom.core.ports import (
+    CachingModel,
+    Choice,
+    Progress,
+    Question,
+    Sandbox,
+    User,
+    Watch,
+    no_progress,
+)
+from specloom.core.task import Task
+from specloom.runtime.budget import Budget, BudgetSpentError
+from specloom.runtime.prefetch import Batch, Flight
+
+# New tokens that a task may spend after its first try, where the user set no budget.
+LOCAL_ALLOWANCE = 1_100
+HOSTED_ALLOWANCE = 30_000
+SEARCH_SECONDS = 1.0
+# How many batches of samples may be drawn while a long one ahead of them is still being written.
+BATCHES_AHEAD = 3
+
+
+@dataclass(frozen=True)
+class Ports:
+    model: CachingModel
+    sandbox: Sandbox
+    user: User
+    user_model: CachingModel | None = None
+    stronger_model: CachingModel | None = None
+    # Shown each reply as it is written.
+    watch: Watch | None = None
+
+
+class Context:
+    def __init__(
+        self,
+        ports: Ports,
+        options: Options,
+        record: Callable[[Event], None],
+        past: Iterable[Event] = (),
+        sample: int = 0,
+        progress: Progress = no_progress,
+    ) -> None:
+        self.options = options
+        self.notes: list[Noted] = []
+        self.warnings: list[str] = []
+        # What the user really said, which a strategy can't claim for them.
+        self.choices: list[tuple[Choice, str]] = []
+        self._budget = Budget(options)
+        self.cost = self._budget.cost
+        self._ports = ports
+        self._model = ports.model
+        self._record = record
+        self._journal = {event.key: event for event in past}
+        self._sample = sample
+        self._progress = progress
+        self._occurrences: Counter[str] = Counter()
+        self._batch = Batch(ports.model)
+
+    @property
+    def model(self) -> ModelInfo:
+        return self._model.info
+
+    @property
+    def attended(self) -> bool:
+        return self._ports.user.chooses
+
+    def ask(self, request: Request, purpose: str = "ask") -> Reply:
+        """One sample from the model. Raises `BudgetSpentError` where the budget doesn't allow it."""
+        request = self._seeded(request, self._count(request))
+        request = replace(request, max_tokens=self._budget.output_cap(request))
+        self._progress(purpose, self.cost.calls, None)
+        reply = self._reply(self._model, request, purpose, by_user=False)
+        self._budget.charge(request, reply)
+        self.warnings += [warning for warning in reply.warnings if warning not in self.warnings]
+        return reply
+
+    def ask_each(self, requests: Sequence[Request], purpose: str = "ask") -> Generator[Reply, None, None]:
+        """The replies in order, so batching changes no result. Closing this cancels those drawn ahead."""
+        self._batch = Batch(self._model)
+        reach = self.model.batch * BATCHES_AHEAD if self.model.batch > 1 else 0
+        try:
+            for index, request in enumerate(requests):
+                self._start_ahead(requests[index : index + reach])
+                yield self.ask(request, purpose)
+        finally:
+            self._cancel_flights()
+
+    def run(self, job: Job, purpose: RunPurpose = "check") -> tuple[CheckResult, ...]:
+        """Run code in the sandbox. An identical job runs once."""
+        return self._ran(digest(job), job.program, purpose, lambda: self._ports.sandbox.run(job))
+
+    def search(self, program: str, jobs: Sequence[Job]) -> int | None:
+        """The first of `program`'s variants to pass, if one does before the search's time is up."""
+
+        def try_each() -> tuple[CheckResult, ...]:
+            tried: list[CheckResult] = []
+            for job in jobs:
+                results = self._ports.sandbox.run(job)
+                tried.append(
+                    CheckResult(results[-1].outcome, cpu_seconds=sum(each.cpu_seconds for each in results))
+                )
+                if tried[-1].passed or sum(each.cpu_seconds for each in tried) > SEARCH_SECONDS:
+                    break
+            return tuple(tried)
+
+        results = self._ran(digest(jobs), program, "search", try_each) if jobs else ()
+        return len(results) - 1 if results and results[-1].passed else None
+
+    def review(self, specification: str) -> str:
+        return self._consult(
+            specification, lambda: self._ports.user.review(specification, self._ask_for_user)
+        )
+
+    def answer(self, question: Question) -> str:
+        return self._consult(question.text, lambda: self._ports.user.answer(question, self._ask_for_user))
+
+    def revisit(self, specification: str) -> str:
+        return self._consult(specification, lambda: self._ports.user.revisit(specification))
+
+    def choose(self, choice: Choice) -> str:
+        self.choices.append((choice, self._consult(choice.text, lambda: self._ports.user.choose(choice))))
+        return self.choices[-1][1]
+
+    def pose(self, task: Task) -> None:
+        parts = [(part.name, part.statement, part.uses) for part in task.parts]
+        for name, text, uses in [*parts, (task.name, task.in_words, task.uses)]:
+            if (key := digest("posed", name, text, uses)) not in self._journal:
+                self._append(Posed(key, name, text, uses))
+
+    def fall_back(self, stage: str, reason: str) -> None:
+        self.note("fallback", stage, reason)
+
+    def note(self, topic: Topic, stage: str, text: str) -> None:
+        note = Noted(digest(topic, stage, text, len(self.notes)), topic, stage, text)
+        self.notes.append(note)
+        if note.key not in self._journal:
+            self._append(note)
+
+    @contextmanager
+    def while_affordable(self, stage: str, share: float = 1.0) -> Iterator[None]:
+        """Leave the block, on record, once `share` of the budget is spent or a prompt outgrows the window."""
+        outer, self._budget.share = self._budget.share, min(self._budget.share, share)
+        try:
+            yield
+        except BudgetSpentError as spent:
+            self.note("budget", stage, str(spent))
+        except WindowError:
+            self.fall_back(stage, "the prompt outgrew the model's window")
+        finally:
+            self._budget.share = outer
+
+    @contextmanager
+    def within_allowance(self) -> Iterator[None]:
+        """Bounds what would go on for ever, unless the user's own budget does."""
+        outer = self._budget.allowance
+        if not self._budget.is_set:
+            allowance = LOCAL_ALLOWANCE if self.model.local else HOSTED_ALLOWANCE
+            self._budget.allowance = min(outer, self.cost.new_tokens + allowance)
+        try:
+            yield
+        finally:
+            self._budget.allowance = outer
+
+    @contextmanager
+    def escalated(self) -> Iterator[None]:
+        assert self._ports.stronger_model
+        options, self._model = self.options, self._ports.stronger_model
+        self.options = replace(options, completion=not self.model.chats, model_class=None)
+        try:
+            yield
+        finally:
+            self.options, self._model = options, self._ports.model
+
+    def _count(self, effect: object) -> int:
+        key = digest(effect, self._model is self._ports.model)
+        self._occurrences[key] += 1
+        return self._occurrences[key] - 1
+
+    def _seeded(self, request: Request, occurrence: int) -> Request:
+        if occurrence and not request.temperature:
+            # The same greedy request would only bring the same reply.
+            request = replace(request, temperature=self.options.resample_temperature)
+        return replace(request, seed=seed_for(request, self._sample, occurrence))
+
+    def _append(self, event: Event) -> None:
+        self._journal[event.key] = event
+        self._record(event)
+
+    def _ran(
+        self, key: str, program: str, purpose: RunPurpose, run: Callable[[], tuple[CheckResult, ...]]
+    ) -> tuple[CheckResult, ...]:
+        if not isinstance(event := self._journal.get(key), Ran):
+            self._append(event := Ran(key, program, run(), purpose))
+        self.cost.seconds += sum(result.cpu_seconds for result in event.results)
+        return event.results
+
+    def _key(self, request: Request, by_user: bool = False) -> str:
+        return digest(request, by_user if self._model is self._ports.model else "escalated")
+
+    def _start_ahead(self, requests: Sequence[Request]) -> None:
+        if len(requests) < 2 and not self._batch.has_begun:
+            return
+        counts = self._occurrences.copy()
+        seeded = [self._seeded(request, self._count(request)) for request in requests]
+        self._occurrences = counts
+        # A replay must not start requests that the first run may never have needed.
+        if self._key(seeded[0]) in self._journal or (
+            self._model.holds(seeded[0]) and not self._batch.has_begun
+        ):
+            return
+        while seeded and not self._budget.covers(seeded):
+            seeded.pop()
+        self._batch.expect(seeded, self._budget.allowance - self.cost.new_tokens)
+
+    def _cancel_flights(self) -> None:
+        if flights := self._batch.cancel():
+            key = digest("cancelled", len(self._journal))
+            self._append(Cancelled(key, len(flights), sum(flight.tokens for flight in flights)))
+
+    def _reply(self, model: CachingModel, request: Request, purpose: str, by_user: bool) -> Reply:
+        key = self._key(request, by_user)
+        seconds = math.inf if by_user else self._budget.seconds_left
+        if key not in self._journal:
+            flight = self._batch.take(request)
+            if not flight and (seconds < math.inf or self._ports.watch):
+                flight = Flight(model, request, self._ports.watch)
+            if reply := flight.land(seconds) if flight else model.complete(request):
+                self._append(Asked(key, purpose, request, reply, by_user))
+            else:
+                self._append(Noted(key, "budget", purpose, "the call was abandoned at the deadline"))
+        if not isinstance(event := self._journal[key], Asked):
+            self.cost.seconds += seconds
+            raise BudgetSpentError("--max-seconds was reached")
+        return event.reply
+
+    def _consult(self, shown: str, ask_user: Callable[[], str]) -> str:
+        key = digest(shown, self._count(shown))
+        if not isinstance(event := self._journal.get(key), Consulted):
+            self._append(event := Consulted(key, shown, ask_user()))
+        return event.answer
+
+    def _ask_for_user(self, prompt: str) -> str:
+        model = self._ports.user_model or self._ports.model
+        request = Request((Message("user", prompt),), max_tokens=self.options.output_cap(model.info, 200))
+        request = replace(request, seed=seed_for(request, self._sample, 0))
+        return self._reply(model, request, "simulated user", by_user=True).text

@@ -1,0 +1,1 @@
+"""`solve` and `chat`: from what a user asks for to the files that are written."""

@@ -1,0 +1,274 @@
+"""`solve`: a requirement in, checked code out."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from specloom.core.digest import digest
+from specloom.core.draft import Draft
+from specloom.core.errors import BusyError, InputError, SpecloomError
+from specloom.core.events import Event
+from specloom.core.ports import Model, Progress, User, no_progress
+from specloom.core.solution import ExampleResult, Solution
+from specloom.core.task import Task
+from specloom.method import Method, open_method, split_arguments
+from specloom.models.registry import runs_here
+from specloom.project.offers import HOSTED_ROOM, LOCAL_ROOM
+from specloom.project.opening import Workspace, alone, in_project
+from specloom.project.pytest_runner import Files
+from specloom.project.sandboxes import ProjectSandbox
+from specloom.project.target import Target
+from specloom.runtime.context import Context, Ports
+from specloom.runtime.journal import RESULT, SOLVE_ATTEMPT, RunFolder, new_run_path, to_json
+from specloom.runtime.users import AbsentUser
+from specloom.solving.delivery import Delivery
+from specloom.solving.request import Agrees, Order, read_requirement
+from specloom.spec.answers import example_from
+from specloom.spec.headers import lost_from_stub
+from specloom.spec.omissions import left_out
+from specloom.strategies.evidence.verdict import caveats, doubted_examples, loose_ends, verdict
+from specloom.strategies.shared.asking import Stage
+from specloom.strategies.shared.running import run_stages
+from specloom.strategies.shared.verify import recheck
+from specloom.system.files import write_text
+from specloom.system.settings import Settings, load_settings, runs_home
+
+# In the folder of a run that ended in a fault of ours.
+CRASHED = "crashed"
+
+
+@dataclass(frozen=True)
+class Audience:
+    """Whoever is watching. By default nobody is."""
+
+    user: User = AbsentUser()  # noqa: RUF009  (it has no state)
+    agrees: Agrees = lambda question, diff: False
+    progress: Progress = no_progress
+    on_start: Callable[[Task, Method, str], None] = lambda task, method, isolation: None
+    on_event: Callable[[Event], None] = lambda event: None
+
+
+def solve(
+    requirement: str | Path,
+    examples: Sequence[str] = (),
+    *,
+    tests: str | Path | None = None,
+    output: str | Path | None = None,
+    into: str | Path | None = None,
+    name: str = "",
+    force: bool = False,
+    allow_failing: bool = False,
+    model: str | Model | None = None,
+    strategy: str | Sequence[Stage] | None = None,
+    **settings: Any,
+) -> Solution:
+    """Turn a requirement (text, or the `Path` of a file) into code that passes the examples.
+
+    Other keywords are the command's settings, such as `max_calls=3`. Raises `SpecloomError`.
+    """
+    test_file, output_file, target = (Path(each) if each else None for each in (tests, output, into))
+    text = read_requirement(requirement, output_file) if isinstance(requirement, Path) else requirement
+    given = [examples] if isinstance(examples, str) else examples
+    if not all(isinstance(each, str) for each in given):
+        raise InputError('Give each example as text, such as "f(1) == 2".')
+    order = Order(text, given, test_file, output_file, target, allow_failing, name=name)
+    loaded = load_settings({**settings, **split_arguments(model, strategy)})
+    return fulfil(order, loaded, Audience(agrees=lambda question, diff: force), model, strategy)
+
+
+def fulfil(
+    order: Order,
+    settings: Settings,
+    audience: Audience,
+    model: str | Model | None = None,
+    strategy: str | Sequence[Stage] | None = None,
+) -> Solution:
+    task, target = order.read()
+    delivery = order.delivery(task, target, settings.tests_dir, audience.agrees)
+    destination = order.destination(task, target, delivery)
+    with ExitStack() as stack:
+
+        @cache
+        def prepared() -> Workspace:
+            if not destination:
+                return alone(task, settings, stack)
+            audience.progress("Checking the project", 0, None)
+            is_local = model.info.local if model and not isinstance(model, str) else runs_here(settings.model)
+            room = min(LOCAL_ROOM if is_local else HOSTED_ROOM, settings.window or HOSTED_ROOM)
+            return in_project(task, destination, room, settings, stack)
+
+        def progress(label: str, done: int, total: int | None) -> None:
+            # A model at hand loads while the project is set up. A download waits, in case that fails.
+            prepared()
+            audience.progress(label, done, total)
+
+        unsimulated = settings.model_copy(update={"user_model": None})
+        method = open_method(model, strategy, "auto", unsimulated, 1, progress, stack)
+        started = time.monotonic()
+        method.load_ahead()
+        workspace = prepared()
+        run, crashes = _open_run(
+            workspace.task,
+            {
+                "task": workspace.task,
+                **method.for_manifest(),
+                "isolation": workspace.isolation,
+                "project": workspace.fingerprint,
+            },
+        )
+        stack.callback(run.close)
+        audience.on_start(workspace.task, method, workspace.isolation)
+        with _marking_a_crash(run):
+            draft, context = _work(workspace, method, run, audience, crashes)
+            draft, files = _with_files(draft, workspace)
+            solution = _solution(draft, method, context, workspace, run.path, time.monotonic() - started)
+        lost = left_out(order.requirement, task, solution.code, into=bool(order.into))
+        lost += [] if order.into else lost_from_stub(task, solution.code)
+        solution = replace(solution, notes=(*solution.notes, *lost))
+        if files and not order.into:
+            # As it was checked: formatted, and with the imports of the project's functions.
+            solution = replace(solution, code=next(iter(files.values())).decode())
+        if solution.code:
+            write_text(run.path / "solution.py", solution.code)
+        if delivery and solution.status != "failed":
+            files = files or {Path(): solution.code.encode()}
+            solution = _delivered(solution, files, delivery, target if order.into else None, audience.agrees)
+        run.finish({**solution.to_json(), "model_reason": method.model.info.reason})
+        return solution
+
+
+def _work(
+    workspace: Workspace, method: Method, run: RunFolder, audience: Audience, crashes: int
+) -> tuple[Draft, Context]:
+    journal = run.recorder(SOLVE_ATTEMPT)
+
+    def record(event: Event) -> None:
+        journal(event)
+        audience.on_event(event)
+
+    ports = Ports(method.model, workspace.sandbox, audience.user, stronger_model=method.stronger_model)
+    options = method.options
+    context = Context(
+        ports,
+        # After a crash, the cache or a greedy model would only bring the same reply again.
+        replace(options, temperature=options.temperature or options.resample_temperature)
+        if crashes
+        else options,
+        record,
+        run.events_of({SOLVE_ATTEMPT})[SOLVE_ATTEMPT],
+        sample=crashes,
+        progress=audience.progress,
+    )
+    draft = run_stages(method.stages, workspace.task, context)
+    # The verdict rests on what the user gave and answered, whatever a strategy did to its copy.
+    answers = [example_from(choice, answer) for choice, answer in context.choices if answer]
+    task = replace(workspace.task, examples=(*workspace.task.examples, *answers))
+    return recheck(replace(draft, task=task), context), context
+
+
+def _with_files(draft: Draft, workspace: Workspace) -> tuple[Draft, Files]:
+    """The verdict is about these very bytes, even where a resumed run had its results from the journal."""
+    sandbox, examples = workspace.sandbox, tuple(example.check for example in draft.task.examples)
+    while (best := draft.best) and (best.final or best.broken) and isinstance(sandbox, ProjectSandbox):
+        deliverable = sandbox.deliverable(best.code, examples)
+        omissions = tuple(dict.fromkeys((*best.omissions, *deliverable.omissions)))
+        if best == (checked := replace(best.with_final(deliverable.result), omissions=omissions)):
+            return draft, deliverable.files
+        # What was learnt may make another program the best.
+        draft = replace(
+            draft, candidates=tuple(checked if each is best else each for each in draft.candidates)
+        )
+    return draft, {}
+
+
+def _delivered(
+    solution: Solution, files: Files, delivery: Delivery, edited: Target | None, agrees: Agrees
+) -> Solution:
+    if edited:
+        solution = replace(solution, diff=edited.diff(next(iter(files.values()))))
+        question = f"This is unverified: {solution.reason}. Write it?"
+        if solution.status != "verified" and not agrees(question, solution.diff):
+            note = f"{edited.path} is as it was. --force writes unverified code."
+            return replace(solution, notes=(*solution.notes, note))
+    written = delivery.write(files)
+    if written[1:] and written[1] != delivery.usual_tests and delivery.usual_tests.exists():
+        kept = f"{delivery.usual_tests} was there already, and is unchanged. Delete it if it is out of date."
+        solution = replace(solution, notes=(*solution.notes, kept))
+    return replace(solution, files=written)
+
+
+def _open_run(task: Task, manifest: dict[str, Any]) -> tuple[RunFolder, int]:
+    """The same command picks up an interrupted run, with the answers that the user already gave.
+
+    Also says how many runs of it have crashed.
+    """
+    label = f"{re.sub(r'[^A-Za-z0-9_]', '', task.name)[:40] or 'solve'}-{digest(to_json(manifest))[:8]}"
+    earlier = sorted(runs_home().glob(f"*-{label}*"), reverse=True)
+    crashed = [path for path in earlier if (path / CRASHED).exists()]
+    for path in earlier:
+        if not (path / RESULT).exists() and path not in crashed:
+            with suppress(BusyError):
+                return RunFolder(path, "solve", manifest), len(crashed)
+    return RunFolder(new_run_path(runs_home(), label), "solve", manifest), len(crashed)
+
+
+@contextmanager
+def _marking_a_crash(run: RunFolder) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, SpecloomError):
+            write_text(run.path / CRASHED, f"{type(error).__name__}\n")
+        raise
+
+
+def _solution(
+    draft: Draft, method: Method, context: Context, workspace: Workspace, run: Path, seconds: float
+) -> Solution:
+    status, reason = verdict(draft)
+    results = draft.best.results if draft.best else ()
+    examples = [
+        ExampleResult(example.label, example.origin, False, "not run") for example in draft.task.examples
+    ]
+    for index, result in enumerate(results):
+        examples[index] = replace(
+            examples[index], passed=result.passed, detail=replace(result, test="").detail
+        )
+    notes = [
+        f"{note.stage}: {note.text}"
+        for note in context.notes
+        if note.topic != "step" or note.stage == "escalate"
+    ]
+    return Solution(
+        status=status,
+        reason=reason,
+        code=draft.best.code if draft.best and draft.best.added else "",
+        examples=tuple(examples),
+        model=method.model.info.name,
+        strategy=method.strategy,
+        isolation=workspace.isolation,
+        calls=context.cost.calls,
+        cached_calls=context.cost.cached_calls,
+        prompt_tokens=context.cost.prompt_tokens,
+        completion_tokens=context.cost.completion_tokens,
+        seconds=round(seconds, 2),
+        run=run,
+        files=(),
+        notes=tuple(
+            dict.fromkeys(
+                [
+                    *doubted_examples(draft),
+                    *caveats(draft),
+                    *loose_ends(draft),
+                    *workspace.notes,
+                    *notes,
+                    *context.warnings,
+                ]
+            )
+        ),
+    )

@@ -1,0 +1,1 @@
+"""Reading what a user wrote: a requirement and its examples become a `Task`."""

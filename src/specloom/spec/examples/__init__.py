@@ -1,0 +1,1 @@
+"""Examples in each of the forms that people write them in."""

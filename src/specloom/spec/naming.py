@@ -1,0 +1,88 @@
+"""The function's name and signature, as far as a requirement in prose gives them."""
+
+import itertools
+import keyword
+import re
+
+from specloom.core.errors import InputError
+from specloom.python.syntax import BUILTINS, parse
+from specloom.spec.examples.example import names_from_program
+from specloom.spec.examples.prose import find_examples
+from specloom.spec.examples.values import MAX_EXAMPLE_CHARACTERS, closing_bracket, straighten
+
+NAME = r"[^\W\d]\w*+"
+ANNOUNCED = re.compile(rf"(?:\A|`|\bdef |\bfunction |\bclass |^#++ )({NAME})\(", re.MULTILINE)
+NAMED = re.compile(
+    rf"\b(?:function|class|called|named) `({NAME})`|\b(?:called|named|function) (?=\w+_\w)({NAME})"
+    rf"|\b(?i:write|implement|complete|define) `({NAME})`"
+)
+ASKED_FOR = re.compile(rf"\b(?i:write|implement|complete|define) ({NAME})\(")
+RETURNS = re.compile(r" *+-> *+([\w.]++(?:\[[\w.,| \[\]]*\])?(?: *+\| *+\w++)*)")
+# Each costs a search of the text for its examples.
+MOST_CANDIDATES = 12
+
+
+def checked_name(name: str, method_allowed: bool = False) -> str:
+    parts = name.split(".", 1 if method_allowed else 0)
+    if name and not all(part.isidentifier() and not keyword.iskeyword(part) for part in parts):
+        methods = "Stack.peek for a method" if method_allowed else "--into for a method"
+        raise InputError(
+            f"{name!r} is not a name for a function. Give one like --name slugify, or {methods}."
+        )
+    return name
+
+
+def guessed_name(text: str, called: list[str]) -> str:
+    """`called` are the names that the typed examples call."""
+    mentioned = list(dict.fromkeys(re.findall(rf"(?<![\w.])({NAME})\(", text)))[:50]
+    mentioned = [name for name in mentioned if not keyword.iskeyword(name)]
+    own = [name for name in called if name in names_from_program(f"{name}()")]
+    builtins = BUILTINS - {text.partition("(")[0]}
+    announced = [name for name in ANNOUNCED.findall(text) if name in mentioned and name not in builtins]
+    # An example that calls nothing which the text speaks of is mistyped, and must not rename the function.
+    declared = re.findall(rf"\A(?:(?:async )?def )?({NAME})\([^()\n]*\) *(?::|->)", text)
+    candidates = [name for name in dict.fromkeys([*announced, *mentioned]) if name not in BUILTINS]
+    choices = itertools.chain(
+        (name for name in announced if name in called),
+        declared if called and not set(re.findall(r"\w+", text)) & set(own or called) else (),
+        sorted(own, key=lambda name: (name not in mentioned, name[0].isupper())),
+        sorted(called, key=lambda name: name in BUILTINS),
+        (name for name in candidates[:MOST_CANDIDATES] if find_examples(text, name)),
+        (name for name in ASKED_FOR.findall(text) if name not in BUILTINS),
+        (name for name in re.findall(rf"\bdef ({NAME})\(", text) if not name.startswith(("_", "test"))),
+        # `O(n)` is a complexity, and a pasted test is not what is to be written.
+        (
+            name
+            for name in announced
+            if name != "O" and not (name.startswith("test") and f"def {name}(" in text)
+        ),
+        ("".join(groups) for groups in NAMED.findall(text)),
+        (name for name in mentioned if "_" in name),
+    )
+    return next(choices, "")
+
+
+def signature_in(text: str, name: str, is_method: bool = False) -> str:
+    escaped = re.escape(name)
+    opening = (
+        "async def" if re.search(rf"\b(?:async|coroutine)(?: def| function)? `?{escaped}\b", text) else "def"
+    )
+    mentions = list(re.finditer(rf"(?<![\w.])(def )?{escaped}\(", text))
+    for mention in sorted(mentions, key=lambda mention: not mention[1])[:20]:
+        close = closing_bracket(text, mention.end() - 1) or 0
+        parameters = straighten(text[mention.end() - 1 : close])
+        # `name()` in prose only says that it is a function, and `name(n=3)` may be a call.
+        if not (mention[1] or re.match(r"\(\s*+\**\w++\s*+[,:)]", parameters)):
+            continue
+        if not is_method:
+            # Puzzle sites give a function as a method of a class that holds nothing else.
+            parameters = re.sub(r"\A\(\s*+self\b,?\s*+", "(", parameters)
+        returns = RETURNS.match(text, close, close + MAX_EXAMPLE_CHARACTERS)
+        annotation = f" -> {returns[1]}" if returns and _is_type(returns[1]) else ""
+        if parse(f"{opening} {name}{parameters}{annotation}: ..."):
+            return f"{opening} {name}{parameters}{annotation}:"
+    return ""
+
+
+def _is_type(text: str) -> bool:
+    return bool(parse(text)) and not text[0].isdigit() and not names_from_program(text)

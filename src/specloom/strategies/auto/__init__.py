@@ -1,0 +1,1 @@
+"""The default strategy, which tries the cheapest thing first."""

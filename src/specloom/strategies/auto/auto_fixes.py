@@ -1,0 +1,80 @@
+"""Slips that have one likely cure, which needs no search."""
+
+import ast
+import difflib
+import re
+from collections.abc import Iterator
+
+from specloom.core.task import Task
+from specloom.python.definitions import namesakes
+from specloom.python.edits import Edit, replaced, source_at, spliced
+from specloom.python.syntax import Function, defines, module_of, names_in, parse, undefined_names
+from specloom.replies.extract import main_name, with_imports
+
+
+def mended(code: str, task: Task) -> Edit | None:
+    """`code` with all of its slips cured."""
+    cures = []
+    for cure in (_rename_function, _add_imports, _correct_names, _return_result):
+        if (tree := parse(code)) and (edit := cure(code, tree, task)) and edit.code != code:
+            code = edit.code
+            cures.append(edit.description)
+    return Edit(code, "; ".join(cures)) if cures else None
+
+
+def _rename_function(code: str, tree: ast.Module, task: Task) -> Edit | None:
+    if not task.name or task.name in names_in(code)[0] or not (wrong := main_name(code)):
+        return None
+    if any(defines(node, wrong) and namesakes(node.body, task.name) for node in tree.body):
+        # The class is not the function: it holds it.
+        return None
+    renamed = re.sub(
+        rf"(?m)^((?:async )?def|class) {wrong}\b", rf"\1 {task.name}", _renamed(code, wrong, task.name)
+    )
+    return Edit(renamed, f"`{wrong}` was renamed `{task.name}`")
+
+
+def _add_imports(code: str, tree: ast.Module, task: Task) -> Edit:
+    return Edit(with_imports(code, task.preamble, task.known), "a missing import was added")
+
+
+def _correct_names(code: str, tree: ast.Module, task: Task) -> Edit | None:
+    bound = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)} | names_in(
+        task.preamble + code
+    )[0]
+    bound |= {*task.known} | {each.id for each in _names(tree) if isinstance(each.ctx, ast.Store)}
+    for unknown in sorted(undefined_names(f"{task.preamble}\n{code}") - bound):
+        for meant in difflib.get_close_matches(unknown, sorted(bound), n=1, cutoff=0.75):
+            return Edit(_renamed(code, unknown, meant), f"`{unknown}` became `{meant}`")
+    return None
+
+
+def _return_result(code: str, tree: ast.Module, task: Task) -> Edit | None:
+    function = next((node for node in reversed(tree.body) if defines(node, task.name)), None)
+    if not isinstance(function, Function) or any(
+        isinstance(node, ast.Yield) or (isinstance(node, ast.Return) and node.value)
+        for node in ast.walk(function)
+    ):
+        return None
+    edit = None
+    for last in sorted(_endings(function.body), key=lambda node: -node.lineno):
+        match last:
+            case ast.Expr(value=ast.Call(func=ast.Name(id="print"), args=[*_, value]) | value):
+                edit = replaced(edit.code if edit else code, last, f"return {source_at(code, value)}")
+    return edit
+
+
+def _endings(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    for last in body[-1:]:
+        yield from [*_endings(last.body), *_endings(last.orelse)] if isinstance(last, ast.If) else [last]
+
+
+def _names(tree: ast.AST) -> list[ast.Name]:
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+
+
+def _renamed(code: str, old: str, new: str) -> str:
+    places = [node for node in _names(module_of(code)) if node.id == old]
+    for node in sorted(places, key=lambda node: (-node.lineno, -node.col_offset)):
+        code = spliced(code, node, new) if source_at(code, node) == old else code
+    return code

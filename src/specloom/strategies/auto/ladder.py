@@ -1,0 +1,91 @@
+"""`auto`: the cheapest thing first, a stop at the first program that the evidence supports."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+
+from specloom.core.draft import Candidate, Draft
+from specloom.python.edits import shape
+from specloom.runtime.context import Context
+from specloom.strategies.auto.patch_search import examples_suffice, patched, without_slips
+from specloom.strategies.auto.rungs import Rung, ladder_for
+from specloom.strategies.auto.steps import take_step
+from specloom.strategies.evidence.probing import probed, weighed, with_probes
+from specloom.strategies.shared.writing import write_candidate
+
+# A rung is dropped after this many programs in a row that were all seen before.
+REPEATS = 6
+# How many more candidates to look at once one passes but leaves doubt.
+SECOND_OPINIONS = 4
+
+
+def climb(draft: Draft, context: Context) -> Draft:
+    if draft.task.kind == "step":
+        return take_step(draft, context)
+    first = replace(write_candidate(draft, context), rung="greedy")
+    ascent = Ascent(with_probes(draft.with_candidate(first), context), context)
+    ascent.consider(first)
+    return ascent.until(is_supported)
+
+
+def is_supported(draft: Draft) -> bool:
+    if not (draft.passing and (best := draft.best)):
+        return False
+    if len(draft.candidates) - draft.candidates.index(draft.passing[0]) > SECOND_OPINIONS:
+        return True
+    if any(not probe.edge for probe in best.crashes):
+        return False
+    return bool(draft.task.examples) or not draft.probes or draft.support(best) > 1
+
+
+@dataclass
+class Ascent:
+    draft: Draft
+    context: Context
+    # Patches that pass too few examples to be believed alone, by what they give on the probes.
+    _held_back: dict[tuple[str, ...], str] = field(default_factory=dict)
+
+    def until(self, enough: Callable[[Draft], bool]) -> Draft:
+        with self.context.within_allowance():
+            for rung in ladder_for(self.context):
+                if not enough(self.draft):
+                    self._try(rung, enough)
+        return self.draft
+
+    def consider(self, candidate: Candidate) -> None:
+        """Add what mending makes of a candidate."""
+        task, context = self.draft.task, self.context
+        if "mend" in context.options.skip or (self.draft.passing and candidate.failure):
+            return
+        cured = without_slips(candidate, task, context)
+        patch = (
+            patched(cured, task, context) if task.examples and "search" not in context.options.skip else None
+        )
+        if patch and (examples_suffice(task) or self._is_seconded(patch)):
+            cured = patch
+        if cured is not candidate:
+            context.note("step", "mend", cured.mended)
+            self.draft = self.draft.with_candidate(weighed(cured, self.draft, context))
+
+    def _try(self, rung: Rung, enough: Callable[[Draft], bool]) -> None:
+        name, repeats = rung.__name__, 0
+        seen = {shape(each.code) for each in self.draft.candidates}
+        with self.context.while_affordable(name), closing(rung(self.draft, self.context)) as candidates:
+            for candidate in (replace(each, rung=name) for each in candidates):
+                self.draft = self.draft.with_candidate(weighed(candidate, self.draft, self.context))
+                repeats = repeats + 1 if shape(candidate.code) in seen else 0
+                if not repeats:
+                    seen.add(shape(candidate.code))
+                    self.consider(candidate)
+                if enough(self.draft):
+                    return
+                if repeats >= (REPEATS if name == "samples" else 1):
+                    self.context.note("step", name, "it only repeats itself, so it was dropped")
+                    return
+
+    def _is_seconded(self, patch: Candidate) -> bool:
+        """A patch of a different program gives the same on every probe, and not one answer to all."""
+        patch = probed(patch, self.draft, self.context)
+        if len(set(patch.behaviour)) < 2 or any(not probe.edge for probe in patch.crashes):
+            return False
+        return self._held_back.setdefault(patch.behaviour, shape(patch.code)) != shape(patch.code)

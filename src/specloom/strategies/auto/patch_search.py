@@ -1,0 +1,71 @@
+"""Mending a program without the model: a sandbox run costs a thousandth of a call."""
+
+import ast
+from dataclasses import replace
+
+from specloom.core.checks import Outcome
+from specloom.core.draft import Candidate
+from specloom.core.task import Task
+from specloom.python.edits import Edit
+from specloom.python.tidy import assemble
+from specloom.replies.extract import Extracted
+from specloom.runtime.context import Context
+from specloom.spec.examples.example import call_and_value
+from specloom.strategies.auto.auto_fixes import mended
+from specloom.strategies.auto.mutations import small_edits
+from specloom.strategies.shared.verify import job_for, verify
+
+# An edit that makes a loop endless must not hold the search up.
+EDIT_SECONDS = 0.1
+ENOUGH_EXAMPLES = 3
+
+
+def without_slips(candidate: Candidate, task: Task, context: Context) -> Candidate:
+    """With its imports, its names and its `return` put right, where that does better."""
+    edit = mended(candidate.added, task) if task.kind == "function" else None
+    # With no example, a function that prints or returns nothing may be just what was asked for.
+    if not edit or not (candidate.failure or "import" in edit.description):
+        return candidate
+    cured = _applied(edit, candidate, task, context)
+    return cured if cured.rank > candidate.rank or not cured.failure else candidate
+
+
+def patched(candidate: Candidate, task: Task, context: Context) -> Candidate | None:
+    """One small edit that passes every example. It may be a coincidence: see `examples_suffice`."""
+    failure = candidate.failure
+    if (
+        not failure
+        or failure not in candidate.results
+        or failure.outcome not in (Outcome.WRONG, Outcome.RAISED)
+    ):
+        return None
+    failed = candidate.results.index(failure)
+    job = job_for(task, candidate.code)
+    (watched,) = context.run(replace(job, checks=(job.checks[failed],), observe="lines"), "observe")
+    edits = small_edits(candidate.added, watched.called, _expected_type(task, failed))
+    checks = (job.checks[failed], *job.checks[:failed], *job.checks[failed + 1 :])
+    quick = replace(job, checks=checks, seconds=EDIT_SECONDS, stop_at_failure=True)
+    found = context.search(
+        candidate.code, [replace(quick, program=assemble(task.preamble, each.code)) for each in edits]
+    )
+    patch = None if found is None else _applied(edits[found], candidate, task, context)
+    return patch if patch and not patch.failure else None
+
+
+def examples_suffice(task: Task) -> bool:
+    """Search finds coincidences, which three examples, not all expecting the same, mostly catch."""
+    expected = {(call_and_value(example) or ("", example.text))[1] for example in task.examples}
+    return len(task.examples) >= ENOUGH_EXAMPLES and len(expected) > 1
+
+
+def _applied(edit: Edit, candidate: Candidate, task: Task, context: Context) -> Candidate:
+    history = "; ".join(filter(None, [candidate.mended, edit.description]))
+    edited = Extracted(edit.code, omissions=candidate.omissions)
+    return replace(verify(edited, task, context), rung=candidate.rung, mended=history)
+
+
+def _expected_type(task: Task, index: int) -> type | None:
+    try:
+        return type(ast.literal_eval((call_and_value(task.examples[index]) or ("", ""))[1]))
+    except (ValueError, TypeError, SyntaxError):
+        return None

@@ -1,0 +1,71 @@
+"""Evidence beyond the examples: what a program does on calls that nobody gave a result for."""
+
+from dataclasses import replace
+
+from specloom.core.checks import Outcome
+from specloom.core.draft import Candidate, Draft, Probe
+from specloom.runtime.context import Context
+from specloom.strategies.evidence.hard_coded import is_lookup, names_every_input
+from specloom.strategies.evidence.inputs import fitted, in_place, probes_from, read_calls
+from specloom.strategies.shared.asking import ask_in_words, prompt
+from specloom.strategies.shared.verify import job_for
+
+PROBE_SECONDS = 0.25
+FEWEST_TELLING_PROBES = 4
+# With fewer examples than this, their variations alone say too little.
+ENOUGH_SEEDS = 2
+
+
+def with_probes(draft: Draft, context: Context) -> Draft:
+    task = draft.task
+    if "probe" in context.options.skip or task.kind != "function":
+        return draft
+    probes = probes_from(task.examples)
+    wanted = not task.examples or (context.attended and len(task.examples) < ENOUGH_SEEDS)
+    if wanted and task.name and not task.owner and not context.options.completion:
+        with context.while_affordable("inputs"):
+            code = draft.best.added if draft.best else ""
+            message = prompt("inputs", draft, header=draft.signature)
+            text = ask_in_words(context, "inputs", (message,), 80, f"1. {task.name}(")
+            probes = probes_from(task.examples, fitted(read_calls(text, task.name), code, task.name))
+    draft = _with(probes, draft, context)
+    if not task.examples and draft.best and set(draft.best.behaviour) == {"None"}:
+        return _with(tuple(replace(probe, call=in_place(probe.call)) for probe in probes), draft, context)
+    return draft
+
+
+def _with(probes: tuple[Probe, ...], draft: Draft, context: Context) -> Draft:
+    draft = replace(draft, probes=probes)
+    return replace(draft, candidates=tuple(weighed(each, draft, context) for each in draft.candidates))
+
+
+def weighed(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
+    """A program that fails an example has nothing to gain from this."""
+    if candidate.failure:
+        return candidate
+    candidate = probed(candidate, draft, context)
+    # A table in disguise: it spells the examples out, and gives one answer to everything else.
+    answers = set(candidate.behaviour)
+    blind = (
+        len(draft.probes) >= FEWEST_TELLING_PROBES
+        and len(answers) == 1
+        and answers - {"True", "False", "crashes"}
+    )
+    lookup = is_lookup(candidate.code, draft.task) or bool(
+        blind and names_every_input(candidate.added, draft.task)
+    )
+    return replace(candidate, lookup=lookup)
+
+
+def probed(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
+    if not draft.probes:
+        return replace(candidate, behaviour=(), crashes=())
+    calls = tuple(probe.call for probe in draft.probes)
+    job = replace(job_for(draft.task, candidate.code, calls), seconds=PROBE_SECONDS)
+    results = context.run(job, "probe")
+    crashes = (
+        probe
+        for probe, result in zip(draft.probes, results, strict=True)
+        if not (result.passed or result.raised_on_purpose or result.outcome is Outcome.ERROR)
+    )
+    return replace(candidate, behaviour=tuple(each.behaviour for each in results), crashes=tuple(crashes))

@@ -1,0 +1,1 @@
+"""The published methods: ChatCoder, CodeFlow and LPW."""

@@ -1,0 +1,96 @@
+"""CodeFlow for a plain requirement: propose a tree of functions, then build it from the bottom up."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from specloom.core.draft import Draft
+from specloom.core.task import Part, Task
+from specloom.replies.outlines import read_tree
+from specloom.runtime.context import Context
+from specloom.spec.examples.prose import find_by_value
+from specloom.strategies.shared.asking import PREPARATION_SHARE, Stage, ask_in_words, prompt
+from specloom.strategies.shared.verify import offer
+from specloom.strategies.shared.writing import write_candidate
+
+TRIES = 3
+
+
+def write_checked(draft: Draft, context: Context) -> Draft:
+    """Write one function of a tree, again if it fails its check."""
+    draft = draft.with_candidate(write_candidate(draft, context))
+    with context.while_affordable("write"):
+        while not draft.solved and len(draft.candidates) < TRIES:
+            draft = draft.with_candidate(write_candidate(draft, context, fresh=True))
+    return draft
+
+
+@dataclass(frozen=True)
+class BottomUp:
+    """A stage that fills each function of the tree with `stages`, or the whole task where the tree fails."""
+
+    stages: Sequence[Stage]
+    falls_back: bool = True
+
+    def __call__(self, draft: Draft, context: Context) -> Draft:
+        if "decompose" in context.options.skip or draft.task.kind == "step":
+            return self._fill(draft, context)
+        root, built = None, draft
+        with context.while_affordable("decompose", PREPARATION_SHARE):
+            root = self._build_helpers(draft, context)
+        if root:
+            with context.while_affordable("decompose"):
+                if best := self._fill(replace(draft, task=root), context).best:
+                    # Tidied as one reply, which drops the helpers that ended up unused.
+                    built = offer(best.code, draft, context)
+        if built.solved or not self.falls_back:
+            return built
+        if root:
+            context.fall_back("decompose", "the tree failed its check, so the task was tried in one piece")
+        if not built.candidates:
+            return self._fill(draft, context)
+        with context.while_affordable("write"):
+            return replace(built, candidates=built.candidates + self._fill(draft, context).candidates)
+        return built
+
+    def _fill(self, draft: Draft, context: Context) -> Draft:
+        context.pose(draft.task)
+        for stage in self.stages:
+            draft = stage(draft, context)
+        return draft
+
+    def _build_helpers(self, draft: Draft, context: Context) -> Task | None:
+        """The task of writing the last function on top of them."""
+        task = draft.task
+        if not (parts := task.parts or _propose(draft, context)):
+            context.fall_back("decompose", "no tree without a cycle could be read")
+            return None
+        program = task.preamble
+        for part in parts:
+            helper = self._fill(Draft(_task_for(part, task, program)), context).best
+            if not helper or helper.flaw:
+                context.fall_back("decompose", f"the helper {part.name} never ran")
+                return None
+            program = helper.code
+        inner = {name for part in parts for name in part.uses}
+        uses = task.uses or tuple(part.name for part in parts if part.name not in inner)
+        return replace(task, preamble=program, parts=(), uses=uses)
+
+
+def _propose(draft: Draft, context: Context) -> Sequence[Part]:
+    return read_tree(
+        ask_in_words(context, "decompose", (prompt("decompose", draft),), 240, "-"), draft.task.name
+    )
+
+
+def _task_for(part: Part, whole: Task, program: str) -> Task:
+    statement = re.split(r"(?i)\b(?:uses|example):", part.statement)[0].strip() or part.statement
+    return Task(
+        statement,
+        name=part.name,
+        stub=part.signature,
+        preamble=program,
+        examples=tuple(find_by_value(part.statement, part.name, "model")),
+        background=whole.background or f"We are writing helpers for this task: {whole.requirement}",
+        uses=part.uses,
+    )

@@ -1,0 +1,75 @@
+"""LPW's second phase: repair that sets a real execution trace beside the plan's walk-through."""
+
+import math
+from dataclasses import replace
+
+from specloom.core.draft import Candidate, Draft
+from specloom.python.syntax import without_docstrings
+from specloom.runtime.context import Context
+from specloom.strategies.shared.asking import Conversation, answered, ask_in_words, prompt
+from specloom.strategies.shared.verify import job_for
+from specloom.strategies.shared.writing import rewrite
+
+
+def repair(draft: Draft, context: Context) -> Draft:
+    """Each round repairs the latest program, and runs the repair."""
+    with context.while_affordable("repair"):
+        for _ in range(context.options.rounds):
+            if draft.solved or not draft.candidates:
+                break
+            latest = next(
+                (each for each in reversed(draft.candidates) if not each.flaw), draft.candidates[-1]
+            )
+            draft = draft.with_candidate(_repaired(latest, draft, context))
+    return draft
+
+
+def repair_most_promising(draft: Draft, context: Context) -> Draft:
+    """SLPW: UCB1 picks the line of programs to repair, rewarded by the share of examples passed."""
+    lines = [[candidate] for candidate in draft.candidates]
+
+    def upper_bound(line: list[Candidate]) -> float:
+        reward = sum(each.passed for each in line) / max(1, len(draft.task.examples)) / len(line)
+        return reward + math.sqrt(2 * math.log(len(draft.candidates)) / len(line))
+
+    with context.while_affordable("repair"):
+        for _ in range(context.options.rounds):
+            if draft.solved or not lines:
+                break
+            line = max(lines, key=upper_bound)
+            line.append(_repaired(line[-1], draft, context))
+            draft = draft.with_candidate(line[-1])
+    return draft
+
+
+def repaired_at_once(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
+    """One call that shows the code, its failure and its trace."""
+    code = without_docstrings(candidate.added) or "# no code"
+    message = prompt("diagnose", draft, code=code, at_once=True, **_evidence(candidate, draft, context))
+    return rewrite(draft.task, context, (message,))
+
+
+def _repaired(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
+    code = without_docstrings(candidate.added) or "# no code"
+    conversation: Conversation = ()
+    if "explain" not in context.options.skip:
+        conversation = (prompt("explain", draft, code=code),)
+        conversation += (answered(ask_in_words(context, "explain", conversation, 120)),)
+    evidence = _evidence(candidate, draft, context)
+    conversation += (prompt("diagnose", draft, code="" if conversation else code, at_once=False, **evidence),)
+    conversation += (answered(ask_in_words(context, "diagnose", conversation, 120)), prompt("repair", draft))
+    return replace(rewrite(draft.task, context, conversation), plan=candidate.plan)
+
+
+def _evidence(candidate: Candidate, draft: Draft, context: Context) -> dict[str, str]:
+    failure, plan = candidate.failure, candidate.plan
+    assert failure
+    evidence = {"failure": failure.detail, "trace": "", "walkthrough": "", "plan": plan.steps if plan else ""}
+    if failure in candidate.results:
+        failed = candidate.results.index(failure)
+        job = job_for(draft.task, candidate.code)
+        (traced,) = context.run(replace(job, checks=(job.checks[failed],), observe="trace"), "observe")
+        evidence["trace"] = traced.trace
+        if plan and failed < len(plan.walkthroughs):
+            evidence["walkthrough"] = plan.walkthroughs[failed]
+    return evidence

@@ -1,0 +1,49 @@
+"""How stages put a question about a draft to the model."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from specloom.core.draft import Draft
+from specloom.core.exchange import Message, Request
+from specloom.prompts import render
+from specloom.replies.segments import without_reasoning
+from specloom.runtime.context import Context
+
+Stage = Callable[[Draft, Context], Draft]
+Conversation = tuple[Message, ...]
+# What comes before the first program may use this much of a budget, so that there always is a program.
+PREPARATION_SHARE = 0.6
+
+
+def prompt(template: str, draft: Draft, **values: object) -> Message:
+    known = {"task": draft.task, "refinement": draft.refinement, "in_reply": False, "nudge": ""}
+    return Message("user", render(template, **{**known, **values}))
+
+
+def answered(text: str) -> Message:
+    return Message("assistant", text)
+
+
+def ask_in_words(
+    context: Context,
+    purpose: str,
+    conversation: Conversation,
+    length: int,
+    start: str = "",
+    fresh: bool = False,
+) -> str:
+    """Prose of about `length` tokens. `start` holds a small model to the format, where it can be forced."""
+    options = context.options
+    request = Request(
+        conversation,
+        prefix=start if context.model.continues_reply else "",
+        temperature=options.resample_temperature if fresh else options.temperature,
+        top_p=options.top_p,
+        max_tokens=options.output_cap(context.model, length),
+    )
+    if context.model.local:
+        # A small model drifts into writing the program, at seconds a line.
+        request = replace(request, stop=("```",))
+    reply = context.ask(request, purpose)
+    text = without_reasoning(request.prefix + reply.text)
+    return (text.rpartition("\n")[0] or text).strip() if reply.truncated else text

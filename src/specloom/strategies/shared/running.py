@@ -1,0 +1,44 @@
+"""Running a list of stages on a task, and again with a stronger model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from specloom.core.draft import Draft
+from specloom.core.task import Task
+from specloom.runtime.budget import BudgetSpentError
+from specloom.runtime.context import Context
+from specloom.strategies.shared.asking import Stage
+from specloom.strategies.shared.verify import recheck
+
+# Of a budget that the user set, so that some is left to escalate with.
+FIRST_MODELS_SHARE = 0.5
+
+
+def escalating(stages: Sequence[Stage]) -> Stage:
+    """The same stages again with the stronger model, only for what the first one leaves unsolved."""
+
+    def escalate(draft: Draft, context: Context) -> Draft:
+        with context.while_affordable("escalate", FIRST_MODELS_SHARE):
+            draft = run_stages(stages, draft.task, context)
+        if draft.solved and not (draft.best and draft.best.lookup):
+            return draft
+        with context.escalated():
+            context.note("step", "escalate", f"handed over to {context.model.name}")
+            stronger = run_stages(stages, draft.task, context)
+        found = [replace(each, rung="escalate") for each in stronger.candidates]
+        earlier = [replace(each, behaviour=(), crashes=()) for each in draft.candidates if each.failure]
+        return recheck(replace(stronger, candidates=(*found, *earlier)), context)
+
+    return escalate
+
+
+def run_stages(stages: Sequence[Stage], task: Task, context: Context) -> Draft:
+    """Ends with the best draft so far when the budget does."""
+    draft = Draft(task)
+    context.pose(task)
+    for stage in stages:
+        try:
+            draft = stage(draft, context)
+        except BudgetSpentError as spent:
+            context.note("budget", getattr(stage, "__name__", "stage"), str(spent))
+    return draft

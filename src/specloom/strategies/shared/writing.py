@@ -1,0 +1,173 @@
+"""Asking for code, once or until it passes."""
+
+import re
+import textwrap
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from specloom.core.draft import Candidate, Draft, Plan
+from specloom.core.exchange import Reply, Request
+from specloom.core.task import Task
+from specloom.replies.extract import Extracted, extract, with_imports
+from specloom.replies.steps import STEP_STOPS, as_comment, cut_step, step_prompt
+from specloom.runtime.context import Context
+from specloom.strategies.shared.asking import Conversation, prompt
+from specloom.strategies.shared.verify import verify
+
+FUNCTION_TOKENS = 384
+PROGRAM_TOKENS = 768
+BASE_MODEL_STOPS = ("\nclass ", "\ndef ", "\n#", "\nif ", "\nprint", "\n```")
+DEFAULT_SAMPLES = 20
+
+
+@dataclass(frozen=True)
+class Nudge:
+    """Sends a sample another way: by how its body begins, or in words where a reply can't be started."""
+
+    start: str = ""
+    words: str = ""
+
+
+def write(draft: Draft, context: Context) -> Draft:
+    """One call."""
+    return draft.with_candidate(write_candidate(draft, context))
+
+
+def resample(draft: Draft, context: Context) -> Draft:
+    """Fresh samples until one passes the visible examples."""
+    if draft.solved:
+        return draft
+    samples = draw(draft, context, [Nudge()] * (most_samples(context) - len(draft.candidates)))
+    with context.within_allowance(), context.while_affordable("resample"), closing(samples):
+        for candidate in samples:
+            if (draft := draft.with_candidate(candidate)).solved:
+                break
+    return draft
+
+
+def most_samples(context: Context) -> int:
+    options = context.options
+    return options.max_calls or (10 if options.max_tokens or options.max_seconds else 1) * DEFAULT_SAMPLES
+
+
+def draw(draft: Draft, context: Context, nudges: Sequence[Nudge]) -> Generator[Candidate, None, None]:
+    """A fresh sample for each nudge, batched where the model allows."""
+    made = {nudge: _write_request(draft, context, None, True, nudge) for nudge in dict.fromkeys(nudges)}
+    requests = [made[nudge] for nudge in nudges]
+    with closing(context.ask_each(requests, "write")) as replies:
+        for request, reply in zip(requests, replies, strict=True):
+            yield _candidate(request, reply, draft.task, context)
+
+
+def write_candidate(
+    draft: Draft, context: Context, plan: Plan | None = None, fresh: bool = False
+) -> Candidate:
+    request = _write_request(draft, context, plan, fresh, Nudge())
+    return replace(_candidate(request, context.ask(request, "write"), draft.task, context), plan=plan)
+
+
+def rewrite(task: Task, context: Context, conversation: Conversation) -> Candidate:
+    request = code_request(task, context, conversation, _opening(task), fresh=False)
+    return _candidate(request, context.ask(request, "repair"), task, context)
+
+
+def _write_request(draft: Draft, context: Context, plan: Plan | None, fresh: bool, nudge: Nudge) -> Request:
+    task, starts = draft.task, context.model.continues_reply
+    if context.options.completion:
+        return _text_request(draft, context, fresh)
+    # A docstring of our making leads every sample the same way, so further ones start from a blank block.
+    opening = "" if fresh and not _documented(task) else _opening(task)
+    if nudge.start and starts and (head := _up_to_body(draft)):
+        # The start already makes it differ, and the likeliest way on from there is the best.
+        opening, fresh = f"{head}\n{textwrap.indent(nudge.start, _body_indent(head))}", False
+    # A prompt that follows others about the task repeats how they began, which the server has cached.
+    said_twice = plan or draft.refinement or task.stub.startswith("class")
+    in_reply = bool(starts and opening and not said_twice)
+    template = "step" if task.kind == "step" else "write"
+    message = prompt(template, draft, plan=plan, in_reply=in_reply, nudge="" if starts else nudge.words)
+    return code_request(task, context, (message,), opening, fresh)
+
+
+def code_request(
+    task: Task, context: Context, conversation: Conversation, opening: str, fresh: bool
+) -> Request:
+    prefix = f"```python\n{opening}" if context.model.continues_reply else ""
+    until = task.name if prefix and task.kind == "function" else ""
+    stop = ("\n```\n",) if prefix and not until else ()
+    return replace(
+        _request(task, context, fresh), messages=conversation, prefix=prefix, stop=stop, until_defined=until
+    )
+
+
+def _candidate(request: Request, reply: Reply, task: Task, context: Context) -> Candidate:
+    if not request.messages and task.kind == "step":
+        return verify(Extracted(cut_step(reply.text)), task, context)
+    extracted = extract(
+        (request.prefix if request.messages else _opening(task)) + reply.text, task, reply.truncated
+    )
+    if request.until_defined and not extracted.fault:
+        extracted = replace(extracted, code=with_imports(extracted.code, task.preamble, task.known))
+    return verify(extracted, task, context)
+
+
+def _up_to_body(draft: Draft) -> str:
+    """The signature and docstring, if known. A task with no stub borrows the best program's signature."""
+    opening = _opening(replace(draft.task, stub=draft.task.stub or draft.signature))
+    return opening if opening.endswith(('"""', "'''")) else ""
+
+
+def _body_indent(opening: str) -> str:
+    return next(iter(re.findall(r"(?m)^([ \t]+)[rR]?(?:\"\"\"|''')", opening)[-1:]), "    ")
+
+
+def _request(task: Task, context: Context, fresh: bool) -> Request:
+    options = context.options
+    is_long = task.kind == "program" or task.parts or task.stub.startswith("class")
+    length = PROGRAM_TOKENS if is_long else FUNCTION_TOKENS
+    return Request(
+        temperature=options.resample_temperature if fresh else options.temperature,
+        top_p=options.top_p,
+        max_tokens=options.output_cap(context.model, task.max_tokens or length),
+    )
+
+
+def _opening(task: Task) -> str:
+    """The part of the answer that is known already. Reading it costs a third of writing it."""
+    if task.kind != "function":
+        return ""
+    preamble = f"{task.preamble}\n\n" if task.preamble else ""
+    if task.parts or not task.name:
+        return preamble + (f"def {task.parts[0].name}" if task.parts else "")
+    if not task.stub:
+        # Without the bracket, which a tokenizer would rather join to the first parameter.
+        return f"{preamble}def {task.name}"
+    if task.stub.startswith("class"):
+        return preamble + task.stub.partition("\n")[0]
+    return preamble + task.stub + ("" if _documented(task) else _summary(task))
+
+
+def _documented(task: Task) -> bool:
+    return '"""' in task.stub or "'''" in task.stub
+
+
+def _summary(task: Task) -> str:
+    """A one-line docstring, so that the model doesn't spend a paragraph on one."""
+    text = re.sub(rf"\A\W*{re.escape(task.name)}\(.*?\)[^:\n]*[:\n]", "", task.requirement).strip()
+    sentence = re.split(r"(?<=[.!?])\s+(?=[A-Z])|\n\s*\n|\n\s*>>>", text.lstrip("# "))[0]
+    line = textwrap.shorten(sentence.replace("\\", "\\\\").replace('"', "'"), 200, placeholder=" ...")
+    return f'\n    """{line[:1].upper()}{line[1:].rstrip(".")}."""' if line else ""
+
+
+def _text_request(draft: Draft, context: Context, fresh: bool) -> Request:
+    task = draft.task
+    request = _request(task, context, fresh)
+    if task.kind == "step":
+        return replace(
+            request, prefix=step_prompt(task.surroundings or task.preamble, task.requirement), stop=STEP_STOPS
+        )
+    described = "" if _documented(task) else as_comment(prompt("problem", draft, in_reply=True).content)
+    single = task.kind == "function" and not task.parts
+    return replace(
+        request, prefix=described + _opening(task), stop=BASE_MODEL_STOPS if single else ("\n```",)
+    )

@@ -1,0 +1,1 @@
+"""Problems with their hidden tests. This lies above everything that a strategy can import."""

@@ -1,0 +1,114 @@
+"""The suites that have names, and where each comes from."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from specloom.core.errors import InputError, SpecloomError
+from specloom.core.ports import Progress
+from specloom.system.files import writing_to
+from specloom.system.settings import cache_home
+
+HOST = "https://raw.githubusercontent.com"
+MBPP_TEST_IDS = range(11, 511)
+MBPP = "google-research/google-research/05fc35d78564378ecc4abde1bf853dbbc883224f/mbpp"
+CODEFLOW = "Rise-1210/codeflow/aac63fc3eedf90e4ddb4c3876c900cfa0ef5c034/data"
+LPW = "you68681/lpw/55211de9e12abccbe14cb6d26b87810312682c3f/input_data"
+
+
+@dataclass(frozen=True)
+class Source:
+    # Its place under SPECLOOM_DATA_DIR, and in the cache.
+    file: str
+    # Repository, commit and path.
+    origin: str
+    # Where no hash is known, the commit pins the file and the number of records checks it.
+    sha256: str | None = None
+    records: int | None = None
+    default_ids: range | None = None
+    note: str = ""
+
+
+def _lpw(name: str, sha256: str | None, records: int | None = None) -> Source:
+    return Source(f"lpw/{name}.jsonl", f"{LPW}/{name}/test/tests.jsonl", sha256, records)
+
+
+SOURCES = {
+    "humaneval": Source(
+        "HumanEval.jsonl.gz",
+        "openai/human-eval/6d43fb980f9fee3c892a914eda09951f772ad10d/data/HumanEval.jsonl.gz",
+        "b796127e635a67f93fb35c04f4cb03cf06f38c8072ee7cee8833d7bee06979ef",
+    ),
+    "humaneval+": Source(
+        "HumanEvalPlus-OriginFmt.jsonl.gz",
+        "evalplus/humanevalplus_release/200defce9e3429d28ca215b6dd061c0f7f31c18b/HumanEvalPlus-OriginFmt.jsonl.gz",
+        "daa7661c8189924068069b0872a440b491edb60f8bdf431d5957adc88d18bae5",
+    ),
+    "mbpp": Source("mbpp.jsonl", f"{MBPP}/mbpp.jsonl", records=974, default_ids=MBPP_TEST_IDS),
+    "mbpp-sanitized": Source(
+        "sanitized-mbpp.json", f"{MBPP}/sanitized-mbpp.json", records=427, default_ids=MBPP_TEST_IDS
+    ),
+    "mbpp+": Source(
+        "MbppPlus-OriginFmt.jsonl.gz",
+        "evalplus/mbppplus_release/dadf43da556a00f7bacd71cb154f2932757d9144/MbppPlus-OriginFmt.jsonl.gz",
+        "7a5aec547b134fa297ee6c45f829298aa3f58de02547b8d8a5c3d85d9cb10efc",
+        note="147 of mbpp+'s 378 problems lie in MBPP ids 511-974, which specloom's prompts may be tuned on.",
+    ),
+    "mtpb": Source(
+        "mtpb.jsonl",
+        "salesforce/CodeGen/6f09e495f41e006375055239e4bcb18539f3a38b/codegen1/benchmark/mtpb.jsonl",
+        "3ab79ddb160f484a63491330ba72204930d56cc946f7c0c5fb469622a941f89c",
+    ),
+    "codeflow-repo": Source(
+        "codeflowbench_repo.json",
+        f"{CODEFLOW}/codeflowbench_repo.json",
+        "95f3a8acf69480bba65bdecc0805dbffe32a619df50f8eb0754ce8a0a541296c",
+    ),
+    "codeflow-comp": Source(
+        "codeflowbench_comp_test.json", f"{CODEFLOW}/codeflowbench_comp_test.json", records=986
+    ),
+    "lpw-humaneval": _lpw("humaneval", "497e1339fda355f25146e6586a04459793ce7bef1df0f925ff849d7f44b2c3e6"),
+    "lpw-mbpp": _lpw("mbpp", "db50a023c2f8a372cf7adea71c8684998756ceb8d68f9b79c7f598d8cae77363"),
+    "lpw-apps": _lpw("APPS", "42ee53d5c3d5f306b324a4cd96baa40eb0467571b9da625ec6764d40962d89bd"),
+    "lpw-codecontests": _lpw(
+        "CodeContests", "5e6c5afc386d874e364c29e5de7b17310ee4985c39495e0e31bc150a09e090f5"
+    ),
+    "lpw-livecode": _lpw("LiveCode", None, records=140),
+}
+
+
+def fetch(name: str, progress: Progress) -> Path:
+    source = SOURCES[name]
+    if folder := os.environ.get("SPECLOOM_DATA_DIR"):
+        return _checked(Path(folder).expanduser() / source.file, name)
+    path = cache_home() / "suites" / source.file
+    if not path.exists():
+        from filelock import FileLock
+
+        from specloom.system.download import DownloadError, download
+
+        with writing_to(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(path.with_name(f"{path.name}.lock")):
+                if not path.exists():
+                    download(f"{HOST}/{source.origin}", path, source.sha256, progress)
+        except DownloadError as error:
+            raise SpecloomError(
+                f"Can't download {name}: {error}. Give the path of a copy, or try the suite starter."
+            ) from error
+    return path
+
+
+def _checked(path: Path, name: str) -> Path:
+    if not path.is_file():
+        raise InputError(
+            f"SPECLOOM_DATA_DIR has no {SOURCES[name].file}. Put it at {path}, or unset the variable."
+        )
+    with path.open("rb") as file:
+        if SOURCES[name].sha256 not in (None, hashlib.file_digest(file, "sha256").hexdigest()):
+            raise InputError(
+                f"{path} is not the pinned {name}: its SHA-256 differs. To use it anyway, give its path."
+            )
+    return path

@@ -1,0 +1,79 @@
+"""A stub to complete and a `check(candidate)` function: HumanEval, HumanEval+ and the LPW splits."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from specloom.core.checks import Asserts, Job
+from specloom.core.errors import InputError
+from specloom.core.task import Example, Task
+from specloom.python.imports import missing_imports
+from specloom.python.syntax import parse
+from specloom.spec.examples.example import read_example
+from specloom.spec.stubs import task_from_stub
+from specloom.suites.formats.common import TYPING, classes_under_test, seconds_for
+from specloom.suites.problem import Problem, Turn
+from specloom.suites.records import Record
+
+CLASHING_NAME = "check"
+
+
+def recognises(record: Record) -> bool:
+    return {"prompt", "entry_point", "test"} <= record.keys()
+
+
+def problems(record: Record, strict: bool) -> Iterator[Problem]:
+    prompt, name, test = record["prompt"], record["entry_point"], record["test"]
+    if not isinstance(prompt, str) or not isinstance(test, str):
+        raise TypeError("its prompt and its test must be text")
+    if strict and name == CLASHING_NAME:
+        test = re.sub(r"(?m)^(def )?check\((candidate|check)\)", r"\1_check(\2)", test)
+    elif not re.search(r"(?m)^check\(", test):
+        test += f"\ncheck({name})\n"
+    start = re.search(rf"(?m)^(?:def|class) {re.escape(name)}\b", prompt)
+    before = prompt[: start.start()] if start else ""
+    shared = [
+        helper
+        for helper in re.findall(r"(?m)^(?:def|import) (\w+)", before)
+        if re.search(rf"\b{helper}\b", test)
+    ]
+    reference = _reference(record.get("canonical_solution"), prompt, name)
+    tests = Job(
+        "",
+        (Asserts(test),),
+        # The published harnesses run a solution alone, so it fails without the helpers that the test calls.
+        entry_points=(name, *(helper for helper in shared if f"def {helper}" in before and not strict)),
+        classes=classes_under_test(prompt + reference, test),
+        helpers=before if shared else "",
+        # LPW's stubs use these names without importing them.
+        prelude=TYPING if "given_tests" in record else "",
+        seconds=seconds_for(test),
+    )
+    turn = Turn(partial(_task, prompt, name, record.get("given_tests")), tests)
+    yield Problem(str(record["task_id"]), "single", (turn,), prompt, (reference,) if reference else ())
+
+
+def _reference(solution: object, prompt: str, name: str) -> str:
+    """LPW's contest rows hold lists of scripts, and C++, which can't be called."""
+    if not isinstance(solution, str):
+        return ""
+    if re.search(rf"(?m)^def {re.escape(name)}\b", solution):
+        return solution
+    return prompt + solution if re.match(r"\s*?[ \t]+\S", solution) else ""
+
+
+def _task(prompt: str, name: str, given: list[str] | None) -> Task:
+    task = task_from_stub(prompt, [name], by_value=True) or Task(prompt, name=name)
+    imports = missing_imports(f"{task.preamble}\n{task.stub}\n    ...")
+    task = replace(task, preamble="".join(f"{line}\n" for line in imports) + task.preamble)
+    return task if given is None else replace(task, examples=tuple(_given_examples(given)))
+
+
+def _given_examples(given: list[str]) -> Iterator[Example]:
+    for text in given:
+        # A few of the published ones don't parse.
+        with suppress(InputError):
+            if parse(text):
+                yield read_example(text, "suite")

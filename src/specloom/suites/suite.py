@@ -1,0 +1,205 @@
+"""A suite's problems by id. They wait in a temporary file, so a suite may be larger than memory."""
+
+import difflib
+import hashlib
+import os
+import pickle
+import re
+import tempfile
+import tomllib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from specloom.core.errors import InputError
+from specloom.core.ports import Progress, no_progress
+from specloom.suites import catalogue
+from specloom.suites.formats import apps, codecontests, codeflow, humaneval, mbpp, mtpb
+from specloom.suites.formats.common import check_texts, with_whole_ids
+from specloom.suites.problem import Problem
+from specloom.suites.records import Record, read_records
+from specloom.system.files import writing_to
+
+FORMATS = (codeflow, mtpb, mbpp, humaneval, apps, codecontests)
+STARTER = Path(__file__).with_name("starter.toml")
+MAX_PROBLEM_CHARACTERS = 128 << 20
+
+
+class Suite:
+    def __init__(
+        self,
+        name: str | Path,
+        protocol: str | None = None,
+        progress: Progress = no_progress,
+        skip: Callable[[InputError], None] | None = None,
+    ) -> None:
+        """`skip` is told of each problem that can't be read, which is otherwise an error."""
+        self._skip = skip
+        known = str(name).lower() if isinstance(name, str) else ""
+        self._source = catalogue.SOURCES.get(known)
+        self.name = known if self._source or known == "starter" else str(name)
+        self.path = (
+            catalogue.fetch(known, progress)
+            if self._source
+            else STARTER
+            if known == "starter"
+            else Path(name)
+        )
+        self.protocol = protocol or ""
+        self.note = self._source.note if self._source else ""
+        self.shapes: set[str] = set()
+        self._places: dict[str, tuple[int, int]] = {}
+        self._aliases: dict[str, str | None] = {}
+        with writing_to(Path(tempfile.gettempdir())):
+            self._spool = tempfile.TemporaryFile()  # noqa: SIM115  (closed with the suite)
+            try:
+                self._load()
+            except BaseException:
+                self._spool.close()
+                raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._spool.close()
+
+    def __getitem__(self, identifier: str) -> Problem:
+        start, size = self._places[identifier]
+        # Only this process ever wrote to the file.
+        problem: Problem = pickle.loads(os.pread(self._spool.fileno(), size, start))
+        return problem
+
+    def fingerprint(self) -> str:
+        files = [self.path]
+        if self.path.is_dir():
+            files = sorted(file for name in apps.FILES.values() for file in self.path.rglob(name))
+        whole = hashlib.sha256()
+        for path in files:
+            with path.open("rb") as file:
+                whole.update(hashlib.file_digest(file, "sha256").digest())
+        return whole.hexdigest()[:32]
+
+    def find(self, given: object) -> str | None:
+        """An id in any letter case, with or without the suite's prefix."""
+        return str(given) if str(given) in self._places else self._aliases.get(_alias(str(given)))
+
+    def select(
+        self, ids: Sequence[str] = (), every: int = 1, limit: int | None = None, cases: int | None = None
+    ) -> list[str]:
+        groups: dict[str, list[str]] = {}
+        for identifier in self._places:
+            groups.setdefault(_group_of(identifier, "steps" in self.shapes), []).append(identifier)
+        wanted = self._source.default_ids if self._source else None
+        chosen = [members for group, members in groups.items() if not wanted or int(_number(group)) in wanted]
+        if ids:
+            named = dict.fromkeys(each for given in ids for each in self._named(given.strip(), groups))
+            chosen = [groups.get(each, [each]) for each in named]
+        return list(dict.fromkeys(each for members in chosen[::every][:limit] for each in members[:cases]))
+
+    def _named(self, given: str, groups: dict[str, list[str]]) -> list[str]:
+        if found := self.find(given):
+            return [found]
+        if found := self.find(f"{given}:0"):
+            return [_group_of(found, True)]
+        if span := re.fullmatch(r"(\d+)-(\d+)", given):
+            numbered = [group for group in groups if _number(group).isdigit()]
+            if inside := [group for group in numbered if int(span[1]) <= int(_number(group)) <= int(span[2])]:
+                return inside
+        raise InputError(f"{self.name} has no problem {given!r}. {self.hint()}")
+
+    def hint(self) -> str:
+        return f"Its ids look like {next(iter(self._places))!r}."
+
+    def _load(self) -> None:
+        repeats: Counter[str] = Counter()
+        count = 0
+        for place, record in self._records():
+            count += 1
+            is_forged = codeflow.is_forged(record)
+            self.protocol = self.protocol or ("strict" if is_forged else "official")
+            self.note = "The suite's statements are model-written." if is_forged else self.note
+            problems = []
+            with self._skipping():
+                problems = self._problems(record, place)
+            for problem in problems:
+                repeats[problem.id] += 1
+                if (repeat := repeats[problem.id]) > 1:
+                    problem = replace(
+                        problem, id=f"{problem.group}#{repeat}{problem.id.removeprefix(problem.group)}"
+                    )
+                self._add(problem)
+        self._spool.flush()
+        if not self._places:
+            raise InputError(
+                f"{self.path} holds no problems. Give a suite's file, or a folder of APPS problems."
+            )
+        if self._source and self._source.records not in (None, count):
+            raise InputError(
+                f"{self.path} has {count} records, not {self._source.records}. Delete it and try again."
+            )
+
+    @contextmanager
+    def _skipping(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if not self._skip:
+                raise
+            self._skip(error)
+
+    def _add(self, problem: Problem) -> None:
+        data = pickle.dumps(problem)
+        self._places[problem.id] = (self._spool.tell(), self._spool.write(data))
+        self.shapes.add(problem.shape)
+        for alias in {_alias(problem.id), _alias(_number(problem.id))}:
+            self._aliases[alias] = None if alias in self._aliases else problem.id
+
+    def _records(self) -> Iterator[tuple[str, Record]]:
+        if self.path == STARTER:
+            yield from (
+                ("starter", record) for record in tomllib.loads(STARTER.read_text("utf-8"))["problem"]
+            )
+        elif self.path.is_dir():
+            for folder in apps.folders_in(self.path):
+                with self._skipping():
+                    yield str(folder), apps.record_in(folder, MAX_PROBLEM_CHARACTERS)
+        elif os.path.exists(self.path):
+            records = read_records(self.path, MAX_PROBLEM_CHARACTERS, self._skip)
+            with self._skipping():
+                yield from ((f"{self.path}, line {line}", record) for line, record in records)
+        else:
+            names = ["starter", *catalogue.SOURCES]
+            nearest = difflib.get_close_matches(self.name.lower(), names, n=1)
+            advice = f"Did you mean {nearest[0]}?" if nearest else f"The names are {', '.join(names)}."
+            raise InputError(f"{self.name} is neither a suite's name nor a file. {advice}")
+
+    def _problems(self, record: Record, place: str) -> list[Problem]:
+        reader = next((each for each in FORMATS if each.recognises(record)), None)
+        if reader is None:
+            keys = ", ".join(list(record)[:8])
+            raise InputError(
+                f"{place}: no known suite format has the keys {keys}. The suite comes before the samples."
+            )
+        try:
+            check_texts(record)
+            return list(reader.problems(with_whole_ids(record), self.protocol == "strict"))
+        except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+            kind = reader.__name__.rpartition(".")[2]
+            raise InputError(f"{place}: not a usable {kind} problem: {cause}. Fix or remove it.") from error
+
+
+def _number(identifier: str) -> str:
+    return identifier.rpartition("/")[2]
+
+
+def _alias(identifier: str) -> str:
+    return re.sub(r"(?<![^/])0+(?=\d)", "", identifier.strip().casefold())
+
+
+def _group_of(identifier: str, has_cases: bool) -> str:
+    return re.sub(r":\d+$", "", identifier) if has_cases else identifier

@@ -1,0 +1,64 @@
+"""A download that picks up where it was interrupted, and is checked before it takes its name."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import httpx2
+
+from specloom.core.errors import SpecloomError
+from specloom.core.ports import Progress
+from specloom.system.files import writing_to
+
+TRIES = 3
+
+
+class DownloadError(SpecloomError):
+    pass
+
+
+class AccessDeniedError(DownloadError):
+    pass
+
+
+def download(
+    url: str, target: Path, sha256: str | None, progress: Progress, headers: Mapping[str, str] | None = None
+) -> None:
+    """The caller holds a lock on `target`, and `url` always gives the same bytes."""
+    partial = target.with_name(target.name + ".partial")
+    with writing_to(target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        for tries_left in reversed(range(TRIES)):
+            try:
+                _fetch_rest(url, partial, progress, headers or {})
+                break
+            except httpx2.HTTPStatusError as error:
+                status = error.response.status_code
+                kind = AccessDeniedError if status in (401, 403) else DownloadError
+                raise kind(f"{url} answered {status}") from error
+            except httpx2.HTTPError as error:
+                if not tries_left:
+                    raise DownloadError(f"{url} could not be fetched ({error})") from error
+        with partial.open("rb") as file:
+            damaged = sha256 and hashlib.file_digest(file, "sha256").hexdigest() != sha256
+        if damaged:
+            partial.unlink()
+            raise DownloadError(f"{url} doesn't have the expected SHA-256")
+        partial.replace(target)
+
+
+def _fetch_rest(url: str, partial: Path, progress: Progress, headers: Mapping[str, str]) -> None:
+    done = partial.stat().st_size if partial.exists() else 0
+    wanted = {**headers, "Accept-Encoding": "identity", **({"Range": f"bytes={done}-"} if done else {})}
+    with httpx2.stream("GET", url, headers=wanted, follow_redirects=True, timeout=60) as response:
+        if response.status_code == httpx2.codes.RANGE_NOT_SATISFIABLE:
+            return
+        response.raise_for_status()
+        if response.status_code != httpx2.codes.PARTIAL_CONTENT:
+            done = 0
+        length = response.headers.get("Content-Length")
+        total = done + int(length) if length else None
+        with partial.open("ab" if done else "wb") as file:
+            for chunk in response.iter_bytes():
+                done += file.write(chunk)
+                progress(f"Downloading {partial.stem}", done, total)

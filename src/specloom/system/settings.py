@@ -1,0 +1,204 @@
+"""Settings, declared once: each is a flag, a `SPECLOOM_*` variable and a key of the config file."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import platformdirs
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from specloom.core.errors import InputError
+from specloom.system.files import read_text
+
+StrategyName = Literal["auto", "direct", "best-of-n", "chatcoder", "codeflow", "lpw", "slpw", "full"]
+StageName = Literal[
+    "paraphrase",
+    "angles",
+    "questions",
+    "decompose",
+    "plan",
+    "walkthrough",
+    "check",
+    "explain",
+    "repair",
+    "mend",
+    "search",
+    "samples",
+    "nudges",
+    "probe",
+    "rewrite",
+]
+ProtocolName = Literal["official", "strict"]
+# A cloned repository must not choose a server, a paid model or an executable, or loosen the sandbox.
+PROJECT_KEYS = {"strategy", "tests_dir"}
+MAX_SETTINGS_BYTES = 1_000_000
+OTHER_VARIABLES = ("HOME", "DATA_DIR", "API_KEY", "CODEFORCES_URL")
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _listed(value: object) -> object:
+    text = " ".join(map(str, value)) if isinstance(value, list | tuple) else value
+    return text.lower().replace(",", " ").split() if isinstance(text, str) else value
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class SandboxSettings(Section):
+    python: Path | None = Field(None, description="The interpreter that programs run under.")
+    unconfined: bool = Field(False, description="Run programs even where this machine can't confine them.")
+
+
+class ModelSettings(Section):
+    model: str = Field(
+        "local",
+        description="local, a GGUF file, or PROVIDER/NAME: local, openai, anthropic, openrouter, ollama, hf.",
+    )
+    base_url: str | None = Field(None, description="The address of the model's server.")
+    window: int | None = Field(None, ge=256, description="Context window in tokens, for local/ and ollama/.")
+    prefill: bool = Field(False, description="Begin the model's replies, if its server can continue one.")
+    no_cache: bool = Field(False, description="Neither read nor write the reply cache.")
+
+
+class StrategySettings(Section):
+    strategy: Annotated[StrategyName | None, BeforeValidator(_lower)] = Field(
+        None, description="The workflow. Default: auto for solve, direct for bench."
+    )
+    temperature: float | None = Field(None, ge=0, le=2, description="Default: 0 at first, 0.8 for resamples.")
+    rounds: int = Field(12, ge=1, description="Most rounds of planning, and of repair.")
+    skip: Annotated[list[StageName], BeforeValidator(_listed)] = Field(
+        [], description="A stage to leave out."
+    )
+    prompting: Annotated[Literal["chat", "completion"] | None, BeforeValidator(_lower)] = Field(
+        None,
+        description="Chat, or continue raw text as a base model does. Default: chat where the model can.",
+    )
+    model_class: Annotated[Literal["small", "large"] | None, BeforeValidator(_lower)] = Field(
+        None, description="Which ladder auto climbs. Default: by the model's size."
+    )
+    escalate: str | None = Field(None, description="A stronger model, for what --model leaves unsolved.")
+    max_calls: int | None = Field(None, ge=1, description="Budget for one task, in model calls.")
+    max_tokens: int | None = Field(None, ge=1, description="Budget for one task, prompt plus completion.")
+    max_seconds: float | None = Field(None, gt=0, description="Budget for one task, in seconds.")
+    max_output: int | None = Field(None, ge=1, description="Most tokens in one reply.")
+
+
+class JudgeSettings(Section):
+    protocol: Annotated[ProtocolName | None, BeforeValidator(_lower)] = Field(
+        None,
+        description="The benchmark's published rule, or that rule with its flaws mended. Default:"
+        " official, but strict for a forged suite.",
+    )
+    timeout: float | None = Field(
+        None,
+        gt=0,
+        le=86_400,
+        description="CPU seconds for a test, or 4 times the reference's. Default: the suite's.",
+    )
+    workers: int | None = Field(None, ge=1, le=1024, description="How many to run side by side.")
+
+
+class Settings(SandboxSettings, ModelSettings, StrategySettings, JudgeSettings):
+    user_model: str | None = None
+    tests_dir: Path | None = None
+
+
+def cache_home() -> Path:
+    home = os.environ.get("SPECLOOM_HOME")
+    return Path(home).expanduser() / "cache" if home else platformdirs.user_cache_path("specloom")
+
+
+def runs_home() -> Path:
+    home = os.environ.get("SPECLOOM_HOME")
+    return (Path(home).expanduser() if home else platformdirs.user_data_path("specloom")) / "runs"
+
+
+def user_config_file() -> Path:
+    return platformdirs.user_config_path("specloom") / "config.toml"
+
+
+def project_root(start: Path) -> Path | None:
+    start = start.resolve()
+    return next((folder for folder in (start, *start.parents) if (folder / "pyproject.toml").is_file()), None)
+
+
+def load_settings(given: Mapping[str, object]) -> Settings:
+    """What was given, then variables, then the project's file, then the user's."""
+    layers = [
+        (str(user_config_file()), _read_toml(user_config_file())),
+        *_project_layer(),
+        *(
+            (variable, {name: os.environ[variable]})
+            for name in Settings.model_fields
+            if os.environ.get(variable := f"SPECLOOM_{name.upper()}")
+        ),
+        ("the arguments", {name: value for name, value in given.items() if value is not None}),
+    ]
+    merged = {_key(name): (source, value) for source, layer in layers for name, value in layer.items()}
+    try:
+        return Settings.model_validate({name: value for name, (_, value) in merged.items()})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = str(fault["loc"][0])
+        source, value = merged[name]
+        if name in Settings.model_fields:
+            raise InputError(f"{name} can't be {value!r} (in {source}). {fault['msg']}.") from error
+        nearest = difflib.get_close_matches(name, Settings.model_fields, n=1)
+        advice = f"Did you mean {nearest[0]}?" if nearest else "Remove it."
+        raise InputError(f"There is no setting {name} (in {source}). {advice}") from error
+
+
+def misspelt_variables() -> Iterator[tuple[str, str]]:
+    """Each `SPECLOOM_*` variable that means nothing, with the one that it is close to."""
+    known = [*map(str.upper, Settings.model_fields), *OTHER_VARIABLES]
+    for variable in os.environ:
+        prefix, _, name = variable.upper().partition("_")
+        nearest = difflib.get_close_matches(name, known, n=1) if prefix == "SPECLOOM" else []
+        if nearest and variable != f"SPECLOOM_{nearest[0]}":
+            yield variable, f"SPECLOOM_{nearest[0]}"
+
+
+def _key(name: str) -> str:
+    return name.lower().replace("-", "_")
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path, MAX_SETTINGS_BYTES) if path.is_file() else ""
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        number = re.search(r"at line (\d+)", str(error))
+        # As a literal, so that a character which can't be seen shows.
+        line = text.split("\n")[int(number[1]) - 1] if number else text.rstrip().rpartition("\n")[2]
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Fix {line[:80]!r}; text needs straight quotes."
+        ) from error
+
+
+def _project_layer() -> list[tuple[str, dict[str, Any]]]:
+    if not (root := project_root(Path.cwd())):
+        return []
+    path = root / "pyproject.toml"
+    table = _read_toml(path).get("tool", {}).get("specloom", {})
+    if not isinstance(table, dict):
+        raise InputError(
+            f"tool.specloom in {path} must be a table. Write [tool.specloom] above its settings."
+        )
+    table = {_key(name): value for name, value in table.items()}
+    if refused := sorted(table.keys() - PROJECT_KEYS):
+        raise InputError(
+            f"{path} sets {', '.join(refused)}, but a project may set only strategy and tests-dir."
+            f" Move the rest to {user_config_file()}."
+        )
+    if not (root / str(table.get("tests_dir", ""))).resolve().is_relative_to(root):
+        raise InputError(f"tests-dir in {path} leads outside the project. Name a folder inside it.")
+    located = {"tests_dir": root / table["tests_dir"]} if isinstance(table.get("tests_dir"), str) else {}
+    return [(str(path), table | located)]

@@ -1,0 +1,1 @@
+"""Running work side by side, on threads or on Ray."""

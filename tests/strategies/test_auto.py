@@ -1,0 +1,285 @@
+import threading
+import time
+from pathlib import Path
+
+import pytest
+from fakes import RIGHT, WRONG, Scripted, chat, fenced, read_rows, write_rows
+
+import specloom
+from specloom import Reply
+from specloom.runtime.users import AbsentUser
+from specloom.solving.request import Order
+from specloom.solving.solve import Audience, fulfil
+from specloom.system.settings import Settings
+
+THREE = ("inc(1) == 2", "inc(5) == 6", "inc(-3) == -2")
+SMALL = {"name": "scripted-1.5b"}
+
+
+def solve(model, examples=("inc(1) == 2",), requirement="inc(x): add one", **settings):
+    solution = specloom.solve(requirement, examples, model=model, **settings)
+    events = read_rows(Path(solution.run, "events.jsonl"))
+    return solution, [event["purpose"] for event in events if event["kind"] == "asked"]
+
+
+def returning(expression, name="inc", parameter="x"):
+    return fenced(f"def {name}({parameter}):\n    return {expression}")
+
+
+def hopeless():
+    return [returning(f"x * {number} * x * 7") for number in range(10, 60)]
+
+
+def test_a_right_first_try_costs_one_call():
+    assert solve(Scripted(RIGHT))[1] == ["write"]
+
+
+@pytest.mark.parametrize(
+    ("code", "cure"),
+    [
+        ("def inc(x):\n    return math.floor(x) + 1", "import"),
+        ("def increment(x):\n    return x + 1", "renamed"),
+        ("def inc(x):\n    print(x + 1)", "return x + 1"),
+        ("def inc(x):\n    result = x + 1\n    return resutl", "`result`"),
+    ],
+)
+def test_slips_are_mended_without_a_second_call(code, cure):
+    solution, purposes = solve(Scripted(fenced(code)))
+    assert (solution.status, purposes) == ("verified", ["write"])
+    assert any("mended" in note and cure in note for note in solution.notes)
+
+
+def test_a_searched_patch_needs_three_examples():
+    solution, purposes = solve(Scripted(WRONG), THREE)
+    assert (solution.status, solution.code, purposes) == (
+        "verified",
+        "def inc(x):\n    return x + 1\n",
+        ["write"],
+    )
+    assert "`x - 1` became `x + 1`" in solution.notes[0]
+    assert solve(Scripted(WRONG, **SMALL), THREE[:2], no_cache=True)[0].status == "failed"
+
+
+def test_or_a_patch_of_another_program_that_agrees():
+    solution, purposes = solve(Scripted(WRONG, fenced("def inc(x):\n    x -= 1\n    return x"), **SMALL))
+    assert (solution.status, len(purposes)) == ("verified", 2)
+
+
+def test_the_ladder_depends_on_the_models_class():
+    assert set(solve(Scripted(*hopeless(), **SMALL))[1]) == {"write"}
+    large = Scripted(*hopeless()[:3], "1. Add one.", *hopeless()[3:], name="scripted-70b")
+    assert solve(large)[1][:7] == ["write", "repair", "repair", "plan", "write", "repair", "decompose"]
+    assert "returns 70" in large.prompts[1]
+    assert set(solve(Scripted(*hopeless(), name="other-70b"), model_class="small")[1]) == {"write"}
+
+
+def test_a_rung_that_repeats_itself_is_dropped_and_each_program_runs_once():
+    solution, purposes = solve(Scripted(returning("x * 9"), **SMALL))
+    checks = [event for event in read_rows(solution.run / "events.jsonl") if event.get("purpose") == "check"]
+    assert (len(purposes), len(checks)) == (7, 1)
+
+
+@pytest.mark.parametrize("requirement", ["Write inc, which adds one.", 'def inc(x):\n    """Add one."""\n'])
+def test_a_nudge_starts_the_body_and_is_greedy_the_first_time(requirement):
+    bodies = ["(x):\n    return x * 70\n", *(f" x * {number}\n" for number in range(10, 30))]
+    model = Scripted(*bodies[requirement.startswith("def") :], continues_reply=True, **SMALL)
+    solve(model, requirement=requirement)
+    nudged = [each for each in model.requests if each.prefix.endswith('"""\n    result =')]
+    assert all("def inc(x):" in each.prefix for each in nudged)
+    assert [each.temperature for each in nudged[:2]] == [0, 0.8]
+
+
+def test_the_default_budget_counts_a_repeated_prompt_once():
+    replies = [Reply(text, 1000, 200) for text in hopeless()]
+    solution, _ = solve(Scripted(*replies, local=True), skip=["nudges"])
+    assert (solution.status, solution.calls) == ("failed", 7)
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["{1: 2, 5: 6, -3: -2}[x]", "2 if x == 1 else 6 if x == 5 else -2 if x == -3 else x * 0 + len('')"],
+)
+def test_a_lookup_is_passed_over_and_never_verified(body):
+    assert solve(Scripted(returning(body), **SMALL), THREE)[0].status == "unverified"
+    assert solve(Scripted(returning(body), RIGHT, name="other-1b"), THREE)[0].code.endswith("x + 1\n")
+
+
+def test_a_program_that_survives_variations_is_preferred():
+    fragile, sound = (returning(each, "last", "xs") for each in ("xs[2]", "xs[-1]"))
+    settings = {"examples": ["last([4, 5, 6]) == 6"], "requirement": "last(xs): the last item"}
+    assert "xs[-1]" in solve(Scripted(fragile, sound, **SMALL), **settings)[0].code
+    alone = solve(Scripted(fragile, name="other-1b"), **settings)[0]
+    assert (alone.status, "last([4, 5]) raises IndexError" in alone.notes[0]) == ("verified", True)
+
+
+def test_with_no_example_agreement_decides_and_disagreements_are_listed():
+    model = Scripted(returning("x + 2"), "1. inc(3)\n2. inc(10)", RIGHT, returning("1 + x"), **SMALL)
+    solution, purposes = solve(model, ())
+    assert (solution.status, solution.code, len(purposes)) == (
+        "unverified",
+        "def inc(x):\n    return x + 1\n",
+        4,
+    )
+    assert "disagree on inc(3). This one: 4. Others: 5." in solution.notes[0]
+
+
+class Answering(AbsentUser):
+    chooses = True
+
+    def __init__(self, truth):
+        self.truth, self.asked = truth, []
+
+    def choose(self, choice):
+        self.asked.append(choice)
+        return repr(eval(choice.text, {"inc": self.truth})) if self.truth else ""
+
+
+def interviewed(model, user):
+    return fulfil(Order("inc(x): add one", output=Path("inc.py")), Settings(), Audience(user), model)
+
+
+def test_answers_become_tests_and_earn_verified():
+    user = Answering(lambda x: x + 1)
+    solution = interviewed(
+        Scripted(returning("x + 2"), "1. inc(3)", returning("2 + x"), RIGHT, **SMALL), user
+    )
+    assert (solution.status, solution.code) == ("verified", "def inc(x):\n    return x + 1\n")
+    assert (user.asked[0].text, user.asked[0].options, len(user.asked)) == ("inc(3)", ("5", "4"), 2)
+    assert "assert inc(3) == 4" in Path("test_inc.py").read_text()
+
+
+def test_an_answer_that_no_candidate_gives_sends_the_model_back():
+    def reply(prompt):
+        return (
+            "1. inc(3)" if "List four" in prompt else RIGHT if "inc(3) == 4" in prompt else returning("x * 9")
+        )
+
+    assert interviewed(Scripted(reply, **SMALL), Answering(lambda x: x + 1)).status == "verified"
+
+
+def test_skipped_questions_earn_nothing():
+    user = Answering(None)
+    assert interviewed(Scripted(RIGHT, "1. inc(3)", RIGHT, **SMALL), user).status == "unverified"
+    assert len(user.asked) == 3
+
+
+def test_the_oracle_catches_what_one_example_lets_through():
+    row = {
+        "task_id": 1,
+        "text": "Add one.",
+        "code": "def inc(x): return x + 1",
+        "test_list": ["assert inc(1) == 2", "assert inc(40) == 41"],
+    }
+    for user, passed in (("none", 0), ("oracle", 1)):
+        model = Scripted(
+            lambda prompt: (
+                "1. inc(3)"
+                if "List four" in prompt
+                else RIGHT
+                if "inc(3) ==" in prompt
+                else returning("x * 2")
+            ),
+            **SMALL,
+        )
+        result = specloom.bench(write_rows("suite.jsonl", [row]), model=model, strategy="auto", user=user)
+        assert (result.passed, any("extra information" in note for note in result.notes)) == (
+            passed,
+            bool(passed),
+        )
+
+
+@pytest.mark.parametrize(("first", "requests"), [(RIGHT, 0), (returning("x * 9"), 1)])
+def test_the_stronger_model_gets_only_what_is_left(server, monkeypatch, first, requests):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    server.answers = [chat(RIGHT)]
+    solution, _ = solve(Scripted(first, **SMALL), escalate="openai/strong", max_calls=4)
+    assert (solution.status, len(server.requests)) == ("verified", requests)
+
+
+class Batching(Scripted):
+    """Its third sample is right. Those after it go on until they are called off."""
+
+    def __init__(self):
+        super().__init__(batch=4, **SMALL)
+        self.prepared, self.called_off = [], threading.Semaphore(0)
+
+    def prepare(self, requests):
+        self.prepared = [request.seed for request in requests]
+
+    def complete(self, request):
+        return self.stream(request, lambda piece: None)
+
+    def stream(self, request, watch):
+        self.requests.append(request)
+        if not request.temperature or request.seed in self.prepared[:3]:
+            return Reply(
+                RIGHT if self.prepared[2:3] == [request.seed] else returning(f"x * 9{request.seed}"), 100, 10
+            )
+        try:
+            while True:
+                watch("x")
+                time.sleep(0.01)
+        finally:
+            self.called_off.release()
+
+
+def test_a_batch_is_cancelled_once_one_passes_and_a_replay_starts_nothing():
+    model, again = Batching(), Batching()
+    solution, purposes = solve(model)
+    assert (solution.status, len(purposes), solution.calls) == ("verified", 4, 4)
+    assert all(model.called_off.acquire(timeout=30) for _ in range(4))
+    assert (solve(again)[0].code, again.requests) == (solution.code, [])
+
+
+class SlowToStart(Batching):
+    """Its first sample is right, but ends only after six others have."""
+
+    def __init__(self):
+        super().__init__()
+        self.others_ended = threading.Semaphore(0)
+
+    def stream(self, request, watch):
+        if self.prepared[:1] == [request.seed]:
+            assert all(self.others_ended.acquire(timeout=30) for _ in range(6))
+            return Reply(RIGHT, 100, 10)
+        if self.prepared:
+            self.others_ended.release()
+        return Reply(returning(f"x * 9{request.seed}"), 100, 10)
+
+
+def test_the_batch_is_kept_full_behind_a_long_sample_and_only_that_one_is_charged():
+    solution, _ = solve(SlowToStart())
+    assert (solution.status, solution.calls) == ("verified", 2)
+
+
+def area_in_steps():
+    turns = ['Assign 3 to a variable named "side".', "Print the area of a square with that side."]
+    return write_rows("steps.jsonl", [{"id": "area", "prompts": turns, "inputs": [{}], "outputs": [9]}])
+
+
+def steps(*replies):
+    model = Scripted(*map(fenced, replies), **SMALL)
+    return specloom.bench(area_in_steps(), model=model, strategy="auto", no_cache=True).passed, len(
+        model.requests
+    )
+
+
+def test_a_step_is_tried_again_until_it_runs_defines_and_prints():
+    assert steps(
+        "side = 3 / 0", "x = 3", "side = 3", "area = 9", "print(side**2)", "side = 3\nprint(side * side)"
+    ) == (1, 6)
+
+
+def test_whole_programs_outvote_a_chain_that_went_wrong():
+    assert steps("side = 4", "print(side**2)", "side = 3\nprint(side**2)", "side = 3\nprint(side * 3)") == (
+        1,
+        4,
+    )
+
+
+@pytest.mark.parametrize(("chats", "expected"), [(True, (1, [0, 0, 1, 1])), (False, (0, [0, 0]))])
+def test_steps_written_as_comments_are_outvoted_only_by_a_model_that_chats(chats, expected):
+    whole = [fenced("side = 3\nprint(side**2)"), fenced("print(3 * 3)")]
+    model = Scripted("side = 4\n", "print(side**2)\n", *whole, continues_text=True, chats=chats)
+    result = specloom.bench(area_in_steps(), model=model, strategy="auto", prompting="completion")
+    assert (result.passed, [len(each.messages) for each in model.requests]) == expected

@@ -1,0 +1,55 @@
+from pathlib import Path
+
+import pytest
+
+from specloom.core.errors import InputError
+from specloom.system.settings import load_settings, user_config_file
+
+
+def write_user_config(text):
+    user_config_file().parent.mkdir(parents=True, exist_ok=True)
+    user_config_file().write_bytes(text.encode())
+
+
+def test_flags_then_variables_then_the_project_then_the_user(monkeypatch):
+    write_user_config('\ufeffStrategy = "LPW"\r\nmax-calls = 3\r\n')
+    assert (load_settings({}).strategy, load_settings({}).max_calls) == ("lpw", 3)
+    Path("pyproject.toml").write_text('[tool.specloom]\nstrategy = "slpw"')
+    assert load_settings({}).strategy == "slpw"
+    monkeypatch.setenv("SPECLOOM_STRATEGY", "full")
+    assert load_settings({}).strategy == "full"
+    assert load_settings({"strategy": "direct"}).strategy == "direct"
+
+
+def test_one_flag_does_not_reset_its_neighbours(cli, server, monkeypatch):
+    monkeypatch.setenv("SPECLOOM_MODEL", "openai/from-the-environment")
+    assert (
+        cli("solve", "inc(x)", "--base-url", server.url, "--json").json["model"]
+        == "openai/from-the-environment"
+    )
+
+
+@pytest.mark.parametrize(
+    "line",
+    ['model = "openai/x"', 'base-url = "x"', 'python = "evil"', "unconfined = true", 'tests-dir = "../.."'],
+)
+def test_a_project_may_not_choose(line):
+    Path("pyproject.toml").write_text(f"[tool.specloom]\n{line}")
+    with pytest.raises(InputError, match=r"pyproject\.toml"):
+        load_settings({})
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("modle = 'x'", "Did you mean model"),
+        ("rounds = 0", "rounds can't be 0"),
+        ("rounds = 1\nmodel =\xa0'x'\n", r"Fix .model =\\xa0"),
+        ("model = “x”", "straight quotes"),
+    ],
+)
+def test_a_bad_setting_is_named_with_its_file(text, cause):
+    write_user_config(text)
+    with pytest.raises(InputError, match=cause) as error:
+        load_settings({})
+    assert "config.toml" in str(error.value)
