@@ -23,7 +23,9 @@ from specloom.sandbox.pool import SandboxPool, usable_cores
 from specloom.strategies.shared.asking import Stage
 from specloom.suites.suite import Suite
 from specloom.system.settings import Settings, load_settings, runs_home
-from specloom.workers.threads import Crew, on_ray, ray_address, side_by_side
+from specloom.workers.distributed import on_ray, ray_address
+from specloom.workers.spec import Crew
+from specloom.workers.threads import side_by_side
 
 DEFAULT_WORKERS = 4
 ERRORS_IN_A_ROW = 5

@@ -24,7 +24,9 @@ from specloom.suites.records import dumps, loads
 from specloom.suites.suite import Suite
 from specloom.system.files import check_writable, replacing, writing_to
 from specloom.system.settings import ProtocolName, Settings, load_settings
-from specloom.workers.threads import LOST, Crew, on_ray, ray_address, side_by_side
+from specloom.workers.distributed import on_ray, ray_address
+from specloom.workers.spec import LOST, Crew
+from specloom.workers.threads import side_by_side
 
 ERRORS_IN_A_ROW = 50
 # On Ray, so that the next program has arrived by the time that one ends.

@@ -20,7 +20,7 @@ from unittest.mock import patch
 import ray
 
 from specloom.core.errors import InputError, SpecloomError
-from specloom.workers.threads import Crew, Item, Result
+from specloom.workers.spec import Crew, Item, Result
 
 # One Python process keeps about this many sandbox workers busy.
 CORES_AN_ACTOR = 4

@@ -6,10 +6,7 @@ program say how its object compares with plain data, unless the test built that 
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Callable
-
-if TYPE_CHECKING:
-    from .peer import Peer
+from typing import Any, Callable, Protocol
 
 FORWARDED = [
     "iter",
@@ -32,13 +29,21 @@ COMPARISONS = ["eq", "lt", "le", "gt", "ge"]
 ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or", "xor"]
 
 
+class Connection(Protocol):
+    """The pipe to the process that holds the real object."""
+
+    def request(self, operation: str, *operands: Any) -> Any: ...
+
+    def call(self, function: Remote, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any: ...
+
+
 class Remote:
     __slots__ = ("_number", "_peer", "_under_test")
     _number: int
-    _peer: Peer
+    _peer: Connection
     _under_test: bool
 
-    def __init__(self, peer: Peer, number: int) -> None:
+    def __init__(self, peer: Connection, number: int) -> None:
         object.__setattr__(self, "_peer", peer)
         object.__setattr__(self, "_number", number)
         object.__setattr__(self, "_under_test", peer.trusts_objects)

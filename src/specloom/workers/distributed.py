@@ -1,0 +1,22 @@
+"""Work on a Ray cluster. Ray is an extra, and slow to import, so it is loaded only when it is used."""
+
+from collections.abc import Generator, Iterable
+from importlib.util import find_spec
+
+from specloom.core.errors import InputError
+from specloom.workers.spec import Crew, Item, Result
+
+
+def on_ray(
+    crew: Crew[Item, Result], items: Iterable[Item], workers: int | None, address: str
+) -> Generator[Result, None, None]:
+    from specloom.workers.cluster import on_cluster
+
+    return on_cluster(crew, items, workers, address)
+
+
+def ray_address(ray: str | bool | None) -> str:
+    """Empty for threads."""
+    if ray and not find_spec("ray"):
+        raise InputError("--ray needs Ray. Install it with: pip install 'specloom[ray]'")
+    return "local" if ray is True else ray or ""

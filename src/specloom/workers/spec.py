@@ -1,0 +1,24 @@
+"""Work in a form that can be sent to another process."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+LOST = "Two Ray workers in turn were lost while they held it."
+
+
+@dataclass(frozen=True)
+class Crew(Generic[Item, Result]):
+    """Work that threads here, or processes on other machines, can do. All of it can be pickled."""
+
+    # Given the cores and the threads that it may use, sets up and returns the function for one item.
+    start: Callable[[int, int, ExitStack], Callable[[Item], Result]]
+    lost: Callable[[Item], Result]
+    threads_a_core: int = 1
+    # A model that runs in the worker takes a whole machine.
+    one_a_node: bool = False
