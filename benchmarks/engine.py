@@ -14,7 +14,7 @@ import time
 from contextlib import closing
 
 import specloom
-from specloom.strategies.shared.writing import Nudge, draw
+from specloom.strategies.shared.writing import PrefillVariant, draw
 from specloom.suites.suite import Suite
 
 CANDIDATES = 8
@@ -41,7 +41,7 @@ def plain(stubs):
 
 
 def candidates(draft, context):
-    with closing(draw(draft, context, [Nudge()] * CANDIDATES)) as drawn:
+    with closing(draw(draft, context, [PrefillVariant()] * CANDIDATES)) as drawn:
         for candidate in drawn:
             draft = draft.with_candidate(candidate)
     return draft

@@ -29,8 +29,8 @@ def timed(path, events, speculate):
     server, totals = xllamacpp.Server(params), defaultdict(Counter)
     for event in events:
         request = event["request"]
-        begun = [{"role": "assistant", "content": request["prefix"]}] if request["prefix"] else []
-        body = {"messages": request["messages"] + begun, "max_tokens": event["reply"]["completion_tokens"]}
+        prefill = [{"role": "assistant", "content": request["prefix"]}] if request["prefix"] else []
+        body = {"messages": request["messages"] + prefill, "max_tokens": event["reply"]["completion_tokens"]}
         totals[event["purpose"]].update(server.handle_chat_completions({**body, "temperature": 0})["timings"])
     return totals
 

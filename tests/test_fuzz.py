@@ -21,7 +21,7 @@ from specloom.reporting.runs import open_run
 from specloom.sandbox.inside.peer import Disconnected, Peer
 from specloom.spec.requirement import read_task
 from specloom.spec.targets import task_in
-from specloom.strategies.auto.auto_fixes import mended
+from specloom.strategies.auto.auto_fixes import auto_fix
 from specloom.strategies.auto.mutations import small_edits
 from specloom.strategies.evidence.inputs import probes_from
 from specloom.suites.suite import Suite
@@ -85,7 +85,7 @@ def write(path, text):
 def test_replies(reply, owner):
     task = Task("", name="inc", stub="def inc(x):", owner=owner)
     code = extract(reply, task).code
-    mended(code, task)
+    auto_fix(code, task)
     small_edits(code, {line.strip() for line in code.split("\n")}, int)
     with suppress(UnicodeEncodeError):
         assert b"import os\n" in Target(Path("m.py"), FILE.encode()).holding(code, task, {})

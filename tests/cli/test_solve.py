@@ -80,7 +80,7 @@ def test_unverified_is_written_and_failed_is_not(cli, server):
     assert all(part in done.err for part in ("return x - 1", "expected 2, got 0"))
 
 
-def test_a_lookup_is_not_verified(cli, server):
+def test_hard_coded_answers_are_not_verified(cli, server):
     server.answers = [chat(fenced("def inc(x):\n    return {1: 2}[x]"))]
     assert cli(*INC, *server.flags, "--max-calls", 1, "--json").json["status"] == "unverified"
 

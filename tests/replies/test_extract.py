@@ -11,7 +11,7 @@ from specloom.python.tidy import assemble
 from specloom.replies.early_stop import end_of_definition
 from specloom.replies.extract import Extracted, extract, with_imports
 from specloom.replies.steps import cut_step
-from specloom.strategies.auto.auto_fixes import mended
+from specloom.strategies.auto.auto_fixes import auto_fix
 
 INC = Task("Add one.", name="inc", stub="def inc(x):")
 RIGHT = "def inc(x):\n    return x + 1\n"
@@ -259,7 +259,7 @@ def test_a_reply_that_is_too_deep_is_a_syntax_fault(body, kind):
 @pytest.mark.parametrize("body", deep_bodies(180), ids=range(4))
 def test_a_reply_within_the_limit_can_be_walked(body):
     found = extract(f"def inc(x):\n    {body}", INC)
-    assert (found.fault, mended(found.code, INC)) == (None, None)
+    assert (found.fault, auto_fix(found.code, INC)) == (None, None)
     assert ast.unparse(ast.parse(found.code)).startswith("def inc")
 
 
@@ -291,8 +291,8 @@ def test_an_import_leaves_the_preambles_names_alone(statement):
 
 def test_no_import_is_added_for_a_name_that_the_file_has():
     code = "def inc(x):\n    return np.add(x, 1)\n"
-    assert mended(code, replace(INC, known=("np",))) is None
-    assert "import" in mended(code, INC).description
+    assert auto_fix(code, replace(INC, known=("np",))) is None
+    assert "import" in auto_fix(code, INC).description
 
 
 def test_a_second_function_that_the_requirement_names_is_kept():

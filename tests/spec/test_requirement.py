@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from specloom.core.errors import InputError
 from specloom.spec.examples.example import read_example, source_of
 from specloom.spec.requirement import read_task
-from specloom.strategies.evidence.hard_coded import is_lookup
+from specloom.strategies.evidence.hard_coded import is_hard_coded
 
 
 def texts(requirement, *examples):
@@ -191,16 +191,16 @@ def test_a_doctest_in_markdown_and_one_that_prints():
         ("return [0, 2, 3, 4, 5, 6][x]", False),
     ],
 )
-def test_lookups(body, expected):
+def test_hard_coded_answers(body, expected):
     assert (
-        is_lookup(f"def inc(x):\n    {body}\n", read_task("Add one.", ["inc(1) == 2", "inc(5) == 6"]))
+        is_hard_coded(f"def inc(x):\n    {body}\n", read_task("Add one.", ["inc(1) == 2", "inc(5) == 6"]))
         is expected
     )
 
 
-def test_examples_that_are_all_base_cases_make_no_lookup():
+def test_base_cases_are_not_hard_coded_answers():
     code = "def fib(n):\n    if n == 0: return 0\n    if n == 1: return 1\n    return fib(n - 1) + fib(n - 2)"
-    assert not is_lookup(code, read_task("Fibonacci.", ["fib(0) == 0", "fib(1) == 1"]))
+    assert not is_hard_coded(code, read_task("Fibonacci.", ["fib(0) == 0", "fib(1) == 1"]))
 
 
 LEAVES = (

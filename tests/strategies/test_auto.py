@@ -8,8 +8,8 @@ from fakes import RIGHT, WRONG, Scripted, chat, fenced, read_rows, write_rows
 import specloom
 from specloom import Reply
 from specloom.runtime.users import AbsentUser
-from specloom.solving.request import Order
-from specloom.solving.solve import Audience, fulfil
+from specloom.solving.request import SolveRequest
+from specloom.solving.solve import Callbacks, run_solve
 from specloom.system.settings import Settings
 
 THREE = ("inc(1) == 2", "inc(5) == 6", "inc(-3) == -2")
@@ -35,7 +35,7 @@ def test_a_right_first_try_costs_one_call():
 
 
 @pytest.mark.parametrize(
-    ("code", "cure"),
+    ("code", "fix"),
     [
         ("def inc(x):\n    return math.floor(x) + 1", "import"),
         ("def increment(x):\n    return x + 1", "renamed"),
@@ -43,10 +43,10 @@ def test_a_right_first_try_costs_one_call():
         ("def inc(x):\n    result = x + 1\n    return resutl", "`result`"),
     ],
 )
-def test_slips_are_mended_without_a_second_call(code, cure):
+def test_auto_fixes_need_no_second_call(code, fix):
     solution, purposes = solve(Scripted(fenced(code)))
     assert (solution.status, purposes) == ("verified", ["write"])
-    assert any("mended" in note and cure in note for note in solution.notes)
+    assert any("auto-fixed" in note and fix in note for note in solution.notes)
 
 
 def test_a_searched_patch_needs_three_examples():
@@ -80,13 +80,13 @@ def test_a_rung_that_repeats_itself_is_dropped_and_each_program_runs_once():
 
 
 @pytest.mark.parametrize("requirement", ["Write inc, which adds one.", 'def inc(x):\n    """Add one."""\n'])
-def test_a_nudge_starts_the_body_and_is_greedy_the_first_time(requirement):
+def test_a_prefill_variant_starts_the_body_and_is_greedy_the_first_time(requirement):
     bodies = ["(x):\n    return x * 70\n", *(f" x * {number}\n" for number in range(10, 30))]
     model = Scripted(*bodies[requirement.startswith("def") :], continues_reply=True, **SMALL)
     solve(model, requirement=requirement)
-    nudged = [each for each in model.requests if each.prefix.endswith('"""\n    result =')]
-    assert all("def inc(x):" in each.prefix for each in nudged)
-    assert [each.temperature for each in nudged[:2]] == [0, 0.8]
+    prefilled = [each for each in model.requests if each.prefix.endswith('"""\n    result =')]
+    assert all("def inc(x):" in each.prefix for each in prefilled)
+    assert [each.temperature for each in prefilled[:2]] == [0, 0.8]
 
 
 def test_the_default_budget_counts_a_repeated_prompt_once():
@@ -99,7 +99,7 @@ def test_the_default_budget_counts_a_repeated_prompt_once():
     "body",
     ["{1: 2, 5: 6, -3: -2}[x]", "2 if x == 1 else 6 if x == 5 else -2 if x == -3 else x * 0 + len('')"],
 )
-def test_a_lookup_is_passed_over_and_never_verified(body):
+def test_hard_coded_answers_are_passed_over_and_never_verified(body):
     assert solve(Scripted(returning(body), **SMALL), THREE)[0].status == "unverified"
     assert solve(Scripted(returning(body), RIGHT, name="other-1b"), THREE)[0].code.endswith("x + 1\n")
 
@@ -135,7 +135,9 @@ class Answering(AbsentUser):
 
 
 def interviewed(model, user):
-    return fulfil(Order("inc(x): add one", output=Path("inc.py")), Settings(), Audience(user), model)
+    return run_solve(
+        SolveRequest("inc(x): add one", output=Path("inc.py")), Settings(), Callbacks(user), model
+    )
 
 
 def test_answers_become_tests_and_earn_verified():
@@ -197,11 +199,11 @@ def test_the_stronger_model_gets_only_what_is_left(server, monkeypatch, first, r
 
 
 class Batching(Scripted):
-    """Its third sample is right. Those after it go on until they are called off."""
+    """Its third sample is right. Those after it go on until they are cancelled."""
 
     def __init__(self):
         super().__init__(batch=4, **SMALL)
-        self.prepared, self.called_off = [], threading.Semaphore(0)
+        self.prepared, self.cancelled = [], threading.Semaphore(0)
 
     def prepare(self, requests):
         self.prepared = [request.seed for request in requests]
@@ -220,14 +222,14 @@ class Batching(Scripted):
                 watch("x")
                 time.sleep(0.01)
         finally:
-            self.called_off.release()
+            self.cancelled.release()
 
 
 def test_a_batch_is_cancelled_once_one_passes_and_a_replay_starts_nothing():
     model, again = Batching(), Batching()
     solution, purposes = solve(model)
     assert (solution.status, len(purposes), solution.calls) == ("verified", 4, 4)
-    assert all(model.called_off.acquire(timeout=30) for _ in range(4))
+    assert all(model.cancelled.acquire(timeout=30) for _ in range(4))
     assert (solve(again)[0].code, again.requests) == (solution.code, [])
 
 

@@ -81,7 +81,7 @@ class Attempts:
         )
         return Finished(result, failure)
 
-    def make_afar(self, assignment: Assignment) -> Finished:
+    def make_in_actor(self, assignment: Assignment) -> Finished:
         events: list[Event] = []
         finished = self.make(assignment, events.append)
         # A subclass may take other arguments than it is unpickled with.
@@ -118,7 +118,7 @@ class Attempts:
         found: dict[str, Any] = {"outcome": verdict.outcome, "detail": verdict.detail}
         found |= {"code": row_for(problem, work.submission), "passed_visible": work.passed_visible}
         if best := work.bests[-1]:
-            found["rung"] = f"{best.rung}, mended" if best.mended else best.rung
+            found["rung"] = f"{best.rung}, mended" if best.auto_fixes else best.rung
         if problem.shape == "tree":
             found |= {
                 "levels": problem.levels,

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from specloom.benchmarking.attempts import Assignment, Attempts, Finished, lost
-from specloom.benchmarking.results import Key, Ledger, is_blank
+from specloom.benchmarking.results import Key, ResultLog, is_blank
 from specloom.benchmarking.scope import Scope
 from specloom.benchmarking.summary import AttemptResult, BenchResult, attempt_name, score
 from specloom.core.checks import Outcome
@@ -24,8 +24,8 @@ from specloom.strategies.shared.asking import Stage
 from specloom.suites.suite import Suite
 from specloom.system.settings import Settings, load_settings, runs_home
 from specloom.workers.distributed import on_ray, ray_address
-from specloom.workers.spec import Crew
-from specloom.workers.threads import side_by_side
+from specloom.workers.spec import WorkSpec
+from specloom.workers.threads import in_parallel
 
 DEFAULT_WORKERS = 4
 ERRORS_IN_A_ROW = 5
@@ -88,27 +88,29 @@ def run_bench(
             is_blank,
         )
         stack.callback(run.close)
-        ledger = Ledger(run)
-        done = [ledger.results[key] for key in wanted if ledger.is_done(key)]
-        if pending := [key for key in wanted if not ledger.is_done(key)]:
+        results = ResultLog(run)
+        done = [results.results[key] for key in wanted if results.is_done(key)]
+        if pending := [key for key in wanted if not results.is_done(key)]:
             assignments = _assignments(pending, suite, run)
             if sandbox:
                 attempts = Attempts(scope, settings, method, sandbox)
-                finished = side_by_side(
-                    lambda each: ledger.enter(attempts.make(each, run.recorder(each.name))),
+                finished = in_parallel(
+                    lambda each: results.enter(attempts.make(each, run.recorder(each.name))),
                     assignments,
                     workers,
                 )
             else:
                 start = partial(
-                    _start_afar, open_pool, scope, settings, model, strategy, method.for_manifest()
+                    _start_in_actor, open_pool, scope, settings, model, strategy, method.for_manifest()
                 )
-                crew = Crew(start, lost, DEFAULT_WORKERS, one_a_node=method.model.info.local)
-                afar = stack.enter_context(closing(on_ray(crew, assignments, settings.workers, address)))
-                finished = (ledger.enter(each) for each in afar)
+                spec = WorkSpec(start, lost, DEFAULT_WORKERS, one_a_node=method.model.info.local)
+                from_actors = stack.enter_context(
+                    closing(on_ray(spec, assignments, settings.workers, address))
+                )
+                finished = (results.enter(each) for each in from_actors)
             _follow(stack.enter_context(closing(finished)), done, len(wanted), run.path, progress)
-        summary = _summary([ledger.results[key] for key in wanted], suite, scope, settings, method, run.path)
-        ledger.write_samples(wanted)
+        summary = _summary([results.results[key] for key in wanted], suite, scope, settings, method, run.path)
+        results.write_samples(wanted)
         run.finish(summary.to_json())
         return summary
 
@@ -147,7 +149,7 @@ def _assignments(pending: list[Key], suite: Suite, run: RunFolder) -> Iterator[A
         yield from (Assignment(problem, key[1], past.pop(attempt_name(*key), ())) for key in keys)
 
 
-def _start_afar(
+def _start_in_actor(
     open_pool: Callable[[int], SandboxPool],
     scope: Scope,
     settings: Settings,
@@ -167,7 +169,7 @@ def _start_afar(
             f"A Ray worker has another {', '.join(differing)}."
             " Give each node the same specloom, and use --base-url."
         )
-    return Attempts(scope, settings, method, stack.enter_context(open_pool(cores))).make_afar
+    return Attempts(scope, settings, method, stack.enter_context(open_pool(cores))).make_in_actor
 
 
 def _follow(

@@ -24,7 +24,7 @@ def is_blank(run: Path) -> bool:
     )
 
 
-class Ledger:
+class ResultLog:
     def __init__(self, run: RunFolder) -> None:
         self._run = run
         self._log = run.open_log(RESULTS)

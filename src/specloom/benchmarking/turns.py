@@ -33,7 +33,7 @@ class Work:
     def passed_visible(self) -> bool | None:
         if not any(task.examples for task in self.tasks):
             return None
-        return all(best is not None and best.failure is None and not best.lookup for best in self.bests)
+        return all(best is not None and best.failure is None and not best.hard_coded for best in self.bests)
 
 
 def work_on(problem: Problem, scope: Scope, stages: Sequence[Stage], context: Context) -> Work:
@@ -88,6 +88,7 @@ def _as_one_request(tasks: list[Task]) -> Task:
 def prompt_perplexity(steps: Sequence[Task], scorer: Scorer) -> float:
     """Over the tokens of the turns alone, each given all the text before it."""
     scores = [
-        scorer.surprise(f"{step.preamble.rstrip()}\n\n", as_comment(step.requirement)) for step in steps
+        scorer.negative_log_likelihood(f"{step.preamble.rstrip()}\n\n", as_comment(step.requirement))
+        for step in steps
     ]
-    return math.exp(sum(surprise for surprise, _ in scores) / sum(count for _, count in scores))
+    return math.exp(sum(loss for loss, _ in scores) / sum(count for _, count in scores))

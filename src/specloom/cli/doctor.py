@@ -72,8 +72,8 @@ def _sandbox(settings: Settings) -> str:
 
 
 def _continues(model: Model) -> str:
-    begun = '```python\ndef inc(x):\n    """Add one."""'
-    model.complete(Request((Message("user", "Write `inc` in Python."),), prefix=begun, max_tokens=8))
+    prefill = '```python\ndef inc(x):\n    """Add one."""'
+    model.complete(Request((Message("user", "Write `inc` in Python."),), prefix=prefill, max_tokens=8))
     return "the model went on from the beginning that it was given"
 
 

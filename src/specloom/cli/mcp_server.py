@@ -21,8 +21,8 @@ from specloom.core.task import Task
 from specloom.project.opening import alone
 from specloom.python.syntax import names_defined, parse_or_error
 from specloom.runtime.users import AbsentUser
-from specloom.solving.request import Order
-from specloom.solving.solve import Audience, fulfil
+from specloom.solving.request import SolveRequest
+from specloom.solving.solve import Callbacks, run_solve
 from specloom.spec.answers import example_from
 from specloom.spec.requirement import cleaned, names_called, readable, with_examples
 from specloom.strategies.evidence.verdict import verdict
@@ -70,7 +70,7 @@ class Tools:
     def __init__(self, settings: Settings, folder: Path) -> None:
         self._settings = settings
         self._folder = folder.resolve()
-        self._paused: dict[str, tuple[Order, bool, Choice | Question]] = {}
+        self._paused: dict[str, tuple[SolveRequest, bool, Choice | Question]] = {}
         # Two at once would share the cores, and might edit one file.
         self._solving = threading.Lock()
 
@@ -96,7 +96,7 @@ class Tools:
         Otherwise it is "verified", "unverified" or "failed".
         """
         with _reported():
-            order = Order(
+            request = SolveRequest(
                 requirement,
                 tuple(examples),
                 self._inside(tests),
@@ -106,7 +106,7 @@ class Tools:
                 self._folder,
                 name,
             )
-            return self._go_on(order, force, Client({}) if ask else AbsentUser())
+            return self._go_on(request, force, Client({}) if ask else AbsentUser())
 
     def answer(self, run: str, answer: str = "") -> Result:
         """Answer the question that a run paused on, and go on with it.
@@ -116,11 +116,11 @@ class Tools:
         with _reported():
             if run not in self._paused:
                 raise InputError(f"No run {run!r} waits for an answer. Call solve again, which resumes it.")
-            order, force, question = self._paused[run]
+            request, force, question = self._paused[run]
             if answer.strip() and isinstance(question, Choice):
                 example_from(question, answer)
             del self._paused[run]
-            return self._go_on(order, force, Client({question.text: answer.strip()}))
+            return self._go_on(request, force, Client({question.text: answer.strip()}))
 
     def check(self, code: str, examples: Sequence[str]) -> Result:
         """Run Python code against examples, such as "f(1) == 2", in a sandbox. No model is called."""
@@ -173,15 +173,15 @@ class Tools:
             )
         return self._folder / name if name else None
 
-    def _go_on(self, order: Order, force: bool, user: AbsentUser) -> Result:
+    def _go_on(self, request: SolveRequest, force: bool, user: AbsentUser) -> Result:
         try:
             with self._solving:
-                solution = fulfil(order, self._settings, Audience(user, lambda question, diff: force))
+                solution = run_solve(request, self._settings, Callbacks(user, lambda question, diff: force))
             notes = tuple(map(_in_arguments, solution.notes))
             return replace(solution, reason=_in_arguments(solution.reason), notes=notes).to_json()
         except PausedError as paused:
-            question, run = paused.question, digest(str(order))[:12]
-        self._paused[run] = (order, force, question)
+            question, run = paused.question, digest(str(request))[:12]
+        self._paused[run] = (request, force, question)
         if isinstance(question, Choice):
             return {
                 "status": "question",

@@ -15,8 +15,8 @@ from specloom.core.solution import Solution
 from specloom.core.task import Task
 from specloom.method import Method
 from specloom.runtime.users import AbsentUser
-from specloom.solving.request import Order, read_requirement
-from specloom.solving.solve import Audience, fulfil
+from specloom.solving.request import SolveRequest, read_requirement
+from specloom.solving.solve import Callbacks, run_solve
 from specloom.spec.requirement import MAX_REQUIREMENT_BYTES
 from specloom.system.files import decode
 
@@ -69,19 +69,19 @@ def solve(
     sandboxes: SandboxFlags = None,
 ) -> int:
     settings = settings_from(models, strategies, sandboxes)
-    order = Order(
+    request = SolveRequest(
         _requirement_text(requirement, output), example, tests, output, into, allow_failing, name=name
     )
     with Activity() as activity:
         person = TerminalUser(activity) if sys.stdin and sys.stdin.isatty() and not yes else None
-        audience = Audience(
+        callbacks = Callbacks(
             user=person or AbsentUser(),
             agrees=lambda question, diff: force or bool(person and person.agrees(question, diff)),
             progress=activity,
             on_start=lambda *setting: _introduce(activity, *setting),
             on_event=lambda event: _narrate(activity, event),
         )
-        solution = fulfil(order, settings, audience)
+        solution = run_solve(request, settings, callbacks)
     if json:
         show_json(solution.to_json())
     elif solution.diff:
@@ -137,7 +137,7 @@ def _narrate(activity: Activity, event: Event) -> None:
             activity.say(f"  final check: {'passed' if result.passed else result.detail[:160]}")
         case Cancelled(calls=calls, completion_tokens=tokens):
             activity.say(
-                f"  cancelled {counted(calls, 'sample')} drawn ahead, after {counted(tokens, 'token')}", "dim"
+                f"  cancelled {counted(calls, 'prefetched sample')}, after {counted(tokens, 'token')}", "dim"
             )
         case Noted(stage=stage, text=text):
             activity.say(f"  {stage}: {text}", "yellow")

@@ -48,12 +48,12 @@ class Candidate:
     # The rung of the ladder that it came from.
     rung: str = ""
     # What was changed without the model.
-    mended: str = ""
+    auto_fixes: str = ""
     # What it gives for each of the draft's probes, and those on which it crashes or hangs.
     behaviour: tuple[str, ...] = ()
     crashes: tuple[Probe, ...] = ()
     # It only looks the examples up.
-    lookup: bool = False
+    hard_coded: bool = False
     omissions: tuple[Omission, ...] = ()
     # The final run, where it passed or could confirm nothing.
     final: CheckResult | None = None
@@ -94,12 +94,12 @@ class Draft:
             plain_crashes = sum(not probe.edge for probe in each.crashes)
             return (
                 *each.rank,
-                not each.lookup,
+                not each.hard_coded,
                 not any(omission.needed for omission in each.omissions),
                 -plain_crashes,
                 self.support(each),
                 -len(each.crashes),
-                not each.mended,
+                not each.auto_fixes,
             )
 
         return max(self.candidates, key=merit, default=None)
@@ -114,7 +114,7 @@ class Draft:
 
     @property
     def passing(self) -> list[Candidate]:
-        return [each for each in self.candidates if each.failure is None and not each.lookup]
+        return [each for each in self.candidates if each.failure is None and not each.hard_coded]
 
     def support(self, candidate: Candidate) -> int:
         """How many passing candidates, itself among them, give the same on every ordinary probe."""

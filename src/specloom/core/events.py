@@ -34,7 +34,7 @@ class Asked:
 
 @dataclass(frozen=True)
 class Cancelled:
-    """Requests that were started ahead and then not needed. They depend on timing, so no cost counts them."""
+    """Requests that were prefetched and then not needed. They depend on timing, so no cost counts them."""
 
     key: str
     calls: int

@@ -45,7 +45,7 @@ class CachingModel(Model, Batcher, Protocol):
 
 @runtime_checkable
 class Scorer(Protocol):
-    def surprise(self, before: str, text: str) -> tuple[float, int]:
+    def negative_log_likelihood(self, before: str, text: str) -> tuple[float, int]:
         """The negative log-likelihood of `text` after `before`, and its number of tokens."""
 
 

@@ -29,7 +29,7 @@ from specloom.suites.records import Record, read_records
 from specloom.suites.suite import MAX_PROBLEM_CHARACTERS
 from specloom.system.files import check_writable, exclusively, read_text, write_text
 from specloom.system.settings import Settings, cache_home, load_settings
-from specloom.workers.threads import side_by_side
+from specloom.workers.threads import in_parallel
 
 DEFAULT_WORKERS = 4
 
@@ -86,7 +86,7 @@ def run_forge(
     explanation = read_text(editorial, MAX_REQUIREMENT_BYTES) if editorial else ""
     with ExitStack() as stack:
         stack.enter_context(exclusively(cache_home() / "locks" / digest(str(output.resolve())), output))
-        stock = Stock(output, limit)
+        forged = ForgedSuite(output, limit)
         workers = settings.workers or DEFAULT_WORKERS
         sandbox = stack.enter_context(open_sandbox(settings, min(workers, usable_cores())))
         method = open_plain(model, settings, workers, progress, stack)
@@ -99,25 +99,25 @@ def run_forge(
         def make(offer: Offer) -> Record | None:
             try:
                 sound = _soundest(offer[1](), judges)
-                return described(sound, new_context()) if stock.reserve(sound.material) else None
+                return described(sound, new_context()) if forged.reserve(sound.material) else None
             except WindowError:
-                stock.drop(offer[0], DroppedError("it doesn't fit the model's window"))
+                forged.drop(offer[0], DroppedError("it doesn't fit the model's window"))
             except (RecursionError, ValueError) as error:
-                stock.drop(offer[0], DroppedError("its code can't be taken apart", str(error)))
+                forged.drop(offer[0], DroppedError("its code can't be taken apart", str(error)))
             except DroppedError as dropped:
-                stock.drop(offer[0], dropped)
+                forged.drop(offer[0], dropped)
             return None
 
-        sources = Sources(settings, explanation, sandbox, new_context, progress, stock.drop)
-        stack.callback(stock.save)
+        sources = Sources(settings, explanation, sandbox, new_context, progress, forged.drop)
+        stack.callback(forged.save)
         for record in stack.enter_context(
-            closing(side_by_side(make, stock.new_among(sources, named), workers))
+            closing(in_parallel(make, forged.new_among(sources, named), workers))
         ):
-            stock.added += [record] if record else []
+            forged.added += [record] if record else []
             progress(
-                f"Forging: {len(stock.added)} kept, {len(stock.dropped)} dropped", len(stock.added), limit
+                f"Forging: {len(forged.added)} kept, {len(forged.dropped)} dropped", len(forged.added), limit
             )
-    return stock.result(sources.codeforces.notes)
+    return forged.result(sources.codeforces.notes)
 
 
 def _soundest(materials: Iterator[Material], judges: Sequence[Judge]) -> Sound:
@@ -135,7 +135,7 @@ def _soundest(materials: Iterator[Material], judges: Sequence[Judge]) -> Sound:
     return first
 
 
-class Stock:
+class ForgedSuite:
     """The suite's problems, old and new. An interrupted run saves what it has, and its replies are cached."""
 
     def __init__(self, path: Path, limit: int | None) -> None:

@@ -20,7 +20,7 @@ from specloom.python.syntax import parse
 from specloom.sandbox.pool import usable_cores
 from specloom.spec.examples.example import names_from_program
 from specloom.system.settings import Settings
-from specloom.workers.threads import side_by_side
+from specloom.workers.threads import in_parallel
 
 # For one file of tests.
 TEST_SECONDS = 60.0
@@ -129,7 +129,7 @@ def _recorded(
         )
     reports: dict[str, Report] = {}
     plan = Plan(observe="record")
-    for file, report in side_by_side(
+    for file, report in in_parallel(
         lambda file: (file, run(plan, [as_argument(file)])), files, min(len(files), usable_cores())
     ):
         reports[file] = report

@@ -14,7 +14,7 @@ from specloom.sandbox.pool import usable_cores
 from specloom.suites.problem import Problem
 from specloom.suites.suite import Suite
 from specloom.system.settings import Settings
-from specloom.workers.threads import side_by_side
+from specloom.workers.threads import in_parallel
 
 NO_REFERENCE = "no reference"
 
@@ -37,7 +37,7 @@ def audit_suite(name: str | Path, settings: Settings, progress: Progress) -> dic
         judge, ids = Judge(sandbox, settings.timeout), suite.select()
         found: dict[str, Finding] = {}
         for each in stack.enter_context(
-            closing(side_by_side(lambda one: _audit(suite[one], judge), ids, workers))
+            closing(in_parallel(lambda one: _audit(suite[one], judge), ids, workers))
         ):
             found[each.id] = each
             progress("Auditing", len(found), len(ids))

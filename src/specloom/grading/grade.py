@@ -25,8 +25,8 @@ from specloom.suites.suite import Suite
 from specloom.system.files import check_writable, replacing, writing_to
 from specloom.system.settings import ProtocolName, Settings, load_settings
 from specloom.workers.distributed import on_ray, ray_address
-from specloom.workers.spec import LOST, Crew
-from specloom.workers.threads import side_by_side
+from specloom.workers.spec import LOST, WorkSpec
+from specloom.workers.threads import in_parallel
 
 ERRORS_IN_A_ROW = 50
 # On Ray, so that the next program has arrived by the time that one ends.
@@ -93,25 +93,27 @@ def grade_file(
     with ExitStack() as stack:
         suite = stack.enter_context(Suite(name, settings.protocol, progress))
         with writing_to(Path(tempfile.gettempdir())):
-            sheet = samples.Sheet(path, suite, stack.enter_context(tempfile.TemporaryFile("w+")))
-        ks = _usable_ks(ks, sheet, path)
+            sample_file = samples.SampleFile(path, suite, stack.enter_context(tempfile.TemporaryFile("w+")))
+        ks = _usable_ks(ks, sample_file, path)
         _check_out(out, path, suite.path)
-        crew = Crew(
+        spec = WorkSpec(
             partial(_start_judging, sandbox_for(suite, settings), settings.timeout), _lost, THREADS_A_CORE
         )
         if address:
-            judged = on_ray(crew, _entries(sheet, suite), settings.workers, address)
+            judged = on_ray(spec, _entries(sample_file, suite), settings.workers, address)
         else:
             workers = settings.workers or usable_cores()
-            judged = side_by_side(crew.start(workers, workers, stack), _entries(sheet, suite), workers)
-        verdicts = _collect(stack.enter_context(closing(judged)), len(sheet.problem_of_program), progress)
+            judged = in_parallel(spec.start(workers, workers, stack), _entries(sample_file, suite), workers)
+        verdicts = _collect(
+            stack.enter_context(closing(judged)), len(sample_file.problem_of_program), progress
+        )
         if out:
-            _write_rows(out, sheet, verdicts, suite.protocol)
-    outcomes = [verdicts[program].outcome for program in sheet.program_of_row]
-    problems = (sheet.problem_of_program[program] for program in sheet.program_of_row)
+            _write_rows(out, sample_file, verdicts, suite.protocol)
+    outcomes = [verdicts[program].outcome for program in sample_file.program_of_row]
+    problems = (sample_file.problem_of_program[program] for program in sample_file.program_of_row)
     return GradeResult(
         suite=suite.name,
-        problems=len(sheet.first_lines),
+        problems=len(sample_file.first_lines),
         samples=len(outcomes),
         passed=outcomes.count(Outcome.PASSED),
         pass_at=metrics.pass_at_each(ks, metrics.tally(zip(problems, outcomes, strict=True))),
@@ -125,16 +127,16 @@ def grade_file(
     )
 
 
-def _usable_ks(ks: Sequence[int] | None, sheet: samples.Sheet, path: Path) -> Sequence[int]:
-    counts = Counter(sheet.problem_of_program[program] for program in sheet.program_of_row)
+def _usable_ks(ks: Sequence[int] | None, sample_file: samples.SampleFile, path: Path) -> Sequence[int]:
+    counts = Counter(sample_file.problem_of_program[program] for program in sample_file.program_of_row)
     scarcest = min(counts, key=counts.__getitem__)
     for k in ks or ():
         if k < 1:
             raise InputError(f"k can't be {k}. Use whole numbers from 1, as in -k 1,10.")
         if k > counts[scarcest]:
             raise InputError(
-                f"{path}, line {sheet.first_lines[scarcest]}: pass@{k} needs {k} samples of every problem,"
-                f" and {scarcest} has {counts[scarcest]}. Lower -k, or add samples."
+                f"{path}, line {sample_file.first_lines[scarcest]}: pass@{k} needs {k} samples"
+                f" of every problem, and {scarcest} has {counts[scarcest]}. Lower -k, or add samples."
             )
     return ks or [k for k in metrics.USUAL_KS if k <= counts[scarcest]]
 
@@ -174,9 +176,9 @@ def _is_graded_row(line: bytes) -> bool:
     return False
 
 
-def _entries(sheet: samples.Sheet, suite: Suite) -> Iterator[Entry]:
-    for program, row in sheet.programs():
-        problem = suite[sheet.problem_of_program[program]]
+def _entries(sample_file: samples.SampleFile, suite: Suite) -> Iterator[Entry]:
+    for program, row in sample_file.programs():
+        problem = suite[sample_file.problem_of_program[program]]
         yield program, problem, samples.submission_of(row, problem)
 
 
@@ -203,9 +205,11 @@ def _collect(judged: Iterable[tuple[int, Verdict]], total: int, progress: Progre
     return verdicts
 
 
-def _write_rows(out: Path, sheet: samples.Sheet, verdicts: dict[int, Verdict], protocol: str) -> None:
+def _write_rows(
+    out: Path, sample_file: samples.SampleFile, verdicts: dict[int, Verdict], protocol: str
+) -> None:
     with replacing(out) as temporary, temporary.open("w", encoding="utf-8") as file:
-        for program, text in sheet.rows():
+        for program, text in sample_file.rows():
             verdict = verdicts[program]
             found = {"passed": verdict.passed, "outcome": verdict.outcome, "detail": verdict.detail}
             turns = {"turn_outcomes": verdict.turn_outcomes} if verdict.turn_outcomes else {}

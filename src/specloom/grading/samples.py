@@ -15,7 +15,7 @@ from specloom.suites.suite import Suite
 MAX_SAMPLE_CHARACTERS = 4 << 20
 
 
-class Sheet:
+class SampleFile:
     """The samples, waiting in a temporary file. Rows with the same problem and code share one program."""
 
     def __init__(self, path: Path, suite: Suite, spool: IO[str]) -> None:

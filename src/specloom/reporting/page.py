@@ -20,7 +20,7 @@ from specloom.reporting.charts import COLOURS, cost_chart
 from specloom.reporting.compare import compared, natural
 from specloom.reporting.kinds import KINDS, kind_by_model, kind_by_rule
 from specloom.reporting.runs import Run
-from specloom.workers.threads import side_by_side
+from specloom.workers.threads import in_parallel
 
 # Scores always cover every attempt. Past these numbers, the page leaves out stories, and prompts.
 MOST_STORIES, MOST_WITH_PROMPTS, MOST_SAMPLES = 20_000, 1_000, 10
@@ -100,7 +100,7 @@ def _label(attempts: list[Shown], model: Model, progress: Progress) -> None:
         attempt.model_labelled = bool(attempt.kind)
 
     open_ones = [each for each in attempts if each.labelable and not each.kind]
-    for done, _ in enumerate(side_by_side(label, open_ones, LABELLERS), 1):
+    for done, _ in enumerate(in_parallel(label, open_ones, LABELLERS), 1):
         progress("Labelling errors", done, len(open_ones))
 
 

@@ -117,8 +117,8 @@ class Story:
         elif event.program == self._program:
             purpose, step = "again", self._step("The same program, on further tests", "")
         else:
-            purpose, step = "mend", self._step("Changed without the model, or checked again", "")
-        if purpose in ("repair", "mend") and self._program:
+            purpose, step = "auto-fix", self._step("Changed without the model, or checked again", "")
+        if purpose in ("repair", "auto-fix") and self._program:
             lines = difflib.unified_diff(self._program.split("\n"), event.program.split("\n"), lineterm="")
             step.text, step.form = clipped("\n".join(list(lines)[2:])), "diff"
         elif purpose != "again":

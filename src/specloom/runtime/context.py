@@ -28,14 +28,14 @@ from specloom.core.ports import (
 )
 from specloom.core.task import Task
 from specloom.runtime.budget import Budget, BudgetSpentError
-from specloom.runtime.prefetch import Batch, Flight
+from specloom.runtime.prefetching import PendingReply, Prefetcher
 
 # New tokens that a task may spend after its first try, where the user set no budget.
 LOCAL_ALLOWANCE = 1_100
 HOSTED_ALLOWANCE = 30_000
 SEARCH_SECONDS = 1.0
 # How many batches of samples may be drawn while a long one ahead of them is still being written.
-BATCHES_AHEAD = 3
+BATCHES_PREFETCHED = 3
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Context:
         self._sample = sample
         self._progress = progress
         self._occurrences: Counter[str] = Counter()
-        self._batch = Batch(ports.model)
+        self._prefetcher = Prefetcher(ports.model)
 
     @property
     def model(self) -> ModelInfo:
@@ -94,15 +94,15 @@ class Context:
         return reply
 
     def ask_each(self, requests: Sequence[Request], purpose: str = "ask") -> Generator[Reply, None, None]:
-        """The replies in order, so batching changes no result. Closing this cancels those drawn ahead."""
-        self._batch = Batch(self._model)
-        reach = self.model.batch * BATCHES_AHEAD if self.model.batch > 1 else 0
+        """The replies in order, so batching changes no result. Closing this cancels those prefetched."""
+        self._prefetcher = Prefetcher(self._model)
+        reach = self.model.batch * BATCHES_PREFETCHED if self.model.batch > 1 else 0
         try:
             for index, request in enumerate(requests):
-                self._start_ahead(requests[index : index + reach])
+                self._prefetch(requests[index : index + reach])
                 yield self.ask(request, purpose)
         finally:
-            self._cancel_flights()
+            self._cancel_prefetched()
 
     def run(self, job: Job, purpose: RunPurpose = "check") -> tuple[CheckResult, ...]:
         """Run code in the sandbox. An identical job runs once."""
@@ -216,34 +216,34 @@ class Context:
     def _key(self, request: Request, by_user: bool = False) -> str:
         return digest(request, by_user if self._model is self._ports.model else "escalated")
 
-    def _start_ahead(self, requests: Sequence[Request]) -> None:
-        if len(requests) < 2 and not self._batch.has_begun:
+    def _prefetch(self, requests: Sequence[Request]) -> None:
+        if len(requests) < 2 and not self._prefetcher.has_started:
             return
         counts = self._occurrences.copy()
         seeded = [self._seeded(request, self._count(request)) for request in requests]
         self._occurrences = counts
         # A replay must not start requests that the first run may never have needed.
         if self._key(seeded[0]) in self._journal or (
-            self._model.holds(seeded[0]) and not self._batch.has_begun
+            self._model.holds(seeded[0]) and not self._prefetcher.has_started
         ):
             return
         while seeded and not self._budget.covers(seeded):
             seeded.pop()
-        self._batch.expect(seeded, self._budget.allowance - self.cost.new_tokens)
+        self._prefetcher.expect(seeded, self._budget.allowance - self.cost.new_tokens)
 
-    def _cancel_flights(self) -> None:
-        if flights := self._batch.cancel():
+    def _cancel_prefetched(self) -> None:
+        if prefetched := self._prefetcher.cancel():
             key = digest("cancelled", len(self._journal))
-            self._append(Cancelled(key, len(flights), sum(flight.tokens for flight in flights)))
+            self._append(Cancelled(key, len(prefetched), sum(pending.tokens for pending in prefetched)))
 
     def _reply(self, model: CachingModel, request: Request, purpose: str, by_user: bool) -> Reply:
         key = self._key(request, by_user)
         seconds = math.inf if by_user else self._budget.seconds_left
         if key not in self._journal:
-            flight = self._batch.take(request)
-            if not flight and (seconds < math.inf or self._ports.watch):
-                flight = Flight(model, request, self._ports.watch)
-            if reply := flight.land(seconds) if flight else model.complete(request):
+            pending = self._prefetcher.take(request)
+            if not pending and (seconds < math.inf or self._ports.watch):
+                pending = PendingReply(model, request, self._ports.watch)
+            if reply := pending.wait(seconds) if pending else model.complete(request):
                 self._append(Asked(key, purpose, request, reply, by_user))
             else:
                 self._append(Noted(key, "budget", purpose, "the call was abandoned at the deadline"))

@@ -38,7 +38,7 @@ def read_requirement(path: Path, output: Path | None) -> str:
 
 
 @dataclass(frozen=True)
-class Order:
+class SolveRequest:
     requirement: str
     examples: Sequence[str] = ()
     tests: Path | None = None

@@ -27,7 +27,7 @@ from specloom.runtime.context import Context, Ports
 from specloom.runtime.journal import RESULT, SOLVE_ATTEMPT, RunFolder, new_run_path, to_json
 from specloom.runtime.users import AbsentUser
 from specloom.solving.delivery import Delivery
-from specloom.solving.request import Agrees, Order, read_requirement
+from specloom.solving.request import Agrees, SolveRequest, read_requirement
 from specloom.spec.answers import example_from
 from specloom.spec.headers import lost_from_stub
 from specloom.spec.omissions import left_out
@@ -43,7 +43,7 @@ CRASHED = "crashed"
 
 
 @dataclass(frozen=True)
-class Audience:
+class Callbacks:
     """Whoever is watching. By default nobody is."""
 
     user: User = AbsentUser()  # noqa: RUF009  (it has no state)
@@ -76,28 +76,28 @@ def solve(
     given = [examples] if isinstance(examples, str) else examples
     if not all(isinstance(each, str) for each in given):
         raise InputError('Give each example as text, such as "f(1) == 2".')
-    order = Order(text, given, test_file, output_file, target, allow_failing, name=name)
+    request = SolveRequest(text, given, test_file, output_file, target, allow_failing, name=name)
     loaded = load_settings({**settings, **split_arguments(model, strategy)})
-    return fulfil(order, loaded, Audience(agrees=lambda question, diff: force), model, strategy)
+    return run_solve(request, loaded, Callbacks(agrees=lambda question, diff: force), model, strategy)
 
 
-def fulfil(
-    order: Order,
+def run_solve(
+    request: SolveRequest,
     settings: Settings,
-    audience: Audience,
+    callbacks: Callbacks,
     model: str | Model | None = None,
     strategy: str | Sequence[Stage] | None = None,
 ) -> Solution:
-    task, target = order.read()
-    delivery = order.delivery(task, target, settings.tests_dir, audience.agrees)
-    destination = order.destination(task, target, delivery)
+    task, target = request.read()
+    delivery = request.delivery(task, target, settings.tests_dir, callbacks.agrees)
+    destination = request.destination(task, target, delivery)
     with ExitStack() as stack:
 
         @cache
         def prepared() -> Workspace:
             if not destination:
                 return alone(task, settings, stack)
-            audience.progress("Checking the project", 0, None)
+            callbacks.progress("Checking the project", 0, None)
             is_local = model.info.local if model and not isinstance(model, str) else runs_here(settings.model)
             room = min(LOCAL_ROOM if is_local else HOSTED_ROOM, settings.window or HOSTED_ROOM)
             return in_project(task, destination, room, settings, stack)
@@ -105,7 +105,7 @@ def fulfil(
         def progress(label: str, done: int, total: int | None) -> None:
             # A model at hand loads while the project is set up. A download waits, in case that fails.
             prepared()
-            audience.progress(label, done, total)
+            callbacks.progress(label, done, total)
 
         unsimulated = settings.model_copy(update={"user_model": None})
         method = open_method(model, strategy, "auto", unsimulated, 1, progress, stack)
@@ -122,36 +122,38 @@ def fulfil(
             },
         )
         stack.callback(run.close)
-        audience.on_start(workspace.task, method, workspace.isolation)
+        callbacks.on_start(workspace.task, method, workspace.isolation)
         with _marking_a_crash(run):
-            draft, context = _work(workspace, method, run, audience, crashes)
+            draft, context = _work(workspace, method, run, callbacks, crashes)
             draft, files = _with_files(draft, workspace)
             solution = _solution(draft, method, context, workspace, run.path, time.monotonic() - started)
-        lost = left_out(order.requirement, task, solution.code, into=bool(order.into))
-        lost += [] if order.into else lost_from_stub(task, solution.code)
+        lost = left_out(request.requirement, task, solution.code, into=bool(request.into))
+        lost += [] if request.into else lost_from_stub(task, solution.code)
         solution = replace(solution, notes=(*solution.notes, *lost))
-        if files and not order.into:
+        if files and not request.into:
             # As it was checked: formatted, and with the imports of the project's functions.
             solution = replace(solution, code=next(iter(files.values())).decode())
         if solution.code:
             write_text(run.path / "solution.py", solution.code)
         if delivery and solution.status != "failed":
             files = files or {Path(): solution.code.encode()}
-            solution = _delivered(solution, files, delivery, target if order.into else None, audience.agrees)
+            solution = _delivered(
+                solution, files, delivery, target if request.into else None, callbacks.agrees
+            )
         run.finish({**solution.to_json(), "model_reason": method.model.info.reason})
         return solution
 
 
 def _work(
-    workspace: Workspace, method: Method, run: RunFolder, audience: Audience, crashes: int
+    workspace: Workspace, method: Method, run: RunFolder, callbacks: Callbacks, crashes: int
 ) -> tuple[Draft, Context]:
     journal = run.recorder(SOLVE_ATTEMPT)
 
     def record(event: Event) -> None:
         journal(event)
-        audience.on_event(event)
+        callbacks.on_event(event)
 
-    ports = Ports(method.model, workspace.sandbox, audience.user, stronger_model=method.stronger_model)
+    ports = Ports(method.model, workspace.sandbox, callbacks.user, stronger_model=method.stronger_model)
     options = method.options
     context = Context(
         ports,
@@ -162,7 +164,7 @@ def _work(
         record,
         run.events_of({SOLVE_ATTEMPT})[SOLVE_ATTEMPT],
         sample=crashes,
-        progress=audience.progress,
+        progress=callbacks.progress,
     )
     draft = run_stages(method.stages, workspace.task, context)
     # The verdict rests on what the user gave and answered, whatever a strategy did to its copy.

@@ -94,7 +94,7 @@ class StrategySettings(Section):
 class JudgeSettings(Section):
     protocol: Annotated[ProtocolName | None, BeforeValidator(_lower)] = Field(
         None,
-        description="The benchmark's published rule, or that rule with its flaws mended. Default:"
+        description="The benchmark's published rule, or that rule with its flaws corrected. Default:"
         " official, but strict for a forged suite.",
     )
     timeout: float | None = Field(

@@ -20,19 +20,19 @@ from unittest.mock import patch
 import ray
 
 from specloom.core.errors import InputError, SpecloomError
-from specloom.workers.spec import Crew, Item, Result
+from specloom.workers.spec import Item, Result, WorkSpec
 
 # One Python process keeps about this many sandbox workers busy.
 CORES_AN_ACTOR = 4
 PATIENCE_SECONDS = 120
 
 
-class Hand(Generic[Item, Result]):
+class Actor(Generic[Item, Result]):
     """In an actor: a warm sandbox and model client, shared by its threads."""
 
-    def __init__(self, crew: Crew[Item, Result], cores: int, threads: int) -> None:
+    def __init__(self, spec: WorkSpec[Item, Result], cores: int, threads: int) -> None:
         self._stack = ExitStack()
-        self._start = partial(crew.start, cores, threads, self._stack)
+        self._start = partial(spec.start, cores, threads, self._stack)
         self._work: Callable[[Item], Result] | None = None
 
     def start(self) -> None:
@@ -44,7 +44,7 @@ class Hand(Generic[Item, Result]):
 
 
 @dataclass(eq=False)
-class Actor:
+class ActorHandle:
     handle: Any
     cores: int
     threads: int
@@ -92,35 +92,35 @@ def _connected(address: str) -> Iterator[None]:
 
 
 def on_cluster(
-    crew: Crew[Item, Result], items: Iterable[Item], workers: int | None, address: str
+    spec: WorkSpec[Item, Result], items: Iterable[Item], workers: int | None, address: str
 ) -> Generator[Result, None, None]:
     with _connected(address):
-        foreman = Foreman(crew, iter(items))
+        scheduler = Scheduler(spec, iter(items))
         try:
-            foreman.hire(workers)
-            yield from foreman.results()
+            scheduler.start_actors(workers)
+            yield from scheduler.results()
         finally:
-            foreman.dismiss()
+            scheduler.stop_actors()
 
 
-class Foreman(Generic[Item, Result]):
-    def __init__(self, crew: Crew[Item, Result], items: Iterator[Item]) -> None:
-        self._crew = crew
+class Scheduler(Generic[Item, Result]):
+    def __init__(self, spec: WorkSpec[Item, Result], items: Iterator[Item]) -> None:
+        self._spec = spec
         self._items = items
         self._again: deque[Item] = deque()
         # Only actors that have started, each with the number of its items in flight.
-        self._load: Counter[Actor] = Counter()
-        self._starting: dict[Any, Actor] = {}
-        self._flying: dict[Any, tuple[Actor, Item, bool]] = {}
+        self._load: Counter[ActorHandle] = Counter()
+        self._starting: dict[Any, ActorHandle] = {}
+        self._running: dict[Any, tuple[ActorHandle, Item, bool]] = {}
         self._replacements = 0
 
-    def hire(self, workers: int | None) -> None:
+    def start_actors(self, workers: int | None) -> None:
         nodes = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
-        most = max(nodes) if self._crew.one_a_node else CORES_AN_ACTOR
+        most = max(nodes) if self._spec.one_a_node else CORES_AN_ACTOR
         sizes = [min(most, cores - start) for cores in nodes for start in range(0, cores, max(1, most))] or [
             1
         ]
-        workers = workers or sum(sizes) * self._crew.threads_a_core
+        workers = workers or sum(sizes) * self._spec.threads_a_core
         sizes = sizes[:workers]
         for at, cores in enumerate(sizes):
             self._start(cores, workers // len(sizes) + (at < workers % len(sizes)))
@@ -128,8 +128,8 @@ class Foreman(Generic[Item, Result]):
 
     def results(self) -> Iterator[Result]:
         last_sign = time.monotonic()
-        while self._hand_out():
-            ready, _ = ray.wait([*self._flying, *self._starting], timeout=0.5)
+        while self._dispatch():
+            ready, _ = ray.wait([*self._running, *self._starting], timeout=0.5)
             if self._load:
                 last_sign = time.monotonic()
             elif not self._starting or time.monotonic() - last_sign > PATIENCE_SECONDS:
@@ -139,19 +139,19 @@ class Foreman(Generic[Item, Result]):
             for reference in ready:
                 yield from self._collect(reference)
 
-    def dismiss(self) -> None:
+    def stop_actors(self) -> None:
         for actor in [*self._load, *self._starting.values()]:
             ray.kill(actor.handle)
 
     def _start(self, cores: int, threads: int) -> None:
         handle = (
-            ray.remote(Hand)
+            ray.remote(Actor)
             .options(num_cpus=cores, max_concurrency=threads)
-            .remote(self._crew, cores, threads)
+            .remote(self._spec, cores, threads)
         )
-        self._starting[handle.start.remote()] = Actor(handle, cores, threads)
+        self._starting[handle.start.remote()] = ActorHandle(handle, cores, threads)
 
-    def _hand_out(self) -> bool:
+    def _dispatch(self) -> bool:
         """Whether any work is left."""
         for actor in self._load:
             while self._load[actor] < actor.threads:
@@ -159,8 +159,8 @@ class Foreman(Generic[Item, Result]):
                 if not (
                     taken := [self._again.popleft()] if is_repeat else [*itertools.islice(self._items, 1)]
                 ):
-                    return bool(self._flying)
-                self._flying[actor.handle.work.remote(taken[0])] = (actor, taken[0], is_repeat)
+                    return bool(self._running)
+                self._running[actor.handle.work.remote(taken[0])] = (actor, taken[0], is_repeat)
                 self._load[actor] += 1
         return True
 
@@ -180,19 +180,19 @@ class Foreman(Generic[Item, Result]):
         if starter:
             self._load[starter] = 0
             return
-        if (actor := self._flying.pop(reference)[0]) in self._load:
+        if (actor := self._running.pop(reference)[0]) in self._load:
             self._load[actor] -= 1
         yield result
 
-    def _lost(self, reference: Any, starter: Actor | None) -> Iterator[Result]:
-        actor = starter or self._flying[reference][0]
+    def _lost(self, reference: Any, starter: ActorHandle | None) -> Iterator[Result]:
+        actor = starter or self._running[reference][0]
         if (starter or self._load.pop(actor, None) is not None) and self._replacements:
             self._replacements -= 1
             ray.kill(actor.handle)
             self._start(actor.cores, actor.threads)
         if not starter:
-            _, item, was_repeat = self._flying.pop(reference)
+            _, item, was_repeat = self._running.pop(reference)
             if was_repeat:
-                yield self._crew.lost(item)
+                yield self._spec.lost(item)
             else:
                 self._again.append(item)

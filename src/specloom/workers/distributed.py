@@ -4,15 +4,15 @@ from collections.abc import Generator, Iterable
 from importlib.util import find_spec
 
 from specloom.core.errors import InputError
-from specloom.workers.spec import Crew, Item, Result
+from specloom.workers.spec import Item, Result, WorkSpec
 
 
 def on_ray(
-    crew: Crew[Item, Result], items: Iterable[Item], workers: int | None, address: str
+    spec: WorkSpec[Item, Result], items: Iterable[Item], workers: int | None, address: str
 ) -> Generator[Result, None, None]:
     from specloom.workers.cluster import on_cluster
 
-    return on_cluster(crew, items, workers, address)
+    return on_cluster(spec, items, workers, address)
 
 
 def ray_address(ray: str | bool | None) -> str:

@@ -13,7 +13,7 @@ LOST = "Two Ray workers in turn were lost while they held it."
 
 
 @dataclass(frozen=True)
-class Crew(Generic[Item, Result]):
+class WorkSpec(Generic[Item, Result]):
     """Work that threads here, or processes on other machines, can do. All of it can be pickled."""
 
     # Given the cores and the threads that it may use, sets up and returns the function for one item.

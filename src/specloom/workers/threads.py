@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable
 from specloom.workers.spec import Item, Result
 
 
-def side_by_side(
+def in_parallel(
     work: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Generator[Result, None, None]:
     """Results as they finish. Closing the generator starts nothing more, and abandons what is running.

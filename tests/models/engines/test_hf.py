@@ -33,12 +33,14 @@ def codegen(tmp_path_factory):
 
 def test_perplexity_is_over_the_turns_tokens_only(codegen):
     model = TransformersModel(str(codegen))
-    surprise, count = model.surprise("x = 1\n", "# next\n")
+    negative_log_likelihood, count = model.negative_log_likelihood("x = 1\n", "# next\n")
     tokens = torch.tensor([model._tokenizer("x = 1\n# next\n")["input_ids"]], device=model._device)
     labels = tokens.clone()
     labels[0, :6] = -100
     assert count == 7
-    assert surprise / count == pytest.approx(model._network(tokens, labels=labels).loss.item(), rel=1e-4)
+    assert negative_log_likelihood / count == pytest.approx(
+        model._network(tokens, labels=labels).loss.item(), rel=1e-4
+    )
 
 
 def test_a_seed_decides_the_sample_and_the_window_holds(codegen):
@@ -68,4 +70,7 @@ def test_a_chat_model():
         in model.complete(Request((Message("user", "What is the capital of France?"),), max_tokens=12)).text
     )
     assert model.complete(Request(prefix="1, 2, 3, 4, 5,", stop=("8",))).text == " 6, 7, "
-    assert model.surprise("a = 1\nb = 2\n", "c = 3\n")[0] < model.surprise("a = 1\nb = 2\n", "3 c =\n")[0]
+    assert (
+        model.negative_log_likelihood("a = 1\nb = 2\n", "c = 3\n")[0]
+        < model.negative_log_likelihood("a = 1\nb = 2\n", "3 c =\n")[0]
+    )

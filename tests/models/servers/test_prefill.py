@@ -4,16 +4,16 @@ import pytest
 from fakes import RIGHT, chat, read_rows, stream
 
 SOLVE = ("solve", "inc(x): add one", "-e", "inc(1) == 2", "--json", "--prefill")
-BEGUN = '```python\ndef inc(x):\n    """Add one."""'
+PREFILL = '```python\ndef inc(x):\n    """Add one."""'
 BODY = "\n    return x + 1"
 
 
-@pytest.mark.parametrize("reply", [BODY, BEGUN + BODY, f"{BODY}\n```\nThis adds one."])
+@pytest.mark.parametrize("reply", [BODY, PREFILL + BODY, f"{BODY}\n```\nThis adds one."])
 def test_a_server_continues_the_signature_whether_or_not_it_sends_it_back(server, cli, reply):
     server.answers = [chat(reply)]
     done = cli(*SOLVE, *server.flags)
     (body,) = server.bodies
-    assert body["messages"][-1] == {"role": "assistant", "content": BEGUN}
+    assert body["messages"][-1] == {"role": "assistant", "content": PREFILL}
     assert (body["continue_final_message"], body["add_generation_prompt"]) == (True, False)
     assert body["stop"] == ["\n```"]
     asked = [each for each in read_rows(Path(done.json["run"], "events.jsonl")) if each["kind"] == "asked"]
@@ -23,7 +23,7 @@ def test_a_server_continues_the_signature_whether_or_not_it_sends_it_back(server
 def test_ollama_continues_it_too(server, cli):
     server.answers = [stream({"message": {"content": BODY}, "done": True})]
     assert cli(*SOLVE, "--model", "ollama/fake", "--base-url", server.url).status == 0
-    assert server.bodies[0]["messages"][-1] == {"role": "assistant", "content": BEGUN}
+    assert server.bodies[0]["messages"][-1] == {"role": "assistant", "content": PREFILL}
     assert server.bodies[0]["options"]["stop"] == ["\n```"]
 
 

@@ -94,7 +94,7 @@ class TransformersModel:
             kept, length, count, truncated=kept == text and count == sent["max_new_tokens"], sent=sent
         )
 
-    def surprise(self, before: str, text: str) -> tuple[float, int]:
+    def negative_log_likelihood(self, before: str, text: str) -> tuple[float, int]:
         """The negative log-likelihood of `text` given all that is `before` it, and its number of tokens."""
         with self._lock, self._torch.inference_mode():
             encoded = self._tokenizer(before + text, return_offsets_mapping=True)

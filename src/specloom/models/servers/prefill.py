@@ -1,4 +1,4 @@
-"""A reply that is begun for a server's model, as a last assistant message that it continues."""
+"""Prefill on a server: the start of the reply goes as a last assistant message, which the model continues."""
 
 import re
 from dataclasses import replace
@@ -11,8 +11,8 @@ CODE_START = "```python"
 
 def messages_of(request: Request) -> list[dict[str, str]]:
     # Templates trim a message, and Anthropic refuses one that ends in white space.
-    begun = [Message("assistant", request.prefix.rstrip())] if request.prefix else []
-    return [vars(message) for message in (*request.messages, *begun)]
+    prefill = [Message("assistant", request.prefix.rstrip())] if request.prefix else []
+    return [vars(message) for message in (*request.messages, *prefill)]
 
 
 def ending_with_code(request: Request) -> Request:
@@ -28,19 +28,20 @@ def server_stops(request: Request) -> list[str]:
 def continuation(text: str, request: Request) -> str:
     if not (request.messages and request.prefix):
         return text
-    begun = request.prefix.rstrip()
+    prefill = request.prefix.rstrip()
     # llama-server sends the beginning back.
-    text = text.removeprefix(begun)
-    if _starts_afresh(text, begun):
+    text = text.removeprefix(prefill)
+    if _starts_afresh(text, prefill):
         raise ModelRefusedError(
             "The model began a new reply, so its server or chat template can't continue one."
             " Leave out --prefill."
         )
-    return text.removeprefix(request.prefix.removeprefix(begun))
+    return text.removeprefix(request.prefix.removeprefix(prefill))
 
 
-def _starts_afresh(text: str, begun: str) -> bool:
+def _starts_afresh(text: str, prefill: str) -> bool:
     """No block opens inside a block, and no word follows a docstring on its line."""
-    return begun.startswith(CODE_START) and bool(
-        text.lstrip().startswith((CODE_START, "<think>")) or (begun.endswith('"""') and re.match(r"\w", text))
+    return prefill.startswith(CODE_START) and bool(
+        text.lstrip().startswith((CODE_START, "<think>"))
+        or (prefill.endswith('"""') and re.match(r"\w", text))
     )

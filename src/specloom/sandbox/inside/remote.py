@@ -32,6 +32,8 @@ ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"
 class Connection(Protocol):
     """The pipe to the process that holds the real object."""
 
+    trusts_objects: bool
+
     def request(self, operation: str, *operands: Any) -> Any: ...
 
     def call(self, function: Remote, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any: ...

@@ -1,4 +1,4 @@
-"""Slips that have one likely cure, which needs no search."""
+"""Mistakes that have one likely fix, which needs neither the model nor a search."""
 
 import ast
 import difflib
@@ -12,14 +12,14 @@ from specloom.python.syntax import Function, defines, module_of, names_in, parse
 from specloom.replies.extract import main_name, with_imports
 
 
-def mended(code: str, task: Task) -> Edit | None:
-    """`code` with all of its slips cured."""
-    cures = []
-    for cure in (_rename_function, _add_imports, _correct_names, _return_result):
-        if (tree := parse(code)) and (edit := cure(code, tree, task)) and edit.code != code:
+def auto_fix(code: str, task: Task) -> Edit | None:
+    """`code` with every fix that applies."""
+    applied = []
+    for fix in (_rename_function, _add_imports, _correct_names, _return_result):
+        if (tree := parse(code)) and (edit := fix(code, tree, task)) and edit.code != code:
             code = edit.code
-            cures.append(edit.description)
-    return Edit(code, "; ".join(cures)) if cures else None
+            applied.append(edit.description)
+    return Edit(code, "; ".join(applied)) if applied else None
 
 
 def _rename_function(code: str, tree: ast.Module, task: Task) -> Edit | None:

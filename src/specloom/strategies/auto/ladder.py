@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from specloom.core.draft import Candidate, Draft
 from specloom.python.edits import shape
 from specloom.runtime.context import Context
-from specloom.strategies.auto.patch_search import examples_suffice, patched, without_slips
+from specloom.strategies.auto.patch_search import auto_fixed, examples_suffice, patched
 from specloom.strategies.auto.rungs import Rung, ladder_for
 from specloom.strategies.auto.steps import take_step
 from specloom.strategies.evidence.probing import probed, weighed, with_probes
@@ -23,9 +23,9 @@ def climb(draft: Draft, context: Context) -> Draft:
     if draft.task.kind == "step":
         return take_step(draft, context)
     first = replace(write_candidate(draft, context), rung="greedy")
-    ascent = Ascent(with_probes(draft.with_candidate(first), context), context)
-    ascent.consider(first)
-    return ascent.until(is_supported)
+    search = LadderSearch(with_probes(draft.with_candidate(first), context), context)
+    search.consider(first)
+    return search.until(is_supported)
 
 
 def is_supported(draft: Draft) -> bool:
@@ -39,7 +39,7 @@ def is_supported(draft: Draft) -> bool:
 
 
 @dataclass
-class Ascent:
+class LadderSearch:
     draft: Draft
     context: Context
     # Patches that pass too few examples to be believed alone, by what they give on the probes.
@@ -53,19 +53,19 @@ class Ascent:
         return self.draft
 
     def consider(self, candidate: Candidate) -> None:
-        """Add what mending makes of a candidate."""
+        """Add what auto-fixes and patch search make of a candidate."""
         task, context = self.draft.task, self.context
         if "mend" in context.options.skip or (self.draft.passing and candidate.failure):
             return
-        cured = without_slips(candidate, task, context)
+        fixed = auto_fixed(candidate, task, context)
         patch = (
-            patched(cured, task, context) if task.examples and "search" not in context.options.skip else None
+            patched(fixed, task, context) if task.examples and "search" not in context.options.skip else None
         )
         if patch and (examples_suffice(task) or self._is_seconded(patch)):
-            cured = patch
-        if cured is not candidate:
-            context.note("step", "mend", cured.mended)
-            self.draft = self.draft.with_candidate(weighed(cured, self.draft, context))
+            fixed = patch
+        if fixed is not candidate:
+            context.note("step", "mend", fixed.auto_fixes)
+            self.draft = self.draft.with_candidate(weighed(fixed, self.draft, context))
 
     def _try(self, rung: Rung, enough: Callable[[Draft], bool]) -> None:
         name, repeats = rung.__name__, 0

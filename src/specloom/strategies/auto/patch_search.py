@@ -1,4 +1,4 @@
-"""Mending a program without the model: a sandbox run costs a thousandth of a call."""
+"""Fixing a program without the model: a sandbox run costs a thousandth of a call."""
 
 import ast
 from dataclasses import replace
@@ -11,7 +11,7 @@ from specloom.python.tidy import assemble
 from specloom.replies.extract import Extracted
 from specloom.runtime.context import Context
 from specloom.spec.examples.example import call_and_value
-from specloom.strategies.auto.auto_fixes import mended
+from specloom.strategies.auto.auto_fixes import auto_fix
 from specloom.strategies.auto.mutations import small_edits
 from specloom.strategies.shared.verify import job_for, verify
 
@@ -20,14 +20,14 @@ EDIT_SECONDS = 0.1
 ENOUGH_EXAMPLES = 3
 
 
-def without_slips(candidate: Candidate, task: Task, context: Context) -> Candidate:
+def auto_fixed(candidate: Candidate, task: Task, context: Context) -> Candidate:
     """With its imports, its names and its `return` put right, where that does better."""
-    edit = mended(candidate.added, task) if task.kind == "function" else None
+    edit = auto_fix(candidate.added, task) if task.kind == "function" else None
     # With no example, a function that prints or returns nothing may be just what was asked for.
     if not edit or not (candidate.failure or "import" in edit.description):
         return candidate
-    cured = _applied(edit, candidate, task, context)
-    return cured if cured.rank > candidate.rank or not cured.failure else candidate
+    fixed = _applied(edit, candidate, task, context)
+    return fixed if fixed.rank > candidate.rank or not fixed.failure else candidate
 
 
 def patched(candidate: Candidate, task: Task, context: Context) -> Candidate | None:
@@ -59,9 +59,9 @@ def examples_suffice(task: Task) -> bool:
 
 
 def _applied(edit: Edit, candidate: Candidate, task: Task, context: Context) -> Candidate:
-    history = "; ".join(filter(None, [candidate.mended, edit.description]))
+    history = "; ".join(filter(None, [candidate.auto_fixes, edit.description]))
     edited = Extracted(edit.code, omissions=candidate.omissions)
-    return replace(verify(edited, task, context), rung=candidate.rung, mended=history)
+    return replace(verify(edited, task, context), rung=candidate.rung, auto_fixes=history)
 
 
 def _expected_type(task: Task, index: int) -> type | None:

@@ -6,7 +6,7 @@ from specloom.core.draft import Draft
 from specloom.core.ports import Choice
 from specloom.runtime.context import Context
 from specloom.spec.answers import example_from
-from specloom.strategies.auto.ladder import Ascent, is_supported
+from specloom.strategies.auto.ladder import LadderSearch, is_supported
 from specloom.strategies.evidence.disagreements import MAX_QUESTIONS, choice_on, splitting_probes
 from specloom.strategies.evidence.probing import probed, weighed
 from specloom.strategies.shared.verify import recheck
@@ -21,7 +21,7 @@ def interview(draft: Draft, context: Context) -> Draft:
     if not (context.attended and draft.probes and draft.passing):
         return draft
     limit = len(draft.candidates) + EXTRA_SAMPLES
-    draft = Ascent(draft, context).until(
+    draft = LadderSearch(draft, context).until(
         lambda now: len(now.passing) >= PANEL or len(now.candidates) >= limit
     )
     asked: set[int] = set()
@@ -35,7 +35,7 @@ def interview(draft: Draft, context: Context) -> Draft:
                 draft, candidates=tuple(weighed(each, draft, context) for each in draft.candidates)
             )
             if not draft.passing:
-                draft = Ascent(draft, context).until(is_supported)
+                draft = LadderSearch(draft, context).until(is_supported)
     return draft
 
 

@@ -10,7 +10,7 @@ from specloom.runtime.context import Context
 from specloom.strategies.papers.codeflow import BottomUp, write_checked
 from specloom.strategies.papers.lpw_plan import propose_plan
 from specloom.strategies.papers.lpw_repair import repaired_at_once
-from specloom.strategies.shared.writing import Nudge, draw, most_samples, write_candidate
+from specloom.strategies.shared.writing import PrefillVariant, draw, most_samples, write_candidate
 
 Candidates = Generator[Candidate, None, None]
 Rung = Callable[[Draft, Context], Candidates]
@@ -18,19 +18,19 @@ Rung = Callable[[Draft, Context], Candidates]
 LARGE_BILLIONS = 7
 REPAIRS = 2
 # The starts that paid best for their tokens on the tuning suites, between plain samples that solve others.
-NUDGES = (
-    Nudge("result ="),
-    Nudge("if", "Think of the edge cases first."),
-    Nudge(),
-    Nudge("# Use", "Look for a simpler way than the obvious one."),
-    Nudge(),
-    Nudge(),
+PREFILL_VARIANTS = (
+    PrefillVariant("result ="),
+    PrefillVariant("if", "Think of the edge cases first."),
+    PrefillVariant(),
+    PrefillVariant("# Use", "Look for a simpler way than the obvious one."),
+    PrefillVariant(),
+    PrefillVariant(),
 )
 
 
 def samples(draft: Draft, context: Context) -> Candidates:
-    nudges = (Nudge(),) if "nudges" in context.options.skip else NUDGES
-    return draw(draft, context, [*itertools.islice(itertools.cycle(nudges), most_samples(context))])
+    variants = (PrefillVariant(),) if "nudges" in context.options.skip else PREFILL_VARIANTS
+    return draw(draft, context, [*itertools.islice(itertools.cycle(variants), most_samples(context))])
 
 
 def repair(draft: Draft, context: Context) -> Candidates:

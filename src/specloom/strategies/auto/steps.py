@@ -12,7 +12,13 @@ from specloom.replies.extract import extract, with_imports
 from specloom.replies.steps import asks_for_output, names_asked_for
 from specloom.runtime.context import Context
 from specloom.strategies.shared.asking import prompt
-from specloom.strategies.shared.writing import PROGRAM_TOKENS, Nudge, code_request, draw, write_candidate
+from specloom.strategies.shared.writing import (
+    PROGRAM_TOKENS,
+    PrefillVariant,
+    code_request,
+    draw,
+    write_candidate,
+)
 
 STEP_SECONDS = 5.0
 RETRIES = 3
@@ -45,7 +51,10 @@ def checked_step(draft: Draft, context: Context) -> Draft:
     # No new line can help a program that has crashed already.
     if draft.solved or not before.passed:
         return draft
-    with context.while_affordable("resample"), closing(draw(draft, context, [Nudge()] * RETRIES)) as samples:
+    with (
+        context.while_affordable("resample"),
+        closing(draw(draft, context, [PrefillVariant()] * RETRIES)) as samples,
+    ):
         for candidate in samples:
             if (draft := draft.with_candidate(_checked(candidate, "samples", before, task, context))).solved:
                 break

@@ -15,7 +15,7 @@ LITERAL = ast.Constant | ast.List | ast.Tuple | ast.Set | ast.Dict | ast.UnaryOp
 EQUALITY = ast.Compare | ast.Eq | ast.Name | ast.BoolOp | ast.And
 
 
-def is_lookup(code: str, task: Task) -> bool:
+def is_hard_coded(code: str, task: Task) -> bool:
     """True where nothing is computed from the arguments, and all that they are compared with is examples.
 
     A table with other keys than the examples' (month names, say) is a general case, and so is any

@@ -5,7 +5,7 @@ from dataclasses import replace
 from specloom.core.checks import Outcome
 from specloom.core.draft import Candidate, Draft, Probe
 from specloom.runtime.context import Context
-from specloom.strategies.evidence.hard_coded import is_lookup, names_every_input
+from specloom.strategies.evidence.hard_coded import is_hard_coded, names_every_input
 from specloom.strategies.evidence.inputs import fitted, in_place, probes_from, read_calls
 from specloom.strategies.shared.asking import ask_in_words, prompt
 from specloom.strategies.shared.verify import job_for
@@ -51,10 +51,10 @@ def weighed(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
         and len(answers) == 1
         and answers - {"True", "False", "crashes"}
     )
-    lookup = is_lookup(candidate.code, draft.task) or bool(
+    hard_coded = is_hard_coded(candidate.code, draft.task) or bool(
         blind and names_every_input(candidate.added, draft.task)
     )
-    return replace(candidate, lookup=lookup)
+    return replace(candidate, hard_coded=hard_coded)
 
 
 def probed(candidate: Candidate, draft: Draft, context: Context) -> Candidate:

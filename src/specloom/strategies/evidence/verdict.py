@@ -8,7 +8,7 @@ from specloom.core.draft import Draft
 from specloom.core.ports import Choice
 from specloom.python.syntax import undefined_names
 from specloom.strategies.evidence.disagreements import disagreements
-from specloom.strategies.evidence.hard_coded import is_lookup
+from specloom.strategies.evidence.hard_coded import is_hard_coded
 
 AGREEING_PROGRAMS = 3
 CRASHES_SHOWN = 2
@@ -32,7 +32,7 @@ def verdict(draft: Draft) -> tuple[Literal["verified", "unverified", "failed"], 
         return "unverified", f"the code failed when checked again: {best.broken.detail}"
     if not total:
         return "unverified", "the code loads, but you gave no example to check it with (add one with -e)"
-    if best.lookup or is_lookup(best.code, draft.task):
+    if best.hard_coded or is_hard_coded(best.code, draft.task):
         return "unverified", "the code passes only by looking your examples up, so they check no general case"
     if omission := next((each for each in best.omissions if each.needed), None):
         return (
@@ -50,7 +50,7 @@ def caveats(draft: Draft) -> list[str]:
     """What a reader should know of a program that passed."""
     if not (draft.solved and (best := draft.best)):
         return []
-    notes = [f"specloom mended the model's code: {best.mended}."] if best.mended else []
+    notes = [f"specloom auto-fixed the model's code: {best.auto_fixes}."] if best.auto_fixes else []
     notes += [omission.text for omission in best.omissions]
     notes += best.final.output.splitlines() if best.final else []
     open_choices = disagreements(draft)

@@ -16,7 +16,7 @@ PREPARATION_SHARE = 0.6
 
 
 def prompt(template: str, draft: Draft, **values: object) -> Message:
-    known = {"task": draft.task, "refinement": draft.refinement, "in_reply": False, "nudge": ""}
+    known = {"task": draft.task, "refinement": draft.refinement, "in_reply": False, "variant": ""}
     return Message("user", render(template, **{**known, **values}))
 
 

@@ -20,7 +20,7 @@ def escalating(stages: Sequence[Stage]) -> Stage:
     def escalate(draft: Draft, context: Context) -> Draft:
         with context.while_affordable("escalate", FIRST_MODELS_SHARE):
             draft = run_stages(stages, draft.task, context)
-        if draft.solved and not (draft.best and draft.best.lookup):
+        if draft.solved and not (draft.best and draft.best.hard_coded):
             return draft
         with context.escalated():
             context.note("step", "escalate", f"handed over to {context.model.name}")

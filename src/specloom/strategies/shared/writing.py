@@ -22,8 +22,8 @@ DEFAULT_SAMPLES = 20
 
 
 @dataclass(frozen=True)
-class Nudge:
-    """Sends a sample another way: by how its body begins, or in words where a reply can't be started."""
+class PrefillVariant:
+    """Steers a sample: by prefilling the start of its body, or in words where a model takes no prefill."""
 
     start: str = ""
     words: str = ""
@@ -38,7 +38,7 @@ def resample(draft: Draft, context: Context) -> Draft:
     """Fresh samples until one passes the visible examples."""
     if draft.solved:
         return draft
-    samples = draw(draft, context, [Nudge()] * (most_samples(context) - len(draft.candidates)))
+    samples = draw(draft, context, [PrefillVariant()] * (most_samples(context) - len(draft.candidates)))
     with context.within_allowance(), context.while_affordable("resample"), closing(samples):
         for candidate in samples:
             if (draft := draft.with_candidate(candidate)).solved:
@@ -51,10 +51,14 @@ def most_samples(context: Context) -> int:
     return options.max_calls or (10 if options.max_tokens or options.max_seconds else 1) * DEFAULT_SAMPLES
 
 
-def draw(draft: Draft, context: Context, nudges: Sequence[Nudge]) -> Generator[Candidate, None, None]:
-    """A fresh sample for each nudge, batched where the model allows."""
-    made = {nudge: _write_request(draft, context, None, True, nudge) for nudge in dict.fromkeys(nudges)}
-    requests = [made[nudge] for nudge in nudges]
+def draw(
+    draft: Draft, context: Context, variants: Sequence[PrefillVariant]
+) -> Generator[Candidate, None, None]:
+    """A fresh sample for each variant, batched where the model allows."""
+    made = {
+        variant: _write_request(draft, context, None, True, variant) for variant in dict.fromkeys(variants)
+    }
+    requests = [made[variant] for variant in variants]
     with closing(context.ask_each(requests, "write")) as replies:
         for request, reply in zip(requests, replies, strict=True):
             yield _candidate(request, reply, draft.task, context)
@@ -63,7 +67,7 @@ def draw(draft: Draft, context: Context, nudges: Sequence[Nudge]) -> Generator[C
 def write_candidate(
     draft: Draft, context: Context, plan: Plan | None = None, fresh: bool = False
 ) -> Candidate:
-    request = _write_request(draft, context, plan, fresh, Nudge())
+    request = _write_request(draft, context, plan, fresh, PrefillVariant())
     return replace(_candidate(request, context.ask(request, "write"), draft.task, context), plan=plan)
 
 
@@ -72,20 +76,22 @@ def rewrite(task: Task, context: Context, conversation: Conversation) -> Candida
     return _candidate(request, context.ask(request, "repair"), task, context)
 
 
-def _write_request(draft: Draft, context: Context, plan: Plan | None, fresh: bool, nudge: Nudge) -> Request:
+def _write_request(
+    draft: Draft, context: Context, plan: Plan | None, fresh: bool, variant: PrefillVariant
+) -> Request:
     task, starts = draft.task, context.model.continues_reply
     if context.options.completion:
         return _text_request(draft, context, fresh)
     # A docstring of our making leads every sample the same way, so further ones start from a blank block.
     opening = "" if fresh and not _documented(task) else _opening(task)
-    if nudge.start and starts and (head := _up_to_body(draft)):
+    if variant.start and starts and (head := _up_to_body(draft)):
         # The start already makes it differ, and the likeliest way on from there is the best.
-        opening, fresh = f"{head}\n{textwrap.indent(nudge.start, _body_indent(head))}", False
+        opening, fresh = f"{head}\n{textwrap.indent(variant.start, _body_indent(head))}", False
     # A prompt that follows others about the task repeats how they began, which the server has cached.
     said_twice = plan or draft.refinement or task.stub.startswith("class")
     in_reply = bool(starts and opening and not said_twice)
     template = "step" if task.kind == "step" else "write"
-    message = prompt(template, draft, plan=plan, in_reply=in_reply, nudge="" if starts else nudge.words)
+    message = prompt(template, draft, plan=plan, in_reply=in_reply, variant="" if starts else variant.words)
     return code_request(task, context, (message,), opening, fresh)
 
 

@@ -1,6 +1,6 @@
 """What each way of asking again yields for its tokens, on the stubs whose greedy program fails an example.
 
-python benchmarks/nudges.py SUITE...
+python benchmarks/prefill_variants.py SUITE...
 """
 
 import sys
@@ -10,7 +10,7 @@ from dataclasses import replace
 import specloom
 from specloom.core.draft import Plan
 from specloom.strategies.papers.lpw_plan import propose_plan
-from specloom.strategies.shared.writing import Nudge, draw, write_candidate
+from specloom.strategies.shared.writing import PrefillVariant, draw, write_candidate
 
 STARTS = "result =|if|# Use|# Initialize|def|import|return|for|# The idea:|# Plan:\n# 1.".split("|")
 PLAIN_SAMPLES = 6
@@ -26,7 +26,7 @@ def every_way(draft, context):
         return candidate
 
     def sampled(start):
-        return next(draw(short, context, [Nudge(start)]))
+        return next(draw(short, context, [PrefillVariant(start)]))
 
     def planned():
         return write_candidate(short, context, Plan(propose_plan(draft, context)))

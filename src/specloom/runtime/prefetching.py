@@ -1,4 +1,4 @@
-"""Requests under way on threads of their own, which can be waited for, or called off."""
+"""Requests under way on threads of their own, which can be waited for, or cancelled."""
 
 import math
 import threading
@@ -11,106 +11,109 @@ from specloom.core.exchange import Reply, Request
 from specloom.core.ports import CachingModel, Streamer, Watch
 
 
-class CalledOffError(Exception):
+class CancelledError(Exception):
     pass
 
 
-class Flight:
+class PendingReply:
     def __init__(self, model: Streamer, request: Request, watch: Watch | None = None) -> None:
-        # Spent waiting for it before it set off.
+        # Spent waiting for it before it started.
         self.delay = 0.0
         self.tokens = 0
         self._watch = watch
-        self._called_off = False
+        self._is_cancelled = False
         self._reply: Future[Reply] = Future()
-        self._thread = threading.Thread(target=self._fly, args=(model, request), daemon=True)
+        self._thread = threading.Thread(target=self._stream, args=(model, request), daemon=True)
         self._thread.start()
 
     @property
-    def is_over(self) -> bool:
+    def is_done(self) -> bool:
         return self._reply.done()
 
-    def when_over(self, then: Callable[[], None]) -> None:
+    def when_done(self, then: Callable[[], None]) -> None:
         self._reply.add_done_callback(lambda _: then())
 
-    def land(self, seconds: float) -> Reply | None:
+    def wait(self, seconds: float) -> Reply | None:
         """None after `seconds`. A reply takes as long as it was waited for, so overlaps count once."""
         started = time.monotonic() - self.delay
         self._thread.join(None if seconds == math.inf else max(0, seconds - self.delay))
         if not self._reply.done():
-            self.call_off()
+            self.cancel()
             return None
         reply = self._reply.result()
         return reply if reply.cached else replace(reply, seconds=round(time.monotonic() - started, 3))
 
-    def call_off(self) -> None:
-        self._called_off = True
+    def cancel(self) -> None:
+        self._is_cancelled = True
 
-    def _fly(self, model: Streamer, request: Request) -> None:
+    def _stream(self, model: Streamer, request: Request) -> None:
         try:
             self._reply.set_result(model.stream(request, self._on_piece))
         except BaseException as error:
             self._reply.set_exception(error)
 
     def _on_piece(self, piece: str) -> None:
-        if self._called_off:
-            raise CalledOffError
+        if self._is_cancelled:
+            raise CancelledError
         self.tokens += 1
         if self._watch:
             self._watch(piece)
 
 
-class Batch:
-    """Requests drawn ahead of their turn. As one ends the next sets off, so no long reply runs alone."""
+class Prefetcher:
+    """Requests sent before their turn. As one ends the next starts, so no long reply runs alone."""
 
     def __init__(self, model: CachingModel) -> None:
         self._model = model
-        self._flights: dict[Request, Flight] = {}
+        self._pending: dict[Request, PendingReply] = {}
         self._waiting: list[Request] = []
         # The one that is being waited for, which still takes up a place.
-        self._due: list[Flight] = []
+        self._due: list[PendingReply] = []
         self._room = math.inf
         self._lock = threading.RLock()
 
     @property
-    def has_begun(self) -> bool:
-        return bool(self._flights)
+    def has_started(self) -> bool:
+        return bool(self._pending)
 
     def expect(self, requests: Sequence[Request], room: float) -> None:
         """These come next, in order, until `room` tokens are written."""
         started = time.monotonic()
-        if len(requests) > 1 and not self._flights:
+        if len(requests) > 1 and not self._pending:
             self._model.prepare(requests)
         with self._lock:
             self._due = []
-            self._waiting, self._room = [each for each in requests if each not in self._flights], room
+            self._waiting, self._room = [each for each in requests if each not in self._pending], room
             self._fill()
-            if requests and requests[0] in self._flights:
-                self._flights[requests[0]].delay = time.monotonic() - started
+            if requests and requests[0] in self._pending:
+                self._pending[requests[0]].delay = time.monotonic() - started
 
-    def take(self, request: Request) -> Flight | None:
+    def take(self, request: Request) -> PendingReply | None:
         with self._lock:
             if request in self._waiting:
                 self._waiting.remove(request)
-            if flight := self._flights.pop(request, None):
-                self._due.append(flight)
-            return flight
+            if pending := self._pending.pop(request, None):
+                self._due.append(pending)
+            return pending
 
-    def cancel(self) -> list[Flight]:
+    def cancel(self) -> list[PendingReply]:
         with self._lock:
-            flights, self._flights, self._waiting = [*self._flights.values()], {}, []
-        for flight in flights:
-            flight.call_off()
-        return flights
+            prefetched, self._pending, self._waiting = [*self._pending.values()], {}, []
+        for pending in prefetched:
+            pending.cancel()
+        return prefetched
 
     def _fill(self) -> None:
         with self._lock:
             while self._waiting and self._has_space():
                 request = self._waiting.pop(0)
-                self._flights[request] = Flight(self._model, request)
-                self._flights[request].when_over(self._fill)
+                self._pending[request] = PendingReply(self._model, request)
+                self._pending[request].when_done(self._fill)
 
     def _has_space(self) -> bool:
-        flights = [*self._due, *self._flights.values()]
-        under_way, written = sum(not each.is_over for each in flights), sum(each.tokens for each in flights)
+        prefetched = [*self._due, *self._pending.values()]
+        under_way, written = (
+            sum(not each.is_done for each in prefetched),
+            sum(each.tokens for each in prefetched),
+        )
         return under_way < self._model.info.batch and written < self._room
