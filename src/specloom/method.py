@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from specloom import prompts
+from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.core.exchange import ModelInfo
 from specloom.core.options import Options
@@ -94,7 +95,10 @@ def open_method(
         stages = stages_of(name, options.skip)
         if options.completion and name not in CODE_ONLY:
             raise InputError(
-                f"{name} talks with the model, so it needs --prompting chat and a model that chats."
+                name
+                + advice(
+                    " talks with the model, so it needs {prompting} and a model that chats.", prompting="chat"
+                )
             )
     stronger, user_model = (
         connect(each, settings, attempts, progress, stack) if each else None
@@ -122,9 +126,14 @@ def _options(info: ModelInfo, settings: Settings) -> Options:
 
 def _uses_completion(info: ModelInfo, settings: Settings) -> bool:
     if settings.prompting == "completion" and not info.continues_text:
-        raise InputError(f"{info.name} can't continue raw text. Leave out --prompting completion.")
+        raise InputError(
+            f"{info.name} can't continue raw text."
+            + advice(" Leave out {prompting}.", prompting="completion")
+        )
     if settings.prompting == "chat" and not info.chats:
-        raise InputError(f"{info.name} has no chat template. Use --prompting completion.")
+        raise InputError(
+            f"{info.name} has no chat template." + advice(" Use {prompting}.", prompting="completion")
+        )
     return settings.prompting == "completion" or not info.chats
 
 

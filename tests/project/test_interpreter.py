@@ -74,7 +74,7 @@ def test_each_source_gives_way_to_those_before_it(root, tmp_path, monkeypatch):
     environment("uv-env")
     monkeypatch.setenv("UV_PROJECT_ENVIRONMENT", "uv-env")
     assert found() == (root / "uv-env", "UV_PROJECT_ENVIRONMENT")
-    assert find_interpreter(base, root) == Interpreter(base, None, "--python")
+    assert find_interpreter(base, root) == Interpreter(base, None, "the one that you named")
 
 
 @pytest.mark.parametrize(("member", "is_used"), [("libs/a", True), ("libs/old", False), ("tools/a", False)])
@@ -127,7 +127,7 @@ def test_an_environment_may_be_a_link_but_its_packages_may_not(root, tmp_path):
 def test_python_takes_an_environments_folder_or_a_version(root, tmp_path):
     python = environment(tmp_path / "pyenv/versions/3.20.1")
     for chosen in (python.parents[1], "../pyenv/versions/3.20.1/bin/python", "3.20"):
-        assert find_interpreter(Path(chosen), root) == Interpreter(python, None, "--python")
+        assert find_interpreter(Path(chosen), root) == Interpreter(python, None, "the one that you named")
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,9 @@ def test_a_shim_gives_what_it_would_start_in_the_project(
     monkeypatch.setenv("PYENV_VERSION", variable)
     put(file, text)
     put("part/pyproject.toml")
-    assert find_interpreter(Path("python"), root / "part") == Interpreter(python, None, "--python")
+    assert find_interpreter(Path("python"), root / "part") == Interpreter(
+        python, None, "the one that you named"
+    )
 
 
 def test_a_link_in_the_clone_may_lead_only_to_python(root, tmp_path):

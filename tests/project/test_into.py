@@ -97,7 +97,7 @@ def test_a_change_that_breaks_a_test_fails():
 
 def test_a_written_function_is_replaced_only_by_force():
     model = Scripted(fenced("def shout(text):\n    return plain(text).upper().strip()"))
-    with pytest.raises(SpecloomError, match="--force"):
+    with pytest.raises(SpecloomError, match="`force`"):
         into(model, "shout(text): strip it too", ["shout(' a') == 'A'"])
     assert model.requests == []
     assert into(model, "shout(text): strip it too", ["shout(' a') == 'A'"], force=True).files[0] == NAMES

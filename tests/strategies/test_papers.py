@@ -176,7 +176,7 @@ def test_a_small_budget_still_ends_with_a_program(strategy, max_calls):
 
 def test_a_cut_reply_says_so():
     solution, _, _ = solve(Scripted(Reply("```python\ndef inc(x):\n    x += 1", truncated=True)), "direct")
-    assert (solution.status, "--max-output" in solution.reason) == ("failed", True)
+    assert (solution.status, "`max_output`" in solution.reason) == ("failed", True)
 
 
 def test_programs_that_agree_against_one_example_cast_doubt_on_it():

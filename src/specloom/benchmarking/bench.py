@@ -12,6 +12,7 @@ from specloom.benchmarking.attempts import Assignment, Attempts, Finished, lost
 from specloom.benchmarking.results import Key, ResultLog, is_blank
 from specloom.benchmarking.scope import Scope
 from specloom.benchmarking.summary import AttemptResult, BenchResult, attempt_name, score
+from specloom.core.advice import advice
 from specloom.core.checks import Outcome
 from specloom.core.errors import InputError, ModelRefusedError, SpecloomError, WindowError
 from specloom.core.ports import Model, Progress, no_progress
@@ -117,10 +118,12 @@ def run_bench(
 
 def _check_references(suite: Suite, ids: list[str], scope: Scope) -> None:
     if scope.user != "none" or scope.history == "reference":
-        needs = f"--user {scope.user}" if scope.user != "none" else "--history reference"
+        needs = advice("{user}" if scope.user != "none" else "{history}", **vars(scope))
         if lacking := next((each for each in ids if not suite[each].references), None):
             raise InputError(
-                f"{needs} needs a reference solution, and {lacking} has none. Choose others with --ids."
+                needs
+                + f" needs a reference solution, and {lacking} has none."
+                + advice(" Choose others with {ids}.")
             )
 
 
@@ -167,7 +170,7 @@ def _start_in_actor(
     if differing := [name for name, value in method.for_manifest().items() if expected[name] != value]:
         raise InputError(
             f"A Ray worker has another {', '.join(differing)}."
-            " Give each node the same specloom, and use --base-url."
+            + advice(" Give each node the same specloom, and use {base_url}.")
         )
     return Attempts(scope, settings, method, stack.enter_context(open_pool(cores))).make_in_actor
 
@@ -185,10 +188,10 @@ def _follow(
             failures = failures + 1 if each.failure and not isinstance(each.failure, WindowError) else 0
             if failures >= ERRORS_IN_A_ROW or isinstance(each.failure, ModelRefusedError):
                 raise SpecloomError(
-                    f"{each.failure} The run stopped; --run-dir {run} resumes it."
+                    str(each.failure) + advice(" The run stopped; {run_dir} resumes it.", run_dir=run)
                 ) from each.failure
     except KeyboardInterrupt as interrupt:
-        interrupt.add_note(f"run the same command with --run-dir {run} to go on.")
+        interrupt.add_note(advice("run the same command with {run_dir} to go on.", run_dir=run))
         raise
 
 
@@ -207,9 +210,10 @@ def _summary(
         *(warning for each in results for warning in each.warnings),
         method.model.info.reason and f"This is the default model: {method.model.info.reason}.",
         *scope.notes(),
-        "At temperature 0 a problem's samples are alike. For pass@k, pass --temperature 0.8."
-        * (scope.samples > 1 and not temperature),
     ]
+    if scope.samples > 1 and not temperature:
+        alike = "At temperature 0 a problem's samples are alike. For pass@k, pass {temperature}."
+        notes.append(advice(alike, temperature=0.8))
     return BenchResult(
         suite=suite.name,
         model=method.model.info.name,

@@ -2,6 +2,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from specloom.core.advice import Advice, Setting
 from specloom.core.errors import InputError
 
 
@@ -21,15 +22,15 @@ class Scope:
     def __post_init__(self) -> None:
         for name in ("samples", "limit", "every", "cases"):
             if (value := getattr(self, name)) is not None and value < 1:
-                raise InputError(f"--{name} can't be {value}. Give a whole number from 1.")
+                raise InputError(Advice(Setting(name), f" can't be {value}. Give a whole number from 1."))
         choices = {
             "turns": ("multi", "single"),
             "history": ("own", "reference"),
             "user": ("none", "oracle", "simulated"),
         }
         for name, allowed in choices.items():
-            if getattr(self, name) not in allowed:
-                raise InputError(f"--{name} can't be {getattr(self, name)!r}. Use {' or '.join(allowed)}.")
+            if (given := getattr(self, name)) not in allowed:
+                raise InputError(Advice(Setting(name), f" can't be {given!r}. Use {' or '.join(allowed)}."))
 
     def notes(self) -> Iterator[str]:
         """What a reader of the score must know."""

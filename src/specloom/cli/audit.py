@@ -21,7 +21,10 @@ def audit(
         return 0
     for label, key in (("broken", "broken"), ("one reference fails", "failed_references")):
         for each in report[key]:
-            say(f"{label}: {each['id']}: {' '.join(each['reason'].split())[:LONGEST_REASON]}", stderr=False)
+            say(
+                f"{label}: {each['id']}: {' '.join(each['reason'].split())[:LONGEST_REASON]}",
+                stderr=False,
+            )
     references = report["references"]
     parts = [
         f"{report['sound']} of {counted(report['problems'], 'problem')} sound",

@@ -42,8 +42,8 @@ def run(arguments: Sequence[str]) -> int:
     try:
         return dispatch([argument for argument in arguments if argument != "--debug"])
     except KeyboardInterrupt as interrupt:
-        advice = " ".join(getattr(interrupt, "__notes__", ["run the same command to go on."]))
-        message, status = f"Interrupted. Nothing finished is lost: {advice}", INTERRUPTED
+        remedy = getattr(interrupt, "__notes__", ["run the same command to go on."])[-1]
+        message, status = "Interrupted. Nothing finished is lost: " + remedy, INTERRUPTED
     except BrokenPipeError:
         return FAILED
     except Exception as error:
@@ -52,7 +52,7 @@ def run(arguments: Sequence[str]) -> int:
         message, status = _cause_of(error)
     from specloom.cli.display import say, show_json
 
-    say(message if status == INTERRUPTED else f"error: {message}")
+    say(message if status == INTERRUPTED else "error: " + message)
     if "--json" in arguments:
         show_json({"error": message})
     return status

@@ -1,6 +1,6 @@
 """Tools for an editor or an agent. A question pauses a solve, and its answer resumes it from the journal."""
 
-import re
+import inspect
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,6 +12,8 @@ from typing import Any
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
+from specloom.cli.display import as_flag
+from specloom.core.advice import Setting, worded
 from specloom.core.checks import FinalRun
 from specloom.core.digest import digest
 from specloom.core.draft import Candidate, Draft
@@ -30,15 +32,6 @@ from specloom.strategies.shared.verify import job_for
 from specloom.system.settings import Settings
 
 Result = dict[str, Any]
-ARGUMENTS = {
-    "-e": "`examples`",
-    "-o": "`output`",
-    "--into": "`into`",
-    "--tests": "`tests`",
-    "--name": "`name`",
-    "--force": "`force`",
-    "--allow-failing": "`allow_failing`",
-}
 
 
 class PausedError(SpecloomError):
@@ -177,8 +170,7 @@ class Tools:
         try:
             with self._solving:
                 solution = run_solve(request, self._settings, Callbacks(user, lambda question, diff: force))
-            notes = tuple(map(_in_arguments, solution.notes))
-            return replace(solution, reason=_in_arguments(solution.reason), notes=notes).to_json()
+            return worded(solution.to_json(), _as_argument)
         except PausedError as paused:
             question, run = paused.question, digest(str(request))[:12]
         self._paused[run] = (request, force, question)
@@ -198,12 +190,13 @@ def _reported() -> Iterator[None]:
     try:
         yield
     except SpecloomError as error:
-        raise ToolError(_in_arguments(str(error))) from error
+        raise ToolError(worded(str(error), _as_argument)) from error
 
 
-def _in_arguments(message: str) -> str:
-    """Advice names flags, and a client has arguments."""
-    return re.sub(r"(?<!\S)--?[a-z-]+", lambda flag: ARGUMENTS.get(flag[0], flag[0]), message)
+def _as_argument(setting: Setting) -> str:
+    """A client can change a tool's arguments, and only the server's command line has the other settings."""
+    is_argument = setting.name in inspect.signature(Tools.solve).parameters
+    return str(setting) if is_argument else f"`specloom mcp {as_flag(setting)}`"
 
 
 def serve(settings: Settings) -> None:

@@ -238,4 +238,4 @@ class CheckResult:
     @property
     def detail(self) -> str:
         difference = f"expected {self.expected}, got {self.got}" if self.expected else self.got
-        return ": ".join(part for part in (self.test, difference) if part)
+        return f"{self.test}: " + difference if self.test and difference else self.test or difference

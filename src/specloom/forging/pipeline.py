@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from specloom.core.advice import advice
 from specloom.core.digest import digest
 from specloom.core.errors import InputError, WindowError
 from specloom.core.ports import Model, Progress, no_progress
@@ -81,7 +82,9 @@ def run_forge(
 ) -> ForgeResult:
     check_named(named)
     if not named or (editorial and len(named) > 1) or (limit is not None and limit < 1):
-        raise InputError("Name at least one source, and only one with --editorial. --limit counts from 1.")
+        raise InputError(
+            advice("Name at least one source, and only one with {editorial}. {limit} counts from 1.")
+        )
     check_writable(output)
     explanation = read_text(editorial, MAX_REQUIREMENT_BYTES) if editorial else ""
     with ExitStack() as stack:
@@ -148,7 +151,9 @@ class ForgedSuite:
             else []
         )
         if not all(map(is_forged, self._old)):
-            raise InputError(f"{path} exists and is not a forged suite. Give -o another name.")
+            raise InputError(
+                f"{path} exists and is not a forged suite." + advice(" Give {output} another name.")
+            )
         self._ids = {record["problem-id"] for record in self._old}
         self._programs = {record["solution"] for record in self._old}
         self._known = 0

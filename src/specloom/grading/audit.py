@@ -20,7 +20,7 @@ NO_REFERENCE = "no reference"
 
 
 @dataclass(frozen=True)
-class Finding:
+class Audited:
     id: str
     group: str
     # Why it can't be passed, if it can't.
@@ -35,21 +35,21 @@ def audit_suite(name: str | Path, settings: Settings, progress: Progress) -> dic
         suite = stack.enter_context(Suite(name, settings.protocol, progress))
         sandbox = stack.enter_context(sandbox_for(suite, settings)(workers))
         judge, ids = Judge(sandbox, settings.timeout), suite.select()
-        found: dict[str, Finding] = {}
+        found: dict[str, Audited] = {}
         for each in stack.enter_context(
             closing(in_parallel(lambda one: _audit(suite[one], judge), ids, workers))
         ):
             found[each.id] = each
             progress("Auditing", len(found), len(ids))
-    findings = [found[each] for each in ids]
-    groups = {each.group for each in findings}
+    audited = [found[each] for each in ids]
+    groups = {each.group for each in audited}
     broken: dict[str, dict[str, list[str]]] = {}
-    for each in findings:
+    for each in audited:
         if each.reason not in ("", NO_REFERENCE):
             case = each.id.removeprefix(each.group).lstrip(":")
             broken.setdefault(each.group, {}).setdefault(each.reason, []).append(case)
-    unchecked = list(dict.fromkeys(each.group for each in findings if each.reason == NO_REFERENCE))
-    references = sum(each.references for each in findings)
+    unchecked = list(dict.fromkeys(each.group for each in audited if each.reason == NO_REFERENCE))
+    references = sum(each.references for each in audited)
     return {
         "suite": suite.name,
         "problems": len(groups),
@@ -57,12 +57,12 @@ def audit_suite(name: str | Path, settings: Settings, progress: Progress) -> dic
         "broken": [{"id": group, "reason": _by_case(reasons)} for group, reasons in broken.items()],
         "unchecked": unchecked,
         "references": {
-            "passed": references - sum(len(each.failed_references) for each in findings),
+            "passed": references - sum(len(each.failed_references) for each in audited),
             "total": references,
         },
         "failed_references": [
             {"id": each.id, "reason": reason}
-            for each in findings
+            for each in audited
             if not each.reason
             for reason in each.failed_references
         ],
@@ -77,11 +77,11 @@ def _by_case(reasons: dict[str, list[str]]) -> str:
     )
 
 
-def _audit(problem: Problem, judge: Judge) -> Finding:
+def _audit(problem: Problem, judge: Judge) -> Audited:
     tests = problem.turns[-1].tests
     assert tests
     if problem.flaw or not tests.checks:
-        return Finding(problem.id, problem.group, problem.flaw or "it has no test that can be run")
+        return Audited(problem.id, problem.group, problem.flaw or "it has no test that can be run")
     if problem.shape == "tree" and problem.references:
         submissions = [Submission(turns=tuple(turn.reference or "" for turn in problem.turns))]
     else:
@@ -90,7 +90,7 @@ def _audit(problem: Problem, judge: Judge) -> Finding:
         # With no reference, all that can be tried is whether the expected value itself would match.
         matches = judge.judge(problem, Submission(f"print({check.expected})")).passed
         reason = f"the published rule never matches the expected {check.expected[:60]}"
-        return Finding(problem.id, problem.group, "" if matches else reason)
+        return Audited(problem.id, problem.group, "" if matches else reason)
     verdicts = [judge.judge(problem, submission) for submission in submissions]
     failed = [
         f"reference {number}: {_reason(verdict)}" if len(verdicts) > 1 else _reason(verdict)
@@ -98,12 +98,12 @@ def _audit(problem: Problem, judge: Judge) -> Finding:
         if not verdict.passed
     ]
     reason = NO_REFERENCE if not verdicts else failed[0] if len(failed) == len(verdicts) else ""
-    return Finding(problem.id, problem.group, reason, len(verdicts), tuple(failed))
+    return Audited(problem.id, problem.group, reason, len(verdicts), tuple(failed))
 
 
 def _reason(verdict: Verdict) -> str:
     if package := MISSING_PACKAGE.search(verdict.detail):
-        return f"it needs the package {package[1]}, which is missing (see --python)"
+        return f"it needs the package {package[1]}, which the interpreter doesn't have"
     if verdict.outcome is Outcome.RAISED and (name := re.search(r"NameError: name '(\w+)'", verdict.detail)):
         return f"the reference or its test uses {name[1]}, which the problem doesn't define"
     return f"the reference's outcome is {verdict.outcome}: {verdict.detail}"

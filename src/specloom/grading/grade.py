@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
+from specloom.core.advice import advice
 from specloom.core.checks import Outcome
 from specloom.core.errors import InputError, SandboxError
 from specloom.core.ports import Progress, no_progress
@@ -132,11 +133,12 @@ def _usable_ks(ks: Sequence[int] | None, sample_file: samples.SampleFile, path: 
     scarcest = min(counts, key=counts.__getitem__)
     for k in ks or ():
         if k < 1:
-            raise InputError(f"k can't be {k}. Use whole numbers from 1, as in -k 1,10.")
+            raise InputError(f"k can't be {k}." + advice(" Use whole numbers from 1, as in {k}.", k="1,10"))
         if k > counts[scarcest]:
             raise InputError(
-                f"{path}, line {sample_file.first_lines[scarcest]}: pass@{k} needs {k} samples"
-                f" of every problem, and {scarcest} has {counts[scarcest]}. Lower -k, or add samples."
+                f"{path}, line {sample_file.first_lines[scarcest]}: pass@{k} needs {k} samples of"
+                f" every problem, and {scarcest} has {counts[scarcest]}."
+                + advice(" Lower {k}, or add samples.")
             )
     return ks or [k for k in metrics.USUAL_KS if k <= counts[scarcest]]
 
@@ -153,14 +155,16 @@ def _check_out(out: Path | None, *inputs: Path) -> None:
     if not out:
         return
     if os.path.exists(out) and (out.is_dir() or any(out.samefile(each) for each in inputs)):
-        raise InputError(f"--out {out} is a folder, or one of the inputs. Give the name of a new file.")
+        raise InputError(
+            advice("{out}", out=out) + " is a folder, or one of the inputs. Give the name of a new file."
+        )
     check_writable(out)
     if out.exists():
         with writing_to(out), out.open("rb") as file:
             if not all(map(_is_graded_row, iter(partial(file.readline, MAX_ROW_BYTES), b""))):
                 raise InputError(
-                    f"--out {out} exists, and is not the output of specloom grade."
-                    " Delete it, or give another name."
+                    advice("{out}", out=out)
+                    + " exists, and is not the output of specloom grade. Delete it, or give another name."
                 )
 
 

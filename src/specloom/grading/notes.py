@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from specloom.core.advice import advice
 from specloom.core.checks import Outcome
 from specloom.grading.judge import Verdict
 
@@ -14,9 +15,12 @@ def notes_on(verdicts: Sequence[Verdict]) -> Iterator[str]:
     missing = Counter(found[1] for each in verdicts if (found := MISSING_PACKAGE.search(each.detail)))
     if missing:
         names = ", ".join(name for name, _ in missing.most_common(6))
-        yield f"Missing packages ({names}) failed {missing.total()} programs. --python picks the interpreter."
+        yield (
+            f"Missing packages ({names}) failed {missing.total()} programs."
+            + advice(" {python} picks the interpreter.")
+        )
     if errors := [each.detail for each in verdicts if each.outcome is Outcome.ERROR]:
-        yield f"{len(errors)} could not be judged, and are left out of the score. The first: {errors[0]}"
+        yield f"{len(errors)} could not be judged, and are left out of the score. The first: " + errors[0]
 
 
 def syntax_note(verdicts: Iterable[Verdict]) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from specloom.core.advice import advice
 from specloom.core.digest import digest
 from specloom.core.errors import StorageError
 from specloom.core.exchange import Reply, Request
@@ -30,7 +31,9 @@ class ReplyCache:
             self._database = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
             (version,) = self._database.execute("PRAGMA user_version").fetchone()
             if version > FORMAT:
-                raise StorageError(f"{path} is from a newer specloom. Upgrade, or pass --no-cache.")
+                raise StorageError(
+                    f"{path} is from a newer specloom." + advice(" Upgrade, or pass {no_cache}.")
+                )
             if version < FORMAT:
                 # SQLite doesn't wait for another process that is changing the journal's mode too.
                 with writing_to(path), FileLock(path.with_suffix(".lock")):
@@ -67,7 +70,7 @@ class ReplyCache:
         except sqlite3.Error as error:
             raise StorageError(
                 f"Can't use the reply cache {self._path}: {error}."
-                " Free some space, delete it, or pass --no-cache."
+                + advice(" Free some space, delete it, or pass {no_cache}.")
             ) from error
 
 

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Protocol
 
+from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.core.ports import Model, Progress
 from specloom.models.engines import hub
@@ -81,11 +82,14 @@ def _service(provider: str, base_url: str | None) -> Transport:
         # Anthropic's own clients take this variable without the version.
         usual += "/v1"
     if base_url and base_url.rstrip("/") != usual:
-        advice = f"Put this server's key in {OWN_KEY}: {key_variable} is never sent to a --base-url."
-        return Transport(base_url, _key(OWN_KEY), advice)
+        remedy = f"Put this server's key in {OWN_KEY}: {key_variable} is never sent to a " + advice(
+            "{base_url}."
+        )
+        return Transport(base_url, _key(OWN_KEY), remedy)
     if usual == SERVICES[provider] and not _key(key_variable):
         raise InputError(
-            f"{provider}/ models need a key. Set {key_variable}, or name your server with --base-url."
+            f"{provider}/ models need a key. Set {key_variable}"
+            + advice(", or name your server with {base_url}.")
         )
     return Transport(usual, _key(key_variable), f"Check {key_variable}.")
 

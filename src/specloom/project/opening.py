@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from specloom.core.advice import advice
 from specloom.core.checks import FinalRun, Place
 from specloom.core.digest import digest
 from specloom.core.errors import InputError
@@ -188,7 +189,7 @@ def _misses_the_file(report: Report, subject: Subject) -> bool:
 def names_imported_by(tests: Path) -> list[tuple[str, str]]:
     """Each module and name that a test file takes with `from`, but for the standard library's."""
     if not tests.is_file():
-        raise InputError(f"{tests} is not a file. Give --tests a pytest file.")
+        raise InputError(f"{tests} is not a file." + advice(" Give {tests} a pytest file."))
     nodes = ast.walk(module_of(Target.read(tests).text))
     return [
         (node.module, each.name)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from specloom.core.advice import advice
 from specloom.core.checks import Job, Outcome, Statements
 from specloom.core.errors import InputError
 from specloom.core.ports import Sandbox
@@ -16,8 +17,11 @@ def check_preamble(task: Task, sandbox: Sandbox) -> None:
     job = Job(task.preamble, (Statements("pass"),), helpers=job_for(task, "").helpers, seconds=30)
     if (job.program or job.helpers) and not (result := sandbox.run(job)[0]).passed:
         raise InputError(
-            f"The code around the function doesn't run: {result.detail}. Name an interpreter that has its"
-            " packages with --python, or use --into for code that imports a project's own files."
+            f"The code around the function doesn't run: {result.detail}."
+            + advice(
+                " Name an interpreter that has its packages with {python}, or use {into} for code"
+                " that imports a project's own files."
+            )
         )
 
 
@@ -37,7 +41,7 @@ def with_usable_examples(sandbox: ProjectSandbox) -> Task:
                 f"{subject.target.path} can't be imported in the sandbox: {failure.detail}. "
                 + (
                     subject.snapshot.missed_in(failure.detail)
-                    or "Fix that, or name an interpreter that has its packages with --python."
+                    or advice("Fix that, or name an interpreter that has its packages with {python}.")
                 )
             )
         return task

@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from specloom.core.advice import advice
 from specloom.core.exchange import Reply, Request, shared_start
 from specloom.core.options import Options
 
@@ -69,14 +70,14 @@ class Budget:
     def output_cap(self, request: Request) -> int:
         """The longest reply that is affordable. Raises `BudgetSpentError` where none is."""
         if self._left(self._options.max_calls, self.cost.calls) < 1:
-            raise BudgetSpentError("--max-calls was reached")
+            raise BudgetSpentError(advice("{max_calls} was reached"))
         if self.seconds_left <= 0:
-            raise BudgetSpentError("--max-seconds was reached")
+            raise BudgetSpentError(advice("{max_seconds} was reached"))
         if self.cost.new_tokens >= self.allowance:
-            raise BudgetSpentError("the default budget was spent; --max-tokens sets another")
+            raise BudgetSpentError(advice("the default budget was spent; {max_tokens} sets another"))
         room = self._left(self._options.max_tokens, self.cost.tokens) - _prompt_size(request)
         if room < SHORTEST_USEFUL_REPLY:
-            raise BudgetSpentError("--max-tokens leaves no room for another call")
+            raise BudgetSpentError(advice("{max_tokens} leaves no room for another call"))
         return int(min(request.max_tokens, room))
 
     def covers(self, requests: Sequence[Request]) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from specloom.core.advice import advice
 from specloom.core.checks import CheckResult, Job
 from specloom.core.digest import digest, seed_for
 from specloom.core.errors import WindowError
@@ -249,7 +250,7 @@ class Context:
                 self._append(Noted(key, "budget", purpose, "the call was abandoned at the deadline"))
         if not isinstance(event := self._journal[key], Asked):
             self.cost.seconds += seconds
-            raise BudgetSpentError("--max-seconds was reached")
+            raise BudgetSpentError(advice("{max_seconds} was reached"))
         return event.reply
 
     def _consult(self, shown: str, ask_user: Callable[[], str]) -> str:

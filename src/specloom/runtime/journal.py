@@ -16,6 +16,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
+from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.core.events import Event
 from specloom.system.files import exclusively, write_text, writing_to
@@ -180,7 +181,8 @@ def _check_same(path: Path, wanted: dict[str, Any]) -> None:
     ]
     if differences:
         raise InputError(
-            f"Can't resume {path}: {'; '.join(differences)}. Use the same settings, or another --run-dir."
+            f"Can't resume {path}: {'; '.join(differences)}."
+            + advice(" Use the same settings, or another {run_dir}.")
         )
 
 

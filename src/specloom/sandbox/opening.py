@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.sandbox.pool import SandboxPool
 from specloom.sandbox.worker import Setup
@@ -26,7 +27,8 @@ def open_sandbox(
     python = shutil.which(settings.python.expanduser()) if settings.python else sys.executable
     if not python:
         raise InputError(
-            f"--python {settings.python} is not a program. Give the path of a Python interpreter."
+            advice("{python}", python=settings.python)
+            + " is not a program. Give the path of a Python interpreter."
         )
     ours = (Path(__file__).parents[1], cache_home(), runs_home(), *secrets)
     hidden = [os.path.realpath(path) for path in ours]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from types import TracebackType
 from typing import Self
 
+from specloom.core.advice import advice
 from specloom.core.checks import CheckResult, Job
 from specloom.core.errors import SandboxError
 from specloom.sandbox import selftest
@@ -104,7 +105,7 @@ class SandboxPool:
             risks = ", ".join(leaks) or "leave children behind"
             raise SandboxError(
                 f"This machine can't confine a program, which could {risks}."
-                " Use Linux 5.13 or later with Landlock and seccomp enabled, on x86-64 or arm64, or macOS."
-                " On a machine that you can afford to lose, pass --unconfined."
+                " Use Linux 5.13 or later with Landlock and seccomp enabled, on x86-64 or arm64, or"
+                " macOS." + advice(" On a machine that you can afford to lose, pass {unconfined}.")
             )
         return "unconfined"

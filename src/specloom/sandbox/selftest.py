@@ -5,6 +5,7 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
+from specloom.core.advice import advice
 from specloom.core.checks import Asserts, CheckResult, Job
 from specloom.core.errors import SandboxError
 from specloom.system.files import scratch_folder
@@ -50,6 +51,7 @@ def leaks(run: Callable[[Job], tuple[CheckResult, ...]], may_have_loopback: bool
         right, wrong, *guarded = run(Job(PROBE, tuple(map(Asserts, sources)), seconds=10))
     if not right.passed or wrong.passed:
         raise SandboxError(
-            f"The sandbox misjudged its own test ({right.outcome}: {right.detail}). Try another --python."
+            f"The sandbox misjudged its own test ({right.outcome}: {right.detail})."
+            + advice(" Try another {python}.")
         )
     return [leak for leak, result in zip(guards, guarded, strict=True) if not result.passed]

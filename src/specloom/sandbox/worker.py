@@ -7,6 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from specloom.core.advice import advice
 from specloom.core.checks import CheckResult, Job, Outcome
 from specloom.core.errors import SandboxError
 from specloom.system.files import scratch_folder
@@ -72,7 +73,9 @@ class Worker:
             )
         except OSError as error:
             self._cleanup.close()
-            raise SandboxError(f"Can't start {setup.python}: {error.strerror}. Check --python.") from error
+            raise SandboxError(
+                f"Can't start {setup.python}: {error.strerror}." + advice(" Check {python}.")
+            ) from error
         self._layers: list[str] | None = None
 
     def layers(self) -> list[str]:
@@ -121,7 +124,9 @@ class Worker:
         line: bytes = self._process.stdout.readline()
         if not line.endswith(b"\n"):
             self._process.stdout.close()
-            raise SandboxError(f"The sandbox stopped: {self.close() or 'its process was killed'}.")
+            cause = f"The sandbox stopped: {self.close() or 'its process was killed'}."
+            # Until it has started, the likeliest fault is the interpreter's.
+            raise SandboxError(cause + advice(" Try another {python}.") if self._layers is None else cause)
         return line
 
 

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from specloom.core.advice import advice
 from specloom.core.checks import CheckResult, Effects, Job
 from specloom.core.digest import digest
 from specloom.core.draft import Candidate, Draft
@@ -169,7 +170,10 @@ class Chat:
         outline = abridged(program, room) if len(program) > room else ""
         if len(outline) > room:
             raise InputError(
-                "Even the program's names don't fit the model's window. Raise --window, or /save and /new."
+                advice(
+                    "Even the program's names don't fit the model's window."
+                    " Raise {window}, or /save and /new."
+                )
             )
         return Task(
             message,

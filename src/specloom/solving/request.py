@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.core.task import Task
 from specloom.project.layout import import_root, root_of
@@ -28,7 +29,8 @@ def read_requirement(path: Path, output: Path | None) -> str:
     text = read_text(path, MAX_REQUIREMENT_BYTES)
     if output and os.path.exists(output) and output.samefile(path):
         raise InputError(
-            f"Writing {output} would lose the rest of the requirement's file. Use --into to fill its stub in."
+            f"Writing {output} would lose the rest of the requirement's file."
+            + advice(" Use {into} to fill its stub in.")
         )
     is_python = path.suffix.lower() in (".py", ".pyi")
     # Read as prose, it would silently lose its imports and helpers.
@@ -53,7 +55,7 @@ class SolveRequest:
     def read(self) -> tuple[Task, Target | None]:
         """The target is None where the code is a file of its own, or goes into none."""
         if self.output and self.into:
-            raise InputError("-o writes a file and --into edits one. Give only one of them.")
+            raise InputError(advice("{output} writes a file and {into} edits one. Give only one of them."))
         imports = names_imported_by(self.tests) if self.tests else []
         if self.into:
             if not self.into.parent.is_dir():
@@ -83,7 +85,7 @@ class SolveRequest:
             if os.path.exists(self.output) and not agrees(f"{self.output} exists{others}. Replace it?", ""):
                 raise InputError(
                     f"{self.output} exists{others}, so it was left alone."
-                    " --into adds to it, and --force replaces it."
+                    + advice(" {into} adds to it, and {force} replaces it.")
                 )
             return delivery
         if not (self.into and target):
@@ -105,7 +107,7 @@ class SolveRequest:
         ):
             raise InputError(
                 f"{self.into} defines {task.name} already, so it was left alone."
-                " --force replaces it; or choose another name."
+                + advice(" {force} replaces it; or choose another name.")
             )
         return delivery
 
@@ -129,7 +131,8 @@ class SolveRequest:
             if not any(map(os.path.exists, files)):
                 return files[0]
         raise InputError(
-            f"It isn't clear where {self.tests} expects {task.name}. Name the file with --into or -o."
+            f"It isn't clear where {self.tests} expects {task.name}."
+            + advice(" Name the file with {into} or {output}.")
         )
 
 

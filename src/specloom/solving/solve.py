@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from specloom.core.advice import advice
 from specloom.core.digest import digest
 from specloom.core.draft import Draft
 from specloom.core.errors import BusyError, InputError, SpecloomError
@@ -193,9 +194,9 @@ def _delivered(
 ) -> Solution:
     if edited:
         solution = replace(solution, diff=edited.diff(next(iter(files.values()))))
-        question = f"This is unverified: {solution.reason}. Write it?"
+        question = "This is unverified: " + solution.reason + ". Write it?"
         if solution.status != "verified" and not agrees(question, solution.diff):
-            note = f"{edited.path} is as it was. --force writes unverified code."
+            note = f"{edited.path} is as it was." + advice(" {force} writes unverified code.")
             return replace(solution, notes=(*solution.notes, note))
     written = delivery.write(files)
     if written[1:] and written[1] != delivery.usual_tests and delivery.usual_tests.exists():
@@ -242,7 +243,7 @@ def _solution(
             examples[index], passed=result.passed, detail=replace(result, test="").detail
         )
     notes = [
-        f"{note.stage}: {note.text}"
+        f"{note.stage}: " + note.text
         for note in context.notes
         if note.topic != "step" or note.stage == "escalate"
     ]

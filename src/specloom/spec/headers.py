@@ -2,6 +2,7 @@
 
 import ast
 
+from specloom.core.advice import advice
 from specloom.core.task import Task
 from specloom.python.definitions import find_definition
 from specloom.python.syntax import Definition, Function, module_of, parse
@@ -14,7 +15,9 @@ def lost_from_stub(task: Task, code: str) -> list[str]:
         return []
     lost = ["docstring"] * bool(ast.get_docstring(old) and not ast.get_docstring(new))
     lost += ["annotations"] * (_annotations(new) < _annotations(old))
-    note = f"The output lacks the stub's {' and '.join(lost)}. --into fills a stub in where it stands."
+    note = f"The output lacks the stub's {' and '.join(lost)}." + advice(
+        " {into} fills a stub in where it stands."
+    )
     return [note] if lost else []
 
 

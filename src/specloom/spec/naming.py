@@ -4,6 +4,7 @@ import itertools
 import keyword
 import re
 
+from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.python.syntax import BUILTINS, parse
 from specloom.spec.examples.example import names_from_program
@@ -25,9 +26,12 @@ MOST_CANDIDATES = 12
 def checked_name(name: str, method_allowed: bool = False) -> str:
     parts = name.split(".", 1 if method_allowed else 0)
     if name and not all(part.isidentifier() and not keyword.iskeyword(part) for part in parts):
-        methods = "Stack.peek for a method" if method_allowed else "--into for a method"
+        methods = "Stack.peek for a method" if method_allowed else advice("{into} for a method")
         raise InputError(
-            f"{name!r} is not a name for a function. Give one like --name slugify, or {methods}."
+            f"{name!r} is not a name for a function."
+            + advice(" Give one like {name}, or ", name="slugify")
+            + methods
+            + "."
         )
     return name
 

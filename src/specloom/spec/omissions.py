@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 
+from specloom.core.advice import advice
 from specloom.core.task import Task
 from specloom.python.syntax import Definition, defines, module_of, names_defined
 from specloom.python.tidy import Import, is_main_guard
@@ -26,7 +27,7 @@ def left_out(text: str, task: Task, code: str = "", into: bool = False) -> list[
     """
     text = cleaned(text)
     if not task.name:
-        note = "The requirement's examples were not checked, since it names no function. Give --name."
+        note = advice("The requirement's examples were not checked, since it names no function. Give {name}.")
         return [note] if any(find_all(text, "f", Callee("f"))) else []
     source = as_python(text)
     stub = next(
@@ -41,12 +42,12 @@ def left_out(text: str, task: Task, code: str = "", into: bool = False) -> list[
     if not into and (lost := list(_lost(source, task, code, used))):
         notes.append(
             f"The output lacks this from the requirement's file: {_listed(lost)}."
-            " --into fills the stub in where it stands, and keeps the rest."
+            + advice(" {into} fills the stub in where it stands, and keeps the rest.")
         )
     if unused := list(dict.fromkeys(f"line {node.lineno}" for node, example in checks if not example)):
         notes.append(
             f"Not checked, since it doesn't run on its own: {_listed(unused)} of the requirement."
-            " Give whole test files with --tests."
+            + advice(" Give whole test files with {tests}.")
         )
     return notes + _unread([docstrings_in(source, stub)], task)
 
@@ -67,8 +68,10 @@ def _unread(texts: list[str], task: Task) -> list[str]:
     quotes = (each.strip().partition("\n")[0].replace("`", "") for each in missed)
     listed = _listed([f"`{each[:LONGEST_QUOTE].strip()}`" for each in dict.fromkeys(quotes)])
     return [
-        f"Not checked, though it looks like a test: {listed}."
-        " Give it with -e, as in f('a') == 1, or in a test file with --tests."
+        (
+            f"Not checked, though it looks like a test: {listed}."
+            + advice(" Give it with {examples}, as in f('a') == 1, or in a test file with {tests}.")
+        )
     ]
 
 

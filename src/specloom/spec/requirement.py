@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Task
 from specloom.python.syntax import module_of, names_in, unix_newlines
@@ -51,7 +52,9 @@ def stub_task(text: str, called: list[str], name: str) -> Task | None:
     """The names that examples call help to tell which of several stubs is meant."""
     task = task_from_stub(text, [name] if name else called)
     if task and name and task.name != name:
-        raise InputError(f"The requirement is a stub of {task.name}, not of {name}. Leave --name out.")
+        raise InputError(
+            f"The requirement is a stub of {task.name}, not of {name}." + advice(" Leave {name} out.")
+        )
     return task
 
 
@@ -120,7 +123,8 @@ def _check_examples(task: Task) -> None:
         source = forms.source_of(example)
         if not task.name:
             raise InputError(
-                f"The example {example.text!r} doesn't call a function. {forms.FORMS} Or give --name."
+                f"The example {example.text!r} doesn't call a function. {forms.FORMS}"
+                + advice(" Or give {name}.")
             )
         # An object may come from anywhere, as a table does from its database.
         calls_method = task.owner and re.search(rf"\.{task.name}\b", source)

@@ -7,6 +7,7 @@ import textwrap
 import tokenize
 from collections.abc import Sequence
 
+from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Task
 from specloom.python.statements import Statement, statements_in
@@ -35,7 +36,7 @@ def task_from_stub(code: str, wanted: Sequence[str], by_value: bool = False) -> 
         return None
     if len(chosen) > 1:
         names = ", ".join(sorted(name for stub in chosen for name in stub.names[0]))
-        raise InputError(f"The requirement has several stubs ({names}). Choose one with --name.")
+        raise InputError(f"The requirement has several stubs ({names})." + advice(" Choose one with {name}."))
     node = chosen[0].node
     assert isinstance(node, Definition)
     others = [each for each in statements if not is_unwritten(each.node)]

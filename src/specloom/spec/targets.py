@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
+from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Task
 from specloom.python.definitions import find_definition
@@ -123,7 +124,8 @@ def _named(module: ast.Module, given: str) -> tuple[str, str]:
         return owner, name
     if methods[1:]:
         raise InputError(
-            f"Several classes have a stub {name}. Say which, as in --name {'.'.join(methods[0])}."
+            f"Several classes have a stub {name}."
+            + advice(" Say which, as in {name}.", name=".".join(methods[0]))
         )
     return methods[0]
 
@@ -163,7 +165,10 @@ def _chosen(
     choices = ", ".join(".".join(filter(None, each)) for each in named[:10])
     raise InputError(
         f"It isn't clear what to write{f': {choices}' if choices else ''}."
-        ' Begin the requirement with its name, as in "median(xs): ..." or "Stack.peek: ...", or give --name.'
+        + advice(
+            ' Begin the requirement with its name, as in "median(xs): ..." or "Stack.peek: ...",'
+            " or give {name}."
+        )
     )
 
 

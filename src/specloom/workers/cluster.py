@@ -19,6 +19,7 @@ from unittest.mock import patch
 
 import ray
 
+from specloom.core.advice import advice
 from specloom.core.errors import InputError, SpecloomError
 from specloom.workers.spec import Item, Result, WorkSpec
 
@@ -83,7 +84,7 @@ def _connected(address: str) -> Iterator[None]:
             ray.init(address, include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, ValueError, OverflowError, RuntimeError) as error:
         raise InputError(
-            f"Can't reach Ray at {address} ({error}). Check it, or give --ray no address."
+            f"Can't reach Ray at {address} ({error})." + advice(" Check it, or give {ray} no address.")
         ) from error
     try:
         yield

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
 
+from specloom.core.advice import advice
 from specloom.core.errors import InputError
 
 Q8_0 = gguf.GGMLQuantizationType.Q8_0
@@ -31,7 +32,11 @@ def check_convertible(folder: Path, name: str) -> None:
         problem = "its tokenizer is of a kind that specloom doesn't convert"
     else:
         return
-    raise InputError(f"Can't convert {name}: {problem}. Give --model a GGUF file of it, or use hf/{name}.")
+    raise InputError(
+        f"Can't convert {name}: {problem}."
+        + advice(" Give {model} a GGUF file of it,")
+        + f" or use hf/{name}."
+    )
 
 
 def convert(folder: Path, target: Path, progress: Callable[[int, int], None]) -> None:
@@ -89,7 +94,9 @@ def _list_tensors(folder: Path, layers: int) -> list[tuple[Path, str, str, tuple
                 if name := names.get_name(key, try_suffixes=(".weight", ".bias")):
                     tensors.append((file, key, name, tuple(weights.get_slice(key).get_shape())))
     if not tensors:
-        raise InputError(f"{folder} holds no safetensors weights. Give --model a GGUF file instead.")
+        raise InputError(
+            f"{folder} holds no safetensors weights." + advice(" Give {model} a GGUF file instead.")
+        )
     return tensors
 
 

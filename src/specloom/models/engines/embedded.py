@@ -15,6 +15,7 @@ from typing import Any
 
 import httpx2
 
+from specloom.core.advice import advice
 from specloom.core.errors import InputError, ModelError, ModelRefusedError, WindowError
 from specloom.core.exchange import ModelInfo, Reply, Request, shared_start
 from specloom.core.ports import Watch
@@ -153,10 +154,14 @@ class EmbeddedModel:
             return
         if error.get("type") == "exceed_context_size_error":
             # The engine holds the window to the length that the model was trained on.
-            remedy = "Choose another model" if error["n_ctx"] < (self.info.window or 0) else "Raise --window"
+            remedy = (
+                "Choose another model"
+                if error["n_ctx"] < (self.info.window or 0)
+                else advice("Raise {window}")
+            )
             raise WindowError(
-                f"The prompt has {error['n_prompt_tokens']:,} tokens and the window holds {error['n_ctx']:,}."
-                f" {remedy}, or shorten the requirement."
+                f"The prompt has {error['n_prompt_tokens']:,} tokens"
+                f" and the window holds {error['n_ctx']:,}. " + remedy + ", or shorten the requirement."
             )
         raise ModelError(f"The embedded engine failed: {error.get('message')}")
 
@@ -188,7 +193,7 @@ class EmbeddedModel:
                 cause = " ".join(log.read().splitlines()[:1]) or "it was killed, perhaps for lack of memory"
                 raise ModelRefusedError(
                     f"llama.cpp can't load {self._settings['path']}: {cause}."
-                    " Check that the file is whole, or lower --window or --workers."
+                    + advice(" Check that the file is whole, or lower {window} or {workers}.")
                 )
         headers = {"Authorization": f"Bearer {key}"}
         # trust_env would send loopback requests, and the key, to a configured proxy.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
+from specloom.core.advice import advice
 from specloom.core.digest import digest
 from specloom.core.errors import InputError, ModelRefusedError
 from specloom.core.ports import Progress
@@ -22,7 +23,7 @@ DEFAULT_REPOS = ("Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF", "HuggingFaceTB/SmolLM2
 # Most accurate first. Plain Q4_0 is left out: it measured no faster than Q4_K_M, and no better.
 QUANTISATIONS = ("q8_0", "q6_k", "q5_k_m", "q4_k_m")
 CHOICE_FORMAT = 1
-BY_HAND = "Check the network and run again to continue, or give --model a GGUF file."
+BY_HAND = advice("Check the network and run again to continue, or give {model} a GGUF file.")
 
 
 class NotServedError(InputError):
@@ -51,7 +52,9 @@ def choose_default(store: Path, progress: Progress) -> Choice:
         reason = f"the hub refused {', '.join(refused)}" if refused else "the first choice of default"
         write_text(record, json.dumps({"format": CHOICE_FORMAT, "repo": repo, "reason": reason}))
         return Choice(repo, reason)
-    raise ModelRefusedError(f"The hub refused {' and '.join(refused)}. Give --model a GGUF file or a server.")
+    raise ModelRefusedError(
+        f"The hub refused {' and '.join(refused)}." + advice(" Give {model} a GGUF file or a server.")
+    )
 
 
 def stored_path(repo: str, store: Path) -> Path:
@@ -96,12 +99,12 @@ def _look_up(repo: str) -> "RepoInfo":
     except errors.HfHubHTTPError as error:
         status = error.response.status_code
         if status not in (401, 403, 404):
-            raise ModelRefusedError(f"The hub answered {status} for {repo}. {BY_HAND}") from error
+            raise ModelRefusedError(f"The hub answered {status} for {repo}. " + BY_HAND) from error
         raise NotServedError(
             f"The hub doesn't serve {repo} (it answered {status}). Check the name, or set HF_TOKEN."
         ) from error
     except (httpx2.HTTPError, errors.OfflineModeIsEnabled) as error:
-        raise ModelRefusedError(f"Can't reach the hub for {repo}: {error}. {BY_HAND}") from error
+        raise ModelRefusedError(f"Can't reach the hub for {repo}: {error}. " + BY_HAND) from error
 
 
 def _build(info: "RepoInfo", target: Path, progress: Progress) -> None:
@@ -126,7 +129,9 @@ def _build(info: "RepoInfo", target: Path, progress: Progress) -> None:
 def _best_gguf(names: list[str], source: str) -> str:
     whole = [name for name in names if "-of-" not in name and "mmproj" not in name]
     if not whole:
-        raise InputError(f"{source} holds only split GGUF files. Download them and give --model the first.")
+        raise InputError(
+            f"{source} holds only split GGUF files." + advice(" Download them and give {model} the first.")
+        )
     return next((name for kind in QUANTISATIONS for name in whole if kind in name.lower()), whole[0])
 
 
@@ -146,7 +151,7 @@ def _fetch(info: "RepoInfo", file: "RepoSibling", staging: Path, progress: Progr
                 f"Can't download {info.id}: {error}. Accept its terms on the hub, and set HF_TOKEN."
             ) from error
         except DownloadError as error:
-            raise ModelRefusedError(f"Can't download {info.id}: {error}. {BY_HAND}") from error
+            raise ModelRefusedError(f"Can't download {info.id}: {error}. " + BY_HAND) from error
     return path
 
 

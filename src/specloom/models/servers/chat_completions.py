@@ -5,6 +5,7 @@ import threading
 from dataclasses import replace
 from typing import Any
 
+from specloom.core.advice import advice
 from specloom.core.errors import ModelError, WindowError
 from specloom.core.exchange import ModelInfo, Reply, Request, cut_at_stop
 from specloom.core.ports import Watch
@@ -133,13 +134,13 @@ class RemoteModel:
             counts = int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0)
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             raise ModelError(
-                f"{self.info.server} didn't answer as Chat Completions. Check --base-url."
+                f"{self.info.server} didn't answer as Chat Completions." + advice(" Check {base_url}.")
             ) from error
         prompt, warnings = request.text, []
         if counts[0] and 500 < (expected := fewest_tokens(prompt)) > counts[0]:
             raise WindowError(
-                f"The prompt has over {expected:,} tokens, but {self.info.server} read only {counts[0]:,}."
-                f" {WINDOW_REMEDY} For Ollama, use --model ollama/NAME."
+                f"The prompt has over {expected:,} tokens, but {self.info.server} read only"
+                f" {counts[0]:,}. {WINDOW_REMEDY}" + advice(" For Ollama, use {model}.", model="ollama/NAME")
             )
         if not any(counts):
             counts = len(prompt) // CHARACTERS_PER_TOKEN, len(text) // CHARACTERS_PER_TOKEN

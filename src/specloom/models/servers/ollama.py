@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from specloom.core.advice import advice
 from specloom.core.errors import ModelError, ModelRefusedError, WindowError
 from specloom.core.exchange import ModelInfo, Reply, Request, cut_at_stop
 from specloom.core.ports import Watch
@@ -82,7 +83,7 @@ class OllamaModel:
     def _overflow(self) -> WindowError:
         return WindowError(
             f"The prompt doesn't fit {self.info.name}'s window of {self._window:,} tokens."
-            " Raise --window, or shorten the requirement."
+            + advice(" Raise {window}, or shorten the requirement.")
         )
 
 

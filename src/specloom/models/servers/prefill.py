@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from specloom.core.advice import advice
 from specloom.core.errors import ModelRefusedError
 from specloom.core.exchange import Message, Request
 
@@ -33,8 +34,10 @@ def continuation(text: str, request: Request) -> str:
     text = text.removeprefix(prefill)
     if _starts_afresh(text, prefill):
         raise ModelRefusedError(
-            "The model began a new reply, so its server or chat template can't continue one."
-            " Leave out --prefill."
+            advice(
+                "The model began a new reply, so its server or chat template can't continue one."
+                " Leave out {prefill}."
+            )
         )
     return text.removeprefix(request.prefix.removeprefix(prefill))
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import httpx2
 
+from specloom.core.advice import advice
 from specloom.core.errors import InputError, ModelError, ModelRefusedError
 from specloom.models.servers.throttle import Throttle
 
@@ -52,10 +53,10 @@ class Transport:
             url = httpx2.URL()
         if url.scheme not in ("http", "https") or not url.host:
             raise InputError(
-                "The server's address must look like http://localhost:8000/v1. Check --base-url."
+                advice("The server's address must look like http://localhost:8000/v1. Check {base_url}.")
             )
         if key and not re.fullmatch(r"[!-~]+", key):
-            raise InputError(f"The key holds spaces or characters that no key has. {key_advice}")
+            raise InputError("The key holds spaces or characters that no key has. " + key_advice)
         # Safe to show and to store: a password or a token in the address is left out.
         self.address = str(url.copy_with(userinfo=b"", query=None)).rstrip("/")
         tokens = [value for value in url.params.values() if len(value) >= SHORTEST_TOKEN]
@@ -149,10 +150,10 @@ class Transport:
         if status == 403 and FLAGGED.search(complaint):
             return ModelError(f"{said} Reword the task, or choose another model.")
         if status == 403:
-            return ModelRefusedError(f"{said} {self._key_advice}")
+            return ModelRefusedError(f"{said} " + self._key_advice)
         if status == 401:
             # Servers quote part of a bad key, so their words are left out.
-            return ModelRefusedError(f"{self.address} refused the key ({status}). {self._key_advice}")
+            return ModelRefusedError(f"{self.address} refused the key ({status}). " + self._key_advice)
         if status == 402 or NO_CREDIT.search(complaint):
             return ModelRefusedError(f"{said} Add credit to the account, or choose another model.")
         if status == 404 or 300 <= status < 400:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from specloom.core.advice import advice
 from specloom.core.checks import CheckResult, Outcome
 from specloom.project.checking.mentions import mentions_target
 from specloom.project.pytest_runner import NO_TESTS, PASSED, Case, Report, listed
@@ -74,8 +75,8 @@ class Judgement:
         elif stubs := [name for name in case.called if name != subject.name]:
             if is_given and not self.allow_failing:
                 yield unconfirmed(
-                    f"{case.node} can't pass until {listed(stubs)} is written too"
-                    " (--allow-failing leaves it out)"
+                    f"{case.node} can't pass until {listed(stubs)}"
+                    + advice(" is written too ({allow_failing} leaves it out)")
                 )
         elif is_given:
             yield replace(self.failure(case), conclusive=subject.name in case.called)
@@ -83,8 +84,10 @@ class Judgement:
             yield from self._denied(case)
         elif subject.is_unwritten and not self.allow_failing:
             failure = self.failure(case)
-            advice = f"It calls {subject.task.name}. If it would fail anyway, --allow-failing leaves it out"
-            yield replace(failure, got=f"{failure.got}. {advice}", conclusive=False)
+            remedy = advice(" If it would fail anyway, {allow_failing} leaves it out")
+            yield replace(
+                failure, got=f"{failure.got}. It calls {subject.task.name}." + remedy, conclusive=False
+            )
 
     def _denied(self, case: Case) -> Iterator[CheckResult]:
         """A test of the target that would run for the user, and can't here."""
@@ -95,7 +98,8 @@ class Judgement:
             and mentions_target(case, subject)
         ):
             yield unconfirmed(
-                f"{case.test} tests it too, and can't run there. {cause} --allow-failing leaves that test out"
+                f"{case.test} tests it too, and can't run there. {cause}"
+                + advice(" {allow_failing} leaves that test out")
             )
 
     def notes(self, cases: Mapping[str, Case]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import ast
 
+from specloom.core.advice import advice
 from specloom.core.checks import Pytest
 from specloom.core.errors import InputError
 from specloom.core.task import Example
@@ -10,7 +11,7 @@ from specloom.project.pytest_runner import STUB_ERROR, Case, Report
 from specloom.project.subject import Subject
 from specloom.python.indents import shifted_out
 
-REMEDY = "Move that test to another file, or give examples with -e."
+REMEDY = advice("Move that test to another file, or give examples with {examples}.")
 UNKNOWN_NAME = ("AttributeError", "ImportError", "NameError")
 STARTING_PROCESSES = ("subprocess", "executable", "check_output", "check_call", "Popen")
 
@@ -39,7 +40,7 @@ def specifying_tests(subject: Subject, file: str, before: Report) -> list[Exampl
     for case in exercising:
         is_blocked = subject.name not in case.called or subject.snapshot.missed_in(case.message)
         if case.is_bad and is_blocked and (cause := subject.sandbox_cause(case)):
-            raise InputError(f"{case.node} can't pass in the sandbox: {case.message}. {cause} {REMEDY}")
+            raise InputError(f"{case.node} can't pass in the sandbox: {case.message}. {cause} " + REMEDY)
     if not exercising:
         skipped = len(before.cases) - len(ran)
         raise InputError(

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.project.interpreters.poetry import poetry_environment
 from specloom.project.interpreters.versions import installed_python, is_shim, pinned_python, python_behind
@@ -78,7 +79,8 @@ def _chosen(chosen: Path, root: Path) -> Interpreter:
     found = next(filter(None, map(shutil.which, paths)), None) or installed_python(path)
     if not found:
         raise InputError(
-            f"--python {chosen} is not a program. Give the path of an interpreter, or of its environment."
+            advice("{python}", python=chosen)
+            + " is not a program. Give the path of an interpreter, or of its environment."
         )
     program = Path(os.path.abspath(found))
     if not _is_the_clones(program, root) and not _is_python_itself(program):
@@ -87,7 +89,7 @@ def _chosen(chosen: Path, root: Path) -> Interpreter:
         python = python_behind(program, root, os.environ | {"PATH": outside})
         if is_shim(program, python):
             program = python
-    return _users_python(program, root, "--python")
+    return _users_python(program, root, "the one that you named")
 
 
 def _is_python_itself(program: Path) -> bool:
@@ -113,8 +115,9 @@ def _users_python(python: Path, root: Path, origin: str) -> Interpreter:
     if is_plain_link and _is_python_itself(program):
         return Interpreter(program, None, origin)
     raise InputError(
-        f"{python} ({origin}) lies in the project, where specloom starts no program unconfined, and no Python"
-        " outside the project can stand in for it. Install that version, or name another with --python."
+        f"{python} ({origin}) lies in the project, where specloom starts no program"
+        " unconfined, and no Python outside the project can stand in for it."
+        + advice(" Install that version, or name another with {python}.")
     )
 
 

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.project.metadata import read_settings, strings_at
 from specloom.system.files import read_text, writing_to
@@ -59,8 +60,8 @@ def python_behind(program: Path, root: Path, environment: Mapping[str, str]) -> 
     pins = {".python-version": _pinned_versions(root), ".tool-versions": _tool_versions(root)}
     if paths := [name for names in pins.values() for name in names if not NAME.fullmatch(name)]:
         raise InputError(
-            f"The project pins the Python {paths[0]!r}, which is not a version's name, so {program} wasn't"
-            " started. Give --python the interpreter itself."
+            f"The project pins the Python {paths[0]!r}, which is not a version's name, so"
+            f" {program} wasn't started." + advice(" Give {python} the interpreter itself.")
         )
     with writing_to(Path(tempfile.gettempdir())), tempfile.TemporaryDirectory() as folder:
         if names := pins[".python-version"]:
@@ -92,7 +93,9 @@ def _executable(program: Path, folder: str, environment: Mapping[str, str]) -> P
         if done.returncode == 0 and python.is_absolute() and os.path.isfile(python):
             return python
         cause = done.stderr.decode(errors="replace").strip().partition("\n")[0] or "no answer"
-    raise InputError(f"{program} didn't start Python ({cause}). Give --python the path of an interpreter.")
+    raise InputError(
+        f"{program} didn't start Python ({cause})." + advice(" Give {python} the path of an interpreter.")
+    )
 
 
 def _pinned_versions(root: Path) -> list[str]:

@@ -3,6 +3,7 @@
 import ast
 from dataclasses import dataclass, field, replace
 
+from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.python.syntax import Definition, module_of, names_in
 from specloom.spec.examples.values import is_value
@@ -80,7 +81,7 @@ class Setup:
         if self.handed_out > MAX_SETUP_CHARACTERS:
             raise InputError(
                 f"The examples repeat over {MAX_SETUP_CHARACTERS:,} characters of set-up."
-                " Shorten it, or put them in a test file for --tests."
+                + advice(" Shorten it, or put them in a test file for {tests}.")
             )
         return setup
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Literal
 
+from specloom.core.advice import advice
 from specloom.core.checks import Outcome
 from specloom.core.draft import Draft
 from specloom.core.ports import Choice
@@ -19,9 +20,9 @@ def verdict(draft: Draft) -> tuple[Literal["verified", "unverified", "failed"], 
     if best is None:
         return "failed", "the budget didn't allow one call to the model"
     if best.flaw:
-        return "failed", f"no usable program ({best.flaw.outcome}): {best.flaw.detail}"
+        return "failed", f"no usable program ({best.flaw.outcome}): " + best.flaw.detail
     if best.broken and best.broken.conclusive:
-        return "failed", f"the best attempt breaks a test of the project: {best.broken.detail}"
+        return "failed", "the best attempt breaks a test of the project: " + best.broken.detail
     if best.passed != total:
         return "failed", (
             "no attempt passed your example"
@@ -29,9 +30,11 @@ def verdict(draft: Draft) -> tuple[Literal["verified", "unverified", "failed"], 
             else f"the best attempt passed {best.passed} of your {total} examples"
         )
     if best.broken:
-        return "unverified", f"the code failed when checked again: {best.broken.detail}"
+        return "unverified", "the code failed when checked again: " + best.broken.detail
     if not total:
-        return "unverified", "the code loads, but you gave no example to check it with (add one with -e)"
+        return "unverified", (
+            advice("the code loads, but you gave no example to check it with (add one with {examples})")
+        )
     if best.hard_coded or is_hard_coded(best.code, draft.task):
         return "unverified", "the code passes only by looking your examples up, so they check no general case"
     if omission := next((each for each in best.omissions if each.needed), None):
@@ -41,7 +44,7 @@ def verdict(draft: Draft) -> tuple[Literal["verified", "unverified", "failed"], 
         )
     passed = {1: "your example", 2: "both of your examples"}.get(total, f"all {total} of your examples")
     if best.final and not best.final.passed:
-        return "unverified", f"the code passed {passed} in the sandbox, but {best.final.got}"
+        return "unverified", f"the code passed {passed} in the sandbox, but " + best.final.got
     others = f", and {best.final.got}" if best.final and best.final.got else ""
     return "verified", f"the code passed {passed}{others}"
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from specloom.core.advice import advice
 from specloom.core.checks import Check, CheckResult, Doctest, Evaluate, FinalRun, Job, Outcome, Statements
 from specloom.core.draft import Candidate, Draft
 from specloom.core.task import Task
@@ -15,7 +16,7 @@ from specloom.spec.example_names import origins_of_names
 
 FAULTS = {
     Outcome.EMPTY: "the reply held no code",
-    Outcome.TRUNCATED: "the reply was cut off at the output cap; --max-output raises it",
+    Outcome.TRUNCATED: advice("the reply was cut off at the output cap; {max_output} raises it"),
 }
 
 

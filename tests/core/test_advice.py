@@ -1,0 +1,30 @@
+import pickle
+
+import pytest
+from fakes import RIGHT, Scripted
+
+import specloom
+from specloom.cli.display import as_flag
+from specloom.core.advice import advice, worded
+from specloom.core.errors import InputError
+
+
+def test_each_front_end_spells_a_setting_its_own_way(cli):
+    with pytest.raises(specloom.SpecloomError, match="`output` writes a file and `into` edits one"):
+        specloom.solve("inc(x)", output="a.py", into="b.py", model=Scripted(RIGHT))
+    refused = cli("solve", "inc(x)", "-o", "a.py", "--into", "b.py", "--json")
+    assert "-o writes a file and --into edits one" in refused.err
+    assert refused.json["error"].startswith("-o writes a file")
+
+
+def test_a_users_text_is_never_taken_for_a_setting():
+    message = "`force` {into} --tests: " + advice("use {run_dir}.", run_dir="{x}")
+    assert worded(message, as_flag) == "`force` {into} --tests: use --run-dir {x}."
+
+
+def test_settings_survive_an_error_that_comes_from_another_process():
+    error = pickle.loads(pickle.dumps(InputError("Too long. " + advice("Raise {window}."))))
+    assert (str(error), worded(str(error), as_flag)) == (
+        "Too long. Raise `window`.",
+        "Too long. Raise --window.",
+    )
