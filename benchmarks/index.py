@@ -9,9 +9,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from specloom.core.policy import LARGE_BUDGETS
 from specloom.core.task import Task
 from specloom.project.index import most_relevant
-from specloom.project.offers import HOSTED_ROOM, index_of
+from specloom.project.offers import index_of
 from specloom.project.snapshot import snapshot_of
 from specloom.project.target import Target
 
@@ -23,7 +24,9 @@ with tempfile.TemporaryDirectory() as name:
     started = time.monotonic()
     with snapshot_of(root) as snapshot:
         entries = index_of(snapshot, Target(root / "new.py"), Task("", name="wrapped"))
-        offered = most_relevant(entries, "wrap a paragraph of text to a width", HOSTED_ROOM)
+        offered = most_relevant(
+            entries, "wrap a paragraph of text to a width", LARGE_BUDGETS.outline_characters
+        )
         seconds = time.monotonic() - started
         lines = sum(text.count("\n") for text in snapshot.sources.values())
     print(

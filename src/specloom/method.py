@@ -1,19 +1,23 @@
-"""What `solve` and `bench` both set up from the settings: a cached model, the options and the stages."""
+"""From the settings to a model and a strategy, and from those to the context of an attempt."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from specloom import prompts
 from specloom.core.advice import advice
 from specloom.core.errors import InputError
+from specloom.core.events import Event
 from specloom.core.exchange import ModelInfo
 from specloom.core.options import Options
-from specloom.core.ports import Model, Progress
+from specloom.core.policy import Policy, policy_for
+from specloom.core.ports import Model, Progress, Sandbox, User, Watch, no_progress
 from specloom.models.cache import CachedModel, ReplyCache
 from specloom.models.engines.embedded import EmbeddedModel
 from specloom.models.registry import open_model, runs_here
+from specloom.runtime.context import Context, Ports
+from specloom.runtime.users import AbsentUser
 from specloom.strategies.built_in import stages_of
 from specloom.strategies.shared.asking import Stage
 from specloom.strategies.shared.running import escalating
@@ -34,6 +38,36 @@ class Method:
     stronger_model: CachedModel | None = None
     user_model: CachedModel | None = None
 
+    @property
+    def policy(self) -> Policy:
+        return policy_for(self.model.info, self.options.model_class)
+
+    def context(
+        self,
+        sandbox: Sandbox,
+        *listeners: Callable[[Event], None],
+        user: User | None = None,
+        past: Iterable[Event] = (),
+        sample: int = 0,
+        resample: bool = False,
+        progress: Progress = no_progress,
+        watch: Watch | None = None,
+    ) -> Context:
+        """For one attempt, which resumes from `past`. `listeners` are told of each new event.
+
+        With `resample`, even the first try is sampled, since a greedy one would bring the same reply again.
+        """
+
+        def record(event: Event) -> None:
+            for listener in listeners:
+                listener(event)
+
+        ports = Ports(self.model, sandbox, user or AbsentUser(), self.user_model, self.stronger_model, watch)
+        options = self.options
+        if resample:
+            options = replace(options, temperature=options.resample_temperature)
+        return Context(ports, options, record, past, sample, progress)
+
     def load_ahead(self) -> None:
         if isinstance(self.model.inner, EmbeddedModel):
             self.model.inner.load_ahead()
@@ -41,7 +75,7 @@ class Method:
     def for_manifest(self) -> dict[str, Any]:
         info = self.model.info
         model = {"model": info.name, "server": info.server, "window": info.window}
-        model["prefill"] = True if info.continues_reply and not info.local else None
+        model["prefill"] = info.continues_reply or None
         model["escalate"] = self.stronger_model.info.name if self.stronger_model else None
         return {**model, "strategy": self.strategy, **vars(self.options), "prompts": prompts.fingerprint()}
 

@@ -326,3 +326,10 @@ def test_a_doctest_that_was_left_out_is_named():
         "verified",
         True,
     )
+
+
+def test_a_project_that_cannot_be_used_is_refused_before_a_download(cli, monkeypatch):
+    monkeypatch.setattr("specloom.models.engines.hub.from_hub", lambda *arguments: pytest.fail("downloaded"))
+    Path("shapes.py").write_text("import no_such_package\n")
+    refused = cli("solve", "inc(x): add one", "-e", "inc(1) == 2", "--into", "shapes.py")
+    assert (refused.status, "no_such_package" in refused.err) == (2, True)

@@ -3,7 +3,7 @@ import time
 from pathlib import Path
 
 import pytest
-from fakes import RIGHT, WRONG, Scripted, chat, fenced, read_rows, write_rows
+from fakes import RIGHT, WRONG, Scripted, chat, fenced, read_rows, stream, write_rows
 
 import specloom
 from specloom import Reply
@@ -285,3 +285,16 @@ def test_steps_written_as_comments_are_outvoted_only_by_a_model_that_chats(chats
     model = Scripted("side = 4\n", "print(side**2)\n", *whole, continues_text=True, chats=chats)
     result = specloom.bench(area_in_steps(), model=model, strategy="auto", prompting="completion")
     assert (result.passed, [len(each.messages) for each in model.requests]) == expected
+
+
+@pytest.mark.parametrize(
+    ("model", "calls"),
+    [(["ollama/coder:1.5b"], 7), (["ollama/coder", "--model-class", "small"], 7), (["ollama/coder:32b"], 25)],
+)
+def test_a_small_model_on_a_server_gets_a_small_budget(cli, server, model, calls):
+    line = {"done": True, "prompt_eval_count": 20, "eval_count": 190}
+    server.answers = [stream({**line, "message": {"content": text}}) for text in hopeless()]
+    flags = ("--base-url", server.origin, "--skip", "nudges", "--json", "--model", *model)
+    assert cli("solve", "inc(x): add one", "-e", "inc(1) == 2", *flags).json["calls"] == calls
+    # It may reason before it answers, so its replies are not cut short.
+    assert server.bodies[0]["options"]["num_predict"] > 1000

@@ -15,7 +15,7 @@ from specloom.core.ports import Scorer, User
 from specloom.grading.judge import Judge, Submission, Verdict
 from specloom.grading.samples import row_for
 from specloom.method import Method
-from specloom.runtime.context import Context, Ports
+from specloom.runtime.context import Context
 from specloom.runtime.users import AbsentUser, OracleUser, SimulatedUser
 from specloom.sandbox.pool import SandboxPool
 from specloom.suites.problem import Problem
@@ -55,11 +55,10 @@ class Attempts:
         self._verdicts: dict[tuple[str, Submission], Verdict] = {}
 
     def make(self, assignment: Assignment, record: Callable[[Event], None]) -> Finished:
-        problem, method = assignment.problem, self.method
-        ports = Ports(
-            method.model, self.sandbox, self._user(problem), method.user_model, method.stronger_model
+        problem = assignment.problem
+        context = replace(self.method, options=self._options(problem)).context(
+            self.sandbox, record, user=self._user(problem), past=assignment.past, sample=assignment.sample
         )
-        context = Context(ports, self._options(problem), record, assignment.past, assignment.sample)
         try:
             found, failure = self._write_and_judge(problem, context), None
         except (ModelError, SandboxError) as error:

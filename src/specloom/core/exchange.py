@@ -57,7 +57,7 @@ class ModelInfo:
     continues_reply: bool = False
     continues_text: bool = False
     chats: bool = True
-    # Runs on this machine, where every token costs seconds.
+    # Runs inside specloom rather than on a server, so it takes this machine's cores.
     local: bool = False
     # How many of one attempt's samples it pays to draw side by side.
     batch: int = 1

@@ -1,12 +1,12 @@
 """The settings that a stage may read."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from specloom.core.exchange import ModelInfo
+from specloom.core.policy import ModelClass, policy_for
 
-# A hosted model may reason at length before it answers, and that counts against the cap.
-HOSTED_OUTPUT_CAP = 8192
+# Reasoning counts against the cap.
+LONG_OUTPUT_CAP = 8192
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,13 @@ class Options:
     skip: frozenset[str] = frozenset()
     # Continue raw text, as for a base model, rather than chat.
     completion: bool = False
-    # Which ladder `auto` climbs. None leaves it to the model's size.
-    model_class: Literal["small", "large"] | None = None
+    # None leaves it to the model's size.
+    model_class: ModelClass | None = None
     max_output: int | None = None
     max_calls: int | None = None
     max_tokens: int | None = None
     max_seconds: float | None = None
 
     def output_cap(self, model: ModelInfo, wanted: int) -> int:
-        return self.max_output or (wanted if model.local or self.completion else HOSTED_OUTPUT_CAP)
+        is_short = policy_for(model).short_replies or self.completion
+        return self.max_output or (wanted if is_short else LONG_OUTPUT_CAP)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,6 @@ from specloom.forging.soundness import Sound, make_sound
 from specloom.forging.sources import Sources, check_named
 from specloom.grading.judge import Judge
 from specloom.method import open_plain, split_arguments
-from specloom.runtime.context import Context, Ports
-from specloom.runtime.users import AbsentUser
 from specloom.sandbox.opening import open_sandbox
 from specloom.sandbox.pool import usable_cores
 from specloom.spec.requirement import MAX_REQUIREMENT_BYTES
@@ -95,9 +94,7 @@ def run_forge(
         method = open_plain(model, settings, workers, progress, stack)
         # The second pass hashes differently, which shows a result that depends on a set's order.
         judges = [Judge(sandbox), Judge(stack.enter_context(open_sandbox(settings, hash_seed=1)))]
-
-        def new_context() -> Context:
-            return Context(Ports(method.model, sandbox, AbsentUser()), method.options, lambda event: None)
+        new_context = partial(method.context, sandbox)
 
         def make(offer: Offer) -> Record | None:
             try:

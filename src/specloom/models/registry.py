@@ -33,6 +33,15 @@ def runs_here(value: str) -> bool:
     return value.strip().partition("/")[0].lower() not in (*SERVICES, "ollama")
 
 
+def needs_download(value: str) -> bool:
+    provider, _, name = value.strip().partition("/")
+    if provider.lower() != "local" or os.path.exists(os.path.expanduser(name)):
+        return False
+    store = cache_home() / "models"
+    repos = [name] if name else hub.DEFAULT_REPOS
+    return not any(hub.stored_path(repo, store).exists() for repo in repos)
+
+
 def open_model(
     value: str,
     base_url: str | None,

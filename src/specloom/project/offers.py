@@ -16,9 +16,6 @@ from specloom.python.imports import import_for
 from specloom.python.syntax import names_in
 from specloom.spec.examples.example import names_from_program, read_example, source_of
 
-# Characters of outline. A laptop model reads about a hundred a second.
-LOCAL_ROOM, HOSTED_ROOM = 900, 6000
-
 
 def with_offers(task: Task, snapshot: Snapshot, target: Target, room: int) -> tuple[Task, dict[str, str]]:
     """The task with an outline of what it may reuse, and the import for each such name."""

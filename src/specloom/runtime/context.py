@@ -17,6 +17,7 @@ from specloom.core.errors import WindowError
 from specloom.core.events import Asked, Cancelled, Consulted, Event, Noted, Posed, Ran, RunPurpose, Topic
 from specloom.core.exchange import Message, ModelInfo, Reply, Request
 from specloom.core.options import Options
+from specloom.core.policy import Policy, policy_for
 from specloom.core.ports import (
     CachingModel,
     Choice,
@@ -31,9 +32,6 @@ from specloom.core.task import Task
 from specloom.runtime.budget import Budget, BudgetSpentError
 from specloom.runtime.prefetching import PendingReply, Prefetcher
 
-# New tokens that a task may spend after its first try, where the user set no budget.
-LOCAL_ALLOWANCE = 1_100
-HOSTED_ALLOWANCE = 30_000
 SEARCH_SECONDS = 1.0
 # How many batches of samples may be drawn while a long one ahead of them is still being written.
 BATCHES_PREFETCHED = 3
@@ -79,6 +77,10 @@ class Context:
     @property
     def model(self) -> ModelInfo:
         return self._model.info
+
+    @property
+    def policy(self) -> Policy:
+        return policy_for(self.model, self.options.model_class)
 
     @property
     def attended(self) -> bool:
@@ -174,8 +176,7 @@ class Context:
         """Bounds what would go on for ever, unless the user's own budget does."""
         outer = self._budget.allowance
         if not self._budget.is_set:
-            allowance = LOCAL_ALLOWANCE if self.model.local else HOSTED_ALLOWANCE
-            self._budget.allowance = min(outer, self.cost.new_tokens + allowance)
+            self._budget.allowance = min(outer, self.cost.new_tokens + self.policy.budgets.tokens)
         try:
             yield
         finally:

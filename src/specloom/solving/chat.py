@@ -24,9 +24,8 @@ from specloom.project.layout import current_root
 from specloom.project.target import Target
 from specloom.python.syntax import names_in
 from specloom.runtime.budget import CHARACTERS_PER_TOKEN
-from specloom.runtime.context import Context, Ports
+from specloom.runtime.context import Context
 from specloom.runtime.journal import RunFolder
-from specloom.runtime.users import AbsentUser
 from specloom.solving.abridge import abridged
 from specloom.spec.examples.example import names_from_program, read_example, source_of
 from specloom.spec.requirement import cleaned, readable
@@ -187,19 +186,9 @@ class Chat:
         # A message that is sent again, after /undo or a failure, is a wish for another answer.
         repeats = self._attempts.count(key := digest(self.state.program, message))
         self._record(attempt=key)
-        options = self.method.options
         journal = self._run.recorder(f"step {len(self._attempts)}")
-
-        def record(event: Event) -> None:
-            journal(event)
-            on_event(event)
-
-        ports = Ports(self.method.model, self._sandbox, AbsentUser(), watch=watch)
-        return Context(
-            ports,
-            replace(options, temperature=options.resample_temperature) if repeats else options,
-            record,
-            sample=repeats,
+        return self.method.context(
+            self._sandbox, journal, on_event, sample=repeats, resample=repeats > 0, watch=watch
         )
 
     def _effects(self) -> CheckResult:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +14,17 @@ from specloom.core.digest import digest
 from specloom.core.draft import Draft
 from specloom.core.errors import BusyError, InputError, SpecloomError
 from specloom.core.events import Event
+from specloom.core.policy import SMALL_BUDGETS, Budgets
 from specloom.core.ports import Model, Progress, User, no_progress
 from specloom.core.solution import ExampleResult, Solution
 from specloom.core.task import Task
 from specloom.method import Method, open_method, split_arguments
-from specloom.models.registry import runs_here
-from specloom.project.offers import HOSTED_ROOM, LOCAL_ROOM
-from specloom.project.opening import Workspace, alone, in_project
+from specloom.models.registry import needs_download
+from specloom.project.opening import Destination, Workspace, alone, in_project
 from specloom.project.pytest_runner import Files
 from specloom.project.sandboxes import ProjectSandbox
 from specloom.project.target import Target
-from specloom.runtime.context import Context, Ports
+from specloom.runtime.context import Context
 from specloom.runtime.journal import RESULT, SOLVE_ATTEMPT, RunFolder, new_run_path, to_json
 from specloom.runtime.users import AbsentUser
 from specloom.solving.delivery import Delivery
@@ -93,26 +93,15 @@ def run_solve(
     delivery = request.delivery(task, target, settings.tests_dir, callbacks.agrees)
     destination = request.destination(task, target, delivery)
     with ExitStack() as stack:
-
-        @cache
-        def prepared() -> Workspace:
-            if not destination:
-                return alone(task, settings, stack)
-            callbacks.progress("Checking the project", 0, None)
-            is_local = model.info.local if model and not isinstance(model, str) else runs_here(settings.model)
-            room = min(LOCAL_ROOM if is_local else HOSTED_ROOM, settings.window or HOSTED_ROOM)
-            return in_project(task, destination, room, settings, stack)
-
-        def progress(label: str, done: int, total: int | None) -> None:
-            # A model at hand loads while the project is set up. A download waits, in case that fails.
-            prepared()
-            callbacks.progress(label, done, total)
-
+        open_workspace = partial(_open_workspace, task, destination, settings, callbacks.progress, stack)
+        # A download takes minutes, so it waits until the project is known to be usable.
+        is_missing = isinstance(model or "", str) and needs_download(settings.model)
+        workspace = open_workspace(SMALL_BUDGETS) if is_missing else None
         unsimulated = settings.model_copy(update={"user_model": None})
-        method = open_method(model, strategy, "auto", unsimulated, 1, progress, stack)
+        method = open_method(model, strategy, "auto", unsimulated, 1, callbacks.progress, stack)
         started = time.monotonic()
         method.load_ahead()
-        workspace = prepared()
+        workspace = workspace or open_workspace(method.policy.budgets)
         run, crashes = _open_run(
             workspace.task,
             {
@@ -145,26 +134,33 @@ def run_solve(
         return solution
 
 
+def _open_workspace(
+    task: Task,
+    destination: Destination | None,
+    settings: Settings,
+    progress: Progress,
+    stack: ExitStack,
+    budgets: Budgets,
+) -> Workspace:
+    if not destination:
+        return alone(task, settings, stack)
+    progress("Checking the project", 0, None)
+    room = min(budgets.outline_characters, settings.window or budgets.outline_characters)
+    return in_project(task, destination, room, settings, stack)
+
+
 def _work(
     workspace: Workspace, method: Method, run: RunFolder, callbacks: Callbacks, crashes: int
 ) -> tuple[Draft, Context]:
-    journal = run.recorder(SOLVE_ATTEMPT)
-
-    def record(event: Event) -> None:
-        journal(event)
-        callbacks.on_event(event)
-
-    ports = Ports(method.model, workspace.sandbox, callbacks.user, stronger_model=method.stronger_model)
-    options = method.options
-    context = Context(
-        ports,
-        # After a crash, the cache or a greedy model would only bring the same reply again.
-        replace(options, temperature=options.temperature or options.resample_temperature)
-        if crashes
-        else options,
-        record,
-        run.events_of({SOLVE_ATTEMPT})[SOLVE_ATTEMPT],
+    context = method.context(
+        workspace.sandbox,
+        run.recorder(SOLVE_ATTEMPT),
+        callbacks.on_event,
+        user=callbacks.user,
+        past=run.events_of({SOLVE_ATTEMPT})[SOLVE_ATTEMPT],
+        # The reply that led to a crash must not come again.
         sample=crashes,
+        resample=crashes > 0,
         progress=callbacks.progress,
     )
     draft = run_stages(method.stages, workspace.task, context)

@@ -82,7 +82,7 @@ class StrategySettings(Section):
         description="Chat, or continue raw text as a base model does. Default: chat where the model can.",
     )
     model_class: Annotated[Literal["small", "large"] | None, BeforeValidator(_lower)] = Field(
-        None, description="Which ladder auto climbs. Default: by the model's size."
+        None, description="Sets the default budget, and what auto tries. Default: by the model's size."
     )
     escalate: str | None = Field(None, description="A stronger model, for what --model leaves unsolved.")
     max_calls: int | None = Field(None, ge=1, description="Budget for one task, in model calls.")

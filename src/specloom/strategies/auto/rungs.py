@@ -1,7 +1,6 @@
 """The ways of getting another candidate, and the order that suits each class of model."""
 
 import itertools
-import re
 from collections.abc import Callable, Generator
 from dataclasses import replace
 
@@ -14,8 +13,6 @@ from specloom.strategies.shared.writing import PrefillVariant, draw, most_sample
 
 Candidates = Generator[Candidate, None, None]
 Rung = Callable[[Draft, Context], Candidates]
-# From about this size, published studies find that repair and planning begin to pay.
-LARGE_BILLIONS = 7
 REPAIRS = 2
 # The starts that paid best for their tokens on the tuning suites, between plain samples that solve others.
 PREFILL_VARIANTS = (
@@ -59,14 +56,5 @@ LADDERS: dict[str, tuple[Rung, ...]] = {"small": (samples,), "large": (repair, p
 
 def ladder_for(context: Context) -> list[Rung]:
     # A base model can only be sampled.
-    rungs = LADDERS["small" if context.options.completion else model_class(context)]
+    rungs = LADDERS["small" if context.options.completion else context.policy.model_class]
     return [rung for rung in rungs if rung.__name__ not in context.options.skip]
-
-
-def model_class(context: Context) -> str:
-    """As set; or by a size in the model's name, as in `qwen2.5-coder:1.5b`; or by where it runs."""
-    if context.options.model_class:
-        return context.options.model_class
-    sizes = re.findall(r"(?i)(?<![\d.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])", context.model.name)
-    billions = [float(number) / (1 if unit in "bB" else 1000) for number, unit in sizes]
-    return "small" if (max(billions) < LARGE_BILLIONS if billions else context.model.local) else "large"

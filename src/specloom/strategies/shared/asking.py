@@ -41,7 +41,7 @@ def ask_in_words(
         top_p=options.top_p,
         max_tokens=options.output_cap(context.model, length),
     )
-    if context.model.local:
+    if context.policy.short_replies:
         # A small model drifts into writing the program, at seconds a line.
         request = replace(request, stop=("```",))
     reply = context.ask(request, purpose)

@@ -1,0 +1,47 @@
+"""How a model is used, decided in one place from what is known of it."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from specloom.core.exchange import ModelInfo
+
+ModelClass = Literal["small", "large"]
+# From about this size, published studies find that repair and planning begin to pay.
+LARGE_BILLIONS = 7
+
+
+@dataclass(frozen=True)
+class Budgets:
+    # New tokens that a task may spend after its first try, where the user set no limit.
+    tokens: int
+    # For an outline of the project.
+    outline_characters: int
+
+
+# A laptop model reads about a hundred characters a second, and a small one gains little from more.
+SMALL_BUDGETS = Budgets(1_100, 900)
+LARGE_BUDGETS = Budgets(30_000, 6_000)
+
+
+@dataclass(frozen=True)
+class Policy:
+    # Which ladder `auto` climbs.
+    model_class: ModelClass
+    budgets: Budgets
+    # A reply is capped at what the answer needs. A server's model may reason at length before it answers.
+    short_replies: bool
+
+
+def policy_for(model: ModelInfo, model_class: ModelClass | None = None) -> Policy:
+    model_class = model_class or _class_of(model)
+    # A large model on this machine is too slow for a large budget.
+    budgets = SMALL_BUDGETS if model_class == "small" or model.local else LARGE_BUDGETS
+    return Policy(model_class, budgets, short_replies=model.local)
+
+
+def _class_of(model: ModelInfo) -> ModelClass:
+    """By a size in its name, as in `qwen2.5-coder:1.5b`, or else by where it runs."""
+    sizes = re.findall(r"(?i)(?<![\d.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])", model.name)
+    billions = [float(number) / (1 if unit in "bB" else 1000) for number, unit in sizes]
+    return "small" if (max(billions) < LARGE_BILLIONS if billions else model.local) else "large"
