@@ -43,7 +43,7 @@ def copies_of_one_attempt(folder: Path) -> Path:
     }
     (suite := folder / "suite.jsonl").write_text(json.dumps(problem))
     run = specloom.bench(
-        suite, model=Repairing(), strategy="auto", skip="mend", no_cache=True, run_dir=folder / "a"
+        suite, model=Repairing(), strategy="auto", skip="auto-fixes", no_cache=True, run_dir=folder / "a"
     ).run
     for name in ("events.jsonl", "results.jsonl"):
         text = (run / name).read_text()

@@ -20,7 +20,7 @@ from specloom.runtime.context import Context, Ports
 from specloom.runtime.users import AbsentUser
 from specloom.strategies.built_in import stages_of
 from specloom.strategies.shared.asking import Stage
-from specloom.strategies.shared.running import escalating
+from specloom.strategies.shared.running import escalating, name_of
 from specloom.system.settings import Settings, cache_home
 
 # These never ask for anything but code, so a model that can't chat can follow them.
@@ -35,6 +35,7 @@ class Method:
     strategy: str
     stages: Sequence[Stage]
     options: Options
+    skip: frozenset[str] = frozenset()
     stronger_model: CachedModel | None = None
     user_model: CachedModel | None = None
 
@@ -77,7 +78,13 @@ class Method:
         model = {"model": info.name, "server": info.server, "window": info.window}
         model["prefill"] = info.continues_reply or None
         model["escalate"] = self.stronger_model.info.name if self.stronger_model else None
-        return {**model, "strategy": self.strategy, **vars(self.options), "prompts": prompts.fingerprint()}
+        return {
+            **model,
+            "strategy": self.strategy,
+            "skip": self.skip,
+            **vars(self.options),
+            "prompts": prompts.fingerprint(),
+        }
 
 
 def connect(
@@ -123,10 +130,10 @@ def open_method(
     options = _options(connected.info, settings)
     if strategy and not isinstance(strategy, str):
         stages = strategy
-        name = "custom:" + "+".join(getattr(stage, "__name__", type(stage).__name__) for stage in strategy)
+        name = "custom:" + "+".join(map(name_of, strategy))
     else:
         name = settings.strategy or default
-        stages = stages_of(name, options.skip)
+        stages = stages_of(name, settings.skip)
         if options.completion and name not in CODE_ONLY:
             raise InputError(
                 name
@@ -139,7 +146,13 @@ def open_method(
         for each in (settings.escalate, settings.user_model)
     )
     return Method(
-        connected, name, [escalating(stages)] if stronger else stages, options, stronger, user_model
+        connected,
+        name,
+        [escalating(stages)] if stronger else stages,
+        options,
+        frozenset(settings.skip),
+        stronger,
+        user_model,
     )
 
 
@@ -148,7 +161,6 @@ def _options(info: ModelInfo, settings: Settings) -> Options:
         temperature=settings.temperature or 0.0,
         resample_temperature=settings.temperature or Options.resample_temperature,
         rounds=settings.rounds,
-        skip=frozenset(settings.skip),
         completion=_uses_completion(info, settings),
         model_class=settings.model_class,
         max_output=settings.max_output,

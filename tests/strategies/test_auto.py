@@ -91,7 +91,7 @@ def test_a_prefill_variant_starts_the_body_and_is_greedy_the_first_time(requirem
 
 def test_the_default_budget_counts_a_repeated_prompt_once():
     replies = [Reply(text, 1000, 200) for text in hopeless()]
-    solution, _ = solve(Scripted(*replies, local=True), skip=["nudges"])
+    solution, _ = solve(Scripted(*replies, local=True), skip=["prefill-variants"])
     assert (solution.status, solution.calls) == ("failed", 7)
 
 
@@ -294,7 +294,7 @@ def test_steps_written_as_comments_are_outvoted_only_by_a_model_that_chats(chats
 def test_a_small_model_on_a_server_gets_a_small_budget(cli, server, model, calls):
     line = {"done": True, "prompt_eval_count": 20, "eval_count": 190}
     server.answers = [stream({**line, "message": {"content": text}}) for text in hopeless()]
-    flags = ("--base-url", server.origin, "--skip", "nudges", "--json", "--model", *model)
+    flags = ("--base-url", server.origin, "--skip", "prefill-variants", "--json", "--model", *model)
     assert cli("solve", "inc(x): add one", "-e", "inc(1) == 2", *flags).json["calls"] == calls
     # It may reason before it answers, so its replies are not cut short.
     assert server.bodies[0]["options"]["num_predict"] > 1000

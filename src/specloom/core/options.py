@@ -16,7 +16,6 @@ class Options:
     resample_temperature: float = 0.8
     top_p: float | None = None
     rounds: int = 12
-    skip: frozenset[str] = frozenset()
     # Continue raw text, as for a base model, rather than chat.
     completion: bool = False
     # None leaves it to the model's size.

@@ -25,13 +25,15 @@ StageName = Literal[
     "check",
     "explain",
     "repair",
-    "mend",
+    "auto-fixes",
     "search",
     "samples",
-    "nudges",
+    "prefill-variants",
     "probe",
     "rewrite",
 ]
+# Other names for them, which scripts and settings files may use.
+STAGE_ALIASES = {"mend": "auto-fixes", "nudges": "prefill-variants"}
 ProtocolName = Literal["official", "strict"]
 # A cloned repository must not choose a server, a paid model or an executable, or loosen the sandbox.
 PROJECT_KEYS = {"strategy", "tests_dir"}
@@ -43,9 +45,11 @@ def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _listed(value: object) -> object:
+def _stage_names(value: object) -> object:
     text = " ".join(map(str, value)) if isinstance(value, list | tuple) else value
-    return text.lower().replace(",", " ").split() if isinstance(text, str) else value
+    if not isinstance(text, str):
+        return value
+    return [STAGE_ALIASES.get(name, name) for name in text.lower().replace(",", " ").split()]
 
 
 class Section(BaseModel):
@@ -74,7 +78,7 @@ class StrategySettings(Section):
     )
     temperature: float | None = Field(None, ge=0, le=2, description="Default: 0 at first, 0.8 for resamples.")
     rounds: int = Field(12, ge=1, description="Most rounds of planning, and of repair.")
-    skip: Annotated[list[StageName], BeforeValidator(_listed)] = Field(
+    skip: Annotated[list[StageName], BeforeValidator(_stage_names)] = Field(
         [], description="A stage to leave out."
     )
     prompting: Annotated[Literal["chat", "completion"] | None, BeforeValidator(_lower)] = Field(

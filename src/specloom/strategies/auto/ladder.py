@@ -1,6 +1,6 @@
 """`auto`: the cheapest thing first, a stop at the first program that the evidence supports."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
@@ -8,24 +8,42 @@ from specloom.core.draft import Candidate, Draft
 from specloom.python.edits import shape
 from specloom.runtime.context import Context
 from specloom.strategies.auto.patch_search import auto_fixed, examples_suffice, patched
-from specloom.strategies.auto.rungs import Rung, ladder_for
-from specloom.strategies.auto.steps import take_step
-from specloom.strategies.evidence.probing import probed, weighed, with_probes
+from specloom.strategies.auto.rungs import Rung
+from specloom.strategies.auto.steps import checked_step
+from specloom.strategies.evidence.probing import probed, weighed
 from specloom.strategies.shared.writing import write_candidate
 
-# A rung is dropped after this many programs in a row that were all seen before.
-REPEATS = 6
 # How many more candidates to look at once one passes but leaves doubt.
 SECOND_OPINIONS = 4
 
 
-def climb(draft: Draft, context: Context) -> Draft:
+def first_try(draft: Draft, context: Context) -> Draft:
     if draft.task.kind == "step":
-        return take_step(draft, context)
-    first = replace(write_candidate(draft, context), rung="greedy")
-    search = LadderSearch(with_probes(draft.with_candidate(first), context), context)
-    search.consider(first)
-    return search.until(is_supported)
+        return checked_step(draft, context)
+    return draft.with_candidate(replace(write_candidate(draft, context), rung="greedy"))
+
+
+@dataclass(frozen=True)
+class Climb:
+    """Tries rung after rung. Each class of model has its own ladder."""
+
+    small: Sequence[Rung]
+    large: Sequence[Rung]
+    # What is tried on each candidate without the model.
+    auto_fixes: bool = True
+    searches: bool = True
+
+    def __call__(self, draft: Draft, context: Context) -> Draft:
+        if draft.task.kind == "step" or not draft.candidates:
+            return draft
+        search = LadderSearch(self, draft, context)
+        search.consider(draft.candidates[0])
+        return search.until(is_supported)
+
+    def ladder(self, context: Context) -> Sequence[Rung]:
+        # A base model can only be sampled.
+        is_small = context.options.completion or context.policy.model_class == "small"
+        return self.small if is_small else self.large
 
 
 def is_supported(draft: Draft) -> bool:
@@ -40,6 +58,7 @@ def is_supported(draft: Draft) -> bool:
 
 @dataclass
 class LadderSearch:
+    climb: Climb
     draft: Draft
     context: Context
     # Patches that pass too few examples to be believed alone, by what they give on the probes.
@@ -47,7 +66,7 @@ class LadderSearch:
 
     def until(self, enough: Callable[[Draft], bool]) -> Draft:
         with self.context.within_allowance():
-            for rung in ladder_for(self.context):
+            for rung in self.climb.ladder(self.context):
                 if not enough(self.draft):
                     self._try(rung, enough)
         return self.draft
@@ -55,22 +74,23 @@ class LadderSearch:
     def consider(self, candidate: Candidate) -> None:
         """Add what auto-fixes and patch search make of a candidate."""
         task, context = self.draft.task, self.context
-        if "mend" in context.options.skip or (self.draft.passing and candidate.failure):
+        if self.draft.passing and candidate.failure:
             return
-        fixed = auto_fixed(candidate, task, context)
-        patch = (
-            patched(fixed, task, context) if task.examples and "search" not in context.options.skip else None
-        )
+        fixed = auto_fixed(candidate, task, context) if self.climb.auto_fixes else candidate
+        patch = patched(fixed, task, context) if task.examples and self.climb.searches else None
         if patch and (examples_suffice(task) or self._is_seconded(patch)):
             fixed = patch
         if fixed is not candidate:
-            context.note("step", "mend", fixed.auto_fixes)
+            context.note("step", "auto-fix", fixed.auto_fixes)
             self.draft = self.draft.with_candidate(weighed(fixed, self.draft, context))
 
     def _try(self, rung: Rung, enough: Callable[[Draft], bool]) -> None:
-        name, repeats = rung.__name__, 0
+        name, repeats = rung.name, 0
         seen = {shape(each.code) for each in self.draft.candidates}
-        with self.context.while_affordable(name), closing(rung(self.draft, self.context)) as candidates:
+        with (
+            self.context.while_affordable(name),
+            closing(rung.candidates(self.draft, self.context)) as candidates,
+        ):
             for candidate in (replace(each, rung=name) for each in candidates):
                 self.draft = self.draft.with_candidate(weighed(candidate, self.draft, self.context))
                 repeats = repeats + 1 if shape(candidate.code) in seen else 0
@@ -79,7 +99,7 @@ class LadderSearch:
                     self.consider(candidate)
                 if enough(self.draft):
                     return
-                if repeats >= (REPEATS if name == "samples" else 1):
+                if repeats >= rung.repeats:
                     self.context.note("step", name, "it only repeats itself, so it was dropped")
                     return
 

@@ -1,12 +1,12 @@
 """Questions that are worth asking: calls on which the candidates disagree. An answer becomes a test."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from specloom.core.draft import Draft
 from specloom.core.ports import Choice
 from specloom.runtime.context import Context
 from specloom.spec.answers import example_from
-from specloom.strategies.auto.ladder import LadderSearch, is_supported
+from specloom.strategies.auto.ladder import Climb, LadderSearch, is_supported
 from specloom.strategies.evidence.disagreements import MAX_QUESTIONS, choice_on, splitting_probes
 from specloom.strategies.evidence.probing import probed, weighed
 from specloom.strategies.shared.verify import recheck
@@ -17,26 +17,35 @@ EXTRA_SAMPLES = 5
 ENOUGH_EXAMPLES = 2
 
 
-def interview(draft: Draft, context: Context) -> Draft:
-    if not (context.attended and draft.probes and draft.passing):
+@dataclass(frozen=True)
+class Questions:
+    """Asks the user about a few calls, if there is a user."""
+
+    # For more programs to compare, and for another try after an answer.
+    climb: Climb
+
+    def __call__(self, draft: Draft, context: Context) -> Draft:
+        if not (context.attended and draft.probes and draft.passing):
+            return draft
+        limit = len(draft.candidates) + EXTRA_SAMPLES
+        draft = LadderSearch(self.climb, draft, context).until(
+            lambda now: len(now.passing) >= PANEL or len(now.candidates) >= limit
+        )
+        asked: set[int] = set()
+        while (
+            draft.passing and len(asked) < MAX_QUESTIONS and (found := _best_question(draft, context, asked))
+        ):
+            index, choice = found
+            asked.add(index)
+            if answer := context.choose(choice):
+                task = replace(draft.task, examples=(*draft.task.examples, example_from(choice, answer)))
+                draft = recheck(replace(draft, task=task), context)
+                draft = replace(
+                    draft, candidates=tuple(weighed(each, draft, context) for each in draft.candidates)
+                )
+                if not draft.passing:
+                    draft = LadderSearch(self.climb, draft, context).until(is_supported)
         return draft
-    limit = len(draft.candidates) + EXTRA_SAMPLES
-    draft = LadderSearch(draft, context).until(
-        lambda now: len(now.passing) >= PANEL or len(now.candidates) >= limit
-    )
-    asked: set[int] = set()
-    while draft.passing and len(asked) < MAX_QUESTIONS and (found := _best_question(draft, context, asked)):
-        index, choice = found
-        asked.add(index)
-        if answer := context.choose(choice):
-            task = replace(draft.task, examples=(*draft.task.examples, example_from(choice, answer)))
-            draft = recheck(replace(draft, task=task), context)
-            draft = replace(
-                draft, candidates=tuple(weighed(each, draft, context) for each in draft.candidates)
-            )
-            if not draft.passing:
-                draft = LadderSearch(draft, context).until(is_supported)
-    return draft
 
 
 def _best_question(draft: Draft, context: Context, asked: set[int]) -> tuple[int, Choice] | None:

@@ -1,8 +1,8 @@
-"""The ways of getting another candidate, and the order that suits each class of model."""
+"""The ways of getting another candidate."""
 
 import itertools
-from collections.abc import Callable, Generator
-from dataclasses import replace
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, replace
 
 from specloom.core.draft import Candidate, Draft, Plan
 from specloom.runtime.context import Context
@@ -12,7 +12,6 @@ from specloom.strategies.papers.lpw_repair import repaired_at_once
 from specloom.strategies.shared.writing import PrefillVariant, draw, most_samples, write_candidate
 
 Candidates = Generator[Candidate, None, None]
-Rung = Callable[[Draft, Context], Candidates]
 REPAIRS = 2
 # The starts that paid best for their tokens on the tuning suites, between plain samples that solve others.
 PREFILL_VARIANTS = (
@@ -25,36 +24,43 @@ PREFILL_VARIANTS = (
 )
 
 
-def samples(draft: Draft, context: Context) -> Candidates:
-    variants = (PrefillVariant(),) if "nudges" in context.options.skip else PREFILL_VARIANTS
-    return draw(draft, context, [*itertools.islice(itertools.cycle(variants), most_samples(context))])
+@dataclass(frozen=True)
+class Rung:
+    name: str
+    candidates: Callable[[Draft, Context], Candidates]
+    # It is dropped after this many programs in a row that were all seen before.
+    repeats: int = 1
 
 
-def repair(draft: Draft, context: Context) -> Candidates:
+def samples(variants: Sequence[PrefillVariant]) -> Rung:
+    def candidates(draft: Draft, context: Context) -> Candidates:
+        return draw(draft, context, [*itertools.islice(itertools.cycle(variants), most_samples(context))])
+
+    return Rung("samples", candidates, repeats=6)
+
+
+def plan(repairs: bool) -> Rung:
+    def candidates(draft: Draft, context: Context) -> Candidates:
+        if not draft.solved and (steps := propose_plan(draft, context)):
+            yield (planned := write_candidate(draft, context, Plan(steps)))
+            if planned.failure and repairs:
+                yield repaired_at_once(planned, draft, context)
+
+    return Rung("plan", candidates)
+
+
+def _repaired(draft: Draft, context: Context) -> Candidates:
     latest = draft.best
     for _ in range(REPAIRS):
         if latest and latest.failure and latest.added:
             yield (latest := repaired_at_once(latest, draft, context))
 
 
-def plan(draft: Draft, context: Context) -> Candidates:
-    if not draft.solved and (steps := propose_plan(draft, context)):
-        yield (planned := write_candidate(draft, context, Plan(steps)))
-        if planned.failure and "repair" not in context.options.skip:
-            yield repaired_at_once(planned, draft, context)
-
-
-def decompose(draft: Draft, context: Context) -> Candidates:
+def _decomposed(draft: Draft, context: Context) -> Candidates:
     if not draft.solved:
-        yield from BottomUp([write_checked], falls_back=False)(
-            replace(draft, candidates=()), context
-        ).candidates
+        bottom_up = BottomUp([write_checked], falls_back=False)
+        yield from bottom_up(replace(draft, candidates=()), context).candidates
 
 
-LADDERS: dict[str, tuple[Rung, ...]] = {"small": (samples,), "large": (repair, plan, decompose, samples)}
-
-
-def ladder_for(context: Context) -> list[Rung]:
-    # A base model can only be sampled.
-    rungs = LADDERS["small" if context.options.completion else context.policy.model_class]
-    return [rung for rung in rungs if rung.__name__ not in context.options.skip]
+REPAIR = Rung("repair", _repaired)
+DECOMPOSE = Rung("decompose", _decomposed)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from specloom.core.checks import CheckResult, Effects, Job, Outcome
 from specloom.core.draft import Candidate, Draft
@@ -25,23 +25,29 @@ RETRIES = 3
 REWRITES = 6
 
 
-def take_step(draft: Draft, context: Context) -> Draft:
-    """Where the step shows a result, other programs for all the steps so far must agree on it."""
-    draft = checked_step(draft, context)
-    wants_second = asks_for_output(draft.task.requirement) and "probe" not in context.options.skip
-    # Asked for all the steps at once as a comment, a model seldom writes a program that runs.
-    if not context.model.chats or "rewrite" in context.options.skip or (draft.solved and not wants_second):
+@dataclass(frozen=True)
+class Rewrite:
+    """Whole programs for all the steps so far, where a step failed or shows a result to agree on."""
+
+    # Whether a step that passed needs a second program to agree with it.
+    votes: bool = True
+
+    def __call__(self, draft: Draft, context: Context) -> Draft:
+        wants_second = self.votes and asks_for_output(draft.task.requirement)
+        # Asked for all the steps at once as a comment, a model seldom writes a program that runs.
+        can_help = draft.task.kind == "step" and draft.candidates and context.model.chats
+        if not can_help or (draft.solved and not wants_second):
+            return draft
+        with (
+            context.within_allowance(),
+            context.while_affordable("rewrite"),
+            closing(_rewrites(draft, context)) as others,
+        ):
+            for candidate in others:
+                draft = draft.with_candidate(candidate)
+                if (best := draft.best) and draft.solved and (not wants_second or draft.support(best) > 1):
+                    break
         return draft
-    with (
-        context.within_allowance(),
-        context.while_affordable("rewrite"),
-        closing(_rewrites(draft, context)) as others,
-    ):
-        for candidate in others:
-            draft = draft.with_candidate(candidate)
-            if (best := draft.best) and draft.solved and (not wants_second or draft.support(best) > 1):
-                break
-    return draft
 
 
 def checked_step(draft: Draft, context: Context) -> Draft:

@@ -16,9 +16,9 @@ FEWEST_TELLING_PROBES = 4
 ENOUGH_SEEDS = 2
 
 
-def with_probes(draft: Draft, context: Context) -> Draft:
+def choose_probes(draft: Draft, context: Context) -> Draft:
     task = draft.task
-    if "probe" in context.options.skip or task.kind != "function":
+    if task.kind != "function" or not draft.candidates:
         return draft
     probes = probes_from(task.examples)
     wanted = not task.examples or (context.attended and len(task.examples) < ENOUGH_SEEDS)

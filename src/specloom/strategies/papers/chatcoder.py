@@ -1,5 +1,6 @@
 """ChatCoder: the model restates the requirement and asks about it, and the user corrects both."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from specloom.core.draft import Draft
@@ -11,8 +12,15 @@ FEWEST_ANGLES = 3
 
 
 def paraphrase(draft: Draft, context: Context) -> Draft:
-    """Round one: the requirement from six angles, or freely where `angles` is skipped."""
-    angles = () if "angles" in context.options.skip else ANGLES
+    """Round one: the requirement from six angles."""
+    return _paraphrased(draft, context, ANGLES)
+
+
+def paraphrase_freely(draft: Draft, context: Context) -> Draft:
+    return _paraphrased(draft, context, ())
+
+
+def _paraphrased(draft: Draft, context: Context, angles: Sequence[str]) -> Draft:
     with context.while_affordable("paraphrase", PREPARATION_SHARE):
         message = prompt("paraphrase", draft, angles=angles)
         # With a word after the heading, a small model can't leave the first angle empty.

@@ -33,7 +33,7 @@ class BottomUp:
     falls_back: bool = True
 
     def __call__(self, draft: Draft, context: Context) -> Draft:
-        if "decompose" in context.options.skip or draft.task.kind == "step":
+        if draft.task.kind == "step":
             return self._fill(draft, context)
         root, built = None, draft
         with context.while_affordable("decompose", PREPARATION_SHARE):

@@ -1,7 +1,7 @@
 """LPW's second phase: repair that sets a real execution trace beside the plan's walk-through."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from specloom.core.draft import Candidate, Draft
 from specloom.python.syntax import without_docstrings
@@ -11,35 +11,46 @@ from specloom.strategies.shared.verify import job_for
 from specloom.strategies.shared.writing import rewrite
 
 
-def repair(draft: Draft, context: Context) -> Draft:
+@dataclass(frozen=True)
+class Repair:
     """Each round repairs the latest program, and runs the repair."""
-    with context.while_affordable("repair"):
-        for _ in range(context.options.rounds):
-            if draft.solved or not draft.candidates:
-                break
-            latest = next(
-                (each for each in reversed(draft.candidates) if not each.flaw), draft.candidates[-1]
-            )
-            draft = draft.with_candidate(_repaired(latest, draft, context))
-    return draft
+
+    # Whether the model first explains its program.
+    explains: bool = True
+
+    def __call__(self, draft: Draft, context: Context) -> Draft:
+        with context.while_affordable("repair"):
+            for _ in range(context.options.rounds):
+                if draft.solved or not draft.candidates:
+                    break
+                latest = next(
+                    (each for each in reversed(draft.candidates) if not each.flaw), draft.candidates[-1]
+                )
+                draft = draft.with_candidate(_repaired(latest, draft, context, self.explains))
+        return draft
 
 
-def repair_most_promising(draft: Draft, context: Context) -> Draft:
+@dataclass(frozen=True)
+class RepairMostPromising:
     """SLPW: UCB1 picks the line of programs to repair, rewarded by the share of examples passed."""
-    lines = [[candidate] for candidate in draft.candidates]
 
-    def upper_bound(line: list[Candidate]) -> float:
-        reward = sum(each.passed for each in line) / max(1, len(draft.task.examples)) / len(line)
-        return reward + math.sqrt(2 * math.log(len(draft.candidates)) / len(line))
+    explains: bool = True
 
-    with context.while_affordable("repair"):
-        for _ in range(context.options.rounds):
-            if draft.solved or not lines:
-                break
-            line = max(lines, key=upper_bound)
-            line.append(_repaired(line[-1], draft, context))
-            draft = draft.with_candidate(line[-1])
-    return draft
+    def __call__(self, draft: Draft, context: Context) -> Draft:
+        lines = [[candidate] for candidate in draft.candidates]
+
+        def upper_bound(line: list[Candidate]) -> float:
+            reward = sum(each.passed for each in line) / max(1, len(draft.task.examples)) / len(line)
+            return reward + math.sqrt(2 * math.log(len(draft.candidates)) / len(line))
+
+        with context.while_affordable("repair"):
+            for _ in range(context.options.rounds):
+                if draft.solved or not lines:
+                    break
+                line = max(lines, key=upper_bound)
+                line.append(_repaired(line[-1], draft, context, self.explains))
+                draft = draft.with_candidate(line[-1])
+        return draft
 
 
 def repaired_at_once(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
@@ -49,10 +60,10 @@ def repaired_at_once(candidate: Candidate, draft: Draft, context: Context) -> Ca
     return rewrite(draft.task, context, (message,))
 
 
-def _repaired(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
+def _repaired(candidate: Candidate, draft: Draft, context: Context, explains: bool) -> Candidate:
     code = without_docstrings(candidate.added) or "# no code"
     conversation: Conversation = ()
-    if "explain" not in context.options.skip:
+    if explains:
         conversation = (prompt("explain", draft, code=code),)
         conversation += (answered(ask_in_words(context, "explain", conversation, 120)),)
     evidence = _evidence(candidate, draft, context)

@@ -32,6 +32,10 @@ def escalating(stages: Sequence[Stage]) -> Stage:
     return escalate
 
 
+def name_of(stage: Stage) -> str:
+    return getattr(stage, "__name__", type(stage).__name__)
+
+
 def run_stages(stages: Sequence[Stage], task: Task, context: Context) -> Draft:
     """Ends with the best draft so far when the budget does."""
     draft = Draft(task)
@@ -40,5 +44,5 @@ def run_stages(stages: Sequence[Stage], task: Task, context: Context) -> Draft:
         try:
             draft = stage(draft, context)
         except BudgetSpentError as spent:
-            context.note("budget", getattr(stage, "__name__", "stage"), str(spent))
+            context.note("budget", name_of(stage), str(spent))
     return draft
