@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 import specloom
-from specloom.core.draft import Plan
+from specloom.core.candidate import Plan
 from specloom.strategies.papers.lpw_plan import propose_plan
 from specloom.strategies.shared.writing import PrefillVariant, draw, write_candidate
 

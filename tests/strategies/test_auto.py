@@ -76,7 +76,7 @@ def test_the_ladder_depends_on_the_models_class():
 def test_a_rung_that_repeats_itself_is_dropped_and_each_program_runs_once():
     solution, purposes = solve(Scripted(returning("x * 9"), **SMALL))
     checks = [event for event in read_rows(solution.run / "events.jsonl") if event.get("purpose") == "check"]
-    assert (len(purposes), len(checks)) == (7, 1)
+    assert (len(purposes), [each["repeated"] for each in checks]) == (7, [False] + [True] * 6)
 
 
 @pytest.mark.parametrize("requirement", ["Write inc, which adds one.", 'def inc(x):\n    """Add one."""\n'])

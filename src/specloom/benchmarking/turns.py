@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from specloom.benchmarking.scope import Scope
+from specloom.core.candidate import Candidate
 from specloom.core.checks import Outcome
-from specloom.core.draft import Candidate
 from specloom.core.ports import Scorer
 from specloom.core.task import Part, Task
 from specloom.grading.judge import Submission
@@ -33,7 +33,7 @@ class Work:
     def passed_visible(self) -> bool | None:
         if not any(task.examples for task in self.tasks):
             return None
-        return all(best is not None and best.failure is None and not best.hard_coded for best in self.bests)
+        return all(best is not None and best.is_passing for best in self.bests)
 
 
 def work_on(problem: Problem, scope: Scope, stages: Sequence[Stage], context: Context) -> Work:

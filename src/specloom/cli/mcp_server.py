@@ -14,10 +14,13 @@ from mcp.server.mcpserver.exceptions import ToolError
 
 from specloom.cli.display import as_flag
 from specloom.core.advice import Setting, worded
+from specloom.core.candidate import Candidate
 from specloom.core.checks import FinalRun
 from specloom.core.digest import digest
-from specloom.core.draft import Candidate, Draft
+from specloom.core.draft import Draft
 from specloom.core.errors import InputError, SpecloomError
+from specloom.core.finding import Finding, Source
+from specloom.core.patch import Patch
 from specloom.core.ports import Choice, Question
 from specloom.core.task import Task
 from specloom.project.opening import alone
@@ -137,10 +140,11 @@ class Tools:
                 tasks[0], preamble="", examples=tuple(each for task in tasks for each in task.examples)
             )
             workspace, job = alone(task, self._settings, stack), job_for(task, code)
-            candidate = Candidate(code, code, results := workspace.sandbox.run(job))
-            if not candidate.failure:
+            results = workspace.sandbox.run(job)
+            findings = [Finding.of(Source.EXAMPLE, each) for each in results]
+            if all(each.passed for each in findings):
                 (final,) = workspace.sandbox.run(replace(job, checks=(FinalRun(job.checks),)))
-                candidate = candidate.with_final(final)
+                findings.append(Finding.of(Source.FINAL_RUN, final))
         passed = sum(result.passed for result in results)
         rows = [
             {
@@ -151,6 +155,7 @@ class Tools:
             }
             for example, result in zip(task.examples, results, strict=True)
         ]
+        candidate = Candidate(Patch.alone(code), code, code, tuple(findings))
         status, reason = verdict(Draft(task, candidates=(candidate,)))
         return {
             "status": status,

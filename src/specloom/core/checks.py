@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
+from specloom.core.patch import Patch
+
 
 class Outcome(StrEnum):
     PASSED = "passed"
@@ -201,6 +203,8 @@ class Job:
     stop_at_failure: bool = False
     observe: Literal["", "trace", "calls", "lines", "record"] = ""
     place: Place | None = None
+    # In a project, the files to check. With none, the program is put into the task's file.
+    patch: Patch = Patch()  # noqa: RUF009  (it is frozen)
 
 
 @dataclass(frozen=True)
@@ -237,5 +241,9 @@ class CheckResult:
 
     @property
     def detail(self) -> str:
-        difference = f"expected {self.expected}, got {self.got}" if self.expected else self.got
-        return f"{self.test}: " + difference if self.test and difference else self.test or difference
+        return failure_in_words(self.test, self.expected, self.got)
+
+
+def failure_in_words(test: str, expected: str, got: str) -> str:
+    difference = f"expected {expected}, got {got}" if expected else got
+    return f"{test}: " + difference if test and difference else test or difference

@@ -49,6 +49,10 @@ class Ran:
     results: tuple[CheckResult, ...]
     # A `search` has one result for each edit of the program that it tried.
     purpose: RunPurpose = "check"
+    # The key of the `Asked` whose code this runs. Empty where it is no reply's, or the run doesn't say.
+    reply: str = ""
+    # An earlier reply had the same code, so these are that run's results.
+    repeated: bool = False
     kind: Literal["ran"] = "ran"
 
 

@@ -6,6 +6,7 @@ from typing import Protocol, runtime_checkable
 
 from specloom.core.checks import CheckResult, Evaluate, Job
 from specloom.core.exchange import ModelInfo, Reply, Request
+from specloom.core.patch import Patch
 
 # What is under way, how much of it is done, and the total if known.
 Progress = Callable[[str, int, int | None], None]
@@ -51,6 +52,14 @@ class Scorer(Protocol):
 
 class Sandbox(Protocol):
     def run(self, job: Job) -> tuple[CheckResult, ...]: ...
+
+
+@runtime_checkable
+class Patcher(Protocol):
+    """A sandbox that holds a project."""
+
+    def patch_for(self, program: str) -> Patch:
+        """The task's file with the program in it. Empty where it can't go there."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from specloom.core.checks import Check, CheckResult, Doctest, Job, Outcome, Statements
-from specloom.core.draft import Omission
+from specloom.core.finding import Omission
+from specloom.core.patch import Patch
 from specloom.project.checking.final_run import NO_PYTEST, FinalCheck
 from specloom.project.checking.variation import examples_varied
 from specloom.project.layout import import_root, importing, is_test_file, top_of
@@ -27,7 +28,7 @@ RunExamples = Callable[[Job, Files], tuple[CheckResult, ...]]
 @dataclass(frozen=True)
 class Deliverable:
     # The code first.
-    files: Files
+    patch: Patch
     result: CheckResult
     omissions: tuple[Omission, ...]
 
@@ -45,9 +46,12 @@ class FileMaker:
     def subject(self) -> Subject:
         return self.final.judgement.subject
 
-    def checked_files(self, code: str, examples: Sequence[Check], run: RunExamples) -> Deliverable:
+    def checked_files(
+        self, code: str, patch: Patch, examples: Sequence[Check], run: RunExamples
+    ) -> Deliverable:
         subject = self.subject
-        files = {subject.path: self._styled(subject.file_with(code))}
+        files = dict(subject.files_of(patch))
+        files[subject.path] = self._styled(files[subject.path])
         # A stub's doctests stay in its file, and need no copy.
         staying = {
             each.check
@@ -58,9 +62,8 @@ class FileMaker:
         is_source = any(each.origin == "requirement" for each in subject.task.examples)
         runs_doctest = subject.has_doctest and is_source and not self.unusable_doctests
         if not given:
-            return Deliverable(
-                files, self.final.run(code, files, None, runs_doctest), subject.omissions_from(code)
-            )
+            result = self.final.run(code, files, None, runs_doctest)
+            return Deliverable(subject.patch_of(files), result, subject.omissions_from(code))
         checked = self._for_test_file(code, given, files, run)
         usual = (self.usual_tests or subject.path.with_name(f"test_{subject.path.name}")).resolve()
         for loading in self.loadings(usual):
@@ -73,7 +76,7 @@ class FileMaker:
                 break
         if result == NO_PYTEST and not any(map(is_test_file, subject.snapshot.sources)):
             result = self._without_pytest(code, examples, files)
-        return Deliverable({**files, path: tests}, result, subject.omissions_from(code))
+        return Deliverable(subject.patch_of({**files, path: tests}), result, subject.omissions_from(code))
 
     def _without_pytest(self, code: str, examples: Sequence[Check], files: Files) -> CheckResult:
         """With neither pytest nor tests, the examples alone are all that the user could run."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from specloom.core.checks import Check, CheckResult, Doctest, FinalRun, Job, Outcome, Pytest, Statements
+from specloom.core.patch import Patch
 from specloom.project.checking.final_run import FinalCheck
 from specloom.project.checking.guards import limit_after
 from specloom.project.checking.judgement import unconfirmed
@@ -41,7 +42,7 @@ class ProjectSandbox:
     """Each program stands in its file, in its project."""
 
     maker: FileMaker
-    _deliverables: dict[tuple[str, tuple[Check, ...]], Deliverable] = field(default_factory=dict)
+    _deliverables: dict[tuple[str, Patch, tuple[Check, ...]], Deliverable] = field(default_factory=dict)
     # Importing a project can take seconds, so no job does it twice.
     _results: dict[Job, tuple[CheckResult, ...]] = field(default_factory=dict)
 
@@ -53,19 +54,22 @@ class ProjectSandbox:
     def subject(self) -> Subject:
         return self.maker.subject
 
+    def patch_for(self, program: str) -> Patch:
+        return patch if isinstance(patch := self._placed(program), Patch) else Patch()
+
     def run(self, job: Job) -> tuple[CheckResult, ...]:
-        if refusal := self._refusal(job.program):
-            return (refusal,) * len(job.checks)
+        if not isinstance(patch := job.patch or self._placed(job.program), Patch):
+            return (patch,) * len(job.checks)
         if job.checks and isinstance(final := job.checks[0], FinalRun):
-            return (self.deliverable(job.program, final.examples).result,)
-        files = {self.subject.path: self.subject.file_with(job.program)}
+            return (self.deliverable(job.program, patch, final.examples).result,)
+        files = self.subject.files_of(patch)
         others: tuple[Check, ...] = tuple(check for check in job.checks if not isinstance(check, Pytest))
         results = dict(zip(others, self._examples(replace(job, checks=others), files), strict=False))
         tests = [check for check in job.checks if isinstance(check, Pytest)]
         is_first = not (self._deliverables or job.observe or job.stop_at_failure)
         if tests and is_first and self.final.is_quick and all(each.passed for each in results.values()):
             # If it passes, the final run has shown all that a run of these tests alone would.
-            passed = self.deliverable(job.program, job.checks).result.passed
+            passed = self.deliverable(job.program, patch, job.checks).result.passed
             results.update(dict.fromkeys(tests if passed else (), CheckResult(Outcome.PASSED)))
         if (
             tests
@@ -77,15 +81,16 @@ class ProjectSandbox:
         # Whoever stops at a failure looks for it at the end.
         return tuple(sorted(found, key=lambda each: not each.passed) if job.stop_at_failure else found)
 
-    def deliverable(self, code: str, examples: tuple[Check, ...]) -> Deliverable:
+    def deliverable(self, code: str, patch: Patch, examples: tuple[Check, ...]) -> Deliverable:
         """The files as they would be written, and what the user's pytest says of them."""
-        if (code, examples) not in self._deliverables:
-            self._deliverables[code, examples] = self.maker.checked_files(code, examples, self._examples)
-        return self._deliverables[code, examples]
+        if (key := (code, patch, examples)) not in self._deliverables:
+            self._deliverables[key] = self.maker.checked_files(code, patch, examples, self._examples)
+        return self._deliverables[key]
 
     def in_process(self, job: Job, files: Files) -> tuple[CheckResult, ...]:
         runner, data = self.final.runner, files.get(self.subject.path, self.subject.target.original)
-        placed = replace(job, program=self.subject.text_of(data), place=with_files(runner.place, files))
+        place = with_files(runner.place, files)
+        placed = replace(job, program=self.subject.text_of(data), place=place, patch=Patch())
         if placed not in self._results:
             self._results[placed] = runner.sandbox.run(placed)
         return self._results[placed]
@@ -128,10 +133,11 @@ class ProjectSandbox:
             for node, each in zip(nodes, runnable, strict=True)
         )
 
-    def _refusal(self, code: str) -> CheckResult | None:
+    def _placed(self, code: str) -> Patch | CheckResult:
+        """The task's file with `code` in it, or why it can't go there."""
         target, name = self.subject.target, self.subject.task.name
         try:
-            self.subject.file_with(code)
+            data = self.subject.file_with(code)
         except UnicodeEncodeError as error:
             cause = (
                 f"{error.object[error.start]!r} can't be written in {target.path}, which is {target.encoding}"
@@ -139,7 +145,7 @@ class ProjectSandbox:
             return CheckResult(Outcome.SYNTAX, got=cause)
         if self.subject.is_spliced and name not in names_defined(code):
             return CheckResult(Outcome.RAISED, got=f"NameError: the program doesn't define {name}")
-        return None
+        return self.subject.patch_of({self.subject.path: data})
 
     def _examples(self, job: Job, files: Files) -> tuple[CheckResult, ...]:
         if job.checks and self.import_failure:

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from specloom.core.draft import Omission
+from specloom.core.finding import Omission
+from specloom.core.patch import Patch
 from specloom.core.task import Task
 from specloom.project.interpreters.workers import PASSED_ON
 from specloom.project.layout import top_of
 from specloom.project.metadata import name_for_pytest
-from specloom.project.pytest_runner import STUB_ERROR, Case, Plan
+from specloom.project.pytest_runner import STUB_ERROR, Case, Files, Plan
 from specloom.project.snapshot import Snapshot
 from specloom.project.target import Target
 from specloom.python.definitions import find_definition
@@ -60,6 +61,12 @@ class Subject:
 
     def file_with(self, code: str) -> bytes:
         return self.target.holding(code, self.task, self.importable) if self.is_spliced else code.encode()
+
+    def patch_of(self, files: Files) -> Patch:
+        return Patch.from_bytes({self.relative(path): data for path, data in files.items()})
+
+    def files_of(self, patch: Patch) -> Files:
+        return {Path(os.path.normpath(self.root / path)): data for path, data in patch.to_bytes().items()}
 
     def omissions_from(self, code: str) -> tuple[Omission, ...]:
         return self.target.omissions(code, self.task, self.importable) if self.is_spliced else ()

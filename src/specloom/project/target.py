@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from specloom.core.draft import Omission
 from specloom.core.errors import InputError
+from specloom.core.finding import Omission
 from specloom.core.task import Task
 from specloom.project.layout import import_root, root_of
 from specloom.python.scopes import Module

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from specloom.core.checks import Outcome
-from specloom.core.draft import Omission
+from specloom.core.finding import Omission
 from specloom.core.task import Task
 from specloom.python.definitions import is_method, namesakes, role_of
 from specloom.python.imports import imports_for

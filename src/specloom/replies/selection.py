@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from specloom.core.draft import Omission
+from specloom.core.finding import Omission
 from specloom.core.task import Task
 from specloom.python.definitions import is_method
 from specloom.python.scopes import Module, imported_by, one_statement_a_line

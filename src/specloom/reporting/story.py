@@ -47,8 +47,11 @@ class Story:
         self.functions: dict[str, Function] = {}
         self._with_prompts = with_prompts
         self._program, self._current = "", ""
-        # The reply whose code has not been seen to run yet.
-        self._reply: tuple[str, Step] | None = None
+        # By key, the replies whose code has not been seen to run yet, each with its purpose.
+        self._unchecked: dict[str, tuple[str, Step]] = {}
+        # The last reply since the task was posed. A run that doesn't name its reply is taken to check this.
+        self._latest = ""
+        self._programs: set[str] = set()
 
     @classmethod
     def of(cls, events: Iterable[Event]) -> "Story":
@@ -60,7 +63,7 @@ class Story:
     def add(self, event: Event) -> None:
         match event:
             case Posed(name=name, text=text, uses=uses):
-                self._current, self._program, self._reply = name, "", None
+                self._current, self._program, self._latest = name, "", ""
                 if name:
                     self.functions[name] = Function(name, uses)
                 turn = sum(step.title.startswith("Requirement") for step in self.steps) + 1
@@ -109,15 +112,17 @@ class Story:
             f"{reply.prompt_tokens:,} + {reply.completion_tokens:,} tokens{', cut off' * reply.truncated}"
         )
         step.prompt = clipped(event.request.text) if self._with_prompts else ""
-        self._reply = (event.purpose, step) if is_code else None
+        self._latest = event.key
+        if is_code:
+            self._unchecked[event.key] = (event.purpose, step)
 
     def _checked(self, event: Ran) -> None:
-        if self._reply:
-            (purpose, step), self._reply = self._reply, None
-        elif event.program == self._program:
+        if reply := self._unchecked.pop(event.reply or self._latest, None):
+            purpose, step = reply
+        elif event.program in self._programs:
             purpose, step = "again", self._step("The same program, on further tests", "")
         else:
-            purpose, step = "auto-fix", self._step("Changed without the model, or checked again", "")
+            purpose, step = "auto-fix", self._step("Changed without the model", "")
         if purpose in ("repair", "auto-fix") and self._program:
             lines = difflib.unified_diff(self._program.split("\n"), event.program.split("\n"), lineterm="")
             step.text, step.form = clipped("\n".join(list(lines)[2:])), "diff"
@@ -126,6 +131,7 @@ class Story:
         failure = next((each for each in event.results if not each.passed), None)
         step.passed, step.failure = not failure, f"{failure.outcome}: {failure.detail}" if failure else ""
         self._program = event.program
+        self._programs.add(event.program)
         if function := self.functions.get(self._current):
             function.passed = function.passed or step.passed
 

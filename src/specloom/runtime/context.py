@@ -11,16 +11,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from specloom.core.advice import advice
+from specloom.core.candidate import Candidate
 from specloom.core.checks import CheckResult, Job
 from specloom.core.digest import digest, seed_for
 from specloom.core.errors import WindowError
 from specloom.core.events import Asked, Cancelled, Consulted, Event, Noted, Posed, Ran, RunPurpose, Topic
 from specloom.core.exchange import Message, ModelInfo, Reply, Request
 from specloom.core.options import Options
+from specloom.core.patch import Patch
 from specloom.core.policy import Policy, policy_for
 from specloom.core.ports import (
     CachingModel,
     Choice,
+    Patcher,
     Progress,
     Question,
     Sandbox,
@@ -71,6 +74,7 @@ class Context:
         self._journal = {event.key: event for event in past}
         self._sample = sample
         self._progress = progress
+        self._replies: list[tuple[str, str]] = []
         self._occurrences: Counter[str] = Counter()
         self._prefetcher = Prefetcher(ports.model)
 
@@ -93,6 +97,7 @@ class Context:
         self._progress(purpose, self.cost.calls, None)
         reply = self._reply(self._model, request, purpose, by_user=False)
         self._budget.charge(request, reply)
+        self._replies.append((self._key(request), reply.text))
         self.warnings += [warning for warning in reply.warnings if warning not in self.warnings]
         return reply
 
@@ -107,12 +112,22 @@ class Context:
         finally:
             self._cancel_prefetched()
 
-    def run(self, job: Job, purpose: RunPurpose = "check") -> tuple[CheckResult, ...]:
-        """Run code in the sandbox. An identical job runs once."""
-        return self._ran(digest(job), job.program, purpose, lambda: self._ports.sandbox.run(job))
+    def key_of_reply(self, text: str) -> str:
+        """The journal's key for the latest reply that `text` was made from, if any."""
+        return next((key for key, reply in reversed(self._replies) if reply in text or text in reply), "")
 
-    def search(self, program: str, jobs: Sequence[Job]) -> int | None:
-        """The first of `program`'s variants to pass, if one does before the search's time is up."""
+    def patch_for(self, program: str) -> Patch:
+        sandbox = self._ports.sandbox
+        return sandbox.patch_for(program) if isinstance(sandbox, Patcher) else Patch.alone(program)
+
+    def run(self, job: Job, purpose: RunPurpose, candidate: Candidate | None) -> tuple[CheckResult, ...]:
+        """Run a job in the sandbox, on the candidate's patch. An identical job runs once."""
+        patch, reply = (candidate.patch, candidate.reply) if candidate else (self.patch_for(job.program), "")
+        job = replace(job, patch=patch)
+        return self._ran(digest(job), job.program, purpose, reply, lambda: self._ports.sandbox.run(job))
+
+    def search(self, candidate: Candidate, jobs: Sequence[Job]) -> int | None:
+        """The first of these edits of the candidate to pass, if one does before the search's time is up."""
 
         def try_each() -> tuple[CheckResult, ...]:
             tried: list[CheckResult] = []
@@ -125,7 +140,7 @@ class Context:
                     break
             return tuple(tried)
 
-        results = self._ran(digest(jobs), program, "search", try_each) if jobs else ()
+        results = self._ran(digest(jobs), candidate.code, "search", candidate.reply, try_each) if jobs else ()
         return len(results) - 1 if results and results[-1].passed else None
 
     def review(self, specification: str) -> str:
@@ -208,10 +223,17 @@ class Context:
         self._record(event)
 
     def _ran(
-        self, key: str, program: str, purpose: RunPurpose, run: Callable[[], tuple[CheckResult, ...]]
+        self,
+        key: str,
+        program: str,
+        purpose: RunPurpose,
+        reply: str,
+        run: Callable[[], tuple[CheckResult, ...]],
     ) -> tuple[CheckResult, ...]:
         if not isinstance(event := self._journal.get(key), Ran):
-            self._append(event := Ran(key, program, run(), purpose))
+            self._append(event := Ran(key, program, run(), purpose, reply))
+        elif reply not in ("", event.reply) and digest(key, reply) not in self._journal:
+            self._append(replace(event, key=digest(key, reply), reply=reply, repeated=True))
         self.cost.seconds += sum(result.cpu_seconds for result in event.results)
         return event.results
 

@@ -4,12 +4,13 @@ import contextlib
 import json
 import os
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from specloom.core.advice import advice
 from specloom.core.checks import CheckResult, Job, Outcome
 from specloom.core.errors import SandboxError
+from specloom.core.patch import Patch
 from specloom.system.files import scratch_folder
 
 START = Path(__file__).with_name("inside") / "start.py"
@@ -88,7 +89,7 @@ class Worker:
         self.layers()
         assert self._process.stdin
         with contextlib.suppress(OSError, ValueError):
-            self._process.stdin.write(json.dumps(job, default=vars).encode() + b"\n")
+            self._process.stdin.write(json.dumps(replace(job, patch=Patch()), default=vars).encode() + b"\n")
             self._process.stdin.flush()
         return tuple(
             CheckResult(

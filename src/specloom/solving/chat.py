@@ -11,11 +11,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from specloom.core.advice import advice
+from specloom.core.candidate import Candidate
 from specloom.core.checks import CheckResult, Effects, Job
 from specloom.core.digest import digest
-from specloom.core.draft import Candidate, Draft
+from specloom.core.draft import Draft
 from specloom.core.errors import InputError
 from specloom.core.events import Event
+from specloom.core.finding import Source
 from specloom.core.ports import Progress, Watch
 from specloom.core.task import Example, Task
 from specloom.method import open_plain
@@ -106,7 +108,7 @@ class Chat:
         if refusal := _refusal(best, task, passed):
             return Step(best.added, "", refusal)
         self._become(replace(self.state, program=best.code, cause=message))
-        notes = [f"Still failing: {result.detail}" for result in best.results if not result.passed]
+        notes = [f"Still failing: {each.detail}" for each in best.found(Source.EXAMPLE) if not each.passed]
         if task.surroundings:
             notes.append("The program is long, so the model saw its oldest parts only by name.")
         return Step(best.added, self._effects().output.removeprefix(earlier.output), notes=notes)
@@ -219,6 +221,8 @@ def _refusal(best: Candidate, task: Task, passed: list[Example]) -> str:
         return best.flaw.detail
     held = {example.check for example in passed}
     broken = (
-        result for example, result in zip(task.examples, best.results, strict=True) if example.check in held
+        result
+        for example, result in zip(task.examples, best.found(Source.EXAMPLE), strict=True)
+        if example.check in held
     )
     return next((f"it breaks an example: {result.detail}" for result in broken if not result.passed), "")

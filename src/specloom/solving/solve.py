@@ -14,6 +14,8 @@ from specloom.core.digest import digest
 from specloom.core.draft import Draft
 from specloom.core.errors import BusyError, InputError, SpecloomError
 from specloom.core.events import Event
+from specloom.core.finding import Finding, Source
+from specloom.core.patch import LONE_FILE
 from specloom.core.policy import SMALL_BUDGETS, Budgets
 from specloom.core.ports import Model, Progress, User, no_progress
 from specloom.core.solution import ExampleResult, Solution
@@ -124,7 +126,7 @@ def run_solve(
             # As it was checked: formatted, and with the imports of the project's functions.
             solution = replace(solution, code=next(iter(files.values())).decode())
         if solution.code:
-            write_text(run.path / "solution.py", solution.code)
+            write_text(run.path / LONE_FILE, solution.code)
         if delivery and solution.status != "failed":
             files = files or {Path(): solution.code.encode()}
             solution = _delivered(
@@ -173,11 +175,12 @@ def _work(
 def _with_files(draft: Draft, workspace: Workspace) -> tuple[Draft, Files]:
     """The verdict is about these very bytes, even where a resumed run had its results from the journal."""
     sandbox, examples = workspace.sandbox, tuple(example.check for example in draft.task.examples)
-    while (best := draft.best) and (best.final or best.broken) and isinstance(sandbox, ProjectSandbox):
-        deliverable = sandbox.deliverable(best.code, examples)
-        omissions = tuple(dict.fromkeys((*best.omissions, *deliverable.omissions)))
-        if best == (checked := replace(best.with_final(deliverable.result), omissions=omissions)):
-            return draft, deliverable.files
+    while (best := draft.best) and best.found(Source.FINAL_RUN) and isinstance(sandbox, ProjectSandbox):
+        deliverable = sandbox.deliverable(best.code, best.patch, examples)
+        omissions = (*best.found(Source.OMISSION), *(each.finding for each in deliverable.omissions))
+        checked = best.with_findings(Source.FINAL_RUN, [Finding.of(Source.FINAL_RUN, deliverable.result)])
+        if best == (checked := checked.with_findings(Source.OMISSION, dict.fromkeys(omissions))):
+            return draft, sandbox.subject.files_of(deliverable.patch)
         # What was learnt may make another program the best.
         draft = replace(
             draft, candidates=tuple(checked if each is best else each for each in draft.candidates)
@@ -230,7 +233,7 @@ def _solution(
     draft: Draft, method: Method, context: Context, workspace: Workspace, run: Path, seconds: float
 ) -> Solution:
     status, reason = verdict(draft)
-    results = draft.best.results if draft.best else ()
+    results = draft.best.found(Source.EXAMPLE) if draft.best else ()
     examples = [
         ExampleResult(example.label, example.origin, False, "not run") for example in draft.task.examples
     ]

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from specloom.core.draft import Omission
+from specloom.core.finding import Omission
 from specloom.python.definitions import below_docstring, bound_by, is_method
 from specloom.python.indents import text_after, text_before
 from specloom.python.scopes import Imported, Module, Use, imported_by, uses_in

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from specloom.core.draft import Omission
+from specloom.core.finding import Omission
 from specloom.core.task import Task
 from specloom.python.definitions import binders_in, bound_by, is_filler, run_on_import
 from specloom.python.scopes import Module

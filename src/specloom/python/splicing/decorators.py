@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from specloom.core.draft import Omission
+from specloom.core.finding import Omission
 from specloom.core.task import Task
 from specloom.python.definitions import METHOD_KINDS, last_name
 from specloom.python.splicing.copies import form, is_asked_for

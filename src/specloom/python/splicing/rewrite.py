@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from specloom.core.draft import Omission
+from specloom.core.finding import Omission
 from specloom.core.task import Task
 from specloom.python.definitions import below_docstring, bound_by, is_filler, role_of
 from specloom.python.indents import leading, reindented, text_after, text_before

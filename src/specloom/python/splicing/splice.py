@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from specloom.core.draft import Omission
+from specloom.core.finding import Omission
 from specloom.core.task import Task
 from specloom.python.definitions import (
     binders_in,

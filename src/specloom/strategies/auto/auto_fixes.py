@@ -12,10 +12,15 @@ from specloom.python.syntax import Function, defines, module_of, names_in, parse
 from specloom.replies.extract import main_name, with_imports
 
 
-def auto_fix(code: str, task: Task) -> Edit | None:
-    """`code` with every fix that applies."""
+def auto_fix(code: str, task: Task, is_failing: bool = True) -> Edit | None:
+    """`code` with every fix that applies.
+
+    Code that fails nothing may be just what was asked for, so it gets only the imports that it lacks.
+    """
     applied = []
-    for fix in (_rename_function, _add_imports, _correct_names, _return_result):
+    for fix in (
+        (_rename_function, _add_imports, _correct_names, _return_result) if is_failing else (_add_imports,)
+    ):
         if (tree := parse(code)) and (edit := fix(code, tree, task)) and edit.code != code:
             code = edit.code
             applied.append(edit.description)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
-from specloom.core.draft import Candidate, Draft
+from specloom.core.candidate import Candidate
+from specloom.core.draft import Draft
 from specloom.python.edits import shape
 from specloom.runtime.context import Context
 from specloom.strategies.auto.patch_search import auto_fixed, examples_suffice, patched
@@ -51,7 +52,7 @@ def is_supported(draft: Draft) -> bool:
         return False
     if len(draft.candidates) - draft.candidates.index(draft.passing[0]) > SECOND_OPINIONS:
         return True
-    if any(not probe.edge for probe in best.crashes):
+    if any(crash.conclusive for crash in best.crashes):
         return False
     return bool(draft.task.examples) or not draft.probes or draft.support(best) > 1
 
@@ -106,6 +107,6 @@ class LadderSearch:
     def _is_seconded(self, patch: Candidate) -> bool:
         """A patch of a different program gives the same on every probe, and not one answer to all."""
         patch = probed(patch, self.draft, self.context)
-        if len(set(patch.behaviour)) < 2 or any(not probe.edge for probe in patch.crashes):
+        if len(set(patch.behaviour)) < 2 or any(crash.conclusive for crash in patch.crashes):
             return False
         return self._held_back.setdefault(patch.behaviour, shape(patch.code)) != shape(patch.code)

@@ -3,8 +3,9 @@
 import ast
 from dataclasses import replace
 
+from specloom.core.candidate import Candidate
 from specloom.core.checks import Outcome
-from specloom.core.draft import Candidate
+from specloom.core.finding import Source
 from specloom.core.task import Task
 from specloom.python.edits import Edit
 from specloom.python.tidy import assemble
@@ -22,9 +23,8 @@ ENOUGH_EXAMPLES = 3
 
 def auto_fixed(candidate: Candidate, task: Task, context: Context) -> Candidate:
     """With its imports, its names and its `return` put right, where that does better."""
-    edit = auto_fix(candidate.added, task) if task.kind == "function" else None
-    # With no example, a function that prints or returns nothing may be just what was asked for.
-    if not edit or not (candidate.failure or "import" in edit.description):
+    edit = auto_fix(candidate.added, task, bool(candidate.failure)) if task.kind == "function" else None
+    if not edit:
         return candidate
     fixed = _applied(edit, candidate, task, context)
     return fixed if fixed.rank > candidate.rank or not fixed.failure else candidate
@@ -32,21 +32,17 @@ def auto_fixed(candidate: Candidate, task: Task, context: Context) -> Candidate:
 
 def patched(candidate: Candidate, task: Task, context: Context) -> Candidate | None:
     """One small edit that passes every example. It may be a coincidence: see `examples_suffice`."""
-    failure = candidate.failure
-    if (
-        not failure
-        or failure not in candidate.results
-        or failure.outcome not in (Outcome.WRONG, Outcome.RAISED)
-    ):
+    failure, failed = candidate.failure, candidate.failed_example
+    if not failure or failed is None or failure.outcome not in (Outcome.WRONG, Outcome.RAISED):
         return None
-    failed = candidate.results.index(failure)
     job = job_for(task, candidate.code)
-    (watched,) = context.run(replace(job, checks=(job.checks[failed],), observe="lines"), "observe")
+    watching = replace(job, checks=(job.checks[failed],), observe="lines")
+    (watched,) = context.run(watching, "observe", candidate)
     edits = small_edits(candidate.added, watched.called, _expected_type(task, failed))
     checks = (job.checks[failed], *job.checks[:failed], *job.checks[failed + 1 :])
     quick = replace(job, checks=checks, seconds=EDIT_SECONDS, stop_at_failure=True)
     found = context.search(
-        candidate.code, [replace(quick, program=assemble(task.preamble, each.code)) for each in edits]
+        candidate, [replace(quick, program=assemble(task.preamble, each.code)) for each in edits]
     )
     patch = None if found is None else _applied(edits[found], candidate, task, context)
     return patch if patch and not patch.failure else None
@@ -60,8 +56,9 @@ def examples_suffice(task: Task) -> bool:
 
 def _applied(edit: Edit, candidate: Candidate, task: Task, context: Context) -> Candidate:
     history = "; ".join(filter(None, [candidate.auto_fixes, edit.description]))
-    edited = Extracted(edit.code, omissions=candidate.omissions)
-    return replace(verify(edited, task, context), rung=candidate.rung, auto_fixes=history)
+    edited = verify(Extracted(edit.code), task, context, candidate.reply)
+    edited = edited.with_findings(Source.OMISSION, candidate.found(Source.OMISSION))
+    return replace(edited, rung=candidate.rung, auto_fixes=history)
 
 
 def _expected_type(task: Task, index: int) -> type | None:

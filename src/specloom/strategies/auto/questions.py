@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from specloom.core.draft import Draft
+from specloom.core.finding import Source
 from specloom.core.ports import Choice
 from specloom.runtime.context import Context
 from specloom.spec.answers import example_from
@@ -58,7 +59,9 @@ def _best_question(draft: Draft, context: Context, asked: set[int]) -> tuple[int
         plain = [
             at
             for at, probe in enumerate(draft.probes)
-            if at not in asked and not probe.edge and any(probe not in each.crashes for each in draft.passing)
+            if at not in asked
+            and not probe.edge
+            and any(not each.found(Source.PROBE)[at].is_against for each in draft.passing)
         ]
         splits = [
             at

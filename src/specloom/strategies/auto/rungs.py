@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 
-from specloom.core.draft import Candidate, Draft, Plan
+from specloom.core.candidate import Candidate, Plan
+from specloom.core.draft import Draft
 from specloom.runtime.context import Context
 from specloom.strategies.papers.codeflow import BottomUp, write_checked
 from specloom.strategies.papers.lpw_plan import propose_plan

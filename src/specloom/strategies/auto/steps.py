@@ -5,8 +5,11 @@ from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
 
+from specloom.core.candidate import Candidate
 from specloom.core.checks import CheckResult, Effects, Job, Outcome
-from specloom.core.draft import Candidate, Draft
+from specloom.core.draft import Draft
+from specloom.core.finding import Finding, Source
+from specloom.core.patch import Patch
 from specloom.core.task import Task
 from specloom.replies.extract import extract, with_imports
 from specloom.replies.steps import asks_for_output, names_asked_for
@@ -67,8 +70,8 @@ def checked_step(draft: Draft, context: Context) -> Draft:
     return draft
 
 
-def effects_of(program: str, context: Context) -> CheckResult:
-    return context.run(Job(program, (Effects(),), seconds=STEP_SECONDS), "observe")[0]
+def effects_of(program: str, context: Context, candidate: Candidate | None = None) -> CheckResult:
+    return context.run(Job(program, (Effects(),), seconds=STEP_SECONDS), "observe", candidate)[0]
 
 
 def _rewrites(draft: Draft, context: Context) -> Generator[Candidate, None, None]:
@@ -81,25 +84,25 @@ def _rewrites(draft: Draft, context: Context) -> Generator[Candidate, None, None
             found = extract(request.prefix + reply.text, whole, reply.truncated)
             if not found.fault:
                 code = with_imports(found.code, "")
-                yield _checked(
-                    Candidate(code, code), "rewrite", CheckResult(Outcome.PASSED), draft.task, context
-                )
+                candidate = Candidate(Patch.alone(code), code, code, reply=context.key_of_reply(reply.text))
+                yield _checked(candidate, "rewrite", CheckResult(Outcome.PASSED), draft.task, context)
 
 
 def _checked(candidate: Candidate, rung: str, before: CheckResult, task: Task, context: Context) -> Candidate:
     candidate = replace(candidate, rung=rung)
     if candidate.flaw:
         return candidate
-    after = effects_of(candidate.code, context)
+    after = effects_of(candidate.code, context, candidate)
     code = re.sub(r"(?m)^\s*#.*", "", candidate.code)
     missing = [name for name in names_asked_for(task.requirement) if not re.search(rf"\b{name}\b", code)]
     if not after.passed:
-        return replace(candidate, flaw=replace(after, output=""))
-    if missing or not candidate.added.strip():
-        return replace(
-            candidate,
-            flaw=CheckResult(Outcome.WRONG, got=f"it doesn't define {', '.join(missing) or 'anything'}"),
+        finding = Finding.of(Source.REPLY, after)
+    elif missing or not candidate.added.strip():
+        finding = Finding(
+            Source.REPLY, Outcome.WRONG, got=f"it doesn't define {', '.join(missing) or 'anything'}"
         )
-    if asks_for_output(task.requirement) and after.output == before.output:
-        return replace(candidate, flaw=CheckResult(Outcome.WRONG, got="it prints nothing"))
-    return replace(candidate, behaviour=(after.got,))
+    elif asks_for_output(task.requirement) and after.output == before.output:
+        finding = Finding(Source.REPLY, Outcome.WRONG, got="it prints nothing")
+    else:
+        finding = Finding(Source.PROBE, Outcome.PASSED, got=after.got)
+    return candidate.with_findings(finding.source, [finding])

@@ -3,7 +3,8 @@
 import math
 from collections import Counter
 
-from specloom.core.draft import Candidate, Draft
+from specloom.core.candidate import Candidate
+from specloom.core.draft import Draft
 from specloom.core.ports import Choice
 from specloom.spec.answers import is_offerable
 

@@ -2,8 +2,12 @@
 
 from dataclasses import replace
 
-from specloom.core.checks import Outcome
-from specloom.core.draft import Candidate, Draft, Probe
+from specloom.core.candidate import Candidate
+from specloom.core.checks import CheckResult, Outcome
+from specloom.core.draft import Draft, Probe
+from specloom.core.finding import Finding, Source
+from specloom.core.ports import Choice
+from specloom.core.task import Task
 from specloom.runtime.context import Context
 from specloom.strategies.evidence.hard_coded import is_hard_coded, names_every_input
 from specloom.strategies.evidence.inputs import fitted, in_place, probes_from, read_calls
@@ -43,29 +47,32 @@ def weighed(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
     """A program that fails an example has nothing to gain from this."""
     if candidate.failure:
         return candidate
-    candidate = probed(candidate, draft, context)
-    # A table in disguise: it spells the examples out, and gives one answer to everything else.
+    return with_hard_coding(probed(candidate, draft, context), draft.task)
+
+
+def with_hard_coding(candidate: Candidate, task: Task) -> Candidate:
+    """With a finding, if it only looks its examples up."""
     answers = set(candidate.behaviour)
-    blind = (
-        len(draft.probes) >= FEWEST_TELLING_PROBES
+    # A table in disguise: it spells the examples out, and gives one answer to everything else.
+    is_blind = (
+        len(candidate.behaviour) >= FEWEST_TELLING_PROBES
         and len(answers) == 1
         and answers - {"True", "False", "crashes"}
     )
-    hard_coded = is_hard_coded(candidate.code, draft.task) or bool(
-        blind and names_every_input(candidate.added, draft.task)
-    )
-    return replace(candidate, hard_coded=hard_coded)
+    is_table = is_hard_coded(candidate.code, task) or (is_blind and names_every_input(candidate.added, task))
+    finding = Finding(Source.HARD_CODING, Outcome.WRONG, conclusive=False)
+    return candidate.with_findings(Source.HARD_CODING, [finding] if is_table else [])
 
 
 def probed(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
-    if not draft.probes:
-        return replace(candidate, behaviour=(), crashes=())
     calls = tuple(probe.call for probe in draft.probes)
     job = replace(job_for(draft.task, candidate.code, calls), seconds=PROBE_SECONDS)
-    results = context.run(job, "probe")
-    crashes = (
-        probe
-        for probe, result in zip(draft.probes, results, strict=True)
-        if not (result.passed or result.raised_on_purpose or result.outcome is Outcome.ERROR)
-    )
-    return replace(candidate, behaviour=tuple(each.behaviour for each in results), crashes=tuple(crashes))
+    results = context.run(job, "probe", candidate) if calls else ()
+    return candidate.with_findings(Source.PROBE, map(_finding, draft.probes, results))
+
+
+def _finding(probe: Probe, result: CheckResult) -> Finding:
+    """Any result passes, since none is expected, and so does an exception that the code raises itself."""
+    outcome = Outcome.PASSED if result.raised_on_purpose else result.outcome
+    call = Choice(probe.call, ()).text
+    return Finding(Source.PROBE, outcome, call, got=result.behaviour, conclusive=not probe.edge)

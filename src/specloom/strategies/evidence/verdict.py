@@ -6,10 +6,10 @@ from typing import Literal
 from specloom.core.advice import advice
 from specloom.core.checks import Outcome
 from specloom.core.draft import Draft
-from specloom.core.ports import Choice
+from specloom.core.finding import Source
 from specloom.python.syntax import undefined_names
 from specloom.strategies.evidence.disagreements import disagreements
-from specloom.strategies.evidence.hard_coded import is_hard_coded
+from specloom.strategies.evidence.probing import with_hard_coding
 
 AGREEING_PROGRAMS = 3
 CRASHES_SHOWN = 2
@@ -21,31 +21,31 @@ def verdict(draft: Draft) -> tuple[Literal["verified", "unverified", "failed"], 
         return "failed", "the budget didn't allow one call to the model"
     if best.flaw:
         return "failed", f"no usable program ({best.flaw.outcome}): " + best.flaw.detail
-    if best.broken and best.broken.conclusive:
-        return "failed", "the best attempt breaks a test of the project: " + best.broken.detail
-    if best.passed != total:
+    broken = best.against(Source.FINAL_RUN)
+    if broken and broken.conclusive:
+        return "failed", "the best attempt breaks a test of the project: " + broken.detail
+    if best.examples_passed != total:
         return "failed", (
             "no attempt passed your example"
             if total == 1
-            else f"the best attempt passed {best.passed} of your {total} examples"
+            else f"the best attempt passed {best.examples_passed} of your {total} examples"
         )
-    if best.broken:
-        return "unverified", "the code failed when checked again: " + best.broken.detail
+    if broken:
+        return "unverified", "the code failed when checked again: " + broken.detail
     if not total:
-        return "unverified", (
-            advice("the code loads, but you gave no example to check it with (add one with {examples})")
-        )
-    if best.hard_coded or is_hard_coded(best.code, draft.task):
+        remedy = advice("(add one with {examples})")
+        return "unverified", "the code loads, but you gave no example to check it with " + remedy
+    # Not every strategy looks for this itself.
+    if with_hard_coding(best, draft.task).against(Source.HARD_CODING):
         return "unverified", "the code passes only by looking your examples up, so they check no general case"
-    if omission := next((each for each in best.omissions if each.needed), None):
-        return (
-            "unverified",
-            f"the code may need a part of the reply that was left out. {omission.text}".rstrip("."),
-        )
+    if omission := best.against(Source.OMISSION):
+        cause = omission.got.rstrip(".")
+        return "unverified", f"the code may need a part of the reply that was left out. {cause}"
     passed = {1: "your example", 2: "both of your examples"}.get(total, f"all {total} of your examples")
-    if best.final and not best.final.passed:
-        return "unverified", f"the code passed {passed} in the sandbox, but " + best.final.got
-    others = f", and {best.final.got}" if best.final and best.final.got else ""
+    final = next(iter(best.found(Source.FINAL_RUN)), None)
+    if final and not final.passed:
+        return "unverified", f"the code passed {passed} in the sandbox, but " + final.got
+    others = f", and {final.got}" if final and final.got else ""
     return "verified", f"the code passed {passed}{others}"
 
 
@@ -54,17 +54,15 @@ def caveats(draft: Draft) -> list[str]:
     if not (draft.solved and (best := draft.best)):
         return []
     notes = [f"specloom auto-fixed the model's code: {best.auto_fixes}."] if best.auto_fixes else []
-    notes += [omission.text for omission in best.omissions]
-    notes += best.final.output.splitlines() if best.final else []
+    notes += [note for finding in best.findings for note in finding.notes]
     open_choices = disagreements(draft)
     for choice in open_choices:
         own = best.behaviour[[probe.call for probe in draft.probes].index(choice.call)]
         others = " or ".join(option for option in choice.options if option != own)
         notes.append(f"Programs that pass disagree on {choice.text}. This one: {own}. Others: {others}.")
-    unmentioned = [each for each in best.crashes if each.call not in {choice.call for choice in open_choices}]
-    for probe in sorted(unmentioned, key=lambda probe: probe.edge)[:CRASHES_SHOWN]:
-        what = best.behaviour[draft.probes.index(probe)]
-        notes.append(f"{Choice(probe.call, ()).text} {what}. If that call is valid, add an example for it.")
+    unmentioned = [each for each in best.crashes if each.test not in {choice.text for choice in open_choices}]
+    for crash in sorted(unmentioned, key=lambda each: not each.conclusive)[:CRASHES_SHOWN]:
+        notes.append(f"{crash.test} {crash.got}. If that call is valid, add an example for it.")
     return notes
 
 
@@ -79,11 +77,13 @@ def doubted_examples(draft: Draft) -> list[str]:
     if draft.solved or len(draft.task.examples) < 2:
         return []
     near_misses = {
-        candidate.code: (candidate.results.index(failure), failure.got)
+        candidate.code: (candidate.failed_example, failure.counterexample.got)
         for candidate in draft.candidates
         if (failure := candidate.failure)
         and failure.outcome is Outcome.WRONG
-        and candidate.passed == len(draft.task.examples) - 1
+        and failure.counterexample
+        and candidate.failed_example is not None
+        and candidate.examples_passed == len(draft.task.examples) - 1
     }
     return [
         f"{count} different programs pass the other examples and give {got} for"

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 from specloom.core.draft import Draft
 from specloom.core.task import Part, Task
+from specloom.replies.extract import extract
 from specloom.replies.outlines import read_tree
 from specloom.runtime.context import Context
 from specloom.spec.examples.prose import find_by_value
 from specloom.strategies.shared.asking import PREPARATION_SHARE, Stage, ask_in_words, prompt
-from specloom.strategies.shared.verify import offer
+from specloom.strategies.shared.verify import verify
 from specloom.strategies.shared.writing import write_candidate
 
 TRIES = 3
@@ -42,7 +43,8 @@ class BottomUp:
             with context.while_affordable("decompose"):
                 if best := self._fill(replace(draft, task=root), context).best:
                     # Tidied as one reply, which drops the helpers that ended up unused.
-                    built = offer(best.code, draft, context)
+                    whole = extract(best.code, draft.task)
+                    built = draft.with_candidate(verify(whole, draft.task, context, best.reply))
         if built.solved or not self.falls_back:
             return built
         if root:

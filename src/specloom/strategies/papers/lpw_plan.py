@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from specloom.core.draft import Draft, Plan
+from specloom.core.candidate import Plan
+from specloom.core.draft import Draft
 from specloom.replies.outlines import reaches, read_plan, read_verdict
 from specloom.runtime.context import Context
 from specloom.spec.examples.example import call_and_value

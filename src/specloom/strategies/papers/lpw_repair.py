@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
-from specloom.core.draft import Candidate, Draft
+from specloom.core.candidate import Candidate
+from specloom.core.draft import Draft
 from specloom.python.syntax import without_docstrings
 from specloom.runtime.context import Context
 from specloom.strategies.shared.asking import Conversation, answered, ask_in_words, prompt
@@ -40,7 +41,7 @@ class RepairMostPromising:
         lines = [[candidate] for candidate in draft.candidates]
 
         def upper_bound(line: list[Candidate]) -> float:
-            reward = sum(each.passed for each in line) / max(1, len(draft.task.examples)) / len(line)
+            reward = sum(each.examples_passed for each in line) / max(1, len(draft.task.examples)) / len(line)
             return reward + math.sqrt(2 * math.log(len(draft.candidates)) / len(line))
 
         with context.while_affordable("repair"):
@@ -76,10 +77,10 @@ def _evidence(candidate: Candidate, draft: Draft, context: Context) -> dict[str,
     failure, plan = candidate.failure, candidate.plan
     assert failure
     evidence = {"failure": failure.detail, "trace": "", "walkthrough": "", "plan": plan.steps if plan else ""}
-    if failure in candidate.results:
-        failed = candidate.results.index(failure)
+    if (failed := candidate.failed_example) is not None:
         job = job_for(draft.task, candidate.code)
-        (traced,) = context.run(replace(job, checks=(job.checks[failed],), observe="trace"), "observe")
+        tracing = replace(job, checks=(job.checks[failed],), observe="trace")
+        (traced,) = context.run(tracing, "observe", candidate)
         evidence["trace"] = traced.trace
         if plan and failed < len(plan.walkthroughs):
             evidence["walkthrough"] = plan.walkthroughs[failed]

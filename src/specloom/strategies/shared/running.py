@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from specloom.core.draft import Draft
+from specloom.core.finding import Source
 from specloom.core.task import Task
 from specloom.runtime.budget import BudgetSpentError
 from specloom.runtime.context import Context
@@ -20,13 +21,13 @@ def escalating(stages: Sequence[Stage]) -> Stage:
     def escalate(draft: Draft, context: Context) -> Draft:
         with context.while_affordable("escalate", FIRST_MODELS_SHARE):
             draft = run_stages(stages, draft.task, context)
-        if draft.solved and not (draft.best and draft.best.hard_coded):
+        if draft.best and draft.best.is_passing:
             return draft
         with context.escalated():
             context.note("step", "escalate", f"handed over to {context.model.name}")
             stronger = run_stages(stages, draft.task, context)
         found = [replace(each, rung="escalate") for each in stronger.candidates]
-        earlier = [replace(each, behaviour=(), crashes=()) for each in draft.candidates if each.failure]
+        earlier = [each.with_findings(Source.PROBE, ()) for each in draft.candidates if each.failure]
         return recheck(replace(stronger, candidates=(*found, *earlier)), context)
 
     return escalate

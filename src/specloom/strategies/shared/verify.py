@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from specloom.core.advice import advice
-from specloom.core.checks import Check, CheckResult, Doctest, Evaluate, FinalRun, Job, Outcome, Statements
-from specloom.core.draft import Candidate, Draft
+from specloom.core.candidate import Candidate
+from specloom.core.checks import Check, Doctest, Evaluate, FinalRun, Job, Outcome, Statements
+from specloom.core.draft import Draft
+from specloom.core.finding import Finding, Source
+from specloom.core.patch import Patch
 from specloom.core.task import Task
 from specloom.python.syntax import BUILTINS, parse_or_error
 from specloom.python.tidy import assemble
@@ -36,7 +39,8 @@ def job_of(task: Task, code: str, checks: Sequence[Check]) -> Job:
     return Job(code, tuple(checks), tuple(sorted(set(filter(None, named)))), helpers="\n".join(imports))
 
 
-def verify(extracted: Extracted, task: Task, context: Context) -> Candidate:
+def verify(extracted: Extracted, task: Task, context: Context, reply: str) -> Candidate:
+    """`reply` is the journal's key for the reply that the code was taken from."""
     added = extracted.code
     code = (
         step_prompt(task.preamble, task.requirement) + added
@@ -46,33 +50,43 @@ def verify(extracted: Extracted, task: Task, context: Context) -> Candidate:
     if fault := extracted.fault:
         error = parse_or_error(added)
         cause = extracted.cause or FAULTS.get(fault) or (str(error) if isinstance(error, SyntaxError) else "")
-        return Candidate(code, added, flaw=CheckResult(fault, got=cause))
-    candidate = Candidate(code, added, omissions=extracted.omissions)
+        return Candidate(Patch(), code, added, (Finding(Source.REPLY, fault, got=cause),), reply)
+    omissions = tuple(each.finding for each in extracted.omissions)
+    candidate = Candidate(context.patch_for(code), code, added, omissions, reply)
     if task.examples:
-        return _run(candidate, task, context)
+        return _checked(candidate, task, context)
     if task.kind != "function":
         return candidate
     # With no example, all that can be checked is that the code loads and has the name.
     name = task.owner or task.name or main_name(added)
-    (loaded,) = context.run(Job(code, (Statements(name),), entry_points=(name,)), "load")
-    return _run(candidate, task, context) if loaded.passed else replace(candidate, flaw=loaded)
-
-
-def _run(candidate: Candidate, task: Task, context: Context) -> Candidate:
-    results = context.run(job_for(task, candidate.code)) if task.examples else ()
-    candidate = replace(candidate, results=results, broken=None, final=None)
-    if task.guards and all(result.passed for result in results):
-        job = job_for(task, candidate.code)
-        return candidate.with_final(context.run(replace(job, checks=(FinalRun(job.checks),)), "final")[0])
-    return candidate
+    (loaded,) = context.run(Job(code, (Statements(name),), entry_points=(name,)), "load", candidate)
+    if loaded.passed:
+        return _checked(candidate, task, context)
+    return candidate.with_findings(Source.REPLY, [Finding.of(Source.REPLY, loaded)])
 
 
 def offer(reply: str, draft: Draft, context: Context) -> Draft:
     """Take the code out of a reply, run it on the task's examples, and add it to the draft's candidates."""
-    return draft.with_candidate(verify(extract(reply, draft.task), draft.task, context))
+    extracted = extract(reply, draft.task)
+    return draft.with_candidate(verify(extracted, draft.task, context, context.key_of_reply(reply)))
 
 
 def recheck(draft: Draft, context: Context) -> Draft:
-    """Results as the sandbox gives them, whatever a strategy claimed. Nothing runs twice."""
-    checked = (each if each.flaw else _run(each, draft.task, context) for each in draft.candidates)
+    """Patches and findings as the sandbox gives them, whatever a strategy claimed. Nothing runs twice."""
+    checked = (
+        each
+        if each.flaw
+        else _checked(replace(each, patch=context.patch_for(each.code)), draft.task, context)
+        for each in draft.candidates
+    )
     return replace(draft, candidates=tuple(checked))
+
+
+def _checked(candidate: Candidate, task: Task, context: Context) -> Candidate:
+    job = job_for(task, candidate.code)
+    examples = context.run(job, "check", candidate) if task.examples else ()
+    is_due = task.guards and all(each.passed for each in examples)
+    final = context.run(replace(job, checks=(FinalRun(job.checks),)), "final", candidate) if is_due else ()
+    for source, results in ((Source.EXAMPLE, examples), (Source.FINAL_RUN, final)):
+        candidate = candidate.with_findings(source, [Finding.of(source, each) for each in results])
+    return candidate

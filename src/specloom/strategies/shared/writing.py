@@ -6,7 +6,8 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from specloom.core.draft import Candidate, Draft, Plan
+from specloom.core.candidate import Candidate, Plan
+from specloom.core.draft import Draft
 from specloom.core.exchange import Reply, Request
 from specloom.core.task import Task
 from specloom.replies.extract import Extracted, extract, with_imports
@@ -107,14 +108,15 @@ def code_request(
 
 
 def _candidate(request: Request, reply: Reply, task: Task, context: Context) -> Candidate:
+    key = context.key_of_reply(reply.text)
     if not request.messages and task.kind == "step":
-        return verify(Extracted(cut_step(reply.text)), task, context)
+        return verify(Extracted(cut_step(reply.text)), task, context, key)
     extracted = extract(
         (request.prefix if request.messages else _opening(task)) + reply.text, task, reply.truncated
     )
     if request.until_defined and not extracted.fault:
         extracted = replace(extracted, code=with_imports(extracted.code, task.preamble, task.known))
-    return verify(extracted, task, context)
+    return verify(extracted, task, context, key)
 
 
 def _up_to_body(draft: Draft) -> str:

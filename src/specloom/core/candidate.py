@@ -1,0 +1,87 @@
+"""One try at a task: a patch, and all that has been found out about it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from specloom.core.checks import Outcome
+from specloom.core.finding import Finding, Source
+from specloom.core.patch import Patch
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: str
+    # One for each of the first examples, as far as they came out right.
+    walkthroughs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Candidate:
+    # The files that are checked. Empty where the reply held nothing that could go into one.
+    patch: Patch
+    # The program that the patch was made from, without the rest of the file that it goes into.
+    code: str
+    # The part of that program which is new, without the task's preamble.
+    added: str = ""
+    findings: tuple[Finding, ...] = ()
+    # The journal's key for the reply that it came from.
+    reply: str = ""
+    plan: Plan | None = None
+    # The rung of the ladder that it came from.
+    rung: str = ""
+    # What was changed without the model.
+    auto_fixes: str = ""
+
+    def found(self, source: Source) -> tuple[Finding, ...]:
+        return tuple(each for each in self.findings if each.source is source)
+
+    def against(self, source: Source) -> Finding | None:
+        return next((each for each in self.found(source) if each.is_against), None)
+
+    def with_findings(self, source: Source, findings: Iterable[Finding]) -> "Candidate":
+        """In place of those that it had from this source."""
+        others = (each for each in self.findings if each.source is not source)
+        return replace(self, findings=tuple(sorted((*others, *findings), key=lambda each: each.source)))
+
+    @property
+    def flaw(self) -> Finding | None:
+        """Why it can't even be run."""
+        return next(iter(self.found(Source.REPLY)), None)
+
+    @property
+    def failure(self) -> Finding | None:
+        """The first thing that it fails of what the user gave. An example that couldn't run isn't passed."""
+        unmet = (each for each in self.found(Source.EXAMPLE) if not each.passed)
+        return self.flaw or next(unmet, None) or self.against(Source.FINAL_RUN)
+
+    @property
+    def failed_example(self) -> int | None:
+        """The number of the example that is its `failure`, if one is."""
+        examples = self.found(Source.EXAMPLE)
+        return examples.index(self.failure) if self.failure in examples else None
+
+    @property
+    def is_passing(self) -> bool:
+        return not (self.failure or self.against(Source.HARD_CODING))
+
+    @property
+    def examples_passed(self) -> int:
+        return sum(each.passed for each in self.found(Source.EXAMPLE))
+
+    @property
+    def behaviour(self) -> tuple[str, ...]:
+        """What it gives for each probe."""
+        return tuple(each.got for each in self.found(Source.PROBE))
+
+    @property
+    def crashes(self) -> tuple[Finding, ...]:
+        """The probes on which it crashes or hangs. On an edge case that isn't conclusive."""
+        return tuple(each for each in self.found(Source.PROBE) if each.is_against)
+
+    @property
+    def rank(self) -> tuple[bool, bool, int, int, bool, bool]:
+        """By what the user gave alone. Higher is better."""
+        ran = sum(each.outcome in (Outcome.PASSED, Outcome.WRONG) for each in self.found(Source.EXAMPLE))
+        broken = self.against(Source.FINAL_RUN)
+        may_be_right = not (broken and broken.conclusive)
+        return (bool(self.added), not self.flaw, self.examples_passed, ran, not broken, may_be_right)

@@ -1,0 +1,83 @@
+"""One piece of evidence about a candidate. Ranking, stopping and the verdict read nothing else."""
+
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from typing import Self
+
+from specloom.core.checks import CheckResult, Outcome, failure_in_words
+
+
+class Source(IntEnum):
+    """Where a finding comes from, in the order that they are gathered."""
+
+    # The reply holds no program, or one that doesn't load.
+    REPLY = auto()
+    # One for each example that the task shows, in order.
+    EXAMPLE = auto()
+    # The user's own tests on the files to deliver, and the examples under another hash seed and time zone.
+    FINAL_RUN = auto()
+    # One for each of the draft's probes, in order. For a step of a script, what it prints.
+    PROBE = auto()
+    # The code only looks its examples up.
+    HARD_CODING = auto()
+    # A part of the reply was left out. It passes if the code doesn't need that part.
+    OMISSION = auto()
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    call: str
+    expected: str
+    got: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    source: Source
+    # `error` means that nothing could be found out, whatever the code.
+    outcome: Outcome
+    # The call, statement or test that was tried.
+    test: str = ""
+    expected: str = ""
+    # What happened: a value, an exception, or a sentence.
+    got: str = ""
+    # False for a failure that may not be the code's fault.
+    conclusive: bool = True
+    # For whoever reads the verdict.
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, source: Source, result: CheckResult) -> Self:
+        notes = tuple(result.output.splitlines()) if source is Source.FINAL_RUN and result.passed else ()
+        return cls(source, result.outcome, result.test, result.expected, result.got, result.conclusive, notes)
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome is Outcome.PASSED
+
+    @property
+    def is_against(self) -> bool:
+        return self.outcome not in (Outcome.PASSED, Outcome.ERROR)
+
+    @property
+    def counterexample(self) -> Counterexample | None:
+        return Counterexample(self.test, self.expected, self.got) if self.is_against and self.test else None
+
+    @property
+    def detail(self) -> str:
+        return failure_in_words(self.test, self.expected, self.got)
+
+
+@dataclass(frozen=True)
+class Omission:
+    """A part of a reply that is not in what would be delivered."""
+
+    # A sentence for the user.
+    text: str
+    # The code may not work without it, so it can't be called verified.
+    needed: bool = False
+
+    @property
+    def finding(self) -> Finding:
+        outcome = Outcome.WRONG if self.needed else Outcome.PASSED
+        return Finding(Source.OMISSION, outcome, got=self.text, conclusive=False, notes=(self.text,))
