@@ -6,6 +6,7 @@ import io
 import json
 import re
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -89,3 +90,8 @@ def test_a_stored_chat_resumes(cli, server, stored, monkeypatch):
         cli("chat", *server.flags).out
         == "# Define inc.\ndef inc(x):\n    return x + 1\nok      inc(1) == 2\n"
     )
+
+
+def test_the_library_and_the_command_give_the_packages_version(cli):
+    declared = tomllib.loads((FIXTURES.parents[1] / "pyproject.toml").read_text())["project"]["version"]
+    assert (specloom.__version__, cli("--version").out) == (declared, f"{declared}\n")

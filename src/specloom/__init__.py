@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    __version__: str
+
     from specloom.benchmarking.bench import bench as bench
     from specloom.benchmarking.summary import BenchResult as BenchResult
     from specloom.core.draft import Draft as Draft
@@ -44,6 +46,8 @@ __all__ = sorted(name for names in _HOMES.values() for name in names.split())
 
 
 def __getattr__(name: str) -> object:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("specloom")
     for home, names in _HOMES.items():
         if name in names.split():
             return getattr(import_module(f"specloom.{home}"), name)

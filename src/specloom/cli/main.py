@@ -4,6 +4,7 @@ import gc
 import sys
 from collections.abc import Sequence
 
+import specloom
 from specloom.cli import usage
 from specloom.core.errors import SpecloomError
 
@@ -15,9 +16,7 @@ def dispatch(tokens: Sequence[str]) -> int:
         print(usage.overview())
         return 0
     if (command := tokens[0]) == "--version":
-        from importlib.metadata import version
-
-        print(version("specloom"))
+        print(specloom.__version__)
         return 0
     if command not in usage.COMMANDS:
         raise usage.no_such_command(command)
