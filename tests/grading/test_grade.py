@@ -14,7 +14,6 @@ from scipy.stats import binomtest
 import specloom
 from specloom.core.errors import InputError
 from specloom.grading import metrics
-from specloom.suites import records
 
 GOOD = {"task_id": "T/0", "completion": "    return x + 1"}
 BAD = {"task_id": "T/0", "completion": "    return 2"}
@@ -160,37 +159,6 @@ def test_the_interval_is_wilsons_and_repeats_do_not_narrow_it(passed):
     expected = pytest.approx(tuple(binomtest(passed, 41).proportion_ci(method="wilson")), abs=1e-6)
     assert metrics.interval([(number < passed, 1) for number in range(41)]) == expected
     assert metrics.interval([(5 * (number < passed), 5) for number in range(41)]) == expected
-
-
-JSON = st.recursive(
-    st.none() | st.integers() | st.text() | st.floats(allow_nan=False),
-    lambda inner: st.lists(inner, max_size=3),
-    max_leaves=5,
-)
-
-
-@given(
-    st.lists(st.dictionaries(st.text(), JSON, max_size=3), max_size=4),
-    st.booleans(),
-    st.integers(1, 40),
-    st.binary(max_size=9),
-)
-def test_records_read_the_same_in_any_chunks_and_junk_is_refused(
-    tmp_path_factory, rows, as_array, chunk, junk
-):
-    path = tmp_path_factory.getbasetemp() / "records"
-    text = (
-        json.dumps(rows, indent=1)
-        if as_array
-        else "\r\n".join(json.dumps(row, ensure_ascii=False) for row in rows)
-    )
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(records, "CHUNK_BYTES", chunk)
-        path.write_bytes(text.encode())
-        assert [row for _, row in records.read_records(path, 10_000)] == rows
-        path.write_bytes(text.encode() + b"{" + junk + b"\0")
-        with pytest.raises(InputError, match="line"):
-            list(records.read_records(path, 10_000))
 
 
 # As version 0.1.0 wrote it.

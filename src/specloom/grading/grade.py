@@ -114,7 +114,7 @@ def grade_file(
     problems = (sample_file.problem_of_program[program] for program in sample_file.program_of_row)
     return GradeResult(
         suite=suite.name,
-        problems=len(sample_file.first_lines),
+        problems=len(sample_file.first_places),
         samples=len(outcomes),
         passed=outcomes.count(Outcome.PASSED),
         pass_at=metrics.pass_at_each(ks, metrics.tally(zip(problems, outcomes, strict=True))),
@@ -136,7 +136,7 @@ def _usable_ks(ks: Sequence[int] | None, sample_file: samples.SampleFile, path: 
             raise InputError(f"k can't be {k}." + advice(" Use whole numbers from 1, as in {k}.", k="1,10"))
         if k > counts[scarcest]:
             raise InputError(
-                f"{path}, line {sample_file.first_lines[scarcest]}: pass@{k} needs {k} samples of"
+                f"{path}, {sample_file.first_places[scarcest]}: pass@{k} needs {k} samples of"
                 f" every problem, and {scarcest} has {counts[scarcest]}."
                 + advice(" Lower {k}, or add samples.")
             )

@@ -22,16 +22,16 @@ class SampleFile:
         self._spool = spool
         self.program_of_row = array("L")
         self.problem_of_program: list[str] = []
-        self.first_lines: dict[str, int] = {}
+        self.first_places: dict[str, str] = {}
         known: dict[bytes, int] = {}
-        for line, row in read_records(path, MAX_SAMPLE_CHARACTERS):
-            identifier = problem_id(row, suite, f"{path}, line {line}")
-            check_code(row, identifier, suite, f"{path}, line {line}")
+        for place, row in read_records(path, MAX_SAMPLE_CHARACTERS):
+            identifier = problem_id(row, suite, f"{path}, {place}")
+            check_code(row, identifier, suite, f"{path}, {place}")
             key = hashlib.blake2b(ascii([identifier, code_of(row)]).encode(), digest_size=16).digest()
             self.program_of_row.append(known.setdefault(key, len(known)))
             if len(known) > len(self.problem_of_program):
                 self.problem_of_program.append(identifier)
-            self.first_lines.setdefault(identifier, line)
+            self.first_places.setdefault(identifier, place)
             spool.write(dumps(row) + "\n")
         if not known:
             raise InputError(

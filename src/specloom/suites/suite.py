@@ -170,7 +170,7 @@ class Suite:
         elif os.path.exists(self.path):
             records = read_records(self.path, MAX_PROBLEM_CHARACTERS, self._skip)
             with self._skipping():
-                yield from ((f"{self.path}, line {line}", record) for line, record in records)
+                yield from ((f"{self.path}, {place}", record) for place, record in records)
         else:
             names = ["starter", *catalogue.SOURCES]
             nearest = difflib.get_close_matches(self.name.lower(), names, n=1)

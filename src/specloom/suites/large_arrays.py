@@ -1,0 +1,54 @@
+"""The records of a JSON array that is too large to hold in memory, read with ijson."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import ijson
+
+from specloom.core.errors import InputError
+
+MAX_DEPTH = 100
+TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep, which no sample or problem needs."
+TOO_LONG = "the record is over the limit of {:,} characters. Remove or shorten it."
+
+
+def streamed(
+    chunks: Iterable[str], path: Path, limit: int, in_array: bool
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """By events rather than `ijson.items`, so that a record past a limit is refused before it is built."""
+    # The array itself is depth 0, and `size` counts the whole chunks since a record ended.
+    number, depth, size, builder = 1, -in_array, 0, ijson.ObjectBuilder()
+
+    def refusal(cause: str) -> InputError:
+        return InputError(f"{path}, record {number}: {cause}")
+
+    def within_limit() -> Iterator[bytes]:
+        nonlocal size
+        for chunk in chunks:
+            if size > limit:
+                raise refusal(TOO_LONG.format(limit))
+            size += len(chunk)
+            yield chunk.encode()
+
+    # Without `use_float`, a very long integer crashes ijson's C parser.
+    events = ijson.basic_parse(ijson.from_iter(within_limit()), use_float=True, multiple_values=True)
+    try:
+        for event, value in events:
+            outer, depth = depth, depth + event.startswith("start_") - event.startswith("end_")
+            if depth > MAX_DEPTH:
+                raise refusal(TOO_DEEP)
+            if min(outer, depth) < 0 and event in ("start_array", "end_array"):
+                continue
+            if outer <= 0 and (outer, event) != (0, "start_map"):
+                raise refusal("not a JSON object. Each record must be one.")
+            builder.event(event, value)
+            if not depth:
+                yield f"record {number}", builder.value
+                number, size, builder = number + 1, 0, ijson.ObjectBuilder()
+    except ijson.JSONError as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise refusal(
+            f"malformed JSON ({cause}). Fix it,"
+            " or save it as JSON Lines, which may hold NaN and long integers."
+        ) from None
