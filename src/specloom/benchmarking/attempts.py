@@ -54,11 +54,14 @@ class Attempts:
         self._judge = Judge(sandbox, settings.timeout, watch_calls=True)
         self._verdicts: dict[tuple[str, Submission], Verdict] = {}
 
-    def make(self, assignment: Assignment, record: Callable[[Event], None]) -> Finished:
+    def context_for(self, assignment: Assignment, *listeners: Callable[[Event], None]) -> Context:
         problem = assignment.problem
-        context = replace(self.method, options=self._options(problem)).context(
-            self.sandbox, record, user=self._user(problem), past=assignment.past, sample=assignment.sample
+        return replace(self.method, options=self._options(problem)).context(
+            self.sandbox, *listeners, user=self._user(problem), past=assignment.past, sample=assignment.sample
         )
+
+    def make(self, assignment: Assignment, record: Callable[[Event], None]) -> Finished:
+        problem, context = assignment.problem, self.context_for(assignment, record)
         try:
             found, failure = self._write_and_judge(problem, context), None
         except (ModelError, SandboxError) as error:
@@ -71,7 +74,7 @@ class Attempts:
             prompt_tokens=context.cost.prompt_tokens,
             completion_tokens=context.cost.completion_tokens,
             seconds=round(context.cost.seconds, 3),
-            fallbacks=sorted({note.stage for note in context.notes if note.topic == "fallback"}),
+            fallbacks=context.fallbacks,
             warnings=context.warnings,
             turns=len(problem.turns),
             questions=len(context.choices),

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from specloom.benchmarking.attempts import Assignment, Attempts, Finished, lost
 from specloom.benchmarking.results import Key, ResultLog, is_blank
+from specloom.benchmarking.resuming import check_same_experiment
 from specloom.benchmarking.scope import Scope
 from specloom.benchmarking.summary import AttemptResult, BenchResult, attempt_name, score
 from specloom.core.advice import advice
@@ -22,6 +23,7 @@ from specloom.method import Method, open_method, split_arguments
 from specloom.runtime.journal import RESULT, RunFolder, new_run_path
 from specloom.sandbox.pool import SandboxPool, usable_cores
 from specloom.strategies.shared.asking import Stage
+from specloom.strategies.shared.fingerprint import stage_digests
 from specloom.suites.suite import Suite
 from specloom.system.settings import Settings, load_settings, runs_home
 from specloom.workers.distributed import on_ray, ray_address
@@ -90,6 +92,9 @@ def run_bench(
         )
         stack.callback(run.close)
         results = ResultLog(run)
+        if any(map(results.is_done, results.results)):
+            replaying = Attempts(scope, settings, method, sandbox or stack.enter_context(open_pool(1)))
+            check_same_experiment(run, results, suite, replaying, progress)
         done = [results.results[key] for key in wanted if results.is_done(key)]
         if pending := [key for key in wanted if not results.is_done(key)]:
             assignments = _assignments(pending, suite, run)
@@ -136,6 +141,7 @@ def _manifest(suite: Suite, scope: Scope, settings: Settings, method: Method) ->
         "timeout": settings.timeout,
         "python": settings.python,
         **method.for_manifest(),
+        "stages": stage_digests(method.stages),
         "temperature": settings.temperature,
         "turns": scope.turns,
         "history": scope.history,

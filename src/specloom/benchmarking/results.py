@@ -8,6 +8,7 @@ from pathlib import Path
 from specloom.benchmarking.attempts import Finished
 from specloom.benchmarking.summary import AttemptResult
 from specloom.core.checks import Outcome
+from specloom.core.digest import digest
 from specloom.runtime.journal import EVENTS, RESULTS, RunFolder, read_log, read_manifest, to_json
 from specloom.system.files import replacing
 
@@ -28,9 +29,11 @@ class ResultLog:
     def __init__(self, run: RunFolder) -> None:
         self._run = run
         self._log = run.open_log(RESULTS)
-        self.results = {
-            (each.id, each.sample): replace(each, code={}) for each in self._log.read(AttemptResult.parse)
-        }
+        self.results: dict[Key, AttemptResult] = {}
+        self.code_digests: dict[Key, str] = {}
+        for each in self._log.read(AttemptResult.parse):
+            self.results[each.id, each.sample] = replace(each, code={})
+            self.code_digests[each.id, each.sample] = digest(each.code)
 
     def is_done(self, key: Key) -> bool:
         return key in self.results and self.results[key].outcome is not Outcome.ERROR

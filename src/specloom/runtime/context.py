@@ -87,6 +87,11 @@ class Context:
         return policy_for(self.model, self.options.model_class)
 
     @property
+    def fallbacks(self) -> list[str]:
+        """The stages that gave way to something simpler."""
+        return sorted({note.stage for note in self.notes if note.topic == "fallback"})
+
+    @property
     def attended(self) -> bool:
         return self._ports.user.chooses
 

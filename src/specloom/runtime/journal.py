@@ -20,11 +20,14 @@ from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.core.events import Event
 from specloom.system.files import exclusively, write_text, writing_to
+from specloom.system.settings import STAGE_ALIASES
 
 FORMAT = 1
 MANIFEST, EVENTS, RESULTS, RESULT = "manifest.json", "events.jsonl", "results.jsonl", "result.json"
 LOCK = ".lock"
 SOLVE_ATTEMPT = "solve"
+# Not compared as a whole. Whether a change to these matters shows when a run's attempts are replayed.
+FOR_THE_RECORD = ("prompts", "prefill", "stages")
 
 
 def to_json(value: object, indent: int | None = None) -> str:
@@ -174,15 +177,23 @@ class RunFolder:
 def _check_same(path: Path, wanted: dict[str, Any]) -> None:
     stored = read_manifest(path)
     settings = {"command": stored["command"], **stored["settings"]}
+    settings["skip"] = sorted(STAGE_ALIASES.get(name, name) for name in settings.get("skip", ()))
     differences = [
         f"{name} was {settings.get(name)!r} and is now {value!r}"
         for name, value in {"command": wanted["command"], **wanted["settings"]}.items()
-        if settings.get(name) != value
+        if settings.get(name) != value and name not in FOR_THE_RECORD
+    ]
+    # A run that doesn't hold its stages' digests is left to the replay of its attempts.
+    stages = wanted["settings"].get("stages", {})
+    differences += [
+        f"the stage {name} was edited"
+        for name, code in settings.get("stages", {}).items()
+        if stages.get(name, code) != code
     ]
     if differences:
         raise InputError(
             f"Can't resume {path}: {'; '.join(differences)}."
-            + advice(" Use the same settings, or another {run_dir}.")
+            + advice(" Undo that, or use another {run_dir}.")
         )
 
 
