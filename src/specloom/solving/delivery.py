@@ -2,13 +2,21 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
+from specloom.core.advice import advice
 from specloom.core.errors import InputError
+from specloom.core.solution import Solution
 from specloom.project.layout import is_marked, root_of, top_of
 from specloom.project.metadata import name_for_pytest, pytest_settings, strings_at
+from specloom.project.pytest_runner import Files
+from specloom.project.target import Target
 from specloom.system.files import check_writable, write_all
+
+# Puts a yes-or-no question to the user, after showing them a diff, if any.
+Agrees = Callable[[str, str], bool]
 
 
 class Delivery:
@@ -37,6 +45,22 @@ class Delivery:
         expected = {path: data if os.path.lexists(path) else None for path, data in named.items()}
         write_all({self._path: code, **named}, {self._path: self._original, **expected})
         return self._path, *named
+
+
+def delivered(
+    solution: Solution, files: Files, delivery: Delivery, edited: Target | None, agrees: Agrees
+) -> Solution:
+    if edited:
+        solution = replace(solution, diff=edited.diff(next(iter(files.values()))))
+        question = "This is unverified: " + solution.reason + ". Write it?"
+        if solution.status != "verified" and not agrees(question, solution.diff):
+            note = f"{edited.path} is as it was." + advice(" {force} writes unverified code.")
+            return replace(solution, notes=(*solution.notes, note))
+    written = delivery.write(files)
+    if written[1:] and written[1] != delivery.usual_tests and delivery.usual_tests.exists():
+        kept = f"{delivery.usual_tests} was there already, and is unchanged. Delete it if it is out of date."
+        solution = replace(solution, notes=(*solution.notes, kept))
+    return replace(solution, files=written)
 
 
 def _tests_folder(output: Path, tests_dir: Path | None) -> Path:

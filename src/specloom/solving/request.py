@@ -1,7 +1,7 @@
 """What a user asks `solve` for, read and checked before any model is called."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,14 +15,11 @@ from specloom.project.opening import Destination, names_imported_by
 from specloom.project.target import Target
 from specloom.python.definitions import find_definition
 from specloom.python.syntax import is_stub, module_of, names_defined, names_in, parse_or_error
-from specloom.solving.delivery import Delivery
+from specloom.solving.delivery import Agrees, Delivery
 from specloom.spec.requirement import MAX_REQUIREMENT_BYTES, read_task
 from specloom.spec.stubs import as_python
 from specloom.spec.targets import task_in
 from specloom.system.files import read_text
-
-# Puts a yes-or-no question to the user, after showing them a diff, if any.
-Agrees = Callable[[str, str], bool]
 
 
 def read_requirement(path: Path, output: Path | None) -> str:

@@ -1,48 +1,42 @@
 """`solve`: a requirement in, checked code out."""
 
-import re
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from specloom.core.advice import advice
-from specloom.core.digest import digest
 from specloom.core.draft import Draft
-from specloom.core.errors import BusyError, InputError, SpecloomError
+from specloom.core.errors import InputError
 from specloom.core.events import Event
 from specloom.core.finding import Finding, Source
 from specloom.core.patch import LONE_FILE
 from specloom.core.policy import SMALL_BUDGETS, Budgets
 from specloom.core.ports import Model, Progress, User, no_progress
-from specloom.core.solution import ExampleResult, Solution
+from specloom.core.solution import Solution
 from specloom.core.task import Task
 from specloom.method import Method, open_method, split_arguments
 from specloom.models.registry import needs_download
 from specloom.project.opening import Destination, Workspace, alone, in_project
 from specloom.project.pytest_runner import Files
 from specloom.project.sandboxes import ProjectSandbox
-from specloom.project.target import Target
 from specloom.runtime.context import Context
-from specloom.runtime.journal import RESULT, SOLVE_ATTEMPT, RunFolder, new_run_path, to_json
+from specloom.runtime.journal import SOLVE_ATTEMPT, RunFolder
 from specloom.runtime.users import AbsentUser
-from specloom.solving.delivery import Delivery
-from specloom.solving.request import Agrees, SolveRequest, read_requirement
+from specloom.solving.delivery import Agrees, delivered
+from specloom.solving.request import SolveRequest, read_requirement
+from specloom.solving.result import solution_of
+from specloom.solving.resuming import marking_a_crash, open_run
 from specloom.spec.answers import example_from
 from specloom.spec.headers import lost_from_stub
 from specloom.spec.omissions import left_out
-from specloom.strategies.evidence.verdict import caveats, doubted_examples, loose_ends, verdict
 from specloom.strategies.shared.asking import Stage
 from specloom.strategies.shared.running import run_stages
 from specloom.strategies.shared.verify import recheck
 from specloom.system.files import write_text
-from specloom.system.settings import Settings, load_settings, runs_home
-
-# In the folder of a run that ended in a fault of ours.
-CRASHED = "crashed"
+from specloom.system.settings import Settings, load_settings
 
 
 @dataclass(frozen=True)
@@ -104,7 +98,7 @@ def run_solve(
         started = time.monotonic()
         method.load_ahead()
         workspace = workspace or open_workspace(method.policy.budgets)
-        run, crashes = _open_run(
+        run, crashes = open_run(
             workspace.task,
             {
                 "task": workspace.task,
@@ -115,10 +109,10 @@ def run_solve(
         )
         stack.callback(run.close)
         callbacks.on_start(workspace.task, method, workspace.isolation)
-        with _marking_a_crash(run):
+        with marking_a_crash(run):
             draft, context = _work(workspace, method, run, callbacks, crashes)
             draft, files = _with_files(draft, workspace)
-            solution = _solution(draft, method, context, workspace, run.path, time.monotonic() - started)
+            solution = solution_of(draft, method, context, workspace, run.path, time.monotonic() - started)
         lost = left_out(request.requirement, task, solution.code, into=bool(request.into))
         lost += [] if request.into else lost_from_stub(task, solution.code)
         solution = replace(solution, notes=(*solution.notes, *lost))
@@ -129,7 +123,7 @@ def run_solve(
             write_text(run.path / LONE_FILE, solution.code)
         if delivery and solution.status != "failed":
             files = files or {Path(): solution.code.encode()}
-            solution = _delivered(
+            solution = delivered(
                 solution, files, delivery, target if request.into else None, callbacks.agrees
             )
         run.finish({**solution.to_json(), "model_reason": method.model.info.reason})
@@ -186,91 +180,3 @@ def _with_files(draft: Draft, workspace: Workspace) -> tuple[Draft, Files]:
             draft, candidates=tuple(checked if each is best else each for each in draft.candidates)
         )
     return draft, {}
-
-
-def _delivered(
-    solution: Solution, files: Files, delivery: Delivery, edited: Target | None, agrees: Agrees
-) -> Solution:
-    if edited:
-        solution = replace(solution, diff=edited.diff(next(iter(files.values()))))
-        question = "This is unverified: " + solution.reason + ". Write it?"
-        if solution.status != "verified" and not agrees(question, solution.diff):
-            note = f"{edited.path} is as it was." + advice(" {force} writes unverified code.")
-            return replace(solution, notes=(*solution.notes, note))
-    written = delivery.write(files)
-    if written[1:] and written[1] != delivery.usual_tests and delivery.usual_tests.exists():
-        kept = f"{delivery.usual_tests} was there already, and is unchanged. Delete it if it is out of date."
-        solution = replace(solution, notes=(*solution.notes, kept))
-    return replace(solution, files=written)
-
-
-def _open_run(task: Task, manifest: dict[str, Any]) -> tuple[RunFolder, int]:
-    """The same command picks up an interrupted run, with the answers that the user already gave.
-
-    Also says how many runs of it have crashed.
-    """
-    label = f"{re.sub(r'[^A-Za-z0-9_]', '', task.name)[:40] or 'solve'}-{digest(to_json(manifest))[:8]}"
-    earlier = sorted(runs_home().glob(f"*-{label}*"), reverse=True)
-    crashed = [path for path in earlier if (path / CRASHED).exists()]
-    for path in earlier:
-        if not (path / RESULT).exists() and path not in crashed:
-            with suppress(BusyError):
-                return RunFolder(path, "solve", manifest), len(crashed)
-    return RunFolder(new_run_path(runs_home(), label), "solve", manifest), len(crashed)
-
-
-@contextmanager
-def _marking_a_crash(run: RunFolder) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if not isinstance(error, SpecloomError):
-            write_text(run.path / CRASHED, f"{type(error).__name__}\n")
-        raise
-
-
-def _solution(
-    draft: Draft, method: Method, context: Context, workspace: Workspace, run: Path, seconds: float
-) -> Solution:
-    status, reason = verdict(draft)
-    results = draft.best.found(Source.EXAMPLE) if draft.best else ()
-    examples = [
-        ExampleResult(example.label, example.origin, False, "not run") for example in draft.task.examples
-    ]
-    for index, result in enumerate(results):
-        examples[index] = replace(
-            examples[index], passed=result.passed, detail=replace(result, test="").detail
-        )
-    notes = [
-        f"{note.stage}: " + note.text
-        for note in context.notes
-        if note.topic != "step" or note.stage == "escalate"
-    ]
-    return Solution(
-        status=status,
-        reason=reason,
-        code=draft.best.code if draft.best and draft.best.added else "",
-        examples=tuple(examples),
-        model=method.model.info.name,
-        strategy=method.strategy,
-        isolation=workspace.isolation,
-        calls=context.cost.calls,
-        cached_calls=context.cost.cached_calls,
-        prompt_tokens=context.cost.prompt_tokens,
-        completion_tokens=context.cost.completion_tokens,
-        seconds=round(seconds, 2),
-        run=run,
-        files=(),
-        notes=tuple(
-            dict.fromkeys(
-                [
-                    *doubted_examples(draft),
-                    *caveats(draft),
-                    *loose_ends(draft),
-                    *workspace.notes,
-                    *notes,
-                    *context.warnings,
-                ]
-            )
-        ),
-    )
