@@ -15,16 +15,18 @@ from specloom.core.policy import Policy, policy_for
 from specloom.core.ports import Model, Progress, Sandbox, User, Watch, no_progress
 from specloom.models.cache import CachedModel, ReplyCache
 from specloom.models.engines.embedded import EmbeddedModel
+from specloom.models.own import checked_model
 from specloom.models.registry import open_model, runs_here
 from specloom.runtime.context import Context, Ports
 from specloom.runtime.users import AbsentUser
-from specloom.strategies.built_in import stages_of
+from specloom.strategies.registry import strategy_named, strategy_of
 from specloom.strategies.shared.asking import Stage
-from specloom.strategies.shared.running import escalating, name_of
+from specloom.strategies.shared.running import escalating
+from specloom.system.plugins.installed import STRATEGIES
 from specloom.system.settings import Settings, cache_home
 
-# These never ask for anything but code, so a model that can't chat can follow them.
-CODE_ONLY = ("direct", "best-of-n", "auto")
+# The others never ask for anything but code, so a model that can't chat can follow them.
+TALKATIVE = {*STRATEGIES.built_in} - {"direct", "best-of-n", "auto"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Method:
 
     model: CachedModel
     strategy: str
+    # As the strategy lists them, and as they are run: with a plug-in's faults caught, and escalation.
+    listed_stages: Sequence[Stage]
     stages: Sequence[Stage]
     options: Options
     skip: frozenset[str] = frozenset()
@@ -94,6 +98,8 @@ def connect(
         prefill = settings.prefill and model not in (settings.escalate, settings.user_model)
         model = open_model(model, _address_for(model, settings), settings.window, attempts, progress, prefill)
         stack.callback(model.close)
+    else:
+        checked_model(model)
     if settings.no_cache:
         return CachedModel(model, None)
     cache = ReplyCache(cache_home() / "replies.sqlite")
@@ -126,28 +132,29 @@ def open_method(
     progress: Progress,
     stack: ExitStack,
 ) -> Method:
+    # Before the model, which may take minutes to download.
+    if strategy and not isinstance(strategy, str):
+        chosen = strategy_of(strategy)
+    else:
+        chosen = strategy_named(settings.strategy or default, settings.skip)
     connected = connect(model or settings.model, settings, attempts, progress, stack)
     options = _options(connected.info, settings)
-    if strategy and not isinstance(strategy, str):
-        stages = strategy
-        name = "custom:" + "+".join(map(name_of, strategy))
-    else:
-        name = settings.strategy or default
-        stages = stages_of(name, settings.skip)
-        if options.completion and name not in CODE_ONLY:
-            raise InputError(
-                name
-                + advice(
-                    " talks with the model, so it needs {prompting} and a model that chats.", prompting="chat"
-                )
+    if options.completion and chosen.name in TALKATIVE:
+        raise InputError(
+            chosen.name
+            + advice(
+                " talks with the model, so it needs {prompting} and a model that chats.", prompting="chat"
             )
+        )
+    stages = chosen.guarded_stages()
     stronger, user_model = (
         connect(each, settings, attempts, progress, stack) if each else None
         for each in (settings.escalate, settings.user_model)
     )
     return Method(
         connected,
-        name,
+        chosen.name,
+        chosen.stages,
         [escalating(stages)] if stronger else stages,
         options,
         frozenset(settings.skip),

@@ -26,7 +26,7 @@ from specloom import ModelError, SpecloomError
 from specloom.benchmarking.summary import AttemptResult
 from specloom.models.cache import CachedModel, ReplyCache
 from specloom.runtime.journal import RunFolder
-from specloom.system.settings import StrategyName
+from specloom.system.plugins.installed import StrategyName
 
 ROOT = Path(__file__).parents[2]
 MARKER = "73310042"

@@ -13,6 +13,7 @@ from specloom.models.registry import open_model
 from specloom.project.interpreters.workers import interpreter_sandbox
 from specloom.project.layout import current_root
 from specloom.system.files import write_text
+from specloom.system.plugins.installed import PROVIDERS, STRATEGIES, SUITE_FORMATS
 from specloom.system.settings import Settings, cache_home, runs_home
 
 # The longest prompts, LPW's repairs, need about this much with their reply.
@@ -46,6 +47,8 @@ def doctor(*, json: JsonFlag = False, models: ModelFlags = None, sandboxes: Sand
 
         check("sandbox", lambda: _sandbox(settings))
         check("storage", _storage)
+        if plugins := _plugins():
+            findings["plug-ins"] = (0, plugins)
         if check("model", model):
             check("window", lambda: _window(opened[0]))
             if settings.prefill:
@@ -82,6 +85,15 @@ def _storage() -> str:
         write_text(folder / ".writable", "ok")
         (folder / ".writable").unlink(missing_ok=True)
     return f"caches in {cache_home()}, runs in {runs_home()}"
+
+
+def _plugins() -> str:
+    """Listed but not imported, since one that is broken matters only to a command that uses it."""
+    return "; ".join(
+        f"{plugin}{' (ignored: the name is built in)' * (plugin.name in group.built_in)}"
+        for group in (STRATEGIES, PROVIDERS, SUITE_FORMATS)
+        for plugin in group.plugins()
+    )
 
 
 def _request(model: Model, text: str) -> Request:

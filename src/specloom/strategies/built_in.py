@@ -21,6 +21,7 @@ from specloom.strategies.papers.lpw_plan import (
 from specloom.strategies.papers.lpw_repair import Repair, RepairMostPromising
 from specloom.strategies.shared.asking import Stage
 from specloom.strategies.shared.writing import PrefillVariant, resample, write
+from specloom.system.plugins.installed import STRATEGIES
 
 Part = TypeVar("Part")
 Skip = Collection[str]
@@ -99,5 +100,5 @@ def auto(skip: Skip) -> list[Stage]:
 
 
 def stages_of(strategy: str, skip: Skip = ()) -> list[Stage]:
-    stages: list[Stage] = globals()[strategy.replace("-", "_")]
+    stages: list[Stage] = STRATEGIES.load_built_in(strategy)
     return stages.without(skip) if isinstance(stages, Ablatable) else stages

@@ -17,13 +17,12 @@ from typing import Self
 from specloom.core.errors import InputError
 from specloom.core.ports import Progress, no_progress
 from specloom.suites import catalogue
-from specloom.suites.formats import apps, codecontests, codeflow, humaneval, mbpp, mtpb
-from specloom.suites.formats.common import check_texts, with_whole_ids
+from specloom.suites.formats import apps, codeflow
 from specloom.suites.problem import Problem
+from specloom.suites.readers import Formats
 from specloom.suites.records import Record, read_records
 from specloom.system.files import writing_to
 
-FORMATS = (codeflow, mtpb, mbpp, humaneval, apps, codecontests)
 STARTER = Path(__file__).with_name("starter.toml")
 MAX_PROBLEM_CHARACTERS = 128 << 20
 
@@ -116,7 +115,7 @@ class Suite:
 
     def _load(self) -> None:
         repeats: Counter[str] = Counter()
-        count = 0
+        formats, count = Formats(), 0
         for place, record in self._records():
             count += 1
             is_forged = codeflow.is_forged(record)
@@ -124,7 +123,7 @@ class Suite:
             self.note = "The suite's statements are model-written." if is_forged else self.note
             problems = []
             with self._skipping():
-                problems = self._problems(record, place)
+                problems = formats.problems(record, place, self.protocol == "strict")
             for problem in problems:
                 repeats[problem.id] += 1
                 if (repeat := repeats[problem.id]) > 1:
@@ -176,21 +175,6 @@ class Suite:
             nearest = difflib.get_close_matches(self.name.lower(), names, n=1)
             advice = f"Did you mean {nearest[0]}?" if nearest else f"The names are {', '.join(names)}."
             raise InputError(f"{self.name} is neither a suite's name nor a file. {advice}")
-
-    def _problems(self, record: Record, place: str) -> list[Problem]:
-        reader = next((each for each in FORMATS if each.recognises(record)), None)
-        if reader is None:
-            keys = ", ".join(list(record)[:8])
-            raise InputError(
-                f"{place}: no known suite format has the keys {keys}. The suite comes before the samples."
-            )
-        try:
-            check_texts(record)
-            return list(reader.problems(with_whole_ids(record), self.protocol == "strict"))
-        except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-            kind = reader.__name__.rpartition(".")[2]
-            raise InputError(f"{place}: not a usable {kind} problem: {cause}. Fix or remove it.") from error
 
 
 def _number(identifier: str) -> str:

@@ -13,8 +13,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from specloom.core.errors import InputError
 from specloom.system.files import read_text
+from specloom.system.plugins.installed import STRATEGIES
 
-StrategyName = Literal["auto", "direct", "best-of-n", "chatcoder", "codeflow", "lpw", "slpw", "full"]
 StageName = Literal[
     "paraphrase",
     "angles",
@@ -45,6 +45,13 @@ def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _strategy_name(value: object) -> object:
+    """A built-in name may be in any letter case. Any other is kept as it was typed."""
+    if not isinstance(value, str):
+        return value
+    return _lower(value) if _lower(value) in STRATEGIES.built_in else value.strip()
+
+
 def _stage_names(value: object) -> object:
     text = " ".join(map(str, value)) if isinstance(value, list | tuple) else value
     if not isinstance(text, str):
@@ -64,7 +71,8 @@ class SandboxSettings(Section):
 class ModelSettings(Section):
     model: str = Field(
         "local",
-        description="local, a GGUF file, or PROVIDER/NAME: local, openai, anthropic, openrouter, ollama, hf.",
+        description="local, a GGUF file, python/MODULE:NAME, or PROVIDER/NAME: local, openai, anthropic,"
+        " openrouter, ollama, hf, or a plug-in's.",
     )
     base_url: str | None = Field(None, description="The address of the model's server.")
     window: int | None = Field(None, ge=256, description="Context window in tokens, for local/ and ollama/.")
@@ -73,8 +81,10 @@ class ModelSettings(Section):
 
 
 class StrategySettings(Section):
-    strategy: Annotated[StrategyName | None, BeforeValidator(_lower)] = Field(
-        None, description="The workflow. Default: auto for solve, direct for bench."
+    strategy: Annotated[str | None, BeforeValidator(_strategy_name)] = Field(
+        None,
+        description=f"The workflow: {', '.join(STRATEGIES.built_in)}, a plug-in's, or MODULE:NAME."
+        " Default: auto for solve, direct for bench.",
     )
     temperature: float | None = Field(None, ge=0, le=2, description="Default: 0 at first, 0.8 for resamples.")
     rounds: int = Field(12, ge=1, description="Most rounds of planning, and of repair.")
@@ -148,7 +158,7 @@ def load_settings(given: Mapping[str, object]) -> Settings:
     ]
     merged = {_key(name): (source, value) for source, layer in layers for name, value in layer.items()}
     try:
-        return Settings.model_validate({name: value for name, (_, value) in merged.items()})
+        settings = Settings.model_validate({name: value for name, (_, value) in merged.items()})
     except ValidationError as error:
         fault = error.errors()[0]
         name = str(fault["loc"][0])
@@ -158,6 +168,18 @@ def load_settings(given: Mapping[str, object]) -> Settings:
         nearest = difflib.get_close_matches(name, Settings.model_fields, n=1)
         advice = f"Did you mean {nearest[0]}?" if nearest else "Remove it."
         raise InputError(f"There is no setting {name} (in {source}). {advice}") from error
+    if settings.strategy is not None:
+        _check_strategy(settings.strategy, merged["strategy"][0])
+    return settings
+
+
+def _check_strategy(name: str, source: str) -> None:
+    """Only that the name means something. Nothing is imported until a command needs the stages."""
+    if name in STRATEGIES.built_in or ":" in name or name.lower() in (names := STRATEGIES.names()):
+        return
+    nearest = difflib.get_close_matches(name.lower(), names, n=1)
+    advice = f"Did you mean {nearest[0]}?" if nearest else f"Use {', '.join(names)}, or MODULE:NAME."
+    raise InputError(f"There is no strategy {name!r} (in {source}). {advice}")
 
 
 def misspelt_variables() -> Iterator[tuple[str, str]]:
@@ -201,6 +223,12 @@ def _project_layer() -> list[tuple[str, dict[str, Any]]]:
         raise InputError(
             f"{path} sets {', '.join(refused)}, but a project may set only strategy and tests-dir."
             f" Move the rest to {user_config_file()}."
+        )
+    if "strategy" in table and _lower(table["strategy"]) not in STRATEGIES.built_in:
+        raise InputError(
+            f"{path} sets the strategy {table['strategy']!r}, but a project may name only a built-in one,"
+            f" since any other runs code: {', '.join(STRATEGIES.built_in)}."
+            f" Move it to SPECLOOM_STRATEGY or {user_config_file()}."
         )
     if not (root / str(table.get("tests_dir", ""))).resolve().is_relative_to(root):
         raise InputError(f"tests-dir in {path} leads outside the project. Name a folder inside it.")

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from specloom.core.draft import Draft
+from specloom.core.errors import InputError
 from specloom.core.finding import Source
 from specloom.core.task import Task
 from specloom.runtime.budget import BudgetSpentError
 from specloom.runtime.context import Context
 from specloom.strategies.shared.asking import Stage
 from specloom.strategies.shared.verify import recheck
+from specloom.system.plugins.faults import described
 
 # Of a budget that the user set, so that some is left to escalate with.
 FIRST_MODELS_SHARE = 0.5
@@ -37,13 +39,22 @@ def name_of(stage: Stage) -> str:
     return getattr(stage, "__name__", type(stage).__name__)
 
 
+def checked_draft(returned: object, stage: str) -> Draft:
+    if not isinstance(returned, Draft):
+        raise InputError(
+            f"The stage {stage} returned {described(returned)}, not a Draft."
+            " Return the draft that it was given, or the one from specloom.offer."
+        )
+    return returned
+
+
 def run_stages(stages: Sequence[Stage], task: Task, context: Context) -> Draft:
     """Ends with the best draft so far when the budget does."""
     draft = Draft(task)
     context.pose(task)
     for stage in stages:
         try:
-            draft = stage(draft, context)
+            draft = checked_draft(stage(draft, context), name_of(stage))
         except BudgetSpentError as spent:
             context.note("budget", name_of(stage), str(spent))
     return draft
