@@ -1,0 +1,1 @@
+"""A sample specloom plug-in. Its pyproject.toml registers one thing from each module."""
