@@ -1,8 +1,9 @@
 """Turn a rough requirement into verified Python, and measure which model and workflow does that best."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
+# Not from `typing`: under `python -m specloom`, the current folder is still first on the path at this point.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     __version__: str
 
