@@ -8,6 +8,7 @@ import logging
 import os
 import re
 import socket
+import sys
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -67,6 +68,15 @@ def kept_local() -> Iterator[None]:
         yield
 
 
+def _job_config() -> Any:
+    """Ray puts the current folder first on each worker's path, unless the job is a client's.
+
+    The folder may be a cloned repository, so workers get it only if this process has it too.
+    """
+    is_on_path = os.path.realpath(os.curdir) in map(os.path.realpath, sys.path)
+    return None if is_on_path else ray.job_config.JobConfig(_client_job=True)
+
+
 @contextmanager
 def _connected(address: str) -> Iterator[None]:
     if ray.is_initialized():
@@ -81,7 +91,13 @@ def _connected(address: str) -> Iterator[None]:
             # Under `uv run`, Ray would upload the current folder, and need uv on every node.
             patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False, create=True),
         ):
-            ray.init(address, include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
+            ray.init(
+                address,
+                include_dashboard=False,
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+                job_config=_job_config(),
+            )
     except (OSError, ValueError, OverflowError, RuntimeError) as error:
         raise InputError(
             f"Can't reach Ray at {address} ({error})." + advice(" Check it, or give {ray} no address.")
