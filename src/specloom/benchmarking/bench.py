@@ -141,7 +141,7 @@ def _manifest(suite: Suite, scope: Scope, settings: Settings, method: Method) ->
         "timeout": settings.timeout,
         "python": settings.python,
         **method.for_manifest(),
-        "stages": stage_digests(method.stages),
+        "stages": stage_digests(method.listed_stages),
         "temperature": settings.temperature,
         "turns": scope.turns,
         "history": scope.history,
