@@ -146,7 +146,7 @@ def test_run_folders(name, data):
                 {"array": ["<i8", [1], [1]]},
             ],
         ],
-        ["raised", ["ValueError"], "no", "line 1"],
+        ["raised", ["ValueError"], "no", "line 1", "{}"],
     )
 )
 def test_sandbox_messages(line):

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Literal
 
 from specloom.core.patch import Patch
+from specloom.core.raised import Raised
 
 
 class Outcome(StrEnum):
@@ -223,6 +224,8 @@ class CheckResult:
     cpu_seconds: float = 0.0
     # False for a failure that may not be the program's fault.
     conclusive: bool = True
+    # The exception that `got` tells of.
+    raised: Raised | None = None
 
     @property
     def passed(self) -> bool:
@@ -231,13 +234,13 @@ class CheckResult:
     @property
     def behaviour(self) -> str:
         """What an `Evaluate` gave, in the words that a user would choose it by."""
-        if self.outcome is Outcome.RAISED:
-            return f"raises {self.got.partition(':')[0].partition(' ')[0]}"
+        if self.outcome is Outcome.RAISED and self.raised:
+            return f"raises {self.raised.kind}"
         return self.got if self.passed else "hangs" if self.outcome is Outcome.TIMEOUT else "crashes"
 
     @property
     def raised_on_purpose(self) -> bool:
-        return ": raise " in self.got or ": assert " in self.got
+        return bool(self.raised and self.raised.on_purpose)
 
     @property
     def detail(self) -> str:

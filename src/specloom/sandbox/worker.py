@@ -6,11 +6,13 @@ import os
 import subprocess
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from specloom.core.advice import advice
 from specloom.core.checks import CheckResult, Job, Outcome
 from specloom.core.errors import SandboxError
 from specloom.core.patch import Patch
+from specloom.sandbox.raised import read_raised
 from specloom.system.files import scratch_folder
 
 START = Path(__file__).with_name("inside") / "start.py"
@@ -91,12 +93,7 @@ class Worker:
         with contextlib.suppress(OSError, ValueError):
             self._process.stdin.write(json.dumps(replace(job, patch=Patch()), default=vars).encode() + b"\n")
             self._process.stdin.flush()
-        return tuple(
-            CheckResult(
-                **{**each, "outcome": Outcome(each["outcome"]), "called": tuple(each.get("called", ()))}
-            )
-            for each in json.loads(self._read_line())
-        )
+        return tuple(map(_result, json.loads(self._read_line())))
 
     def hang_up(self) -> None:
         """The worker kills its program and removes its scratch folder, as it would if specloom died."""
@@ -129,6 +126,15 @@ class Worker:
             # Until it has started, the likeliest fault is the interpreter's.
             raise SandboxError(cause + advice(" Try another {python}.") if self._layers is None else cause)
         return line
+
+
+def _result(fields: dict[str, Any]) -> CheckResult:
+    typed: dict[str, Any] = {
+        "outcome": Outcome(fields["outcome"]),
+        "called": tuple(fields.get("called", ())),
+        "raised": read_raised(fields.get("raised", "")),
+    }
+    return CheckResult(**fields | typed)
 
 
 def _environment(setup: Setup, scratch: str) -> dict[str, str]:

@@ -29,10 +29,10 @@ class Cheated(BaseException):
 
 
 class Example:
-    """`describe` gives an exception's message, and the line of the program that raised it."""
+    """`describe` gives an exception's message, the line of the program that raised it, and its data."""
 
     def __init__(
-        self, check: Data, filename: str, describe: Callable[[BaseException], tuple[str, str]]
+        self, check: Data, filename: str, describe: Callable[[BaseException], tuple[str, str, str]]
     ) -> None:
         self._check, self._filename, self._describe = check, filename, describe
         self._whole = check
@@ -159,14 +159,15 @@ class Example:
             return {**found, "outcome": "wrong", "expected": error.expected, "got": error.got}
         if isinstance(error, Cheated):
             return {**found, "outcome": "wrong", "got": f"the call gave {cheats.MESSAGE}"}
-        message, place = self._describe(error)
+        message, place, found["raised"] = self._describe(error)
         if isinstance(error, AssertionError) and not place:
             gave = "".join(map(show, self._last_result))
             return {**found, "outcome": "wrong", "got": clip(message) or (gave and f"the call gave {gave}")}
         cause = f"{type(error).__name__}: {message}".rstrip(": ")
         # The example can't run here whatever the program does, which is no verdict on the program.
         if isinstance(error, (ImportError, SyntaxError)) and not place:
-            return {"outcome": "error", "got": clip(f"the test itself can't run: {cause}")}
+            got = clip(f"the test itself can't run: {cause}")
+            return {"outcome": "error", "got": got, "raised": found["raised"]}
         outcome = {SystemExit: "exited", MemoryError: "memory"}.get(type(error), "raised")
         return {**found, "outcome": outcome, "got": clip(f"{cause} ({place})" if place else cause)}
 

@@ -15,6 +15,7 @@ from . import compare, control
 from .asserts import Names, compiled, describe_failure
 from .display import Mismatch, clip, show
 from .examples import statement_at
+from .exceptions import described, undefined
 from .literals import literal
 from .peer import Disconnected
 from .remote import put_under_test
@@ -27,10 +28,15 @@ SHARING = ("asserts", *EXAMPLES)
 IMPORT_SECONDS, PROJECT_IMPORT_SECONDS = 10, 30
 OUTCOMES = ("passed", "wrong", "raised", "exited", "memory", "error")
 MAX_OUTPUT_SHOWN = 100_000
+LONGEST_DESCRIPTION = 20_000
 
 
 class TestTimeout(BaseException):
     pass
+
+
+class Undefined(NameError):
+    """The program lacks this entry point."""
 
 
 def serve(supervisor: socket.socket, requests: int, results: int, layers: list[str]) -> None:
@@ -106,16 +112,25 @@ def _failure(error: BaseException, check: Data, run: Run) -> Data:
     remote_names, place = getattr(error, "remote_names", None), getattr(error, "place", "")
     if isinstance(error, AssertionError) and not remote_names:
         return {**found, "outcome": "wrong"}
+    if isinstance(error, Undefined):
+        cause = f"NameError: the program doesn't define {error}"
+        return {**found, "outcome": "raised", "got": clip(cause), "raised": undefined(str(error))}
     cause = f"{type(error).__name__}: {error}".rstrip(": ")
+    raised = (getattr(error, "description", "") if remote_names else described(error))[:LONGEST_DESCRIPTION]
     if place == "compile":
         return {"outcome": "syntax", "got": clip(cause)}
     # The test can't run here whatever the program does, which is no verdict on the program.
     if not remote_names and isinstance(error, (ImportError, SyntaxError)):
-        return {"outcome": "error", "got": clip(f"the test itself can't run: {cause}")}
+        return {"outcome": "error", "got": clip(f"the test itself can't run: {cause}"), "raised": raised}
     outcome = "exited" if "SystemExit" in (remote_names or ()) else "raised" if remote_names else "wrong"
     if isinstance(error, (MemoryError, NameError)):
         outcome = "memory" if isinstance(error, MemoryError) else "raised"
-    return {**found, "outcome": outcome, "got": clip(f"{cause} ({place})" if place else cause)}
+    return {
+        **found,
+        "outcome": outcome,
+        "got": clip(f"{cause} ({place})" if place else cause),
+        "raised": raised,
+    }
 
 
 def _load(job: Data, run: Run, for_examples: bool = False) -> None:
@@ -135,7 +150,7 @@ def _load(job: Data, run: Run, for_examples: bool = False) -> None:
     names = {name: value[0] for name, value in zip(wanted, found) if value}
     for name in job["entry_points"]:
         if name not in names:
-            raise NameError(f"the program doesn't define {name}")
+            raise Undefined(name)
     for name in job["classes"]:
         put_under_test(names.get(name))
     run.names = names
@@ -162,6 +177,7 @@ def _example(job: Data, check: Data, run: Run, result: Data) -> None:
         {key: clip(str(said[key])) for key in ("outcome", "test", "expected", "got") if key in said}
     )
     result["approximate"] = said.get("approximate") is True
+    result["raised"] = str(said.get("raised", ""))[:LONGEST_DESCRIPTION]
 
 
 def _asserts(job: Data, check: Data, run: Run, result: Data) -> None:
@@ -194,7 +210,7 @@ def _function_or_method(name: str, run: Run) -> Any:
         return getattr(solution(), name)
     for function in run.request("look_up", name):
         return function
-    raise NameError(f"the program doesn't define {name}")
+    raise Undefined(name)
 
 
 def _stdio(job: Data, check: Data, run: Run, result: Data) -> None:
@@ -217,9 +233,9 @@ def _stdio(job: Data, check: Data, run: Run, result: Data) -> None:
             liberty,
         )
     except Disconnected:
-        outcome, cause = run.how_it_ended()
+        outcome, _ = run.how_it_ended()
         forgiven = check["forgive_crash"] and outcome in ("exited", "crashed") and printed_right()
-        if cause != "exited with status 0" and not forgiven:
+        if not (run.has_exited_cleanly() or forgiven):
             raise
     except Exception:
         if not (check["forgive_crash"] and printed_right()):

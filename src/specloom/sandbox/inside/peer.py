@@ -21,6 +21,10 @@ class Disconnected(BaseException):
     """The other side ended, or sent nonsense. Not an Exception, so that tests don't catch it."""
 
 
+class Oversized(Disconnected):
+    pass
+
+
 class Peer:
     trusts_objects = False
 
@@ -65,9 +69,9 @@ class Peer:
     def perform(self, operation: str, operands: list[Any]) -> Any:
         return OPERATIONS[operation](*operands)
 
-    def describe(self, error: BaseException) -> tuple[str, str]:
-        """The message, and where it was raised."""
-        return str(error), ""
+    def describe(self, error: BaseException) -> tuple[str, str, str]:
+        """The message, where it was raised, and its description as data."""
+        return str(error), "", ""
 
     def disconnect(self, nonsense: str = "") -> Disconnected:
         self.disconnected = self.disconnected or Disconnected(nonsense)
@@ -92,7 +96,9 @@ class Peer:
             chunks.append(os.read(self._reading, 1 << 16))
             size += len(chunks[-1])
             if not chunks[-1] or size > MAX_MESSAGE_BYTES:
-                self.disconnect("a result over the size limit" if chunks[-1] else "")
+                self.disconnected = (
+                    Oversized("a result over the size limit") if chunks[-1] else Disconnected()
+                )
         if self.disconnected:
             raise self.disconnected
         try:
@@ -129,13 +135,14 @@ class Peer:
     def _exception(self, message: list[Any]) -> BaseException:
         """An exception with the same name and builtin base, so that a test can catch it."""
         try:
-            _, names, text, place = message
+            _, names, text, place, description = message
             known = (getattr(builtins, name, None) for name in names)
             catchable = (kind for kind in known if isinstance(kind, type) and issubclass(kind, Exception))
             base = next((kind for kind in catchable if "Group" not in kind.__name__), Exception)
             members = {
                 "remote_names": list(map(str, names)),
                 "place": str(place),
+                "description": str(description),
                 "__str__": lambda _: str(text),
             }
             return base.__new__(type(names[0], (base,), members))

@@ -16,6 +16,7 @@ from typing import Any
 
 from . import project, tools
 from .examples import Example, import_ahead
+from .exceptions import described
 from .peer import Disconnected, Peer
 from .recorder import Recorder
 from .rewrite import rewritten
@@ -104,18 +105,19 @@ class Program(Peer):
                 os._exit(0)
             _flush()
 
-    def describe(self, error: BaseException) -> tuple[str, str]:
+    def describe(self, error: BaseException) -> tuple[str, str, str]:
+        description = described(error, self._filename.__eq__)
         if isinstance(error, SyntaxError) and error.filename == self._filename:
-            return f"{error.msg} (line {error.lineno})", "compile"
+            return f"{error.msg} (line {error.lineno})", "compile", description
         line, trace = 0, error.__traceback__
         while trace:
             line = trace.tb_lineno if trace.tb_frame.f_code.co_filename == self._filename else line
             trace = trace.tb_next
         text = "".join(self._source.split("\n")[line - 1 : line]).strip() if line else ""
         try:
-            return str(error)[:500], text and f"line {line}: {text[:200]}"
+            return str(error)[:500], text and f"line {line}: {text[:200]}", description
         except Exception:
-            return "", ""
+            return "", "", description
 
     def do_place(self, place: dict[str, Any], source: str) -> None:
         project.lay_out(place)

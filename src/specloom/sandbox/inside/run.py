@@ -9,7 +9,7 @@ import types
 from typing import Any
 
 from . import control
-from .peer import Peer
+from .peer import Oversized, Peer
 from .remote import Remote
 
 # Through these, a program could walk from a callback to the test's variables.
@@ -73,6 +73,9 @@ class Run(Peer):
         for descriptor in self._descriptors:
             os.close(descriptor)
 
+    def has_exited_cleanly(self) -> bool:
+        return self.how_it_ended()[0] == "exited" and self._ending is not None and self._ending[1] == 0
+
     def how_it_ended(self) -> tuple[str, str]:
         nonsense = str(self.disconnected or "")
         self.stop()
@@ -86,7 +89,8 @@ class Run(Peer):
                 control.OVER_TASKS: ("memory", "started too many processes and threads"),
             }[exceeded]
         if nonsense:
-            return "output-limit" if "size" in nonsense else "crashed", f"the program sent {nonsense}"
+            outcome = "output-limit" if isinstance(self.disconnected, Oversized) else "crashed"
+            return outcome, f"the program sent {nonsense}"
         if os.WIFEXITED(status):
             return "exited", f"exited with status {os.WEXITSTATUS(status)}"
         if os.WTERMSIG(status) == signal.SIGXFSZ:
