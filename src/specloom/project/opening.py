@@ -182,8 +182,8 @@ def _misses_the_file(report: Report, subject: Subject) -> bool:
         return subject.is_spliced and not any(
             subject.path.is_relative_to(os.path.normpath(subject.root / each)) for each in report.origins
         )
-    absent = f"No module named '{subject.module.partition('.')[0]}'"
-    return any(absent in text for text in (report.fault, *(case.message for case in report.cases.values())))
+    errors = filter(None, [report.raised, *(case.raised for case in report.cases.values())])
+    return subject.module.partition(".")[0] in {each.missing_module for each in errors} - {""}
 
 
 def names_imported_by(tests: Path) -> list[tuple[str, str]]:

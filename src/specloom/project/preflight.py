@@ -40,7 +40,7 @@ def with_usable_examples(sandbox: ProjectSandbox) -> Task:
             raise InputError(
                 f"{subject.target.path} can't be imported in the sandbox: {failure.detail}. "
                 + (
-                    subject.snapshot.missed_in(failure.detail)
+                    subject.snapshot.missed_in(failure.detail, failure.raised)
                     or advice("Fix that, or name an interpreter that has its packages with {python}.")
                 )
             )

@@ -10,16 +10,18 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from specloom.core.checks import CheckResult, Job, Outcome, Place, PytestCommand
+from specloom.core.raised import Raised
 from specloom.project.interpreters.workers import lendable_pytest
 from specloom.sandbox.pool import SandboxPool
+from specloom.sandbox.raised import read_raised
 
 # Added to the project's own. They change how much is run and printed, never a test's result.
 OPTIONS = ("-q", "--tb=native", "--color=no", "--maxfail=0", "--continue-on-collection-errors")
 PASSED, TESTS_FAILED, NO_TESTS = 0, 1, 5
 LONGEST_RUN, LONGEST_TEST = 3600.0, 60.0
 MOST_RESTARTS = 5
-# What a test or an import meets when it calls code that is not written yet.
-STUB_ERROR = NotImplementedError.__name__
+# How a test says that a result is wrong. pytest gives its `Failed` no module.
+ASSERTIONS = (AssertionError, "Failed", "doctest.DocTestFailure")
 T = TypeVar("T")
 Files = Mapping[Path, bytes]
 
@@ -58,6 +60,11 @@ class Case:
     cheated: bool = False
     # A trace, or the lines that ran.
     observed: str | Sequence[str] = ""
+    # What it failed with, and which of the plan's definitions that passed through.
+    raised: Raised | None = None
+    stack: Sequence[str] = ()
+    # It ran a child process, of whose exceptions nothing is known.
+    ran_process: bool = False
 
     @property
     def test(self) -> str:
@@ -73,15 +80,23 @@ class Case:
 
     @property
     def stopped_at_stub(self) -> bool:
-        return STUB_ERROR in self.message
+        return bool(self.raised and self.raised.stopped_at_stub)
+
+    @property
+    def errors(self) -> tuple[Raised, ...]:
+        """What it failed with, and the causes of that."""
+        return self.raised.chain if self.raised else ()
+
+    def failed_with(self, *classes: type[BaseException] | str) -> bool:
+        return bool(self.raised and self.raised.is_a(*classes))
 
     @property
     def as_failure(self) -> CheckResult:
         message = self.message or f"it was {self.outcome}"
-        is_assert = message.startswith(("assert", "AssertionError", "Failed")) or "; Got" in message
+        outcome = Outcome.WRONG if self.failed_with(*ASSERTIONS) else Outcome.RAISED
         seen = self.observed
         observed: dict[str, Any] = {"trace": seen} if isinstance(seen, str) else {"called": tuple(seen)}
-        return CheckResult(Outcome.WRONG if is_assert else Outcome.RAISED, self.node, got=message, **observed)
+        return CheckResult(outcome, self.node, got=message, raised=self.raised, **observed)
 
 
 @dataclass(frozen=True)
@@ -98,6 +113,8 @@ class Report:
     recorded: Sequence[str] = ()
     seconds: float = 0.0
     flaky: Sequence[str] = ()
+    # What stopped pytest itself, as in a `conftest.py`.
+    raised: Raised | None = None
 
     @property
     def lacks_pytest(self) -> bool:
@@ -188,6 +205,7 @@ def _report(status: int | None, lines: Iterable[str], output: str) -> Report:
     kinds = [event.pop("event") for event in events]
     cases: dict[str, Case] = {}
     expected, origins, recorded = set(), [], []
+    raised = None
     for kind, event in zip(kinds, events, strict=True):
         node = event.get("node", "")
         if kind == "started":
@@ -195,13 +213,15 @@ def _report(status: int | None, lines: Iterable[str], output: str) -> Report:
         elif kind == "hung":
             cases[node] = Case(node, "unfinished", "it didn't finish in time")
         elif kind == "ended":
-            cases[node] = Case(**event)
+            cases[node] = Case(**event | {"raised": read_raised(event.get("raised", ""))})
+        elif kind == "stopped":
+            raised = read_raised(event["raised"])
         elif kind == "collected":
             expected.update(event["nodes"])
             origins = event["origins"]
         elif kind == "finished":
             recorded += event["recorded"]
-    report = Report(cases, "", status, output, origins, "lent" in kinds, recorded)
+    report = Report(cases, "", status, output, origins, "lent" in kinds, recorded, raised=raised)
     if status is None:
         return replace(report, fault="pytest didn't finish in time")
     if status not in (PASSED, TESTS_FAILED, NO_TESTS) or not {"collected", "finished"} <= {*kinds}:

@@ -6,12 +6,13 @@ from functools import cached_property
 
 from specloom.core.checks import Check, CheckResult, Doctest, FinalRun, Job, Outcome, Pytest, Statements
 from specloom.core.patch import Patch
+from specloom.core.raised import Raised
 from specloom.project.checking.final_run import FinalCheck
 from specloom.project.checking.guards import limit_after
 from specloom.project.checking.judgement import unconfirmed
 from specloom.project.checking.variation import examples_varied
 from specloom.project.deliverable import Deliverable, FileMaker
-from specloom.project.pytest_runner import STUB_ERROR, Files, Report, as_argument, with_files
+from specloom.project.pytest_runner import Files, Report, as_argument, with_files
 from specloom.project.subject import Subject
 from specloom.project.testfile import Checked, pytest_file
 from specloom.python.syntax import names_defined
@@ -101,7 +102,7 @@ class ProjectSandbox:
         if not self.subject.is_spliced:
             return None
         (result,) = self.in_process(Job("", (Statements("pass"),)), self.subject.before)
-        is_the_stubs = self.subject.is_unwritten and result.got.startswith(STUB_ERROR)
+        is_the_stubs = self.subject.is_unwritten and result.raised and result.raised.stopped_at_stub
         return None if result.passed or is_the_stubs else result
 
     def through_pytest(
@@ -144,7 +145,10 @@ class ProjectSandbox:
             )
             return CheckResult(Outcome.SYNTAX, got=cause)
         if self.subject.is_spliced and name not in names_defined(code):
-            return CheckResult(Outcome.RAISED, got=f"NameError: the program doesn't define {name}")
+            raised = Raised("NameError", ("NameError", "Exception", "BaseException"), miscalled=name)
+            return CheckResult(
+                Outcome.RAISED, got=f"NameError: the program doesn't define {name}", raised=raised
+            )
         return self.subject.patch_of({self.subject.path: data})
 
     def _examples(self, job: Job, files: Files) -> tuple[CheckResult, ...]:

@@ -13,6 +13,7 @@ from typing import Literal
 
 from specloom.core.digest import digest
 from specloom.core.errors import InputError
+from specloom.core.raised import Raised
 from specloom.project.layout import is_marked
 from specloom.project.secrets import is_secret, is_secret_folder
 from specloom.system.files import scratch_folder, writing_to
@@ -54,18 +55,27 @@ class Snapshot:
             if path.suffix == ".py"
         }
 
-    def missed_in(self, text: str) -> str:
-        """A sentence on the withheld files that a message or a test names, if it names any."""
-        words = set(re.findall(r"[\w.-]*\w", text))
+    def missed_in(self, text: str = "", raised: Raised | None = None) -> str:
+        """A sentence on the withheld files that a text names or an exception is about, if there are any."""
+        words, errors = set(re.findall(r"[\w.-]*\w", text)), raised.chain if raised else ()
+        parts = {part for each in errors for part in self._parts_of(each.filename)}
+        modules = {each.name or each.module.rpartition(".")[2] for each in errors if each.is_a(ImportError)}
+        modules |= set(re.findall(r"named? '(?:\w+\.)*(\w+)'", text))
         missed = [
             path.as_posix()
             for path in self.withheld
-            if (path.name in words and "." in path.name)
+            if path.name in parts
+            or (path.name in words and "." in path.name)
             or f"{path.name}/" in text
             or (path.name == ".git" and "git" in words)
-            or (path.suffix in (".py", "") and re.search(rf"named? '[\w.]*\b{re.escape(path.stem)}'", text))
+            or (path.suffix in (".py", "") and path.stem in modules)
         ]
         return f"Withheld from the sandbox's copy of the project: {', '.join(missed[:3])}." if missed else ""
+
+    def _parts_of(self, filename: str) -> tuple[str, ...]:
+        """Without the folders above the project, whose names mean nothing here."""
+        path = Path(filename)
+        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).parts
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import ast
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -11,23 +10,14 @@ from pathlib import Path
 from specloom.core.finding import Omission
 from specloom.core.patch import Patch
 from specloom.core.task import Task
-from specloom.project.interpreters.workers import PASSED_ON
 from specloom.project.layout import top_of
 from specloom.project.metadata import name_for_pytest
-from specloom.project.pytest_runner import STUB_ERROR, Case, Files, Plan
+from specloom.project.pytest_runner import Case, Files, Plan
 from specloom.project.snapshot import Snapshot
 from specloom.project.target import Target
 from specloom.python.definitions import find_definition
 from specloom.python.syntax import Definition, first_line, is_stub, module_of, unix_newlines
 from specloom.spec.targets import stubs_in
-
-SANDBOX_ERRORS = re.compile(
-    r"Operation not permitted|Permission denied|Read-only file system|readonly database|out of pty"
-    r"|Network is unreachable|name resolution"
-)
-MISSING_PACKAGE = re.compile(r"ModuleNotFoundError|fixture '\w+' not found")
-# Variables that the sandbox has its own values for.
-ALWAYS_SET = {"HOME", "PATH", "TMPDIR", "TZ", "_"}
 
 
 @dataclass(frozen=True)
@@ -98,13 +88,15 @@ class Subject:
         if self.old or not self.is_spliced:
             return {}
         header = f"class {name}" if name[0].isupper() else f"def {name}(*arguments, **keywords)"
-        body = "pass" if name[0].isupper() else f"raise {STUB_ERROR}"
+        body = "pass" if name[0].isupper() else "raise NotImplementedError"
         return {self.path: self.file_with(f"{header}:\n    {body}\n")}
 
     def plan_for(self, files: Mapping[Path, bytes]) -> Plan:
         """Watches the target, and the stubs that are left beside it."""
         module = _parsed(self.text_of(files.get(self.path, self.target.original)))
-        others = [(owner, name) for owner, name in stubs_in(module) if self.name not in (owner, name)]
+        # A stub that came with the new code is part of it, and excuses no test.
+        waiting = stubs_in(_parsed(self.target.text))
+        others = [each for each in stubs_in(module) if each in waiting and self.name not in each]
         found = {
             ".".join(filter(None, [owner, name])): find_definition(module, name, owner)
             for owner, name in (*others, (self.task.owner, self.task.name))
@@ -130,24 +122,6 @@ class Subject:
         _, *names = case.test.split("::")
         module = _parsed(self.source_of(case.file))
         return find_definition(module, names[-1], "".join(names[-2:-1])) if names else None
-
-    def sandbox_cause(self, case: Case) -> str:
-        """A sentence on what the sandbox denied a test that failed or was skipped, if anything shows."""
-        node = self.definition_of(case)
-        parts = [] if not node else [node] if case.is_bad else node.decorator_list
-        texts = [each.value for part in parts for each in ast.walk(part) if isinstance(each, ast.Constant)]
-        quoted = [each for each in texts if isinstance(each, str) and " " not in each]
-        if missed := self.snapshot.missed_in(case.message) or self.snapshot.missed_in(" ".join(quoted)):
-            return missed
-        named = {*quoted, *re.findall(r"\w+", case.message)}
-        if variables := sorted(named.intersection(os.environ) - {*PASSED_ON, *ALWAYS_SET}):
-            return f"The sandbox doesn't get your variable {variables[0]}."
-        is_denied = SANDBOX_ERRORS.search(case.message)
-        return "The sandbox has no network, and no files or devices outside the project." if is_denied else ""
-
-    def has_outside_cause(self, case: Case) -> bool:
-        """It would fail here whatever the code."""
-        return bool(MISSING_PACKAGE.search(case.message) or self.sandbox_cause(case))
 
 
 @lru_cache(maxsize=16)

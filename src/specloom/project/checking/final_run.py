@@ -146,14 +146,17 @@ class FinalCheck:
         before = run(subject.before) if has_failure else Report()
         # A doctest that the model made up counts only where the project would run it.
         is_run = not self.suites and runs_doctests(top_of(subject.root))
+        # One that only illustrates uses names that it never defines. A NameError in the code is no such case.
+        illustrates = (
+            subject.has_doctest
+            and (doctest := after.cases.get(own))
+            and doctest.failed_with(NameError)
+            and subject.name not in doctest.stack
+        )
         cases = {
             node: case
             for node, case in after.cases.items()
-            if node in required
-            or (
-                (is_run or node in before.cases)
-                and not (node == own and subject.has_doctest and "NameError" in case.message)
-            )
+            if node in required or ((is_run or node in before.cases) and not (node == own and illustrates))
         }
         before = replace(before, cases={node: case for node, case in before.cases.items() if node in cases})
         failure = gravest(self.judgement.objections(before, replace(after, cases=cases), required))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from specloom.core.advice import advice
 from specloom.core.checks import CheckResult, Outcome
+from specloom.project.checking.causes import has_outside_cause, sandbox_cause
 from specloom.project.checking.mentions import mentions_target
 from specloom.project.pytest_runner import NO_TESTS, PASSED, Case, Report, listed
 from specloom.project.subject import Subject
@@ -57,44 +58,52 @@ class Judgement:
         return found or list(_unrun(before, after, required))
 
     def failure(self, case: Case) -> CheckResult:
-        missed = self.subject.snapshot.missed_in(case.message)
+        missed = self.subject.snapshot.missed_in(case.message, case.raised)
         return replace(case, message=f"{case.message}. {missed}" if missed else case.message).as_failure
 
     def _still_failing(self, case: Case, old: Case | None) -> Iterator[CheckResult]:
         """It is left out, unless it runs the new code and the old code can't have been the reason."""
         subject, is_given = self.subject, case.file == self.specification
+        called = dict.fromkeys([*case.called, *case.stack])
         # A call in another process, or on import, shows only in that the test now fails differently.
         has_changed = (
             old
             and old.message != case.message
             and not case.stopped_at_stub
-            and (is_given or old.stopped_at_stub)
+            and (is_given or self._may_have_met_stub(old))
         )
-        if subject.name not in case.called and not has_changed:
+        if subject.name not in called and not has_changed:
             yield from self._denied(case)
-        elif stubs := [name for name in case.called if name != subject.name]:
+        elif stubs := [name for name in called if name != subject.name]:
             if is_given and not self.allow_failing:
                 yield unconfirmed(
                     f"{case.node} can't pass until {listed(stubs)}"
                     + advice(" is written too ({allow_failing} leaves it out)")
                 )
         elif is_given:
-            yield replace(self.failure(case), conclusive=subject.name in case.called)
-        elif subject.has_outside_cause(case):
-            yield from self._denied(case)
-        elif subject.is_unwritten and not self.allow_failing:
+            yield replace(self.failure(case), conclusive=subject.name in called)
+        elif denied := list(self._denied(case)):
+            yield from denied
+        elif subject.is_unwritten and not (self.allow_failing or has_outside_cause(case, subject)):
             failure = self.failure(case)
             remedy = advice(" If it would fail anyway, {allow_failing} leaves it out")
             yield replace(
                 failure, got=f"{failure.got}. It calls {subject.task.name}." + remedy, conclusive=False
             )
 
+    def _may_have_met_stub(self, case: Case) -> bool:
+        """What a child process met doesn't show, so it is enough that the project names the target."""
+        name, sources = self.subject.task.name, self.subject.snapshot.sources.values()
+        return any(each.is_a(NotImplementedError) for each in case.errors) or (
+            case.ran_process and any(name in text for text in sources)
+        )
+
     def _denied(self, case: Case) -> Iterator[CheckResult]:
         """A test of the target that would run for the user, and can't here."""
         subject = self.subject
         if (
             not self.allow_failing
-            and (cause := subject.sandbox_cause(case))
+            and (cause := sandbox_cause(case, subject))
             and mentions_target(case, subject)
         ):
             yield unconfirmed(
@@ -109,7 +118,9 @@ class Judgement:
         ran = {case.test for case in cases.values() if case.outcome == "passed"}
         notes = []
         if bad:
-            causes = dict.fromkeys(filter(None, map(subject.sandbox_cause, list(bad.values())[:50])))
+            causes = dict.fromkeys(
+                filter(None, (sandbox_cause(case, subject) for case in list(bad.values())[:50]))
+            )
             lead = f"Not checked, since they failed in the sandbox before the change too: {listed(list(bad))}"
             notes.append(" ".join([f"{lead} ({next(iter(bad.values())).message[:160]}).", *list(causes)[:3]]))
         if near := [

@@ -6,13 +6,14 @@ from specloom.core.advice import advice
 from specloom.core.checks import Pytest
 from specloom.core.errors import InputError
 from specloom.core.task import Example
+from specloom.project.checking.causes import has_outside_cause, sandbox_cause
 from specloom.project.checking.mentions import mentions_target, names_used_by
-from specloom.project.pytest_runner import STUB_ERROR, Case, Report
+from specloom.project.pytest_runner import Case, Report
 from specloom.project.subject import Subject
 from specloom.python.indents import shifted_out
 
 REMEDY = advice("Move that test to another file, or give examples with {examples}.")
-UNKNOWN_NAME = ("AttributeError", "ImportError", "NameError")
+UNKNOWN_NAME = (AttributeError, ImportError, NameError)
 STARTING_PROCESSES = ("subprocess", "executable", "check_output", "check_call", "Popen")
 
 
@@ -24,11 +25,15 @@ def specifying_tests(subject: Subject, file: str, before: Report) -> list[Exampl
         )
     unread = before.cases.get(file)
     if before.fault or (unread and unread.is_bad):
-        cause = unread.message if unread and unread.is_bad else before.fault
+        cause, raised = (
+            (unread.message, unread.raised) if unread and unread.is_bad else (before.fault, before.raised)
+        )
         # Something calls the target as it is imported, so only the whole file can be run.
-        if subject.is_unwritten and (STUB_ERROR in cause or (unread and subject.name in unread.called)):
+        if subject.is_unwritten and (
+            (raised and raised.stopped_at_stub) or (unread and subject.name in unread.called)
+        ):
             return [Example(subject.source_of(file), Pytest((file,)), "tests")]
-        missed = subject.snapshot.missed_in(cause)
+        missed = subject.snapshot.missed_in(cause, raised)
         raise InputError(f"pytest can't run {file} in the sandbox: {cause}. {missed or 'Fix that first.'}")
     ran = [case for case in before.cases.values() if case.outcome != "skipped"]
     # With the target unwritten, a test that passes for some parameters is unlikely to need it.
@@ -36,10 +41,10 @@ def specifying_tests(subject: Subject, file: str, before: Report) -> list[Exampl
     exercising = [case for case in ran if _exercises(case, subject, case.test in passing)]
     if not (exercising or subject.old):
         # A new route or command is reached through a decorator that only the reply will have.
-        exercising = [case for case in ran if case.is_bad and not case.message.startswith(UNKNOWN_NAME)]
+        exercising = [case for case in ran if case.is_bad and not case.failed_with(*UNKNOWN_NAME)]
     for case in exercising:
-        is_blocked = subject.name not in case.called or subject.snapshot.missed_in(case.message)
-        if case.is_bad and is_blocked and (cause := subject.sandbox_cause(case)):
+        is_blocked = subject.name not in case.called or subject.snapshot.missed_in(raised=case.raised)
+        if case.is_bad and is_blocked and (cause := sandbox_cause(case, subject)):
             raise InputError(f"{case.node} can't pass in the sandbox: {case.message}. {cause} " + REMEDY)
     if not exercising:
         skipped = len(before.cases) - len(ran)
@@ -68,13 +73,14 @@ def _exercises(case: Case, subject: Subject, partly_passes: bool) -> bool:
         return is_class and name in names_used_by(case, subject)
     # It may fail on the way there: over a new parameter, in a decorator, or in another process.
     names = names_used_by(case, subject)
-    if subject.has_outside_cause(case) or case.called:
+    if has_outside_cause(case, subject) or case.called:
         return not subject.task.owner and mentions_target(case, subject)
     if subject.is_unwritten and case.stopped_at_stub and name in subject.source_of(case.file):
         return True
     is_wrapped = bool(subject.old and subject.old.decorator_list) and not subject.task.owner
     is_hidden = is_wrapped or not names.isdisjoint(STARTING_PROCESSES)
-    return name in names or f"{name}()" in case.message or (is_hidden and not partly_passes)
+    is_miscalled = any(each.miscalled == name for each in case.errors)
+    return name in names or is_miscalled or (is_hidden and not partly_passes)
 
 
 def _needs(case: Case, stubs: set[str], subject: Subject) -> bool:

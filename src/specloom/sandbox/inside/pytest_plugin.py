@@ -1,6 +1,6 @@
 """Loaded into the user's own pytest. It reports on each test as it ends, and changes only which tests run.
 
-`project/pytests.py` writes its plan and reads its report. Under xdist, each worker reports for itself.
+`project/pytest_runner.py` writes its plan and reads its report. Under xdist, each worker reports for itself.
 """
 
 from __future__ import annotations
@@ -11,22 +11,32 @@ import inspect
 import json
 import os
 import re
+import resource
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Iterator
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 import pytest
 
 from . import cheats
+from .exceptions import described
 from .recorder import Recorder
 from .tracer import LineWatcher, Tracer, without_addresses
 
 HOME = os.path.dirname(os.path.dirname(__file__))
 LONGEST_MESSAGE = 400
 MOST_RESULTS_CHECKED = 50
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_load_initial_conftests() -> Iterator[None]:
+    outcome: Any = yield
+    if outcome.excinfo:
+        Reporter().stopped_by(outcome.excinfo[1])
 
 
 def pytest_configure(config: Any) -> None:
@@ -56,13 +66,12 @@ class CallWatcher:
         # A class's body runs on import, which is no use of it.
         if code.co_filename != self._filename or not code.co_flags & inspect.CO_OPTIMIZED:
             return
-        for name, (first, last) in self._definitions.items():
-            if first <= code.co_firstlineno <= last:
-                self.called.add(name)
-                if name == self._target and event == "return" and self._checked < MOST_RESULTS_CHECKED:
-                    self._checked += 1
-                    given = [value, *frame.f_locals.values()] if code.co_name == "__eq__" else value
-                    self.cheated = self.cheated or cheats.agrees_with_anything(given, self._filename)
+        for name in _holding(code, self._definitions):
+            self.called.add(name)
+            if name == self._target and event == "return" and self._checked < MOST_RESULTS_CHECKED:
+                self._checked += 1
+                given = [value, *frame.f_locals.values()] if code.co_name == "__eq__" else value
+                self.cheated = self.cheated or cheats.agrees_with_anything(given, self._filename)
 
 
 class Reporter:
@@ -76,6 +85,8 @@ class Reporter:
         self._filename = os.path.normpath(os.path.join(self._root, plan["file"]))
         self._recorder = Recorder("", "") if plan["observe"] == "record" else None
         self._reports: list[Any] | None = None
+        # Of the running test's first failure.
+        self._exception: dict[str, Any] = {}
         self._watcher: CallWatcher | None = None
         self._called_by_fixture: dict[str, set[str]] = {}
         # Tests may freeze or patch the clock, and the encoder.
@@ -97,7 +108,8 @@ class Reporter:
         report = outcome.get_result()
         if not report.passed:
             message, called = self._message(report), sorted(watcher.called) if watcher else []
-            self._say("ended", node=file, outcome=report.outcome, message=message, called=called)
+            exception = self._exception_of(getattr(report, "call", None)) if report.failed else {}
+            self._say("ended", node=file, outcome=report.outcome, message=message, called=called, **exception)
         elif isinstance(collector, pytest.File):
             self._say("read")
 
@@ -123,11 +135,13 @@ class Reporter:
         self._is_omitted = is_distant and self._distant_seconds > plan["quick_seconds"]
         self._say("started", node=node, limit=plan["quick_seconds" if is_distant else "test_seconds"])
         self._reports, self._watcher, observer = [], self._new_watcher(node), self._new_observer()
+        self._exception, children = {}, _usage_of_children()
         with self._watcher or contextlib.nullcontext(), observer or contextlib.nullcontext():
             yield
         reports, self._reports, seconds = self._reports, None, self._clock() - start
         self._distant_seconds += seconds if is_distant else 0.0
         found: dict[str, Any] = {"seconds": seconds, "observed": observer.report() if observer else ""}
+        found["ran_process"] = _usage_of_children() != children
         if self._watcher:
             # A shared fixture runs once, for every test that uses it.
             shared = (self._called_by_fixture.get(name, ()) for name in getattr(item, "fixturenames", ()))
@@ -135,6 +149,7 @@ class Reporter:
         if self._is_omitted:
             self._say("ended", node=node, outcome="omitted")
         elif failure := next((each for each in reports if each.failed), None):
+            found.update(self._exception)
             self._say("ended", node=node, outcome="failed", message=self._message(failure), **found)
         elif skip := next((each for each in reports if each.skipped or hasattr(each, "wasxfail")), None):
             reason = str(skip.longrepr[-1])[:LONGEST_MESSAGE] if isinstance(skip.longrepr, tuple) else ""
@@ -155,12 +170,43 @@ class Reporter:
         if self._watcher and fixturedef.scope != "function":
             self._called_by_fixture[fixturedef.argname] = self._watcher.called - before
 
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: Any) -> Iterator[None]:
+        outcome: Any = yield
+        if not (outcome.excinfo or self._exception) and outcome.get_result().failed:
+            self._exception = self._exception_of(call)
+
     def pytest_runtest_logreport(self, report: Any) -> None:
         if self._reports is not None:
             self._reports.append(report)
 
     def pytest_sessionfinish(self) -> None:
         self._say("finished", recorded=self._recorder.report() if self._recorder else [])
+
+    def pytest_internalerror(self, excinfo: Any) -> None:
+        self.stopped_by(excinfo.value)
+
+    def stopped_by(self, error: BaseException) -> None:
+        self._say("stopped", raised=described(error, self._is_own))
+
+    def _exception_of(self, call: Any) -> dict[str, Any]:
+        if not (call and call.excinfo):
+            return {}
+        error = _unwrapped(call.excinfo.value)
+        codes = {frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)}
+        stack = {
+            name
+            for code in codes
+            if code.co_filename == self._filename
+            for name in _holding(code, self._plan["definitions"])
+        }
+        return {"raised": described(error, self._is_own), "stack": sorted(stack)}
+
+    def _is_own(self, filename: str) -> bool:
+        """An environment may lie inside the project."""
+        return filename.startswith(os.path.join(self._root, "")) and "site-packages" not in filename.split(
+            os.sep
+        )
 
     def _say(self, event: str, **fields: Any) -> None:
         self._write(self._report, self._dumps({"event": event, **fields}).encode() + b"\n")
@@ -206,6 +252,27 @@ class Reporter:
         # The same failure must read the same in every run.
         joined = joined.replace(self._folder + "/", "").replace(os.path.dirname(HOME), "~")
         return without_addresses(joined)[:LONGEST_MESSAGE]
+
+
+def _holding(code: CodeType, definitions: dict[str, list[int]]) -> list[str]:
+    return [name for name, (first, last) in definitions.items() if first <= code.co_firstlineno <= last]
+
+
+def _unwrapped(error: BaseException) -> BaseException:
+    """What the test met, out of the exception that pytest or doctest carries it in."""
+    if isinstance(error, pytest.Collector.CollectError):
+        return error.__cause__ or error.__context__ or error
+    # Only a run with doctests has imported these.
+    if isinstance(error, getattr(sys.modules.get("_pytest.doctest"), "MultipleDoctestFailures", ())):
+        error = vars(error)["failures"][0]
+    if isinstance(error, getattr(sys.modules.get("doctest"), "UnexpectedException", ())):
+        error = vars(error)["exc_info"][1]
+    return error
+
+
+def _usage_of_children() -> object:
+    """It grows whenever a child process ends."""
+    return resource.getrusage(resource.RUSAGE_CHILDREN)
 
 
 def _path_of(node: Any) -> Any:
