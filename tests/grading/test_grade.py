@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 import specloom
-from specloom.core.errors import InputError
+from specloom.core.errors import InputError, SandboxError
 from specloom.grading import metrics
 from specloom.suites import records
 
@@ -231,3 +231,33 @@ def test_out_replaces_an_empty_file_and_its_own_output(suite, earlier):
     for row, protocol in ((BAD, "strict"), (GOOD, "official")):
         specloom.grade(suite, write_rows("s.jsonl", [row]), out="out.jsonl", protocol=protocol)
         assert [each["passed"] for each in read_rows("out.jsonl")] == [row is GOOD]
+
+
+@pytest.mark.parametrize(
+    ("body", "is_noted"),
+    [
+        ("raise ValueError(\"ModuleNotFoundError: No module named 'absent'\")", False),
+        ("try: import absent.part\n    except ImportError: raise RuntimeError('Install it')", True),
+    ],
+)
+def test_a_missing_package_is_known_by_its_exception(suite, body, is_noted):
+    notes = specloom.grade(suite, write_rows("s.jsonl", [{**GOOD, "completion": f"    {body}"}])).notes
+    assert any("Missing packages (absent)" in note for note in notes) == is_noted
+
+
+def test_only_the_sandboxs_own_failures_stop_a_grading(suite, monkeypatch):
+    def fail(self, job):
+        raise SandboxError("Its process is gone.")
+
+    monkeypatch.setattr("specloom.grading.grade.ERRORS_IN_A_ROW", 2)
+    monkeypatch.setattr("specloom.sandbox.pool.SandboxPool.run", fail)
+    with pytest.raises(SandboxError, match="2 times in a row"):
+        specloom.grade(suite, write_rows("s.jsonl", [GOOD, BAD]))
+
+
+@pytest.mark.parametrize(
+    ("body", "is_named"), [("return one", True), ("raise ValueError(\"NameError: name 'one'\")", False)]
+)
+def test_an_audit_knows_an_undefined_name_by_its_exception(cli, body, is_named):
+    suite = write_rows("suite.jsonl", [{**inc_problem(), "canonical_solution": f"    {body}\n"}])
+    assert ("uses one," in cli("audit", suite, "--json").json["broken"][0]["reason"]) == is_named

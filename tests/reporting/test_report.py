@@ -113,3 +113,17 @@ def test_a_model_labels_only_on_request_and_is_named(cli, server, run_of):
         "instruction misinterpretation",
         True,
     )
+
+
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        ("raise type('Absent', (ImportError,), {})", "insufficient globalization"),
+        ("return inc(x, x)", "instruction misinterpretation"),
+        ('raise ValueError("NameError: it doesn\'t define x")', None),
+    ],
+)
+def test_an_errors_kind_comes_from_its_exception(cli, run_of, body, kind):
+    run = run_of("a", {*range(11)}, fenced(f"def inc(x):\n    {body}"), strategy="direct")
+    cli("report", run, "-o", "report.html")
+    assert attempts_in()[0][11].get("kind") == kind

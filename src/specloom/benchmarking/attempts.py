@@ -114,7 +114,11 @@ class Attempts:
     def _write_and_judge(self, problem: Problem, context: Context) -> dict[str, Any]:
         work = work_on(problem, self.scope, self.method.stages, context)
         verdict = self._verdict(problem, work.submission)
-        found: dict[str, Any] = {"outcome": verdict.outcome, "detail": verdict.detail}
+        found: dict[str, Any] = {
+            "outcome": verdict.outcome,
+            "detail": verdict.detail,
+            "raised": verdict.raised,
+        }
         found |= {"code": row_for(problem, work.submission), "passed_visible": work.passed_visible}
         if best := work.bests[-1]:
             found["rung"] = f"{best.rung}, mended" if best.auto_fixes else best.rung

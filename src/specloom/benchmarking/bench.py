@@ -206,7 +206,7 @@ def _summary(
     temperature = suite[results[0].id].temperature if settings.temperature is None else settings.temperature
     notes = [
         suite.note,
-        *notes_on([Verdict(each.outcome, each.detail) for each in results]),
+        *notes_on([Verdict(each.outcome, each.detail, raised=each.raised) for each in results]),
         *(warning for each in results for warning in each.warnings),
         method.model.info.reason and f"This is the default model: {method.model.info.reason}.",
         *scope.notes(),

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from specloom.core.checks import Outcome
+from specloom.core.raised import Raised
 from specloom.grading import metrics
 
 Breakdown = dict[str, dict[str, float]]
@@ -50,6 +51,8 @@ class AttemptResult:
     levels: list[int] = field(default_factory=list)
     turn_outcomes: list[Outcome] = field(default_factory=list)
     reused: list[int] = field(default_factory=list)
+    # The exception that `detail` tells of. An older run has none.
+    raised: Raised | None = None
 
     @classmethod
     def parse(cls, line: bytes) -> "AttemptResult":

@@ -1,15 +1,13 @@
 """`audit`: which of a suite's problems can be passed at all."""
 
-import re
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from specloom.core.checks import LastPrint, Outcome
+from specloom.core.checks import LastPrint
 from specloom.core.ports import Progress
 from specloom.grading.judge import Judge, Submission, Verdict, sandbox_for
-from specloom.grading.notes import MISSING_PACKAGE
 from specloom.sandbox.pool import usable_cores
 from specloom.suites.problem import Problem
 from specloom.suites.suite import Suite
@@ -102,8 +100,9 @@ def _audit(problem: Problem, judge: Judge) -> Audited:
 
 
 def _reason(verdict: Verdict) -> str:
-    if package := MISSING_PACKAGE.search(verdict.detail):
-        return f"it needs the package {package[1]}, which the interpreter doesn't have"
-    if verdict.outcome is Outcome.RAISED and (name := re.search(r"NameError: name '(\w+)'", verdict.detail)):
-        return f"the reference or its test uses {name[1]}, which the problem doesn't define"
+    raised = verdict.raised
+    if raised and raised.missing_package:
+        return f"it needs the package {raised.missing_package}, which the interpreter doesn't have"
+    if raised and raised.name and raised.is_a(NameError) and not raised.is_a(UnboundLocalError):
+        return f"the reference or its test uses {raised.name}, which the problem doesn't define"
     return f"the reference's outcome is {verdict.outcome}: {verdict.detail}"

@@ -202,7 +202,7 @@ def _collect(judged: Iterable[tuple[int, Verdict]], total: int, progress: Progre
     failures = 0
     for program, verdict in judged:
         verdicts[program] = verdict
-        failures = failures + 1 if verdict.detail.startswith("The sandbox stopped") else 0
+        failures = failures + 1 if verdict.sandbox_failed else 0
         if failures >= ERRORS_IN_A_ROW:
             raise SandboxError(f"{verdict.detail} It failed {failures} times in a row. Run specloom doctor.")
         progress("Grading", len(verdicts), total)

@@ -6,6 +6,7 @@ from functools import partial
 
 from specloom.core.checks import Asserts, Job, Outcome
 from specloom.core.errors import SandboxError
+from specloom.core.raised import Raised
 from specloom.python.tidy import assemble
 from specloom.sandbox.opening import open_sandbox
 from specloom.sandbox.pool import SandboxPool
@@ -38,6 +39,9 @@ class Verdict:
     # Of the dependencies that the judged turns name, how many really ran, and how many there are.
     reused: tuple[int, int] = (0, 0)
     isolation: str = ""
+    # For notes and reports. The outcome never depends on it.
+    raised: Raised | None = None
+    sandbox_failed: bool = False
 
     @property
     def passed(self) -> bool:
@@ -66,7 +70,7 @@ class Judge:
             else:
                 verdict = self._judge_turns(problem, submission.turns, submission.on_reference)
         except SandboxError as error:
-            verdict = Verdict(Outcome.ERROR, str(error))
+            verdict = Verdict(Outcome.ERROR, str(error), sandbox_failed=True)
         verdict = replace(verdict, isolation=self._sandbox.isolation)
         if submission.truncated and verdict.outcome is Outcome.EMPTY:
             return replace(
@@ -90,6 +94,7 @@ class Judge:
             f"in {failures[0][0].name}: {failures[0][1].detail}" if failures else "",
             tuple(each.outcome for each in verdicts),
             (sum(each.reused[0] for each in verdicts), sum(each.reused[1] for each in verdicts)),
+            raised=failures[0][1].raised if failures else None,
         )
 
     def _judge_turn(self, problem: Problem, turn: Turn, program: str) -> Verdict:
@@ -113,7 +118,8 @@ class Judge:
             scaled = round(REFERENCE_FACTOR * self._time_reference(problem, turn, job), 1)
             results = self._sandbox.run(replace(job, seconds=scaled)) if scaled > job.seconds else results
         last = results[-1]
-        return Verdict(last.outcome, "" if last.passed else last.detail, reused=self._reused(turn, job))
+        detail = "" if last.passed else last.detail
+        return Verdict(last.outcome, detail, reused=self._reused(turn, job), raised=last.raised)
 
     def _reused(self, turn: Turn, job: Job) -> tuple[int, int]:
         """In a run of its own, since watching slows a program and must not change its verdict."""

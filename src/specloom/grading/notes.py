@@ -8,11 +8,9 @@ from specloom.core.advice import advice
 from specloom.core.checks import Outcome
 from specloom.grading.judge import Verdict
 
-MISSING_PACKAGE = re.compile(r"ModuleNotFoundError: No module named '(\w+)")
-
 
 def notes_on(verdicts: Sequence[Verdict]) -> Iterator[str]:
-    missing = Counter(found[1] for each in verdicts if (found := MISSING_PACKAGE.search(each.detail)))
+    missing = Counter(filter(None, (each.raised.missing_package for each in verdicts if each.raised)))
     if missing:
         names = ", ".join(name for name, _ in missing.most_common(6))
         yield (

@@ -27,7 +27,7 @@ class Shown:
 
     @property
     def requirement(self) -> str:
-        return "\n".join(step.text for step in self.steps if step.title.startswith("Requirement"))
+        return "\n".join(step.text for step in self.steps if step.turn)
 
 
 def shown_of(run: Run, attempts: list[AttemptResult], with_prompts: bool) -> Iterator[Shown]:

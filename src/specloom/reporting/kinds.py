@@ -15,8 +15,6 @@ REASONING, GLOBALIZATION, INSTRUCTIONS = KINDS = (
     "insufficient globalization",
     "instruction misinterpretation",
 )
-MISSING = re.compile(r"\b(?:NameError|ImportError|ModuleNotFoundError|UnboundLocalError)\b")
-MISUSED = re.compile(r"doesn't define|TypeError: .*(?:positional argument|keyword argument|multiple values)")
 LONGEST_SHOWN = 2500
 
 
@@ -28,10 +26,14 @@ def is_labelable(attempt: AttemptResult) -> bool:
 def kind_by_rule(attempt: AttemptResult) -> str:
     if not is_labelable(attempt):
         return ""
-    if attempt.outcome is Outcome.RAISED and MISUSED.search(attempt.detail):
-        return INSTRUCTIONS
-    if attempt.outcome is Outcome.RAISED and MISSING.search(attempt.detail):
-        return GLOBALIZATION
+    if attempt.outcome is Outcome.RAISED:
+        # An older run doesn't say what was raised.
+        if not attempt.raised:
+            return ""
+        if attempt.raised.miscalled:
+            return INSTRUCTIONS
+        if attempt.raised.is_a(NameError, ImportError):
+            return GLOBALIZATION
     # In a tree, the last turn shows no example, so passing the visible ones says nothing of it.
     passed_easy_cases = attempt.passed_visible and not attempt.levels
     return REASONING if passed_easy_cases or attempt.outcome in (Outcome.TIMEOUT, Outcome.MEMORY) else ""

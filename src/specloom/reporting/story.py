@@ -32,6 +32,8 @@ class Step:
     failure: str = ""
     cost: str = ""
     prompt: str = ""
+    # For a requirement: which turn it poses, from 1.
+    turn: int | None = None
 
 
 @dataclass
@@ -66,15 +68,9 @@ class Story:
                 self._current, self._program, self._latest = name, "", ""
                 if name:
                     self.functions[name] = Function(name, uses)
-                turn = sum(step.title.startswith("Requirement") for step in self.steps) + 1
-                self._step(
-                    f"Requirement of {name}"
-                    if name
-                    else f"Requirement, turn {turn}"
-                    if turn > 1
-                    else "Requirement",
-                    text,
-                )
+                turn = sum(bool(step.turn) for step in self.steps) + 1
+                which = f" of {name}" if name else f", turn {turn}" if turn > 1 else ""
+                self._step(f"Requirement{which}", text).turn = turn
             case Asked():
                 self._asked(event)
             case Ran(purpose="check" | "load" | "final"):
