@@ -52,7 +52,8 @@ def test_a_test_that_goes_on_to_fail_is_left_out_only_for_a_known_cause(then, st
 @pytest.mark.parametrize(
     ("first", "status"),
     [
-        ("raise ValueError('Permission denied')", "verified"),
+        ("raise ValueError('Out of order')", "verified"),
+        ("raise ValueError('Permission denied')", "unverified"),
         ("raise RuntimeError('Nein') from socket.gaierror(-3, 'Namensfehler')", "unverified"),
         ("assert not subprocess.getoutput('echo Permission denied')", "unverified"),
         ("pytest.skip('Permission denied')", "unverified"),

@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from specloom.benchmarking.migrations import with_exception
 from specloom.core.checks import Outcome
 from specloom.core.raised import Raised
 from specloom.grading import metrics
@@ -51,12 +52,12 @@ class AttemptResult:
     levels: list[int] = field(default_factory=list)
     turn_outcomes: list[Outcome] = field(default_factory=list)
     reused: list[int] = field(default_factory=list)
-    # The exception that `detail` tells of. An older run has none.
+    # The exception that `detail` tells of.
     raised: Raised | None = None
 
     @classmethod
     def parse(cls, line: bytes) -> "AttemptResult":
-        result = _reader().validate_python(json.loads(line))
+        result = _reader().validate_python(with_exception(json.loads(line)))
         if result.turn_outcomes and len(result.turn_outcomes) != len(result.levels):
             raise ValueError("its turns don't add up")
         return result

@@ -26,10 +26,7 @@ def is_labelable(attempt: AttemptResult) -> bool:
 def kind_by_rule(attempt: AttemptResult) -> str:
     if not is_labelable(attempt):
         return ""
-    if attempt.outcome is Outcome.RAISED:
-        # An older run doesn't say what was raised.
-        if not attempt.raised:
-            return ""
+    if attempt.outcome is Outcome.RAISED and attempt.raised:
         if attempt.raised.miscalled:
             return INSTRUCTIONS
         if attempt.raised.is_a(NameError, ImportError):

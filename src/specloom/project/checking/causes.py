@@ -10,7 +10,7 @@ import os
 import re
 
 from specloom.project.interpreters.workers import PASSED_ON
-from specloom.project.pytest_runner import ASSERTIONS, Case
+from specloom.project.pytest_runner import Case
 from specloom.project.subject import Subject
 
 DENIALS = (errno.EPERM, errno.EACCES, errno.EROFS, errno.ENETUNREACH)
@@ -53,12 +53,10 @@ def _known_cause(case: Case, subject: Subject) -> str:
 
 def _suspected_cause(case: Case, subject: Subject) -> str:
     """A check such as `if not os.getenv("KEY"): raise Error("Set KEY")` leaves nothing but its message."""
-    is_own_words = case.failed_with(*ASSERTIONS) or (case.raised and case.raised.on_purpose)
-    is_denied = (case.ran_process or not is_own_words) and DENIALS_IN_WORDS.search(case.message)
     return (
         subject.snapshot.missed_in(case.message)
         or _withheld_variable(set(re.findall(r"\w+", case.message)))
-        or DENIED * bool(is_denied)
+        or DENIED * bool(DENIALS_IN_WORDS.search(case.message))
     )
 
 

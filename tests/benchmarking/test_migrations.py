@@ -1,0 +1,25 @@
+import json
+
+import pytest
+from fakes import Scripted, fenced, inc_problem, read_rows, write_rows
+
+import specloom
+from specloom.benchmarking.summary import AttemptResult
+from specloom.reporting.kinds import kind_by_rule
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "package"),
+    [
+        ("return y", "insufficient globalization", ""),
+        ("import no_such.package", "insufficient globalization", "no_such"),
+        ("return inc(x, x)", "instruction misinterpretation", ""),
+        ("return 1 / 0", "", ""),
+    ],
+)
+def test_a_result_stored_without_its_exception_is_reported_alike(body, kind, package):
+    suite, model = write_rows("suite.jsonl", [inc_problem()]), Scripted(fenced(f"def inc(x):\n    {body}"))
+    (row,) = read_rows(specloom.bench(suite, model=model).run / "results.jsonl")
+    for stored in (row, {key: value for key, value in row.items() if key != "raised"}):
+        result = AttemptResult.parse(json.dumps(stored))
+        assert (kind_by_rule(result), result.raised.missing_package) == (kind, package)
