@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo docs test lint
 
 demo: $(VENV)/.installed
 	SPECLOOM_TESTS_DIR=build/demo $(BIN)/specloom solve "slugify(title): lower-case words joined by hyphens" \
 		-e "slugify('Hello, World!') == 'hello-world'" -e "slugify('') == ''" \
 		-o build/demo/slug.py --force
 	@cat build/demo/slug.py
+
+docs: $(VENV)/.installed
+	$(BIN)/python scripts/command_reference.py
 
 test: lint
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
