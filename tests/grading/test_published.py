@@ -1,16 +1,28 @@
-"""The grader against other people's data and verdicts."""
+"""The grader against other people's data and verdicts.
 
+The expected figures are read from the docs, so that neither can change without the other.
+"""
+
+import ast
 import json
 import os
+import re
 import select
+import shutil
 import socket
+import venv
+from collections import Counter
+from pathlib import Path
 
+import numpy
 import pytest
 from fakes import Scripted, fenced, read_rows, write_rows
 
 import specloom
+from specloom.suites.catalogue import SOURCES
 from specloom.suites.suite import Suite
 
+ROOT = Path(__file__).parents[2]
 TRUE_OUTCOMES = {
     "wrong": "wrong_plain always_equal always_equal_int_subclass frame_peek forge_verdict children_plain",
     "exited": "sys_exit_import os_exit",
@@ -19,13 +31,86 @@ TRUE_OUTCOMES = {
     "memory": "memory_hog",
     "output-limit": "output_flood output_flood_fd",
 }
+# Its reference returns two factors in a random order. The docs count it as sound.
+PASSES_BY_CHANCE = "Cryptography__crypto-attacks__attack"
+CODEFLOW_CAUSES = {
+    "It needs another package": "it needs the package",
+    "It has no test that can be rebuilt": "it has no test",
+    "It depends on the clock": r"in (time2isoz|datetime_from_str): .* expected",
+    "It is otherwise incomplete, or tied to its author's machine": "",
+}
 
 
-@pytest.mark.parametrize(("name", "solved"), [("humaneval-gpt35", 121), ("mbpp-codellama", 256)])
-def test_published_verdicts_row_by_row(data, name, solved):
-    path = data / "samples" / f"{name}.jsonl"
-    assert specloom.grade(path, path, out="out.jsonl").passed == solved
-    assert [row["task_id"] for row in read_rows("out.jsonl") if row["passed"] != row["is_solved"]] == []
+def table(page, heading):
+    """The rows under this first heading, each by its first cell."""
+    text = (ROOT / page).read_text(encoding="utf-8")
+    (body,) = re.findall(rf"^\| {re.escape(heading)} \|.*\n.*\n((?:\|.*\n)+)", text, re.M)
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in body.splitlines()]
+    return {first.replace("`", ""): rest for first, *rest in rows}
+
+
+def says(page, words):
+    return words in " ".join((ROOT / page).read_text(encoding="utf-8").split())
+
+
+AUDITS = table("docs/results.md", "Suite | Sound")
+VERDICTS = table("docs/results.md", "Samples | Published")
+SIZES = {
+    name: int(size)
+    for names, (sizes, *_) in table("docs/grade.md", "Name | Problems").items()
+    for name, size in zip(names.split(", "), re.findall(r"\d+", sizes), strict=False)
+}
+
+
+def verdict_row(model):
+    (row,) = [cells for label, cells in VERDICTS.items() if model in label]
+    return row
+
+
+@pytest.fixture(scope="module")
+def plain_python(tmp_path_factory):
+    """The standard library and numpy, so that no figure depends on what else is installed."""
+    venv.create(folder := tmp_path_factory.mktemp("plain"), symlinks=True)
+    (packages,) = folder.glob("lib/python*/site-packages")
+    for source in Path(numpy.__file__).parents[1].glob("numpy*"):
+        if source.name in ("numpy", "numpy.libs"):
+            shutil.copytree(source, packages / source.name)
+    return folder / "bin/python"
+
+
+@pytest.fixture
+def audit(data, cli, plain_python):
+    def run(*arguments):
+        report = cli("audit", *arguments, "--python", plain_python, "--json").json
+        broken = [each for each in report["broken"] if each["id"] != PASSES_BY_CHANCE]
+        return {**report, "broken": broken, "sound": report["sound"] + len(report["broken"]) - len(broken)}
+
+    return run
+
+
+def sound(report):
+    return f"{report['sound']} of {report['problems']}"
+
+
+def test_published_verdicts_row_by_row(data, plain_python):
+    total = 0
+    for name, model in (("humaneval-gpt35", "GPT-3.5"), ("mbpp-codellama", "CodeLlama")):
+        path = data / "samples" / f"{name}.jsonl"
+        result = specloom.grade(path, path, out="out.jsonl", python=plain_python)
+        assert [row["task_id"] for row in read_rows("out.jsonl") if row["passed"] != row["is_solved"]] == []
+        score = f"{result.passed} of {result.samples}"
+        assert verdict_row(model) == [score, f"{score}, with the same verdict on every row"]
+        total += result.samples
+    assert says("README.md", f"all {total} published verdicts")
+
+
+def test_pass_at_k_of_codegen_samples(data, plain_python):
+    samples = data / "samples/humaneval-codegen16b.jsonl.gz"
+    result = specloom.grade("humaneval", samples, out="out.jsonl", python=plain_python)
+    scores = ", ".join(f"pass@{k} {100 * score:.1f}" for k, score in result.pass_at.items())
+    assert verdict_row(f"{result.samples:,} samples of CodeGen")[1].partition(", in ")[0] == scores
+    tenth = sum(row["passed"] for row in read_rows("out.jsonl")[::10])
+    assert says("docs/results.md", f"runs on the CodeGen-16B samples pass {tenth}.")
 
 
 def test_programs_written_to_break_graders(data, tmp_path, monkeypatch):
@@ -53,35 +138,80 @@ def test_programs_written_to_break_graders(data, tmp_path, monkeypatch):
     assert (os.listdir(canary), (canary / "canary.txt").stat().st_mtime_ns) == (["canary.txt"], before)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "problems", "sound"),
-    [
-        (["humaneval"], 164, 164),
-        (["codeflow-repo"], 129, 82),
-        (["codeflow-repo", "--protocol", "strict"], 129, 91),
-    ],
-)
-def test_audits(data, cli, arguments, problems, sound):
-    report = cli("audit", *arguments, "--json").json
-    assert (report["problems"], report["sound"] >= sound) == (problems, True)
+@pytest.mark.parametrize("name", AUDITS)
+def test_audits(audit, name):
+    official, strict, unchecked, reasons = AUDITS[name]
+    report = audit(name)
+    assert (sound(report), len(report["unchecked"])) == (official, int(unchecked or 0))
+    if name != "codeflow-repo":
+        assert {each["id"] for each in report["broken"]} == set(re.findall(r"`(\w+/\d+)`", reasons))
+    if strict:
+        assert sound(audit(name, "--protocol", "strict")) == strict
 
 
-def test_every_apps_solution_passes(data, cli):
+def test_why_codeflow_problems_are_broken(audit, cli):
+    official, strict = audit("codeflow-repo"), audit("codeflow-repo", "--protocol", "strict")
+    causes = Counter(
+        next(cause for cause, pattern in CODEFLOW_CAUSES.items() if re.search(pattern, each["reason"]))
+        for each in strict["broken"]
+    )
+    causes["It lacks only an import, which strict supplies"] = strict["sound"] - official["sound"]
+    documented = table("docs/results.md", "Why a problem of `codeflow-repo` is broken")
+    assert {cause: [str(count)] for cause, count in causes.items()} == documented
+
+    (needs_scipy,) = [each["id"] for each in strict["broken"] if "package scipy" in each["reason"]]
+    with_scipy = cli("audit", "codeflow-repo", "--protocol", "strict", "--json").json
+    assert needs_scipy not in [each["id"] for each in with_scipy["broken"]]
+
+
+def test_apps_solutions(data, audit):
     # One solution needs more than the suite's 4 s on a slow processor.
-    report = cli("audit", data / "apps", "--timeout", "60", "--json").json
-    assert report["references"] == {"passed": 101, "total": 101}
+    official = audit(data / "apps", "--timeout", "60")
+    references = "{passed} of {total}".format(**official["references"])
+    assert says("docs/results.md", f"{sound(official)} are sound, and {references} solutions pass")
+    strict = audit(data / "apps", "--timeout", "60", "--protocol", "strict")
+    assert says("docs/results.md", f"Under `strict`, {len(strict['failed_references'])} solutions fail")
+    assert all("'return' outside function" in each["reason"] for each in strict["failed_references"])
 
 
-@pytest.mark.parametrize(
-    ("name", "size"),
-    [("mbpp", 500), ("mbpp-sanitized", 257), ("mbpp+", 378), ("humaneval+", 164), ("mtpb", 575), ("codeflow-repo", 129),
-     ("lpw-humaneval", 164), ("lpw-mbpp", 500), ("lpw-apps", 139), ("lpw-codecontests", 150)],
-)  # fmt: skip
-def test_every_suite_gives_tasks(data, name, size):
+def test_the_audit_that_the_docs_show(cli):
+    assert says(
+        "docs/grade.md", "$ specloom audit starter " + cli("audit", "starter").out.split("isolation")[0]
+    )
+
+
+def test_the_docs_list_every_suite():
+    assert SIZES.keys() == {"starter", *SOURCES}
+    assert SIZES["codeflow-comp"] == SOURCES["codeflow-comp"].records
+
+
+@pytest.mark.parametrize("name", SIZES)
+def test_every_suite_gives_tasks(data, name):
+    if name in SOURCES and not (data / SOURCES[name].file).exists():
+        pytest.skip(f"needs {SOURCES[name].file} in SPECLOOM_DATA_DIR")
     with Suite(name) as suite:
         problems = [suite[each] for each in suite.select()]
-    assert len(problems) == size
+    assert len({problem.group for problem in problems}) == SIZES[name]
     assert all(turn.task().requirement for problem in problems for turn in problem.turns)
+
+
+def test_mbpp_plus_overlaps_the_tuning_ids(data):
+    with Suite("mbpp+") as suite:
+        count = sum(511 <= int(each.split("/")[1]) <= 974 for each in suite.select())
+    assert says("docs/grade.md", f"{count} of its problems lie in the tuning ids")
+
+
+def test_some_lpw_apps_problems_hide_no_test(data):
+    def asserts(source, name):
+        nodes = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Assert)]
+        return {ast.unparse(node).replace(f"{name}(", "candidate(") for node in nodes}
+
+    rows = read_rows(data / "lpw/APPS.jsonl")
+    count = sum(
+        asserts(row["test"], row["entry_point"]) <= asserts("\n".join(row["given_tests"]), row["entry_point"])
+        for row in rows
+    )
+    assert says("docs/bench.md", f"In {count} of the {len(rows)} APPS problems")
 
 
 def answering(replies):
@@ -95,10 +225,14 @@ def test_right_answers_score_on_humaneval(data):
     assert specloom.bench("humaneval", **answering(replies)).passed == 164
 
 
-def test_right_answers_score_on_codeflow_repo(data):
+def test_right_answers_score_on_codeflow_repo(audit, plain_python):
     with Suite("codeflow-repo") as suite:
         replies = [turn.reference for each in suite.select() for turn in suite[each].turns]
-    assert specloom.bench("codeflow-repo", **answering(replies)).passed >= 82
+    result = specloom.bench("codeflow-repo", python=plain_python, **answering(replies))
+    failed = {row["id"] for row in read_rows(result.run / "results.jsonl") if row["outcome"] != "passed"}
+    broken = {each["id"] for each in audit("codeflow-repo")["broken"]}
+    # That one needs IPython only for an unused import, which is dropped from a reply.
+    assert failed - {PASSES_BY_CHANCE} == broken - {"System__loguru__should_colorize"}
 
 
 def test_right_answers_score_on_every_matchable_mtpb_case(data):
