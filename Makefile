@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo docs test lint
+.PHONY: demo docs test test-slow lint
 
 demo: $(VENV)/.installed
 	SPECLOOM_TESTS_DIR=build/demo $(BIN)/specloom solve "slugify(title): lower-case words joined by hyphens" \
@@ -15,6 +15,9 @@ docs: $(VENV)/.installed
 
 test: lint
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+test-slow: $(VENV)/.installed-dev
+	$(BIN)/pytest -m slow
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

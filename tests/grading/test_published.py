@@ -4,6 +4,7 @@ The expected figures are read from the docs, so that neither can change without 
 """
 
 import ast
+import gzip
 import json
 import os
 import re
@@ -33,6 +34,7 @@ TRUE_OUTCOMES = {
 }
 # Its reference returns two factors in a random order. The docs count it as sound.
 PASSES_BY_CHANCE = "Cryptography__crypto-attacks__attack"
+SLOW_AUDITS = ("humaneval+", "mbpp+", "lpw-mbpp", "mbpp-sanitized")
 CODEFLOW_CAUSES = {
     "It needs another package": "it needs the package",
     "It has no test that can be rebuilt": "it has no test",
@@ -104,13 +106,19 @@ def test_published_verdicts_row_by_row(data, plain_python):
     assert says("README.md", f"all {total} published verdicts")
 
 
+@pytest.mark.slow
 def test_pass_at_k_of_codegen_samples(data, plain_python):
     samples = data / "samples/humaneval-codegen16b.jsonl.gz"
-    result = specloom.grade("humaneval", samples, out="out.jsonl", python=plain_python)
+    result = specloom.grade("humaneval", samples, python=plain_python)
     scores = ", ".join(f"pass@{k} {100 * score:.1f}" for k, score in result.pass_at.items())
     assert verdict_row(f"{result.samples:,} samples of CodeGen")[1].partition(", in ")[0] == scores
-    tenth = sum(row["passed"] for row in read_rows("out.jsonl")[::10])
-    assert says("docs/results.md", f"runs on the CodeGen-16B samples pass {tenth}.")
+
+
+def test_every_tenth_codegen_sample(data, plain_python):
+    with gzip.open(data / "samples/humaneval-codegen16b.jsonl.gz") as file:
+        samples = write_rows("samples.jsonl", [*map(json.loads, file)][::10])
+    passed = specloom.grade("humaneval", samples, python=plain_python).passed
+    assert says("docs/results.md", f"runs on the CodeGen-16B samples pass {passed}.")
 
 
 def test_programs_written_to_break_graders(data, tmp_path, monkeypatch):
@@ -138,7 +146,9 @@ def test_programs_written_to_break_graders(data, tmp_path, monkeypatch):
     assert (os.listdir(canary), (canary / "canary.txt").stat().st_mtime_ns) == (["canary.txt"], before)
 
 
-@pytest.mark.parametrize("name", AUDITS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW_AUDITS)) for name in AUDITS]
+)
 def test_audits(audit, name):
     official, strict, unchecked, reasons = AUDITS[name]
     report = audit(name)

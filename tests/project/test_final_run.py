@@ -42,7 +42,7 @@ def test_examples_run_in_the_users_time_zone(monkeypatch):
 
 
 def test_a_test_any_number_of_imports_away_guards(monkeypatch):
-    monkeypatch.setattr("specloom.project.checking.guards.QUICK_SECONDS", 30)
+    monkeypatch.setattr("specloom.project.checking.regression.QUICK_SECONDS", 30)
     links = {f"m{n}.py": f"from m{n + 1} import f\n" for n in range(4)}
     make(
         {
@@ -63,7 +63,7 @@ def test_a_quick_suite_guards_in_full():
 
 
 def test_slow_tests_far_from_the_change_are_not_waited_for(monkeypatch):
-    monkeypatch.setattr("specloom.project.checking.guards.QUICK_SECONDS", 1)
+    monkeypatch.setattr("specloom.project.checking.regression.QUICK_SECONDS", 1)
     slow = "import pytest, time\n@pytest.mark.parametrize('n', range(500))\ndef test_it(n): time.sleep(0.3)"
     make({"calc.py": STUB, "test_a.py": slow, "test_z.py": TEST_INC})
     assert re.search("^verified .* Not run, .*: test_a.py::test_it", said(solve(INC, **INTO)))
@@ -71,7 +71,7 @@ def test_slow_tests_far_from_the_change_are_not_waited_for(monkeypatch):
 
 @pytest.mark.parametrize("body", ["while True: pass", "import os; os._exit(0)", "assert False"])
 def test_a_test_that_failed_before_is_left_out_and_named(body, monkeypatch):
-    monkeypatch.setattr("specloom.project.checking.guards.QUICK_SECONDS", 2)
+    monkeypatch.setattr("specloom.project.checking.regression.QUICK_SECONDS", 2)
     make({"calc.py": INC, "test_a.py": f"def test_bad():\n    {body}\n", "test_z.py": TEST_INC})
     assert solve(WRONG_ABOVE_NINE, force=True, **INTO).status == "failed"
     assert re.search("^verified .* 1 other test .*test_a.py::test_bad", said(solve(INC, force=True, **INTO)))

@@ -32,7 +32,10 @@ def bench(
     ids: Annotated[str | None, Parameter(help="Only these problems, as in 3,7 or 511-560.")] = None,
     cases: Annotated[int | None, Parameter(help="Only the first N cases of each MTPB problem.")] = None,
     turns: Annotated[Literal["multi", "single"], Parameter(help="Turn by turn, or all at once.")] = "multi",
-    history: Annotated[Literal["own", "reference"], Parameter(help="What a tree's turn builds on.")] = "own",
+    history: Annotated[
+        Literal["own", "reference"],
+        Parameter(help="Whether a turn builds on the model's earlier functions, or the reference's."),
+    ] = "own",
     user: Annotated[
         Literal["none", "oracle", "simulated"], Parameter(help="Who answers a strategy's questions.")
     ] = "none",

@@ -25,7 +25,8 @@ JsonFlag = Annotated[bool, Parameter(name="--json", help="Print one JSON object.
 RayFlag = Annotated[
     list[str] | None,
     Parameter(
-        consume_multiple=(0, 1), help="Run on the Ray cluster at this address, or with none on a local one."
+        consume_multiple=(0, 1),
+        help="Run on the Ray cluster at this address. With no address, start a local one.",
     ),
 ]
 RunArgument = Annotated[str, Parameter(help="A run's folder, or a name that `specloom runs` lists.")]

@@ -23,7 +23,10 @@ def grade(
     /,
     *,
     k: Annotated[
-        str | None, Parameter(name="-k", help="The k of pass@k. Default: those of 1,10,100 that fit.")
+        str | None,
+        Parameter(
+            name="-k", help="The k of pass@k. Default: 1, 10 and 100, as far as there are enough samples."
+        ),
     ] = None,
     out: Annotated[Path | None, Parameter(alias="-o", help="Write each row back with its verdict.")] = None,
     ray: RayFlag = None,

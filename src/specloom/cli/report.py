@@ -17,7 +17,9 @@ from specloom.system.files import check_writable, write_text
 def report(
     *run: RunArgument,
     output: Annotated[Path, Parameter(alias="-o", help="The HTML file to write.")],
-    label_errors: Annotated[bool, Parameter(help="Have --model label the errors that no rule does.")] = False,
+    label_errors: Annotated[
+        bool, Parameter(help="Ask --model for the kind of each error that specloom can't classify itself.")
+    ] = False,
     json: JsonFlag = False,
     models: ModelFlags = None,
 ) -> int:

@@ -81,7 +81,10 @@ def _show_bench(run: Run) -> None:
     outcomes = outcome_rows(run.summary["outcomes"])
     show_rows([("suite", str(run.settings.get("suite"))), *zip(headings, values, strict=True), *outcomes])
     if failed:
-        say(f"\nThe first failures of {len(failed)}; --problem ID shows one:", stderr=False)
+        say(
+            f"\n{len(failed):,} failed. These are the first, and --problem ID shows one in full:",
+            stderr=False,
+        )
         show_table([[each.id, each.outcome, _first_line(each.detail)] for each in failed[:MOST_FAILURES]])
 
 

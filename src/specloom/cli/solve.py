@@ -34,7 +34,8 @@ def solve(
     requirement: Annotated[
         str,
         Parameter(
-            allow_leading_hyphen=True, help="Text, a text, Markdown or Python stub file, or - for stdin."
+            allow_leading_hyphen=True,
+            help="The requirement as text, or a text, Markdown or Python stub file, or - for stdin.",
         ),
     ],
     /,
@@ -57,7 +58,10 @@ def solve(
     ] = "",
     tests: Annotated[Path | None, Parameter(help="A pytest file that specifies the code.")] = None,
     allow_failing: Annotated[
-        bool, Parameter(help="Leave out even those failing tests that call the new code, but for --tests.")
+        bool,
+        Parameter(
+            help="Ignore tests that already fail, even if they call the new code. Not those of --tests."
+        ),
     ] = False,
     yes: Annotated[bool, Parameter(help="Ask nothing.")] = False,
     force: Annotated[

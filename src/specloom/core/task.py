@@ -54,8 +54,8 @@ class Task:
     surroundings: str = ""
     known: tuple[str, ...] = ()
     owner: str = ""
-    # Run once a program passes the examples.
-    guards: tuple[Check, ...] = ()
+    # A program that passes the examples goes on to the final run, as in `solve`.
+    has_final_run: bool = False
     # The steps that came before this one, in words.
     earlier: tuple[str, ...] = ()
     # The output cap, where a protocol fixes one.

@@ -11,14 +11,14 @@ from functools import partial
 from pathlib import Path
 
 from specloom.core.advice import advice
-from specloom.core.checks import FinalRun, Place
+from specloom.core.checks import Place
 from specloom.core.digest import digest
 from specloom.core.errors import InputError
 from specloom.core.ports import Sandbox
 from specloom.core.task import Task
 from specloom.project.checking.final_run import FinalCheck
-from specloom.project.checking.guards import Suite, suites_before
 from specloom.project.checking.judgement import Judgement
+from specloom.project.checking.regression import Suite, suites_before
 from specloom.project.checking.specification import specifying_tests
 from specloom.project.deliverable import FileMaker
 from specloom.project.interpreters.workers import interpreter_sandbox, open_project, users_variables
@@ -78,7 +78,7 @@ def alone(task: Task, settings: Settings, stack: ExitStack) -> Workspace:
     pool = stack.enter_context(interpreter_sandbox(settings, current_root()))
     check_preamble(task, pool)
     return Workspace(
-        replace(task, guards=(FinalRun(),)), BareSandbox(pool), pool.isolation, digest(pool.interpreter)
+        replace(task, has_final_run=True), BareSandbox(pool), pool.isolation, digest(pool.interpreter)
     )
 
 
@@ -90,7 +90,7 @@ def in_project(
     root = root_of(path)
     snapshot, pool = _open(destination, root, settings, stack)
     task, importable = with_offers(task, snapshot, target, room) if destination.is_spliced else (task, {})
-    task = replace(task, guards=(FinalRun(),), imports=tuple(imports_in(target.text).values()))
+    task = replace(task, has_final_run=True, imports=tuple(imports_in(target.text).values()))
     subject = Subject(
         task, target, root, snapshot, _importable_name(path), importable, destination.is_spliced
     )

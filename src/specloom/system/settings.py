@@ -76,20 +76,24 @@ class ModelSettings(Section):
     )
     base_url: str | None = Field(None, description="The address of the model's server.")
     window: int | None = Field(None, ge=256, description="Context window in tokens, for local/ and ollama/.")
-    prefill: bool = Field(False, description="Begin the model's replies, if its server can continue one.")
+    prefill: bool = Field(
+        False, description="Write the start of each reply, for a server that can continue it."
+    )
     no_cache: bool = Field(False, description="Neither read nor write the reply cache.")
 
 
 class StrategySettings(Section):
     strategy: Annotated[str | None, BeforeValidator(_strategy_name)] = Field(
         None,
-        description=f"The workflow: {', '.join(STRATEGIES.built_in)}, a plug-in's, or MODULE:NAME."
+        description=f"One of {', '.join(STRATEGIES.built_in)}, a plug-in's, or MODULE:NAME."
         " Default: auto for solve, direct for bench.",
     )
-    temperature: float | None = Field(None, ge=0, le=2, description="Default: 0 at first, 0.8 for resamples.")
+    temperature: float | None = Field(
+        None, ge=0, le=2, description="Sampling temperature. Default: 0 for the first try, then 0.8."
+    )
     rounds: int = Field(12, ge=1, description="Most rounds of planning, and of repair.")
     skip: Annotated[list[StageName], BeforeValidator(_stage_names)] = Field(
-        [], description="A stage to leave out."
+        [], description="A stage to leave out, for an ablation. May be repeated."
     )
     prompting: Annotated[Literal["chat", "completion"] | None, BeforeValidator(_lower)] = Field(
         None,
@@ -115,9 +119,15 @@ class JudgeSettings(Section):
         None,
         gt=0,
         le=86_400,
-        description="CPU seconds for a test, or 4 times the reference's. Default: the suite's.",
+        description="CPU seconds for a test. A test always gets 4 times what the reference takes."
+        " Default: the suite's limit.",
     )
-    workers: int | None = Field(None, ge=1, le=1024, description="How many to run side by side.")
+    workers: int | None = Field(
+        None,
+        ge=1,
+        le=1024,
+        description="How many to run side by side. Default: 4 attempts in bench, else one for each core.",
+    )
 
 
 class Settings(SandboxSettings, ModelSettings, StrategySettings, JudgeSettings):

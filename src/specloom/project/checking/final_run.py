@@ -7,8 +7,8 @@ from pathlib import Path
 
 from specloom.core.checks import CheckResult, Outcome, Pytest
 from specloom.project.checking.flaky import past_flakiness
-from specloom.project.checking.guards import QUICK_SECONDS, Suite, limit_after
 from specloom.project.checking.judgement import Judgement, gravest, status_objections, unconfirmed
+from specloom.project.checking.regression import QUICK_SECONDS, Suite, limit_after
 from specloom.project.checking.variation import under_variations
 from specloom.project.layout import top_of
 from specloom.project.metadata import runs_doctests
@@ -41,8 +41,8 @@ class FinalCheck:
         required = [*generated, *(check.nodes[0] for check in checks if isinstance(check, Pytest))]
         varied = in_background(lambda: self._examples_varied(code, files, generated, required, runs_doctest))
         has_doctests = b">>>" in (subject.target.original if self.suites else files[subject.path])
-        are_guards = has_doctests and subject.module and not runs_doctest
-        doctests = in_background(lambda: self._doctests(files, {}, False) if are_guards else None)
+        are_regression_tests = has_doctests and subject.module and not runs_doctest
+        doctests = in_background(lambda: self._doctests(files, {}, False) if are_regression_tests else None)
         runs = [self._suite_after(suite, files, required) for suite in self.suites]
         found = [
             *filter(None, [varied.result(), doctests.result()]),

@@ -37,7 +37,7 @@ def verdict(draft: Draft) -> tuple[Literal["verified", "unverified", "failed"], 
         return "unverified", "the code loads, but you gave no example to check it with " + remedy
     # Not every strategy looks for this itself.
     if with_hard_coding(best, draft.task).against(Source.HARD_CODING):
-        return "unverified", "the code passes only by looking your examples up, so they check no general case"
+        return "unverified", "the code hard-codes your examples' answers, so they check no general case"
     if omission := best.against(Source.OMISSION):
         cause = omission.got.rstrip(".")
         return "unverified", f"the code may need a part of the reply that was left out. {cause}"

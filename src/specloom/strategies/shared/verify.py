@@ -85,7 +85,7 @@ def recheck(draft: Draft, context: Context) -> Draft:
 def _checked(candidate: Candidate, task: Task, context: Context) -> Candidate:
     job = job_for(task, candidate.code)
     examples = context.run(job, "check", candidate) if task.examples else ()
-    is_due = task.guards and all(each.passed for each in examples)
+    is_due = task.has_final_run and all(each.passed for each in examples)
     final = context.run(replace(job, checks=(FinalRun(job.checks),)), "final", candidate) if is_due else ()
     for source, results in ((Source.EXAMPLE, examples), (Source.FINAL_RUN, final)):
         candidate = candidate.with_findings(source, [Finding.of(source, each) for each in results])
