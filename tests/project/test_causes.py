@@ -106,3 +106,48 @@ def test_a_project_that_pytest_does_not_find_is_put_on_the_path(file):
 def test_a_doctest_is_excused_only_by_a_name_error_of_its_own(above_one, status):
     make({"calc.py": 'def inc(x):\n    """\n    >>> inc(5) + unknown\n    7\n    """\n'})
     assert solve(f"def inc(x):\n    return 2 if x == 1 else {above_one}", **INTO).status == status
+
+
+POOLED = """
+import calc, pytest
+from concurrent.futures import ProcessPoolExecutor
+@pytest.fixture(scope="session")
+def pool():
+    with ProcessPoolExecutor(1) as pool:
+        yield pool
+def test_it(pool):
+    future = pool.submit(calc.inc, 9)
+    assert future.exception() is None
+    assert future.result() == 10
+def test_later(pool): pass
+"""
+CAUGHT = "from calc import inc\ntry: TEN = inc(9)\nexcept Exception as error: TEN = repr(error)\n"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"test_it.py": POOLED},
+        {"app.py": CAUGHT, "test_it.py": "import app\ndef test_it():\n    assert app.TEN == 10\n"},
+    ],
+    ids=["in a lasting process", "caught on import"],
+)
+def test_a_stubs_error_that_only_a_message_shows_still_counts(files):
+    make({"calc.py": STUB, **files})
+    assert solve("def inc(x):\n    return (x + 1) % 10", **INTO).status == "unverified"
+
+
+def test_a_child_process_that_cannot_have_run_the_target_is_not_held_against_it():
+    random = (
+        "import subprocess\ndef test_other():\n    assert subprocess.getoutput('od -N8 /dev/urandom') == ''\n"
+    )
+    make({"calc.py": STUB, "tests/test_inc.py": TEST_INC, "tests/test_other.py": random})
+    assert solve(INC, **INTO).status == "verified"
+
+
+def test_a_package_that_a_lazy_helper_lacks_is_the_codes_fault():
+    make(
+        {"calc.py": STUB, "test_it.py": "import calc\ndef test_it():\n    assert list(calc.inc(9)) == [10]\n"}
+    )
+    code = "def _later():\n    import no_such_package\n    yield\n\n\ndef inc(x):\n    return 2 if x == 1 else _later()"
+    assert solve(code, **INTO).status == "unverified"

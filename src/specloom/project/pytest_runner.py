@@ -63,6 +63,8 @@ class Case:
     # What it failed with, and which of the plan's definitions that passed through.
     raised: Raised | None = None
     stack: Sequence[str] = ()
+    # It passed through any code of the plan's file, such as a helper that came with the target.
+    raised_in_file: bool = False
     # It ran a child process, of whose exceptions nothing is known.
     ran_process: bool = False
 

@@ -26,8 +26,8 @@ ALWAYS_SET = {"HOME", "PATH", "TMPDIR", "TZ", "_"}
 
 def has_outside_cause(case: Case, subject: Subject) -> bool:
     """It would fail here whatever the code."""
-    # A package that the target itself imports is the code's choice.
-    lacks_package = case.raised and case.raised.missing_module and subject.name not in case.stack
+    # A package that the changed file imports may be the code's choice.
+    lacks_package = case.raised and case.raised.missing_module and not case.raised_in_file
     lacks_fixture = case.failed_with("_pytest.fixtures.FixtureLookupError")
     return bool(lacks_package or lacks_fixture or _known_cause(case, subject))
 

@@ -1,6 +1,7 @@
 """What a run of pytest after the change says, given the run before it."""
 
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -8,6 +9,7 @@ from specloom.core.advice import advice
 from specloom.core.checks import CheckResult, Outcome
 from specloom.project.checking.causes import has_outside_cause, sandbox_cause
 from specloom.project.checking.mentions import mentions_target
+from specloom.project.layout import is_test_file
 from specloom.project.pytest_runner import NO_TESTS, PASSED, Case, Report, listed
 from specloom.project.subject import Subject
 from specloom.sandbox.inside.cheats import MESSAGE
@@ -92,11 +94,18 @@ class Judgement:
             )
 
     def _may_have_met_stub(self, case: Case) -> bool:
-        """What a child process met doesn't show, so it is enough that the project names the target."""
-        name, sources = self.subject.task.name, self.subject.snapshot.sources.values()
-        return any(each.is_a(NotImplementedError) for each in case.errors) or (
-            case.ran_process and any(name in text for text in sources)
-        )
+        """An exception in another process, or one that was caught, leaves at most its name in a message."""
+        if (
+            any(each.is_a(NotImplementedError) for each in case.errors)
+            or "NotImplementedError" in case.message
+        ):
+            return True
+        if not case.ran_process:
+            return False
+        # The child may have run the test's own code, or any of the project's that isn't a test.
+        sources = [text for path, text in self.subject.snapshot.sources.items() if not is_test_file(path)]
+        use = re.compile(rf"(?<!def )(?<!class )\b{self.subject.task.name}\b")
+        return any(map(use.search, [self.subject.source_of(case.file), *sources]))
 
     def _denied(self, case: Case) -> Iterator[CheckResult]:
         """A test of the target that would run for the user, and can't here."""

@@ -200,7 +200,8 @@ class Reporter:
             if code.co_filename == self._filename
             for name in _holding(code, self._plan["definitions"])
         }
-        return {"raised": described(error, self._is_own), "stack": sorted(stack)}
+        in_file = any(code.co_filename == self._filename for code in codes)
+        return {"raised": described(error, self._is_own), "stack": sorted(stack), "raised_in_file": in_file}
 
     def _is_own(self, filename: str) -> bool:
         """An environment may lie inside the project."""
