@@ -21,6 +21,8 @@ JSON = st.recursive(
 FORMS = {
     "lines": lambda rows: "\r\n".join(json.dumps(row, ensure_ascii=False) for row in rows),
     "array": lambda rows: "\ufeff" + json.dumps(rows, indent=1),
+    "wrapped": lambda rows: "\r".join(json.dumps(row, separators=(",\r ", ": ")) for row in rows),
+    "one line": lambda rows: "".join(map(json.dumps, rows)),
     "pretty": lambda rows: "\n".join(json.dumps(row, indent=1) for row in rows),
 }
 
@@ -33,7 +35,7 @@ def read(data):
 @pytest.fixture
 def streamed(monkeypatch):
     """Every array counts as large."""
-    monkeypatch.setattr(records, "WHOLE_CHARACTERS", 0)
+    monkeypatch.setattr(records, "WHOLE_CHARACTERS", 5)
     monkeypatch.setattr(records, "CHUNK_CHARACTERS", 100)
 
 
@@ -41,7 +43,7 @@ def streamed(monkeypatch):
     st.lists(st.dictionaries(st.text(), JSON, min_size=1, max_size=3), max_size=4),
     st.sampled_from(sorted(FORMS)),
     st.integers(2, 40),
-    st.sampled_from([0, 1 << 20]),
+    st.sampled_from([1, 1 << 20]),
     st.binary(max_size=9),
 )
 def test_records_read_the_same_in_any_chunks_and_junk_is_refused(rows, form, chunk, whole, junk):
@@ -62,6 +64,7 @@ def test_records_read_the_same_in_any_chunks_and_junk_is_refused(rows, form, chu
         pytest.param('{"a": ' + "[" * 500_000, "100 levels", id="deeper"),
         pytest.param('{"a": ' + "9" * 5000 + "}]", "long integers", id="digits"),
         ('{"a": NaN}]', "JSON Lines"),
+        ('{"a": "\\udc80"}]', "surrogate"),
         ("[]]", "not a JSON object"),
         ("7]", "not a JSON object"),
         ('{"a": 1', "malformed JSON"),

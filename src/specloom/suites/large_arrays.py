@@ -14,14 +14,17 @@ TOO_LONG = "the record is over the limit of {:,} characters. Remove or shorten i
 
 
 def streamed(
-    chunks: Iterable[str], path: Path, limit: int, in_array: bool
+    chunks: Iterable[str], path: Path, line: int, limit: int, in_array: bool
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """By events rather than `ijson.items`, so that a record past a limit is refused before it is built."""
     # The array itself is depth 0, and `size` counts the whole chunks since a record ended.
     number, depth, size, builder = 1, -in_array, 0, ijson.ObjectBuilder()
 
+    def place() -> str:
+        return f"record {number}" if line == 1 else f"record {number} from line {line}"
+
     def refusal(cause: str) -> InputError:
-        return InputError(f"{path}, record {number}: {cause}")
+        return InputError(f"{path}, {place()}: {cause}")
 
     def within_limit() -> Iterator[bytes]:
         nonlocal size
@@ -44,8 +47,10 @@ def streamed(
                 raise refusal("not a JSON object. Each record must be one.")
             builder.event(event, value)
             if not depth:
-                yield f"record {number}", builder.value
+                yield place(), builder.value
                 number, size, builder = number + 1, 0, ijson.ObjectBuilder()
+    except UnicodeDecodeError:
+        raise refusal("it holds half of a surrogate pair. Save the file as JSON Lines.") from None
     except ijson.JSONError as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise refusal(

@@ -22,7 +22,7 @@ MAX_EXPANSION = 500
 CHUNK_CHARACTERS = 1 << 18
 # A longer array is streamed by ijson, which is strict: it has no NaN, and no integers past 64 bits.
 WHOLE_CHARACTERS = 32 << 20
-ARRAY_OR_PRETTY = re.compile(r"\s*(?:(\[)|\{\s*\n)")
+ARRAY = re.compile(r"\s*\[")
 SEPARATORS = re.compile(r"[\s,\ufeff]*")
 UNDECODED = re.compile("[\udc80-\udcff]")
 # Python refuses to convert longer ones, which contest answers can be.
@@ -69,10 +69,10 @@ class _Text:
         self.path, self.line = path, 1
         self._packed = file
         self._unpacked = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else None
-        self._text = io.TextIOWrapper(self._unpacked or file, "utf-8-sig", "surrogateescape", newline="\n")
+        self._text = io.TextIOWrapper(self._unpacked or file, "utf-8-sig", "surrogateescape")
 
-    def read(self, size: int, rest_of_line: int = 0) -> str:
-        text = self._text.read(size) + self._text.readline(rest_of_line)
+    def read(self, size: int) -> str:
+        text = self._text.read(size)
         if self._unpacked and self._unpacked.tell() > max(16 << 20, MAX_EXPANSION * self._packed.tell()):
             raise InputError(
                 f"{self.path} unpacks to over {MAX_EXPANSION} times its size."
@@ -86,18 +86,20 @@ class _Text:
 
 
 def _records(text: _Text, limit: int, skip: Skip) -> Records:
-    line, block = 1, text.read(CHUNK_CHARACTERS)
-    if start := ARRAY_OR_PRETTY.match(block):
-        if len(block := block + text.read(WHOLE_CHARACTERS)) > WHOLE_CHARACTERS:
-            pieces = (block[at : at + CHUNK_CHARACTERS] for at in range(0, len(block), CHUNK_CHARACTERS))
+    """In blocks that end where a line begins a record. What has no such line is read whole, or streamed."""
+    line, held = 1, ""
+    while chunk := text.read(min(max(CHUNK_CHARACTERS, len(held)), WHOLE_CHARACTERS)):
+        held += chunk
+        in_array = bool(ARRAY.match(held))
+        if not in_array and len(held) >= CHUNK_CHARACTERS and (cut := held.rfind("\n{") + 1):
+            yield from _decoded(held[:cut], text.path, line, limit, skip)
+            line, held = line + held.count("\n", 0, cut), held[cut:]
+        elif len(held) > (WHOLE_CHARACTERS if in_array else max(WHOLE_CHARACTERS, limit + 1)):
+            pieces = (held[at : at + CHUNK_CHARACTERS] for at in range(0, len(held), CHUNK_CHARACTERS))
             chunks = itertools.chain(pieces, iter(lambda: text.read(CHUNK_CHARACTERS), ""))
-            yield from streamed(chunks, text.path, limit, in_array=bool(start[1]))
+            yield from streamed(chunks, text.path, line, limit, in_array)
             return
-    else:
-        block += text.read(0, limit + 1)
-    while block:
-        yield from _decoded(block, text.path, line, limit, skip)
-        line, block = text.line, text.read(CHUNK_CHARACTERS, limit + 1)
+    yield from _decoded(held, text.path, line, limit, skip)
 
 
 def _decoded(block: str, path: Path, line: int, limit: int, skip: Skip) -> Records:
@@ -134,8 +136,6 @@ def _record_at(block: str, start: int, limit: int) -> tuple[Record, int]:
     except RecursionError:
         raise ValueError(TOO_DEEP) from None
     except json.JSONDecodeError as error:
-        if len(block) - start > limit and block.find("\n", start, start + limit) < 0:
-            raise ValueError(TOO_LONG.format(limit)) from None
         hint = " JSON needs straight double quotes." * block.startswith(("'", "“", "”"), error.pos)
         raise ValueError(
             f"malformed JSON ({error.msg.removesuffix(' at')}).{hint} Fix or remove it."
