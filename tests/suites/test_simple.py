@@ -67,6 +67,8 @@ def test_audit_runs_the_references(cli):
         ({"prompt": "def dec(x): ..."}, "asks for dec"),
         ({"tests": "assert inc(1) == 2"}, "must be a list"),
         ({"tests": []}, "no assert"),
+        ({"tests": ["def test_inc():\n    assert inc(1) == 2"]}, "never call test_inc"),
+        ({"tests": ["assert (inc(1) == 2, 'one more')"]}, "always true"),
         ({"tests": ["assert inc(1) == 2", "inc(2) == 3"]}, "checks nothing without `assert`"),
         ({"tests": ["assert inc(1"]}, "isn't valid Python"),
         ({"tests": ["assert True"]}, "call no function"),

@@ -25,13 +25,15 @@ class OwnModel:
         remedy = "Fix it there, or raise specloom.ModelError where it can't answer."
         with blamed_on(f"The {self._culprit}", remedy, SpecloomError):
             reply: object = self.model.complete(request)
-        if isinstance(reply, Reply) and isinstance(reply.text, str):
-            return reply
-        given = (
-            f"a Reply that holds {described(reply.text)}" if isinstance(reply, Reply) else described(reply)
-        )
+        given = described(reply)
+        if isinstance(reply, Reply):
+            kinds = ((reply.text, str), (reply.prompt_tokens, int), (reply.completion_tokens, int))
+            if not (wrong := [value for value, kind in kinds if not isinstance(value, kind)]):
+                return reply
+            given = f"a Reply that holds {described(wrong[0])}"
         raise InputError(
-            f"The {self._culprit} answered with {given}. Its `complete` must return specloom.Reply(text)."
+            f"The {self._culprit} answered with {given}. Its `complete` must return specloom.Reply(text),"
+            " with whole numbers for any token counts."
         )
 
     def close(self) -> None:

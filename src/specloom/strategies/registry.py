@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from specloom.core.advice import advice
 from specloom.core.draft import Draft
 from specloom.core.errors import InputError, SpecloomError
 from specloom.runtime.budget import BudgetSpentError
@@ -30,10 +31,14 @@ class Strategy:
 def strategy_named(name: str, skip: Skip) -> Strategy:
     if name in STRATEGIES.built_in:
         return Strategy(name, stages_of(name, skip))
+    if skip:
+        raise InputError(
+            advice("{skip} applies only to built-in strategies.") + f" Give {name} a shorter list."
+        )
     if ":" in name:
         culprit, found = f"strategy {name}", resolve(name)
     elif plugin := STRATEGIES.plugin_named(name):
-        culprit, found = str(plugin), plugin.load()
+        name, culprit, found = plugin.name, str(plugin), plugin.load()
     else:
         # The settings were checked, but on another machine if this is a Ray worker.
         raise InputError(f"The strategy {name} is not installed everywhere. Install it on each node.")

@@ -64,7 +64,7 @@ def test_a_provider_gets_the_name_and_names_may_be_in_any_case(cli, site):
     write_module(site / "birds.py", PARROT, "steps = [specloom.write]")
     write_metadata(site, "birds", models="bird = birds:Parrot", strategies="Once = birds:steps")
     done = cli(*INC, "--model", "BIRD/Grey/2", "--strategy", "ONCE", "--json").json
-    assert (done["status"], done["model"], done["strategy"]) == ("verified", "Grey/2", "ONCE")
+    assert (done["status"], done["model"], done["strategy"]) == ("verified", "Grey/2", "once")
     assert "Did you mean bird/x?" in cli(*INC, "--model", "brid/x").err
     assert "Did you mean once?" in cli(*INC, "--strategy", "onec").err
 

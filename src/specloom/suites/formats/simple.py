@@ -9,7 +9,7 @@ from functools import partial
 from specloom.core.checks import Asserts, Job
 from specloom.core.errors import InputError
 from specloom.core.task import Task
-from specloom.python.syntax import module_of, parse_or_error, unix_newlines
+from specloom.python.syntax import Definition, module_of, parse_or_error, unix_newlines
 from specloom.spec.examples.example import called_names, is_condition, names_from_program
 from specloom.spec.naming import guessed_name
 from specloom.spec.requirement import callee_of, cleaned, prose_task, with_examples
@@ -61,8 +61,16 @@ def _test(statements: list[str]) -> str:
         if any(isinstance(node, ast.Expr) and is_condition(node.value) for node in module_of(each).body):
             raise ValueError(f"its test {each[:80]!r} checks nothing without `assert`")
     test = "\n".join(statements)
-    if not any(isinstance(node, ast.Assert) for node in ast.walk(module_of(test))):
+    nodes = list(ast.walk(module := module_of(test)))
+    if not any(isinstance(node, ast.Assert) for node in nodes):
         raise ValueError("its tests hold no assert")
+    if any(isinstance(node, ast.Assert) and isinstance(node.test, ast.Tuple) for node in nodes):
+        raise ValueError("an assert of a tuple is always true. Remove its outer brackets")
+    used = {node.id for node in nodes if isinstance(node, ast.Name)}
+    for node in module.body:
+        has_assert = any(isinstance(each, ast.Assert) for each in ast.walk(node))
+        if isinstance(node, Definition) and has_assert and node.name not in used:
+            raise ValueError(f"its tests never call {node.name}. Give the asserts themselves")
     return test
 
 
