@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -130,3 +131,16 @@ def test_a_stored_run_with_another_prompt_is_refused():
     write_rows("suite.jsonl", [inc_problem()])
     with pytest.raises(InputError, match="under six headings"):
         bench(Scripted(RIGHT), "chatcoder")
+
+
+def test_a_stage_that_got_past_a_failed_call_resumes():
+    def hopeful(draft, context):
+        with suppress(specloom.ModelError):
+            context.ask(specloom.Request((specloom.Message("user", "Any hints?"),)))
+        return specloom.write(draft, context)
+
+    def reply(prompt):
+        return specloom.ModelError("busy") if "hints" in prompt else RIGHT
+
+    bench(Scripted(reply), [hopeful], limit=1)
+    assert bench(Scripted(reply), [hopeful]).passed == 2

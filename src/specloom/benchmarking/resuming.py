@@ -30,7 +30,7 @@ CHARACTERS_SHOWN = 60
 
 @dataclass(frozen=True)
 class _NoModel:
-    """Fails as a prompt that is too long does, since such a call leaves nothing in the journal either."""
+    """Fails, as any call did that left nothing in the journal and was got past: a prompt too long, say."""
 
     info: ModelInfo
     on_request: Callable[[Request], None]
@@ -77,7 +77,7 @@ def _difference(stored: AttemptResult, code: str, assignment: Assignment, attemp
     except WindowError:
         is_same_code = False
     is_same_path = (context.cost.calls, context.fallbacks) == (stored.calls, stored.fallbacks)
-    if is_same_code and is_same_path and (stored.fallbacks or not unknown):
+    if is_same_code and is_same_path:
         return ""
     earlier = [each.request for each in assignment.past if isinstance(each, Asked) and not each.by_user]
     if unknown and unknown[0][0] < len(earlier):
