@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,7 +11,6 @@ from hypothesis import HealthCheck, settings
 from specloom.cli.main import run
 from specloom.sandbox.pool import SandboxPool
 from specloom.sandbox.worker import Setup
-from specloom.system.settings import Settings
 
 settings.register_profile(
     "seeded",
@@ -25,9 +23,6 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 DATA_DIR = os.environ.get("SPECLOOM_DATA_DIR") and Path(os.environ["SPECLOOM_DATA_DIR"]).resolve()
-SETTING_AS_KEYWORD = re.compile(
-    rf"`({'|'.join(Settings.model_fields)}|examples|into|force|allow_failing|run_dir)[`=]"
-)
 SERVICES = ("SPECLOOM_", "OPENAI_", "ANTHROPIC_", "OPENROUTER_", "OLLAMA_", "VIRTUAL_ENV")
 
 
@@ -72,8 +67,6 @@ def cli(capfd):
         out, err = capfd.readouterr()
         assert "Traceback" not in err
         assert "hit a bug" not in err
-        # `runs` shows what is stored, in the words of whoever stored it.
-        assert arguments[:1] == ("runs",) or not SETTING_AS_KEYWORD.search(out + err)
         parsed = json.loads(out) if "--json" in arguments and out else None
         return SimpleNamespace(status=status, out=out, err=err, json=parsed)
 

@@ -192,7 +192,7 @@ def test_a_program_can_stop_its_own_child(confined):
 
 def test_where_nothing_confines_a_flag_is_needed():
     setup = Setup(sys.executable, namespaces=False, newest_landlock=0)
-    with pytest.raises(SandboxError, match=r"could read other files.*`unconfined`"):
+    with pytest.raises(SandboxError, match=r"could read other files.*--unconfined"):
         SandboxPool(setup)
     with SandboxPool(setup, unconfined=True) as pool:
         assert pool.isolation == "unconfined"
@@ -205,7 +205,7 @@ def test_where_seccomp_is_missing_the_same_flag_is_needed(tmp_path):
         "from _sandbox import seccomp\nseccomp.PR_SET_SECCOMP = 9999"
     )
     setup = Setup(str(python_that_first_runs(refuse, tmp_path)))
-    with pytest.raises(SandboxError, match=r"use the network.*seccomp.*`unconfined`"):
+    with pytest.raises(SandboxError, match=r"use the network.*seccomp.*--unconfined"):
         SandboxPool(setup)
     with SandboxPool(setup, unconfined=True) as pool:
         assert (pool.isolation, attempt(pool, "x = 1").passed) == ("unconfined", True)

@@ -20,7 +20,7 @@ def test_a_given_name_overrides_the_guess():
 def test_a_given_name_makes_inputs_and_outputs_into_examples():
     text = "Add them.\n\nInput: a = 1, b = 2\nOutput: 3"
     assert [example.text for example in read_task(text, name="add").examples] == ["add(1, 2) == 3"]
-    assert "`name`" in left_out(text, read_task(text))[0]
+    assert "--name" in left_out(text, read_task(text))[0]
     assert left_out("Add them.", read_task("Add them.")) == []
 
 
@@ -32,7 +32,7 @@ def test_a_given_name_chooses_among_stubs():
 
 @pytest.mark.parametrize("name", ["two words", "2nd", "class", "f()", "Stack.peek"])
 def test_a_name_that_no_function_can_have(name):
-    with pytest.raises(InputError, match="like `name=slugify`"):
+    with pytest.raises(InputError, match="like --name slugify"):
         read_task("Do it.", name=name)
 
 
@@ -52,7 +52,7 @@ def test_a_given_name_in_a_file(name, chosen):
 
 @pytest.mark.parametrize(
     ("name", "complaint"),
-    [("Heap.pop", "no class Heap"), ("size", "`name=Stack.size`"), ("a.b.c", "not a name")],
+    [("Heap.pop", "no class Heap"), ("size", "--name Stack.size"), ("a.b.c", "not a name")],
 )
 def test_a_given_name_that_fits_nothing_in_the_file(name, complaint):
     with pytest.raises(InputError, match=complaint):

@@ -13,7 +13,7 @@ from specloom.benchmarking.results import Key, ResultLog, is_blank
 from specloom.benchmarking.resuming import check_same_experiment
 from specloom.benchmarking.scope import Scope
 from specloom.benchmarking.summary import AttemptResult, BenchResult, attempt_name, score
-from specloom.core.advice import advice
+from specloom.core.advice import advice, in_keywords
 from specloom.core.checks import Outcome
 from specloom.core.errors import InputError, ModelRefusedError, SpecloomError, WindowError
 from specloom.core.ports import Model, Progress, no_progress
@@ -34,6 +34,7 @@ DEFAULT_WORKERS = 4
 ERRORS_IN_A_ROW = 5
 
 
+@in_keywords
 def bench(
     suite: str | Path,
     *,

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from specloom.cli.display import Activity, console, counted, for_terminal, say, show_code
+from specloom.cli.display import Activity, console, counted, harmless, say, show_code
 from specloom.cli.flags import ModelFlags, SandboxFlags, settings_from
 from specloom.core.errors import InputError, ModelError
 from specloom.core.events import Asked, Event, Ran
@@ -81,7 +81,7 @@ def _step(talk: Chat, message: str, read: Reader) -> None:
         step = talk.extend(message, watch, on_event)
     if step.refusal:
         show_code(step.code, stderr=True)
-        say(f"Not kept: {for_terminal(step.refusal)}. Say it another way, or send it again.", "red")
+        say(f"Not kept: {step.refusal}. Say it another way, or send it again.", "red")
         return
     show_code(step.code, stderr=False)
     if step.output:
@@ -106,7 +106,7 @@ def _streamed() -> Iterator[tuple[Watch | None, Callable[[Event], None]]]:
     spinner = Spinner("line", Text("writing"), style="dim")
 
     def view() -> Group:
-        code = for_terminal("\n".join("".join(pieces).split("\n")[-20:]))
+        code = harmless("\n".join("".join(pieces).split("\n")[-20:]))
         return Group(Syntax(code, "python", theme="ansi_dark", background_color="default"), spinner)
 
     def on_event(event: Event) -> None:
@@ -115,7 +115,7 @@ def _streamed() -> Iterator[tuple[Watch | None, Callable[[Event], None]]]:
         elif isinstance(event, Ran) and (
             failure := next((each for each in event.results if not each.passed), None)
         ):
-            spinner.update(text=Text(for_terminal(f"trying again after: {failure.detail[:150]}")))
+            spinner.update(text=Text(harmless(f"trying again after: {failure.detail[:150]}")))
 
     with Live(get_renderable=view, console=console(), transient=True, refresh_per_second=5):
         yield pieces.append, on_event

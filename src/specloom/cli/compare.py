@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from specloom.cli.display import for_terminal, say, show_json, show_table
+from specloom.cli.display import harmless, say, show_json, show_table
 from specloom.cli.flags import JsonFlag, RunArgument
 from specloom.core.errors import InputError
 from specloom.reporting import tables
@@ -32,7 +32,7 @@ def compare(
         say("\n".join(["", *tables.cautions(pairs), *tables.problems_won(pairs)]), stderr=False)
     else:
         sys.stdout.write(
-            for_terminal(tables.as_csv(pairs) if format == "csv" else tables.as_markdown(runs, pairs))
+            harmless(tables.as_csv(pairs) if format == "csv" else tables.as_markdown(runs, pairs))
         )
     return 0
 

@@ -8,25 +8,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from specloom.core.advice import Setting, worded
-
 if TYPE_CHECKING:
     from rich.console import Console
 
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 BYTES_LABEL = "Downloading"
 QUIET_SECONDS = 15
-SHORT_FLAGS = {"examples": "-e", "k": "-k", "output": "-o"}
 
 
-def as_flag(setting: Setting) -> str:
-    flag = SHORT_FLAGS.get(setting.name, "--" + setting.name.replace("_", "-"))
-    return f"{flag} {setting.value}" if setting.value else flag
-
-
-def for_terminal(text: str) -> str:
-    """Settings are spelt as flags, and control characters as escapes."""
-    return CONTROL.sub(lambda found: ascii(found[0])[1:-1], worded(text, as_flag))
+def harmless(text: str) -> str:
+    return CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def console(stderr: bool = True) -> "Console":
@@ -38,9 +29,9 @@ def console(stderr: bool = True) -> "Console":
 def say(text: str, style: str = "", stderr: bool = True) -> None:
     stream = sys.stderr if stderr else sys.stdout
     if style and stream.isatty():
-        console(stderr).print(for_terminal(text), style=style)
+        console(stderr).print(harmless(text), style=style)
     else:
-        print(for_terminal(text), file=stream, flush=True)
+        print(harmless(text), file=stream, flush=True)
 
 
 def show_code(code: str, stderr: bool, language: str = "python", exact: bool = True) -> None:
@@ -49,7 +40,7 @@ def show_code(code: str, stderr: bool, language: str = "python", exact: bool = T
         from rich.syntax import Syntax
 
         syntax = Syntax("", language, theme="ansi_dark", background_color="default")
-        console(stderr).print(syntax.highlight(for_terminal(code.rstrip())))
+        console(stderr).print(syntax.highlight(harmless(code.rstrip())))
     elif stderr or not exact:
         say(code, stderr=stderr)
     else:
@@ -58,18 +49,18 @@ def show_code(code: str, stderr: bool, language: str = "python", exact: bool = T
 
 
 def show_json(value: Mapping[str, object]) -> None:
-    print(json.dumps(worded(value, as_flag), indent=2))
+    print(json.dumps(value, indent=2))
 
 
 def show_rows(rows: Iterable[tuple[str, str]], stderr: bool = False) -> None:
     rows = list(rows)
     width = max(len(label) for label, _ in rows)
     for label, text in rows:
-        say(f"{label:<{width}}  {for_terminal(text)}".replace("\n", "\n" + " " * (width + 2)), stderr=stderr)
+        say(f"{label:<{width}}  {text}".replace("\n", "\n" + " " * (width + 2)), stderr=stderr)
 
 
 def show_table(rows: Sequence[Sequence[str]]) -> None:
-    cells = [[for_terminal(" ".join(cell.split())) for cell in row] for row in rows]
+    cells = [[harmless(" ".join(cell.split())) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         say(
@@ -130,7 +121,7 @@ class Activity:
                     self._live.remove_task(task)
                 self._live.add_task("", total=total, completed=done, count="")
             self._live.update(
-                self._live.task_ids[0], description=for_terminal(label), completed=done, count=count
+                self._live.task_ids[0], description=harmless(label), completed=done, count=count
             )
         elif total and time.monotonic() - self._said_at > QUIET_SECONDS:
             self._said_at = time.monotonic()
@@ -138,7 +129,7 @@ class Activity:
 
     def say(self, text: str, style: str = "") -> None:
         if self._live:
-            self._live.console.print(for_terminal(text), style=style)
+            self._live.console.print(harmless(text), style=style)
         else:
             say(text)
 

@@ -12,7 +12,6 @@ from typing import Any
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
-from specloom.cli.display import as_flag
 from specloom.core.advice import Setting, worded
 from specloom.core.candidate import Candidate
 from specloom.core.checks import FinalRun
@@ -201,7 +200,7 @@ def _reported() -> Iterator[None]:
 def _as_argument(setting: Setting) -> str:
     """A client can change a tool's arguments, and only the server's command line has the other settings."""
     is_argument = setting.name in inspect.signature(Tools.solve).parameters
-    return str(setting) if is_argument else f"`specloom mcp {as_flag(setting)}`"
+    return setting.as_keyword() if is_argument else f"`specloom mcp {setting.as_flag()}`"
 
 
 def serve(settings: Settings) -> None:

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from specloom.cli.display import Activity, for_terminal, say, show_code
+from specloom.cli.display import Activity, harmless, say, show_code
 from specloom.core.errors import InputError
 from specloom.core.ports import Choice, Question
 from specloom.spec.answers import example_from
@@ -56,7 +56,7 @@ class TerminalUser:
             if diff:
                 show_code(diff, stderr=True, language="diff")
                 self.has_seen_diff = True
-            return _is_yes(_read(f"{for_terminal(question)} [y/N] "))
+            return _is_yes(_read(f"{harmless(question)} [y/N] "))
 
     def _correct(self, heading: str, specification: str) -> str:
         with self._activity.paused():

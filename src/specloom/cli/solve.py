@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from specloom.cli.display import Activity, counted, for_terminal, say, show_code, show_json, show_rows
+from specloom.cli.display import Activity, counted, say, show_code, show_json, show_rows
 from specloom.cli.flags import JsonFlag, ModelFlags, SandboxFlags, StrategyFlags, settings_from
 from specloom.cli.person import TerminalUser
 from specloom.core.errors import InputError
@@ -138,7 +138,7 @@ def _narrate(activity: Activity, event: Event) -> None:
         case Ran(results=[result], purpose="load"):
             activity.say(f"  check: {'it loads' if result.passed else result.detail[:160]}")
         case Ran(results=[result], purpose="final"):
-            activity.say(f"  final check: {'passed' if result.passed else for_terminal(result.detail)[:160]}")
+            activity.say(f"  final check: {'passed' if result.passed else result.detail[:160]}")
         case Cancelled(calls=calls, completion_tokens=tokens):
             activity.say(
                 f"  cancelled {counted(calls, 'prefetched sample')}, after {counted(tokens, 'token')}", "dim"
@@ -152,7 +152,7 @@ def _show_verdict(solution: Solution) -> None:
     rows = [
         (
             "  ok" if each.passed else "  FAILED",
-            f"{each.text}  ({for_terminal(each.detail) or ORIGINS[each.origin]})",
+            f"{each.text}  ({each.detail or ORIGINS[each.origin]})",
         )
         for each in solution.examples
     ]

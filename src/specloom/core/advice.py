@@ -1,11 +1,16 @@
-"""Messages that name settings. The command line spells a setting `--max-calls`, and Python `max_calls`."""
+"""Messages that name settings, so that each front end can spell them its own way."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import wraps
 from string import Formatter
-from typing import Any, Self, TypeVar, cast
+from typing import Any, ParamSpec, Self, TypeVar, cast
+
+from specloom.core.errors import SpecloomError
 
 Data = TypeVar("Data")
+Arguments = ParamSpec("Arguments")
+SHORT_FLAGS = {"examples": "-e", "k": "-k", "output": "-o"}
 
 
 @dataclass(frozen=True)
@@ -15,17 +20,23 @@ class Setting:
     name: str
     value: str = ""
 
-    def __str__(self) -> str:
+    def as_flag(self) -> str:
+        flag = SHORT_FLAGS.get(self.name, "--" + self.name.replace("_", "-"))
+        return f"{flag} {self.value}" if self.value else flag
+
+    def as_keyword(self) -> str:
         return f"`{self.name}={self.value}`" if self.value else f"`{self.name}`"
 
 
 class Advice(str):
-    """Reads with Python's keywords. `+` keeps the settings in it, and an f-string keeps only the text."""
+    """As plain text it has flags, since commands show what is stored. `+` keeps its settings apart."""
 
     parts: tuple[str | Setting, ...]
 
     def __new__(cls, *parts: str | Setting) -> Self:
-        text = super().__new__(cls, "".join(map(str, parts)))
+        text = super().__new__(
+            cls, "".join(each if isinstance(each, str) else each.as_flag() for each in parts)
+        )
         text.parts = parts
         return text
 
@@ -60,7 +71,22 @@ def worded(value: Data, spell: Callable[[Setting], str]) -> Data:
             case dict():
                 return {key: visit(each) for key, each in part.items()}
             case list() | tuple():
-                return [*map(visit, part)]
+                return type(part)(map(visit, part))
         return part
 
     return cast(Data, visit(value))
+
+
+def in_keywords(function: Callable[Arguments, Data]) -> Callable[Arguments, Data]:
+    """For a public function: its errors, and the dataclass that it returns, name keywords."""
+
+    @wraps(function)
+    def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Data:
+        try:
+            result: Any = function(*arguments, **keywords)
+        except SpecloomError as error:
+            error.args = worded(error.args, Setting.as_keyword)
+            raise
+        return cast(Data, replace(result, **worded(vars(result), Setting.as_keyword)))
+
+    return call

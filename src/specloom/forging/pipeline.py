@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from specloom.core.advice import advice
+from specloom.core.advice import advice, in_keywords
 from specloom.core.digest import digest
 from specloom.core.errors import InputError, WindowError
 from specloom.core.ports import Model, Progress, no_progress
@@ -50,6 +50,7 @@ class ForgeResult:
         return dict(json.loads(json.dumps({**vars(self), "suite": str(self.suite)})))
 
 
+@in_keywords
 def forge(
     sources: str | Path | Sequence[str | Path],
     output: str | Path,

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
-from specloom.core.advice import advice
+from specloom.core.advice import advice, in_keywords
 from specloom.core.checks import Outcome
 from specloom.core.errors import InputError, SandboxError
 from specloom.core.ports import Progress, no_progress
@@ -59,6 +59,7 @@ class GradeResult:
         }
 
 
+@in_keywords
 def grade(
     suite: str | Path,
     samples: str | Path,

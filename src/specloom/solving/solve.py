@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from specloom.core.advice import in_keywords
 from specloom.core.draft import Draft
 from specloom.core.errors import InputError
 from specloom.core.events import Event
@@ -50,6 +51,7 @@ class Callbacks:
     on_event: Callable[[Event], None] = lambda event: None
 
 
+@in_keywords
 def solve(
     requirement: str | Path,
     examples: Sequence[str] = (),

@@ -63,7 +63,7 @@ def test_each_shared_prompt_is_read_once_whichever_slot_needs_it(tiny_gguf):
 
 def test_a_prompt_over_the_window_is_refused(engine):
     assert engine.loaded_window() == 512
-    with pytest.raises(WindowError, match="`window`"):
+    with pytest.raises(WindowError, match="--window"):
         engine.complete(Request(prefix="word " * 600))
 
 

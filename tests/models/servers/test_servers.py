@@ -272,8 +272,8 @@ def test_ollama_gets_a_window_and_may_not_cut_the_prompt(server):
 @pytest.mark.parametrize(
     ("answer", "remedy"),
     [
-        ((400, {"error": "the input length exceeds the context length"}), "Raise `window`"),
-        (stream({"done": True, "prompt_eval_count": 8192}), "Raise `window`"),
+        ((400, {"error": "the input length exceeds the context length"}), "Raise --window"),
+        (stream({"done": True, "prompt_eval_count": 8192}), "Raise --window"),
         ((404, {"error": "model 'tiny' not found"}), "ollama pull tiny"),
         (stream({"message": {"content": "a"}}, {"error": "the runner died"}), "runner died"),
         (stream({"message": {"content": "a"}}), "ended its reply early"),
