@@ -15,8 +15,8 @@ from specloom.core.policy import Policy, policy_for
 from specloom.core.ports import Model, Progress, Sandbox, User, Watch, no_progress
 from specloom.models.cache import CachedModel, ReplyCache
 from specloom.models.engines.embedded import EmbeddedModel
-from specloom.models.own import checked_model
 from specloom.models.registry import open_model, runs_here
+from specloom.models.user_defined import checked_model
 from specloom.runtime.context import Context, Ports
 from specloom.runtime.users import AbsentUser
 from specloom.strategies.registry import strategy_named, strategy_of

@@ -26,7 +26,7 @@ SPECIFIED = {"into": "calc.py", "tests": "tests/test_inc.py"}
 )
 def test_code_that_passes_by_luck_is_not_verified(code, example, cause, output, monkeypatch):
     monkeypatch.setenv("TZ", "UTC")
-    monkeypatch.setattr("specloom.project.checking.variation.SECONDS_FOR_SEEDS", 60)
+    monkeypatch.setattr("specloom.project.checking.seeds_and_zones.SECONDS_FOR_SEEDS", 60)
     examples = {example.format(order=order) for order in ("ab", "ba")}
     solutions = [solve(code, "f(x)", [each], output=output, force=True) for each in examples]
     (lucky,) = (each for each in solutions if each.status != "failed")

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from specloom.core.checks import Doctest, Statements
-from specloom.spec.examples.example import call_and_value
-from specloom.spec.examples.prose import find_by_value, find_examples
+from specloom.spec.examples.collect import find_by_value, find_examples
+from specloom.spec.examples.parser import call_and_value
 from specloom.spec.requirement import read_task
 from specloom.spec.targets import task_in
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from specloom.core.checks import Doctest
 from specloom.core.errors import InputError
-from specloom.spec.examples.example import read_example, source_of
+from specloom.spec.examples.parser import read_example, source_of
 from specloom.spec.requirement import read_task
 from specloom.spec.targets import task_in
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from specloom.spec.example_names import origins_of_names
-from specloom.spec.examples.example import source_of
+from specloom.spec.examples.parser import source_of
 from specloom.spec.omissions import left_out
 from specloom.spec.requirement import read_task
 from specloom.spec.targets import task_in

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from specloom.core.errors import InputError
-from specloom.spec.examples.example import read_example, source_of
+from specloom.spec.examples.parser import read_example, source_of
 from specloom.spec.requirement import read_task
 from specloom.strategies.evidence.hard_coded import is_hard_coded
 

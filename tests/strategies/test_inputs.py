@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from specloom.core.checks import Evaluate
 from specloom.python.syntax import names_in
-from specloom.spec.examples.example import read_example
+from specloom.spec.examples.parser import read_example
 from specloom.strategies.evidence.inputs import fitted, probes_from, read_calls
 
 VALUES = st.recursive(

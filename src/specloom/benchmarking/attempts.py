@@ -20,7 +20,7 @@ from specloom.runtime.users import AbsentUser, OracleUser, SimulatedUser
 from specloom.sandbox.pool import SandboxPool
 from specloom.suites.problem import Problem
 from specloom.system.settings import Settings
-from specloom.workers.spec import LOST
+from specloom.workers.work_spec import LOST
 
 VERDICTS_KEPT = 1000
 

@@ -27,8 +27,8 @@ from specloom.strategies.shared.fingerprint import stage_digests
 from specloom.suites.suite import Suite
 from specloom.system.settings import Settings, load_settings, runs_home
 from specloom.workers.distributed import on_ray, ray_address
-from specloom.workers.spec import WorkSpec
 from specloom.workers.threads import in_parallel
+from specloom.workers.work_spec import WorkSpec
 
 DEFAULT_WORKERS = 4
 ERRORS_IN_A_ROW = 5

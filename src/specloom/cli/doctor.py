@@ -10,7 +10,7 @@ from specloom.core.options import Options
 from specloom.core.ports import Model
 from specloom.models.engines.embedded import EmbeddedModel
 from specloom.models.registry import open_model
-from specloom.project.interpreters.workers import interpreter_sandbox
+from specloom.project.interpreters.sandbox_pools import interpreter_sandbox
 from specloom.project.layout import current_root
 from specloom.system.files import write_text
 from specloom.system.plugins.installed import PROVIDERS, STRATEGIES, SUITE_FORMATS

@@ -12,13 +12,13 @@ from specloom.core.ports import Progress
 from specloom.forging.flatten import Flattener, Module
 from specloom.forging.material import DroppedError, Material, Offer, Test, calls_in
 from specloom.forging.split import instrumented
-from specloom.project.interpreters.workers import open_project, users_variables
+from specloom.project.interpreters.sandbox_pools import open_project, users_variables
 from specloom.project.layout import import_root, is_test_file, module_name
 from specloom.project.pytest_runner import Files, Plan, Report, Runner, as_argument
 from specloom.project.snapshot import Snapshot
 from specloom.python.syntax import parse
 from specloom.sandbox.pool import usable_cores
-from specloom.spec.examples.example import names_from_program
+from specloom.spec.examples.parser import names_from_program
 from specloom.system.settings import Settings
 from specloom.workers.threads import in_parallel
 

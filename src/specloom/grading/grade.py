@@ -26,8 +26,8 @@ from specloom.suites.suite import Suite
 from specloom.system.files import check_writable, replacing, writing_to
 from specloom.system.settings import ProtocolName, Settings, load_settings
 from specloom.workers.distributed import on_ray, ray_address
-from specloom.workers.spec import LOST, WorkSpec
 from specloom.workers.threads import in_parallel
+from specloom.workers.work_spec import LOST, WorkSpec
 
 ERRORS_IN_A_ROW = 50
 # On Ray, so that the next program has arrived by the time that one ends.

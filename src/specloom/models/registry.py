@@ -7,9 +7,9 @@ from specloom.core.errors import InputError
 from specloom.core.ports import Progress
 from specloom.models.engines import hub
 from specloom.models.engines.providers import is_model_path
-from specloom.models.own import open_from_plugin
 from specloom.models.provider import ModelChoice, OpenModel
 from specloom.models.servers.providers import SERVICES
+from specloom.models.user_defined import open_from_plugin
 from specloom.system.plugins.installed import PROVIDERS
 from specloom.system.settings import cache_home
 

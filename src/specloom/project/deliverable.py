@@ -12,7 +12,7 @@ from specloom.core.checks import Check, CheckResult, Doctest, Job, Outcome, Stat
 from specloom.core.finding import Omission
 from specloom.core.patch import Patch
 from specloom.project.checking.final_run import NO_PYTEST, FinalCheck
-from specloom.project.checking.variation import examples_varied
+from specloom.project.checking.seeds_and_zones import examples_varied
 from specloom.project.layout import import_root, importing, is_test_file, top_of
 from specloom.project.metadata import pytest_settings, strings_at
 from specloom.project.pytest_runner import Files, with_files

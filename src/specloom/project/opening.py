@@ -21,7 +21,7 @@ from specloom.project.checking.judgement import Judgement
 from specloom.project.checking.regression import Suite, suites_before
 from specloom.project.checking.specification import specifying_tests
 from specloom.project.deliverable import FileMaker
-from specloom.project.interpreters.workers import interpreter_sandbox, open_project, users_variables
+from specloom.project.interpreters.sandbox_pools import interpreter_sandbox, open_project, users_variables
 from specloom.project.layout import (
     current_root,
     import_root,
@@ -32,7 +32,7 @@ from specloom.project.layout import (
     top_of,
 )
 from specloom.project.metadata import doctest_flags
-from specloom.project.offers import with_offers
+from specloom.project.outline import with_offers
 from specloom.project.preflight import check_preamble, unused_doctests, with_usable_examples
 from specloom.project.pytest_runner import Report, Runner, as_argument, in_background, listed
 from specloom.project.sandboxes import BareSandbox, ProjectSandbox

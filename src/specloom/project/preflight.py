@@ -8,7 +8,7 @@ from specloom.core.errors import InputError
 from specloom.core.ports import Sandbox
 from specloom.core.task import Task
 from specloom.project.sandboxes import ProjectSandbox
-from specloom.spec.examples.prose import find_examples
+from specloom.spec.examples.collect import find_examples
 from specloom.strategies.shared.verify import job_for
 
 

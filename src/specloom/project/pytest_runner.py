@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar
 
 from specloom.core.checks import CheckResult, Job, Outcome, Place, PytestCommand
 from specloom.core.raised import Raised
-from specloom.project.interpreters.workers import lendable_pytest
+from specloom.project.interpreters.sandbox_pools import lendable_pytest
 from specloom.sandbox.pool import SandboxPool
 from specloom.sandbox.raised import read_raised
 

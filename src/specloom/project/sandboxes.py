@@ -10,7 +10,7 @@ from specloom.core.raised import Raised
 from specloom.project.checking.final_run import FinalCheck
 from specloom.project.checking.judgement import unconfirmed
 from specloom.project.checking.regression import limit_after
-from specloom.project.checking.variation import examples_varied
+from specloom.project.checking.seeds_and_zones import examples_varied
 from specloom.project.deliverable import Deliverable, FileMaker
 from specloom.project.pytest_runner import Files, Report, as_argument, with_files
 from specloom.project.subject import Subject

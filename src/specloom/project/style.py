@@ -11,7 +11,7 @@ from pathlib import Path
 
 from specloom.core.checks import Job, Place, Tool
 from specloom.core.ports import Sandbox
-from specloom.project.interpreters.workers import ruff_program
+from specloom.project.interpreters.sandbox_pools import ruff_program
 from specloom.project.metadata import read_settings, values_at
 from specloom.python.syntax import parse
 

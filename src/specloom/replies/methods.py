@@ -11,7 +11,7 @@ from specloom.python.definitions import is_filler, namesakes
 from specloom.python.indents import shifted_out
 from specloom.python.syntax import Function, defines, first_line, is_stub, last_line, mentioned, module_of
 from specloom.replies.segments import Segment
-from specloom.spec.examples.example import source_of
+from specloom.spec.examples.parser import source_of
 
 
 def out_of_classes(segments: list[Segment], task: Task) -> list[Segment]:

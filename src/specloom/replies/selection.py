@@ -17,7 +17,7 @@ from specloom.replies.demos import Demos, bound_value, filled, read_on_load
 from specloom.replies.leftovers import Leftovers, reset_for_demos
 from specloom.replies.programs import entry_point
 from specloom.replies.segments import Segment
-from specloom.spec.examples.example import source_of
+from specloom.spec.examples.parser import source_of
 
 MOST_NAMED = 5
 

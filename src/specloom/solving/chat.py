@@ -21,7 +21,7 @@ from specloom.core.finding import Source
 from specloom.core.ports import Progress, Watch
 from specloom.core.task import Example, Task
 from specloom.method import open_plain
-from specloom.project.interpreters.workers import interpreter_sandbox
+from specloom.project.interpreters.sandbox_pools import interpreter_sandbox
 from specloom.project.layout import current_root
 from specloom.project.target import Target
 from specloom.python.syntax import names_in
@@ -29,7 +29,7 @@ from specloom.runtime.budget import CHARACTERS_PER_TOKEN
 from specloom.runtime.context import Context
 from specloom.runtime.journal import RunFolder
 from specloom.solving.abridge import abridged
-from specloom.spec.examples.example import names_from_program, read_example, source_of
+from specloom.spec.examples.parser import names_from_program, read_example, source_of
 from specloom.spec.requirement import cleaned, readable
 from specloom.strategies.auto.steps import STEP_SECONDS, checked_step
 from specloom.strategies.shared.verify import job_for

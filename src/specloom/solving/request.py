@@ -10,8 +10,8 @@ from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.core.task import Task
 from specloom.project.layout import import_root, root_of
-from specloom.project.offers import with_project_imports
 from specloom.project.opening import Destination, names_imported_by
+from specloom.project.outline import with_project_imports
 from specloom.project.target import Target
 from specloom.python.definitions import find_definition
 from specloom.python.syntax import is_stub, module_of, names_defined, names_in, parse_or_error

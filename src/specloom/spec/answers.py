@@ -6,8 +6,8 @@ from specloom.core.errors import InputError
 from specloom.core.ports import Choice
 from specloom.core.task import Example
 from specloom.python.syntax import BUILTINS, parse_expression
-from specloom.spec.examples.example import RAISES, equality, raising
 from specloom.spec.examples.expected_errors import ERROR_NAME, read_error
+from specloom.spec.examples.parser import RAISES, equality, raising
 from specloom.spec.examples.values import is_value, python_constants, straighten
 
 LONGEST_OPTION = 200

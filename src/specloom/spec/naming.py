@@ -7,8 +7,8 @@ import re
 from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.python.syntax import BUILTINS, parse
-from specloom.spec.examples.example import names_from_program
-from specloom.spec.examples.prose import find_examples
+from specloom.spec.examples.collect import find_examples
+from specloom.spec.examples.parser import names_from_program
 from specloom.spec.examples.values import MAX_EXAMPLE_CHARACTERS, closing_bracket, straighten
 
 NAME = r"[^\W\d]\w*+"

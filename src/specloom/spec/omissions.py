@@ -9,9 +9,9 @@ from specloom.python.syntax import Definition, defines, module_of, names_defined
 from specloom.python.tidy import Import, is_main_guard
 from specloom.spec.examples.assertions import is_check
 from specloom.spec.examples.callee import Callee
-from specloom.spec.examples.example import Unread
+from specloom.spec.examples.collect import find_all
+from specloom.spec.examples.parser import Unread
 from specloom.spec.examples.pasted_tests import is_test
-from specloom.spec.examples.prose import find_all
 from specloom.spec.examples.transcripts import trimmed
 from specloom.spec.requirement import callee_of, cleaned
 from specloom.spec.stubs import TEST_TOOLS, as_python, checks_in, docstrings_in, is_unwritten, outside

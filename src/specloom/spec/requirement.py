@@ -10,10 +10,10 @@ from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Task
 from specloom.python.syntax import module_of, names_in, unix_newlines
-from specloom.spec.examples import example as forms
+from specloom.spec.examples import parser
 from specloom.spec.examples.callee import Callee, callee_for
-from specloom.spec.examples.example import MAX_EXAMPLES
-from specloom.spec.examples.prose import find_examples
+from specloom.spec.examples.collect import find_examples
+from specloom.spec.examples.parser import MAX_EXAMPLES
 from specloom.spec.examples.transcripts import trimmed
 from specloom.spec.naming import checked_name, guessed_name, signature_in
 from specloom.spec.stubs import as_python, task_from_stub
@@ -78,7 +78,7 @@ def names_called(typed_examples: Sequence[str]) -> list[str]:
     called = []
     for typed in typed_examples:
         try:
-            called += forms.called_names(forms.source_of(forms.read_example(typed)))
+            called += parser.called_names(parser.source_of(parser.read_example(typed)))
         except InputError:
             called += re.findall(r"(?<![\w.])([^\W\d]\w*+)\(", typed)
     return called
@@ -91,7 +91,7 @@ def with_examples(task: Task, typed_examples: Sequence[str], callee: Callee | No
     _check_examples(task)
     awaited = re.compile(rf"(?:\bawait |\basyncio\.run\(){re.escape(task.name)}\(")
     is_guess = task.stub.startswith("def ") and "\n" not in task.stub and task.stub not in task.requirement
-    if is_guess and any(awaited.search(forms.source_of(example)) for example in task.examples):
+    if is_guess and any(awaited.search(parser.source_of(example)) for example in task.examples):
         return replace(task, stub=f"async {task.stub}")
     return task
 
@@ -102,16 +102,18 @@ def _read_typed(typed: str, name: str, callee: Callee | None) -> list[Example]:
 
     if SESSION.match(typed):
         if not (found := pasted()):
-            raise InputError(f"The doctest {typed!r} checks no call of {name or 'a function'}. {forms.FORMS}")
+            raise InputError(
+                f"The doctest {typed!r} checks no call of {name or 'a function'}. {parser.FORMS}"
+            )
         return found
     try:
-        example = forms.read_example(typed)
+        example = parser.read_example(typed)
     except InputError:
         # Of a mistyped comparison, the readers of prose might take only a part.
         if (re.search(r"[#|]|(?i:input)", typed) or f"{name}(" not in typed) and (found := pasted()):
             return found
         raise
-    return [example] if name in names_in(forms.source_of(example))[1] else pasted() or [example]
+    return [example] if name in names_in(parser.source_of(example))[1] else pasted() or [example]
 
 
 def _check_examples(task: Task) -> None:
@@ -120,19 +122,19 @@ def _check_examples(task: Task) -> None:
     known = {task.name, *task.known} | names_in(task.preamble)[0]
     values: dict[str, tuple[Example, object]] = {}
     for example in task.examples:
-        source = forms.source_of(example)
+        source = parser.source_of(example)
         if not task.name:
             raise InputError(
-                f"The example {example.text!r} doesn't call a function. {forms.FORMS}"
+                f"The example {example.text!r} doesn't call a function. {parser.FORMS}"
                 + advice(" Or give {name}.")
             )
         # An object may come from anywhere, as a table does from its database.
         calls_method = task.owner and re.search(rf"\.{task.name}\b", source)
         if (task.owner or task.name) not in names_in(source)[1] and not calls_method:
             raise InputError(
-                f"The example {example.text!r} doesn't call {task.owner or task.name}. {forms.FORMS}"
+                f"The example {example.text!r} doesn't call {task.owner or task.name}. {parser.FORMS}"
             )
-        for name in sorted(forms.names_from_program(source) - known):
+        for name in sorted(parser.names_from_program(source) - known):
             if not re.search(rf"\b{name}\b", task.requirement) or not (
                 name[0].isupper() or f"{name}(" in source
             ):
@@ -140,7 +142,7 @@ def _check_examples(task: Task) -> None:
                     f"The example {example.text!r} uses {name}, which is not defined."
                     " Put text in quotes, and define a variable first: xs = [2, 1]; f(xs); xs == [1, 2]"
                 )
-        if (sides := forms.call_and_value(example)) and (value := _literal(sides[1])) is not ...:
+        if (sides := parser.call_and_value(example)) and (value := _literal(sides[1])) is not ...:
             earlier, earlier_value = values.setdefault(sides[0], (example, value))
             if earlier_value != value and not isinstance(value, float):
                 raise InputError(f"The examples {earlier.text!r} and {example.text!r} disagree. Remove one.")

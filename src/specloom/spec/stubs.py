@@ -15,8 +15,8 @@ from specloom.python.syntax import Definition, first_line, is_stub, module_of, n
 from specloom.python.tidy import DEMO_CALLS, Import, lay_out
 from specloom.spec.examples.assertions import is_check
 from specloom.spec.examples.callee import callee_for
+from specloom.spec.examples.collect import find_by_value, find_examples
 from specloom.spec.examples.pasted_tests import is_test
-from specloom.spec.examples.prose import find_by_value, find_examples
 from specloom.spec.examples.scripts import ScriptReader
 from specloom.spec.examples.setups import Setup
 from specloom.spec.examples.transcripts import trimmed

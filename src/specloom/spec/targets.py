@@ -24,8 +24,8 @@ from specloom.python.syntax import (
     without_docstrings,
 )
 from specloom.spec.examples.callee import Callee, callee_for
-from specloom.spec.examples.example import names_from_program, source_of
-from specloom.spec.examples.prose import find_examples
+from specloom.spec.examples.collect import find_examples
+from specloom.spec.examples.parser import names_from_program, source_of
 from specloom.spec.naming import checked_name, guessed_name, signature_in
 from specloom.spec.requirement import (
     callee_of,

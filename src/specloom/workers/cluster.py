@@ -22,7 +22,7 @@ import ray
 
 from specloom.core.advice import advice
 from specloom.core.errors import InputError, SpecloomError
-from specloom.workers.spec import Item, Result, WorkSpec
+from specloom.workers.work_spec import Item, Result, WorkSpec
 
 # One Python process keeps about this many sandbox workers busy.
 CORES_AN_ACTOR = 4

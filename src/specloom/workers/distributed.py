@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 from specloom.core.advice import advice
 from specloom.core.errors import InputError
-from specloom.workers.spec import Item, Result, WorkSpec
+from specloom.workers.work_spec import Item, Result, WorkSpec
 
 
 def on_ray(

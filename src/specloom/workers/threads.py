@@ -4,7 +4,7 @@ import queue
 import threading
 from collections.abc import Callable, Generator, Iterable
 
-from specloom.workers.spec import Item, Result
+from specloom.workers.work_spec import Item, Result
 
 
 def in_parallel(

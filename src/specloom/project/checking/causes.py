@@ -9,7 +9,7 @@ import errno
 import os
 import re
 
-from specloom.project.interpreters.workers import PASSED_ON
+from specloom.project.interpreters.sandbox_pools import PASSED_ON
 from specloom.project.pytest_runner import Case
 from specloom.project.subject import Subject
 

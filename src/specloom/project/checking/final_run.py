@@ -9,7 +9,7 @@ from specloom.core.checks import CheckResult, Outcome, Pytest
 from specloom.project.checking.flaky import past_flakiness
 from specloom.project.checking.judgement import Judgement, gravest, status_objections, unconfirmed
 from specloom.project.checking.regression import QUICK_SECONDS, Suite, limit_after
-from specloom.project.checking.variation import under_variations
+from specloom.project.checking.seeds_and_zones import under_variations
 from specloom.project.layout import top_of
 from specloom.project.metadata import runs_doctests
 from specloom.project.pytest_runner import Files, Report, Runner, as_argument, in_background, listed

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from specloom.core.task import Example, Origin
 from specloom.python.syntax import Function, defines, parse_expression, text_of
-from specloom.spec.examples.example import equality, raising
+from specloom.spec.examples.parser import equality, raising
 from specloom.spec.examples.results import stated_error, stated_value
 from specloom.spec.examples.values import MAX_EXAMPLE_CHARACTERS, MISLEADING, as_code, is_value, top_level
 

@@ -8,7 +8,7 @@ from specloom.core.task import Example, Origin
 from specloom.python.awaiting import awaits
 from specloom.python.syntax import parse_expression, text_of
 from specloom.spec.examples.bug_reports import is_called_wrong
-from specloom.spec.examples.example import ARROW, VERB
+from specloom.spec.examples.parser import ARROW, VERB
 from specloom.spec.examples.results import stated_error, stated_value, with_result
 
 PRINTS = r"(?i:(?:expected )?(?:outputs?|prints?)|should (?:output|print))\b"

@@ -17,7 +17,8 @@ from specloom.python.syntax import BUILTINS, module_of, names_in, parse_expressi
 from specloom.spec.examples.assertions import is_check
 from specloom.spec.examples.bug_reports import is_called_wrong
 from specloom.spec.examples.comments import commented, states_result
-from specloom.spec.examples.example import (
+from specloom.spec.examples.expected_errors import ERROR_NAME, ExpectedError
+from specloom.spec.examples.parser import (
     Unread,
     asserting,
     equality,
@@ -26,7 +27,6 @@ from specloom.spec.examples.example import (
     read_example,
     source_of,
 )
-from specloom.spec.examples.expected_errors import ERROR_NAME, ExpectedError
 from specloom.spec.examples.setups import Setup
 from specloom.spec.examples.transcripts import split_transcripts
 from specloom.spec.examples.values import (

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from specloom.core.task import Example, Origin
 from specloom.spec.examples.bug_reports import is_called_wrong
 from specloom.spec.examples.callee import Callee
-from specloom.spec.examples.example import ARROW, Unread
 from specloom.spec.examples.markdown import visible_lines
+from specloom.spec.examples.parser import ARROW, Unread
 from specloom.spec.examples.values import top_level, without_strings
 
 KINDS = (

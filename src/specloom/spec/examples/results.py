@@ -4,8 +4,8 @@ import re
 
 from specloom.core.task import Example, Origin
 from specloom.spec.examples.bug_reports import is_called_wrong
-from specloom.spec.examples.example import RAISES, equality, raising
 from specloom.spec.examples.expected_errors import ERROR_NAME, ExpectedError, read_error
+from specloom.spec.examples.parser import RAISES, equality, raising
 from specloom.spec.examples.values import (
     MAX_EXAMPLE_CHARACTERS,
     MISLEADING,

@@ -25,7 +25,9 @@ from specloom.python.syntax import (
 from specloom.spec.examples.assertions import as_plain, holds_check, is_check
 from specloom.spec.examples.bug_reports import is_called_wrong
 from specloom.spec.examples.comments import MARKER, RETURNS_TEXT, commented, states_error, states_result
-from specloom.spec.examples.example import (
+from specloom.spec.examples.expected_errors import ERROR_NAME
+from specloom.spec.examples.markdown import blocks, unmarked
+from specloom.spec.examples.parser import (
     HELPERS,
     MAX_EXAMPLES,
     Unread,
@@ -36,8 +38,6 @@ from specloom.spec.examples.example import (
     source_of,
     without_pytest,
 )
-from specloom.spec.examples.expected_errors import ERROR_NAME
-from specloom.spec.examples.markdown import blocks, unmarked
 from specloom.spec.examples.pasted_tests import cases_of, is_automatic, is_test, statements_of, without_self
 from specloom.spec.examples.setups import Setup
 from specloom.spec.examples.values import as_code, has_plain_arguments

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from specloom.core.task import Example, Origin
 from specloom.python.syntax import parse_expression
 from specloom.spec.examples.bug_reports import REACH, are_all_called_wrong, is_called_wrong
-from specloom.spec.examples.example import ARROW, MAX_EXAMPLES, RAISES, VERB, Unread, equality, raising
 from specloom.spec.examples.expected_errors import ERROR_NAME, read_error
 from specloom.spec.examples.markdown import unmarked
+from specloom.spec.examples.parser import ARROW, MAX_EXAMPLES, RAISES, VERB, Unread, equality, raising
 from specloom.spec.examples.values import (
     MAX_EXAMPLE_CHARACTERS,
     MISLEADING,

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from specloom.core.task import Example, Origin
 from specloom.spec.examples.bug_reports import is_called_wrong
 from specloom.spec.examples.callee import Callee
-from specloom.spec.examples.example import Unread
 from specloom.spec.examples.markdown import unmarked
+from specloom.spec.examples.parser import Unread
 from specloom.spec.examples.values import STRING, as_code
 
 RULE = re.compile(r"[ \t|:]*+-[-|: \t]*+$")

@@ -11,7 +11,7 @@ from specloom.python.edits import Edit
 from specloom.python.tidy import assemble
 from specloom.replies.extract import Extracted
 from specloom.runtime.context import Context
-from specloom.spec.examples.example import call_and_value
+from specloom.spec.examples.parser import call_and_value
 from specloom.strategies.auto.auto_fixes import auto_fix
 from specloom.strategies.auto.mutations import small_edits
 from specloom.strategies.shared.verify import job_for, verify

@@ -6,7 +6,7 @@ from typing import TypeGuard
 
 from specloom.core.task import Task
 from specloom.python.syntax import Function, defines, module_of, without_docstrings
-from specloom.spec.examples.example import source_of
+from specloom.spec.examples.parser import source_of
 
 LOOKUP_CALLS = {"get", "tuple", "list", "str", "repr", "dict", "set", "frozenset", "isinstance"}
 # Arguments that honest code answers outright, before its general case.

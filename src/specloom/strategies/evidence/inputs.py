@@ -8,7 +8,7 @@ from specloom.core.checks import Evaluate
 from specloom.core.draft import Probe
 from specloom.core.task import Example
 from specloom.python.syntax import Function, defines, module_of, parse, parse_expression
-from specloom.spec.examples.example import source_of
+from specloom.spec.examples.parser import source_of
 from specloom.spec.examples.values import closing_bracket, is_value, straighten
 
 MAX_PROBES = 14

@@ -9,7 +9,7 @@ from specloom.core.task import Part, Task
 from specloom.replies.extract import extract
 from specloom.replies.outlines import read_tree
 from specloom.runtime.context import Context
-from specloom.spec.examples.prose import find_by_value
+from specloom.spec.examples.collect import find_by_value
 from specloom.strategies.shared.asking import PREPARATION_SHARE, Stage, ask_in_words, prompt
 from specloom.strategies.shared.verify import verify
 from specloom.strategies.shared.writing import write_candidate

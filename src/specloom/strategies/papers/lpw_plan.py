@@ -7,7 +7,7 @@ from specloom.core.candidate import Plan
 from specloom.core.draft import Draft
 from specloom.replies.outlines import reaches, read_plan, read_verdict
 from specloom.runtime.context import Context
-from specloom.spec.examples.example import call_and_value
+from specloom.spec.examples.parser import call_and_value
 from specloom.strategies.shared.asking import PREPARATION_SHARE, Conversation, answered, ask_in_words, prompt
 from specloom.strategies.shared.writing import write_candidate
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from specloom.core.checks import Job, RecordedCall, Stdio
 from specloom.core.task import Example, Task
-from specloom.spec.examples.prose import find_by_value
+from specloom.spec.examples.collect import find_by_value
 from specloom.suites.formats.common import TYPING
 from specloom.suites.problem import Problem, Turn
 from specloom.suites.records import Record, dumps, loads

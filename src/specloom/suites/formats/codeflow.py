@@ -10,7 +10,7 @@ from specloom.core.errors import InputError
 from specloom.core.task import Example, Task
 from specloom.python.imports import imports_for, missing_imports
 from specloom.python.syntax import parse_expression, undefined_names
-from specloom.spec.examples.example import equality
+from specloom.spec.examples.parser import equality
 from specloom.suites.formats.common import classes_under_test
 from specloom.suites.problem import Problem, Turn
 from specloom.suites.records import Record

@@ -11,7 +11,7 @@ from specloom.core.errors import InputError
 from specloom.core.task import Example, Task
 from specloom.python.imports import missing_imports
 from specloom.python.syntax import parse
-from specloom.spec.examples.example import read_example
+from specloom.spec.examples.parser import read_example
 from specloom.spec.stubs import task_from_stub
 from specloom.suites.formats.common import TYPING, classes_under_test, seconds_for
 from specloom.suites.problem import Problem, Turn

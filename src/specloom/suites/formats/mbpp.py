@@ -7,7 +7,7 @@ from functools import partial
 from specloom.core.checks import Asserts, Job
 from specloom.core.task import Task
 from specloom.python.syntax import unix_newlines
-from specloom.spec.examples.example import read_example
+from specloom.spec.examples.parser import read_example
 from specloom.suites.formats.common import classes_under_test, seconds_for
 from specloom.suites.problem import Problem, Turn
 from specloom.suites.records import Record

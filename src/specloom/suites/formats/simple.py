@@ -10,7 +10,7 @@ from specloom.core.checks import Asserts, Job
 from specloom.core.errors import InputError
 from specloom.core.task import Task
 from specloom.python.syntax import Definition, module_of, parse_or_error, unix_newlines
-from specloom.spec.examples.example import called_names, is_condition, names_from_program
+from specloom.spec.examples.parser import called_names, is_condition, names_from_program
 from specloom.spec.naming import guessed_name
 from specloom.spec.requirement import callee_of, cleaned, prose_task, with_examples
 from specloom.spec.stubs import task_from_stub

@@ -8,8 +8,8 @@ from specloom.core.task import Example, Origin
 from specloom.spec.examples.bug_reports import without_wrong_outputs
 from specloom.spec.examples.callee import Callee
 from specloom.spec.examples.doctests import read_doctests
-from specloom.spec.examples.example import MAX_EXAMPLES, Unread
 from specloom.spec.examples.input_output import arrow_examples, labelled_examples
+from specloom.spec.examples.parser import MAX_EXAMPLES, Unread
 from specloom.spec.examples.scripts import read_scripts
 from specloom.spec.examples.sentences import sentence_examples
 from specloom.spec.examples.tables import table_examples

@@ -14,7 +14,7 @@ from specloom.project.snapshot import Snapshot, walk
 from specloom.project.target import Target
 from specloom.python.imports import import_for
 from specloom.python.syntax import names_in
-from specloom.spec.examples.example import names_from_program, read_example, source_of
+from specloom.spec.examples.parser import names_from_program, read_example, source_of
 
 
 def with_offers(task: Task, snapshot: Snapshot, target: Target, room: int) -> tuple[Task, dict[str, str]]:
