@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from specloom.benchmarking.attempts import Assignment, Attempts, Finished, lost
+from specloom.benchmarking.replay import check_same_experiment
 from specloom.benchmarking.results import Key, ResultLog, is_blank
-from specloom.benchmarking.resuming import check_same_experiment
 from specloom.benchmarking.scope import Scope
 from specloom.benchmarking.summary import AttemptResult, BenchResult, attempt_name, score
 from specloom.core.advice import advice, in_keywords
