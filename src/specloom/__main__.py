@@ -1,3 +1,5 @@
+"""`python -m specloom`."""
+
 import os
 import sys
 

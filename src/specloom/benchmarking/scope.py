@@ -1,3 +1,5 @@
+"""The part of a `bench` that is not a setting: its problems, samples, turns and user."""
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal

@@ -1,3 +1,5 @@
+"""`specloom audit`: its arguments and its output."""
+
 from specloom.cli.display import Activity, counted, say, show_json
 from specloom.cli.flags import JsonFlag, JudgeFlags, SandboxFlags, SuiteArgument, settings_from
 from specloom.grading.audit import audit_suite

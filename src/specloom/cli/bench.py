@@ -1,3 +1,5 @@
+"""`specloom bench`: its arguments and its output."""
+
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal

@@ -1,3 +1,5 @@
+"""`specloom chat`: its arguments, and the loop that reads each step."""
+
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager

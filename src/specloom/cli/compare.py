@@ -1,3 +1,5 @@
+"""`specloom compare`: its arguments and its output. The columns are in `reporting/tables.py`."""
+
 import sys
 from typing import Annotated, Literal
 

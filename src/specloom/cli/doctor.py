@@ -1,3 +1,5 @@
+"""`specloom doctor`: each check, and its output."""
+
 import time
 from collections.abc import Callable
 from contextlib import ExitStack

@@ -1,3 +1,5 @@
+"""`specloom forge`: its arguments and its output."""
+
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path

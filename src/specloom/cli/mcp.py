@@ -1,3 +1,5 @@
+"""`specloom mcp`: starts the server."""
+
 import sys
 from importlib.util import find_spec
 

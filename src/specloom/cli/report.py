@@ -1,3 +1,5 @@
+"""`specloom report`: its arguments, and where the page is written."""
+
 import os
 from contextlib import ExitStack
 from pathlib import Path

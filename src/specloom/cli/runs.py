@@ -1,3 +1,5 @@
+"""`specloom runs`: its arguments and its output."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""`specloom solve`: its arguments and its output."""
+
 import os
 import re
 import sys

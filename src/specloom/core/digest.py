@@ -1,3 +1,5 @@
+"""Names and seeds that are the same in every process, made from data."""
+
 import hashlib
 import json
 
