@@ -2,10 +2,12 @@
 
 import os
 import re
+import shutil
 import sys
 from functools import partial
 from pathlib import Path
 
+import iniconfig
 import pytest
 from projects import INC, STUB, TEST_INC, environment, make, pytest_passes, said, solve
 
@@ -215,6 +217,20 @@ def test_a_name_that_suggests_a_secret(name, text, is_there):
     make({"lib/secrets/__init__.py": "", name: text})
     with snapshot_of(Path.cwd()) as snapshot:
         assert (snapshot.folder / name).exists() == is_there
+
+
+def test_our_pytest_is_lent_with_its_metadata_and_hides_none_of_the_projects():
+    tests = checking(
+        "from importlib.metadata import distributions, version",
+        f"assert version('pytest') == {pytest.__version__!r} and version('pluggy')",
+        "assert [each.version for each in distributions(name='iniconfig')] == ['99']",
+    )
+    make({"calc.py": STUB, "tests/test_inc.py": tests, "pytest.ini": "[pytest]\naddopts = -v\n"})
+    environment()
+    packages = next(Path(".venv").glob("lib/*/site-packages"))
+    shutil.copytree(Path(iniconfig.__file__).parent, packages / "iniconfig")
+    make({f"{packages}/iniconfig-99.dist-info/METADATA": "Name: iniconfig\nVersion: 99\n"})
+    assert solve(INC, **SPECIFIED).status == "verified"
 
 
 def test_without_any_pytest_only_a_project_with_no_tests_is_verified(monkeypatch):

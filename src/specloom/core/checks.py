@@ -138,7 +138,7 @@ class PytestCommand:
     seconds: float
     environment: tuple[tuple[str, str], ...] = ()
     import_from: tuple[str, ...] = ()
-    # Our own pytest's packages, for an interpreter that has none.
+    # Our own pytest's packages and their metadata, for an interpreter that has none.
     lendable: tuple[str, ...] = ()
     kind: Literal["pytest-command"] = "pytest-command"
 

@@ -94,8 +94,16 @@ def users_variables() -> tuple[tuple[str, str], ...]:
 
 
 def lendable_pytest() -> tuple[str, ...]:
+    """Our own pytest's packages, and their metadata, from which they read their versions."""
     specs = filter(None, map(importlib.util.find_spec, PYTEST_PACKAGES))
-    return tuple(str(next(iter(spec.submodule_search_locations or [str(spec.origin)]))) for spec in specs)
+    packages = [Path(next(iter(spec.submodule_search_locations or [str(spec.origin)]))) for spec in specs]
+    metadata = [
+        path
+        for folder in sorted({package.parent for package in packages})
+        for path in folder.glob("*.dist-info")
+        if path.name.partition("-")[0].lower() in PYTEST_PACKAGES
+    ]
+    return tuple(map(str, (*packages, *metadata)))
 
 
 def ruff_program(root: Path) -> str:

@@ -95,12 +95,12 @@ def _follow(process: Any, report: int, seconds: float) -> list[str]:
 
 
 def _lend(packages: list[str], folder: str) -> bool:
-    """Our own pytest, to an interpreter that has none."""
+    """Our own pytest, to an interpreter that has none. Metadata is lent only with its package."""
     if importlib.util.find_spec("pytest"):
         return False
     for path in packages:
         name = os.path.basename(path)
-        if not importlib.util.find_spec(name.removesuffix(".py")):
+        if not importlib.util.find_spec(name.partition("-")[0].removesuffix(".py").lower()):
             os.symlink(path, os.path.join(folder, name))
     return True
 
