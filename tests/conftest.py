@@ -23,7 +23,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 DATA_DIR = os.environ.get("SPECLOOM_DATA_DIR") and Path(os.environ["SPECLOOM_DATA_DIR"]).resolve()
-SERVICES = ("SPECLOOM_", "OPENAI_", "ANTHROPIC_", "OPENROUTER_", "OLLAMA_", "VIRTUAL_ENV")
+SERVICES = ("SPECLOOM_", "OPENAI_", "ANTHROPIC_", "OPENROUTER_", "OLLAMA_", "VIRTUAL_ENV", "PYTEST_ADDOPTS")
 
 
 @pytest.fixture(autouse=True)
