@@ -1,71 +1,105 @@
-"""Eight candidates for each of ten problems: specloom's engine path against a plain xllamacpp client.
+"""Both engines on one model: reading, writing, and eight samples of each of ten problems.
 
 python benchmarks/engine.py MODEL.gguf [PROBLEMS]
 
-The problems are the first of `starter`. The plain client asks for one reply after another.
+The problems are the first of `starter`. The engines take turns, so that a busy spell on the machine slows both.
 """
 
-import json
-import multiprocessing
 import os
-import secrets
 import sys
 import time
-from contextlib import closing
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from statistics import median
+
+import gguf
+import numpy as np
 
 import specloom
+from specloom.core.ports import no_progress
+from specloom.models.engines.hardware import this_cpu
+from specloom.models.engines.speed import measure_speed
+from specloom.models.registry import open_model
 from specloom.strategies.shared.writing import PrefillVariant, draw
 from specloom.suites.suite import Suite
 
-CANDIDATES = 8
+ENGINES = ("llama.cpp", "openvino")
+SAMPLES, BATCHES, REPEATS = 8, (1, 4, 8, 16), 3
 path, count = sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 10
+cores = len(os.sched_getaffinity(0))
 
 
-def plain(stubs):
-    import xllamacpp
-
-    params = xllamacpp.CommonParams()
-    params.model.path, params.n_ctx, params.n_parallel, params.verbosity = path, 4096, 1, 1
-    params.hostnames, params.api_keys, params.ui = ["127.0.0.1"], [secrets.token_urlsafe()], False
-    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = len(os.sched_getaffinity(0))
-    server, tokens = xllamacpp.Server(params), 0
-    for done, stub in enumerate(stubs):
-        print(f"plain: {done} of {len(stubs)} problems, {tokens:,} tokens", file=sys.stderr, flush=True)
-        messages = [{"role": "user", "content": f"Complete this function:\n{stub}"}]
-        for seed in range(CANDIDATES):
-            answer = server.handle_chat_completions(
-                {"messages": messages, "max_tokens": 512, "temperature": 0.8, "seed": seed}
-            )
-            tokens += answer["usage"]["completion_tokens"]
-    return tokens
-
-
-def candidates(draft, context):
-    with closing(draw(draft, context, [PrefillVariant()] * CANDIDATES)) as drawn:
+def samples(draft, context):
+    with closing(draw(draft, context, [PrefillVariant()] * SAMPLES)) as drawn:
         for candidate in drawn:
             draft = draft.with_candidate(candidate)
     return draft
 
 
-if __name__ == "__main__":
-    with Suite("starter") as suite:
-        stubs = [suite[each].prompt for each in suite.select(limit=count)]
+def seconds(work):
     started = time.monotonic()
-    run = specloom.bench("starter", limit=count, model=path, strategy=[candidates], workers=1, no_cache=True)
-    ours = time.monotonic() - started
-    events = map(json.loads, (run.run / "events.jsonl").read_text().splitlines())
-    waiting = sum(event["reply"]["seconds"] for event in events if event["kind"] == "asked")
-    print(
-        f"specloom: {ours:.0f} s, {run.completion_tokens:,} tokens,"
-        f" {run.completion_tokens / ours:.1f} a second",
-        flush=True,
+    work()
+    return time.monotonic() - started
+
+
+def show_limits():
+    """From the best of several tries at streaming memory, and at multiplying floats."""
+    parts, square = np.ones((cores, 2**28 // cores), np.int32), np.ones((2048, 2048), np.float32)
+    with ThreadPoolExecutor(cores) as threads:
+        bandwidth = parts.nbytes / min(seconds(lambda: list(threads.map(np.max, parts))) for _ in range(20))
+    products = len(square) ** 3 / min(seconds(lambda: square @ square) for _ in range(20))
+    # In the time of one instruction on floats, one on bytes does four times the work. Without VNNI it takes two.
+    products *= 4 if this_cpu().has_vnni else 2
+    tensors = gguf.GGUFReader(path).tensors
+    weights, in_layers = (
+        sum(t.n_elements for t in tensors if t.name.startswith(start)) for start in ("", "blk")
     )
-    print(f"  {1 - waiting / ours:.1%} of that time was not spent waiting for the model", flush=True)
-    started = time.monotonic()
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        tokens = pool.apply(plain, (stubs,))
-    theirs = time.monotonic() - started
     print(
-        f"plain: {theirs:.0f} s, {tokens:,} tokens, {tokens / theirs:.1f} a second;"
-        f" {theirs / ours:.1f} times as long"
+        f"memory: {bandwidth / 1e9:.0f} GB a second, so at most {bandwidth / weights:.1f} tokens for one sample"
     )
+    print(
+        f"arithmetic: {products / 1e9:.0f} billion products a second, so at most {products / in_layers:.0f} tokens"
+    )
+
+
+def opened(stack, attempts, window=None):
+    models = {}
+    for engine in ENGINES:
+        model = open_model(path, None, window, attempts, no_progress, engine=engine)
+        models[engine] = stack.enter_context(closing(model))
+        first = specloom.Request(prefix="def", max_tokens=1)
+        print(f"{engine}: first token after {seconds(lambda: model.complete(first)):.1f} s")  # noqa: B023
+    return models
+
+
+def show_speeds():
+    speeds = defaultdict(list)
+    with ExitStack() as stack:
+        for engine, model in [*opened(stack, max(BATCHES), window=512).items()] * REPEATS:
+            speeds[engine].append(measure_speed(model, BATCHES, reply_tokens=16))
+    for engine, runs in speeds.items():
+        writing = ", ".join(f"{median(each.writing[n] for each in runs):.1f} for {n}" for n in BATCHES)
+        print(
+            f"{engine}: reads {median(each.reading for each in runs):.0f} tokens a second, writes {writing}"
+        )
+
+
+def show_samples():
+    totals = defaultdict(Counter)
+    with Suite("starter") as suite, ExitStack() as stack:
+        models = opened(stack, 1)
+        for problem in suite.select(limit=count):
+            for engine, model in models.items():
+                started = time.monotonic()
+                run = specloom.bench("starter", ids=[problem], model=model, strategy=[samples], no_cache=True)
+                totals[engine].update(seconds=time.monotonic() - started, tokens=run.completion_tokens)
+    for engine, total in totals.items():
+        ratio = totals[ENGINES[0]]["seconds"] / total["seconds"]
+        print(f"{engine}: {total['seconds']:.0f} s for {total['tokens']:,} tokens, {ratio:.2f} times as fast")
+
+
+print(f"{cores} cores of {this_cpu().name}, with {this_cpu().instructions}")
+show_limits()
+show_speeds()
+show_samples()

@@ -1,6 +1,6 @@
 """From the settings to a model and a strategy, and from those to the context of an attempt."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +15,7 @@ from specloom.core.policy import Policy, policy_for
 from specloom.core.ports import Model, Progress, Sandbox, User, Watch, no_progress
 from specloom.models.cache import CachedModel, ReplyCache
 from specloom.models.engines.embedded import EmbeddedModel
+from specloom.models.engines.selection import Selection, is_llama_cpp
 from specloom.models.registry import open_model, runs_here
 from specloom.models.user_defined import checked_model
 from specloom.runtime.context import Context, Ports
@@ -73,6 +74,10 @@ class Method:
             options = replace(options, temperature=options.resample_temperature)
         return Context(ports, options, record, past, sample, progress)
 
+    @property
+    def engine(self) -> Selection | None:
+        return self.model.inner.selection if isinstance(self.model.inner, EmbeddedModel) else None
+
     def load_ahead(self) -> None:
         if isinstance(self.model.inner, EmbeddedModel):
             self.model.inner.load_ahead()
@@ -80,6 +85,7 @@ class Method:
     def for_manifest(self) -> dict[str, Any]:
         info = self.model.info
         model = {"model": info.name, "server": info.server, "window": info.window}
+        model["engine"] = self.engine.name if self.engine else None
         model["prefill"] = info.continues_reply or None
         model["escalate"] = self.stronger_model.info.name if self.stronger_model else None
         return {
@@ -91,12 +97,20 @@ class Method:
         }
 
 
+def on_same_engine(settings: Settings, manifest: Mapping[str, Any]) -> Settings:
+    """A run that began on llama.cpp stays on it, wherever and whenever it goes on."""
+    if settings.engine == "auto" and is_llama_cpp(str(manifest.get("server"))):
+        return settings.model_copy(update={"engine": "llama.cpp"})
+    return settings
+
+
 def connect(
     model: str | Model, settings: Settings, attempts: int, progress: Progress, stack: ExitStack
 ) -> CachedModel:
     if isinstance(model, str):
         prefill = settings.prefill and model not in (settings.escalate, settings.user_model)
-        model = open_model(model, _address_for(model, settings), settings.window, attempts, progress, prefill)
+        address = _address_for(model, settings)
+        model = open_model(model, address, settings.window, attempts, progress, prefill, settings.engine)
         stack.callback(model.close)
     else:
         checked_model(model)

@@ -48,16 +48,6 @@ def test_a_refused_suite_download(server, cli, monkeypatch):
     assert (done.status, "403" in done.err, "starter" in done.err) == (3, True, True)
 
 
-@pytest.fixture
-def fake_hub(server, monkeypatch):
-    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", server.origin)
-    monkeypatch.setattr("huggingface_hub.hf_hub_url", lambda repo, name, revision: f"{server.origin}/{name}")
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
-    monkeypatch.setattr("huggingface_hub.get_token", lambda: None)
-    return server
-
-
 def test_the_default_is_the_first_served_and_is_remembered(fake_hub, tmp_path):
     files = [{"rfilename": name} for name in ("m-q4_0.gguf", "m-q8_0.gguf")]
     fake_hub.answers = [
@@ -89,3 +79,32 @@ def test_a_refused_model_download(fake_hub, cli):
     assert cli("solve", "inc(x)").status == 3
     done = cli("solve", "inc(x)", "--model", "local/nobody/nothing")
     assert (done.status, "doesn't serve nobody/nothing" in done.err) == (2, True)
+
+
+@pytest.fixture
+def cached_file(fake_hub, tmp_path):
+    """As huggingface_hub lays it out."""
+    repo = tmp_path / "hub/models--a--b"
+    for folder in ("blobs", "snapshots/older"):
+        (repo / folder).mkdir(parents=True)
+    (repo / "blobs" / SHA256).write_bytes(CONTENT)
+    (repo / "snapshots/older/m-q8_0.gguf").symlink_to(f"../../blobs/{SHA256}")
+    return repo / "blobs" / SHA256
+
+
+def test_a_file_in_the_hugging_face_cache_is_not_downloaded_or_copied(fake_hub, cached_file, tmp_path):
+    file = {"rfilename": "m-q8_0.gguf", "lfs": {"sha256": SHA256, "size": len(CONTENT), "pointerSize": 1}}
+    listing = (200, {"id": "a/b", "sha": "newer", "siblings": [file]})
+    fake_hub.answers = [listing, listing, (200, CONTENT)]
+    assert hub.from_hub("a/b", tmp_path / "store", no_progress).samefile(cached_file)
+    cached_file.unlink()
+    assert hub.from_hub("a/b", tmp_path / "store", no_progress).read_bytes() == CONTENT
+    assert len(fake_hub.requests) == 3
+
+
+def test_offline_the_hugging_face_cache_is_enough(fake_hub, cached_file, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert hub.from_hub("a/b", tmp_path / "store", no_progress).samefile(cached_file)
+    with pytest.raises(ModelRefusedError, match="Can't reach the hub"):
+        hub.from_hub("a/c", tmp_path / "store", no_progress)
+    assert not fake_hub.requests

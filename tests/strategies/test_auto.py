@@ -254,6 +254,37 @@ def test_the_batch_is_kept_full_behind_a_long_sample_and_only_that_one_is_charge
     assert (solution.status, solution.calls) == ("verified", 2)
 
 
+class WithSpareBatch(Scripted):
+    """Its first try ends only once the samples beside it have begun."""
+
+    def __init__(self, first):
+        super().__init__(batch=4, spare_batch=2, **SMALL)
+        self.first, self.begun = first, threading.Semaphore(0)
+
+    def complete(self, request):
+        self.requests.append(request)
+        if request.temperature:
+            self.begun.release()
+            return Reply(RIGHT, 100, 10)
+        assert all(self.begun.acquire(timeout=30) for _ in range(2))
+        return Reply(self.first, 100, 10)
+
+
+def test_samples_drawn_beside_the_first_try_are_taken_up_and_not_drawn_again():
+    solution, _ = solve(model := WithSpareBatch(returning("x * x * 7")), no_cache=True)
+    assert (solution.status, solution.calls) == ("verified", 2)
+    assert len(model.requests) == len(set(model.requests))
+
+
+def test_samples_beside_a_right_first_try_cost_nothing_and_a_replay_starts_none():
+    solution, _ = solve(WithSpareBatch(RIGHT))
+    cancelled = [
+        each for each in read_rows(Path(solution.run, "events.jsonl")) if each["kind"] == "cancelled"
+    ]
+    assert (solution.calls, len(cancelled)) == (1, 1)
+    assert (solve(again := WithSpareBatch(RIGHT))[0].calls, again.requests) == (1, [])
+
+
 def area_in_steps():
     turns = ['Assign 3 to a variable named "side".', "Print the area of a square with that side."]
     return write_rows("steps.jsonl", [{"id": "area", "prompts": turns, "inputs": [{}], "outputs": [9]}])
@@ -277,6 +308,14 @@ def test_whole_programs_outvote_a_chain_that_went_wrong():
         1,
         4,
     )
+
+
+@pytest.mark.parametrize("strategy", ["direct", "auto"])
+def test_every_strategy_is_told_how_steps_are_judged(strategy):
+    model = Scripted(fenced("side = 3"), fenced("side = 3\nprint(side**2)"), **SMALL)
+    specloom.bench(area_in_steps(), model=model, strategy=strategy)
+    first, *about_the_last = ("with no label" in each for each in model.prompts)
+    assert (first, set(about_the_last)) == (False, {True})
 
 
 @pytest.mark.parametrize(("chats", "expected"), [(True, (1, [0, 0, 1, 1])), (False, (0, [0, 0]))])

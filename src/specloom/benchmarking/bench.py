@@ -19,8 +19,8 @@ from specloom.core.errors import InputError, ModelRefusedError, SpecloomError, W
 from specloom.core.ports import Model, Progress, no_progress
 from specloom.grading.judge import Verdict, isolation_of, sandbox_for
 from specloom.grading.notes import notes_on
-from specloom.method import Method, open_method, split_arguments
-from specloom.runtime.journal import RESULT, RunFolder, new_run_path
+from specloom.method import Method, on_same_engine, open_method, split_arguments
+from specloom.runtime.journal import MANIFEST, RESULT, RunFolder, new_run_path, read_manifest
 from specloom.sandbox.pool import SandboxPool, usable_cores
 from specloom.strategies.shared.asking import Stage
 from specloom.strategies.shared.fingerprint import stage_digests
@@ -83,6 +83,8 @@ def run_bench(
         workers = min(settings.workers or DEFAULT_WORKERS, len(wanted))
         open_pool = sandbox_for(suite, settings)
         sandbox = None if address else stack.enter_context(open_pool(min(workers, usable_cores())))
+        if run_dir and (run_dir / MANIFEST).exists() and not is_blank(run_dir):
+            settings = on_same_engine(settings, read_manifest(run_dir)["settings"])
         method = open_method(model, strategy, "direct", settings, workers, progress, stack)
         label = re.sub(r"[^\w+-]", "", f"{Path(suite.name).stem}-{method.strategy}")[:60]
         run = RunFolder(
@@ -171,9 +173,8 @@ def _start_in_actor(
     stack: ExitStack,
 ) -> Callable[[Assignment], Finished]:
     """In a Ray worker, which takes its keys from its own environment and keeps no cache."""
-    method = open_method(
-        model, strategy, "direct", settings.model_copy(update={"no_cache": True}), threads, no_progress, stack
-    )
+    uncached = on_same_engine(settings, expected).model_copy(update={"no_cache": True})
+    method = open_method(model, strategy, "direct", uncached, threads, no_progress, stack)
     if differing := [name for name, value in method.for_manifest().items() if expected[name] != value]:
         raise InputError(
             f"A Ray worker has another {', '.join(differing)}."

@@ -19,6 +19,8 @@ from specloom.suites.problem import Problem
 
 # For all of a problem's steps in one reply.
 LONGEST_SINGLE_TURN = 512
+# Steps are judged by the last value printed. That is part of the task, so every strategy that chats is told.
+JUDGING_RULE = "Print only the value that is asked for, with no label."
 
 
 @dataclass
@@ -57,7 +59,8 @@ def work_on(problem: Problem, scope: Scope, stages: Sequence[Stage], context: Co
         submission = Submission(turns=tuple(codes), on_reference=scope.history == "reference")
     elif problem.shape == "steps":
         program = problem.prompt
-        for task in tasks if scope.turns == "multi" else [_as_one_step(tasks)]:
+        *leading, last = tasks if scope.turns == "multi" else [_as_one_step(tasks)]
+        for task in [*leading, replace(last, background=JUDGING_RULE)]:
             earlier = tuple(each.requirement for each in work.tasks)
             best = fill(replace(task, preamble=program, earlier=earlier))
             program = best.code if best else program

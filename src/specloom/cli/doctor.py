@@ -11,6 +11,7 @@ from specloom.core.exchange import Message, Request
 from specloom.core.options import Options
 from specloom.core.ports import Model
 from specloom.models.engines.embedded import EmbeddedModel
+from specloom.models.engines.speed import measure_speed
 from specloom.models.registry import open_model
 from specloom.project.interpreters.sandbox_pools import interpreter_sandbox
 from specloom.project.layout import current_root
@@ -38,11 +39,16 @@ def doctor(*, json: JsonFlag = False, models: ModelFlags = None, sandboxes: Sand
         opened: list[Model] = []
 
         def model() -> str:
-            opened.append(
-                found := open_model(
-                    settings.model, settings.base_url, settings.window, 1, activity, settings.prefill
-                )
+            found = open_model(
+                settings.model,
+                settings.base_url,
+                settings.window,
+                1,
+                activity,
+                settings.prefill,
+                settings.engine,
             )
+            opened.append(found)
             stack.callback(found.close)
             activity("Asking the model", 0, None)
             return _answers(found)
@@ -52,6 +58,9 @@ def doctor(*, json: JsonFlag = False, models: ModelFlags = None, sandboxes: Sand
         if plugins := _plugins():
             findings["plug-ins"] = (0, plugins)
         if check("model", model):
+            if isinstance(embedded := opened[0], EmbeddedModel):
+                activity("Timing the engine", 0, None)
+                check("engine", lambda: _engine(embedded))
             check("window", lambda: _window(opened[0]))
             if settings.prefill:
                 check("prefill", lambda: _continues(opened[0]))
@@ -112,6 +121,15 @@ def _answers(model: Model) -> str:
     model.complete(_request(model, "Say OK."))
     why = f" ({model.info.reason})" if model.info.reason else ""
     return f"{model.info.name}{why} answered in {time.monotonic() - started:.1f} s"
+
+
+def _engine(model: EmbeddedModel) -> str:
+    batch = model.info.batch
+    speed = measure_speed(model, (1, batch))
+    return (
+        f"{model.selection}. In a second it reads {speed.reading:.0f} tokens, and writes"
+        f" {speed.writing[1]:.0f} for one sample or {speed.writing[batch]:.0f} for {batch} at once"
+    )
 
 
 def _window(model: Model) -> str:

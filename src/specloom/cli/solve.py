@@ -116,6 +116,8 @@ def _requirement_text(argument: str, output: Path | None) -> str:
 def _introduce(activity: Activity, task: Task, method: Method, isolation: str) -> None:
     info = method.model.info
     activity.say(f"Model: {info.name}" + (f" ({info.reason})" if info.reason else ""), "dim")
+    if engine := method.engine:
+        activity.say(f"Engine: {engine}", "dim")
     activity.say(f"Sandbox: {isolation}", "dim")
     target = (
         next((line for line in task.stub.split("\n") if line[:1] != "@"), "")

@@ -61,6 +61,8 @@ class ModelInfo:
     local: bool = False
     # How many of one attempt's samples it pays to draw side by side.
     batch: int = 1
+    # How many of those barely slow a lone one down, so they can be drawn before they are known to be needed.
+    spare_batch: int = 0
     # Why this model, where specloom made the choice.
     reason: str = ""
 

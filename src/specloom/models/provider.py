@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from specloom.core.ports import Model, Progress
+from specloom.system.settings import EngineName
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class ModelChoice:
     attempts: int
     progress: Progress
     prefill: bool
+    engine: EngineName
 
 
 class OpenModel(Model, Protocol):

@@ -11,7 +11,7 @@ from specloom.models.provider import ModelChoice, OpenModel
 from specloom.models.servers.providers import SERVICES
 from specloom.models.user_defined import open_from_plugin
 from specloom.system.plugins.installed import PROVIDERS
-from specloom.system.settings import cache_home
+from specloom.system.settings import EngineName, cache_home
 
 
 def runs_here(value: str) -> bool:
@@ -35,6 +35,7 @@ def open_model(
     attempts: int,
     progress: Progress,
     prefill: bool = False,
+    engine: EngineName = "auto",
 ) -> OpenModel:
     provider, _, name = value.strip().partition("/")
     provider = provider.lower()
@@ -44,7 +45,7 @@ def open_model(
         if not is_model_path(value):
             raise _unknown(value)
         provider, name = "local", value
-    choice = ModelChoice(provider, name, base_url, window, attempts, progress, prefill)
+    choice = ModelChoice(provider, name, base_url, window, attempts, progress, prefill, engine)
     model: OpenModel = PROVIDERS.load_built_in(provider)(choice)
     return model
 

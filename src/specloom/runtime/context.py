@@ -97,8 +97,14 @@ class Context:
 
     def ask(self, request: Request, purpose: str = "ask") -> Reply:
         """One sample from the model. Raises `BudgetSpentError` where the budget doesn't allow it."""
+        return self.ask_beside(request, (), purpose)
+
+    def ask_beside(self, request: Request, spares: Sequence[Request], purpose: str) -> Reply:
+        """As `ask`, while prefetching what a later `ask_each` may want, as far as that is nearly free."""
         request = self._seeded(request, self._count(request))
         request = replace(request, max_tokens=self._budget.output_cap(request))
+        if spares := spares[: self.model.spare_batch]:
+            self._expect(self._worth_starting([request, *self._as_seeded(spares)])[1:])
         self._progress(purpose, self.cost.calls, None)
         reply = self._reply(self._model, request, purpose, by_user=False)
         self._budget.charge(request, reply)
@@ -108,14 +114,20 @@ class Context:
 
     def ask_each(self, requests: Sequence[Request], purpose: str = "ask") -> Generator[Reply, None, None]:
         """The replies in order, so batching changes no result. Closing this cancels those prefetched."""
-        self._prefetcher = Prefetcher(self._model)
         reach = self.model.batch * BATCHES_PREFETCHED if self.model.batch > 1 else 0
         try:
             for index, request in enumerate(requests):
-                self._prefetch(requests[index : index + reach])
+                ahead = requests[index : index + reach]
+                if len(ahead) > 1 or self._prefetcher.has_started:
+                    self._expect(self._worth_starting(self._as_seeded(ahead)))
                 yield self.ask(request, purpose)
         finally:
-            self._cancel_prefetched()
+            self.cancel_prefetched()
+
+    def cancel_prefetched(self) -> None:
+        if prefetched := self._prefetcher.cancel():
+            key = digest("cancelled", len(self._journal))
+            self._append(Cancelled(key, len(prefetched), sum(pending.tokens for pending in prefetched)))
 
     def key_of_reply(self, text: str) -> str:
         """The journal's key for the latest reply that `text` was made from, if any."""
@@ -206,11 +218,12 @@ class Context:
     def escalated(self) -> Iterator[None]:
         assert self._ports.stronger_model
         options, self._model = self.options, self._ports.stronger_model
+        prefetcher, self._prefetcher = self._prefetcher, Prefetcher(self._model)
         self.options = replace(options, completion=not self.model.chats, model_class=None)
         try:
             yield
         finally:
-            self.options, self._model = options, self._ports.model
+            self.options, self._model, self._prefetcher = options, self._ports.model, prefetcher
 
     def _count(self, effect: object) -> int:
         key = digest(effect, self._model is self._ports.model)
@@ -245,25 +258,25 @@ class Context:
     def _key(self, request: Request, by_user: bool = False) -> str:
         return digest(request, by_user if self._model is self._ports.model else "escalated")
 
-    def _prefetch(self, requests: Sequence[Request]) -> None:
-        if len(requests) < 2 and not self._prefetcher.has_started:
-            return
+    def _as_seeded(self, requests: Sequence[Request]) -> list[Request]:
+        """As `ask` would send them, if they came next."""
         counts = self._occurrences.copy()
         seeded = [self._seeded(request, self._count(request)) for request in requests]
         self._occurrences = counts
+        return seeded
+
+    def _worth_starting(self, seeded: list[Request]) -> list[Request]:
         # A replay must not start requests that the first run may never have needed.
         if self._key(seeded[0]) in self._journal or (
             self._model.holds(seeded[0]) and not self._prefetcher.has_started
         ):
-            return
+            return []
         while seeded and not self._budget.covers(seeded):
             seeded.pop()
-        self._prefetcher.expect(seeded, self._budget.allowance - self.cost.new_tokens)
+        return seeded
 
-    def _cancel_prefetched(self) -> None:
-        if prefetched := self._prefetcher.cancel():
-            key = digest("cancelled", len(self._journal))
-            self._append(Cancelled(key, len(prefetched), sum(pending.tokens for pending in prefetched)))
+    def _expect(self, seeded: list[Request]) -> None:
+        self._prefetcher.expect(seeded, self._budget.allowance - self.cost.new_tokens)
 
     def _reply(self, model: CachingModel, request: Request, purpose: str, by_user: bool) -> Reply:
         key = self._key(request, by_user)

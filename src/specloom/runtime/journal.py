@@ -26,8 +26,9 @@ FORMAT = 1
 MANIFEST, EVENTS, RESULTS, RESULT = "manifest.json", "events.jsonl", "results.jsonl", "result.json"
 LOCK = ".lock"
 SOLVE_ATTEMPT = "solve"
-# Not compared as a whole. Whether a change to these matters shows when a run's attempts are replayed.
-FOR_THE_RECORD = ("prompts", "prefill", "stages")
+# Not compared as a whole. Another engine shows in `server`, and whether a change to the rest matters shows
+# when a run's attempts are replayed.
+FOR_THE_RECORD = ("engine", "prompts", "prefill", "stages")
 
 
 def to_json(value: object, indent: int | None = None) -> str:

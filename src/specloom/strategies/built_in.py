@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from specloom.strategies.auto import rungs
-from specloom.strategies.auto.ladder import Climb, first_try
+from specloom.strategies.auto.ladder import Climb, FirstTry
 from specloom.strategies.auto.questions import Questions
 from specloom.strategies.auto.steps import Rewrite
 from specloom.strategies.evidence.probing import choose_probes
@@ -93,6 +93,7 @@ def auto(skip: Skip) -> list[Stage]:
         auto_fixes="auto-fixes" not in skip,
         searches="search" not in skip and "auto-fixes" not in skip,
     )
+    first_try = FirstTry(() if "samples" in skip else variants)
     rewrite = Rewrite(votes="probe" not in skip)
     return kept(
         skip, write=first_try, probe=choose_probes, climb=climb, rewrite=rewrite, questions=Questions(climb)

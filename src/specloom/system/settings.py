@@ -34,6 +34,7 @@ StageName = Literal[
 ]
 # Other names for them, which scripts and settings files may use.
 STAGE_ALIASES = {"mend": "auto-fixes", "nudges": "prefill-variants"}
+EngineName = Literal["auto", "openvino", "llama.cpp"]
 ProtocolName = Literal["official", "strict"]
 # A cloned repository must not choose a server, a paid model or an executable, or loosen the sandbox.
 PROJECT_KEYS = {"strategy", "tests_dir"}
@@ -73,6 +74,9 @@ class ModelSettings(Section):
         "local",
         description="local, a GGUF file, python/MODULE:NAME, or PROVIDER/NAME: local, openai, anthropic,"
         " openrouter, ollama, hf, or a plug-in's.",
+    )
+    engine: Annotated[EngineName, BeforeValidator(_lower)] = Field(
+        "auto", description="What runs a local model. auto takes the faster one on this machine."
     )
     base_url: str | None = Field(None, description="The address of the model's server.")
     window: int | None = Field(None, ge=256, description="Context window in tokens, for local/ and ollama/.")

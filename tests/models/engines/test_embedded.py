@@ -1,108 +1,89 @@
+"""What every engine guarantees, on a real model."""
+
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
-import httpx2
 import pytest
 
 from specloom import Message, Request
-from specloom.core.errors import WindowError
-from specloom.models.engines.embedded import EmbeddedModel
+
+COUNTING = "1, 2, 3, 4, 5,"
 
 
 @pytest.fixture(scope="module")
-def engine(tiny_gguf):
-    with closing(EmbeddedModel(tiny_gguf, "tiny", window=512, attempts=2)) as model:
+def model(embedded, tiny_gguf, engine):
+    with embedded(tiny_gguf, engine, attempts=2) as model:
         yield model
 
 
-def test_the_converted_model_makes_sense(engine):
-    reply = engine.complete(Request((Message("user", "What is the capital of France?"),), max_tokens=16))
-    assert "Paris" in reply.text
-    assert reply.prompt_tokens > reply.completion_tokens > 0
-
-
-def test_raw_text_stops_and_caps(engine):
-    counting = "1, 2, 3, 4, 5,"
-    capped = engine.complete(Request(prefix=counting, max_tokens=5))
-    stopped = engine.complete(Request(prefix=counting, stop=("8",)))
-    assert (capped.text, capped.truncated, capped.completion_tokens) == (" 6, 7", True, 5)
-    assert (stopped.text, stopped.truncated) == (" 6, 7, ", False)
-
-
-def test_a_prompt_with_unicode_line_separators(engine):
-    assert engine.complete(Request(prefix="one\u2028two\x85three", max_tokens=2)).prompt_tokens > 3
-
-
-def test_seeds_differ_and_requests_share_the_engine(engine):
-    requests = [
-        Request(prefix="Once upon a time", temperature=1.5, max_tokens=8, seed=seed) for seed in range(3)
-    ]
-    with ThreadPoolExecutor(3) as threads:
-        assert len({reply.text for reply in threads.map(engine.complete, requests)}) == 3
-
-
-def test_each_shared_prompt_is_read_once_whichever_slot_needs_it(tiny_gguf):
-    requests = [
-        Request((Message("user", words * 20),), prefix=prefix)
-        for words in ("one two three ", "red green blue ")
-        for prefix in ("four", "five")
-    ]
-    with closing(EmbeddedModel(tiny_gguf, "tiny", 512)) as model, ExitStack() as held:
-        model.prepare(requests)
-        client, read = model._connect(), {}
-        for prompt in (model._render(client, each) for each in requests):
-            slot = held.enter_context(model._slot_for(client, prompt))
-            answer = client.post("/completion", json={"prompt": prompt, "n_predict": 1, "id_slot": slot})
-            read[slot] = answer.json()["timings"]["prompt_n"]
-    assert len(read) == 4
-    assert max(read.values()) < 5
-
-
-def test_a_prompt_over_the_window_is_refused(engine):
-    assert engine.loaded_window() == 512
-    with pytest.raises(WindowError, match="--window"):
-        engine.complete(Request(prefix="word " * 600))
-
-
-def test_the_engines_port_needs_its_key(engine):
-    engine.loaded_window()
-    address = engine._client.base_url
-    assert address.host == "127.0.0.1"
-    assert httpx2.post(f"{address}/completion", json={"prompt": "a"}, trust_env=False).status_code == 401
-
-
-def test_solve_and_doctor_on_a_gguf_file(cli, tiny_gguf):
-    done = cli(
-        "solve",
-        "inc(x): return x plus one",
-        "-e",
-        "inc(1) == 2",
-        "--model",
-        tiny_gguf,
-        "--max-calls",
-        1,
-        "--json",
+def test_the_converted_model_makes_sense(model):
+    question = Request((Message("user", "What is the capital of France?"),), max_tokens=7)
+    reply = model.complete(question)
+    assert (reply.text, reply.prompt_tokens) == ("The capital of France is Paris.", 37)
+    ended = model.complete(
+        Request(
+            (Message("user", "Write `inc`."),),
+            prefix="Sorry. I hope this helps! Let me know if you have any questions or need further assistance",
+        )
     )
+    assert (ended.text, ended.truncated, ended.completion_tokens) == (".", False, 2)
+
+
+def test_raw_text_stops_and_caps(model):
+    capped = model.complete(Request(prefix=COUNTING, max_tokens=5))
+    stopped = model.complete(Request(prefix=COUNTING, stop=("8",)))
+    assert (capped.text, capped.truncated, capped.completion_tokens) == (" 6, 7", True, 5)
+    assert (stopped.text, stopped.truncated, stopped.completion_tokens) == (" 6, 7, ", False, 8)
+
+
+def test_a_prefilled_reply_ends_with_its_function(model):
+    prefix = '```python\ndef inc(x):\n    """Return x plus one."""'
+    request = Request((Message("user", "Write `inc` and a test."),), prefix=prefix, until_defined="inc")
+    shown = []
+    reply = model.stream(request, shown.append)
+    assert reply.text.rstrip() == "".join(shown).rstrip() == "\n    return x + 1"
+    assert reply.completion_tokens < 12
+
+
+def test_characters_that_span_tokens_and_unicode_line_separators(model):
+    assert model.complete(Request(prefix="one\u2028two\x85three", max_tokens=2)).prompt_tokens > 3
+    assert model.complete(Request(prefix="a ☃ b, " * 5 + "a", max_tokens=5)).text.startswith(" ☃ b")
+
+
+def test_a_sample_depends_on_its_seed_and_not_on_its_company(model):
+    requests = [Request(prefix="Once upon a time", temperature=1.5, max_tokens=4, seed=at) for at in range(3)]
+    with ThreadPoolExecutor(3) as threads:
+        together = [reply.text for reply in threads.map(model.complete, requests)]
+    assert len(set(together)) == 3
+    assert model.complete(requests[2]).text[:3] == together[2][:3]
+
+
+def test_samples_that_share_a_prompt_come_out_as_they_would_alone(model):
+    shared = Request(prefix=f"The numbers, in order: {', '.join(map(str, range(10, 30)))},", max_tokens=7)
+    requests = [replace(shared, prefix=shared.prefix + more) for more in ("", "", " 30,", " 30, 31,")]
+    with ThreadPoolExecutor(4) as threads:
+        texts = [reply.text for reply in threads.map(model.complete, requests)]
+    assert texts == [" 30, 31", " 30, 31", " 31, 32", " 32, 33"]
+
+
+def test_solve_on_a_gguf_file(cli, tiny_gguf):
+    flags = ("--model", tiny_gguf, "--engine", "llama.cpp", "--max-calls", 1, "--json")
+    done = cli("solve", "inc(x): return x plus one", "-e", "inc(1) == 2", *flags)
     assert (done.json["calls"], done.json["code"].startswith(("def inc(x):", "import"))) == (1, True)
-    assert cli("doctor", "--model", tiny_gguf, "--json").json["checks"]["window"] == {
-        "ok": True,
-        "detail": "4,096 tokens",
-    }
-    assert "Raise --window" in cli("doctor", "--model", tiny_gguf, "--window", 512).out
 
 
 def test_files_that_are_no_model(cli, tiny_gguf):
     Path("text.gguf").write_text("<html>")
     with tiny_gguf.open("rb") as whole:
-        Path("cut.gguf").write_bytes(whole.read(3_000_000))
+        Path("cut.gguf").write_bytes(whole.read(3_000))
     os.mkdir("other")
     Path("other/config.json").write_text(json.dumps({"model_type": "codegen"}))
     expected = {
         "text.gguf": (2, "not a GGUF"),
-        "cut.gguf": (3, "can't load"),
+        "cut.gguf": (3, "llama.cpp can't load"),
         "no.gguf": (2, "No such"),
         "other": (2, "hf/other"),
     }

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from specloom.core.advice import advice
 from specloom.core.digest import digest
 from specloom.core.errors import InputError, ModelRefusedError
 from specloom.core.ports import Progress
+from specloom.models.engines import hub_cache
 from specloom.system.download import AccessDeniedError, DownloadError, download
 from specloom.system.files import replacing, write_text, writing_to
 
@@ -64,10 +66,15 @@ def stored_path(repo: str, store: Path) -> Path:
 def from_hub(repo: str, store: Path, progress: Progress) -> Path:
     target = stored_path(repo, store)
     if not target.exists():
-        info = _look_up(repo)
+        try:
+            build = partial(_build, _look_up(repo))
+        except ModelRefusedError:
+            if not (snapshot := hub_cache.latest_with_weights(repo)):
+                raise
+            build = partial(_build_offline, snapshot, repo)
         with _lock(target):
             if not target.exists():
-                _build(info, target, progress)
+                build(target, progress)
     return target
 
 
@@ -126,6 +133,21 @@ def _build(info: "RepoInfo", target: Path, progress: Progress) -> None:
     shutil.rmtree(staging, ignore_errors=True)
 
 
+def _build_offline(snapshot: Path, repo: str, target: Path, progress: Progress) -> None:
+    if names := sorted(file.name for file in snapshot.glob("*.gguf")):
+        _link(target, snapshot / _best_gguf(names, repo))
+    else:
+        _convert(snapshot, repo, target, progress)
+
+
+def _link(path: Path, cached: Path) -> None:
+    """If the other cache is cleared, the link leads nowhere and the file is downloaded after all."""
+    with writing_to(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        path.symlink_to(cached.resolve())
+
+
 def _best_gguf(names: list[str], source: str) -> str:
     whole = [name for name in names if "-of-" not in name and "mmproj" not in name]
     if not whole:
@@ -139,7 +161,9 @@ def _fetch(info: "RepoInfo", file: "RepoSibling", staging: Path, progress: Progr
     from huggingface_hub import get_token, hf_hub_url
 
     path = staging / file.rfilename
-    if not path.exists():
+    if cached := hub_cache.file_with_hash(info.id, file.lfs.sha256 if file.lfs else file.blob_id):
+        _link(path, cached)
+    elif not path.exists():
         # huggingface_hub's own download starts again from the first byte after an interruption.
         url = hf_hub_url(info.id, file.rfilename, revision=info.sha)
         headers = {"Authorization": f"Bearer {token}"} if (token := get_token()) else {}

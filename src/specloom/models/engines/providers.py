@@ -5,8 +5,12 @@ from pathlib import Path
 
 from specloom.models.engines import hub
 from specloom.models.engines.embedded import EmbeddedModel
+from specloom.models.engines.hardware import check_cpu
+from specloom.models.engines.selection import select_engine
 from specloom.models.provider import ModelChoice, OpenModel
 from specloom.system.settings import cache_home
+
+DEFAULT_WINDOW = 4096
 
 
 def is_model_path(name: str) -> bool:
@@ -15,17 +19,20 @@ def is_model_path(name: str) -> bool:
 
 
 def open_local(choice: ModelChoice) -> EmbeddedModel:
-    name, window, attempts, progress = choice.name, choice.window, choice.attempts, choice.progress
-    store = cache_home() / "models"
+    check_cpu()
+    name, progress, window = choice.name, choice.progress, choice.window or DEFAULT_WINDOW
+    store, reason = cache_home() / "models", ""
     if not name:
         default = hub.choose_default(store, progress)
-        file = hub.from_hub(default.repo, store, progress)
-        return EmbeddedModel(file, f"local/{default.repo}", window, attempts, default.reason)
-    if is_model_path(name):
+        name, reason = default.repo, default.reason
+        file = hub.from_hub(name, store, progress)
+    elif is_model_path(name):
         path = Path(os.path.expanduser(name))
-        file = hub.from_folder(path, store, progress) if path.is_dir() else path
-        return EmbeddedModel(file, f"local/{path.resolve().name}", window, attempts)
-    return EmbeddedModel(hub.from_hub(name, store, progress), f"local/{name}", window, attempts)
+        name, file = path.resolve().name, hub.from_folder(path, store, progress) if path.is_dir() else path
+    else:
+        file = hub.from_hub(name, store, progress)
+    selection = select_engine(choice.engine, file, window, choice.attempts, store, progress)
+    return EmbeddedModel(selection, f"local/{name}", window, choice.attempts, reason)
 
 
 def open_transformers(choice: ModelChoice) -> OpenModel:

@@ -12,16 +12,22 @@ from specloom.strategies.auto.patch_search import auto_fixed, examples_suffice, 
 from specloom.strategies.auto.rungs import Rung
 from specloom.strategies.auto.steps import checked_step
 from specloom.strategies.evidence.probing import probed, weighed
-from specloom.strategies.shared.writing import write_candidate
+from specloom.strategies.shared.writing import PrefillVariant, write_beside
 
 # How many more candidates to look at once one passes but leaves doubt.
 SECOND_OPINIONS = 4
 
 
-def first_try(draft: Draft, context: Context) -> Draft:
-    if draft.task.kind == "step":
-        return checked_step(draft, context)
-    return draft.with_candidate(replace(write_candidate(draft, context), rung="greedy"))
+@dataclass(frozen=True)
+class FirstTry:
+    # What a small model's ladder begins with.
+    next_samples: Sequence[PrefillVariant]
+
+    def __call__(self, draft: Draft, context: Context) -> Draft:
+        if draft.task.kind == "step":
+            return checked_step(draft, context)
+        first = write_beside(draft, context, self.next_samples if _only_samples(context) else ())
+        return draft.with_candidate(replace(first, rung="greedy"))
 
 
 @dataclass(frozen=True)
@@ -42,9 +48,12 @@ class Climb:
         return search.until(is_supported)
 
     def ladder(self, context: Context) -> Sequence[Rung]:
-        # A base model can only be sampled.
-        is_small = context.options.completion or context.policy.model_class == "small"
-        return self.small if is_small else self.large
+        return self.small if _only_samples(context) else self.large
+
+
+def _only_samples(context: Context) -> bool:
+    # A base model can only be sampled.
+    return context.options.completion or context.policy.model_class == "small"
 
 
 def is_supported(draft: Draft) -> bool:

@@ -52,9 +52,12 @@ def run_stages(stages: Sequence[Stage], task: Task, context: Context) -> Draft:
     """Ends with the best draft so far when the budget does."""
     draft = Draft(task)
     context.pose(task)
-    for stage in stages:
-        try:
-            draft = checked_draft(stage(draft, context), name_of(stage))
-        except BudgetSpentError as spent:
-            context.note("budget", name_of(stage), str(spent))
+    try:
+        for stage in stages:
+            try:
+                draft = checked_draft(stage(draft, context), name_of(stage))
+            except BudgetSpentError as spent:
+                context.note("budget", name_of(stage), str(spent))
+    finally:
+        context.cancel_prefetched()
     return draft

@@ -72,6 +72,15 @@ def write_candidate(
     return replace(_candidate(request, context.ask(request, "write"), draft.task, context), plan=plan)
 
 
+def write_beside(draft: Draft, context: Context, variants: Sequence[PrefillVariant]) -> Candidate:
+    """A first try. Samples of these variants are started beside it, for `draw` to take up."""
+    request = _write_request(draft, context, None, False, PrefillVariant())
+    # Without a signature, a variant's request depends on the first try.
+    known = [each for each in variants if draft.task.stub or not each.start][: context.model.spare_batch]
+    spares = [_write_request(draft, context, None, True, each) for each in known]
+    return _candidate(request, context.ask_beside(request, spares, "write"), draft.task, context)
+
+
 def rewrite(task: Task, context: Context, conversation: Conversation) -> Candidate:
     request = code_request(task, context, conversation, _opening(task), fresh=False)
     return _candidate(request, context.ask(request, "repair"), task, context)

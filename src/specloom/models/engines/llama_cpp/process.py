@@ -1,26 +1,14 @@
-"""llama.cpp's server in a process of its own, so that Ctrl-C never waits for a batch to end.
+"""The child that runs llama.cpp's server, and reports its address."""
 
-Reads its settings as one JSON line, prints its address, and lives until its stdin closes.
-"""
-
-import json
 import os
 import sys
-import threading
 
-
-def _exit_with_parent() -> None:
-    sys.stdin.read()
-    os._exit(0)
+from specloom.models.engines.child import Parent
 
 
 def main() -> None:
-    settings = json.loads(sys.stdin.readline())
-    watcher = threading.Thread(target=_exit_with_parent)
-    watcher.start()
-    # llama.cpp logs to stdout too, and nobody drains that pipe after the address.
-    address_pipe = os.dup(1)
-    os.dup2(2, 1)
+    parent = Parent()
+    settings = parent.settings
 
     import xllamacpp
 
@@ -42,14 +30,21 @@ def main() -> None:
     params.ctx_shift = False
     params.warmup = False
     params.verbosity = 1
-    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
     try:
         server = xllamacpp.Server(params)
     except Exception as error:
+        # What llama.cpp has logged before this says more, and the parent shows the log's first line.
         print(error, file=sys.stderr, flush=True)
         os._exit(1)
-    os.write(address_pipe, f"{server.listening_address}\n".encode())
-    watcher.join()
+    parent.send({"address": server.listening_address})
+    parent.inbox.get()
+
+
+def _threads() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # Generation is bound by memory, and hyperthreads or efficiency cores only slow it down.
+    return usable if usable <= 4 else min(16, max(4, usable // 2))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""The llama.cpp engine, through the xllamacpp package."""

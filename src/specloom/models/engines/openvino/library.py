@@ -1,0 +1,12 @@
+"""The one place that imports OpenVINO, because it must first be kept from reporting usage."""
+
+import sys
+
+# `import openvino` imports its model converter, which sends the report. It does without one that is absent.
+sys.modules.update(dict.fromkeys(("openvino.tools.ovc", "openvino_telemetry")))  # type: ignore[arg-type]
+
+import openvino as ov
+import openvino.opset13 as ops
+import openvino_genai as genai
+
+__all__ = ["genai", "ops", "ov"]

@@ -1,0 +1,67 @@
+"""A GGUF file's tokenizer and chat template, saved so that they load quickly and without the file."""
+
+import json
+from pathlib import Path
+
+from gguf import TokenType
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, pre_tokenizers
+
+from specloom.models.engines.openvino.gguf_file import GgufFile
+
+GPT2_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+GPT4_WORDS = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,%d}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+# A GGUF file only names how its text is split into words.
+SPLITS = {
+    "gpt-2": [GPT2_WORDS],
+    "smollm": [r"\p{N}", GPT2_WORDS],
+    "qwen2": [GPT4_WORDS % 1],
+    "llama-bpe": [GPT4_WORDS % 3],
+}
+# These end a reply too, as in llama.cpp, since many files declare only one of their ends.
+END_TOKENS = ("<|im_end|>", "<|endoftext|>", "<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|fim_pad|>")
+
+
+def save_vocabulary(file: GgufFile, folder: Path) -> None:
+    tokens: list[str] = file.field("tokenizer.ggml.tokens")
+    is_llama3 = file.field("tokenizer.ggml.pre") == "llama-bpe"
+    _tokenizer(file, tokens, is_llama3).save(str(folder / "tokenizer.json"), pretty=False)
+    ids = {role: file.field(f"tokenizer.ggml.{role}_token_id") for role in ("bos", "eos", "eot", "eom")}
+    ends = {
+        ids["eos"],
+        ids["eot"],
+        ids["eom"],
+        *(tokens.index(each) for each in END_TOKENS if each in tokens),
+    }
+    described = {
+        "chat_template": file.field("tokenizer.chat_template"),
+        "special_tokens": {f"{role}_token": tokens[at] for role, at in ids.items() if at is not None},
+        "adds_bos": file.field("tokenizer.ggml.add_bos_token", is_llama3),
+        "end_ids": sorted(ends - {None}),
+        "trained_window": file.setting("context_length"),
+    }
+    (folder / "prompting.json").write_text(json.dumps(described))
+    # The pipeline reads this name, and refuses every request without an end.
+    (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": described["end_ids"]}))
+
+
+def _tokenizer(file: GgufFile, tokens: list[str], takes_whole_words: bool) -> Tokenizer:
+    merges = [tuple(each.split(" ")) for each in file.field("tokenizer.ggml.merges")]
+    vocabulary = {token: index for index, token in enumerate(tokens)}
+    tokenizer = Tokenizer(models.BPE(vocabulary, merges, ignore_merges=takes_whole_words))
+    splits = [
+        pre_tokenizers.Split(Regex(each), "isolated") for each in SPLITS[file.field("tokenizer.ggml.pre")]
+    ]
+    as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*splits, as_bytes])
+    tokenizer.decoder = decoders.ByteLevel()
+    tokenizer.add_tokens(
+        [
+            AddedToken(token, normalized=False, special=kind != TokenType.USER_DEFINED)
+            for token, kind in zip(tokens, file.field("tokenizer.ggml.token_type"), strict=True)
+            if kind in (TokenType.CONTROL, TokenType.USER_DEFINED, TokenType.UNUSED)
+        ]
+    )
+    return tokenizer
