@@ -2,7 +2,7 @@
 
 python benchmarks/engine.py MODEL.gguf [PROBLEMS]
 
-The problems are the first of `starter`. The engines take turns, so that a busy spell on the machine slows both.
+The problems are the first of `starter`. The engines take turns, so that a busy machine slows both.
 """
 
 import os
@@ -49,18 +49,14 @@ def show_limits():
     with ThreadPoolExecutor(cores) as threads:
         bandwidth = parts.nbytes / min(seconds(lambda: list(threads.map(np.max, parts))) for _ in range(20))
     products = len(square) ** 3 / min(seconds(lambda: square @ square) for _ in range(20))
-    # In the time of one instruction on floats, one on bytes does four times the work. Without VNNI it takes two.
+    # An instruction takes four times as many bytes as floats, but without VNNI a product needs two.
     products *= 4 if this_cpu().has_vnni else 2
     tensors = gguf.GGUFReader(path).tensors
     weights, in_layers = (
         sum(t.n_elements for t in tensors if t.name.startswith(start)) for start in ("", "blk")
     )
-    print(
-        f"memory: {bandwidth / 1e9:.0f} GB a second, so at most {bandwidth / weights:.1f} tokens for one sample"
-    )
-    print(
-        f"arithmetic: {products / 1e9:.0f} billion products a second, so at most {products / in_layers:.0f} tokens"
-    )
+    print(f"memory: {bandwidth / 1e9:.0f} GB a second, or {bandwidth / weights:.1f} tokens of one sample")
+    print(f"arithmetic: {products / 1e9:.0f}e9 products a second, or {products / in_layers:.0f} tokens")
 
 
 def opened(stack, attempts, window=None):

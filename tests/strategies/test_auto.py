@@ -1,3 +1,4 @@
+import re
 import threading
 import time
 from pathlib import Path
@@ -92,7 +93,7 @@ def test_a_prefill_variant_starts_the_body_and_is_greedy_the_first_time(requirem
 def test_the_default_budget_counts_a_repeated_prompt_once():
     replies = [Reply(text, 1000, 200) for text in hopeless()]
     solution, _ = solve(Scripted(*replies, local=True), skip=["prefill-variants"])
-    assert (solution.status, solution.calls) == ("failed", 7)
+    assert (solution.status, solution.calls) == ("failed", 13)
 
 
 @pytest.mark.parametrize(
@@ -196,6 +197,23 @@ def test_the_stronger_model_gets_only_what_is_left(server, monkeypatch, first, r
     server.answers = [chat(RIGHT)]
     solution, _ = solve(Scripted(first, **SMALL), escalate="openai/strong", max_calls=4)
     assert (solution.status, len(server.requests)) == ("verified", requests)
+
+
+STUB = 'import math\n\ndef inc(x: int) -> int:\n    """Add one.\n\n    >>> inc(1)\n    2\n\n    It is exact.\n    """\n'
+
+
+def test_a_local_model_gets_the_task_restated_and_as_raw_text():
+    bodies = [f"\n    return x * {number} * x * 7\n" for number in range(10, 14)]
+    replies = [*bodies, " return x * x * 9\n", "\n    return math.floor(x) + 1\n"]
+    model = Scripted(*replies, local=True, continues_reply=True, continues_text=True)
+    solution, _ = solve(model, (), STUB)
+    *_, restated, raw = model.requests
+    assert restated.prefix == "```python\nimport math\n\n\ndef inc(x: int) -> int:\n   "
+    assert re.fullmatch(
+        r"Add one.\s+It is exact.\s+It must satisfy:\ninc\(1\) == 2\s+Write .*", restated.messages[0].content
+    )
+    assert (raw.messages, raw.prefix) == ((), STUB.rstrip().replace("math\n", "math\n\n"))
+    assert (solution.status, solution.calls) == ("verified", 6)
 
 
 class Batching(Scripted):
@@ -328,7 +346,11 @@ def test_steps_written_as_comments_are_outvoted_only_by_a_model_that_chats(chats
 
 @pytest.mark.parametrize(
     ("model", "calls"),
-    [(["ollama/coder:1.5b"], 7), (["ollama/coder", "--model-class", "small"], 7), (["ollama/coder:32b"], 25)],
+    [
+        (["ollama/coder:1.5b"], 14),
+        (["ollama/coder", "--model-class", "small"], 14),
+        (["ollama/coder:32b"], 25),
+    ],
 )
 def test_a_small_model_on_a_server_gets_a_small_budget(cli, server, model, calls):
     line = {"done": True, "prompt_eval_count": 20, "eval_count": 190}

@@ -15,13 +15,15 @@ LARGE_BILLIONS = 7
 class Budgets:
     # New tokens that a task may spend after its first try, where the user set no limit.
     tokens: int
+    # Bounds it too, where replies are very short.
+    samples: int
     # For an outline of the project.
     outline_characters: int
 
 
-# A laptop model reads about a hundred characters a second, and a small one gains little from more.
-SMALL_BUDGETS = Budgets(1_100, 900)
-LARGE_BUDGETS = Budgets(30_000, 6_000)
+# A laptop model reads a few hundred characters a second, and a small one gains little from more.
+SMALL_BUDGETS = Budgets(2_400, 60, 900)
+LARGE_BUDGETS = Budgets(30_000, 20, 6_000)
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ from specloom.models.engines.openvino.scheduler import Generation, Scheduler
 scheduler = Scheduler(Path(sys.argv[1]), 512, 8)
 shared, other = [*range(1, 101)], [*range(101, 201)]
 for identifier, prompt in enumerate([[*shared, 7], other, shared, shared, shared]):
-    scheduler.add(Generation(identifier, prompt, 50))
+    scheduler.add(Generation(identifier, tuple(prompt), 50))
 scheduler.cancel(4)
 for step in range(4):
     print(sorted(identifier for identifier, token in scheduler.step()))

@@ -14,14 +14,17 @@ from specloom.strategies.shared.writing import PrefillVariant, draw, most_sample
 
 Candidates = Generator[Candidate, None, None]
 REPAIRS = 2
-# The starts that paid best for their tokens on the tuning suites, between plain samples that solve others.
+PLAIN, RESTATED, RAW = PrefillVariant(), PrefillVariant(framing="restated"), PrefillVariant(framing="raw")
+# What paid best for its tokens on the tuning suites. The first three share most of the first try's prompt, so
+# they can be drawn beside it.
 PREFILL_VARIANTS = (
     PrefillVariant("result ="),
     PrefillVariant("if", "Think of the edge cases first."),
-    PrefillVariant(),
+    PLAIN,
+    RESTATED,
+    RAW,
     PrefillVariant("# Use", "Look for a simpler way than the obvious one."),
-    PrefillVariant(),
-    PrefillVariant(),
+    *(RESTATED, RAW, PLAIN) * 2,
 )
 
 
@@ -35,7 +38,8 @@ class Rung:
 
 def samples(variants: Sequence[PrefillVariant]) -> Rung:
     def candidates(draft: Draft, context: Context) -> Candidates:
-        return draw(draft, context, [*itertools.islice(itertools.cycle(variants), most_samples(context))])
+        suitable = itertools.cycle(each for each in variants if each.suits(context.model))
+        return draw(draft, context, [*itertools.islice(suitable, most_samples(context))])
 
     return Rung("samples", candidates, repeats=6)
 

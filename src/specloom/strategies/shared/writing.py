@@ -5,10 +5,11 @@ import textwrap
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from specloom.core.candidate import Candidate, Plan
 from specloom.core.draft import Draft
-from specloom.core.exchange import Reply, Request
+from specloom.core.exchange import ModelInfo, Reply, Request
 from specloom.core.task import Task
 from specloom.replies.extract import Extracted, extract, with_imports
 from specloom.replies.steps import STEP_STOPS, as_comment, cut_step, step_prompt
@@ -19,7 +20,9 @@ from specloom.strategies.shared.verify import verify
 FUNCTION_TOKENS = 384
 PROGRAM_TOKENS = 768
 BASE_MODEL_STOPS = ("\nclass ", "\ndef ", "\n#", "\nif ", "\nprint", "\n```")
-DEFAULT_SAMPLES = 20
+# Where the user's budget is in tokens or seconds, and replies cost neither.
+MOST_SAMPLES = 200
+DOCTEST = re.compile(r"(?m)^[ \t]*>>>.*(?:\n[ \t]*\S.*)*")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,15 @@ class PrefillVariant:
 
     start: str = ""
     words: str = ""
+    # Or it puts the task another way. `restated`: in the message, with only the signature prefilled.
+    # `raw`: as a file to continue, with no chat around it.
+    framing: Literal["restated", "raw"] | None = None
+
+    def suits(self, model: ModelInfo) -> bool:
+        if self.framing == "raw":
+            # A server may claim to continue text, and then refuse.
+            return model.local and model.continues_text
+        return self.framing is None or model.continues_reply
 
 
 def write(draft: Draft, context: Context) -> Draft:
@@ -49,7 +61,8 @@ def resample(draft: Draft, context: Context) -> Draft:
 
 def most_samples(context: Context) -> int:
     options = context.options
-    return options.max_calls or (10 if options.max_tokens or options.max_seconds else 1) * DEFAULT_SAMPLES
+    has_budget = options.max_tokens or options.max_seconds
+    return options.max_calls or (MOST_SAMPLES if has_budget else context.policy.budgets.samples)
 
 
 def draw(
@@ -76,7 +89,7 @@ def write_beside(draft: Draft, context: Context, variants: Sequence[PrefillVaria
     """A first try. Samples of these variants are started beside it, for `draw` to take up."""
     request = _write_request(draft, context, None, False, PrefillVariant())
     # Without a signature, a variant's request depends on the first try.
-    known = [each for each in variants if draft.task.stub or not each.start][: context.model.spare_batch]
+    known = [each for each in variants[: context.model.spare_batch] if draft.task.stub or not each.start]
     spares = [_write_request(draft, context, None, True, each) for each in known]
     return _candidate(request, context.ask_beside(request, spares, "write"), draft.task, context)
 
@@ -92,6 +105,10 @@ def _write_request(
     task, starts = draft.task, context.model.continues_reply
     if context.options.completion:
         return _text_request(draft, context, fresh)
+    if variant.framing and (head := _up_to_body(draft)):
+        if variant.framing == "raw":
+            return replace(_text_request(draft, context, fresh), until_defined=task.name)
+        return _restated_request(draft, context, head)
     # A docstring of our making leads every sample the same way, so further ones start from a blank block.
     opening = "" if fresh and not _documented(task) else _opening(task)
     if variant.start and starts and (head := _up_to_body(draft)):
@@ -103,6 +120,18 @@ def _write_request(
     template = "step" if task.kind == "step" else "write"
     message = prompt(template, draft, plan=plan, in_reply=in_reply, variant="" if starts else variant.words)
     return code_request(task, context, (message,), opening, fresh)
+
+
+def _restated_request(draft: Draft, context: Context, head: str) -> Request:
+    task = draft.task
+    signature = re.split(r"\s*[rR]?(?:\"\"\"|''')", task.stub or draft.signature, maxsplit=1)[0]
+    words, doctests = DOCTEST.subn("", task.requirement)
+    examples = [replace(each, origin="argument") if doctests else each for each in task.examples]
+    restated = replace(task, requirement=words.strip(), stub=signature, examples=tuple(examples))
+    message = prompt("write", replace(draft, task=restated), plan=None, in_reply=True, variant="")
+    # One space short, since a tokenizer joins the last one to the word that follows.
+    opening = f"{task.preamble}\n\n{signature}\n{_body_indent(head).removesuffix(' ')}".lstrip("\n")
+    return code_request(task, context, (message,), opening, fresh=True)
 
 
 def code_request(

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from specloom.core.ports import Progress
-from specloom.models.engines.child import Child, ChildFailedError
+from specloom.models.engines.child import Child, ChildFailedError, Json
 from specloom.system.files import write_text, writing_to
 
 # Raise this when the network changes. A copy in an older format is then made again from its GGUF file.
@@ -33,27 +33,32 @@ class Conversion:
 
     def ensure(self, insist: bool, progress: Progress) -> None:
         """Raises `NotConvertedError`. Without `insist`, a refusal is remembered and only Q8_0 is taken."""
-        stamp = {"format": FORMAT, "openvino": version("openvino-genai")}
         with writing_to(self.folder):
             self.folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder.with_suffix(".lock")):
-            record = self.folder / OUTCOME
-            outcome = json.loads(record.read_bytes()) if record.exists() else {}
-            is_current = outcome.get("stamp") == stamp and outcome["sizes"] == self._sizes()
-            if not is_current or (insist and not outcome["converted"]):
-                outcome = {"stamp": stamp, **self._convert(insist, progress), "sizes": self._sizes()}
-                write_text(record, json.dumps(outcome))
+            outcome = self._recorded()
+            if not outcome or (insist and not outcome["converted"]):
+                outcome = {**self._convert(insist, progress), "stamp": self._stamp()}
+                write_text(self.folder / OUTCOME, json.dumps(outcome))
         if not outcome["converted"] or (outcome["reason"] and not insist):
             raise NotConvertedError(outcome["reason"], outcome["expected"])
 
-    def _sizes(self) -> dict[str, int]:
-        """They show a file that was deleted or cut short to free some space."""
-        return {file.name: file.stat().st_size for file in self.folder.glob("*") if file.name != OUTCOME}
+    def _recorded(self) -> Json | None:
+        try:
+            outcome: Json = json.loads((self.folder / OUTCOME).read_bytes())
+        except (OSError, ValueError):
+            return None
+        return outcome if outcome.get("stamp") == self._stamp() else None
+
+    def _stamp(self) -> Json:
+        """The sizes show a file that was deleted or cut short."""
+        sizes = {file.name: file.stat().st_size for file in self.folder.glob("*") if file.name != OUTCOME}
+        return {"format": FORMAT, "openvino": version("openvino-genai"), "sizes": sizes}
 
     def _discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _convert(self, insist: bool, progress: Progress) -> dict[str, object]:
+    def _convert(self, insist: bool, progress: Progress) -> Json:
         self._discard()
         label = "Converting for OpenVINO"
         progress(label, 0, None)

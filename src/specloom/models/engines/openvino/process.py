@@ -22,7 +22,7 @@ def main() -> None:
             else:
                 if scheduler.is_idle:
                     time.sleep(GATHERING_SECONDS)
-                scheduler.add(Generation(**message))
+                scheduler.add(Generation(**message | {"prompt": tuple(message["prompt"])}))
         parent.send({"tokens": [*scheduler.step()]})
 
 

@@ -1,6 +1,7 @@
 """Requests in and tokens out of OpenVINO GenAI's batching pipeline, a step at a time."""
 
 import itertools
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 
 from specloom.models.engines.openvino.library import genai, ov
 
+Tokens = tuple[int, ...]
 # The pipeline keeps and shares what it has read in blocks of this many tokens.
 BLOCK = 32
 # Room for each sequence, on average. Past that, the pipeline sets one aside and reads it again later.
@@ -26,7 +28,7 @@ PROPERTIES = {
 @dataclass(frozen=True)
 class Generation:
     id: int
-    prompt: list[int]
+    prompt: Tokens
     max_tokens: int
     temperature: float = 0.0
     top_p: float = 1.0
@@ -44,7 +46,10 @@ class Scheduler:
         self._handles: dict[int, Any] = {}
         # Those that have started and have no token yet.
         self._reading: set[int] = set()
-        self._last_prompt: list[int] = []
+        self._read_prompts: deque[Tokens] = deque(maxlen=2 * sequences)
+        self._just_read: set[Tokens] = set()
+        # The pipeline cancels a request whose handle is dropped.
+        self._keepers: list[Any] = []
         self._serials = itertools.count()
 
     @property
@@ -53,7 +58,7 @@ class Scheduler:
 
     def warm_up(self) -> None:
         """The first step lays the weights out for this CPU, and shows whether the model runs at all."""
-        self.add(Generation(-1, [0], 1))
+        self.add(Generation(-1, (0,), 1))
         while not self.is_idle:
             list(self.step())
 
@@ -83,24 +88,37 @@ class Scheduler:
                 yield identifier, None
 
     def _start_some(self) -> None:
-        """One new prompt at a time, and straight after it all that share it.
-
-        The pipeline reuses only what it has finished reading. It reuses a prompt's last, partly filled block
-        only until a reply is written into it.
-        """
+        """All whose prompt has been read, or else one new prompt, since only what is read can be shared."""
         waiting = [*self._waiting.values()]
-        sharing = [each for each in waiting if _is_mostly(each.prompt, self._last_prompt)]
-        beginnings = [each for each in waiting if each.prompt == waiting[0].prompt[: len(each.prompt)]]
-        for each in sharing or sorted(beginnings, key=lambda each: len(each.prompt))[:1]:
-            tokens = ov.Tensor(np.array([each.prompt], np.int64))
-            self._handles[each.id] = self._pipeline.add_request(next(self._serials), tokens, _config(each))
+        known = [each for each in waiting if self._read_start(each)]
+        beginnings = [each for each in waiting if _begins(waiting[0].prompt, each.prompt)]
+        starting = known or sorted(beginnings, key=lambda each: len(each.prompt))[:1]
+        for each in starting:
+            self._handles[each.id] = self._submit(self._waiting.pop(each.id))
             self._reading.add(each.id)
-            self._last_prompt = self._waiting.pop(each.id).prompt
+        # A reply overwrites its prompt's last, partly filled block, which the next would have to read again.
+        # It gets a copy instead if another request holds the block, so one is made, for a single token.
+        prompts = {each.prompt for each in starting}
+        kept = ({*filter(None, map(self._read_start, starting))} - prompts) | self._just_read
+        self._keepers = [self._submit(Generation(-1, prompt, 1)) for prompt in kept]
+        self._read_prompts.extend(prompts)
+        self._just_read = prompts
+
+    def _read_start(self, generation: Generation) -> Tokens:
+        """The longest prompt that was read lately, which this one only adds a few tokens to."""
+        prompt = generation.prompt
+        starts = (
+            each for each in self._read_prompts if len(each) > len(prompt) - BLOCK and _begins(prompt, each)
+        )
+        return max(starts, key=len, default=())
+
+    def _submit(self, generation: Generation) -> Any:
+        tokens = ov.Tensor(np.array([generation.prompt], np.int64))
+        return self._pipeline.add_request(next(self._serials), tokens, _config(generation))
 
 
-def _is_mostly(prompt: list[int], other: list[int]) -> bool:
-    """All but its last block."""
-    return prompt[:-BLOCK] == other[: max(0, len(prompt) - BLOCK)]
+def _begins(prompt: Tokens, start: Tokens) -> bool:
+    return prompt[: len(start)] == start
 
 
 def _config(generation: Generation) -> Any:
