@@ -22,7 +22,7 @@ def main() -> None:
             else:
                 if scheduler.is_idle:
                     time.sleep(GATHERING_SECONDS)
-                scheduler.add(Generation(**message | {"prompt": tuple(message["prompt"])}))
+                scheduler.add(Generation(prompt=tuple(message.pop("prompt")), **message))
         parent.send({"tokens": [*scheduler.step()]})
 
 

@@ -1,7 +1,6 @@
 """Requests in and tokens out of OpenVINO GenAI's batching pipeline, a step at a time."""
 
 import itertools
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,10 +45,9 @@ class Scheduler:
         self._handles: dict[int, Any] = {}
         # Those that have started and have no token yet.
         self._reading: set[int] = set()
-        self._read_prompts: deque[Tokens] = deque(maxlen=2 * sequences)
-        self._just_read: set[Tokens] = set()
+        self._just_read: Tokens = ()
         # The pipeline cancels a request whose handle is dropped.
-        self._keepers: list[Any] = []
+        self._keeper: Any = None
         self._serials = itertools.count()
 
     @property
@@ -67,7 +65,9 @@ class Scheduler:
 
     def cancel(self, identifier: int) -> None:
         self._waiting.pop(identifier, None)
-        self._reading.discard(identifier)
+        if identifier in self._reading:
+            self._reading.remove(identifier)
+            self._just_read = ()
         if handle := self._handles.pop(identifier, None):
             handle.stop()
 
@@ -88,37 +88,27 @@ class Scheduler:
                 yield identifier, None
 
     def _start_some(self) -> None:
-        """All whose prompt has been read, or else one new prompt, since only what is read can be shared."""
+        """One prompt at a time: first for one request, and once it is read for all that have it.
+
+        The pipeline lets requests share a prompt's last, partly filled block. Two that read on from there in
+        the same step would overwrite each other's tokens in it.
+        """
         waiting = [*self._waiting.values()]
-        known = [each for each in waiting if self._read_start(each)]
-        beginnings = [each for each in waiting if _begins(waiting[0].prompt, each.prompt)]
-        starting = known or sorted(beginnings, key=lambda each: len(each.prompt))[:1]
+        if just_read := self._just_read:
+            # A reply takes that block over, unless another request holds it. This one keeps it for later.
+            self._keeper = self._submit(Generation(-1, just_read, 1))
+            starting = [each for each in waiting if each.prompt == just_read]
+        else:
+            beginnings = [each for each in waiting if each.prompt == waiting[0].prompt[: len(each.prompt)]]
+            starting = sorted(beginnings, key=lambda each: len(each.prompt))[:1]
+        self._just_read = starting[0].prompt if starting and not just_read else ()
         for each in starting:
             self._handles[each.id] = self._submit(self._waiting.pop(each.id))
             self._reading.add(each.id)
-        # A reply overwrites its prompt's last, partly filled block, which the next would have to read again.
-        # It gets a copy instead if another request holds the block, so one is made, for a single token.
-        prompts = {each.prompt for each in starting}
-        kept = ({*filter(None, map(self._read_start, starting))} - prompts) | self._just_read
-        self._keepers = [self._submit(Generation(-1, prompt, 1)) for prompt in kept]
-        self._read_prompts.extend(prompts)
-        self._just_read = prompts
-
-    def _read_start(self, generation: Generation) -> Tokens:
-        """The longest prompt that was read lately, which this one only adds a few tokens to."""
-        prompt = generation.prompt
-        starts = (
-            each for each in self._read_prompts if len(each) > len(prompt) - BLOCK and _begins(prompt, each)
-        )
-        return max(starts, key=len, default=())
 
     def _submit(self, generation: Generation) -> Any:
         tokens = ov.Tensor(np.array([generation.prompt], np.int64))
         return self._pipeline.add_request(next(self._serials), tokens, _config(generation))
-
-
-def _begins(prompt: Tokens, start: Tokens) -> bool:
-    return prompt[: len(start)] == start
 
 
 def _config(generation: Generation) -> Any:
