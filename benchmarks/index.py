@@ -11,10 +11,10 @@ from pathlib import Path
 
 from specloom.core.policy import LARGE_BUDGETS
 from specloom.core.task import Task
-from specloom.project.index import most_relevant
 from specloom.project.outline import index_of
 from specloom.project.snapshot import snapshot_of
 from specloom.project.target import Target
+from specloom.python.index import most_relevant
 
 with tempfile.TemporaryDirectory() as name:
     root = Path(name).resolve()

@@ -6,8 +6,11 @@ python benchmarks/restore.py FOLDER --check [PACKAGE...]
     Checks the trial itself with plain pytest: the blank and the wrong reply each fail the named tests.
 python benchmarks/restore.py FOLDER [PACKAGE...]
     The trial. It exits with 0 if every right reply is verified, pytest agrees, and no wrong reply is.
+python benchmarks/restore.py FOLDER --fix [PACKAGE...]
+    Plants the wrong reply as a bug, and runs `fix` on the test file with its search left out. It holds if the
+    first prompt has the faulty definition, the right reply is verified, and pytest agrees.
 
-The last two run the packages' own tests unconfined, so take the network away first:
+The last three run the packages' own tests unconfined, so take the network away first:
 
     unshare -rn sh -c 'ip link set lo up && python benchmarks/restore.py FOLDER'
 
@@ -162,6 +165,7 @@ class Solve:
     notes: list[str]
     seconds: float
     cpu_seconds: float
+    prompts: list[str]
 
 
 class ScriptedModel(BaseHTTPRequestHandler):
@@ -169,6 +173,7 @@ class ScriptedModel(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.prompts.append(json.loads(request)["messages"][0]["content"])
         streamed = json.loads(request).get("stream")
         message = {"role": "assistant", "content": f"```python\n{self.server.code}```"}
         choice = {"index": 0, "finish_reason": "stop", "delta" if streamed else "message": message}
@@ -258,13 +263,17 @@ def solve(package, code):
     given = (
         ["--tests", package.tests] if package.tests else [f"--example={each}" for each in package.examples]
     )
+    return run_specloom(package, code, "solve", package.name, "--into", package.file, *given)
+
+
+def run_specloom(package, code, *arguments):
     # As the installed command does, -P keeps the package off the path. specloom itself imports h11.
-    command = [sys.executable, "-P", "-m", "specloom", "solve", package.name, "--into", package.file, *given]
+    command = [sys.executable, "-P", "-m", "specloom", *arguments]
     with (
         ThreadingHTTPServer(("127.0.0.1", 0), ScriptedModel) as server,
         tempfile.TemporaryDirectory() as home,
     ):
-        server.code = code
+        server.code, server.prompts = code, []
         threading.Thread(target=server.serve_forever, daemon=True).start()
         model = ["--model", "openai/scripted", "--base-url", f"http://127.0.0.1:{server.server_port}/v1"]
         own_settings = {"SPECLOOM_HOME": home, "XDG_CONFIG_HOME": home, "no_proxy": "127.0.0.1"}
@@ -284,7 +293,7 @@ def solve(package, code):
     result = json.loads(done.stdout or "{}")
     status = result["status"] if done.returncode in (0, 1) and result else f"exit {done.returncode}"
     reason = result.get("reason") or str(result.get("error") or done.stderr)
-    return Solve(status, reason, result.get("notes", []), seconds, used)
+    return Solve(status, reason, result.get("notes", []), seconds, used, server.prompts)
 
 
 def children_cpu_seconds():
@@ -325,6 +334,29 @@ def trial(package):
     return agrees and wrong.status in ("failed", "unverified")
 
 
+def fix_trial(package):
+    lines = [line.strip() for line in package.wrong_code.split("\n") if line.strip()]
+
+    def shows_fault(result):
+        return bool(result.prompts) and all(line in result.prompts[0] for line in lines)
+
+    with package.holding(package.original):
+        before = run_pytest(package)
+    fix = ["fix", package.tests, "--skip", "search"]
+    with package.holding(package.mutated):
+        small = run_specloom(package, "", *fix, "--model-class", "small", "--max-calls", "1")
+        right = run_specloom(package, package.right_code, *fix)
+        is_restored = (package.root / package.file).read_bytes() == package.original.encode()
+        agrees = right.status == "verified" and run_pytest(package).is_no_worse_than(before)
+    print(
+        f"{package.label}: shown: {shows_fault(right)}, to a small model: {shows_fault(small)};"
+        f" {right.status} in {right.seconds:.1f} s; pytest agrees: {agrees}; as released: {is_restored}",
+        flush=True,
+    )
+    print(*(f"  {line}" for line in (right.reason, *right.notes)), sep="\n", file=sys.stderr, flush=True)
+    return shows_fault(right) and agrees
+
+
 def main():
     listed = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
@@ -332,12 +364,14 @@ def main():
     parser.add_argument("packages", nargs="*", help=", ".join(listed))
     parser.add_argument("--fetch", dest="step", action="store_const", const=fetch, default=trial)
     parser.add_argument("--check", dest="step", action="store_const", const=check)
+    parser.add_argument("--fix", dest="step", action="store_const", const=fix_trial)
     arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.packages) - set(listed):
         parser.error(f"no such package: {', '.join(sorted(unknown))}")
     packages = [
         Package(arguments.folder.resolve(), each, **listed[each]) for each in arguments.packages or listed
     ]
+    packages = [each for each in packages if each.tests or arguments.step is not fix_trial]
     if arguments.step is not fetch and not all(each.installed.exists() for each in packages):
         parser.error("run with --fetch first")
     if arguments.step is trial:

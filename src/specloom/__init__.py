@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from specloom.grading.grade import GradeResult as GradeResult
     from specloom.grading.grade import grade as grade
     from specloom.runtime.context import Context as Context
+    from specloom.solving.change import edit as edit
+    from specloom.solving.change import fix as fix
     from specloom.solving.solve import solve as solve
     from specloom.strategies.shared.verify import offer as offer
     from specloom.strategies.shared.writing import write as write
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that the command starts quickly.
 _HOMES = {
     "solving.solve": "solve",
+    "solving.change": "edit fix",
     "runtime.context": "Context",
     "core.draft": "Draft",
     "core.errors": "ModelError SpecloomError",

@@ -1,10 +1,12 @@
 import asyncio
 import os
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 from fakes import RIGHT, WRONG, chat
+from projects import INC, TEST_INC, make
 
 mcp = pytest.importorskip("mcp")
 
@@ -23,7 +25,13 @@ def test_the_official_client_solves_through_a_question(server, tmp_path):
                 result = await client.call_tool(tool, given)
                 return result.content[0].text if result.is_error else result.structured_content
 
-            assert [tool.name for tool in (await client.list_tools()).tools] == ["solve", "answer", "check"]
+            assert [tool.name for tool in (await client.list_tools()).tools] == [
+                "solve",
+                "fix",
+                "edit",
+                "answer",
+                "check",
+            ]
             paused = await call("solve", requirement="inc(x): add one", output="inc.py")
             assert (paused["question"], paused["options"]) == ("What should inc(3) give?", ["4", "2"])
             calls = len(server.requests)
@@ -45,5 +53,45 @@ def test_the_official_client_solves_through_a_question(server, tmp_path):
                 "failed",
                 "expected 3, got 2",
             )
+
+    asyncio.run(talk())
+
+
+def test_fix_and_edit_send_progress_and_a_cancelled_call_writes_nothing(server):
+    broken = "def inc(x):\n    return x\n"
+    make({"calc.py": broken, "test_calc.py": TEST_INC})
+    asked, cancelled = threading.Event(), threading.Event()
+
+    def once_cancelled(body):
+        asked.set()
+        cancelled.wait(60)
+        return chat(RIGHT)
+
+    server.answers = [once_cancelled, chat(RIGHT)]
+    arguments = ["-m", "specloom", "mcp", "--no-cache", "--skip", "search", *server.flags]
+
+    async def talk():
+        parameters = mcp.StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
+        async with mcp.Client(parameters) as client:
+            pending = asyncio.create_task(client.call_tool("fix", {}))
+            assert await asyncio.to_thread(asked.wait, 60)
+            pending.cancel()
+            await asyncio.wait([pending])
+            await client.list_tools()
+            cancelled.set()
+            steps = []
+
+            async def on_progress(done, total, message):
+                steps.append(message)
+
+            # It waits for the cancelled call to end, and finds the test still failing.
+            given = {"tests": ["test_calc.py::test_inc"], "dry_run": True}
+            result = (await client.call_tool("fix", given, progress_callback=on_progress)).structured_content
+            assert (result["status"], Path("calc.py").read_text()) == ("verified", broken)
+            assert steps == ["Running the tests", "repair"]
+            given = {"request": "make inc add one", "files": ["calc.py"], "examples": ["inc(2) == 3"]}
+            assert (await client.call_tool("edit", given)).structured_content["status"] == "verified"
+            assert Path("calc.py").read_text() == f"{INC}\n"
+            assert "outside" in (await client.call_tool("fix", {"tests": [".."]})).content[0].text
 
     asyncio.run(talk())

@@ -1,4 +1,4 @@
-from specloom.project.index import entries_in, most_relevant
+from specloom.python.index import entries_in, most_relevant
 
 
 def test_the_index_offers_what_is_relevant_within_its_room():

@@ -10,7 +10,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from specloom.cli.display import Activity, console, counted, harmless, say, show_code
-from specloom.cli.flags import ModelFlags, SandboxFlags, settings_from
+from specloom.cli.flags import ModelFlags, ReadFlag, SandboxFlags, settings_from
 from specloom.core.errors import InputError, ModelError
 from specloom.core.events import Asked, Event, Ran
 from specloom.core.ports import Watch
@@ -32,24 +32,25 @@ def chat(
     file: Annotated[Path | None, Parameter(help="The script to build, or to go on with.")] = None,
     /,
     *,
+    read: ReadFlag = (),
     models: ModelFlags = None,
     sandboxes: SandboxFlags = None,
 ) -> int:
     with ExitStack() as stack:
         with Activity() as activity:
-            talk = Chat(file, settings_from(models, sandboxes), activity, stack)
+            talk = Chat(file, settings_from(models, sandboxes), activity, stack, read)
         say(
             f"Model: {talk.method.model.info.name}. Say what the next step does; /help lists commands.", "dim"
         )
         if lines := talk.state.program.count("\n"):
             say(f"Going on from {counted(lines, 'line')}. /show shows them, and /new starts again.", "dim")
-        read = _reader(talk)
+        reader = _reader(talk)
         while True:
             try:
-                if (typed := read("> ").strip()).lower().strip("/()") in ("quit", "exit"):
+                if (typed := reader("> ").strip()).lower().strip("/()") in ("quit", "exit"):
                     break
                 if typed:
-                    (_command if typed.startswith("/") else _step)(talk, typed, read)
+                    (_command if typed.startswith("/") else _step)(talk, typed, reader)
             except EOFError:
                 break
             except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """Groups of settings as flags."""
 
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -22,6 +23,21 @@ StrategyFlags = Annotated[StrategySettings | None, Parameter(name="*", group="St
 JudgeFlags = Annotated[JudgeSettings | None, Parameter(name="*", group="Judging")]
 SandboxFlags = Annotated[SandboxSettings | None, Parameter(name="*", group="Sandbox")]
 JsonFlag = Annotated[bool, Parameter(name="--json", help="Print one JSON object.")]
+YesFlag = Annotated[bool, Parameter(help="Ask nothing.")]
+DryRunFlag = Annotated[bool, Parameter(help="Show the diff, and write nothing.")]
+ExampleFlag = Annotated[
+    tuple[str, ...],
+    Parameter(alias="-e", help="f(1) == 2, f(1) -> 2, f(-1) raises ValueError, or a doctest."),
+]
+ReadFlag = Annotated[
+    tuple[Path, ...], Parameter(help="A file to show the model, which the program may read. May be repeated.")
+]
+AllowFailingFlag = Annotated[
+    bool,
+    Parameter(
+        help="Ignore tests that already fail, even if they call the new code. Not those that must pass."
+    ),
+]
 RayFlag = Annotated[
     list[str] | None,
     Parameter(

@@ -22,6 +22,11 @@ def dispatch(tokens: Sequence[str]) -> int:
         raise usage.no_such_command(command)
     from cyclopts import App, CycloptsError, Parameter
 
+    from specloom.cli.display import say
+    from specloom.system.transactions import finish_interrupted
+
+    for note in finish_interrupted():
+        say(note, "yellow")
     app = App(
         name="specloom",
         help_format="plaintext",

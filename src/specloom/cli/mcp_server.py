@@ -12,6 +12,7 @@ from typing import Any
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
+from specloom.cli.mcp_calls import current_call, served
 from specloom.core.advice import Setting, worded
 from specloom.core.candidate import Candidate
 from specloom.core.checks import FinalRun
@@ -25,8 +26,10 @@ from specloom.core.task import Task
 from specloom.project.opening import alone
 from specloom.python.syntax import names_defined, parse_or_error
 from specloom.runtime.users import AbsentUser
+from specloom.solving.change import run_change
+from specloom.solving.change_request import ChangeRequest
 from specloom.solving.request import SolveRequest
-from specloom.solving.solve import Callbacks, run_solve
+from specloom.solving.solve import run_solve
 from specloom.spec.answers import example_from
 from specloom.spec.requirement import cleaned, names_called, readable, with_examples
 from specloom.strategies.evidence.verdict import verdict
@@ -80,6 +83,8 @@ class Tools:
         force: bool = False,
         allow_failing: bool = False,
         name: str = "",
+        read: Sequence[str] = (),
+        dry_run: bool = False,
     ) -> Result:
         """Write a Python function and check it in a sandbox.
 
@@ -87,7 +92,8 @@ class Tools:
         of the project to add it to, or whose stub to fill. tests: a pytest file that specifies it.
         force: replace what exists, and write unverified code. allow_failing: leave out even those
         failing tests of the project that call the new code. name: the function to write, where it
-        isn't clear. With ask, the status may be "question": then call `answer`.
+        isn't clear. read: files to show the model. dry_run: give the diff, and write nothing.
+        With ask, the status may be "question": then call `answer`.
         Otherwise it is "verified", "unverified" or "failed".
         """
         with _reported():
@@ -100,8 +106,51 @@ class Tools:
                 allow_failing,
                 self._folder,
                 name,
+                self._all_inside(read),
+                dry_run,
             )
             return self._go_on(request, force, Client({}) if ask else AbsentUser())
+
+    def fix(
+        self,
+        tests: Sequence[str] = (),
+        read: Sequence[str] = (),
+        dry_run: bool = False,
+        force: bool = False,
+        allow_failing: bool = False,
+    ) -> Result:
+        """Make failing tests of the project pass, and break no other. No test is ever changed.
+
+        tests: files, folders or pytest node ids; by default every test that fails. read: files to show the
+        model. dry_run: give the diff, and write nothing. force: write even an unverified change.
+        The status is "verified", "unverified" or "failed".
+        """
+        with _reported():
+            request = ChangeRequest("fix", dry_run=dry_run, allow_failing=allow_failing)
+            return self._change(request, tests, read, force)
+
+    def edit(
+        self,
+        request: str,
+        files: Sequence[str] = (),
+        examples: Sequence[str] = (),
+        tests: Sequence[str] = (),
+        read: Sequence[str] = (),
+        dry_run: bool = False,
+        force: bool = False,
+        allow_failing: bool = False,
+    ) -> Result:
+        """Make a change across the project's definitions and files, and check it with its tests.
+
+        files: those that may be changed or created; by default any source file. examples: such as
+        "f(1) == 2". tests: files, folders or pytest node ids that must pass. With neither, the change is
+        "unverified", and only force writes it. The other arguments are those of `fix`.
+        """
+        with _reported():
+            asked = ChangeRequest("edit", request, self._all_inside(files), tuple(examples))
+            return self._change(
+                replace(asked, dry_run=dry_run, allow_failing=allow_failing), tests, read, force
+            )
 
     def answer(self, run: str, answer: str = "") -> Result:
         """Answer the question that a run paused on, and go on with it.
@@ -170,10 +219,25 @@ class Tools:
             )
         return self._folder / name if name else None
 
+    def _all_inside(self, names: Sequence[str]) -> list[Path]:
+        return list(filter(None, map(self._inside, names)))
+
+    def _change(
+        self, request: ChangeRequest, tests: Sequence[str], read: Sequence[str], force: bool
+    ) -> Result:
+        nodes = [
+            f"{self._inside(file or '.')}{mark}{rest}"
+            for file, mark, rest in (each.partition("::") for each in tests)
+        ]
+        request = replace(request, tests=nodes, read=self._all_inside(read), boundary=self._folder)
+        with self._solving:
+            solution = run_change(request, self._settings, current_call().callbacks(AbsentUser(), force))
+        return worded(solution.to_json(), _as_argument)
+
     def _go_on(self, request: SolveRequest, force: bool, user: AbsentUser) -> Result:
         try:
             with self._solving:
-                solution = run_solve(request, self._settings, Callbacks(user, lambda question, diff: force))
+                solution = run_solve(request, self._settings, current_call().callbacks(user, force))
             return worded(solution.to_json(), _as_argument)
         except PausedError as paused:
             question, run = paused.question, digest(str(request))[:12]
@@ -208,6 +272,6 @@ def serve(settings: Settings) -> None:
         MCPServer("specloom", version=version("specloom"), log_level="WARNING"),
         Tools(settings, Path.cwd()),
     )
-    for tool in (tools.solve, tools.answer, tools.check):
-        server.add_tool(tool)
+    for tool in (tools.solve, tools.fix, tools.edit, tools.answer, tools.check):
+        server.add_tool(served(tool))
     server.run()

@@ -12,6 +12,7 @@ from specloom.reporting import tables
 from specloom.reporting.attempts import Shown, shown_of, shown_solve
 from specloom.reporting.compare import natural
 from specloom.reporting.runs import Run, open_run, past_runs
+from specloom.runtime.journal import SOLVING_COMMANDS
 from specloom.system.settings import runs_home
 
 MOST_FAILURES = 20
@@ -33,7 +34,7 @@ def runs(
     if json:
         figures = opened.summary if opened.command == "bench" else opened.result
         show_json({**_entry(opened.path), **figures, "settings": opened.settings})
-    elif opened.command == "solve":
+    elif opened.command in SOLVING_COMMANDS:
         _show_attempt(shown_solve(opened))
     elif opened.command != "bench":
         say(f"A chat about {opened.settings.get('subject')}. `specloom chat` there resumes it.", stderr=False)

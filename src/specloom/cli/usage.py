@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 COMMANDS = {
     "solve": "Turn a requirement into verified Python.",
+    "fix": "Make a project's failing tests pass.",
+    "edit": "Make a change across a project's definitions and files.",
     "chat": "Build a program step by step.",
     "grade": "Judge a file of samples on a suite.",
     "audit": "Run a suite's references, and name the problems that can't be passed.",
@@ -20,11 +22,13 @@ COMMANDS = {
     "report": "Write one HTML file about runs.",
     "runs": "List past runs, or show one.",
     "forge": "Make a multi-turn suite from repositories or contest problems.",
-    "mcp": "Serve solve, answer and check to an editor or agent, over stdio.",
+    "mcp": "Serve solve, fix, edit and check to an editor or agent, over stdio.",
     "doctor": "Check the model, its window and the sandbox.",
 }
 EXAMPLES = {
     "solve": '"double(x): twice x" -e "double(2) == 4" -o double.py',
+    "fix": "tests/test_stats.py",
+    "edit": '"give median a key argument" src/stats.py --tests tests/test_stats.py',
     "chat": "script.py",
     "grade": "humaneval samples.jsonl -k 1,10",
     "audit": "mbpp",

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
+from specloom.core.diagnosis import LineEdit
 from specloom.core.patch import Patch
 from specloom.core.raised import Raised
 
@@ -117,6 +118,26 @@ class Pytest:
 
 
 @dataclass(frozen=True)
+class Diagnose:
+    """Why the first of these failing tests fails. `output` is a `Diagnosis`, as JSON."""
+
+    nodes: tuple[str, ...]
+    kind: Literal["diagnose"] = "diagnose"
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Each edit in turn, on the cases and their usual seconds, until one of those fails.
+
+    `output` is JSON: how many cases each edit passed, for as many edits as there was time for.
+    """
+
+    edits: tuple[LineEdit, ...]
+    cases: tuple[tuple[str, float], ...]
+    kind: Literal["trials"] = "trials"
+
+
+@dataclass(frozen=True)
 class FinalRun:
     """The last word, on the very files that would be delivered with these examples.
 
@@ -164,6 +185,8 @@ Check = (
     | Evaluate
     | Effects
     | Pytest
+    | Diagnose
+    | Trials
     | FinalRun
     | PytestCommand
     | Tool

@@ -72,3 +72,6 @@ class Draft:
 
     def with_candidate(self, candidate: Candidate) -> "Draft":
         return replace(self, candidates=(*self.candidates, candidate))
+
+    def with_replaced(self, old: Candidate, new: Candidate) -> "Draft":
+        return replace(self, candidates=tuple(new if each is old else each for each in self.candidates))

@@ -7,7 +7,7 @@ from specloom.core.checks import CheckResult
 from specloom.core.exchange import Reply, Request
 
 Topic = Literal["fallback", "budget", "step"]
-RunPurpose = Literal["check", "load", "observe", "probe", "search", "final"]
+RunPurpose = Literal["check", "load", "observe", "probe", "search", "final", "diagnose", "trials"]
 
 
 @dataclass(frozen=True)

@@ -19,11 +19,13 @@ class Budgets:
     samples: int
     # For an outline of the project.
     outline_characters: int
+    # For all that `fix` and `edit` show of it.
+    briefing_characters: int
 
 
 # A laptop model reads a few hundred characters a second, and a small one gains little from more.
-SMALL_BUDGETS = Budgets(2_400, 60, 900)
-LARGE_BUDGETS = Budgets(30_000, 20, 6_000)
+SMALL_BUDGETS = Budgets(2_400, 60, 900, 3_000)
+LARGE_BUDGETS = Budgets(30_000, 20, 6_000, 40_000)
 
 
 @dataclass(frozen=True)

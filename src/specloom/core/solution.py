@@ -1,4 +1,4 @@
-"""What `solve` returns."""
+"""What `solve`, `fix` and `edit` return."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +32,7 @@ class Solution:
     run: Path
     files: tuple[Path, ...]
     notes: tuple[str, ...]
-    # With `into`: the change to that file, whether or not it was written.
+    # The change to a project's files, whether or not it was written.
     diff: str = ""
 
     def to_json(self) -> dict[str, Any]:

@@ -20,7 +20,8 @@ class Example:
 
     @property
     def label(self) -> str:
-        return self.check.nodes[0] if isinstance(self.check, Pytest) else self.text
+        is_one_test = isinstance(self.check, Pytest) and len(self.check.nodes) == 1
+        return self.check.nodes[0] if isinstance(self.check, Pytest) and is_one_test else self.text
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class Part:
 class Task:
     requirement: str
     # `function`: define `name`. `program`: read stdin and print. `step`: add statements to `preamble`.
-    kind: Literal["function", "program", "step"] = "function"
+    # `change`: edit a project's files.
+    kind: Literal["function", "program", "step", "change"] = "function"
     name: str = ""
     # The definition's header, with the docstring where the requirement came as a stub.
     stub: str = ""

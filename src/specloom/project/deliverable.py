@@ -1,8 +1,6 @@
 """The files that would be written: the code in the project's style, and the examples as its tests."""
 
 import ast
-import itertools
-import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -11,10 +9,11 @@ from pathlib import Path
 from specloom.core.checks import Check, CheckResult, Doctest, Job, Outcome, Statements
 from specloom.core.finding import Omission
 from specloom.core.patch import Patch
-from specloom.project.checking.final_run import NO_PYTEST, FinalCheck
+from specloom.project.checking.final_run import FinalCheck
 from specloom.project.checking.seeds_and_zones import examples_varied
-from specloom.project.layout import import_root, importing, is_test_file, top_of
-from specloom.project.metadata import pytest_settings, strings_at
+from specloom.project.checking.suite_runs import NO_PYTEST
+from specloom.project.layout import is_test_file
+from specloom.project.placing_tests import free_name, loadings_for
 from specloom.project.pytest_runner import Files, with_files
 from specloom.project.style import Style
 from specloom.project.subject import Subject
@@ -51,7 +50,10 @@ class FileMaker:
     ) -> Deliverable:
         subject = self.subject
         files = dict(subject.files_of(patch))
-        files[subject.path] = self._styled(files[subject.path])
+        target = subject.target
+        files[subject.path] = self.style.changed_bytes(
+            subject.path, target.original, files[subject.path], target.encoding
+        )
         # A stub's doctests stay in its file, and need no copy.
         staying = {
             each.check
@@ -70,7 +72,7 @@ class FileMaker:
             tests = self.style.test_file(
                 usual, pytest_file(subject.task, checked, loading, subject.test_name)
             ).encode()
-            path = self._free_name(usual, tests)
+            path = free_name(subject.snapshot, usual, tests)
             result = self.final.run(code, {**files, path: tests}, path, runs_doctest)
             if result.test != subject.relative(path):
                 break
@@ -85,13 +87,6 @@ class FileMaker:
         failure = examples_varied(runner.sandbox, replace(job, place=with_files(runner.place, files)), code)
         return failure or CheckResult(Outcome.PASSED, output=f"The test file was not run: {NO_PYTEST.got}.")
 
-    def _styled(self, data: bytes) -> bytes:
-        target = self.subject.target
-        if not target.encoding.startswith("utf-8"):
-            return data
-        old, new = target.original.decode(target.encoding), data.decode(target.encoding)
-        return self.style.changed_file(self.subject.path, old, new).encode(target.encoding)
-
     def _for_test_file(
         self, code: str, given: Sequence[Statements | Doctest], files: Files, run: RunExamples
     ) -> list[Checked]:
@@ -104,46 +99,7 @@ class FileMaker:
         ]
 
     def loadings(self, tests: Path) -> list[Loading]:
-        """The plainest first. The last works wherever pytest is started."""
-        subject = self.subject
-        if not subject.module:
-            return [Loading("", path=os.path.relpath(subject.path, tests.parent))]
-        root = import_root(subject.path)
-        from_root = Loading(subject.module, import_root=os.path.relpath(root, tests.parent))
-        imports_it = importing(subject.module.partition(".")[0])
-        tests_import_it = any(
-            imports_it.search(text) and "sys.path" not in text
-            for path, text in subject.snapshot.sources.items()
-            if is_test_file(path)
-        )
-        options = " ".join(strings_at(pytest_settings(top_of(subject.root)), "addopts"))
-        is_inserted = "importlib" not in options and (
-            root == import_root(tests) or (root / "conftest.py").exists()
-        )
-        # `python -m pytest` puts the current folder on the path, and bare `pytest` doesn't.
-        may_be_installed = root != subject.root and "." in subject.module
-        is_found = not self.final.runner.import_from and (tests_import_it or is_inserted or may_be_installed)
-        return [Loading(subject.module), from_root] if is_found else [from_root]
-
-    def _free_name(self, usual: Path, tests: bytes) -> Path:
-        """pytest can't tell two test files of one name apart, even in different folders."""
-        snapshot = self.subject.snapshot
-        elsewhere = {path.name for path in snapshot.sources if snapshot.root / path.parent != usual.parent}
-        paths = (
-            usual.with_stem(re.sub(r"(?=_tests?$)|$", f"_{number}", usual.stem, count=1))
-            if number > 1
-            else usual
-            for number in itertools.count(1)
-        )
-        return next(
-            path
-            for path in paths
-            if path.name not in elsewhere
-            and (
-                not os.path.lexists(path)
-                or (path.is_file() and not path.is_symlink() and path.read_bytes() == tests)
-            )
-        )
+        return loadings_for(self.subject, self.subject.path, tests, bool(self.final.runner.import_from))
 
 
 def _as_assert(check: Statements | Doctest) -> Statements | Doctest:

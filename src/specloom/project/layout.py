@@ -1,7 +1,9 @@
 """Where a project begins, and how its files are imported."""
 
+import keyword
 import os
 import re
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -114,3 +116,9 @@ def module_name(file: Path) -> str:
 
 def is_test_file(path: Path) -> bool:
     return path.suffix == ".py" and (path.name.startswith("test") or path.stem.endswith(("_test", "_tests")))
+
+
+def importable_name(path: Path) -> str:
+    name = module_name(path)
+    is_name = all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split("."))
+    return name if is_name and path.suffix == ".py" and name not in sys.stdlib_module_names else ""

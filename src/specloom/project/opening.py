@@ -1,7 +1,6 @@
 """Setting up the place where a task's code is checked: alone, or in its file in a project."""
 
 import ast
-import keyword
 import os
 import sys
 from collections.abc import Sequence
@@ -21,18 +20,19 @@ from specloom.project.checking.judgement import Judgement
 from specloom.project.checking.regression import Suite, suites_before
 from specloom.project.checking.specification import specifying_tests
 from specloom.project.deliverable import FileMaker
+from specloom.project.footprint import Footprint
 from specloom.project.interpreters.sandbox_pools import interpreter_sandbox, open_project, users_variables
 from specloom.project.layout import (
     current_root,
     import_root,
+    importable_name,
     is_marked,
     is_shared,
-    module_name,
     root_of,
     top_of,
 )
 from specloom.project.metadata import doctest_flags
-from specloom.project.outline import with_offers
+from specloom.project.outline import with_offers, with_related_code
 from specloom.project.preflight import check_preamble, unused_doctests, with_usable_examples
 from specloom.project.pytest_runner import Report, Runner, as_argument, in_background, listed
 from specloom.project.sandboxes import BareSandbox, ProjectSandbox
@@ -74,8 +74,10 @@ class Destination:
     allow_failing: bool
 
 
-def alone(task: Task, settings: Settings, stack: ExitStack) -> Workspace:
-    pool = stack.enter_context(interpreter_sandbox(settings, current_root()))
+def alone(
+    task: Task, settings: Settings, stack: ExitStack, read: Sequence[tuple[str, Path]] = ()
+) -> Workspace:
+    pool = stack.enter_context(interpreter_sandbox(settings, current_root(), read))
     check_preamble(task, pool)
     return Workspace(
         replace(task, has_final_run=True), BareSandbox(pool), pool.isolation, digest(pool.interpreter)
@@ -83,27 +85,27 @@ def alone(task: Task, settings: Settings, stack: ExitStack) -> Workspace:
 
 
 def in_project(
-    task: Task, destination: Destination, room: int, settings: Settings, stack: ExitStack
+    task: Task,
+    destination: Destination,
+    room: int,
+    settings: Settings,
+    stack: ExitStack,
+    read: Sequence[Path] = (),
 ) -> Workspace:
     """`room` is for an outline of the project, in characters."""
     target, path = destination.target, destination.target.path.resolve()
     root = root_of(path)
-    snapshot, pool = _open(destination, root, settings, stack)
+    snapshot, pool = _open(destination, root, settings, stack, read)
     task, importable = with_offers(task, snapshot, target, room) if destination.is_spliced else (task, {})
     task = replace(task, has_final_run=True, imports=tuple(imports_in(target.text).values()))
-    subject = Subject(
-        task, target, root, snapshot, _importable_name(path), importable, destination.is_spliced
-    )
+    subject = Subject(root, snapshot, task, target, importable_name(path), importable, destination.is_spliced)
     roots = tuple(map(str, dict.fromkeys([import_root(path), root, root / "src"])))
     flags = doctest_flags(top_of(root)) if subject.has_doctest else ()
     place = Place(
         str(root), roots, users_variables(), path=str(path), module=subject.module, doctest_flags=flags
     )
     specification = subject.relative(destination.specification.resolve()) if destination.specification else ""
-    runner, style = (
-        Runner(pool, place),
-        Style(pool, place, [each for each in path.parents if each.is_relative_to(snapshot.root)]),
-    )
+    runner, style = Runner(pool, place), Style.for_file(pool, place, path, snapshot.root)
     from_root = replace(runner, import_from=(str(import_root(path)),))
     # The suite may take minutes, and a refusal shouldn't wait for it.
     pending = in_background(partial(suites_before, runner, subject))
@@ -113,9 +115,10 @@ def in_project(
         specified = _specified_before(runner, subject, specification)
     if specification:
         task = replace(task, examples=(*task.examples, *specifying_tests(subject, specification, specified)))
+    task = with_related_code(task, subject, room)
 
     def file_maker(task: Task, suites: Sequence[Suite], has_unused_doctests: bool) -> FileMaker:
-        judgement = Judgement(replace(subject, task=task), specification, destination.allow_failing)
+        judgement = Judgement(replace(subject, task=task), destination.allow_failing, specification)
         final = FinalCheck(runner, judgement, suites, specified)
         return FileMaker(final, style, destination.usual_tests, has_unused_doctests)
 
@@ -126,20 +129,12 @@ def in_project(
     unused = unused_doctests(task) if destination.is_spliced else []
     sandbox = replace(sandbox, maker=file_maker(task, suites, bool(unused)))
     notes = [f"Not checked, since they don't run on their own: {listed(unused)}."] if unused else []
-    if runner.import_from:
-        folder = subject.relative(Path(runner.import_from[0]))
-        notes.append(
-            f"pytest doesn't find {subject.module} in the project, so it ran with PYTHONPATH={folder}."
-        )
-    if any(
-        report.is_lent and not report.fault for report in (specified, *(suite.before for suite in suites))
-    ):
-        notes.append("The project's interpreter has no pytest, so specloom's own ran under it.")
+    notes += notes_on_pytest(runner, subject, subject.module, [specified, *(each.before for each in suites)])
     return Workspace(task, sandbox, pool.isolation, digest(pool.interpreter, snapshot.fingerprint), notes)
 
 
 def _open(
-    destination: Destination, root: Path, settings: Settings, stack: ExitStack
+    destination: Destination, root: Path, settings: Settings, stack: ExitStack, read: Sequence[Path]
 ) -> tuple[Snapshot, SandboxPool]:
     project, specification = top_of(root), destination.specification
     if specification and not specification.resolve().is_relative_to(project):
@@ -155,18 +150,14 @@ def _open(
     has_tests = specification or any(os.path.exists(root / name) for name in SIGNS_OF_A_PROJECT)
     is_project = is_marked(root) or (has_tests and root.is_dir() and not is_shared(root))
     try:
-        return open_project(settings, root, stack, WORKERS, top, needed, [project] if is_project else [])
+        return open_project(
+            settings, root, stack, WORKERS, top, needed, [project] if is_project else [], read
+        )
     except TooLargeError:
         if destination.is_spliced and is_marked(root):
             raise
         # With the project's code alone, rather than not at all.
-        return open_project(settings, root, stack, WORKERS, top, needed, [])
-
-
-def _importable_name(path: Path) -> str:
-    name = module_name(path)
-    is_name = all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split("."))
-    return name if is_name and path.suffix == ".py" and name not in sys.stdlib_module_names else ""
+        return open_project(settings, root, stack, WORKERS, top, needed, [], read)
 
 
 def _specified_before(runner: Runner, subject: Subject, specification: str) -> Report:
@@ -177,13 +168,27 @@ def _specified_before(runner: Runner, subject: Subject, specification: str) -> R
 
 
 def _misses_the_file(report: Report, subject: Subject) -> bool:
-    """The project isn't installed, or an installed copy stands in its way."""
+    is_missed = misses_package(report, subject, subject.path, subject.module.partition(".")[0])
+    return is_missed and (subject.is_spliced or not report.origins)
+
+
+def misses_package(report: Report, subject: Footprint, file: Path, package: str) -> bool:
+    """The project isn't installed, or an installed copy stands in the way of its `file`."""
     if report.origins:
-        return subject.is_spliced and not any(
-            subject.path.is_relative_to(os.path.normpath(subject.root / each)) for each in report.origins
-        )
+        return not any(file.is_relative_to(os.path.normpath(subject.root / each)) for each in report.origins)
     errors = filter(None, [report.raised, *(case.raised for case in report.cases.values())])
-    return subject.module.partition(".")[0] in {each.missing_module for each in errors} - {""}
+    return package in {each.missing_module for each in errors} - {""}
+
+
+def notes_on_pytest(runner: Runner, subject: Footprint, module: str, reports: Sequence[Report]) -> list[str]:
+    """How it was run otherwise than the user would."""
+    notes = [
+        f"pytest doesn't find {module} in the project, so it ran with PYTHONPATH={folder}."
+        for folder in map(subject.relative, map(Path, runner.import_from))
+    ]
+    if any(report.is_lent and not report.fault for report in reports):
+        notes.append("The project's interpreter has no pytest, so specloom's own ran under it.")
+    return notes
 
 
 def names_imported_by(tests: Path) -> list[tuple[str, str]]:

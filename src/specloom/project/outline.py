@@ -1,19 +1,26 @@
 """What of a project a model is told of, and an example may use."""
 
+import ast
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from specloom.core.checks import Pytest
 from specloom.core.errors import InputError
 from specloom.core.task import Task
-from specloom.project.index import Entry, entries_in, most_relevant
 from specloom.project.layout import import_root, importing, is_marked, is_test_file, module_name, root_of
+from specloom.project.scope import Scope
 from specloom.project.snapshot import Snapshot, walk
+from specloom.project.subject import Subject
 from specloom.project.target import Target
+from specloom.python.excerpts import Excerpts
 from specloom.python.imports import import_for
-from specloom.python.syntax import names_in
+from specloom.python.index import Entry, entries_in, most_relevant
+from specloom.python.members import Member, case_at, member_named, resolve, support_of, types_around
+from specloom.python.redaction import Redaction
+from specloom.python.syntax import mentioned, names_in
 from specloom.spec.examples.parser import names_from_program, read_example, source_of
 
 
@@ -24,6 +31,47 @@ def with_offers(task: Task, snapshot: Snapshot, target: Target, room: int) -> tu
     importable = {each.name: f"from {each.module} import {each.name}" for each in offered if each.module}
     surroundings = "\n".join(filter(None, [*(each.outline for each in offered), task.surroundings]))
     return replace(task, surroundings=surroundings, known=(*task.known, *importable)), importable
+
+
+def with_related_code(task: Task, subject: Subject, room: int) -> Task:
+    """With the fields of the types that its stub and tests use, and those tests' fixtures."""
+    if not subject.path.is_relative_to(subject.root):
+        return task
+    codebase, path = Scope(subject.root, subject.snapshot).codebase(), subject.relative(subject.path)
+    nodes = [each.check.nodes[0] for each in task.shown_examples if isinstance(each.check, Pytest)]
+    tests = list(filter(None, (case_at(codebase, node) for node in nodes)))
+    support = list(dict.fromkeys(each for test in tests for each in support_of(codebase, test)))
+    own = [each for each in [member_named(codebase, path, subject.name)] if each and subject.is_spliced]
+    named = [
+        resolve(codebase, path, name) for name in re.findall(r"\b[A-Z]\w+", f"{task.stub} {task.in_words}")
+    ]
+    types = [
+        *(each for each in named if isinstance(each, Member)),
+        *types_around(codebase, [*own, *tests, *support]),
+    ]
+    excerpts = Excerpts(codebase, room)
+    classes = [
+        each
+        for each in dict.fromkeys(types)
+        if isinstance(each.node, ast.ClassDef)
+        and (each.path, each.name) not in ((path, task.owner), (path, task.name))
+    ]
+    shown = {
+        each.name
+        for each in classes
+        if excerpts.add_outline(each, 0.6, mentioned(*(one.node for one in tests)))
+    }
+    for each in support:
+        excerpts.add_whole(each)
+    texts = [f"# {file}\n{text}" for file, text in excerpts.texts().items()]
+    # Their one-line outlines say nothing more.
+    rest = [
+        line
+        for line in task.surroundings.split("\n")
+        if not any(re.match(rf"class {name}\b.*: \.\.\.", line) for name in shown)
+    ]
+    related = Redaction.of(texts).hidden("\n\n".join(texts))
+    return replace(task, surroundings="\n\n".join(filter(None, [related, "\n".join(rest)])))
 
 
 def with_project_imports(examples: Sequence[str], target: Target) -> list[str]:

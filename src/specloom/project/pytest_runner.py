@@ -22,6 +22,9 @@ LONGEST_RUN, LONGEST_TEST = 3600.0, 60.0
 MOST_RESTARTS = 5
 # How a test says that a result is wrong. pytest gives its `Failed` no module.
 ASSERTIONS = (AssertionError, "Failed", "doctest.DocTestFailure")
+# In place of a test, where pytest could load none.
+ALL_TESTS = "."
+HUNG = "_specloom.hangs.Hung"
 T = TypeVar("T")
 Files = Mapping[Path, bytes]
 
@@ -44,8 +47,18 @@ class Plan:
     file: str = ""
     definitions: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     target: str = ""
+    # In place of `definitions`, for a change to several: in each file, the lines that count as the target.
+    changed: Mapping[str, Sequence[tuple[int, int]]] = field(default_factory=dict)
     package: str = ""
     observe: str = ""
+    # A test that passes `test_seconds` fails where it stands, and the run goes on.
+    interrupts: bool = False
+    # Once a case has failed, the other cases of its test are omitted.
+    gives_up: bool = False
+    # In place of the run: see `inside/trials.py`. They end after `quick_seconds`, or `enough_passes` if set.
+    trials: Sequence[Mapping[str, object]] = ()
+    cases: Sequence[tuple[str, float]] = ()
+    enough_passes: int = 0
 
 
 @dataclass(frozen=True)
@@ -58,8 +71,8 @@ class Case:
     seconds: float = 0.0
     called: Sequence[str] = ()
     cheated: bool = False
-    # A trace, or the lines that ran.
-    observed: str | Sequence[str] = ""
+    # A trace, the text of the lines that ran, or the report of `inside/line_coverage.py`.
+    observed: Any = ""
     # What it failed with, and which of the plan's definitions that passed through.
     raised: Raised | None = None
     stack: Sequence[str] = ()
@@ -67,6 +80,8 @@ class Case:
     raised_in_file: bool = False
     # It ran a child process, of whose exceptions nothing is known.
     ran_process: bool = False
+    # With coverage, the exception's text and frames.
+    error: Mapping[str, Any] | None = None
 
     @property
     def test(self) -> str:
@@ -76,9 +91,17 @@ class Case:
     def file(self) -> str:
         return self.node.partition("::")[0]
 
+    def is_part_of(self, node: str) -> bool:
+        """A file that couldn't be collected stands for each of its tests."""
+        return node in (ALL_TESTS, self.node, self.test, self.file) or self.node == node.partition("::")[0]
+
     @property
     def is_bad(self) -> bool:
         return self.outcome in ("failed", "unfinished")
+
+    @property
+    def has_hung(self) -> bool:
+        return self.outcome == "unfinished" or self.failed_with(HUNG)
 
     @property
     def stopped_at_stub(self) -> bool:
@@ -96,6 +119,8 @@ class Case:
     def as_failure(self) -> CheckResult:
         message = self.message or f"it was {self.outcome}"
         outcome = Outcome.WRONG if self.failed_with(*ASSERTIONS) else Outcome.RAISED
+        if self.failed_with(HUNG):
+            outcome, message = Outcome.TIMEOUT, "it didn't finish in time"
         seen = self.observed
         observed: dict[str, Any] = {"trace": seen} if isinstance(seen, str) else {"called": tuple(seen)}
         return CheckResult(outcome, self.node, got=message, raised=self.raised, **observed)
@@ -117,6 +142,9 @@ class Report:
     flaky: Sequence[str] = ()
     # What stopped pytest itself, as in a `conftest.py`.
     raised: Raised | None = None
+    error: Mapping[str, Any] | None = None
+    # For each trial that there was time for, how many cases it passed.
+    tried: Sequence[int] = ()
 
     @property
     def lacks_pytest(self) -> bool:
@@ -206,24 +234,27 @@ def _report(status: int | None, lines: Iterable[str], output: str) -> Report:
     events = [json.loads(line) for line in lines]
     kinds = [event.pop("event") for event in events]
     cases: dict[str, Case] = {}
-    expected, origins, recorded = set(), [], []
-    raised = None
+    expected, origins, recorded, tried = set(), [], [], []
+    raised = error = None
     for kind, event in zip(kinds, events, strict=True):
         node = event.get("node", "")
-        if kind == "started":
+        if kind == "tried":
+            tried.append(int(event["passed"]))
+        elif kind == "started" and node:
             cases[node] = Case(node, "unfinished", "pytest ended in the middle of it")
-        elif kind == "hung":
+        elif kind == "hung" and node:
             cases[node] = Case(node, "unfinished", "it didn't finish in time")
         elif kind == "ended":
             cases[node] = Case(**event | {"raised": read_raised(event.get("raised", ""))})
         elif kind == "stopped":
-            raised = read_raised(event["raised"])
+            raised, error = read_raised(event["raised"]), event["error"]
         elif kind == "collected":
             expected.update(event["nodes"])
             origins = event["origins"]
         elif kind == "finished":
             recorded += event["recorded"]
-    report = Report(cases, "", status, output, origins, "lent" in kinds, recorded, raised=raised)
+    report = Report(cases, "", status, output, origins, "lent" in kinds, recorded)
+    report = replace(report, raised=raised, error=error, tried=tried)
     if status is None:
         return replace(report, fault="pytest didn't finish in time")
     if status not in (PASSED, TESTS_FAILED, NO_TESTS) or not {"collected", "finished"} <= {*kinds}:
@@ -235,5 +266,5 @@ def _report(status: int | None, lines: Iterable[str], output: str) -> Report:
     return report
 
 
-def listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+def listed(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -7,19 +7,16 @@ from functools import cached_property
 from specloom.core.checks import Check, CheckResult, Doctest, FinalRun, Job, Outcome, Pytest, Statements
 from specloom.core.patch import Patch
 from specloom.core.raised import Raised
+from specloom.project.checking.comparison import unconfirmed
 from specloom.project.checking.final_run import FinalCheck
-from specloom.project.checking.judgement import unconfirmed
 from specloom.project.checking.regression import limit_after
 from specloom.project.checking.seeds_and_zones import examples_varied
 from specloom.project.deliverable import Deliverable, FileMaker
-from specloom.project.pytest_runner import Files, Report, as_argument, with_files
+from specloom.project.pytest_runner import Files, as_argument, with_files
 from specloom.project.subject import Subject
 from specloom.project.testfile import Checked, pytest_file
 from specloom.python.syntax import names_defined
 from specloom.sandbox.pool import SandboxPool
-
-# What a run of pytest is charged, beyond its tests, where a search has a limit on time.
-PYTEST_START_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -127,7 +124,7 @@ class ProjectSandbox:
         nodes = [f"{file}::{subject.test_name.format(number)}" for number in range(1, len(checks) + 1)]
         return tuple(
             replace(
-                self._result_of(node, report),
+                self.final.judgement.result_of(node, report),
                 test=each.check.source.rpartition("\n")[2],
                 approximate=each.approximate,
             )
@@ -161,20 +158,4 @@ class ProjectSandbox:
         limit = limit_after(final.specified_before)
         plan = replace(self.subject.plan_for(files), only=nodes, observe=observe, test_seconds=limit)
         report = final.runner.run(files, plan, [as_argument(final.judgement.specification)])
-        return [self._result_of(node, report) for node in nodes]
-
-    def _result_of(self, node: str, report: Report) -> CheckResult:
-        file = node.partition("::")[0]
-        own = [case for case in report.cases.values() if node in (case.test, case.file) or case.node == file]
-        seconds = sum(case.seconds for case in own) + PYTEST_START_SECONDS / max(1, len(report.cases))
-        # Code that makes a test skip has not passed it.
-        failed = [case for case in own if case.is_bad] or (
-            own if all(case.outcome == "skipped" for case in own) else []
-        )
-        if failed:
-            return replace(self.final.judgement.failure(failed[0]), cpu_seconds=seconds)
-        if report.fault and (not own or node == file):
-            return CheckResult(Outcome.CRASHED, node, got=report.fault, cpu_seconds=seconds)
-        return CheckResult(
-            Outcome.PASSED if own else Outcome.WRONG, got="" if own else "it didn't run", cpu_seconds=seconds
-        )
+        return [self.final.judgement.result_of(node, report) for node in nodes]

@@ -28,6 +28,10 @@ class Style:
     # Tools that the project has settings for, and that turned out not to be installed.
     missing: set[str] = field(default_factory=set)
 
+    @classmethod
+    def for_file(cls, sandbox: Sandbox, place: Place, path: Path, top: Path) -> "Style":
+        return cls(sandbox, place, [each for each in path.parents if each.is_relative_to(top)])
+
     @cached_property
     def _tools(self) -> set[str]:
         found = set()
@@ -40,9 +44,12 @@ class Style:
                 found |= {name for name in ("ruff", "black") if f"id: {name}".encode() in hooks}
         return found
 
-    def changed_file(self, path: Path, old: str, new: str) -> str:
-        if not self._tools:
+    def changed_bytes(self, path: Path, old: bytes, new: bytes, encoding: str) -> bytes:
+        if not (encoding.startswith("utf-8") and self._tools):
             return new
+        return self._changed_text(path, old.decode(encoding), new.decode(encoding)).encode(encoding)
+
+    def _changed_text(self, path: Path, old: str, new: str) -> str:
         # Old lines may have faults too. Then only the imports are put in order, or else nothing is fixed.
         for rules in ((), ("--fixable=I",)) if "ruff" in self._tools else ():
             fixed = self._ruff(path, new, "check", "--fix-only", *rules) or new

@@ -1,32 +1,27 @@
 """The definition that is being written, in its file, in its project."""
 
 import ast
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 
 from specloom.core.finding import Omission
-from specloom.core.patch import Patch
 from specloom.core.task import Task
+from specloom.project.footprint import Footprint, parsed
 from specloom.project.layout import top_of
 from specloom.project.metadata import name_for_pytest
-from specloom.project.pytest_runner import Case, Files, Plan
-from specloom.project.snapshot import Snapshot
+from specloom.project.pytest_runner import Plan
 from specloom.project.target import Target
 from specloom.python.definitions import find_definition
-from specloom.python.syntax import Definition, first_line, is_stub, module_of, unix_newlines
+from specloom.python.syntax import Definition, first_line, is_stub, unix_newlines
 from specloom.spec.targets import stubs_in
 
 
 @dataclass(frozen=True)
-class Subject:
+class Subject(Footprint):
     task: Task
     target: Target
-    # Where the user runs pytest.
-    root: Path
-    snapshot: Snapshot
     # The name that imports the file. Empty where none does.
     module: str
     # The import for each of the project's functions that the model was offered.
@@ -42,6 +37,18 @@ class Subject:
     def name(self) -> str:
         return ".".join(filter(None, [self.task.owner, self.task.name]))
 
+    @property
+    def definitions(self) -> list[tuple[str, str]]:
+        return [(self.task.owner, self.task.name)]
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.path]
+
+    @property
+    def is_new(self) -> bool:
+        return not (self.is_spliced and self.target.original)
+
     @cached_property
     def test_name(self) -> str:
         """With a place for a number."""
@@ -52,24 +59,15 @@ class Subject:
     def file_with(self, code: str) -> bytes:
         return self.target.holding(code, self.task, self.importable) if self.is_spliced else code.encode()
 
-    def patch_of(self, files: Files) -> Patch:
-        return Patch.from_bytes({self.relative(path): data for path, data in files.items()})
-
-    def files_of(self, patch: Patch) -> Files:
-        return {Path(os.path.normpath(self.root / path)): data for path, data in patch.to_bytes().items()}
-
     def omissions_from(self, code: str) -> tuple[Omission, ...]:
         return self.target.omissions(code, self.task, self.importable) if self.is_spliced else ()
 
     def text_of(self, data: bytes) -> str:
         return unix_newlines(data.decode(self.target.encoding))
 
-    def relative(self, path: Path) -> str:
-        return os.path.relpath(path, self.root)
-
     @cached_property
     def old(self) -> Definition | None:
-        return find_definition(_parsed(self.target.text), self.task.name, self.task.owner)
+        return find_definition(parsed(self.target.text), self.task.name, self.task.owner)
 
     @property
     def is_unwritten(self) -> bool:
@@ -93,9 +91,9 @@ class Subject:
 
     def plan_for(self, files: Mapping[Path, bytes]) -> Plan:
         """Watches the target, and the stubs that are left beside it."""
-        module = _parsed(self.text_of(files.get(self.path, self.target.original)))
+        module = parsed(self.text_of(files.get(self.path, self.target.original)))
         # A stub that came with the new code is part of it, and excuses no test.
-        waiting = stubs_in(_parsed(self.target.text))
+        waiting = stubs_in(parsed(self.target.text))
         others = [each for each in stubs_in(module) if each in waiting and self.name not in each]
         found = {
             ".".join(filter(None, [owner, name])): find_definition(module, name, owner)
@@ -114,16 +112,3 @@ class Subject:
             target=self.name,
             package=self.module.partition(".")[0],
         )
-
-    def source_of(self, file: str) -> str:
-        return self.snapshot.sources.get(Path(os.path.relpath(self.root / file, self.snapshot.root)), "")
-
-    def definition_of(self, case: Case) -> Definition | None:
-        _, *names = case.test.split("::")
-        module = _parsed(self.source_of(case.file))
-        return find_definition(module, names[-1], "".join(names[-2:-1])) if names else None
-
-
-@lru_cache(maxsize=16)
-def _parsed(text: str) -> ast.Module:
-    return module_of(text)

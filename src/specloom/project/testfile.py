@@ -5,8 +5,8 @@ import inspect
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from specloom.core.checks import Doctest, Statements
 from specloom.core.task import Task
@@ -44,6 +44,8 @@ class Loading:
     import_root: str = ""
     # The code's file, where no name imports it.
     path: str = ""
+    # The module of each name that isn't this one's.
+    elsewhere: Mapping[str, str] = field(default_factory=dict)
 
 
 def pytest_file(
@@ -83,13 +85,16 @@ def _loading(names: Sequence[str], loading: Loading) -> tuple[list[str], list[st
     if loading.path:
         run = f'CODE = runpy.run_path(str(Path(__file__).parent / "{_escaped(loading.path)}"))'
         return [], [run, *(f'{name} = CODE["{name}"]' for name in names)]
-    statement = f"from {loading.module} import {', '.join(sorted(names, key=_import_order))}"
+    taken = defaultdict(list)
+    for name in sorted(names, key=_import_order):
+        taken[loading.elsewhere.get(name, loading.module)].append(name)
+    imports = [f"from {module} import {', '.join(own)}" for module, own in sorted(taken.items())]
     if loading.import_root:
         folder = "Path(__file__).parent"
         if loading.import_root != ".":
             folder = f'({folder} / "{_escaped(loading.import_root)}").resolve()'
-        return [], [f"sys.path.insert(0, str({folder}))", "", statement]
-    return [statement], []
+        return [], [f"sys.path.insert(0, str({folder}))", "", *imports]
+    return imports, []
 
 
 def _escaped(path: str) -> str:

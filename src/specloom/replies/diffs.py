@@ -25,13 +25,11 @@ def patched(text: str, shown: str) -> Patched | None:
     lines = text.strip("\n").split("\n")
     marks = {line[:1] for line in lines if not HEADER.match(line)}
     is_marked = any(line.startswith("@@ ") for line in lines)
-    # Models often leave out the space before a line that stays.
-    is_exact = marks <= {"", " ", "+", "-"}
     is_changed = any(re.match(r"\+(?:\s*(?:def|class|return|import)\b|\s{2}|\t)", line) for line in lines)
     if "+" not in marks or not (is_marked or is_changed) or parse(text):
         return None
     base, blocks, adrift, is_placed = shown.split("\n"), [], [], False
-    for hunk in _hunks(lines, is_exact):
+    for hunk in hunks_in(lines):
         if (changed := _applied(hunk, base)) is not None:
             base, is_placed = changed, True
             continue
@@ -44,7 +42,9 @@ def patched(text: str, shown: str) -> Patched | None:
     return Patched([*blocks, *["\n".join(base) + "\n"] * is_placed], adrift)
 
 
-def _hunks(lines: Sequence[str], is_exact: bool) -> list[list[str]]:
+def hunks_in(lines: Sequence[str]) -> list[list[str]]:
+    """Each line begins with its mark. Models often leave out the space before one that stays."""
+    is_exact = all(line[:1] in ("", " ", "+", "-") or HEADER.match(line) for line in lines)
     hunks: list[list[str]] = [[]]
     for line in lines:
         if HEADER.match(line):

@@ -3,7 +3,7 @@
 import html
 import re
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from specloom.python.indents import leading, unindented
@@ -34,6 +34,14 @@ class Segment:
     fenced: bool
     # Nothing follows it, so a cut reply may have ended inside it.
     open_ended: bool
+    # The fence's language, the line of that fence, and the last line of prose above it.
+    label: str = ""
+    fence: str = ""
+    heading: str = ""
+
+    @property
+    def is_python(self) -> bool:
+        return bool(PYTHON_LABEL.fullmatch(self.label))
 
     @cached_property
     def statements(self) -> list[Statement]:
@@ -55,17 +63,21 @@ class Segment:
 
 
 def segments_of(reply: str) -> list[Segment]:
+    return _python_in(answer_in(reply))
+
+
+def answer_in(reply: str) -> str:
+    """What follows the reasoning, for a reply that holds code."""
     reply = unix_newlines(reply)
-    segments = _split(reply)
     if THINK_END not in reply:
-        return [] if reply.lstrip().startswith("<think>") else segments
+        return "" if reply.lstrip().startswith("<think>") else reply
     # A tag in code that parses can only be in a string or a comment.
-    quoted = [segment.text for segment in segments if THINK_END in segment.text and parse(segment.text)]
+    quoted = [each.text for each in _python_in(reply) if THINK_END in each.text and parse(each.text)]
     hidden = reply
     for code in quoted:
         hidden = hidden.replace(code, " " * len(code))
     tags = list(re.finditer(f"(?<!['\"]){THINK_END}(?!['\"])", hidden))
-    return _split(reply[tags[-1].end() :]) if tags else segments
+    return reply[tags[-1].end() :] if tags else reply
 
 
 def without_reasoning(reply: str) -> str:
@@ -74,28 +86,41 @@ def without_reasoning(reply: str) -> str:
     return "" if answer.startswith("<think>") else answer
 
 
-def _split(reply: str) -> list[Segment]:
-    reply = GLUED_FENCE.sub(lambda glued: _unglued(reply, glued), reply)
+def _python_in(answer: str) -> list[Segment]:
+    segments = (each for each in split_at_fences(answer) if each.is_python and each.text.strip())
+    return list(segments)[-MAX_PARSES:]
+
+
+def split_at_fences(answer: str) -> list[Segment]:
+    """In any language."""
+    answer = GLUED_FENCE.sub(lambda glued: _unglued(answer, glued), answer)
     segments: list[Segment] = []
-    start, inside, label, margin = 0, False, "", ""
-    for fence in FENCE.finditer(reply):
-        text = reply[start : fence.start()]
-        if len(segments) < MAX_PARSES and _ends_inside_string(text, reply[fence.end() :]):
+    start, current = 0, Segment("", fenced=False, open_ended=False)
+    for fence in FENCE.finditer(answer):
+        text = answer[start : fence.start()]
+        if len(segments) < MAX_PARSES and _ends_inside_string(text, answer[fence.end() :]):
             continue
-        if PYTHON_LABEL.fullmatch(label):
-            segments.append(Segment(_as_meant(text, margin), inside, open_ended=False))
-        label = (fence[1] or "").lower()
-        start, inside = fence.end(), bool(label) or not inside
-        margin = leading(fence[0]) if inside else ""
-    if PYTHON_LABEL.fullmatch(label):
-        segments.append(Segment(_as_meant(reply[start:], margin), inside, open_ended=True))
-    return [segment for segment in segments if segment.text.strip()][-MAX_PARSES:]
+        # Markdown that holds a block of code is put in a longer fence.
+        if not current.is_python and 0 < fence[0].count("`") < current.fence.count("`"):
+            continue
+        segments.append(_filled(current, text))
+        start, label = fence.end(), (fence[1] or "").lower()
+        heading = "" if current.fenced else text.strip().rpartition("\n")[2]
+        is_opening = bool(label) or not current.fenced
+        current = Segment("", is_opening, False, label, fence[0] * is_opening, heading)
+    return [*segments, replace(_filled(current, answer[start:]), open_ended=True)]
 
 
-def _as_meant(text: str, fence_margin: str) -> str:
-    """Without the margin that Markdown gave it, and the escapes that HTML did."""
-    if all(line.startswith(fence_margin) for line in text.split("\n") if line.strip()):
-        text = "\n".join(line.removeprefix(fence_margin) for line in text.split("\n"))
+def _filled(segment: Segment, text: str) -> Segment:
+    """Without the margin that Markdown gave it."""
+    margin = leading(segment.fence)
+    if all(line.startswith(margin) for line in text.split("\n") if line.strip()):
+        text = "\n".join(line.removeprefix(margin) for line in text.split("\n"))
+    return replace(segment, text=_unescaped(text) if segment.is_python else text)
+
+
+def _unescaped(text: str) -> str:
+    """Without the escapes that HTML gave it."""
     # Whether it parses can't tell: `a &gt; b` does, as two statements.
     if "&" in text and any(found[1] for found in ENTITY_IN_CODE.finditer(text)):
         return re.sub(ENTITY, lambda entity: html.unescape(entity[0]), text)

@@ -58,7 +58,7 @@ def shown_of(run: Run, attempts: list[AttemptResult], with_prompts: bool) -> Ite
 
 def shown_solve(run: Run) -> Shown:
     story, result = Story.of(event for _, event in read_events(run.path, [SOLVE_ATTEMPT])), run.result
-    name = run.settings.get("task", {}).get("name") or "solve"
+    name = run.settings.get("task", {}).get("name") or run.command
     if not result:
         return Shown(name, 0, "partial", "The run is unfinished.", "", "", story.steps, _tree(story))
     examples = [
@@ -71,7 +71,7 @@ def shown_solve(run: Run) -> Shown:
         0,
         result["status"],
         result["reason"],
-        clipped(result["code"]),
+        clipped(result["code"] if run.command == "solve" else result["diff"]),
         cost,
         story.steps,
         _tree(story),

@@ -20,6 +20,7 @@ from specloom.reporting.charts import COLOURS, cost_chart
 from specloom.reporting.compare import compared, natural
 from specloom.reporting.kinds import KINDS, kind_by_model, kind_by_rule
 from specloom.reporting.runs import Run
+from specloom.runtime.journal import SOLVING_COMMANDS
 from specloom.workers.threads import in_parallel
 
 # Scores always cover every attempt. Past these numbers, the page leaves out stories, and prompts.
@@ -28,11 +29,12 @@ LABELLERS = 4
 
 
 def report_on(runs: Sequence[Run], labeller: Model | None, progress: Progress) -> str:
-    if len(runs) == 1 and runs[0].command == "solve":
+    if len(runs) == 1 and runs[0].command in SOLVING_COMMANDS:
         return _render("solve.html", [[shown_solve(runs[0])]], runs, run=runs[0])
     if other := next((run for run in runs if run.command != "bench"), None):
         raise InputError(
-            f"{other.path} is a run of {other.command}. A report is on bench runs, or on one solve."
+            f"{other.path} is a run of {other.command}."
+            " A report is on bench runs, or on one solve, fix or edit."
         )
     chosen = [_first_attempts(run, MOST_STORIES // len(runs)) for run in runs]
     total = sum(map(len, chosen))

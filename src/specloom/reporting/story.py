@@ -119,7 +119,10 @@ class Story:
             purpose, step = "again", self._step("The same program, on further tests", "")
         else:
             purpose, step = "auto-fix", self._step("Changed without the model", "")
-        if purpose in ("repair", "auto-fix") and self._program:
+        # The program of `fix` and `edit` is a diff already.
+        if event.program.startswith("--- ") and purpose != "again":
+            step.text, step.form = clipped(event.program), "diff"
+        elif purpose in ("repair", "auto-fix") and self._program:
             lines = difflib.unified_diff(self._program.split("\n"), event.program.split("\n"), lineterm="")
             step.text, step.form = clipped("\n".join(list(lines)[2:])), "diff"
         elif purpose != "again":

@@ -25,7 +25,8 @@ from specloom.system.settings import STAGE_ALIASES
 FORMAT = 1
 MANIFEST, EVENTS, RESULTS, RESULT = "manifest.json", "events.jsonl", "results.jsonl", "result.json"
 LOCK = ".lock"
-SOLVE_ATTEMPT = "solve"
+# Each of these commands makes one attempt, under this name.
+SOLVING_COMMANDS, SOLVE_ATTEMPT = ("solve", "fix", "edit"), "solve"
 # Not compared as a whole. Another engine shows in `server`, and whether a change to the rest matters shows
 # when a run's attempts are replayed.
 FOR_THE_RECORD = ("engine", "prompts", "prefill", "stages")

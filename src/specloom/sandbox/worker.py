@@ -41,6 +41,8 @@ class Setup:
     # Of a project that jobs may be placed in, and then of the packages that it needs beside it.
     copies: tuple[Copy, ...] = ()
     readable: tuple[str, ...] = ()
+    # Readable files that a program also finds in its own folder: each name there, and the file.
+    links: tuple[tuple[str, str], ...] = ()
     # A virtual environment to enter once confined, in place of the interpreter's own packages.
     environment: str = ""
     hash_seed: int = 0

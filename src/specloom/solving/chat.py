@@ -21,6 +21,7 @@ from specloom.core.finding import Source
 from specloom.core.ports import Progress, Watch
 from specloom.core.task import Example, Task
 from specloom.method import open_plain
+from specloom.project.attachments import attachments_in_words, named_attachments
 from specloom.project.interpreters.sandbox_pools import interpreter_sandbox
 from specloom.project.layout import current_root
 from specloom.project.target import Target
@@ -63,8 +64,15 @@ class Step:
 class Chat:
     """One for each file, or for each folder where no file is named."""
 
-    def __init__(self, file: Path | None, settings: Settings, progress: Progress, stack: ExitStack) -> None:
-        self.file = file
+    def __init__(
+        self,
+        file: Path | None,
+        settings: Settings,
+        progress: Progress,
+        stack: ExitStack,
+        read: Sequence[Path] = (),
+    ) -> None:
+        self.file, files = file, named_attachments(read, Path.cwd())
         on_disk = Target.read(file).text if file else ""
         subject = str((file or Path()).resolve())
         self._run = RunFolder(runs_home() / f"chat-{digest(subject)[:12]}", "chat", {"subject": subject})
@@ -80,7 +88,8 @@ class Chat:
             self._become(replace(self.state, program=on_disk, cause=f"reading {file}"))
         self.method = open_plain(None, settings, 1, progress, stack)
         self.method.load_ahead()
-        self._sandbox = stack.enter_context(interpreter_sandbox(settings, current_root()))
+        self._sandbox = stack.enter_context(interpreter_sandbox(settings, current_root(), files))
+        self._attachments = attachments_in_words(files, self.method.policy.budgets.briefing_characters // 3)
 
     @property
     def state(self) -> State:
@@ -99,7 +108,7 @@ class Chat:
         if not (earlier := self._effects()).passed:
             raise InputError(
                 f"The script fails before this step: {earlier.detail}."
-                " It runs with no stdin and none of your files. Edit it, or /new."
+                + advice(" It runs with no stdin, and only the files given with {read}. Edit it, or /new.")
             )
         passed = [example for example, result in self.check_examples() if result.passed]
         task = self._task(message, passed)
@@ -167,7 +176,7 @@ class Chat:
         # A prompt leaves out examples of this origin: the model needn't read what holds already.
         examples = [replace(each, origin="requirement") if each in passed else each for each in examples]
         tokens = (self.method.model.info.window or USUAL_WINDOW) - FUNCTION_TOKENS - INSTRUCTION_TOKENS
-        room = tokens * CHARACTERS_PER_TOKEN - len(message)
+        room = tokens * CHARACTERS_PER_TOKEN - len(message) - len(self._attachments)
         outline = abridged(program, room) if len(program) > room else ""
         if len(outline) > room:
             raise InputError(
@@ -182,6 +191,7 @@ class Chat:
             preamble=program,
             examples=tuple(sorted(examples, key=lambda each: each.origin)),
             surroundings=outline,
+            background=self._attachments and f"{self._attachments}\n",
         )
 
     def _context(self, message: str, watch: Watch | None, on_event: Callable[[Event], None]) -> Context:

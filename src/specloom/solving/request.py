@@ -15,11 +15,12 @@ from specloom.project.outline import with_project_imports
 from specloom.project.target import Target
 from specloom.python.definitions import find_definition
 from specloom.python.syntax import is_stub, module_of, names_defined, names_in, parse_or_error
-from specloom.solving.delivery import Agrees, Delivery
+from specloom.solving.callbacks import Agrees
+from specloom.solving.delivery import Delivery
 from specloom.spec.requirement import MAX_REQUIREMENT_BYTES, read_task
 from specloom.spec.stubs import as_python
 from specloom.spec.targets import task_in
-from specloom.system.files import read_text
+from specloom.system.files import content_of, read_text
 
 
 def read_requirement(path: Path, output: Path | None) -> str:
@@ -48,8 +49,10 @@ class SolveRequest:
     boundary: Path | None = None
     # In place of the name that would be guessed.
     name: str = ""
+    read: Sequence[Path] = ()
+    dry_run: bool = False
 
-    def read(self) -> tuple[Task, Target | None]:
+    def task(self) -> tuple[Task, Target | None]:
         """The target is None where the code is a file of its own, or goes into none."""
         if self.output and self.into:
             raise InputError(advice("{output} writes a file and {into} edits one. Give only one of them."))
@@ -74,9 +77,10 @@ class SolveRequest:
     def delivery(
         self, task: Task, target: Target | None, tests_dir: Path | None, agrees: Agrees
     ) -> Delivery | None:
+        agrees = (lambda question, diff: True) if self.dry_run else agrees
         if self.output:
             delivery = Delivery(
-                self.output, _content(self.output), self.output.stem, tests_dir, self.boundary
+                self.output, content_of(self.output), self.output.stem, tests_dir, self.boundary, self.dry_run
             )
             others = _other_definitions(self.output, task)
             if os.path.exists(self.output) and not agrees(f"{self.output} exists{others}. Replace it?", ""):
@@ -90,7 +94,7 @@ class SolveRequest:
         label = f"{self.into.stem.strip('_')}_{task.name.strip('_').lower()}"
         # As it was read, so that an edit made since then is never written over.
         original = target.original or (b"" if self.into.exists() else None)
-        delivery = Delivery(self.into, original, label, tests_dir, self.boundary)
+        delivery = Delivery(self.into, original, label, tests_dir, self.boundary, self.dry_run)
         old = find_definition(module_of(target.text), task.name, task.owner)
         if not (old or task.owner) and task.name in names_in(target.text)[0] - names_defined(target.text):
             raise InputError(
@@ -131,10 +135,6 @@ class SolveRequest:
             f"It isn't clear where {self.tests} expects {task.name}."
             + advice(" Name the file with {into} or {output}.")
         )
-
-
-def _content(path: Path) -> bytes | None:
-    return path.read_bytes() if path.is_file() else None
 
 
 def _other_definitions(path: Path, task: Task) -> str:

@@ -1,21 +1,28 @@
 """A finished draft as the `Solution` that the user gets: its status, examples, notes and cost."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from specloom.core.draft import Draft
 from specloom.core.finding import Source
 from specloom.core.solution import ExampleResult, Solution
 from specloom.method import Method
-from specloom.project.opening import Workspace
 from specloom.runtime.context import Context
-from specloom.strategies.evidence.verdict import caveats, doubted_examples, loose_ends, verdict
 
 
 def solution_of(
-    draft: Draft, method: Method, context: Context, workspace: Workspace, run: Path, seconds: float
+    draft: Draft,
+    verdict: tuple[Literal["verified", "unverified", "failed"], str],
+    notes: Sequence[str],
+    method: Method,
+    context: Context,
+    isolation: str,
+    run: Path,
+    seconds: float,
 ) -> Solution:
-    status, reason = verdict(draft)
+    status, reason = verdict
     results = draft.best.found(Source.EXAMPLE) if draft.best else ()
     examples = [
         ExampleResult(example.label, example.origin, False, "not run") for example in draft.task.examples
@@ -24,7 +31,7 @@ def solution_of(
         examples[index] = replace(
             examples[index], passed=result.passed, detail=replace(result, test="").detail
         )
-    notes = [
+    noted = [
         f"{note.stage}: " + note.text
         for note in context.notes
         if note.topic != "step" or note.stage == "escalate"
@@ -36,7 +43,7 @@ def solution_of(
         examples=tuple(examples),
         model=method.model.info.name,
         strategy=method.strategy,
-        isolation=workspace.isolation,
+        isolation=isolation,
         calls=context.cost.calls,
         cached_calls=context.cost.cached_calls,
         prompt_tokens=context.cost.prompt_tokens,
@@ -44,16 +51,5 @@ def solution_of(
         seconds=round(seconds, 2),
         run=run,
         files=(),
-        notes=tuple(
-            dict.fromkeys(
-                [
-                    *doubted_examples(draft),
-                    *caveats(draft),
-                    *loose_ends(draft),
-                    *workspace.notes,
-                    *notes,
-                    *context.warnings,
-                ]
-            )
-        ),
+        notes=tuple(dict.fromkeys([*notes, *noted, *context.warnings])),
     )

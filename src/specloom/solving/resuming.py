@@ -1,4 +1,4 @@
-"""Which run folder a `solve` uses: that of an interrupted run of the same task, or a new one."""
+"""Which run folder a command uses: that of an interrupted run of the same task, or a new one."""
 
 import re
 from collections.abc import Iterator
@@ -16,19 +16,19 @@ from specloom.system.settings import runs_home
 CRASHED = "crashed"
 
 
-def open_run(task: Task, manifest: dict[str, Any]) -> tuple[RunFolder, int]:
+def open_run(command: str, task: Task, manifest: dict[str, Any]) -> tuple[RunFolder, int]:
     """The same command picks up an interrupted run, with the answers that the user already gave.
 
     Also says how many runs of it have crashed.
     """
-    label = f"{re.sub(r'[^A-Za-z0-9_]', '', task.name)[:40] or 'solve'}-{digest(to_json(manifest))[:8]}"
+    label = f"{re.sub(r'[^A-Za-z0-9_]', '', task.name)[:40] or command}-{digest(to_json(manifest))[:8]}"
     earlier = sorted(runs_home().glob(f"*-{label}*"), reverse=True)
     crashed = [path for path in earlier if (path / CRASHED).exists()]
     for path in earlier:
         if not (path / RESULT).exists() and path not in crashed:
             with suppress(BusyError):
-                return RunFolder(path, "solve", manifest), len(crashed)
-    return RunFolder(new_run_path(runs_home(), label), "solve", manifest), len(crashed)
+                return RunFolder(path, command, manifest), len(crashed)
+    return RunFolder(new_run_path(runs_home(), label), command, manifest), len(crashed)
 
 
 @contextmanager

@@ -1,9 +1,9 @@
 """`solve`: a requirement in, checked code out."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,44 +11,39 @@ from typing import Any
 from specloom.core.advice import in_keywords
 from specloom.core.draft import Draft
 from specloom.core.errors import InputError
-from specloom.core.events import Event
 from specloom.core.finding import Finding, Source
 from specloom.core.patch import LONE_FILE
 from specloom.core.policy import SMALL_BUDGETS, Budgets
-from specloom.core.ports import Model, Progress, User, no_progress
+from specloom.core.ports import Model, Progress
 from specloom.core.solution import Solution
 from specloom.core.task import Task
 from specloom.method import Method, open_method, split_arguments
 from specloom.models.registry import needs_download
+from specloom.project.attachments import attachments_in_words, named_attachments
+from specloom.project.layout import root_of
 from specloom.project.opening import Destination, Workspace, alone, in_project
 from specloom.project.pytest_runner import Files
 from specloom.project.sandboxes import ProjectSandbox
 from specloom.runtime.context import Context
-from specloom.runtime.journal import SOLVE_ATTEMPT, RunFolder
-from specloom.runtime.users import AbsentUser
-from specloom.solving.delivery import Agrees, delivered
+from specloom.runtime.journal import RunFolder
+from specloom.solving.callbacks import Callbacks
+from specloom.solving.change import Paths, run_change
+from specloom.solving.change_request import texts
+from specloom.solving.delivery import delivered
 from specloom.solving.request import SolveRequest, read_requirement
 from specloom.solving.result import solution_of
 from specloom.solving.resuming import marking_a_crash, open_run
+from specloom.solving.whole_module import as_module
 from specloom.spec.answers import example_from
 from specloom.spec.headers import lost_from_stub
 from specloom.spec.omissions import left_out
+from specloom.strategies.evidence.verdict import caveats, doubted_examples, loose_ends, verdict
 from specloom.strategies.shared.asking import Stage
 from specloom.strategies.shared.running import run_stages
 from specloom.strategies.shared.verify import recheck
 from specloom.system.files import write_text
 from specloom.system.settings import Settings, load_settings
-
-
-@dataclass(frozen=True)
-class Callbacks:
-    """Whoever is watching. By default nobody is."""
-
-    user: User = AbsentUser()  # noqa: RUF009  (it has no state)
-    agrees: Agrees = lambda question, diff: False
-    progress: Progress = no_progress
-    on_start: Callable[[Task, Method, str], None] = lambda task, method, isolation: None
-    on_event: Callable[[Event], None] = lambda event: None
+from specloom.system.transactions import finish_interrupted
 
 
 @in_keywords
@@ -64,6 +59,8 @@ def solve(
     allow_failing: bool = False,
     model: str | Model | None = None,
     strategy: str | Sequence[Stage] | None = None,
+    read: Paths = (),
+    dry_run: bool = False,
     **settings: Any,
 ) -> Solution:
     """Turn a requirement (text, or the `Path` of a file) into code that passes the examples.
@@ -76,6 +73,7 @@ def solve(
     if not all(isinstance(each, str) for each in given):
         raise InputError('Give each example as text, such as "f(1) == 2".')
     request = SolveRequest(text, given, test_file, output_file, target, allow_failing, name=name)
+    request = replace(request, read=[Path(each) for each in texts(read, "read")], dry_run=dry_run)
     loaded = load_settings({**settings, **split_arguments(model, strategy)})
     return run_solve(request, loaded, Callbacks(agrees=lambda question, diff: force), model, strategy)
 
@@ -87,11 +85,17 @@ def run_solve(
     model: str | Model | None = None,
     strategy: str | Sequence[Stage] | None = None,
 ) -> Solution:
-    task, target = request.read()
+    recovered = finish_interrupted()
+    # A strategy of the user's own writes one definition.
+    if isinstance(strategy or "", str) and (module := as_module(request, callbacks.agrees)):
+        return run_change(module, settings, callbacks, model)
+    task, target = request.task()
     delivery = request.delivery(task, target, settings.tests_dir, callbacks.agrees)
     destination = request.destination(task, target, delivery)
     with ExitStack() as stack:
-        open_workspace = partial(_open_workspace, task, destination, settings, callbacks.progress, stack)
+        open_workspace = partial(
+            _open_workspace, task, destination, request.read, settings, callbacks.progress, stack
+        )
         # A download takes minutes, so it waits until the project is known to be usable.
         is_missing = isinstance(model or "", str) and needs_download(settings.model)
         workspace = open_workspace(SMALL_BUDGETS) if is_missing else None
@@ -101,6 +105,7 @@ def run_solve(
         method.load_ahead()
         workspace = workspace or open_workspace(method.policy.budgets)
         run, crashes = open_run(
+            "solve",
             workspace.task,
             {
                 "task": workspace.task,
@@ -114,7 +119,17 @@ def run_solve(
         with marking_a_crash(run):
             draft, context = _work(workspace, method, run, callbacks, crashes)
             draft, files = _with_files(draft, workspace)
-            solution = solution_of(draft, method, context, workspace, run.path, time.monotonic() - started)
+            notes = [
+                *recovered,
+                *doubted_examples(draft),
+                *caveats(draft),
+                *loose_ends(draft),
+                *workspace.notes,
+            ]
+            seconds = time.monotonic() - started
+            solution = solution_of(
+                draft, verdict(draft), notes, method, context, workspace.isolation, run.path, seconds
+            )
         lost = left_out(request.requirement, task, solution.code, into=bool(request.into))
         lost += [] if request.into else lost_from_stub(task, solution.code)
         solution = replace(solution, notes=(*solution.notes, *lost))
@@ -125,9 +140,7 @@ def run_solve(
             write_text(run.path / LONE_FILE, solution.code)
         if delivery and solution.status != "failed":
             files = files or {Path(): solution.code.encode()}
-            solution = delivered(
-                solution, files, delivery, target if request.into else None, callbacks.agrees
-            )
+            solution = delivered(solution, files, delivery, target if request.into else None, callbacks)
         run.finish({**solution.to_json(), "model_reason": method.model.info.reason})
         return solution
 
@@ -135,32 +148,26 @@ def run_solve(
 def _open_workspace(
     task: Task,
     destination: Destination | None,
+    read: Sequence[Path],
     settings: Settings,
     progress: Progress,
     stack: ExitStack,
     budgets: Budgets,
 ) -> Workspace:
+    files = named_attachments(read, root_of(destination.target.path.resolve()) if destination else Path.cwd())
+    if shown := attachments_in_words(files, budgets.briefing_characters // 3):
+        task = replace(task, background="\n\n".join(filter(None, [shown, task.background])))
     if not destination:
-        return alone(task, settings, stack)
+        return alone(task, settings, stack, files)
     progress("Checking the project", 0, None)
     room = min(budgets.outline_characters, settings.window or budgets.outline_characters)
-    return in_project(task, destination, room, settings, stack)
+    return in_project(task, destination, room, settings, stack, [path for _, path in files])
 
 
 def _work(
     workspace: Workspace, method: Method, run: RunFolder, callbacks: Callbacks, crashes: int
 ) -> tuple[Draft, Context]:
-    context = method.context(
-        workspace.sandbox,
-        run.recorder(SOLVE_ATTEMPT),
-        callbacks.on_event,
-        user=callbacks.user,
-        past=run.events_of({SOLVE_ATTEMPT})[SOLVE_ATTEMPT],
-        # The reply that led to a crash must not come again.
-        sample=crashes,
-        resample=crashes > 0,
-        progress=callbacks.progress,
-    )
+    context = callbacks.context(method, workspace.sandbox, run, crashes)
     draft = run_stages(method.stages, workspace.task, context)
     # The verdict rests on what the user gave and answered, whatever a strategy did to its copy.
     answers = [example_from(choice, answer) for choice, answer in context.choices if answer]
@@ -178,7 +185,5 @@ def _with_files(draft: Draft, workspace: Workspace) -> tuple[Draft, Files]:
         if best == (checked := checked.with_findings(Source.OMISSION, dict.fromkeys(omissions))):
             return draft, sandbox.subject.files_of(deliverable.patch)
         # What was learnt may make another program the best.
-        draft = replace(
-            draft, candidates=tuple(checked if each is best else each for each in draft.candidates)
-        )
+        draft = draft.with_replaced(best, checked)
     return draft, {}

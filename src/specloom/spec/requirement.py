@@ -85,7 +85,7 @@ def names_called(typed_examples: Sequence[str]) -> list[str]:
 
 
 def with_examples(task: Task, typed_examples: Sequence[str], callee: Callee | None = None) -> Task:
-    given = [each for typed in typed_examples for each in _read_typed(typed, task.owner or task.name, callee)]
+    given = [each for typed in typed_examples for each in read_typed(typed, task.owner or task.name, callee)]
     merged = {example.check: example for example in reversed([*given, *task.examples])}
     task = replace(task, examples=tuple(reversed(merged.values())))
     _check_examples(task)
@@ -96,7 +96,7 @@ def with_examples(task: Task, typed_examples: Sequence[str], callee: Callee | No
     return task
 
 
-def _read_typed(typed: str, name: str, callee: Callee | None) -> list[Example]:
+def read_typed(typed: str, name: str, callee: Callee | None) -> list[Example]:
     def pasted() -> list[Example]:
         return find_examples(unix_newlines(typed), name, "argument", callee) if name else []
 

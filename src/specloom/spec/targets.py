@@ -39,6 +39,8 @@ from specloom.spec.requirement import (
 from specloom.spec.stubs import docstrings_in, header_of, is_exception
 
 LABELS = {"fix", "function", "goal", "implement", "note", "task", "todo", "write"}
+# A requirement that begins with the name of what it asks for, as "Stack.peek: ..." does.
+OPENING = re.compile(r"\W*+(?:(\w++)\.)?(\w++)`?\s*+(?:[(:]|\Z)")
 LONGEST_OLD_CODE = 3000
 LONGEST_OUTLINED_METHOD = 600
 LONGEST_OUTLINE = 60
@@ -134,7 +136,7 @@ def _chosen(
     module: ast.Module, text: str, guess: str, examples: str, imported: Sequence[str]
 ) -> tuple[str, str]:
     """The class, if it is a method, and the name."""
-    opening = re.match(r"\W*+(?:(\w++)\.)?(\w++)`?\s*+(?:[(:]|\Z)", text)
+    opening = OPENING.match(text)
     if opening and isinstance(find_definition(module, opening[1] or "", ""), ast.ClassDef):
         return opening[1], opening[2]
     if opening and opening[1] and opening[1][0].isupper():

@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import glob
 import os
 import secrets
 import shutil
@@ -88,7 +89,7 @@ def write_all(files: Mapping[Path, bytes], expected: Mapping[Path, bytes | None]
             for path, temporary in temporaries.items():
                 with writing_to(path):
                     target = path.resolve()
-                    undo.callback(_restore, target, _content(target))
+                    undo.callback(_restore, target, content_of(target))
                     if not _rename_if_alike(temporary, target):
                         # Until now it has kept the space that the file may grow by.
                         temporary.unlink()
@@ -96,14 +97,14 @@ def write_all(files: Mapping[Path, bytes], expected: Mapping[Path, bytes | None]
             undo.pop_all()
 
 
-def _content(path: Path) -> bytes | None:
+def content_of(path: Path) -> bytes | None:
     return path.read_bytes() if path.is_file() else None
 
 
 def _check_unchanged(expected: Mapping[Path, bytes | None]) -> None:
     for path, data in expected.items():
         with writing_to(path):
-            if _content(path) != data or (data is None and path.exists()):
+            if content_of(path) != data or (data is None and path.exists()):
                 raise InputError(f"{path} changed while specloom worked, so it was left alone. Run again.")
 
 
@@ -138,6 +139,11 @@ def _temporary_for(target: Path) -> Iterator[Path]:
         yield temporary
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def temporaries_for(target: Path) -> list[Path]:
+    """Those that a killed process left."""
+    return list(target.parent.glob(f".{glob.escape(target.name)}.{'?' * 8}.partial"))
 
 
 def _prepare(temporary: Path, target: Path) -> None:
@@ -189,7 +195,7 @@ def _restore(target: Path, original: bytes | None) -> None:
     with writing_to(target):
         if original is None:
             target.unlink(missing_ok=True)
-        elif _content(target) != original:
+        elif content_of(target) != original:
             _overwrite(target, original)
 
 

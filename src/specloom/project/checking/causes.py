@@ -9,9 +9,9 @@ import errno
 import os
 import re
 
+from specloom.project.footprint import Footprint
 from specloom.project.interpreters.sandbox_pools import PASSED_ON
 from specloom.project.pytest_runner import Case
-from specloom.project.subject import Subject
 
 DENIALS = (errno.EPERM, errno.EACCES, errno.EROFS, errno.ENETUNREACH)
 # The same in a skip's reason, a child's output, or the error of a library that drops the number.
@@ -24,20 +24,20 @@ DENIED = "The sandbox has no network, and no files or devices outside the projec
 ALWAYS_SET = {"HOME", "PATH", "TMPDIR", "TZ", "_"}
 
 
-def has_outside_cause(case: Case, subject: Subject) -> bool:
+def has_outside_cause(case: Case, subject: Footprint) -> bool:
     """It would fail here whatever the code."""
     # A package that the changed file imports may be the code's choice.
     lacks_package = case.raised and case.raised.missing_module and not case.raised_in_file
     lacks_fixture = case.failed_with("_pytest.fixtures.FixtureLookupError")
-    return bool(lacks_package or lacks_fixture or _known_cause(case, subject))
+    return bool(lacks_package or lacks_fixture or known_cause(case, subject))
 
 
-def sandbox_cause(case: Case, subject: Subject) -> str:
+def sandbox_cause(case: Case, subject: Footprint) -> str:
     """A sentence on what the sandbox may have denied a test that failed or was skipped, if anything shows."""
-    return _known_cause(case, subject) or _suspected_cause(case, subject)
+    return known_cause(case, subject) or _suspected_cause(case, subject)
 
 
-def _known_cause(case: Case, subject: Subject) -> str:
+def known_cause(case: Case, subject: Footprint) -> str:
     """From the exception, and the names in the test's source."""
     node = subject.definition_of(case)
     parts = [] if not node else [node] if case.is_bad else node.decorator_list
@@ -51,7 +51,7 @@ def _known_cause(case: Case, subject: Subject) -> str:
     )
 
 
-def _suspected_cause(case: Case, subject: Subject) -> str:
+def _suspected_cause(case: Case, subject: Footprint) -> str:
     """A check such as `if not os.getenv("KEY"): raise Error("Set KEY")` leaves nothing but its message."""
     return (
         subject.snapshot.missed_in(case.message)

@@ -2,22 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
-from specloom.core.checks import CheckResult, Outcome, Pytest
-from specloom.project.checking.flaky import past_flakiness
-from specloom.project.checking.judgement import Judgement, gravest, status_objections, unconfirmed
+from specloom.core.checks import CheckResult, Pytest
+from specloom.project.checking.comparison import gravest
+from specloom.project.checking.judgement import Judgement
 from specloom.project.checking.regression import QUICK_SECONDS, Suite, limit_after
 from specloom.project.checking.seeds_and_zones import under_variations
+from specloom.project.checking.suite_runs import NO_PYTEST, suite_after, summary_of
 from specloom.project.layout import top_of
 from specloom.project.metadata import runs_doctests
-from specloom.project.pytest_runner import Files, Report, Runner, as_argument, in_background, listed
-
-MOST_FLAKY = 5
-NO_PYTEST = unconfirmed(
-    "the project's interpreter has no pytest, and is too old for specloom's. Install pytest there"
-)
+from specloom.project.pytest_runner import Files, Report, Runner, as_argument, in_background
 
 
 @dataclass(frozen=True)
@@ -43,32 +38,24 @@ class FinalCheck:
         has_doctests = b">>>" in (subject.target.original if self.suites else files[subject.path])
         are_regression_tests = has_doctests and subject.module and not runs_doctest
         doctests = in_background(lambda: self._doctests(files, {}, False) if are_regression_tests else None)
-        runs = [self._suite_after(suite, files, required) for suite in self.suites]
+        runs = [
+            suite_after(self.runner, self.judgement, suite, files, required, self._watched(suite, required))
+            for suite in self.suites
+        ]
         found = [
             *filter(None, [varied.result(), doctests.result()]),
             *(each for _, objections in runs for each in objections),
         ]
         if any(report.lacks_pytest for report, _ in runs):
             return NO_PYTEST
-        return gravest(found) or self._summary([report for report, _ in runs], generated)
-
-    def _suite_after(
-        self, suite: Suite, files: Files, required: list[str]
-    ) -> tuple[Report, list[CheckResult]]:
-        subject, watched = self.judgement.subject, self._watched(suite, required)
-
-        def objections(after: Report) -> list[CheckResult]:
-            collected = {name for case in after.cases.values() for name in (case.test, case.file)}
-            found = self.judgement.objections(suite.before, after, collected.intersection(required))
-            return found + status_objections(suite.before, after)
-
-        found = objections(after := suite.run(self.runner, subject, files, watched))
-        if 0 < len(found) <= MOST_FLAKY and all(each.test in after.cases for each in found):
-            failed = [after.cases[each.test] for each in found]
-            after = past_flakiness(
-                partial(suite.run, self.runner, subject, files), after, failed, watched, subject.name
-            )
-        return after, objections(after)
+        return gravest(found) or summary_of(
+            self.judgement,
+            [*(suite.before for suite in self.suites), self.specified_before],
+            [report for report, _ in runs],
+            {each.label for each in subject.task.examples},
+            generated,
+            str(subject.target.path) if subject.target.original else "",
+        )
 
     def _watched(self, suite: Suite, required: list[str]) -> list[str]:
         """Tests that failed at the stub may fail now for a reason of their own, or for the new code's.
@@ -162,32 +149,3 @@ class FinalCheck:
         failure = gravest(self.judgement.objections(before, replace(after, cases=cases), required))
         # The sandbox forgives a spelling or a rounding that doctest doesn't.
         return failure and replace(failure, conclusive=False)
-
-    def _summary(self, reports: Sequence[Report], generated: Sequence[str]) -> CheckResult:
-        subject = self.judgement.subject
-        before = [*(suite.before for suite in self.suites), self.specified_before]
-        cases = {node: case for report in (*before, *reports) for node, case in report.cases.items()}
-        ran = {node: case for report in reports for node, case in report.cases.items()}
-        examples = {each.label for each in subject.task.examples}
-        # A file that couldn't be collected before may have been now.
-        read = {case.file for case in ran.values() if case.file != case.node}
-        left = {
-            node: case
-            for node, case in cases.items()
-            if not examples & {case.test, case.file} and node not in read
-        }
-        count = sum(
-            case.outcome == "passed" and case.file not in generated
-            for node, case in ran.items()
-            if node in left
-        )
-        notes = self.judgement.notes(left)
-        notes += [
-            f"Not checked: the project's tests, since {report.fault}." for report in reports if report.fault
-        ]
-        if flaky := [test for report in reports for test in report.flaky]:
-            notes.append(f"Flaky, and passed in another run: {listed(flaky)}.")
-        if not count and subject.target.original:
-            notes.append(f"No other test of the project guards {subject.target.path} against this change.")
-        others = f"{count:,} other test{'s' * (count != 1)} of the project" if count else ""
-        return CheckResult(Outcome.PASSED, got=others, output="\n".join(notes))

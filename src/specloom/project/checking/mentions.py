@@ -4,24 +4,29 @@ import ast
 from collections import defaultdict
 from functools import lru_cache
 
+from specloom.project.footprint import Footprint
 from specloom.project.layout import is_test_file
 from specloom.project.pytest_runner import Case
-from specloom.project.subject import Subject
 from specloom.python.syntax import Function, module_of
 
 
-def mentions_target(case: Case, subject: Subject) -> bool:
+def mentions_target(case: Case, subject: Footprint) -> bool:
     """It names the target, or a function that does. A method's name alone says too little for that."""
-    name, names = subject.task.name, names_used_by(case, subject)
-    if name in names or subject.task.owner:
-        return name in names
+    names = names_used_by(case, subject)
+    return any(
+        name in names or (not owner and _is_called_by(name, names, subject))
+        for owner, name in subject.definitions
+    )
+
+
+def _is_called_by(name: str, names: set[str], subject: Footprint) -> bool:
     texts = (
         text for path, text in subject.snapshot.sources.items() if name in text and not is_test_file(path)
     )
     return any(name in _helpers_in(text).get(caller, ()) for text in texts for caller in names)
 
 
-def names_used_by(case: Case, subject: Subject) -> set[str]:
+def names_used_by(case: Case, subject: Footprint) -> set[str]:
     """With those that its file's helpers, fixtures and constants use, and its class's set-up."""
     helpers, names = _helpers_in(subject.source_of(case.file)), set[str]()
     waiting = [*_names_in(subject.definition_of(case)), "setUp", "setup_method"]

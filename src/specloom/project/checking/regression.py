@@ -1,14 +1,14 @@
 """The project's own tests: what they say before the change, and running them again after it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from specloom.project.footprint import Footprint
 from specloom.project.layout import is_marked, is_test_file
 from specloom.project.pytest_runner import LONGEST_RUN, LONGEST_TEST, NO_TESTS, Files, Plan, Report, Runner
 from specloom.project.reach import reaching
-from specloom.project.subject import Subject
 
 # For tests that can't reach the change. Little is at stake where the file is new.
 QUICK_SECONDS, QUICK_SECONDS_FOR_A_NEW_FILE = 10.0, 3.0
@@ -28,11 +28,18 @@ class Suite:
         return [case.node for case in self.before.cases.values() if case.outcome == "omitted"]
 
     def run(
-        self, runner: Runner, subject: Subject, files: Files, watched: Sequence[str], only: Sequence[str] = ()
+        self,
+        runner: Runner,
+        subject: Footprint,
+        files: Files,
+        mended: Collection[str],
+        watched: Sequence[str],
+        only: Sequence[str] = (),
     ) -> Report:
+        """A test that hung is left out, unless it is one that the change has `mended`."""
         cases = self.before.cases.values()
         unrun = {case.file for case in cases} - {case.file for case in cases if case.outcome != "omitted"}
-        hung = [case.node for case in cases if case.outcome == "unfinished"]
+        hung = [case.node for case in cases if case.has_hung and case.test not in mended]
         plan = replace(
             _plan(subject, files, self.folder),
             left_out=[*self.omitted, *unrun, *hung],
@@ -45,18 +52,18 @@ class Suite:
 
 def limit_after(before: Report) -> float:
     """For one test. One that stopped at a stub says nothing of how long it takes."""
-    slowest = max((case.seconds for case in before.cases.values()), default=0.0)
+    slowest = max((case.seconds for case in before.cases.values() if not case.has_hung), default=0.0)
     has_stopped = before.fault or any(case.is_bad for case in before.cases.values())
     return max(LONGEST_TEST / 2 if has_stopped else SHORTEST_LIMIT, SLOWDOWN_ALLOWED * slowest)
 
 
-def suites_before(runner: Runner, subject: Subject) -> list[Suite]:
-    """The project's own, and those of the workspace's other members that reach the change."""
+def suites_before(runner: Runner, subject: Footprint, known: Report | None = None) -> list[Suite]:
+    """The project's own, unless that is `known`, and those of other workspace members near the change."""
     top, sources = subject.snapshot.root, subject.snapshot.sources
     if not any(path.suffix in (".py", ".txt", ".rst", ".md") for path in subject.snapshot.files):
         return [Suite(subject.root, Report(status=NO_TESTS))]
-    is_new = not (subject.is_spliced and subject.target.original)
-    near = reaching(sources, subject.path.relative_to(top), only_by_import=is_new)
+    is_new = subject.is_new
+    near = {each for path in subject.paths for each in reaching(sources, path.relative_to(top), is_new)}
     near_tests = [top / path for path in near if is_test_file(path)]
     others = {
         next(filter(is_marked, path.parents), top)
@@ -66,9 +73,9 @@ def suites_before(runner: Runner, subject: Subject) -> list[Suite]:
     quick = QUICK_SECONDS_FOR_A_NEW_FILE if is_new else QUICK_SECONDS
     distant = [subject.relative(top / path) for path in sources.keys() - near]
     # A suite that is slow or can't start is no concern of a new file that nothing imports.
-    seconds = quick if is_new and len(near) == 1 else LONGEST_RUN
-    suites = []
-    for folder in (subject.root, *sorted(each for each in others if each.is_relative_to(top))):
+    seconds = quick if is_new and len(near) == len(subject.paths) else LONGEST_RUN
+    suites = [Suite(subject.root, known)] if known else []
+    for folder in (subject.root, *sorted(each for each in others if each.is_relative_to(top)))[len(suites) :]:
         plan = replace(_plan(subject, subject.before, folder), distant=distant, quick_seconds=quick)
         before = runner.at(folder).run_past_crashes(subject.before, plan, seconds=seconds)
         if seconds == LONGEST_RUN or not before.fault or before.lacks_pytest:
@@ -76,5 +83,5 @@ def suites_before(runner: Runner, subject: Subject) -> list[Suite]:
     return suites
 
 
-def _plan(subject: Subject, files: Files, folder: Path) -> Plan:
+def _plan(subject: Footprint, files: Files, folder: Path) -> Plan:
     return replace(subject.plan_for(files), root=os.path.relpath(subject.root, folder))

@@ -44,9 +44,12 @@ PASSED_ON = (
 )
 
 
-def interpreter_sandbox(settings: Settings, root: Path) -> SandboxPool:
-    """With the project's packages, and none of its files."""
-    return _open(settings, find_interpreter(settings.python, root), 1, (), ())
+def interpreter_sandbox(settings: Settings, root: Path, read: Sequence[tuple[str, Path]] = ()) -> SandboxPool:
+    """With the project's packages, and none of its files but those to `read`, each under its name."""
+    links = tuple((name, str(path)) for name, path in read if name != str(path))
+    return _open(
+        settings, find_interpreter(settings.python, root), 1, (), [str(path) for _, path in read], links
+    )
 
 
 def open_project(
@@ -57,21 +60,29 @@ def open_project(
     top: Path | None = None,
     needed: Sequence[Path] = (),
     whole: Sequence[Path] | None = None,
+    read: Sequence[Path] = (),
 ) -> tuple[Snapshot, SandboxPool]:
     """A snapshot of `top`, which holds the project `root`, and workers that see it in its place."""
     found = find_interpreter(settings.python, root)
     environment = found.environment or found.python.parent.parent.resolve()
-    snapshots = [stack.enter_context(snapshot_of(top or root, needed, whole, environment))]
+    inside = [each for each in read if each.is_relative_to(top or root)]
+    snapshots = [stack.enter_context(snapshot_of(top or root, [*needed, *inside], whole, environment))]
     for each in snapshots:
         for sibling in needed_siblings(environment, each.sources.values(), (one.root for one in snapshots)):
             snapshots.append(stack.enter_context(snapshot_of(sibling, environment=environment)))
     above = [str(folder / name) for folder in (root, *root.parents) for name in SETTINGS_FILES]
     readable = [*SYSTEM_FILES, *filter(_is_plain_file, above), *lendable_pytest(), ruff_program(root)]
+    readable += [str(each) for each in read if each not in inside]
     return snapshots[0], stack.enter_context(_open(settings, found, size, snapshots, readable))
 
 
 def _open(
-    settings: Settings, found: Interpreter, size: int, snapshots: Sequence[Snapshot], readable: Sequence[str]
+    settings: Settings,
+    found: Interpreter,
+    size: int,
+    snapshots: Sequence[Snapshot],
+    readable: Sequence[str],
+    links: tuple[tuple[str, str], ...] = (),
 ) -> SandboxPool:
     return open_sandbox(
         settings.model_copy(update={"python": found.python}),
@@ -80,6 +91,7 @@ def _open(
             Copy(str(each.root), str(each.folder), tuple(map(str, each.linked))) for each in snapshots
         ),
         readable=(*readable, *map(str, parts_of(found.environment) if found.environment else ())),
+        links=links,
         environment=str(found.environment or ""),
         time_zone=os.environ.get("TZ"),
     )

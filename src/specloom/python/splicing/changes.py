@@ -15,8 +15,32 @@ class Change:
 
 
 def changes_between(old: Sequence[str], new: Sequence[str]) -> list[Change]:
-    steps = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    return [Change(start, end, new[first:last]) for step, start, end, first, last in steps if step != "equal"]
+    # Matching takes the square of the length, and most of a long file lies before or after the change.
+    head = _shared_start(old, new)
+    tail = _shared_start(old[head:][::-1], new[head:][::-1])
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    return [
+        Change(head + start, head + end, new[first:last])
+        for step, start, end, first, last in difflib.SequenceMatcher(None, old, new, False).get_opcodes()
+        if step != "equal"
+    ]
+
+
+def _shared_start(old: Sequence[str], new: Sequence[str]) -> int:
+    pairs = zip(old, new, strict=False)
+    return next((at for at, (one, other) in enumerate(pairs) if one != other), min(len(old), len(new)))
+
+
+def changed_lines(lines: Sequence[str], changes: Sequence[Change]) -> list[str]:
+    """Insertions at one place keep their order."""
+    changed = list(lines)
+    for change in sorted(changes, key=lambda change: (change.start, change.end))[::-1]:
+        changed[change.start : change.end] = change.lines
+    return changed
+
+
+def lines_of(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []
 
 
 def applied(original: bytes, changes: Sequence[Change], encoding: str) -> bytes:

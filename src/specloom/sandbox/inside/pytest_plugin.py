@@ -24,12 +24,19 @@ import pytest
 
 from . import cheats
 from .exceptions import described
+from .hangs import Interrupter
+from .line_coverage import Coverage, error_report, is_within, watch_children
 from .recorder import Recorder
 from .tracer import LineWatcher, Tracer, without_addresses
+from .trials import Trials
 
 HOME = os.path.dirname(os.path.dirname(__file__))
 LONGEST_MESSAGE = 400
 MOST_RESULTS_CHECKED = 50
+# After an interrupt, for the test to end before the whole run is stopped.
+GRACE_SECONDS = 5
+# For each file, the name and the first and last line of each definition that is watched.
+Spans = dict[str, list[tuple[str, int, int]]]
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -39,15 +46,17 @@ def pytest_load_initial_conftests() -> Iterator[None]:
         Reporter().stopped_by(outcome.excinfo[1])
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: Any) -> None:
-    config.pluginmanager.register(Reporter(), "specloom-reporter")
+    config.pluginmanager.register(reporter := Reporter(), "specloom-reporter")
+    reporter.add_helpers(config)
 
 
 class CallWatcher:
     """Which of the plan's definitions a test calls, and whether the target gives it a wildcard."""
 
-    def __init__(self, filename: str, definitions: dict[str, list[int]], target: str) -> None:
-        self._filename, self._definitions, self._target = filename, definitions, target
+    def __init__(self, spans: Spans, target: str) -> None:
+        self._spans, self._target = spans, target
         self.called: set[str] = set()
         self.cheated = False
         self._checked = 0
@@ -64,14 +73,14 @@ class CallWatcher:
     def _on_event(self, frame: FrameType, event: str, value: Any) -> None:
         code = frame.f_code
         # A class's body runs on import, which is no use of it.
-        if code.co_filename != self._filename or not code.co_flags & inspect.CO_OPTIMIZED:
+        if code.co_filename not in self._spans or not code.co_flags & inspect.CO_OPTIMIZED:
             return
-        for name in _holding(code, self._definitions):
+        for name in _holding(code, self._spans):
             self.called.add(name)
             if name == self._target and event == "return" and self._checked < MOST_RESULTS_CHECKED:
                 self._checked += 1
                 given = [value, *frame.f_locals.values()] if code.co_name == "__eq__" else value
-                self.cheated = self.cheated or cheats.agrees_with_anything(given, self._filename)
+                self.cheated = self.cheated or cheats.agrees_with_anything(given, code.co_filename)
 
 
 class Reporter:
@@ -83,6 +92,13 @@ class Reporter:
         self._folder = os.getcwd()
         self._root = os.path.normpath(os.path.join(self._folder, plan["root"]))
         self._filename = os.path.normpath(os.path.join(self._root, plan["file"]))
+        self._is_own = is_within(self._root)
+        self._spans: Spans = {
+            os.path.normpath(os.path.join(self._root, file)): [(plan["target"], *span) for span in spans]
+            for file, spans in plan["changed"].items()
+        } or {self._filename: [(name, *span) for name, span in plan["definitions"].items()]}
+        self._children = watch_children(HOME, self._root) if plan["observe"] == "coverage" else ""
+        self._failed: set[str] = set()
         self._recorder = Recorder("", "") if plan["observe"] == "record" else None
         self._reports: list[Any] | None = None
         # Of the running test's first failure.
@@ -93,6 +109,16 @@ class Reporter:
         self._clock, self._dumps, self._write = time.monotonic, json.dumps, os.write
         self._distant_seconds = 0.0
         self._is_omitted = False
+
+    def add_helpers(self, config: Any) -> None:
+        plan = self._plan
+        if plan["interrupts"]:
+            config.pluginmanager.register(Interrupter(plan["test_seconds"]), "specloom-interrupter")
+        if plan["trials"]:
+            config.pluginmanager.register(Trials(plan, self._root, self._node, self._say), "specloom-trials")
+        if (plan["trials"] or self._children) and hasattr(config.option, "dist"):
+            # These need the tests in one process, and not in xdist's workers.
+            config.option.dist, config.option.tx = "no", []
 
     if hasattr(pytest, "version_tuple"):
         # Before pytest 7, the argument has another name. Collecting those files only costs time.
@@ -126,14 +152,20 @@ class Reporter:
         items[:] = [each for each in items if self._is_wanted(self._node(each))]
 
     def pytest_collection_finish(self, session: Any) -> None:
-        self._say("collected", nodes=list(map(self._node, session.items)), origins=self._origins())
+        nodes = [] if self._plan["trials"] else list(map(self._node, session.items))
+        self._say("collected", nodes=nodes, origins=self._origins())
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Iterator[None]:
         node, plan, start = self._node(item), self._plan, self._clock()
-        is_distant = self._is_in("distant", node) and not _serves_django()
-        self._is_omitted = is_distant and self._distant_seconds > plan["quick_seconds"]
-        self._say("started", node=node, limit=plan["quick_seconds" if is_distant else "test_seconds"])
+        if plan["trials"]:
+            yield
+            return
+        is_distant = self._is_in("distant", node) and not (self._is_in("required", node) or _serves_django())
+        has_failed = plan["gives_up"] and node.partition("[")[0] in self._failed
+        self._is_omitted = has_failed or (is_distant and self._distant_seconds > plan["quick_seconds"])
+        limit = plan["quick_seconds" if is_distant and not plan["interrupts"] else "test_seconds"]
+        self._say("started", node=node, limit=limit + GRACE_SECONDS * plan["interrupts"])
         self._reports, self._watcher, observer = [], self._new_watcher(node), self._new_observer()
         self._exception, children = {}, _usage_of_children()
         with self._watcher or contextlib.nullcontext(), observer or contextlib.nullcontext():
@@ -150,6 +182,7 @@ class Reporter:
             self._say("ended", node=node, outcome="omitted")
         elif failure := next((each for each in reports if each.failed), None):
             found.update(self._exception)
+            self._failed.add(node.partition("[")[0])
             self._say("ended", node=node, outcome="failed", message=self._message(failure), **found)
         elif skip := next((each for each in reports if each.skipped or hasattr(each, "wasxfail")), None):
             reason = str(skip.longrepr[-1])[:LONGEST_MESSAGE] if isinstance(skip.longrepr, tuple) else ""
@@ -187,27 +220,24 @@ class Reporter:
         self.stopped_by(excinfo.value)
 
     def stopped_by(self, error: BaseException) -> None:
-        self._say("stopped", raised=described(error, self._is_own))
+        cause = _unwrapped(error.__cause__ or error)
+        self._say("stopped", raised=described(error, self._is_own), error=self._error_report(cause))
 
     def _exception_of(self, call: Any) -> dict[str, Any]:
         if not (call and call.excinfo):
             return {}
         error = _unwrapped(call.excinfo.value)
         codes = {frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)}
-        stack = {
-            name
-            for code in codes
-            if code.co_filename == self._filename
-            for name in _holding(code, self._plan["definitions"])
+        stack = {name for code in codes for name in _holding(code, self._spans)}
+        return {
+            "raised": described(error, self._is_own),
+            "stack": sorted(stack),
+            "raised_in_file": any(code.co_filename in self._spans for code in codes),
+            "error": self._error_report(error),
         }
-        in_file = any(code.co_filename == self._filename for code in codes)
-        return {"raised": described(error, self._is_own), "stack": sorted(stack), "raised_in_file": in_file}
 
-    def _is_own(self, filename: str) -> bool:
-        """An environment may lie inside the project."""
-        return filename.startswith(os.path.join(self._root, "")) and "site-packages" not in filename.split(
-            os.sep
-        )
+    def _error_report(self, error: BaseException) -> dict[str, Any] | None:
+        return error_report(error, self._is_own, self._root) if self._children else None
 
     def _say(self, event: str, **fields: Any) -> None:
         self._write(self._report, self._dumps({"event": event, **fields}).encode() + b"\n")
@@ -227,10 +257,12 @@ class Reporter:
 
     def _new_watcher(self, node: str) -> CallWatcher | None:
         if self._is_in("watched", node):
-            return CallWatcher(self._filename, self._plan["definitions"], self._plan["target"])
+            return CallWatcher(self._spans, self._plan["target"])
         return None
 
     def _new_observer(self) -> Any:
+        if self._children:
+            return Coverage(self._is_own, self._root, self._children)
         kind = {"trace": Tracer, "lines": LineWatcher}.get(self._plan["observe"])
         if not kind:
             return None
@@ -255,8 +287,9 @@ class Reporter:
         return without_addresses(joined)[:LONGEST_MESSAGE]
 
 
-def _holding(code: CodeType, definitions: dict[str, list[int]]) -> list[str]:
-    return [name for name, (first, last) in definitions.items() if first <= code.co_firstlineno <= last]
+def _holding(code: CodeType, spans: Spans) -> list[str]:
+    own = spans.get(code.co_filename, ())
+    return [name for name, first, last in own if first <= code.co_firstlineno <= last]
 
 
 def _unwrapped(error: BaseException) -> BaseException:

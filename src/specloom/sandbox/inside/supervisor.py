@@ -67,7 +67,7 @@ class Supervisor:
     def __init__(self, settings: dict[str, Any], group: int, requests: int, results: int) -> None:
         self._group = group
         self._memory, self._tasks = settings["memory"], settings["tasks"]
-        self._environment = settings["environment"]
+        self._environment, self._links = settings["environment"], settings["links"]
         self._confinement = confinement = Confinement(settings, group)
         if settings["copies"]:
             project.copies, project.is_mounted = settings["copies"], bool(confinement.overlays)
@@ -109,6 +109,9 @@ class Supervisor:
         def run_program() -> None:
             os.setpgid(0, self._group)
             self._confinement.apply()
+            for name, file in self._links:
+                os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
+                os.symlink(file, name)
             program.serve(stdin, stdout, from_judge, to_judge, self._environment)
 
         self._confinement.mount_project()

@@ -12,7 +12,10 @@ from typing import Any
 
 from . import project
 
-PLUGIN_MODULES = ("pytest_plugin", "cheats", "exceptions", "tracer", "recorder")
+PLUGIN_MODULES = (
+    *("pytest_plugin", "cheats", "exceptions", "tracer", "recorder"),
+    *("hangs", "line_coverage", "trials"),
+)
 POLL_SECONDS = 0.01
 USUAL_STACK_BYTES = 8 << 20
 # For pytest to start, to collect one file, or to end.

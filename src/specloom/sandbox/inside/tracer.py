@@ -73,7 +73,7 @@ class Tracer(Observer):
         name = frame.f_code.co_name
         if frame.f_code.co_filename != self._filename or (name.startswith("<") and name != "<module>"):
             return None
-        seen = _variables(frame)
+        seen = variables_of(frame)
         changes: list[str] = []
         if name != "<module>":
             arguments = ", ".join(f"{key}={value}" for key, value in seen.items())
@@ -82,7 +82,7 @@ class Tracer(Observer):
 
         def on_step(frame: FrameType, event: str, argument: Any) -> Any:
             nonlocal seen, changes, raising, line
-            now = _variables(frame)
+            now = variables_of(frame)
             changes += [f"{key}={value}" for key, value in now.items() if seen.get(key) != value]
             seen = now
             if event == "line":
@@ -122,7 +122,7 @@ class Tracer(Observer):
         return "\n".join(lines)
 
 
-def _variables(frame: FrameType) -> dict[str, str]:
+def variables_of(frame: FrameType) -> dict[str, str]:
     return {
         name: _show(value)
         for name, value in list(frame.f_locals.items())

@@ -51,14 +51,14 @@ def small_edits(code: str, lines_run: Collection[str], expected: type | None) ->
         for node in ast.walk(tree or ast.Module([], []))
         if isinstance(node, ast.expr | ast.stmt) and lines[node.lineno - 1].strip() in lines_run
     ]
-    changes = [(node, text) for node in nodes for text in _swaps(node)]
+    changes = [(node, text) for node in nodes for text in swaps(node)]
     for node in nodes:
         if isinstance(node, ast.Return) and node.value and not isinstance(node.value, ast.Constant):
             wrapped = (
                 each.format(f"({source_at(code, node.value)})") for each in WRAPPERS.get(expected or type, ())
             )
             changes += [(node.value, ast.unparse(each)) for each in map(parse, wrapped) if each]
-    changes += [change for node in nodes for change in _shifts(node)]
+    changes += [change for node in nodes for change in shifts(node)]
     edits = {
         edit.code: edit
         for node, text in changes[:MAX_EDITS]
@@ -67,37 +67,37 @@ def small_edits(code: str, lines_run: Collection[str], expected: type | None) ->
     return [edit for edit in edits.values() if parse(edit.code)]
 
 
-def _with(node: ast.AST, **fields: object) -> str:
+def unparsed_with(node: ast.AST, **fields: object) -> str:
     changed = copy.copy(node)
     vars(changed).update(fields)
     return ast.unparse(changed)
 
 
-def _swaps(node: ast.AST) -> Iterator[str]:
+def swaps(node: ast.AST) -> Iterator[str]:
     match node:
         case ast.Compare(ops=operators):
             for at, operator in enumerate(operators):
                 for other in COMPARISONS.get(type(operator), ()):
-                    yield _with(node, ops=[*operators[:at], other(), *operators[at + 1 :]])
+                    yield unparsed_with(node, ops=[*operators[:at], other(), *operators[at + 1 :]])
         case ast.BinOp(op=arithmetic) | ast.AugAssign(op=arithmetic):
-            yield from (_with(node, op=each()) for each in ARITHMETIC.get(type(arithmetic), ()))
+            yield from (unparsed_with(node, op=each()) for each in ARITHMETIC.get(type(arithmetic), ()))
             if isinstance(node, ast.BinOp) and isinstance(arithmetic, ast.Sub | ast.Div):
-                yield _with(node, left=node.right, right=node.left)
+                yield unparsed_with(node, left=node.right, right=node.left)
         case ast.BoolOp(op=logic):
-            yield _with(node, op=ast.Or() if isinstance(logic, ast.And) else ast.And())
+            yield unparsed_with(node, op=ast.Or() if isinstance(logic, ast.And) else ast.And())
         case ast.UnaryOp(op=ast.Not(), operand=operand):
             yield ast.unparse(operand)
         case ast.Call(func=ast.Name(id=name)) if name in OPPOSITES:
-            yield _with(node, func=ast.Name(OPPOSITES[name]))
+            yield unparsed_with(node, func=ast.Name(OPPOSITES[name]))
         case ast.Call(func=ast.Attribute(value=owner, attr=name)) if name in OPPOSITES:
-            yield _with(node, func=ast.Attribute(owner, OPPOSITES[name]))
+            yield unparsed_with(node, func=ast.Attribute(owner, OPPOSITES[name]))
         case ast.Call(func=ast.Name(id="sorted") | ast.Attribute(attr="sort"), keywords=keywords):
             others = [each for each in keywords if each.arg != "reverse"]
             reverse = [] if len(others) < len(keywords) else [ast.keyword("reverse", ast.Constant(True))]
-            yield _with(node, keywords=others + reverse)
+            yield unparsed_with(node, keywords=others + reverse)
 
 
-def _shifts(node: ast.AST) -> Iterator[tuple[ast.expr, str]]:
+def shifts(node: ast.AST) -> Iterator[tuple[ast.expr, str]]:
     """A bound, moved by one."""
     bounds: list[ast.expr | None] = []
     match node:

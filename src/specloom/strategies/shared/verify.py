@@ -54,14 +54,14 @@ def verify(extracted: Extracted, task: Task, context: Context, reply: str) -> Ca
     omissions = tuple(each.finding for each in extracted.omissions)
     candidate = Candidate(context.patch_for(code), code, added, omissions, reply)
     if task.examples:
-        return _checked(candidate, task, context)
+        return checked(candidate, task, context)
     if task.kind != "function":
         return candidate
     # With no example, all that can be checked is that the code loads and has the name.
     name = task.owner or task.name or main_name(added)
     (loaded,) = context.run(Job(code, (Statements(name),), entry_points=(name,)), "load", candidate)
     if loaded.passed:
-        return _checked(candidate, task, context)
+        return checked(candidate, task, context)
     return candidate.with_findings(Source.REPLY, [Finding.of(Source.REPLY, loaded)])
 
 
@@ -73,16 +73,16 @@ def offer(reply: str, draft: Draft, context: Context) -> Draft:
 
 def recheck(draft: Draft, context: Context) -> Draft:
     """Patches and findings as the sandbox gives them, whatever a strategy claimed. Nothing runs twice."""
-    checked = (
-        each
-        if each.flaw
-        else _checked(replace(each, patch=context.patch_for(each.code)), draft.task, context)
-        for each in draft.candidates
-    )
-    return replace(draft, candidates=tuple(checked))
+
+    def again(candidate: Candidate) -> Candidate:
+        # A change is its patch, and only specloom's own stages make one.
+        patch = candidate.patch if draft.task.kind == "change" else context.patch_for(candidate.code)
+        return checked(replace(candidate, patch=patch), draft.task, context)
+
+    return replace(draft, candidates=tuple(each if each.flaw else again(each) for each in draft.candidates))
 
 
-def _checked(candidate: Candidate, task: Task, context: Context) -> Candidate:
+def checked(candidate: Candidate, task: Task, context: Context) -> Candidate:
     job = job_for(task, candidate.code)
     examples = context.run(job, "check", candidate) if task.examples else ()
     is_due = task.has_final_run and all(each.passed for each in examples)

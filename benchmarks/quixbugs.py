@@ -1,0 +1,125 @@
+"""`specloom fix` on each program of QuixBugs, in a project of its own that lacks the corrected programs.
+
+python benchmarks/quixbugs.py QUIXBUGS RESULTS.jsonl [--only NAME,...] [FLAG...]
+
+The flags go to `fix`. `--skip repair,rewrite,samples` leaves the model out, and `--strategy best-of-n` is a
+plain prompt at the same budget. The same RESULTS file resumes.
+
+A patch is plausible if it is verified. It is right if it is the corrected program, or agrees with that on
+inputs made from the tests' own. The programs on graphs have no such inputs, so there another is undecided.
+"""
+
+import argparse
+import ast
+import json
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from statistics import median
+
+from specloom.core.checks import Evaluate, Job
+from specloom.python.edits import shape
+from specloom.sandbox.pool import SandboxPool
+from specloom.sandbox.worker import Setup
+
+INPUTS = 60
+
+
+def project_for(name, source, folder):
+    own = [f"python_programs/{name}.py", f"python_testcases/test_{name}.py", f"json_testcases/{name}.json"]
+    shared = [
+        "conftest.py",
+        "python_programs/node.py",
+        "python_testcases/node.py",
+        "python_testcases/load_testdata.py",
+    ]
+    for path in (*own, *shared):
+        if (source / path).exists():
+            (folder / path).parent.mkdir(exist_ok=True)
+            shutil.copyfile(source / path, folder / path)
+    (folder / "pytest.ini").touch()
+
+
+def varied(value, chance):
+    """Of the same kind. Order is kept, since a list may have to be sorted."""
+    if type(value) is int:
+        return max(min(value, 1), value + chance.randint(-3, 3))
+    if isinstance(value, list | str) and value:
+        at = chance.randrange(len(value))
+        return chance.choice([value, value[:at] + value[at + 1 :], value[: at + 1] + value[at:], value[at:]])
+    return value
+
+
+def judged(name, code, source, sandbox):
+    correct = (source / f"correct_python_programs/{name}.py").read_text()
+    if shape(code) == shape(correct):
+        return "right"
+    if not (file := source / f"json_testcases/{name}.json").exists():
+        return "undecided"
+    chance, given = random.Random(name), [json.loads(line)[0] for line in file.read_text().splitlines()]
+    inputs = {repr([varied(each, chance) for each in chance.choice(given)]) for _ in range(INPUTS)}
+    is_generator = any(isinstance(each, ast.Yield) for each in ast.walk(ast.parse(correct)))
+    calls = tuple(Evaluate(f"{'list' * is_generator}({name}(*{each}))") for each in sorted(inputs))
+    wanted = dict(zip(calls, sandbox.run(Job(correct, calls, (name,), seconds=0.5)), strict=True))
+    calls = tuple(call for call in calls if wanted[call].passed)
+    got = sandbox.run(Job(code, calls, (name,), seconds=2.0))
+    return (
+        "right" if [each.behaviour for each in got] == [wanted[each].behaviour for each in calls] else "wrong"
+    )
+
+
+def attempt(name, source, flags, sandbox):
+    with tempfile.TemporaryDirectory() as folder:
+        project_for(name, source, Path(folder))
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "specloom",
+            "fix",
+            f"python_testcases/test_{name}.py",
+            "--yes",
+            "--json",
+        ]
+        started = time.monotonic()
+        result = json.loads(subprocess.run([*command, *flags], cwd=folder, capture_output=True).stdout)
+        row = {
+            "name": name,
+            "seconds": round(time.monotonic() - started, 1),
+            "status": result.get("status", "error"),
+        }
+        row |= {key: result.get(key) for key in ("calls", "diff", "error")}
+        code = Path(folder, f"python_programs/{name}.py").read_text()
+    return row | {"patch": judged(name, code, source, sandbox) if row["status"] == "verified" else "none"}
+
+
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+parser.add_argument("source", type=Path)
+parser.add_argument("results", type=Path)
+parser.add_argument("--only", default="")
+arguments, flags = parser.parse_known_args()
+names = sorted(
+    path.stem.removeprefix("test_") for path in arguments.source.glob("python_testcases/test_*.py")
+)
+arguments.results.touch()
+rows = [json.loads(line) for line in arguments.results.read_text().splitlines()]
+with SandboxPool(Setup(sys.executable)) as sandbox, arguments.results.open("a") as log:
+    for name in arguments.only.split(",") if arguments.only else names:
+        if name not in {row["name"] for row in rows}:
+            rows.append(row := attempt(name, arguments.source, flags, sandbox))
+            print(json.dumps(row), file=log, flush=True)
+            print(
+                f"{name}: {row['status']}, {row['patch']}, {row['calls']} calls, {row['seconds']} s",
+                flush=True,
+            )
+patches = Counter(row["patch"] for row in rows)
+print(
+    f"{len(rows) - patches['none']} of {len(rows)} plausible: {patches['right']} right,"
+    f" {patches['wrong']} wrong, {patches['undecided']} undecided."
+    f" Median {median(row['seconds'] for row in rows):.0f} s"
+)

@@ -1,0 +1,74 @@
+"""`specloom edit`: its arguments."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from specloom.cli.flags import (
+    AllowFailingFlag,
+    DryRunFlag,
+    ExampleFlag,
+    JsonFlag,
+    ModelFlags,
+    ReadFlag,
+    SandboxFlags,
+    StrategyFlags,
+    YesFlag,
+    settings_from,
+)
+from specloom.cli.solution import run_and_show
+from specloom.core.errors import InputError
+from specloom.solving.change import run_change
+from specloom.solving.change_request import ChangeRequest
+from specloom.spec.requirement import MAX_REQUIREMENT_BYTES
+from specloom.system.files import decode, read_text
+
+
+def edit(
+    request: Annotated[
+        str,
+        Parameter(
+            allow_leading_hyphen=True, help="What to change: text, a text or Markdown file, or - for stdin."
+        ),
+    ],
+    /,
+    *file: Annotated[
+        Path, Parameter(help="A file that may be changed or created. Default: any source file.")
+    ],
+    example: ExampleFlag = (),
+    tests: Annotated[
+        tuple[str, ...], Parameter(help="A test file, folder or node id that must pass. May be repeated.")
+    ] = (),
+    read: ReadFlag = (),
+    dry_run: DryRunFlag = False,
+    allow_failing: AllowFailingFlag = False,
+    yes: YesFlag = False,
+    force: Annotated[bool, Parameter(help="Write the change even if it is unverified.")] = False,
+    json: JsonFlag = False,
+    models: ModelFlags = None,
+    strategies: StrategyFlags = None,
+    sandboxes: SandboxFlags = None,
+) -> int:
+    asked = ChangeRequest("edit", _text_of(request), file, example, tests, read, dry_run, allow_failing)
+    return run_and_show(
+        partial(run_change, asked, settings_from(models, strategies, sandboxes)), yes, force, json
+    )
+
+
+def _text_of(argument: str) -> str:
+    if argument == "-":
+        return decode(sys.stdin.buffer.read(4 * MAX_REQUIREMENT_BYTES), "stdin")
+    if len(argument.split()) != 1:
+        return argument
+    if argument.startswith("-"):
+        raise InputError(f"Unknown option {argument}. See --help.")
+    if (suffix := Path(argument).suffix.lower()) == ".py":
+        raise InputError(f'The request comes before the files, as in: specloom edit "add a limit" {argument}')
+    return (
+        read_text(Path(argument), MAX_REQUIREMENT_BYTES)
+        if suffix in (".md", ".markdown", ".txt", ".rst")
+        else argument
+    )

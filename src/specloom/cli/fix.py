@@ -1,0 +1,41 @@
+"""`specloom fix`: its arguments."""
+
+from functools import partial
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from specloom.cli.flags import (
+    AllowFailingFlag,
+    DryRunFlag,
+    JsonFlag,
+    ModelFlags,
+    ReadFlag,
+    SandboxFlags,
+    StrategyFlags,
+    YesFlag,
+    settings_from,
+)
+from specloom.cli.solution import run_and_show
+from specloom.solving.change import run_change
+from specloom.solving.change_request import ChangeRequest
+
+
+def fix(
+    *test: Annotated[
+        str, Parameter(help="A test file, a folder or a pytest node id. Default: every test that fails.")
+    ],
+    read: ReadFlag = (),
+    dry_run: DryRunFlag = False,
+    allow_failing: AllowFailingFlag = False,
+    yes: YesFlag = False,
+    force: Annotated[bool, Parameter(help="Write the change even if it is unverified.")] = False,
+    json: JsonFlag = False,
+    models: ModelFlags = None,
+    strategies: StrategyFlags = None,
+    sandboxes: SandboxFlags = None,
+) -> int:
+    request = ChangeRequest("fix", tests=test, read=read, dry_run=dry_run, allow_failing=allow_failing)
+    return run_and_show(
+        partial(run_change, request, settings_from(models, strategies, sandboxes)), yes, force, json
+    )

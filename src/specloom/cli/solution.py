@@ -1,0 +1,114 @@
+"""What `solve`, `fix` and `edit` show as they work, and their verdict."""
+
+import sys
+from collections.abc import Callable
+
+from specloom.cli.display import Activity, counted, say, show_code, show_json, show_rows
+from specloom.cli.person import TerminalUser
+from specloom.core.events import Asked, Cancelled, Event, Noted, Ran
+from specloom.core.solution import Solution
+from specloom.core.task import Task
+from specloom.method import Method
+from specloom.runtime.users import AbsentUser
+from specloom.solving.callbacks import Callbacks
+
+MOST_PASSES_SHOWN = 12
+STYLES = {"verified": "bold green", "unverified": "bold yellow", "failed": "bold red"}
+ORIGINS = {
+    "argument": "given with -e",
+    "requirement": "in the requirement",
+    "assert": "in your file",
+    "answer": "your answer",
+    "tests": "your test",
+}
+
+
+def run_and_show(work: Callable[[Callbacks], Solution], yes: bool, force: bool, json: bool) -> int:
+    """Returns the exit status."""
+    with Activity() as activity:
+        person = TerminalUser(activity) if sys.stdin and sys.stdin.isatty() and not yes else None
+        solution = work(
+            Callbacks(
+                user=person or AbsentUser(),
+                agrees=lambda question, diff: force or bool(person and person.agrees(question, diff)),
+                progress=activity,
+                on_start=lambda *setting: _introduce(activity, *setting),
+                on_event=lambda event: _narrate(activity, event),
+            )
+        )
+    if json:
+        show_json(solution.to_json())
+    elif solution.diff:
+        if not (person and person.has_seen_diff):
+            show_code(solution.diff, stderr=False, language="diff")
+    elif solution.code and not solution.files:
+        show_code(solution.code, stderr=solution.status == "failed")
+    _show_verdict(solution)
+    return 0 if solution.status == "verified" else 1
+
+
+def _introduce(activity: Activity, task: Task, method: Method, isolation: str) -> None:
+    info = method.model.info
+    activity.say(f"Model: {info.name}" + (f" ({info.reason})" if info.reason else ""), "dim")
+    if engine := method.engine:
+        activity.say(f"Engine: {engine}", "dim")
+    activity.say(f"Sandbox: {isolation}", "dim")
+    if task.kind == "change":
+        first = task.examples[0].label if task.examples else "nothing but the project's other tests"
+        more = f" and {len(task.examples) - 1:,} more" * (len(task.examples) > 1)
+        activity.say(f"To pass: {first}{more}", "dim")
+        return
+    target = (
+        next((line for line in task.stub.split("\n") if line[:1] != "@"), "")
+        .removeprefix("def ")
+        .rstrip(":(")
+        or task.name
+        or "a function"
+    )
+    activity.say(f"Writing {target}, with {counted(len(task.examples), 'example')} to pass", "dim")
+
+
+def _narrate(activity: Activity, event: Event) -> None:
+    match event:
+        case Asked(purpose=purpose, reply=reply):
+            took = "from the cache" if reply.cached else f"in {reply.seconds:.1f} s"
+            cut = ", cut off" if reply.truncated else ""
+            activity.say(f"  {purpose}: {counted(reply.completion_tokens, 'token')} {took}{cut}")
+        case Ran(results=results, purpose="check"):
+            failure = next((result for result in results if not result.passed), None)
+            score = f"  check: {sum(result.passed for result in results)} of {len(results)} passed"
+            activity.say(f"{score}; {failure.detail.partition(chr(10))[0][:160]}" if failure else score)
+        case Ran(results=[result], purpose="load"):
+            activity.say(f"  check: {'it loads' if result.passed else result.detail[:160]}")
+        case Ran(results=[result], purpose="trials"):
+            activity.say(
+                f"  tried {counted(result.output.count(',') + (result.output != '[]'), 'small edit')}"
+            )
+        case Ran(results=[result], purpose="final"):
+            activity.say(f"  final check: {'passed' if result.passed else result.detail[:160]}")
+        case Cancelled(calls=calls, completion_tokens=tokens):
+            activity.say(
+                f"  cancelled {counted(calls, 'prefetched sample')}, after {counted(tokens, 'token')}", "dim"
+            )
+        case Noted(stage=stage, text=text):
+            activity.say(f"  {stage}: " + text, "yellow")
+
+
+def _show_verdict(solution: Solution) -> None:
+    say(f"\n{solution.status}: " + solution.reason, STYLES[solution.status])
+    passed = [each for each in solution.examples if each.passed]
+    rows = [
+        (
+            "  ok" if each.passed else "  FAILED",
+            f"{each.text}  ({each.detail or ORIGINS[each.origin]})",
+        )
+        for each in solution.examples
+        if not each.passed or each in passed[:MOST_PASSES_SHOWN]
+    ]
+    rows += [("  ok", f"and {len(passed) - MOST_PASSES_SHOWN:,} more")] * (len(passed) > MOST_PASSES_SHOWN)
+    cached = f" ({solution.cached_calls} from the cache)" if solution.cached_calls else ""
+    tokens = f"{solution.prompt_tokens:,} prompt and {solution.completion_tokens:,} completion tokens"
+    rows += [("  note", note) for note in solution.notes]
+    rows += [("  wrote", ", ".join(map(str, solution.files)))] if solution.files else []
+    rows.append(("  cost", f"{counted(solution.calls, 'call')}{cached}, {tokens}, {solution.seconds:.1f} s"))
+    show_rows([*rows, ("  run", str(solution.run))], stderr=True)

@@ -1,0 +1,132 @@
+"""A project's files as a value: reading them, changing them, and following imports between them."""
+
+import difflib
+import io
+import posixpath
+import tokenize
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+
+from specloom.core.patch import Patch
+from specloom.python.scopes import Module
+from specloom.python.splicing.changes import Change, applied, changes_between, lines_of
+from specloom.python.syntax import unix_newlines
+
+
+@dataclass(frozen=True)
+class Codebase:
+    """Paths are relative to the project, with forward slashes."""
+
+    originals: Sequence[str]
+    read: Callable[[str], bytes]
+    is_test: Callable[[str], bool] = lambda path: False
+    # Why a file may be neither changed nor created. Empty where it may.
+    refusal: Callable[[str], str] = lambda path: ""
+    changed: Mapping[str, bytes] = field(default_factory=dict)
+
+    @cached_property
+    def paths(self) -> dict[str, None]:
+        return dict.fromkeys([*self.originals, *self.changed])
+
+    @cached_property
+    def sources(self) -> list[str]:
+        """The Python files that aren't tests."""
+        return [path for path in self.paths if path.endswith(".py") and not self.is_test(path)]
+
+    @cached_property
+    def original(self) -> "Codebase":
+        return replace(self, changed={}) if self.changed else self
+
+    @property
+    def patch(self) -> Patch:
+        return Patch.from_bytes(dict(sorted(self.changed.items())))
+
+    def data(self, path: str) -> bytes:
+        return self.changed[path] if path in self.changed else self.read(path) if path in self.paths else b""
+
+    def encoding(self, path: str) -> str:
+        start = self.data(path) if path.endswith(".py") else self.data(path)[:3]
+        try:
+            return tokenize.detect_encoding(io.BytesIO(start).readline)[0]
+        except SyntaxError:
+            return "utf-8"
+
+    def text(self, path: str) -> str:
+        return unix_newlines(self.data(path).decode(self.encoding(path), "replace"))
+
+    def module(self, path: str) -> Module:
+        return _module(self.text(path))
+
+    def with_patch(self, patch: Patch) -> "Codebase":
+        return replace(self, changed=patch.to_bytes())
+
+    def with_text(self, path: str, text: str) -> "Codebase":
+        """Only lines that differ are written. Raises `UnicodeEncodeError` for what the file can't hold."""
+        changes = changes_between(lines_of(self.text(path)), lines_of(text))
+        changed = {**self.changed, path: applied(self.data(path), changes, self.encoding(path))}
+        if path in self.original.paths and changed[path] == self.read(path):
+            del changed[path]
+        return replace(self, changed=changed)
+
+    def changes_in(self, path: str) -> list[Change]:
+        return changes_between(lines_of(self.original.text(path)), lines_of(self.text(path)))
+
+    def new_lines(self, path: str) -> list[range]:
+        """The numbers of each change's lines as the file is now. A deletion has the lines around it."""
+        spans, shift = [], 0
+        for each in self.changes_in(path):
+            start = each.start + shift
+            spans.append(range(start + 1, start + len(each.lines) + 1) or range(max(1, start), start + 2))
+            shift += len(each.lines) - (each.end - each.start)
+        return spans
+
+    @cached_property
+    def diff(self) -> str:
+        """As `git apply` and `patch -p1` take it, with each line's own ending."""
+        lines: list[bytes] = []
+        for path, data in sorted(self.changed.items()):
+            old, new = (io.BytesIO(each).readlines() for each in (self.original.data(path), data))
+            names = [f"a/{path}" if path in self.original.paths else "/dev/null", f"b/{path}"]
+            lines += difflib.diff_bytes(difflib.unified_diff, old, new, names[0].encode(), names[1].encode())
+        ended = (
+            line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines
+        )
+        return b"".join(ended).decode(errors="surrogateescape")
+
+    def module_name(self, path: str) -> str:
+        """The shortest that imports it. Empty where none does."""
+        names = [name for name, paths in self._homes.items() if path in paths]
+        return min(
+            (each for each in names if all(map(str.isidentifier, each.split(".")))), key=len, default=""
+        )
+
+    def file_of(self, module: str, importer: str = "") -> str:
+        """The file that `importer` gets by importing `module`. Empty for one outside the project."""
+        dots, parts = len(module) - len(module.lstrip(".")), list(filter(None, module.split(".")))
+        if dots:
+            stem = posixpath.normpath(posixpath.join(importer, *[".."] * dots, *parts))
+            files = map(posixpath.normpath, (f"{stem}/__init__.py", f"{stem}.py"))
+            return next((path for path in files if path in self.paths), "")
+        return max(
+            self._homes.get(module, ()),
+            key=lambda path: (len(posixpath.commonpath([path, importer])), -len(path)),
+            default="",
+        )
+
+    @cached_property
+    def _homes(self) -> dict[str, list[str]]:
+        """Any folder that is no package may be on the path."""
+        homes = defaultdict(list)
+        for path in (path for path in self.paths if path.endswith(".py")):
+            parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
+            for at in range(len(parts)):
+                if not at or "/".join([*parts[:at], "__init__.py"]) not in self.paths:
+                    homes[".".join(parts[at:])].append(path)
+        return homes
+
+
+@lru_cache(maxsize=128)
+def _module(text: str) -> Module:
+    return Module(text)

@@ -1,0 +1,147 @@
+"""In the user's pytest: trying many small edits, each in a fork that has the tests collected already.
+
+An edited function gets its new code in place, so nothing is imported again. That differs from a real run,
+so a trial only says which edits are worth one.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import select
+import signal
+import time
+import tokenize
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+from typing import Any, Callable
+
+import pytest
+
+# For a test that takes no time. Once it has passed one, an edit has earned more patience.
+FIRST_SECONDS, LATER_SECONDS, SLOWDOWN_ALLOWED = 0.25, 4.0, 5
+PASS = b"."
+
+
+class Trials:
+    """`plan["trials"]` has each edit's `file`, the `line` that it starts on, its `count` and its new `lines`.
+
+    Each runs its `cases`, or else the plan's, until one fails. The report says how many passed.
+    """
+
+    def __init__(self, plan: dict[str, Any], root: str, node_of: Callable[[Any], str], say: Any) -> None:
+        self._plan, self._root, self._node_of, self._say = plan, root, node_of, say
+        self._is_trial = False
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: Any) -> bool:
+        plan, items = self._plan, {self._node_of(item): item for item in session.items}
+        files = {os.path.join(self._root, each["file"]) for each in plan["trials"] if each["file"]}
+        self._functions = [
+            each
+            for each in gc.get_objects()
+            if type(each) is FunctionType and each.__code__.co_filename in files
+        ]
+        # A fork would copy each page that a collection touches.
+        gc.freeze()
+        end, passes = time.monotonic() + plan["quick_seconds"], 0
+        for number, trial in enumerate(plan["trials"]):
+            if time.monotonic() > end or passes >= plan["enough_passes"] > 0:
+                break
+            cases = [each for each in trial["cases"] or plan["cases"] if each[0] in items]
+            self._say(
+                "started",
+                node="",
+                limit=LATER_SECONDS * 15 + SLOWDOWN_ALLOWED * sum(each[1] for each in cases),
+            )
+            with self._edited(trial, number) as code:
+                passed = self._in_a_fork(code, [(items[node], seconds) for node, seconds in cases])
+            self._say("tried", node="", passed=passed)
+            passes += passed == len(cases)
+        return True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, call: Any) -> None:
+        if self._is_trial and call.excinfo:
+            os._exit(1)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if self._is_trial and report.failed:
+            os._exit(1)
+
+    @contextlib.contextmanager
+    def _edited(self, trial: dict[str, Any], number: int) -> Iterator[tuple[str, str, int] | None]:
+        """On the disk too, for a child process or an import that is still to come."""
+        if not trial["file"]:
+            yield None
+            return
+        path = os.path.join(self._root, trial["file"])
+        with open(path, "rb") as file:
+            original, stamp = file.read(), os.stat(path).st_mtime
+        with tokenize.open(path) as source:
+            lines, encoding = source.read().split("\n"), source.encoding
+        lines[trial["line"] - 1 : trial["line"] - 1 + trial["count"]] = trial["lines"]
+        try:
+            _write(path, "\n".join(lines).encode(encoding), stamp + number + 2)
+            yield path, "\n".join(lines), trial["line"]
+        finally:
+            _write(path, original, stamp)
+
+    def _in_a_fork(self, edit: tuple[str, str, int] | None, cases: list[tuple[Any, float]]) -> int:
+        reading, writing = os.pipe()
+        if not (child := os.fork()):
+            try:
+                self._run(edit, [item for item, _ in cases], writing)
+            finally:
+                os._exit(0)
+        os.close(writing)
+        passed = -1
+        # The first mark says that the edit is compiled.
+        for patience in (LATER_SECONDS, *(_patience(at, seconds) for at, (_, seconds) in enumerate(cases))):
+            if not (select.select([reading], [], [], patience)[0] and os.read(reading, 1)):
+                break
+            passed += 1
+        os.close(reading)
+        with contextlib.suppress(OSError):
+            os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+        return max(0, passed)
+
+    def _run(self, edit: tuple[str, str, int] | None, items: list[Any], marks: int) -> None:
+        self._is_trial = True
+        if edit:
+            path, text, line = edit
+            new = {
+                (each.co_name, each.co_firstlineno): each
+                for each in _within(compile(text, path, "exec", dont_inherit=True))
+            }
+            for function in self._functions:
+                old = function.__code__
+                if old.co_filename == path and old.co_firstlineno <= line:
+                    with contextlib.suppress(ValueError):
+                        function.__code__ = new.get((old.co_name, old.co_firstlineno), old)
+        os.write(marks, PASS)
+        for item, following in zip(items, [*items[1:], None]):
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            os.write(marks, PASS)
+
+
+def _patience(number: int, seconds: float) -> float:
+    return (LATER_SECONDS if number else FIRST_SECONDS) + SLOWDOWN_ALLOWED * seconds
+
+
+def _within(code: CodeType) -> Iterator[CodeType]:
+    """Lambdas are left out, since one line may hold several."""
+    for each in code.co_consts:
+        if isinstance(each, CodeType) and not each.co_name.startswith("<"):
+            yield each
+            yield from _within(each)
+
+
+def _write(path: str, data: bytes, stamp: float) -> None:
+    """Bytecode counts as current by the second and the size alone."""
+    with open(path, "wb") as file:
+        file.write(data)
+    with contextlib.suppress(OSError):
+        os.utime(path, (stamp, stamp))

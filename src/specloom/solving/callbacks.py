@@ -1,0 +1,41 @@
+"""How a command talks to whoever is watching it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from specloom.core.events import Event
+from specloom.core.ports import Progress, Sandbox, User, Watch, no_progress
+from specloom.core.task import Task
+from specloom.method import Method
+from specloom.runtime.context import Context
+from specloom.runtime.journal import SOLVE_ATTEMPT, RunFolder
+from specloom.runtime.users import AbsentUser
+
+# Puts a yes-or-no question to the user, after showing them a diff, if any.
+Agrees = Callable[[str, str], bool]
+
+
+@dataclass(frozen=True)
+class Callbacks:
+    """By default nobody is watching. An exception from any of them ends the command, with nothing written."""
+
+    user: User = AbsentUser()  # noqa: RUF009  (it has no state)
+    agrees: Agrees = lambda question, diff: False
+    progress: Progress = no_progress
+    on_start: Callable[[Task, Method, str], None] = lambda task, method, isolation: None
+    on_event: Callable[[Event], None] = lambda event: None
+    watch: Watch | None = None
+
+    def context(self, method: Method, sandbox: Sandbox, run: RunFolder, crashes: int) -> Context:
+        return method.context(
+            sandbox,
+            run.recorder(SOLVE_ATTEMPT),
+            self.on_event,
+            user=self.user,
+            past=run.events_of({SOLVE_ATTEMPT})[SOLVE_ATTEMPT],
+            # The reply that led to a crash must not come again.
+            sample=crashes,
+            resample=crashes > 0,
+            progress=self.progress,
+            watch=self.watch,
+        )

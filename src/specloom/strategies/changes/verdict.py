@@ -1,0 +1,64 @@
+"""What may honestly be said of a change."""
+
+from typing import Literal
+
+from specloom.core.advice import advice
+from specloom.core.checks import Pytest
+from specloom.core.draft import Draft
+from specloom.core.finding import Source
+from specloom.core.task import Task
+
+OLD_TESTS = " If an old test contradicts the request, change it first, or name its file among those to edit."
+
+
+def change_verdict(draft: Draft, is_fix: bool) -> tuple[Literal["verified", "unverified", "failed"], str]:
+    best, task = draft.best, draft.task
+    if best is None:
+        return "failed", "no change was found" if is_fix else "the budget didn't allow one call to the model"
+    if best.flaw:
+        return "failed", "no reply could be applied. " + best.flaw.got
+    if best.examples_passed != len(task.examples):
+        some = (
+            f"the best attempt passed only {best.examples_passed} of "
+            if best.examples_passed
+            else "no attempt passed "
+        )
+        return "failed", some + _counted(task, is_fix)
+    broken = best.against(Source.FINAL_RUN)
+    if broken and broken.conclusive:
+        return (
+            "failed",
+            "the best attempt breaks a test of the project: "
+            + broken.detail
+            + f".{OLD_TESTS}" * (not is_fix),
+        )
+    if broken:
+        return "unverified", "the change failed when checked again: " + broken.detail
+    if special := best.against(Source.HARD_CODING):
+        return "failed", f"the only change that passed special-cases the tests: `{special.got}`"
+    final = next(iter(best.found(Source.FINAL_RUN)), None)
+    if not task.examples:
+        said = f"the change passes {final.got}, but " if final and final.passed and final.got else ""
+        return "unverified", f"{said}nothing checks that it does what you asked " + advice(
+            "(give {examples} or {tests})"
+        )
+    if not (final and final.passed):
+        return "unverified", f"the change passed {_counted(task, is_fix)} in the sandbox, but " + (
+            final.got if final else ""
+        )
+    return "verified", f"the change passed {_counted(task, is_fix)}" + f", and {final.got}" * bool(final.got)
+
+
+def _counted(task: Task, is_fix: bool) -> str:
+    tests = sum(len(each.check.nodes) for each in task.examples if isinstance(each.check, Pytest))
+    examples = sum(not isinstance(each.check, Pytest) for each in task.examples)
+    nouns = {"failing test" if is_fix else "test": tests, "example": examples}
+    counts = [f"{count:,} {noun}s" if count > 1 else noun for noun, count in nouns.items() if count]
+    return f"{'the' if is_fix else 'your'} {' and '.join(counts)}"
+
+
+def change_notes(draft: Draft) -> list[str]:
+    if not (draft.solved and (best := draft.best)):
+        return []
+    searched = [f"Found by trying small edits, without the model: {best.auto_fixes}."] * bool(best.auto_fixes)
+    return [*searched, *(note for finding in best.findings for note in finding.notes)]
