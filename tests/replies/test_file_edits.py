@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from specloom.python.codebase import Codebase
 from specloom.python.members import member_named
-from specloom.replies.files.applying import Asked, applied
+from specloom.replies.files.applying import applied
 from specloom.replies.files.edits import UnusableReplyError
+from specloom.replies.files.paths import Asked
 
 SHOP = '''"""Prices."""
 
@@ -266,3 +267,9 @@ PIECES += [
 def test_any_reply_gives_files_that_parse_or_a_reason(lines):
     found = files_or_reason("\n".join(lines))
     assert found.endswith(".") if isinstance(found, str) else all(map(ast.parse, found.values()))
+
+
+def test_a_definition_goes_to_its_own_file_even_if_that_was_not_shown():
+    codebase = codebase_of({"shop.py": SHOP, "other.py": OTHER})
+    changed = applied(fenced(OTHER.replace("hi", "ho")), codebase, Asked(["shop.py"]))
+    assert changed.changed == {"other.py": OTHER.replace("hi", "ho").encode()}

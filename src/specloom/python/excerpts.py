@@ -107,7 +107,7 @@ def _outline(node: ast.stmt, used: set[str] | None) -> set[int]:
         lines.add(node.body[0].lineno)
     for each in node.body if isinstance(node, ast.ClassDef) else ():
         if isinstance(each, Function) and each.name in CONSTRUCTORS:
-            lines |= {*_header(each), *(line for part in ast.walk(each) for line in _attribute_set_by(part))}
+            lines |= {*_header(each), *_setting_attributes(each)}
         elif isinstance(each, Definition):
             lines |= _outline(each, used) if used is None or each.name in used else set()
         elif isinstance(each, ast.Assign | ast.AnnAssign):
@@ -115,11 +115,14 @@ def _outline(node: ast.stmt, used: set[str] | None) -> set[int]:
     return lines
 
 
-def _attribute_set_by(node: ast.AST) -> range:
-    match node:
-        case (
-            ast.Assign(targets=[ast.Attribute(value=ast.Name(id="self"))])
-            | ast.AnnAssign(target=ast.Attribute(value=ast.Name(id="self")))
-        ):
-            return _header(node)
-    return range(0)
+def _setting_attributes(constructor: Function) -> list[int]:
+    """The lines that first set each."""
+    first: dict[str, ast.stmt] = {}
+    for node in ast.walk(constructor):
+        match node:
+            case (
+                ast.Assign(targets=[ast.Attribute(value=ast.Name(id="self"), attr=name)])
+                | ast.AnnAssign(target=ast.Attribute(value=ast.Name(id="self"), attr=name))
+            ):
+                first.setdefault(name, node)
+    return [line for node in first.values() for line in _header(node)]

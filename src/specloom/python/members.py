@@ -69,7 +69,9 @@ def member_at(codebase: Codebase, path: str, line: int) -> Member | None:
 
 
 def member_named(codebase: Codebase, path: str, name: str) -> Member | None:
-    return next((each for each in reversed(members_of(codebase, path)) if each.name == name), None)
+    """Its last definition, rather than a later `name = wrap(name)`."""
+    found = [each for each in reversed(members_of(codebase, path)) if each.name == name]
+    return max(found, key=lambda each: isinstance(each.node, Definition), default=None)
 
 
 def case_at(codebase: Codebase, node: str) -> Member | None:

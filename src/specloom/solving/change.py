@@ -129,7 +129,7 @@ def run_change(
         callbacks.on_start(task, method, project.isolation)
         with marking_a_crash(run):
             context = callbacks.context(method, sandbox, run, crashes)
-            draft, change = _with_files(_work(task, assignment, method, context, is_fix), sandbox)
+            draft, change = _with_files(_work(task, assignment, method, context), sandbox)
             notes += [*change_notes(draft), *targets.notes, *project.notes]
             verdict, seconds = change_verdict(draft, is_fix), time.monotonic() - started
             solution = solution_of(
@@ -152,17 +152,20 @@ def _assignment(
         attachments_in_words(
             named_attachments(read, project.change.root), method.policy.budgets.briefing_characters // 3
         ),
+        is_fix=request.command == "fix",
         fills_stubs=bool(request.module),
         start=Patch() if start is None else Patch(((project.named[0], start),)),
     )
 
 
-def _work(task: Task, assignment: Assignment, method: Method, context: Context, is_fix: bool) -> Draft:
-    if not is_fix:
+def _work(task: Task, assignment: Assignment, method: Method, context: Context) -> Draft:
+    if not assignment.is_fix:
         # A fix may need no model.
         method.load_ahead()
     most_tries = 1 if method.strategy == "direct" else None
-    stage = (Fix if is_fix else Edit)(assignment, method.skip, method.strategy != "auto", most_tries)
+    stage = (Fix if assignment.is_fix else Edit)(
+        assignment, method.skip, method.strategy != "auto", most_tries
+    )
     return run_stages([escalating([stage])] if method.stronger_model else [stage], task, context)
 
 

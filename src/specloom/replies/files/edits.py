@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+from specloom.python.indents import unindented
 from specloom.python.splicing.changes import lines_of
 from specloom.python.syntax import parse
 from specloom.replies.diffs import hunks_in
@@ -36,6 +38,11 @@ class Block:
     segment: Segment
     text: str
 
+    @cached_property
+    def code(self) -> str:
+        """At the left margin, for a method that came indented."""
+        return self.text if parse(self.text) else unindented(self.text)
+
 
 @dataclass(frozen=True)
 class Replacement:
@@ -50,7 +57,7 @@ class Replacement:
 
 def edits_in(reply: str) -> list[Block | Replacement]:
     """An edit's path is empty where the reply doesn't give one."""
-    answer, replacements = without_search_blocks(answer_in(reply))
+    answer, replacements = _without_search_blocks(answer_in(reply))
     segments = [each for each in split_at_fences(answer) if each.text.strip() or each.heading]
     if replacements or any(each.fenced for each in segments):
         segments = [each for each in segments if each.fenced or FILE_HEADER.search(each.text)]
@@ -59,7 +66,7 @@ def edits_in(reply: str) -> list[Block | Replacement]:
     return [*(edit for each in filled for edit in _edits_of(each)), *replacements]
 
 
-def without_search_blocks(answer: str) -> tuple[str, list[Replacement]]:
+def _without_search_blocks(answer: str) -> tuple[str, list[Replacement]]:
     rest: list[str] = []
     found: list[Replacement] = []
     lines, path = iter(answer.split("\n")), ""
@@ -111,10 +118,10 @@ def _hunks_of(text: str, path: str) -> Iterator[Replacement]:
         unnumbered, *parts = HUNK_HEADER.split(body)
         for line, hunk_text in [(None, unnumbered), *zip(parts[::2], parts[1::2], strict=True)]:
             for hunk in hunks_in(lines_of(hunk_text.rstrip("\n"))):
-                yield replacement_of(hunk, new_path, int(line or 0))
+                yield _replacement_of(hunk, new_path, int(line or 0))
 
 
-def replacement_of(hunk: Sequence[str], path: str, line: int) -> Replacement:
+def _replacement_of(hunk: Sequence[str], path: str, line: int) -> Replacement:
     old: list[str] = []
     new: list[str] = []
     kept = []

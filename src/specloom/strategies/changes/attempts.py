@@ -1,34 +1,34 @@
 """Asking for a change, and making a checked candidate of the reply."""
 
-import re
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from pydantic import TypeAdapter
 
 from specloom.core.candidate import Candidate
 from specloom.core.checks import Diagnose, Job, Outcome, Pytest
 from specloom.core.diagnosis import Diagnosis
+from specloom.core.draft import Draft
 from specloom.core.exchange import Message, Reply, Request
 from specloom.core.finding import Finding, Source
 from specloom.core.patch import Patch
-from specloom.core.task import Example, Task
+from specloom.core.task import Task
 from specloom.prompts import render
 from specloom.python.codebase import Codebase
-from specloom.python.members import case_at
 from specloom.python.redaction import Redaction
-from specloom.python.syntax import mentioned
-from specloom.replies.files.applying import applied
+from specloom.replies.files.applying import NoChangeError, applied
 from specloom.replies.files.edits import UnusableReplyError
 from specloom.runtime.context import Context
-from specloom.strategies.changes.briefing import Briefing
+from specloom.strategies.changes.briefing import Briefing, Focus, briefing_for, room_in
+from specloom.strategies.changes.locating import looked_up
 from specloom.strategies.changes.special_cases import special_case_in
 from specloom.strategies.shared.verify import FAULTS, checked
-from specloom.strategies.shared.writing import PROGRAM_TOKENS
+from specloom.strategies.shared.writing import PROGRAM_TOKENS, most_samples
 
 Candidates = Generator[Candidate, None, None]
-LONGEST_DIFF_SHOWN = 3_000
+LONGEST_DIFF_SHOWN, MOST_LOOK_UPS, MOST_REPEATS = 3_000, 2, 4
 NOTHING = Candidate(Patch(), "")
 
 
@@ -41,6 +41,7 @@ class Assignment:
     named: Sequence[str] = ()
     # The start of each file that the user added, in words.
     attachments: str = ""
+    is_fix: bool = False
     # The change is to write every stub of the named file.
     fills_stubs: bool = False
     # What every try is built on.
@@ -55,74 +56,84 @@ class Attempts:
     task: Task
     context: Context
     base: Candidate
-    briefing: Briefing
+    focus: Sequence[Focus]
+    # The failing tests, and why the first fails.
+    tests: Sequence[str]
+    diagnosis: Diagnosis | None
+    # For a small model, which is held to one block for the first file in focus: what to write there.
+    only: str = ""
 
-    @property
+    @cached_property
     def codebase(self) -> Codebase:
         return self.assignment.codebase.with_patch(self.base.patch)
 
-    @property
+    @cached_property
+    def briefing(self) -> Briefing:
+        room = room_in(self.context) - len(self.assignment.attachments)
+        wish = "" if self.assignment.is_fix else self.task.requirement
+        return briefing_for(
+            self.codebase, self.focus, self.tests, self.diagnosis, wish, room, is_large(self.context)
+        )
+
+    @cached_property
     def redaction(self) -> Redaction:
         return Redaction.of([*map(self.codebase.text, self.briefing.files), self.briefing.failure])
 
-    def request(
-        self, only: str = "", setback: str = "", opening: str = "", fresh: bool = False, instruction: str = ""
-    ) -> Request:
-        """`only` narrows the task to one block, which begins with `opening` where a reply can be prefilled.
-
-        `instruction` asks for something other than code.
-        """
-        briefing, options, redaction = self.briefing, self.context.options, self.redaction
+    def prompt(self, setback: str = "", instruction: str = "", briefing: Briefing | None = None) -> Message:
+        """`instruction` asks for something other than code."""
+        briefing = briefing or self.briefing
         text = render(
             "change",
-            **vars(self.assignment),
-            files=briefing.files,
-            fixed=[path for path in briefing.files if self.codebase.refusal(path)],
-            map=briefing.map,
-            failure=briefing.failure,
+            **vars(briefing),
+            attachments=self.assignment.attachments,
+            named=self.assignment.named,
+            fixed=list(filter(self.codebase.refusal, briefing.files)),
             request=self.task.requirement,
             examples=[each.text for each in self.task.shown_examples if not isinstance(each.check, Pytest)],
             setback=setback,
-            only=only,
+            only=self.only,
             instruction=instruction,
         )
-        prefix = f"```python\n{opening}" if only and self.context.model.continues_reply else ""
+        return Message("user", self.redaction.hidden(text))
+
+    def request(self, prompt: Message | None = None, opening: str = "", fresh: bool = False) -> Request:
+        """With `only`, the block is begun with `opening` where the model allows."""
+        options, model = self.context.options, self.context.model
+        prefix = f"```python\n{opening}" if self.only and model.continues_reply else ""
         return Request(
-            (Message("user", redaction.hidden(text)),),
-            prefix=redaction.hidden(prefix),
+            (prompt or self.prompt(),),
+            prefix=self.redaction.hidden(prefix),
             temperature=options.resample_temperature if fresh else options.temperature,
             top_p=options.top_p,
-            max_tokens=options.output_cap(self.context.model, PROGRAM_TOKENS),
+            max_tokens=options.output_cap(model, PROGRAM_TOKENS),
             stop=("\n```\n",) if prefix else (),
         )
 
-    def ask(self, request: Request, purpose: str, path: str = "") -> Candidate:
-        return self.checked(self.unchecked(request, self.context.ask(request, purpose), path))
+    def ask(self, purpose: str, setback: str = "", fresh: bool = False) -> tuple[Candidate, "Attempts"]:
+        """Not yet checked. The model may first ask to see more, which the attempts that come with it show."""
+        attempts = self
+        for _ in range(MOST_LOOK_UPS + 1):
+            reply = self.context.ask(
+                request := attempts.request(attempts.prompt(setback), fresh=fresh), purpose
+            )
+            candidate, wanted = attempts.unchecked(request, reply), looked_up(self.codebase, reply.text)
+            if not candidate.flaw or {*wanted} <= {*attempts.focus[: len(wanted)]}:
+                break
+            attempts = replace(attempts, focus=[*dict.fromkeys([*wanted, *attempts.focus])])
+        return candidate, attempts
 
-    def sample(self, requests: Sequence[Request], purpose: str, path: str = "") -> Candidates:
-        with closing(self.context.ask_each(requests, purpose)) as replies:
-            for request, reply in zip(requests, replies, strict=True):
-                yield self.checked(self.unchecked(request, reply, path))
-
-    def unchecked(self, request: Request, reply: Reply, path: str = "") -> Candidate:
-        """`path` is the file of a reply that was prefilled."""
-        key, text = (
-            self.context.key_of_reply(reply.text),
-            self.redaction.restored(request.prefix + reply.text),
-        )
+    def unchecked(self, request: Request, reply: Reply) -> Candidate:
+        key, text = self.context.key_of_reply(reply.text), request.prefix + reply.text
         if reply.truncated:
             return _flawed(Outcome.TRUNCATED, FAULTS[Outcome.TRUNCATED], key)
+        heading = f"{self.focus[0].path}\n" if request.prefix else ""
         try:
-            changed = applied(
-                f"{path}\n{text}" if request.prefix else text, self.codebase, self.briefing.asked
+            return candidate_of(
+                applied(heading + self.redaction.restored(text), self.codebase, self.briefing.asked), key
             )
         except UnusableReplyError as error:
-            return _flawed(Outcome.SYNTAX, self.redaction.hidden(str(error)), key)
-        return (
-            candidate_of(changed, key)
-            if changed.changed
-            else _flawed(Outcome.EMPTY, "It undoes the change.", key)
-        )
+            outcome = Outcome.EMPTY if isinstance(error, NoChangeError) else Outcome.SYNTAX
+            return _flawed(outcome, self.redaction.hidden(str(error)), key)
 
     def checked(self, candidate: Candidate) -> Candidate:
         if candidate.flaw:
@@ -146,13 +157,6 @@ class Attempts:
             return f"This change was tried and undone, since {cause}:\n```diff\n{diff}\n```"
         return f"The files above hold your change so far. It is not finished, since {cause}."
 
-    def names_used_by(self, example: Example) -> set[str]:
-        if not isinstance(example.check, Pytest):
-            return set(re.findall(r"\w+", example.text))
-        return mentioned(
-            *(each.node for node in example.check.nodes if (each := case_at(self.codebase, node)))
-        )
-
     def _tests_in_words(self) -> str:
         checks = [each.check for each in self.task.examples]
         files = {
@@ -160,6 +164,50 @@ class Attempts:
         }
         texts = [self.codebase.text(path) for path in sorted(files) if self.codebase.is_test(path)]
         return "\n".join([*texts, *(each.text for each in self.task.examples), self.briefing.failure])
+
+
+def is_large(context: Context) -> bool:
+    return context.policy.model_class == "large"
+
+
+def samples(
+    briefed: Sequence[Attempts], purpose: str, count: int | None, first_is_greedy: bool
+) -> Candidates:
+    """From each briefing in turn. With no `count`, as many as the budget allows."""
+    context = briefed[0].context
+    turns = [briefed[number % len(briefed)] for number in range(count or most_samples(context))]
+    prompts = {id(each): each.prompt() for each in briefed}
+    requests = [
+        each.request(prompts[id(each)], fresh=bool(number) or not first_is_greedy)
+        for number, each in enumerate(turns)
+    ]
+    with closing(context.ask_each(requests, purpose)) as replies:
+        for attempts, request, reply in zip(turns, requests, replies, strict=True):
+            yield attempts.checked(attempts.unchecked(request, reply))
+
+
+def climb(
+    draft: Draft,
+    context: Context,
+    rung: str,
+    candidates: Candidates,
+    is_enough: Callable[[Candidate], bool],
+    is_plain: bool = False,
+) -> Draft:
+    """Until one is enough or the budget ends. Unless it `is_plain`, a rung that repeats itself ends too."""
+    repeats = 0
+    with context.while_affordable(rung), closing(candidates):
+        for candidate in candidates:
+            is_seen = any(
+                (each.patch, each.flaw) == (candidate.patch, candidate.flaw) for each in draft.candidates
+            )
+            draft, repeats = draft.with_candidate(replace(candidate, rung=rung)), (repeats + 1) * is_seen
+            if is_enough(candidate):
+                break
+            if repeats >= MOST_REPEATS and not is_plain:
+                context.note("step", rung, "it only repeats itself, so it was dropped")
+                break
+    return draft
 
 
 def candidate_of(codebase: Codebase, reply: str = "") -> Candidate:

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from specloom.core.diagnosis import Diagnosis, Error
 from specloom.python.codebase import Codebase
@@ -14,11 +14,13 @@ from specloom.python.members import (
     case_at,
     files_imported_by,
     member_at,
+    member_named,
+    members_of,
     support_of,
     types_around,
 )
-from specloom.python.syntax import mentioned
-from specloom.replies.files.applying import Asked
+from specloom.python.syntax import Function, mentioned
+from specloom.replies.files.paths import Asked
 from specloom.runtime.budget import CHARACTERS_PER_TOKEN
 from specloom.runtime.context import Context
 
@@ -37,6 +39,12 @@ class Focus:
     # None for the whole file.
     member: Member | None = None
     line: int = 0
+    # The model asked to see it, so if it is too long it is shown in outline.
+    is_wanted: bool = False
+
+    def found_in(self, codebase: Codebase) -> "Focus":
+        """Where a change has moved it to."""
+        return replace(self, member=self.member and member_named(codebase, self.path, self.member.name))
 
 
 @dataclass(frozen=True)
@@ -70,9 +78,8 @@ def briefing_for(
     helpers = _add_tests(excerpts, tests[: MOST_TESTS[is_large]])
     used = mentioned(*(each.node for each in (*members, *helpers)))
     for each in types_around(codebase, [*members, *helpers] if is_large else [*members[:1], *helpers]):
-        is_constant_or_class = not isinstance(each.node, ast.FunctionDef | ast.AsyncFunctionDef)
-        if is_large or is_constant_or_class or not members:
-            excerpts.add_outline(each, 0.5, used, only_used=not is_large)
+        if is_large or not (members and isinstance(each.node, Function)):
+            excerpts.add_outline(each, 0.1 if is_large else 0.5, used, only_used=not is_large)
     files = list(dict.fromkeys(each.path for each in focus if each.path in excerpts.lines or not each.member))
     if is_large:
         for member in members[:2]:
@@ -112,10 +119,15 @@ def _add_focus(excerpts: Excerpts, focus: Sequence[Focus]) -> list[Member]:
         if not member and each.line:
             excerpts.add(each.path, range(each.line - LINES_AROUND, each.line + LINES_AROUND))
         elif not member:
-            excerpts.add_file(each.path, 0.5)
+            if not excerpts.add_file(each.path, 0.7 if each.is_wanted else 0.5) and each.is_wanted:
+                for one in members_of(excerpts.codebase, each.path):
+                    excerpts.add_outline(one, 0.1)
         elif (
             excerpts.add_whole(member, share)
-            or (isinstance(member.node, ast.ClassDef) and excerpts.add_outline(member, share, set()))
+            or (
+                isinstance(member.node, ast.ClassDef)
+                and excerpts.add_outline(member, share, set(), only_used=not each.is_wanted)
+            )
             or (not members and excerpts.add_around(member, each.line or member.lines[0], LINES_AROUND))
         ):
             excerpts.add_imports(member)
@@ -126,29 +138,28 @@ def _add_focus(excerpts: Excerpts, focus: Sequence[Focus]) -> list[Member]:
 def _add_tests(excerpts: Excerpts, nodes: Sequence[str]) -> list[Member]:
     codebase, shown = excerpts.codebase, list[Member]()
     for node in nodes:
-        if not (test := case_at(codebase, node)):
-            if node in codebase.paths and codebase.is_test(node):
-                excerpts.add_start(node, 0.7)
-                shown += filter(
-                    None,
-                    dict.fromkeys(member_at(codebase, node, line) for line in sorted(excerpts.lines[node])),
-                )
-            continue
-        # The end of a test with a long table of cases is its body.
-        if excerpts.add_whole(test, 0.3 if shown else 0.6) or (
-            not shown and excerpts.add_around(test, test.lines[-1], LINES_AROUND)
-        ):
-            shown += [
-                test,
-                *(
-                    each
-                    for each in support_of(codebase, test)
-                    if excerpts.add_whole(each, 0.3) or excerpts.add_outline(each, 0.2)
-                ),
-            ]
+        if test := case_at(codebase, node):
+            shown += _add_test(excerpts, test, is_first=not shown)
+        elif node in codebase.paths and codebase.is_test(node):
+            # A file that couldn't be collected.
+            excerpts.add_start(node, 0.7)
+            members = (member_at(codebase, node, line) for line in sorted(excerpts.lines[node]))
+            shown += filter(None, dict.fromkeys(members))
     for each in shown:
         excerpts.add_imports(each)
     return shown
+
+
+def _add_test(excerpts: Excerpts, test: Member, is_first: bool) -> list[Member]:
+    is_whole = excerpts.add_whole(test, 0.6 if is_first else 0.3)
+    # The end of a test with a long table of cases is its body.
+    if not (is_whole or (is_first and excerpts.add_around(test, test.lines[-1], LINES_AROUND))):
+        return []
+    support = support_of(excerpts.codebase, test)
+    return [
+        test,
+        *(each for each in support if excerpts.add_whole(each, 0.3) or excerpts.add_outline(each, 0.2)),
+    ]
 
 
 def _map_of(codebase: Codebase, excerpts: Excerpts, room: int) -> str:
@@ -163,12 +174,8 @@ def _map_of(codebase: Codebase, excerpts: Excerpts, room: int) -> str:
         if excerpts.shows_all_of(path):
             continue
         names = [each.name for each in entries_in(codebase.text(path)) if not each.name.startswith("_")]
-        line = ": ".join(
-            filter(
-                None,
-                [path, ", ".join(names[:MOST_NAMES_MAPPED]) + ", ..." * (len(names) > MOST_NAMES_MAPPED)],
-            )
-        )
+        listed = ", ".join(names[:MOST_NAMES_MAPPED]) + ", ..." * (len(names) > MOST_NAMES_MAPPED)
+        line = f"{path}: {listed}" if names else path
         if (room := room - len(line) - 1) < 0:
             break
         lines.append(line)

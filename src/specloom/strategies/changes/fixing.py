@@ -1,7 +1,6 @@
 """`fix`: one failing test at a time, by the cheapest means first."""
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from specloom.core.candidate import Candidate
@@ -9,7 +8,6 @@ from specloom.core.checks import Job, Pytest
 from specloom.core.diagnosis import Diagnosis
 from specloom.core.draft import Draft
 from specloom.core.finding import Source
-from specloom.core.task import Task
 from specloom.python.syntax import Function
 from specloom.runtime.context import Context
 from specloom.strategies.changes.attempts import (
@@ -17,18 +15,21 @@ from specloom.strategies.changes.attempts import (
     Assignment,
     Attempts,
     Candidates,
+    climb,
     diagnosis_of,
     failing_tests,
+    is_large,
+    samples,
 )
-from specloom.strategies.changes.briefing import Focus, briefing_for, room_in
+from specloom.strategies.changes.briefing import Focus
 from specloom.strategies.changes.rewriting import rewrite
 from specloom.strategies.changes.searching import search
 from specloom.strategies.changes.suspects import suspects_of
-from specloom.strategies.shared.writing import most_samples
 
 # For a small model, and for a large one.
-MOST_SUSPECTS, REPAIRS = (1, 16), (1, 3)
-MOST_REPEATS = 4
+REPAIRS = (1, 3)
+# A small model is shown one at a time.
+MOST_SUSPECTS, SUSPECTS_IN_TURN = 16, 3
 
 
 @dataclass(frozen=True)
@@ -48,68 +49,66 @@ class Fix:
 
     def _next_test(self, draft: Draft, base: Candidate, context: Context) -> tuple[Draft, Candidate | None]:
         """Also gives the candidate to go on from, if one mends that test and leaves others failing."""
-        diagnosis = diagnosis_of(base, failing_tests(base, draft.task), context)
+        tests = failing_tests(base, draft.task)
+        diagnosis = diagnosis_of(base, tests, context)
         suspects = suspects_of(self.assignment.codebase.with_patch(base.patch), diagnosis)
-        for name, candidates in self._rungs(draft.task, base, diagnosis, suspects, context):
-            repeats = 0
-            with context.while_affordable(name), closing(candidates):
-                for candidate in candidates:
-                    is_seen = any(
-                        (each.patch, each.flaw) == (candidate.patch, candidate.flaw)
-                        for each in draft.candidates
-                    )
-                    draft = draft.with_candidate(candidate := replace(candidate, rung=name))
-                    if candidate.is_passing or (_advances(candidate, base) and not self.is_plain):
-                        return draft, candidate
-                    if (repeats := repeats + 1 if is_seen else 0) >= MOST_REPEATS and not self.is_plain:
-                        context.note("step", name, "it only repeats itself, so it was dropped")
-                        break
+        attempts = Attempts(
+            self.assignment,
+            draft.task,
+            context,
+            base,
+            suspects[:MOST_SUSPECTS],
+            [diagnosis.node, *tests[1:]],
+            diagnosis,
+        )
+
+        def is_enough(candidate: Candidate) -> bool:
+            return candidate.is_passing or (_advances(candidate, base) and not self.is_plain)
+
+        for name, candidates in self._rungs(attempts, diagnosis):
+            known = len(draft.candidates)
+            draft = climb(draft, context, name, candidates, is_enough, self.is_plain)
+            if found := next(filter(is_enough, draft.candidates[known:]), None):
+                return draft, found
         return draft, None
 
-    def _rungs(
-        self, task: Task, base: Candidate, diagnosis: Diagnosis, suspects: Sequence[Focus], context: Context
-    ) -> Iterator[tuple[str, Candidates]]:
-        is_large, codebase = (
-            context.policy.model_class == "large",
-            self.assignment.codebase.with_patch(base.patch),
+    def _rungs(self, attempts: Attempts, diagnosis: Diagnosis) -> list[tuple[str, Candidates]]:
+        context = attempts.context
+        each_alone = (
+            []
+            if is_large(context)
+            else [_alone(attempts, each) for each in attempts.focus[:SUSPECTS_IN_TURN]]
         )
-        tests, room = (
-            [diagnosis.node, *failing_tests(base, task)[1:]],
-            room_in(context) - len(self.assignment.attachments),
-        )
-
-        def about(focus: Sequence[Focus]) -> Attempts:
-            briefing = briefing_for(codebase, focus, tests, diagnosis, "", room, is_large)
-            return Attempts(self.assignment, task, context, base, briefing)
-
-        attempts, top = about(suspects[: MOST_SUSPECTS[is_large]]), suspects[0] if suspects else None
-        is_one_function = not is_large and top and top.member and isinstance(top.member.node, Function)
-        only, path = (
-            (f"Write `{top.member.name}` again, without the fault.", top.path)
-            if is_one_function and top and top.member
-            else ("", "")
-        )
-        count = self.most_tries or most_samples(context)
-        samples = [attempts.request(only, fresh=bool(number) or not self.is_plain) for number in range(count)]
-        rungs = [("samples", attempts.sample(samples, "repair", path))]
+        briefed = each_alone or [attempts]
         if self.is_plain:
-            return iter(rungs)
-        if is_one_function and context.model.continues_reply:
-            rewrites = [(each, True) for each in suspects[:2]] + [(suspects[0], False)]
-            rungs[:0] = [
-                ("rewrite", rewrite(about([each]), diagnosis, each, only_lines))
-                for each, only_lines in rewrites
-            ]
-        repairs = _repairs(attempts, diagnosis, only, path, REPAIRS[is_large])
-        rungs[:0] = [("search", search(attempts, diagnosis, suspects)), ("repair", repairs)]
-        return (each for each in rungs if each[0] not in self.skip)
+            return [("samples", samples(briefed[:1], "repair", self.most_tries, first_is_greedy=True))]
+        prefilled = [each for each in each_alone if each.only and context.model.continues_reply]
+        rungs = [
+            ("search", search(attempts, diagnosis)),
+            ("repair", _repairs(briefed[0], diagnosis, REPAIRS[is_large(context)])),
+            *(("rewrite", rewrite(each, diagnosis, only_lines=True)) for each in prefilled),
+            *(("rewrite", rewrite(each, diagnosis, only_lines=False)) for each in prefilled[:1]),
+            ("samples", samples(briefed, "repair", None, first_is_greedy=False)),
+        ]
+        return [each for each in rungs if each[0] not in self.skip]
 
 
-def _repairs(attempts: Attempts, diagnosis: Diagnosis, only: str, path: str, rounds: int) -> Candidates:
+def _alone(attempts: Attempts, suspect: Focus) -> Attempts:
+    member = suspect.member
+    only = (
+        f"Write `{member.name}` again, without the fault."
+        if member and isinstance(member.node, Function)
+        else ""
+    )
+    return replace(attempts, focus=[suspect], only=only)
+
+
+def _repairs(attempts: Attempts, diagnosis: Diagnosis, rounds: int) -> Candidates:
     """From the second on, with what went wrong and a trace. One that can't be applied costs no round."""
     setback, trace = "", ""
     for _ in range(2 * rounds):
-        yield (candidate := attempts.ask(attempts.request(only, f"{trace}{setback}"), "repair", path))
+        candidate, attempts = attempts.ask("repair", trace + setback)
+        yield (candidate := attempts.checked(candidate))
         if not (rounds := rounds - (not candidate.flaw)):
             return
         setback = attempts.setback(candidate, is_undone=True)

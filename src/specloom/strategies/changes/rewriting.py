@@ -11,14 +11,13 @@ from contextlib import closing
 from dataclasses import replace
 
 from specloom.core.diagnosis import Diagnosis, LineEdit
-from specloom.core.exchange import Reply, Request
+from specloom.core.exchange import Message, Reply, Request
 from specloom.python.definitions import below_docstring
 from specloom.python.indents import leading, shifted_out
 from specloom.python.members import Member
 from specloom.python.splicing.changes import Change, changed_lines, changes_between
 from specloom.python.syntax import Function, parse
 from specloom.strategies.changes.attempts import Attempts, Candidates
-from specloom.strategies.changes.briefing import Focus
 from specloom.strategies.changes.line_edits import SmallEdit
 from specloom.strategies.changes.searching import tried
 from specloom.strategies.changes.suspects import lines_of_suspect
@@ -29,9 +28,10 @@ MOST_LINES, LINE_TOKENS, SECONDS_FOR_TRIALS = 12, 48, 10.0
 REPLIES_A_SEARCH = 8
 
 
-def rewrite(attempts: Attempts, diagnosis: Diagnosis, suspect: Focus, only_lines: bool) -> Candidates:
+def rewrite(attempts: Attempts, diagnosis: Diagnosis, only_lines: bool) -> Candidates:
     """`only_lines`: one line at a time. Otherwise to the function's end, and in turn from its first line."""
-    member, context = suspect.member, attempts.context
+    suspect, context = attempts.focus[0], attempts.context
+    member = suspect.member
     if not (member and isinstance(member.node, Function) and (body := below_docstring(member.node))):
         return
     starts = {each.lineno for statement in body for each in ast.walk(statement) if isinstance(each, ast.stmt)}
@@ -44,8 +44,8 @@ def rewrite(attempts: Attempts, diagnosis: Diagnosis, suspect: Focus, only_lines
         else [line for each in lines or [0] for line in (body[0].lineno, each) if line > member.node.lineno]
     )
     code = shifted_out(attempts.codebase.text(member.path), member.node).split("\n")
-    blind = _without_body(attempts, member, body[0].lineno)
-    requests = [_request(blind, member, code, line, only_lines) for line in lines]
+    prompt = _without_body(attempts, member, body[0].lineno)
+    requests = [_request(attempts, prompt, member, code, line, only_lines) for line in lines]
     # Asked a second time, a greedy request is sampled.
     requests = [
         *itertools.islice(itertools.cycle(requests), 2 * len(lines) if only_lines else most_samples(context))
@@ -72,21 +72,24 @@ def _next_batch(answered: Iterator[tuple[Request, Reply]], attempts: Attempts) -
     return texts
 
 
-def _without_body(attempts: Attempts, member: Member, start: int) -> Attempts:
+def _without_body(attempts: Attempts, member: Member, start: int) -> Message:
     briefing, lines = attempts.briefing, attempts.codebase.module(member.path).lines
     body = "\n".join(lines[start - 1 : member.lines[-1]])
     files = {path: text.replace(body, f"{leading(body)}...") for path, text in briefing.files.items()}
     # The traceback quotes the lines too.
     own = tuple(f"    {line.strip()}" for line in body.split("\n") if line.strip())
     failure = "\n".join(line for line in briefing.failure.split("\n") if not line.startswith(own))
-    return replace(attempts, briefing=replace(briefing, files=files, failure=failure))
+    asking = replace(attempts, only=f"Write `{member.name}` so that the test passes.")
+    return asking.prompt(briefing=replace(briefing, files=files, failure=failure))
 
 
-def _request(attempts: Attempts, member: Member, code: Sequence[str], line: int, only_line: bool) -> Request:
+def _request(
+    attempts: Attempts, prompt: Message, member: Member, code: Sequence[str], line: int, only_line: bool
+) -> Request:
     at = line - member.lines[0]
     # One space short, since a tokenizer joins the last one to the word that follows.
     opening = "\n".join([*code[:at], leading(code[at]).removesuffix(" ")])
-    request = attempts.request(f"Write `{member.name}` so that the test passes.", opening=opening)
+    request = attempts.request(prompt, opening)
     cap = attempts.context.options.output_cap(
         attempts.context.model, LINE_TOKENS if only_line else FUNCTION_TOKENS
     )

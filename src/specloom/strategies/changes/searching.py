@@ -9,7 +9,6 @@ from specloom.core.checks import Job, Trials
 from specloom.core.diagnosis import Diagnosis
 from specloom.python.splicing.changes import Change, changed_lines, changes_between, lines_of
 from specloom.strategies.changes.attempts import Attempts, Candidates, candidate_of
-from specloom.strategies.changes.briefing import Focus
 from specloom.strategies.changes.line_edits import SmallEdit, small_edits
 from specloom.strategies.changes.suspects import lines_of_suspect
 
@@ -20,9 +19,9 @@ SECONDS = {"small": 20.0, "large": 5.0}
 CASES_FOR_BOLD_EDITS = 3
 
 
-def search(attempts: Attempts, diagnosis: Diagnosis, suspects: Sequence[Focus]) -> Candidates:
+def search(attempts: Attempts, diagnosis: Diagnosis) -> Candidates:
     codebase, context = attempts.codebase, attempts.context
-    editable = [each for each in suspects if not codebase.refusal(each.path)][:MOST_SUSPECTS]
+    editable = [each for each in attempts.focus if not codebase.refusal(each.path)][:MOST_SUSPECTS]
     has_evidence = len(diagnosis.cases) + len(diagnosis.other_cases) >= CASES_FOR_BOLD_EDITS
     edits = (
         edit
