@@ -229,3 +229,17 @@ def test_secrets_stay_out_of_the_prompt_and_in_the_file():
     assert not any(each in model.prompts[0] for each in ("a1b2c3", "zzz999", "yyy888"))
     with pytest.raises(specloom.SpecloomError, match="may hold secrets"):
         fix(reply, read=".env")
+
+
+def test_a_test_that_cannot_be_mended_does_not_hide_the_others():
+    tests = "import calc\n\ndef test_a():\n    assert calc.name() == 'Bo'\n\ndef test_b():\n    x = 5\n    assert calc.inc(x) == 6\n"
+    make(
+        {
+            "calc.py": "def name():\n    return 'Al'\n\n\ndef inc(x):\n    return x - 1\n",
+            "test_calc.py": tests,
+        }
+    )
+    solution, _ = fix(skip=["repair", "samples"])
+    assert (solution.status, [each.passed for each in solution.examples]) == ("failed", [False, True])
+    assert ("+    return x + 1" in solution.diff, solution.files) == (True, ())
+    assert "name only those tests" in solution.reason

@@ -119,7 +119,7 @@ class Pytest:
 
 @dataclass(frozen=True)
 class Diagnose:
-    """Why the first of these failing tests fails. `output` is a `Diagnosis`, as JSON."""
+    """Why the first few of these failing tests fail. `output` has a `Diagnosis` of each, as JSON."""
 
     nodes: tuple[str, ...]
     kind: Literal["diagnose"] = "diagnose"

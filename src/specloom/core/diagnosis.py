@@ -29,7 +29,7 @@ class Suspect:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """Of one failing test. The others only help to rank its lines."""
+    """Of one failing test. The other failing tests help to rank its lines."""
 
     # The case that fails, or a file that can't be collected.
     node: str

@@ -12,12 +12,14 @@ from specloom.project.pytest_runner import ALL_TESTS, Case, Runner
 
 # For the passing tests beside the failing ones, and for a test that is known to hang.
 SECONDS_FOR_NEIGHBOURS, SECONDS_IF_HUNG = 5.0, 1.5
-MOST_SUSPECTS, MOST_CASES, SECONDS_OF_CASES = 600, 200, 2.0
+MOST_TESTS, MOST_SUSPECTS, MOST_CASES, SECONDS_OF_CASES = 4, 600, 200, 2.0
 Line = tuple[str, int]
 
 
-def diagnosed(change: Change, runner: Runner, nodes: Sequence[str], arguments: Sequence[str]) -> Diagnosis:
-    """Of the first of `nodes`, which are among the tests that pytest's `arguments` lead to."""
+def diagnosed(
+    change: Change, runner: Runner, nodes: Sequence[str], arguments: Sequence[str]
+) -> list[Diagnosis]:
+    """Of the first few of `nodes`, which are among the tests that pytest's `arguments` lead to."""
     plan = replace(
         change.plan_for(change.files),
         observe="coverage",
@@ -32,18 +34,26 @@ def diagnosed(change: Change, runner: Runner, nodes: Sequence[str], arguments: S
     cases = list(report.cases.values())
     failing = [case for node in nodes for case in cases if case.is_bad and case.is_part_of(node)]
     if not failing:
-        return Diagnosis(nodes[0], _error(report.error) or Error(report.fault))
-    focus, passing = failing[0], [case for case in cases if case.outcome == "passed"]
+        return [Diagnosis(nodes[0], _error(report.error) or Error(report.fault))]
+    passing = [case for case in cases if case.outcome == "passed"]
     lines = {case.node: _lines_of(case, change) for case in (*failing, *passing)}
+    firsts = {case.test: case for case in reversed(failing)}
+    tests = list(dict.fromkeys(case.test for case in failing))[:MOST_TESTS]
+    return [_diagnosis(firsts[test], failing, passing, lines) for test in tests]
+
+
+def _diagnosis(
+    focus: Case, failing: Sequence[Case], passing: Sequence[Case], lines: Mapping[str, set[Line]]
+) -> Diagnosis:
+    ran = lines[focus.node]
     fails, passes = (
-        Counter(line for case in each for line in lines[case.node]) for each in (failing, passing)
+        Counter(line for case in each for line in lines[case.node] & ran) for each in (failing, passing)
     )
     suspects = [
-        Suspect(*line, fails[line] / math.sqrt(len(failing) * (fails[line] + passes[line])))
-        for line in sorted(lines[focus.node])
+        Suspect(*line, round(fails[line] / math.sqrt(len(failing) * (fails[line] + passes[line])), 4))
+        for line in sorted(ran)
     ]
     own = [case for case in failing if case.test == focus.test and "::" in case.node]
-    neighbours = [case for case in passing if lines[case.node] & lines[focus.node]]
     error = _error(focus.error) or Error(focus.message)
     swallowed = _error((focus.observed or {}).get("escaped"))
     return Diagnosis(
@@ -51,8 +61,8 @@ def diagnosed(change: Change, runner: Runner, nodes: Sequence[str], arguments: S
         error,
         swallowed if swallowed and swallowed.text != error.text else None,
         tuple(sorted(suspects, key=lambda each: -each.score)[:MOST_SUSPECTS]),
-        (*map(_timed, own), *_quickest(neighbours)) if own else (),
-        _quickest([case for case in failing if case not in own and "::" in case.node]),
+        (*map(_timed, own), *_quickest([case for case in passing if lines[case.node] & ran])) if own else (),
+        _quickest([case for case in failing if case.test != focus.test and "::" in case.node]),
     )
 
 

@@ -46,8 +46,8 @@ class ChangeSandbox:
                 return (self.deliverable(job.patch, examples).result,)
             case [Diagnose(nodes=nodes)]:
                 found = diagnosed(change, runner, nodes, self.final.arguments_for(nodes))
-                self.final.expect([each.file for each in found.suspects[:1]])
-                return (CheckResult(Outcome.PASSED, output=json.dumps(asdict(found))),)
+                self.final.expect([each.file for each in found[0].suspects[:1]])
+                return (CheckResult(Outcome.PASSED, output=json.dumps(list(map(asdict, found)))),)
             case [Trials(edits=edits, cases=cases)]:
                 plan = replace(
                     change.plan_for(change.files),

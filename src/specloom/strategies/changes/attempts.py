@@ -57,9 +57,9 @@ class Attempts:
     context: Context
     base: Candidate
     focus: Sequence[Focus]
-    # The failing tests, and why the first fails.
+    # The failing tests, and why the first few fail.
     tests: Sequence[str]
-    diagnosis: Diagnosis | None
+    diagnoses: Sequence[Diagnosis]
     # For a small model, which is held to one block for the first file in focus: what to write there.
     only: str = ""
 
@@ -72,7 +72,7 @@ class Attempts:
         room = room_in(self.context) - len(self.assignment.attachments)
         wish = "" if self.assignment.is_fix else self.task.requirement
         return briefing_for(
-            self.codebase, self.focus, self.tests, self.diagnosis, wish, room, is_large(self.context)
+            self.codebase, self.focus, self.tests, self.diagnoses, wish, room, is_large(self.context)
         )
 
     @cached_property
@@ -215,9 +215,9 @@ def candidate_of(codebase: Codebase, reply: str = "") -> Candidate:
     return Candidate(codebase.patch, diff, diff, reply=reply)
 
 
-def diagnosis_of(candidate: Candidate, nodes: Sequence[str], context: Context) -> Diagnosis:
+def diagnoses_of(candidate: Candidate, nodes: Sequence[str], context: Context) -> list[Diagnosis]:
     (result,) = context.run(Job(candidate.code, (Diagnose(tuple(nodes)),)), "diagnose", candidate)
-    return TypeAdapter(Diagnosis).validate_json(result.output)
+    return TypeAdapter(list[Diagnosis]).validate_json(result.output)
 
 
 def failing_tests(candidate: Candidate, task: Task) -> list[str]:

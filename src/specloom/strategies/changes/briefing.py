@@ -66,13 +66,14 @@ def briefing_for(
     codebase: Codebase,
     focus: Sequence[Focus],
     tests: Sequence[str],
-    diagnosis: Diagnosis | None,
+    diagnoses: Sequence[Diagnosis],
     request: str,
     room: int,
     is_large: bool,
 ) -> Briefing:
     """`focus` has the likeliest first, and `tests` are node ids."""
-    failure = failure_in_words(codebase, diagnosis, LONGEST_ERROR[is_large]) if diagnosis else ""
+    told = diagnoses[: MOST_TESTS[is_large]]
+    failure = "\n\n".join(_in_words(codebase, each, LONGEST_ERROR[is_large] // len(told)) for each in told)
     excerpts = Excerpts(codebase, room - min(len(failure), room // 3))
     members = _add_focus(excerpts, focus)
     helpers = _add_tests(excerpts, tests[: MOST_TESTS[is_large]])
@@ -94,7 +95,7 @@ def briefing_for(
     return Briefing(excerpts.texts(), failure, shown_map, Asked([*files, *others], members, request))
 
 
-def failure_in_words(codebase: Codebase, diagnosis: Diagnosis, longest: int) -> str:
+def _in_words(codebase: Codebase, diagnosis: Diagnosis, longest: int) -> str:
     def told(error: Error) -> str:
         lines = []
         for frame in error.frames:
@@ -173,7 +174,7 @@ def _map_of(codebase: Codebase, excerpts: Excerpts, room: int) -> str:
     ):
         if excerpts.shows_all_of(path):
             continue
-        names = [each.name for each in entries_in(codebase.text(path)) if not each.name.startswith("_")]
+        names = [*{each.name: None for each in entries_in(codebase.text(path)) if each.name[0] != "_"}]
         listed = ", ".join(names[:MOST_NAMES_MAPPED]) + ", ..." * (len(names) > MOST_NAMES_MAPPED)
         line = f"{path}: {listed}" if names else path
         if (room := room - len(line) - 1) < 0:

@@ -6,7 +6,7 @@ from functools import cached_property
 from specloom.core.candidate import Candidate
 from specloom.core.task import Task
 from specloom.runtime.context import Context
-from specloom.strategies.changes.attempts import Assignment, Attempts, diagnosis_of, failing_tests, is_large
+from specloom.strategies.changes.attempts import Assignment, Attempts, diagnoses_of, failing_tests, is_large
 from specloom.strategies.changes.briefing import Focus
 from specloom.strategies.changes.locating import focus_of
 from specloom.strategies.changes.suspects import suspects_of
@@ -29,9 +29,9 @@ class Editor:
 
     def on_top_of(self, base: Candidate, first: Focus | None = None, diagnoses: bool = False) -> Attempts:
         codebase, tests = self.assignment.codebase.with_patch(base.patch), failing_tests(base, self.task)
-        diagnosis = diagnosis_of(base, tests, self.context) if tests and diagnoses else None
+        found = diagnoses_of(base, tests, self.context) if tests and diagnoses else []
         focus = [
-            *(suspects_of(codebase, diagnosis)[:2] if diagnosis else ()),
+            *(suspect for each in found for suspect in suspects_of(codebase, each)[:1]),
             *focus_of(codebase, self.task.in_words, self.assignment.named, tests),
             *map(Focus, codebase.changed),
         ]
@@ -44,7 +44,7 @@ class Editor:
                 [*filter(None, [first]), *wanted, *members, *(each for each in focus if not each.member)]
             )
         ]
-        attempts = Attempts(self.assignment, self.task, self.context, base, focus, tests, diagnosis)
+        attempts = Attempts(self.assignment, self.task, self.context, base, focus, tests, found)
         path = focus[0].path if focus else ""
         if is_large(self.context) or not path.endswith(".py") or codebase.refusal(path):
             return attempts
@@ -57,4 +57,4 @@ class Editor:
         return candidate
 
     def checked(self, candidate: Candidate) -> Candidate:
-        return Attempts(self.assignment, self.task, self.context, self.start, (), (), None).checked(candidate)
+        return Attempts(self.assignment, self.task, self.context, self.start, (), (), ()).checked(candidate)

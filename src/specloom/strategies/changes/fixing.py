@@ -8,6 +8,7 @@ from specloom.core.checks import Job, Pytest
 from specloom.core.diagnosis import Diagnosis
 from specloom.core.draft import Draft
 from specloom.core.finding import Source
+from specloom.core.task import Task
 from specloom.python.syntax import Function
 from specloom.runtime.context import Context
 from specloom.strategies.changes.attempts import (
@@ -16,7 +17,7 @@ from specloom.strategies.changes.attempts import (
     Attempts,
     Candidates,
     climb,
-    diagnosis_of,
+    diagnoses_of,
     failing_tests,
     is_large,
     samples,
@@ -30,6 +31,7 @@ from specloom.strategies.changes.suspects import suspects_of
 REPAIRS = (1, 3)
 # A small model is shown one at a time.
 MOST_SUSPECTS, SUSPECTS_IN_TURN = 16, 3
+MOST_GIVEN_UP = 3
 
 
 @dataclass(frozen=True)
@@ -42,32 +44,48 @@ class Fix:
 
     def __call__(self, draft: Draft, context: Context) -> Draft:
         base: Candidate | None = NOTHING
+        given_up = set[tuple[str, str]]()
         while base and not draft.passing:
-            with context.within_allowance():
-                draft, base = self._next_test(draft, base, context)
+            faults, base = self._faults(base, draft.task, context), None
+            for attempts in faults[: 1 if self.is_plain else None]:
+                # Tests that point at the same code most likely share their fault.
+                if (place := _likeliest(attempts)) not in given_up and len(given_up) < MOST_GIVEN_UP:
+                    with context.within_allowance():
+                        draft, base = self._mend(draft, attempts)
+                    if base:
+                        break
+                    given_up.add(place)
         return draft
 
-    def _next_test(self, draft: Draft, base: Candidate, context: Context) -> tuple[Draft, Candidate | None]:
-        """Also gives the candidate to go on from, if one mends that test and leaves others failing."""
-        tests = failing_tests(base, draft.task)
-        diagnosis = diagnosis_of(base, tests, context)
-        suspects = suspects_of(self.assignment.codebase.with_patch(base.patch), diagnosis)
-        attempts = Attempts(
-            self.assignment,
-            draft.task,
-            context,
-            base,
-            suspects[:MOST_SUSPECTS],
-            [diagnosis.node, *tests[1:]],
-            diagnosis,
-        )
+    def _faults(self, base: Candidate, task: Task, context: Context) -> list[Attempts]:
+        """For each of the first failing tests. The others' likeliest suspects follow its own."""
+        tests, codebase = failing_tests(base, task), self.assignment.codebase.with_patch(base.patch)
+        suspects = {each: suspects_of(codebase, each) for each in diagnoses_of(base, tests, context)}
+        faults = []
+        for diagnosis, own in suspects.items():
+            others = [each for each in suspects if each is not diagnosis]
+            focus = [
+                *own[:SUSPECTS_IN_TURN],
+                *(one for each in others for one in suspects[each][:2]),
+                *own[SUSPECTS_IN_TURN:],
+            ]
+            shown = [diagnosis.node, *tests]
+            faults.append(
+                Attempts(
+                    self.assignment, task, context, base, focus[:MOST_SUSPECTS], shown, [diagnosis, *others]
+                )
+            )
+        return faults
+
+    def _mend(self, draft: Draft, attempts: Attempts) -> tuple[Draft, Candidate | None]:
+        """Also gives the candidate to go on from, if one passes more tests."""
 
         def is_enough(candidate: Candidate) -> bool:
-            return candidate.is_passing or (_advances(candidate, base) and not self.is_plain)
+            return candidate.is_passing or (_advances(candidate, attempts.base) and not self.is_plain)
 
-        for name, candidates in self._rungs(attempts, diagnosis):
+        for name, candidates in self._rungs(attempts, attempts.diagnoses[0]):
             known = len(draft.candidates)
-            draft = climb(draft, context, name, candidates, is_enough, self.is_plain)
+            draft = climb(draft, attempts.context, name, candidates, is_enough, self.is_plain)
             if found := next(filter(is_enough, draft.candidates[known:]), None):
                 return draft, found
         return draft, None
@@ -91,6 +109,10 @@ class Fix:
             ("samples", samples(briefed, "repair", None, first_is_greedy=False)),
         ]
         return [each for each in rungs if each[0] not in self.skip]
+
+
+def _likeliest(attempts: Attempts) -> tuple[str, str]:
+    return next(((each.path, each.member.name if each.member else "") for each in attempts.focus), ("", ""))
 
 
 def _alone(attempts: Attempts, suspect: Focus) -> Attempts:

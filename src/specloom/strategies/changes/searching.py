@@ -10,7 +10,7 @@ from specloom.core.diagnosis import Diagnosis
 from specloom.python.splicing.changes import Change, changed_lines, changes_between, lines_of
 from specloom.strategies.changes.attempts import Attempts, Candidates, candidate_of
 from specloom.strategies.changes.line_edits import SmallEdit, small_edits
-from specloom.strategies.changes.suspects import lines_of_suspect
+from specloom.strategies.changes.suspects import lines_of_suspect, suspects_of
 
 MOST_SUSPECTS, MOST_EDITS, MOST_CHECKED = 5, 600, 3
 # A large model is likely to be right in less time than a long search takes.
@@ -21,7 +21,9 @@ CASES_FOR_BOLD_EDITS = 3
 
 def search(attempts: Attempts, diagnosis: Diagnosis) -> Candidates:
     codebase, context = attempts.codebase, attempts.context
-    editable = [each for each in attempts.focus if not codebase.refusal(each.path)][:MOST_SUSPECTS]
+    editable = [each for each in suspects_of(codebase, diagnosis) if not codebase.refusal(each.path)][
+        :MOST_SUSPECTS
+    ]
     has_evidence = len(diagnosis.cases) + len(diagnosis.other_cases) >= CASES_FOR_BOLD_EDITS
     edits = (
         edit

@@ -23,7 +23,8 @@ def change_verdict(draft: Draft, is_fix: bool) -> tuple[Literal["verified", "unv
             if best.examples_passed
             else "no attempt passed "
         )
-        return "failed", some + _counted(task, is_fix)
+        remedy = ". To keep what it mends, name only those tests" * bool(is_fix and best.examples_passed)
+        return "failed", some + _counted(task, is_fix) + remedy
     broken = best.against(Source.FINAL_RUN)
     if broken and broken.conclusive:
         return (
