@@ -235,3 +235,30 @@ def test_a_large_model_may_ask_to_see_more():
         (False, False),
         (True, True),
     ]
+
+
+def test_examples_that_would_disturb_another_test_are_checked_but_not_saved():
+    make(
+        {
+            "tests/test_zone.py": "import sys\n\n\ndef test_clean():\n    assert not hasattr(sys, 'left_behind')\n"
+        }
+    )
+    solution, _ = edit(f"{MODELS}\n{CART}", examples=[f"import sys; sys.left_behind = 1; {EXAMPLE}"])
+    assert (solution.status, len(solution.files)) == ("verified", 2)
+    assert "not saved as a test file, since tests/test_zone.py::test_clean fails" in said(solution)
+    assert pytest_passes()
+
+
+def test_solve_fills_in_constants_beside_a_stub():
+    test = "import dice\n\n\ndef test_it():\n    assert dice.score([2, 2, 5], dice.TWOS) == 4\n"
+    make(
+        {
+            "dice.py": "# The categories.\nTWOS = None\n\n\ndef score(dice, category):\n    pass\n",
+            "dice_test.py": test,
+        }
+    )
+    code = "TWOS = 2\n\n\ndef score(dice, category):\n    return category * dice.count(category)"
+    solution = specloom.solve(
+        "Score a throw.", into="dice.py", tests="dice_test.py", model=Scripted(fenced(code))
+    )
+    assert (solution.status, Path("dice.py").read_text()) == ("verified", f"# The categories.\n{code}\n")

@@ -33,7 +33,11 @@ def _tests_folder(output: Path, tests_dir: Path | None) -> Path:
     root = next(filter(is_marked, output.resolve().parents), None)
     if tests_dir:
         return Path(os.path.relpath((root or Path()) / tests_dir))
-    usual = [root / name for name in ("tests", "test")] if root else []
+    usual = (
+        [each / name for each in (root, output.resolve().parent) for name in ("tests", "test")]
+        if root
+        else []
+    )
     names = " ".join(strings_at(pytest_settings(root), "testpaths")).split() if root else []
     searched = [path for name in names if root and (path := (root / name).resolve()).is_relative_to(root)]
     # Where plain pytest will find them, best of all in a folder for tests.

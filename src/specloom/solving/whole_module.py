@@ -82,7 +82,9 @@ def _needed(request: SolveRequest, text: str, source: Source, path: Path, is_stu
         tests = module_of(Target.read(request.tests).text)
         used = {getattr(each, "id", "") or getattr(each, "attr", "") for each in ast.walk(tests)}
         taken = _taken_from(path, request.tests, tests)
-        absent = [name for name in taken if name not in source.binders and name != "*"]
+        absent = [
+            name for name in taken if name != "*" and all(map(_is_placeholder, source.binders.get(name, ())))
+        ]
         own = [
             name
             for name in stubs
@@ -93,6 +95,13 @@ def _needed(request: SolveRequest, text: str, source: Source, path: Path, is_stu
     unwritten = [name for name in dict.fromkeys(called) if name in stubs or name not in source.binders]
     said = [name for name in unwritten if name in stubs or re.search(rf"(?<![\w.]){name}(?:\(|`)", text)]
     return said if not request.into or len(said) == len(unwritten) else []
+
+
+def _is_placeholder(node: ast.stmt) -> bool:
+    match node:
+        case ast.Assign(value=ast.Constant(value=value)):
+            return value is None or value is ...
+    return False
 
 
 def _taken_from(path: Path, file: Path, tests: ast.Module) -> list[str]:

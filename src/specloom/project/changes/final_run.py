@@ -40,8 +40,13 @@ class ChangeCheck:
     def only(self, nodes: Sequence[str]) -> list[str]:
         return [] if ALL_TESTS in nodes else list(nodes)
 
-    def run(self, change: Change, nodes: Sequence[str], generated: Files) -> CheckResult:
-        """`nodes` and the `generated` test files must pass. No other test may do worse than before."""
+    def run(
+        self, change: Change, nodes: Sequence[str], generated: Files, is_delivered: bool = True
+    ) -> CheckResult:
+        """`nodes` and the `generated` test files must pass. No other test may do worse than before.
+
+        The project's tests run beside the generated ones, if those are delivered.
+        """
         runner, comparison = self.project.runner, Comparison(change, self.allow_failing)
         files, own = {**change.files, **generated}, list(map(change.relative, generated))
         suites = [self._without_left_out(suite) for suite in self._suites_for(list(change.codebase.changed))]
@@ -53,7 +58,10 @@ class ChangeCheck:
             return self._named_tests(comparison, files, [*nodes, *own], own, suites, environment)
 
         named = in_background(lambda: under_variations(code, attempt) if nodes or own else None)
-        runs = [suite_after(runner, comparison, suite, files, required) for suite in suites]
+        runs = [
+            suite_after(runner, comparison, suite, files if is_delivered else change.files, required)
+            for suite in suites
+        ]
         found = [
             *filter(None, [named.result()]),
             *(each for _, objections in runs for each in objections),

@@ -82,6 +82,14 @@ class ChangeSandbox:
             generated = {(path := free_name(change.snapshot, tests.path, data)): data}
             if (result := self.final.run(change, nodes, generated)).test != change.relative(path):
                 break
+        is_old_test = "::" in result.test and not result.test.startswith(f"{change.relative(path)}::")
+        # The examples may leave something behind, as `asyncio.run` leaves no event loop.
+        passes_alone = is_old_test and self._examples(Job("", (Pytest((result.test,)),)), change)[0].passed
+        if passes_alone and (alone := self.final.run(change, nodes, generated, is_delivered=False)).passed:
+            note = f"Your examples were not saved as a test file, since {result.test} fails after it."
+            return Deliverable(
+                change.codebase.patch, replace(alone, output=f"{note}\n{alone.output}".strip()), ()
+            )
         return Deliverable(change.patch_of({**change.files, **generated}), result, ())
 
     def _styled(self, change: Change, path: str) -> bytes:

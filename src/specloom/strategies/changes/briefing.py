@@ -39,7 +39,7 @@ class Focus:
     # None for the whole file.
     member: Member | None = None
     line: int = 0
-    # The model asked to see it, so if it is too long it is shown in outline.
+    # The model asked to see it, so it gets more room.
     is_wanted: bool = False
 
     def found_in(self, codebase: Codebase) -> "Focus":
@@ -120,9 +120,7 @@ def _add_focus(excerpts: Excerpts, focus: Sequence[Focus]) -> list[Member]:
         if not member and each.line:
             excerpts.add(each.path, range(each.line - LINES_AROUND, each.line + LINES_AROUND))
         elif not member:
-            if not excerpts.add_file(each.path, 0.7 if each.is_wanted else 0.5) and each.is_wanted:
-                for one in members_of(excerpts.codebase, each.path):
-                    excerpts.add_outline(one, 0.1)
+            _add_file(excerpts, each)
         elif (
             excerpts.add_whole(member, share)
             or (
@@ -134,6 +132,20 @@ def _add_focus(excerpts: Excerpts, focus: Sequence[Focus]) -> list[Member]:
             excerpts.add_imports(member)
             members.append(member)
     return members
+
+
+def _add_file(excerpts: Excerpts, focus: Focus) -> None:
+    """One that is too long is outlined, unless some of it is shown already."""
+    path = focus.path
+    if excerpts.add_file(path, 0.7 if focus.is_wanted else 0.5) or (
+        path in excerpts.lines and not focus.is_wanted
+    ):
+        return
+    if not path.endswith(".py"):
+        excerpts.add_start(path, 0.15)
+        return
+    for each in members_of(excerpts.codebase, path):
+        excerpts.add_outline(each, 0.1)
 
 
 def _add_tests(excerpts: Excerpts, nodes: Sequence[str]) -> list[Member]:

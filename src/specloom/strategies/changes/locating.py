@@ -3,6 +3,7 @@
 import ast
 import math
 import re
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePosixPath
@@ -16,7 +17,7 @@ from specloom.strategies.changes.briefing import Focus
 
 TRACEBACK_LINE = re.compile(r'File "([^"\n]+)", line (\d+)|([\w./\\-]+\.py):(\d+)')
 # In backticks, called, dotted, or spelled as no word is.
-CODE_NAME = re.compile(r"`([\w.]+)|(\w+)\(|\b(\w+\.\w[\w.]*|\w*_\w+|\w*[a-z][A-Z]\w*)")
+CODE_NAME = re.compile(r"`([\w.]+)|\b([\w.]+)\(|\b(\w+\.\w[\w.]*|\w*_\w+|\w*[a-z][A-Z]\w*)")
 SHOW = re.compile(r"(?m)^[ \t`*-]*SHOW[ \t`]+([\w./:-]{1,300})")
 # Each part of a request may be about other code.
 CLAUSE_END = re.compile(r"[.;]\s|\n\s*\n|\n\s*[-*\d]|,? and (?=(?:an?|the|add|make|then|also)\b)")
@@ -31,12 +32,21 @@ def focus_of(codebase: Codebase, request: str, named: Sequence[str], tests: Sequ
     """A pasted traceback first, then what the request or the tests name, and what has the request's words."""
     traced, tested = _traced(codebase, request), _test_code(codebase, tests)
     used = [each for one in tested for each in used_by(codebase, one) if not codebase.is_test(each.path)]
-    names = {part for found in CODE_NAME.findall(request) for part in "".join(found).split(".") if part}
+    dotted = ["".join(found).strip(".") for found in CODE_NAME.findall(request)]
+    # `time.sleep` is not the project's `sleep`.
+    names = {
+        part
+        for each in dotted
+        if "." not in each or each.split(".")[0] not in sys.stdlib_module_names
+        for part in each.split(".")
+        if part
+    }
     said = [
         path
         for path in codebase.sources
         if re.search(rf"(?<![\w.]){re.escape(path.rpartition('/')[2])}\b", request)
     ]
+    said += [path for each in dotted if "." in each and (path := codebase.file_of(each)) and path not in said]
     near = [*said, *(each.path for each in used), *_defining(codebase, names)]
     files = list(named) or list(dict.fromkeys([*near, *_alike(codebase, request)]))[:MOST_FILES]
     members = [
@@ -147,7 +157,7 @@ def _relevant(members: Sequence[Member], request: str, near: set[str]) -> list[M
             for word in described[member] & asked
         )
         is_in_named_class = any(re.search(rf"\b{each.name}\b", clause) for each in member.owners)
-        is_called = bool(re.search(rf"\b{member.own_name}(?:\(|`)", clause))
+        is_called = bool(re.search(rf"(?<![a-z]\.)\b{member.own_name}(?:\(|`)", clause))
         return shared * (1 + 2 * is_in_named_class + 2 * is_called + 0.5 * (member.path in near))
 
     rows = []
