@@ -95,3 +95,16 @@ def test_a_stored_chat_resumes(cli, server, stored, monkeypatch):
 def test_the_library_and_the_command_give_the_packages_version(cli):
     declared = tomllib.loads((FIXTURES.parents[1] / "pyproject.toml").read_text())["project"]["version"]
     assert (specloom.__version__, cli("--version").out) == (declared, f"{declared}\n")
+
+
+def test_a_stored_fix_opens(cli):
+    assert "+    return x + 1" in cli("runs", FIXTURES / "format-1-changes" / "fix").out
+    assert cli("report", FIXTURES / "format-1-changes" / "fix", "-o", "fix.html").status == 0
+
+
+def test_a_stored_half_written_change_is_completed(cli):
+    (home := runs_home().with_name("writing")).mkdir(parents=True)
+    shutil.copy(FIXTURES / "format-1-changes" / "writing.json", home)
+    Path("a.py").write_text("a = 2\n")
+    assert "now complete" in cli("runs").err
+    assert Path("b.py").read_text() == "b = 2\n"

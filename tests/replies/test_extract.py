@@ -330,3 +330,9 @@ def test_a_guard_stays_with_a_function_only_where_a_command_was_asked_for():
 @pytest.mark.parametrize("requirement", ["add one", "a program to add one", "a function for my script"])
 def test_a_guard_that_only_shows_a_function_off_is_dropped(requirement):
     assert extract(f"{RIGHT}if __name__ == '__main__':\n    print(inc(1))", Task(requirement)).code == RIGHT
+
+
+def test_a_search_block_is_applied_to_the_code_that_was_shown():
+    task = Task("add one", name="inc", background="```python\ndef inc(x):\n    y = x\n    return y - 1\n```")
+    reply = "calc.py\n```python\n<<<<<<< SEARCH\n    return y - 1\n=======\n    return y + 1\n>>>>>>> REPLACE\n```"
+    assert extract(reply, task) == Extracted("def inc(x):\n    y = x\n    return y + 1\n")

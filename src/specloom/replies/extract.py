@@ -26,6 +26,7 @@ from specloom.python.tidy import Import, assemble, lay_out
 from specloom.replies.diffs import patched
 from specloom.replies.methods import out_of_classes
 from specloom.replies.programs import heading_of, script_in, without_coding_line
+from specloom.replies.search_blocks import as_diffs
 from specloom.replies.segments import Segment, segments_of
 from specloom.replies.selection import selected
 
@@ -46,7 +47,7 @@ class Extracted:
 
 def extract(reply: str, task: Task, truncated: bool = False) -> Extracted:
     truncated = truncated or len(reply) > MAX_REPLY_CHARACTERS
-    segments, adrift = _with_diffs_applied(segments_of(reply[:MAX_REPLY_CHARACTERS]), task)
+    segments, adrift = _with_diffs_applied(segments_of(as_diffs(reply[:MAX_REPLY_CHARACTERS])), task)
     segments = out_of_classes(segments, task)
     if task.kind != "function":
         found = _script(segments, task, truncated)

@@ -51,6 +51,8 @@ def delivered_change(
     try:
         for path in change.files:
             check_writable(path)
+            if request.boundary and not path.is_relative_to(request.boundary):
+                raise InputError(f"{path} is outside {request.boundary}.")
         write_together(change.files, expected)
     except InputError as error:
         raise InputError(f"{error} Nothing was written, and the change is kept in {patch}.") from error

@@ -8,7 +8,7 @@ from typing import Literal
 
 from specloom.core.errors import InputError
 from specloom.core.task import Example
-from specloom.project.target import MAX_SOURCE_BYTES, Target
+from specloom.project.target import MAX_SOURCE_BYTES
 from specloom.spec.examples.parser import MAX_EXAMPLES
 from specloom.spec.requirement import names_called, read_typed, readable
 from specloom.system.files import check_writable, read_text
@@ -53,7 +53,7 @@ class ChangeRequest:
                     f"There is no file {path}. Put the whole request in quotes, and then any files."
                 )
             if os.path.exists(path) and not (self.module and self.module.start is not None):
-                Target.read(path) if path.suffix == ".py" and self.module else _check_text(path)
+                _check_text(path)
             if not self.dry_run:
                 check_writable(path)
 

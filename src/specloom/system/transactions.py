@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from specloom.core.errors import SpecloomError
 from specloom.core.exchange import shared_start
 from specloom.system.files import content_of, temporaries_for, write_all, write_text, writing_to
 from specloom.system.settings import runs_home
@@ -41,8 +42,12 @@ def finish_interrupted() -> list[str]:
             intent = json.loads(path.read_bytes()) if path.suffix == ".json" else None
             if intent and intent["format"] > FORMAT:
                 continue
-            notes += _finish(intent["files"], intent["folders"]) if intent else []
-            path.unlink()
+            try:
+                notes += _finish(intent["files"], intent["folders"]) if intent else []
+                path.unlink()
+            except (SpecloomError, OSError) as error:
+                # It must not stop a command that has nothing to do with those files.
+                notes.append(f"A change is only half written, and specloom will try again: {error}")
     return notes
 
 

@@ -9,6 +9,7 @@ from specloom.python.indents import unindented
 from specloom.python.splicing.changes import lines_of
 from specloom.python.syntax import parse
 from specloom.replies.diffs import hunks_in
+from specloom.replies.search_blocks import lines_and_blocks
 from specloom.replies.segments import FENCE, Segment, answer_in, split_at_fences
 
 PATH = r"(?:[A-Za-z]:)?[\w./\\~-]*\w\.[A-Za-z]\w{0,9}|(?:[\w.-]+/)*(?:[A-Z]\w+file|\.\w+)"
@@ -19,7 +20,6 @@ PATH_ALONE = re.compile(
 )
 PATH_IN_FENCE = re.compile(rf"(?<![\w./\\~-])({PATH})(?![\w.])")
 PATH_IN_COMMENT = re.compile(r"(?m)^#[ =-]*(?:(?i:file(?:name)?|path): *)?([\w./-]+\.py)[ :=-]*(?:\(.*\))?\n")
-SEARCH, DIVIDER, REPLACE = map(re.compile, (r"<{5,9} ?SEARCH\b.*", r"={5,9}", r">{5,9} ?REPLACE\b.*"))
 FILE_HEADER = re.compile(r"(?m)^--- (\S+).*\n\+\+\+ (\S+).*\n")
 HUNK_HEADER = re.compile(r"(?m)^@@(?: -(\d+))?.*\n")
 NO_FILE = "/dev/null"
@@ -69,26 +69,21 @@ def edits_in(reply: str) -> list[Block | Replacement]:
 def _without_search_blocks(answer: str) -> tuple[str, list[Replacement]]:
     rest: list[str] = []
     found: list[Replacement] = []
-    lines, path = iter(answer.split("\n")), ""
-    for line in lines:
-        if not SEARCH.fullmatch(line.strip()):
-            rest.append(line)
+    path = ""
+    for part in lines_and_blocks(answer):
+        if isinstance(part, str):
+            rest.append(part)
             continue
+        if part.new is None:
+            raise UnusableReplyError(
+                "A SEARCH block lacks its `>>>>>>> REPLACE`, or has not just one `=======`."
+            )
         above = [at for at in range(len(rest))[-4:] if rest[at].strip() and not FENCE.match(rest[at])]
         if above and (named := _path_alone(rest[above[-1]])):
             path, rest[above[-1]] = named, ""
         path = (rest and _path_in_fence(rest[-1])) or path
-        found.append(Replacement(path, _until(DIVIDER, lines), _until(REPLACE, lines)))
+        found.append(Replacement(path, part.old, part.new))
     return "\n".join(rest), found
-
-
-def _until(end: re.Pattern[str], lines: Iterator[str]) -> list[str]:
-    taken: list[str] = []
-    for line in lines:
-        if end.fullmatch(line.strip()):
-            return taken
-        taken.append(line)
-    raise UnusableReplyError("A SEARCH block lacks its `=======` or its `>>>>>>> REPLACE`.")
 
 
 def _edits_of(segment: Segment) -> Iterator[Block | Replacement]:
