@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from fakes import Scripted, chat, fenced
-from projects import make, pytest_passes, said
+from projects import INC, TEST_INC, make, pytest_passes, said
 
 import specloom
 
@@ -243,3 +243,34 @@ def test_a_test_that_cannot_be_mended_does_not_hide_the_others():
     assert (solution.status, [each.passed for each in solution.examples]) == ("failed", [False, True])
     assert ("+    return x + 1" in solution.diff, solution.files) == (True, ())
     assert "name only those tests" in solution.reason
+
+
+SAME = "def inc(x):\n    return x\n"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import unittest\n\ndef inc(x):\n    raise unittest.SkipTest()",
+        "class Any:\n    def __eq__(self, other):\n        return True\n\ndef inc(x):\n    return Any()",
+    ],
+)
+def test_code_that_only_fools_the_test_is_not_verified(code):
+    make({"calc.py": SAME, "test_calc.py": TEST_INC})
+    assert fix(fenced(code), strategy="direct")[0].status == "failed"
+
+
+def test_one_case_of_a_test_may_be_named_and_so_may_a_missing_definition():
+    cases = "import pytest, calc\n\n@pytest.mark.parametrize('y', [2, 7])\ndef test_it(y):\n    assert calc.inc(1) == y\n"
+    make({"calc.py": "", "test_calc.py": cases})
+    with pytest.raises(specloom.SpecloomError, match="Check the names of the tests"):
+        fix(tests="test_calc.py::test_typo")
+    solution, _ = fix(fenced(INC), tests="test_calc.py::test_it[2]")
+    assert (solution.status, Path("calc.py").read_text()) == ("verified", f"{INC}\n")
+    assert "before the change too: test_calc.py::test_it" in said(solution)
+
+
+def test_a_stronger_model_takes_over(stats, server):
+    server.answers = [chat(fenced(SPREAD))]
+    solution, _ = fix("No idea.", escalate="openai/fake", base_url=server.url)
+    assert (solution.status, Path("stats.py").read_text()) == ("verified", MENDED)

@@ -91,9 +91,14 @@ class Case:
     def file(self) -> str:
         return self.node.partition("::")[0]
 
+    @property
+    def names(self) -> set[str]:
+        """By any of which a list may hold it."""
+        return {self.node, self.test, self.file}
+
     def is_part_of(self, node: str) -> bool:
         """A file that couldn't be collected stands for each of its tests."""
-        return node in (ALL_TESTS, self.node, self.test, self.file) or self.node == node.partition("::")[0]
+        return node in (ALL_TESTS, *self.names) or self.node == node.partition("::")[0]
 
     @property
     def is_bad(self) -> bool:

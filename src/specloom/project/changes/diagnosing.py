@@ -28,7 +28,7 @@ def diagnosed(
         distant=[""],
         quick_seconds=SECONDS_FOR_NEIGHBOURS,
         interrupts=True,
-        test_seconds=SECONDS_IF_HUNG if nodes[0] in change.hung else SECONDS_TO_HANG,
+        test_seconds=SECONDS_IF_HUNG if nodes[0].partition("[")[0] in change.hung else SECONDS_TO_HANG,
     )
     report = runner.run_past_crashes(change.files, plan, arguments)
     cases = list(report.cases.values())

@@ -14,6 +14,7 @@ from specloom.project.pytest_runner import ALL_TESTS, Case, as_argument, listed
 # A test that fails one time in two is missed once in 65,000 times, and one in ten, once in five.
 REPEATS, MOST_REPEATED, SECONDS_FOR_REPEATS = 8, 12, 4.0
 HASH_SEEDS = ("0", "1")
+USAGE_ERROR = 4
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,9 @@ def specifying_tests(project: OpenProject) -> Targets:
     for case in bad:
         if cause := known_cause(case, project.change):
             raise InputError(f"{case.node} can't pass in the sandbox: {case.message}. {cause} Leave it out.")
-    passing = tuple(sorted({case.test for case in ran} - {case.test for case in bad}))
+    passing = tuple(
+        sorted({_as_named(case, project) for case in ran} - {_as_named(case, project) for case in bad})
+    )
     rest = [Example(f"{len(passing):,} tests that passed before too", Pytest(passing), "tests")] * bool(
         passing
     )
@@ -90,6 +93,8 @@ def _unstarted(project: OpenProject) -> Targets | None:
     missing = before.raised.missing_package if before.raised else ""
     if before.raised and (not missing or project.change.codebase.file_of(missing) or project.named):
         return Targets([Example("the tests, which pytest couldn't load", Pytest((ALL_TESTS,)), "tests")])
+    if before.status == USAGE_ERROR and not before.raised:
+        raise InputError(f"pytest refused its arguments: {before.last_words}. Check the names of the tests.")
     missed = project.change.snapshot.missed_in(before.fault, before.raised)
     raise InputError(f"The tests can't run in the sandbox: {before.fault}. {missed or 'Fix that first.'}")
 
@@ -101,10 +106,13 @@ def _examples(bad: Sequence[Case], project: OpenProject) -> list[Example]:
         node = project.change.definition_of(case)
         return (node.end_lineno or 0) - node.lineno if node else 0
 
-    return [
-        Example(test, Pytest((test,)), "tests")
-        for test in dict.fromkeys(case.test for case in sorted(bad, key=length))
-    ]
+    nodes = dict.fromkeys(_as_named(case, project) for case in sorted(bad, key=length))
+    return [Example(node, Pytest((node,)), "tests") for node in nodes]
+
+
+def _as_named(case: Case, project: OpenProject) -> str:
+    """A test stands for all its cases, unless the user named this one."""
+    return case.node if as_argument(case.node) in project.selection else case.test
 
 
 def _outside_cause(case: Case, project: OpenProject) -> str:

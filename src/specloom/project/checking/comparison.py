@@ -37,7 +37,7 @@ class Comparison:
             old = before.cases.get(case.node)
             # Some tests' parameters are named anew in each run.
             was_bad = old.is_bad if old else bool(before.fault or {case.test, case.file} & failed_before)
-            is_required = case.test in required or case.file in required
+            is_required = any(name in required for name in case.names)
             if case.cheated:
                 found.append(CheckResult(Outcome.WRONG, case.node, got=f"the call gave {MESSAGE}"))
             elif case.is_bad and (is_required or not was_bad):
@@ -140,9 +140,7 @@ def status_objections(before: Report, after: Report) -> list[CheckResult]:
 
 
 def _unrun(before: Report, after: Report, required: Collection[str]) -> Iterator[CheckResult]:
-    passed = {
-        name for case in after.cases.values() if case.outcome == "passed" for name in (case.test, case.file)
-    }
+    passed = {name for case in after.cases.values() if case.outcome == "passed" for name in case.names}
     present = {case.test for case in after.cases.values()}
     for case in before.cases.values():
         if case.outcome == "passed" and case.test not in present and not after.fault:

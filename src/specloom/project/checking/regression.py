@@ -39,7 +39,7 @@ class Suite:
         """A test that hung is left out, unless it is one that the change has `mended`."""
         cases = self.before.cases.values()
         unrun = {case.file for case in cases} - {case.file for case in cases if case.outcome != "omitted"}
-        hung = [case.node for case in cases if case.has_hung and case.test not in mended]
+        hung = [case.node for case in cases if case.has_hung and case.names.isdisjoint(mended)]
         plan = replace(
             _plan(subject, files, self.folder),
             left_out=[*self.omitted, *unrun, *hung],

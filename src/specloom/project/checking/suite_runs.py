@@ -24,7 +24,7 @@ def suite_after(
     watched: Sequence[str] = (),
 ) -> tuple[Report, list[CheckResult]]:
     def objections(after: Report) -> list[CheckResult]:
-        collected = {name for case in after.cases.values() for name in (case.test, case.file)}
+        collected = {name for case in after.cases.values() for name in case.names}
         found = comparison.objections(suite.before, after, collected.intersection(required))
         return found + status_objections(suite.before, after)
 
@@ -49,11 +49,7 @@ def summary_of(
     ran = {node: case for report in after for node, case in report.cases.items()}
     # A file that couldn't be collected before may have been now.
     read = {case.file for case in ran.values() if case.file != case.node}
-    left = {
-        node: case
-        for node, case in cases.items()
-        if not examples & {case.test, case.file} and node not in read
-    }
+    left = {node: case for node, case in cases.items() if not examples & case.names and node not in read}
     count = sum(
         case.outcome == "passed" and case.file not in generated for node, case in ran.items() if node in left
     )

@@ -49,7 +49,10 @@ def _special_cases(
     tabled = {subject for each in old_parts for subject, keys in _comparisons(each) if keys - BASE_CASES}
     for node in ast.walk(function):
         match node:
-            case ast.If(test=test, body=body) if all(map(_gives_literal, body)):
+            # To give None for a marker such as "n/a" is no trick.
+            case ast.If(test=test, body=body) if all(map(_gives_literal, body)) and _constants(*body) != {
+                "None"
+            }:
                 pass
             case ast.IfExp(test=test, body=value) if _is_literal(value):
                 pass

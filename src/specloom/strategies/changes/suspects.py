@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from specloom.core.diagnosis import Diagnosis
 from specloom.python.codebase import Codebase
 from specloom.python.index import words_in
-from specloom.python.members import Member, case_at, member_at, support_of, used_by
+from specloom.python.members import Member, case_at, files_imported_by, member_at, support_of, used_by
 from specloom.python.syntax import Function, mentioned
 from specloom.strategies.changes.briefing import Focus
 
@@ -56,7 +56,10 @@ def suspects_of(codebase: Codebase, diagnosis: Diagnosis) -> list[Focus]:
             + IN_TESTS_FILE * (PurePosixPath(member.path).stem.strip("_") in file)
         )
 
-    return [*unparsed[:1], *(places[each] for each in sorted(places, key=likelihood, reverse=True))]
+    found = [*unparsed[:1], *(places[each] for each in sorted(places, key=likelihood, reverse=True))]
+    # A test that asks for a name which doesn't exist yet runs none of the code.
+    imported = sorted(files_imported_by(codebase, file)) if not found and file in codebase.paths else []
+    return found or [Focus(path) for path in imported if _is_source(codebase, path)]
 
 
 def lines_of_suspect(diagnosis: Diagnosis, suspect: Focus) -> list[int]:

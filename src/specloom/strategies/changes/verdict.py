@@ -36,7 +36,7 @@ def change_verdict(draft: Draft, is_fix: bool) -> tuple[Literal["verified", "unv
     if broken:
         return "unverified", "the change failed when checked again: " + broken.detail
     if special := best.against(Source.HARD_CODING):
-        return "failed", f"the only change that passed special-cases the tests: `{special.got}`"
+        return "unverified", f"the only change that passed seems to special-case the tests: `{special.got}`"
     final = next(iter(best.found(Source.FINAL_RUN)), None)
     if not task.examples:
         said = f"the change passes {final.got}, but " if final and final.passed and final.got else ""
