@@ -28,7 +28,7 @@ COMMANDS = {
 EXAMPLES = {
     "solve": '"double(x): twice x" -e "double(2) == 4" -o double.py',
     "fix": "tests/test_stats.py",
-    "edit": '"give median a key argument" src/stats.py --tests tests/test_stats.py',
+    "edit": '"give median a key" --tests tests/test_stats.py',
     "chat": "script.py",
     "grade": "humaneval samples.jsonl -k 1,10",
     "audit": "mbpp",
