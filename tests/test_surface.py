@@ -39,7 +39,9 @@ def members(name):
 def test_the_public_surface_is_the_pinned_one(cli, server):
     server.answers = [chat(RIGHT)]
     suite = write_rows("suite.jsonl", [inc_problem()])
+    Path("inc.py").write_text("def inc(x):\n    return x + 1\n")
     commands = [
+        ("check", "inc.py::inc"),
         ("solve", "inc(x)", "-e", "inc(1) == 2", *server.flags),
         ("bench", suite, "--run-dir", "run", *server.flags),
         ("grade", suite, "run/samples.jsonl"),

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
     from specloom.benchmarking.bench import bench as bench
     from specloom.benchmarking.summary import BenchResult as BenchResult
+    from specloom.checking.check import check as check
+    from specloom.checking.report import CheckReport as CheckReport
     from specloom.core.draft import Draft as Draft
     from specloom.core.errors import ModelError as ModelError
     from specloom.core.errors import SpecloomError as SpecloomError
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "solving.solve": "solve",
     "solving.change": "edit fix",
+    "checking.check": "check",
+    "checking.report": "CheckReport",
     "runtime.context": "Context",
     "core.draft": "Draft",
     "core.errors": "ModelError SpecloomError",

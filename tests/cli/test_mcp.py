@@ -53,6 +53,11 @@ def test_the_official_client_solves_through_a_question(server, tmp_path):
                 "failed",
                 "expected 3, got 2",
             )
+            checked = await call(
+                "check", target="inc.py::inc", examples=["inc(1) == 2"], properties=["inc(x) < 5"]
+            )
+            assert checked["counterexample"]["call"] == "x = 4; inc(x) < 5"
+            assert "outside" in await call("check", target="inc.py::inc", like="../out.py::inc")
 
     asyncio.run(talk())
 

@@ -3,7 +3,7 @@
 import inspect
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -12,28 +12,20 @@ from typing import Any
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
+from specloom.checking.check import run_check
+from specloom.checking.request import CheckRequest
+from specloom.checking.text import check_text
 from specloom.cli.mcp_calls import current_call, served
 from specloom.core.advice import Setting, worded
-from specloom.core.candidate import Candidate
-from specloom.core.checks import FinalRun
 from specloom.core.digest import digest
-from specloom.core.draft import Draft
 from specloom.core.errors import InputError, SpecloomError
-from specloom.core.finding import Finding, Source
-from specloom.core.patch import Patch
 from specloom.core.ports import Choice, Question
-from specloom.core.task import Task
-from specloom.project.opening import alone
-from specloom.python.syntax import names_defined, parse_or_error
 from specloom.runtime.users import AbsentUser
 from specloom.solving.change import run_change
 from specloom.solving.change_request import ChangeRequest
 from specloom.solving.request import SolveRequest
 from specloom.solving.solve import run_solve
 from specloom.spec.answers import example_from
-from specloom.spec.requirement import cleaned, names_called, readable, with_examples
-from specloom.strategies.evidence.verdict import verdict
-from specloom.strategies.shared.verify import job_for
 from specloom.system.settings import Settings
 
 Result = dict[str, Any]
@@ -166,51 +158,32 @@ class Tools:
             del self._paused[run]
             return self._go_on(request, force, Client({question.text: answer.strip()}))
 
-    def check(self, code: str, examples: Sequence[str]) -> Result:
-        """Run Python code against examples, such as "f(1) == 2", in a sandbox. No model is called."""
-        with _reported(), readable(), ExitStack() as stack:
-            if isinstance(fault := parse_or_error(code := cleaned(code)), SyntaxError):
-                raise InputError(f"The code doesn't parse: {fault}.")
-            if not (names := [name for name in names_called(examples) if name in names_defined(code)]):
-                raise InputError("Give at least one example that calls a function or class of the code.")
-            tasks = [
-                with_examples(
-                    Task(
-                        "",
-                        name=next((name for name in names_called([each]) if name in names), names[0]),
-                        preamble=code,
-                    ),
-                    [each],
-                )
-                for each in examples
-            ]
-            task = replace(
-                tasks[0], preamble="", examples=tuple(each for task in tasks for each in task.examples)
+    def check(
+        self,
+        code: str = "",
+        examples: Sequence[str] = (),
+        target: str = "",
+        properties: Sequence[str] = (),
+        like: str = "",
+    ) -> Result:
+        """Check a function in a sandbox. No model is called.
+
+        target: "FILE::NAME" in the project. It is tried on the examples, such as "f(1) == 2", on its tests
+        and on generated inputs. properties: expressions that must always be true, such as "f(x) >= 0".
+        like: "FILE::NAME" of a reference that it must agree with. Look for a wrong result in `unconfirmed`.
+        code: in place of a target, Python text to run the examples on, and nothing more.
+        """
+        with _reported():
+            if bool(code) == bool(target) or (code and (properties or like)):
+                raise InputError("Give `target`, or else `code` with `examples` alone.")
+            if code:
+                return check_text(code, examples, self._settings)
+            request = CheckRequest(
+                self._node(target), like and self._node(like), tuple(examples), tuple(properties)
             )
-            workspace, job = alone(task, self._settings, stack), job_for(task, code)
-            results = workspace.sandbox.run(job)
-            findings = [Finding.of(Source.EXAMPLE, each) for each in results]
-            if all(each.passed for each in findings):
-                (final,) = workspace.sandbox.run(replace(job, checks=(FinalRun(job.checks),)))
-                findings.append(Finding.of(Source.FINAL_RUN, final))
-        passed = sum(result.passed for result in results)
-        rows = [
-            {
-                "text": example.text,
-                "passed": result.passed,
-                "outcome": result.outcome,
-                "detail": replace(result, test="").detail,
-            }
-            for example, result in zip(task.examples, results, strict=True)
-        ]
-        candidate = Candidate(Patch.alone(code), code, code, tuple(findings))
-        status, reason = verdict(Draft(task, candidates=(candidate,)))
-        return {
-            "status": status,
-            "reason": reason,
-            "examples": {"passed": passed, "total": len(rows), "results": rows},
-            "isolation": workspace.isolation,
-        }
+            with self._solving:
+                report = run_check(request, self._settings, current_call().callbacks(AbsentUser(), False))
+            return worded(report.to_json(), _as_argument)
 
     def _inside(self, name: str | None) -> Path | None:
         if name and not (self._folder / name).resolve().is_relative_to(self._folder):
@@ -219,16 +192,17 @@ class Tools:
             )
         return self._folder / name if name else None
 
+    def _node(self, node: str) -> str:
+        file, mark, rest = node.partition("::")
+        return f"{self._inside(file or '.')}{mark}{rest}"
+
     def _all_inside(self, names: Sequence[str]) -> list[Path]:
         return list(filter(None, map(self._inside, names)))
 
     def _change(
         self, request: ChangeRequest, tests: Sequence[str], read: Sequence[str], force: bool
     ) -> Result:
-        nodes = [
-            f"{self._inside(file or '.')}{mark}{rest}"
-            for file, mark, rest in (each.partition("::") for each in tests)
-        ]
+        nodes = list(map(self._node, tests))
         request = replace(request, tests=nodes, read=self._all_inside(read), boundary=self._folder)
         with self._solving:
             solution = run_change(request, self._settings, current_call().callbacks(AbsentUser(), force))
@@ -263,7 +237,9 @@ def _reported() -> Iterator[None]:
 
 def _as_argument(setting: Setting) -> str:
     """A client can change a tool's arguments, and only the server's command line has the other settings."""
-    is_argument = setting.name in inspect.signature(Tools.solve).parameters
+    is_argument = any(
+        setting.name in inspect.signature(each).parameters for each in (Tools.solve, Tools.check)
+    )
     return setting.as_keyword() if is_argument else f"`specloom mcp {setting.as_flag()}`"
 
 

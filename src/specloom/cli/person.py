@@ -11,7 +11,9 @@ from pathlib import Path
 from specloom.cli.display import Activity, harmless, say, show_code
 from specloom.core.errors import InputError
 from specloom.core.ports import Choice, Question
-from specloom.spec.answers import example_from
+from specloom.runtime.users import AbsentUser
+from specloom.solving.callbacks import Callbacks
+from specloom.spec.answers import denial_of, example_from, in_words
 from specloom.spec.requirement import MAX_REQUIREMENT_BYTES
 from specloom.system.files import read_text
 
@@ -24,6 +26,8 @@ class TerminalUser:
         self.has_seen_diff = False
 
     def choose(self, choice: Choice) -> str:
+        if choice.confirms:
+            return self._confirm(choice)
         other = len(choice.options) + 1
         with self._activity.paused():
             say(f"\nWhat should this give?  {choice.text}", "bold")
@@ -58,6 +62,14 @@ class TerminalUser:
                 self.has_seen_diff = True
             return _is_yes(_read(f"{harmless(question)} [y/N] "))
 
+    def _confirm(self, choice: Choice) -> str:
+        (given,) = choice.options
+        with self._activity.paused():
+            say(f"\n{choice.text} {in_words(given)}. Is that right?", "bold")
+            while (typed := _read("y, n, or Enter to skip: ").lower()) not in ("", "y", "yes", "n", "no"):
+                say("Type y or n. After n, you can give the right value.")
+            return typed and (given if _is_yes(typed) else _own_answer(choice) or denial_of(choice))
+
     def _correct(self, heading: str, specification: str) -> str:
         with self._activity.paused():
             while True:
@@ -71,6 +83,18 @@ class TerminalUser:
                 specification = (
                     _edited(specification) if typed.lower() == "e" else _amended(specification, typed)
                 )
+
+
+def person_at(activity: Activity, yes: bool) -> TerminalUser | None:
+    return TerminalUser(activity) if sys.stdin and sys.stdin.isatty() and not yes else None
+
+
+def callbacks_for(person: TerminalUser | None, activity: Activity, force: bool) -> Callbacks:
+    return Callbacks(
+        user=person or AbsentUser(),
+        agrees=lambda question, diff: force or bool(person and person.agrees(question, diff)),
+        progress=activity,
+    )
 
 
 def _read(prompt: str) -> str:

@@ -1,37 +1,25 @@
 """What `solve`, `fix` and `edit` show as they work, and their verdict."""
 
-import sys
 from collections.abc import Callable
+from dataclasses import replace
 
 from specloom.cli.display import Activity, counted, say, show_code, show_json, show_rows
-from specloom.cli.person import TerminalUser
+from specloom.cli.person import callbacks_for, person_at
+from specloom.cli.verdict import STYLES, example_rows
 from specloom.core.events import Asked, Cancelled, Event, Noted, Ran
 from specloom.core.solution import Solution
 from specloom.core.task import Task
 from specloom.method import Method
-from specloom.runtime.users import AbsentUser
 from specloom.solving.callbacks import Callbacks
-
-MOST_PASSES_SHOWN = 12
-STYLES = {"verified": "bold green", "unverified": "bold yellow", "failed": "bold red"}
-ORIGINS = {
-    "argument": "given with -e",
-    "requirement": "in the requirement",
-    "assert": "in your file",
-    "answer": "your answer",
-    "tests": "your test",
-}
 
 
 def run_and_show(work: Callable[[Callbacks], Solution], yes: bool, force: bool, json: bool) -> int:
     """Returns the exit status."""
     with Activity() as activity:
-        person = TerminalUser(activity) if sys.stdin and sys.stdin.isatty() and not yes else None
+        person = person_at(activity, yes)
         solution = work(
-            Callbacks(
-                user=person or AbsentUser(),
-                agrees=lambda question, diff: force or bool(person and person.agrees(question, diff)),
-                progress=activity,
+            replace(
+                callbacks_for(person, activity, force),
                 on_start=lambda *setting: _introduce(activity, *setting),
                 on_event=lambda event: _narrate(activity, event),
             )
@@ -96,16 +84,7 @@ def _narrate(activity: Activity, event: Event) -> None:
 
 def _show_verdict(solution: Solution) -> None:
     say(f"\n{solution.status}: " + solution.reason, STYLES[solution.status])
-    passed = [each for each in solution.examples if each.passed]
-    rows = [
-        (
-            "  ok" if each.passed else "  FAILED",
-            f"{each.text}  ({each.detail or ORIGINS[each.origin]})",
-        )
-        for each in solution.examples
-        if not each.passed or each in passed[:MOST_PASSES_SHOWN]
-    ]
-    rows += [("  ok", f"and {len(passed) - MOST_PASSES_SHOWN:,} more")] * (len(passed) > MOST_PASSES_SHOWN)
+    rows = example_rows(solution.examples)
     cached = f" ({solution.cached_calls} from the cache)" if solution.cached_calls else ""
     tokens = f"{solution.prompt_tokens:,} prompt and {solution.completion_tokens:,} completion tokens"
     rows += [("  note", note) for note in solution.notes]

@@ -10,7 +10,7 @@ from specloom.core.errors import SpecloomError
 
 Data = TypeVar("Data")
 Arguments = ParamSpec("Arguments")
-SHORT_FLAGS = {"examples": "-e", "k": "-k", "output": "-o"}
+SHORT_FLAGS = {"examples": "-e", "k": "-k", "output": "-o", "properties": "--property"}
 
 
 @dataclass(frozen=True)

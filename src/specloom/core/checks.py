@@ -103,6 +103,19 @@ class Evaluate:
 
 
 @dataclass(frozen=True)
+class Survey:
+    """Many checks in one go, and then again on each mutant. `output` is JSON: see `inside/survey.py`."""
+
+    checks: tuple[Statements | Doctest | Evaluate, ...]
+    # `name` or `Class.name`. Each mutant is its whole definition.
+    function: str
+    mutants: tuple[str, ...] = ()
+    # CPU seconds for each check.
+    seconds: float = 0.05
+    kind: Literal["survey"] = "survey"
+
+
+@dataclass(frozen=True)
 class Effects:
     """Expects nothing: the program runs as a script, and `got` is the last thing that it prints."""
 
@@ -183,6 +196,7 @@ Check = (
     | Stdio
     | LastPrint
     | Evaluate
+    | Survey
     | Effects
     | Pytest
     | Diagnose

@@ -74,6 +74,8 @@ class Choice:
 
     call: Evaluate
     options: tuple[str, ...]
+    # Asked as a yes or a no: is the one option right? The answer may then also be `not` and that option.
+    confirms: bool = False
 
     @property
     def text(self) -> str:

@@ -5,7 +5,9 @@ from typing import Literal
 
 from specloom.core.checks import Check, Pytest
 
-Origin = Literal["argument", "requirement", "assert", "suite", "model", "answer", "tests"]
+Origin = Literal[
+    "argument", "requirement", "assert", "suite", "model", "answer", "tests", "property", "reference"
+]
 MOST_EXAMPLES_SHOWN = 8
 MOST_TEST_CHARACTERS_SHOWN = 1200
 

@@ -95,15 +95,11 @@ def in_project(
     """`room` is for an outline of the project, in characters."""
     target, path = destination.target, destination.target.path.resolve()
     root = root_of(path)
-    snapshot, pool = _open(destination, root, settings, stack, read)
+    snapshot, pool = open_around(destination, root, settings, stack, read)
     task, importable = with_offers(task, snapshot, target, room) if destination.is_spliced else (task, {})
     task = replace(task, has_final_run=True, imports=tuple(imports_in(target.text).values()))
     subject = Subject(root, snapshot, task, target, importable_name(path), importable, destination.is_spliced)
-    roots = tuple(map(str, dict.fromkeys([import_root(path), root, root / "src"])))
-    flags = doctest_flags(top_of(root)) if subject.has_doctest else ()
-    place = Place(
-        str(root), roots, users_variables(), path=str(path), module=subject.module, doctest_flags=flags
-    )
+    place = place_of(subject, subject.has_doctest)
     specification = subject.relative(destination.specification.resolve()) if destination.specification else ""
     runner, style = Runner(pool, place), Style.for_file(pool, place, path, snapshot.root)
     from_root = replace(runner, import_from=(str(import_root(path)),))
@@ -133,7 +129,16 @@ def in_project(
     return Workspace(task, sandbox, pool.isolation, digest(pool.interpreter, snapshot.fingerprint), notes)
 
 
-def _open(
+def place_of(subject: Subject, has_doctest: bool) -> Place:
+    root, path = subject.root, subject.path
+    roots = tuple(map(str, dict.fromkeys([import_root(path), root, root / "src"])))
+    flags = doctest_flags(top_of(root)) if has_doctest else ()
+    return Place(
+        str(root), roots, users_variables(), path=str(path), module=subject.module, doctest_flags=flags
+    )
+
+
+def open_around(
     destination: Destination, root: Path, settings: Settings, stack: ExitStack, read: Sequence[Path]
 ) -> tuple[Snapshot, SandboxPool]:
     project, specification = top_of(root), destination.specification

@@ -45,7 +45,7 @@ class Style:
         return found
 
     def changed_bytes(self, path: Path, old: bytes, new: bytes, encoding: str) -> bytes:
-        if not (encoding.startswith("utf-8") and self._tools):
+        if old == new or not (encoding.startswith("utf-8") and self._tools):
             return new
         return self._changed_text(path, old.decode(encoding), new.decode(encoding)).encode(encoding)
 

@@ -18,6 +18,7 @@ from specloom.python.syntax import (
     defines,
     first_line,
     is_stub,
+    mentioned,
     module_of,
     names_in,
     parse,
@@ -84,6 +85,23 @@ def task_in(
         if home:
             task = replace(task, surroundings=_class_outline(file_text, home, name))
         return with_examples(task, typed_examples, callee)
+
+
+def written_task(file_text: str, owner: str, name: str, typed_examples: Sequence[str]) -> Task:
+    """For a definition that the file has, with the examples of its docstring."""
+    module = module_of(file_text)
+    node, home = find_definition(module, name, owner), find_definition(module, owner, "")
+    assert node
+    callee, known = callee_for(name, node, home), tuple(sorted(names_in(file_text)[0]))
+    task = Task(docstrings_in(file_text, node), name=name, owner=owner, known=known)
+    with readable():
+        written = find_examples(task.requirement, owner or name, callee=callee)
+        task = replace(task, examples=tuple(each for each in written if _is_runnable(each, task)))
+        return with_examples(task, typed_examples, callee)
+
+
+def _is_runnable(example: Example, task: Task) -> bool:
+    return _stands_alone(example, task) and task.name in mentioned(module_of(source_of(example)))
 
 
 def _alone(text: str, node: ast.stmt) -> str:

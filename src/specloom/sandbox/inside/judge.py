@@ -180,6 +180,12 @@ def _example(job: Data, check: Data, run: Run, result: Data) -> None:
     result["raised"] = str(said.get("raised", ""))[:LONGEST_DESCRIPTION]
 
 
+def _survey(job: Data, check: Data, run: Run, result: Data) -> None:
+    _load(job, run, for_examples=True)
+    flags = job["place"]["doctest_flags"] if job["place"] else []
+    result["output"] = str(run.request("survey", check, job["entry_points"], job["helpers"], flags))
+
+
 def _asserts(job: Data, check: Data, run: Run, result: Data) -> None:
     code = compiled(check["source"])
     names = _names(job, run)
@@ -294,5 +300,6 @@ CHECKS = {
     "stdio": _stdio,
     "print": _last_print,
     "value": _example,
+    "survey": _survey,
     "effects": _effects,
 }

@@ -20,6 +20,7 @@ from .exceptions import described
 from .peer import Disconnected, Peer
 from .recorder import Recorder
 from .rewrite import rewritten
+from .survey import Survey
 from .tracer import LineWatcher, Observer, Tracer
 
 FILENAME = "<program>"
@@ -160,6 +161,15 @@ class Program(Peer):
         earlier, self._example = self._example, Example(check, self._filename, self.describe)
         with self._observer or contextlib.nullcontext():
             return self._example.run(self._names, entry_points, imports, earlier)
+
+    def do_survey(
+        self, check: dict[str, Any], entry_points: list[str], imports: str, flags: list[str]
+    ) -> str:
+        def as_example(each: dict[str, Any]) -> dict[str, Any]:
+            example = Example({**each, "flags": flags}, self._filename, self.describe)
+            return example.run(self._names, entry_points, imports, None)
+
+        return Survey(check, self._filename, self._names, imports, as_example).report()
 
     def do_look_up(self, name: str) -> list[Any]:
         return [self._names[name]] if name in self._names else []

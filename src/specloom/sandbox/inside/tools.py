@@ -14,7 +14,7 @@ from . import project
 
 PLUGIN_MODULES = (
     *("pytest_plugin", "cheats", "exceptions", "tracer", "recorder"),
-    *("hangs", "line_coverage", "trials"),
+    *("hangs", "line_coverage", "live_code", "trials"),
 )
 POLL_SECONDS = 0.01
 USUAL_STACK_BYTES = 8 << 20

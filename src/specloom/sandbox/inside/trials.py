@@ -14,10 +14,11 @@ import signal
 import time
 import tokenize
 from collections.abc import Iterator
-from types import CodeType, FunctionType
 from typing import Any, Callable
 
 import pytest
+
+from .live_code import codes_within, functions_of
 
 # For a test that takes no time. Once it has passed one, an edit has earned more patience.
 FIRST_SECONDS, LATER_SECONDS, SLOWDOWN_ALLOWED = 0.25, 4.0, 5
@@ -38,11 +39,7 @@ class Trials:
     def pytest_runtestloop(self, session: Any) -> bool:
         plan, items = self._plan, {self._node_of(item): item for item in session.items}
         files = {os.path.join(self._root, each["file"]) for each in plan["trials"] if each["file"]}
-        self._functions = [
-            each
-            for each in gc.get_objects()
-            if type(each) is FunctionType and each.__code__.co_filename in files
-        ]
+        self._functions = functions_of(files)
         # A fork would copy each page that a collection touches.
         gc.freeze()
         end, passes = time.monotonic() + plan["quick_seconds"], 0
@@ -114,7 +111,7 @@ class Trials:
             path, text, line = edit
             new = {
                 (each.co_name, each.co_firstlineno): each
-                for each in _within(compile(text, path, "exec", dont_inherit=True))
+                for each in codes_within(compile(text, path, "exec", dont_inherit=True))
             }
             for function in self._functions:
                 old = function.__code__
@@ -129,14 +126,6 @@ class Trials:
 
 def _patience(number: int, seconds: float) -> float:
     return (LATER_SECONDS if number else FIRST_SECONDS) + SLOWDOWN_ALLOWED * seconds
-
-
-def _within(code: CodeType) -> Iterator[CodeType]:
-    """Lambdas are left out, since one line may hold several."""
-    for each in code.co_consts:
-        if isinstance(each, CodeType) and not each.co_name.startswith("<"):
-            yield each
-            yield from _within(each)
 
 
 def _write(path: str, data: bytes, stamp: float) -> None:

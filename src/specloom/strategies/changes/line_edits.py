@@ -9,9 +9,9 @@ from specloom.python.codebase import Codebase
 from specloom.python.definitions import is_filler
 from specloom.python.edits import replaced, spliced
 from specloom.python.members import Member
+from specloom.python.mutations import Node, near_misses, nodes_in, unparsed_with
 from specloom.python.splicing.changes import changes_between
 from specloom.python.syntax import module_of
-from specloom.strategies.auto.mutations import shifts, swaps, unparsed_with
 
 ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq)
 OPERATORS = (
@@ -19,9 +19,7 @@ OPERATORS = (
     (ast.BitAnd, ast.BitOr, ast.BitXor),
     (ast.LShift, ast.RShift),
 )
-IDENTITIES = {ast.Is: ast.IsNot, ast.IsNot: ast.Is}
 MOST_OTHER_NAMES = 10
-Node = ast.expr | ast.stmt
 
 
 @dataclass(frozen=True)
@@ -46,11 +44,11 @@ def small_edits(
     )
     if not function:
         return
-    nodes = [each for statement in function.body for each in _nodes_in(statement)]
+    nodes = [each for statement in function.body for each in nodes_in(statement)]
     seen = {code}
     for line in lines:
         for node in (each for each in nodes if each.lineno + offset == line):
-            for place, text in _bold(node, function) if is_bold else _plain(node):
+            for place, text in _bold(node, function) if is_bold else near_misses(node):
                 is_atom = isinstance(place, ast.stmt) or text.replace(".", "").isalnum()
                 changed = spliced(code, place, text) if is_atom else replaced(code, place, text).code
                 if changed not in seen and len(changes := changes_between(old, changed.split("\n"))) == 1:
@@ -60,29 +58,6 @@ def small_edits(
                         member.path, change.start + offset + 1, change.end - change.start, tuple(change.lines)
                     )
                     yield SmallEdit(edit, f"`{ast.unparse(place)}` became `{text}`", is_bold)
-
-
-def _nodes_in(node: ast.AST) -> Iterator[Node]:
-    """Not within an f-string, whose parts have no true positions before Python 3.12."""
-    if isinstance(node, ast.expr | ast.stmt):
-        yield node
-    for child in () if isinstance(node, ast.JoinedStr) else ast.iter_child_nodes(node):
-        yield from _nodes_in(child)
-
-
-def _plain(node: Node) -> Iterator[tuple[Node, str]]:
-    """An operator for its near twin, or a number off by one."""
-    yield from ((node, text) for text in swaps(node))
-    yield from shifts(node)
-    match node:
-        case ast.Constant(value=bool(truth)):
-            yield node, str(not truth)
-        case ast.Constant(value=int(number)):
-            yield from ((node, str(number + step)) for step in (1, -1))
-        case ast.Compare(ops=[ast.Is() | ast.IsNot() as operator]):
-            yield node, unparsed_with(node, ops=[IDENTITIES[type(operator)]()])
-        case ast.Break() | ast.Continue():
-            yield node, "break" if isinstance(node, ast.Continue) else "continue"
 
 
 def _bold(node: Node, function: ast.AST) -> Iterator[tuple[Node, str]]:

@@ -1,0 +1,1 @@
+"""`check`: weighing the evidence for code that exists, with no model."""

@@ -1,0 +1,121 @@
+"""The function in a copy of its project, ready to be run."""
+
+import ast
+import os
+from concurrent.futures import Future
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from specloom.checking.request import Named
+from specloom.core.advice import advice
+from specloom.core.checks import CheckResult, Job, Statements
+from specloom.core.errors import InputError
+from specloom.core.patch import Patch
+from specloom.core.task import Task
+from specloom.inputs.annotations import AnnotationReader
+from specloom.inputs.calls import Calls
+from specloom.inputs.constants import constants_in
+from specloom.inputs.templates import Callee
+from specloom.project.checking.final_run import FinalCheck
+from specloom.project.checking.judgement import Judgement
+from specloom.project.deliverable import Deliverable, FileMaker
+from specloom.project.layout import importable_name, root_of
+from specloom.project.opening import Destination, open_around, place_of
+from specloom.project.own_tests import OwnTests, run_own_tests
+from specloom.project.pytest_runner import Report, Runner, in_background
+from specloom.project.scope import Scope
+from specloom.project.style import Style
+from specloom.project.subject import Subject
+from specloom.python.codebase import Codebase
+from specloom.python.members import Member, member_at, used_by
+from specloom.spec.example_names import imports_in
+from specloom.spec.examples.parser import source_of
+from specloom.strategies.evidence.references import Reference
+from specloom.strategies.evidence.surveying import Surveyor
+from specloom.system.settings import Settings
+
+
+@dataclass(frozen=True)
+class OpenFunction:
+    subject: Subject
+    runner: Runner
+    codebase: Codebase
+    member: Member
+    own_tests: Future[OwnTests]
+    # Where its test file goes, or would go.
+    tests_path: Path
+
+    @property
+    def task(self) -> Task:
+        return self.subject.task
+
+    @property
+    def surveyor(self) -> Surveyor:
+        return Surveyor(self.task, self.subject.target.text, self.run)
+
+    def run(self, job: Job) -> tuple[CheckResult, ...]:
+        return self.runner.sandbox.run(replace(job, place=self.runner.place, patch=Patch()))
+
+    def calls(self, reference: Named | None) -> Calls:
+        near = [
+            each.node
+            for each in used_by(self.codebase, self.member)
+            if not isinstance(each.node, ast.ClassDef)
+        ]
+        constants = constants_in(
+            [self.member.node, *near, *([reference.node] if reference else [])], self.task.requirement
+        )
+        annotations = AnnotationReader(self.codebase, self.member.path)
+        examples = list(map(source_of, self.task.examples))
+        return Calls(Callee(self.member), annotations, examples, constants, self.task.requirement)
+
+    def check_loading(self, reference: Reference | None) -> None:
+        checks = [Statements("pass"), *([Statements(reference.loading)] if reference else [])]
+        results = self.run(Job(self.subject.target.text, tuple(checks), seconds=30))
+        for name, result in zip(
+            [self.subject.target.path, reference and reference.text], results, strict=False
+        ):
+            if not result.passed:
+                detail = replace(result, test="").detail
+                raise InputError(
+                    f"{name} can't be imported in the sandbox: {detail}. "
+                    + (
+                        self.subject.snapshot.missed_in(detail, result.raised)
+                        or advice("Fix that, or name an interpreter that has its packages with {python}.")
+                    )
+                )
+
+    def as_test_file(self, task: Task) -> Deliverable:
+        """Of the task's examples, with what the user's own pytest says of it."""
+        subject, runner = replace(self.subject, task=task), self.own_tests.result().runner
+        final = FinalCheck(runner, Judgement(subject, False, ""), (), Report())
+        style = Style.for_file(runner.sandbox, runner.place, subject.path, subject.snapshot.root)
+        return FileMaker(final, style, self.tests_path).checked_files(
+            subject.target.text,
+            subject.patch_of({subject.path: subject.target.original}),
+            [each.check for each in task.examples],
+            lambda job, files: self.run(job),
+        )
+
+
+def open_function(
+    target: Named, task: Task, reference: Named | None, tests_path: Path, settings: Settings, stack: ExitStack
+) -> OpenFunction:
+    root, file = root_of(target.path), target.file
+    read = [reference.path] if reference else []
+    snapshot, pool = open_around(
+        Destination(file, True, tests_path, None, False), root, settings, stack, read
+    )
+    task = replace(task, imports=tuple(imports_in(file.text).values()))
+    subject = Subject(root, snapshot, task, file, importable_name(target.path), {}, is_spliced=False)
+    runner, codebase = Runner(pool, place_of(subject, has_doctest=True)), Scope(root, snapshot).codebase()
+    if not (
+        member := member_at(codebase, Path(os.path.relpath(target.path, root)).as_posix(), target.node.lineno)
+    ):
+        raise InputError(
+            f"{file.path} may hold secrets, so it is withheld from the sandbox. Move the function."
+        )
+    own_tests = in_background(partial(run_own_tests, subject, runner))
+    return OpenFunction(subject, runner, codebase, member, own_tests, tests_path)

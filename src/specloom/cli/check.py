@@ -1,0 +1,61 @@
+"""`specloom check`: its arguments, and its verdict."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from specloom.checking.check import run_check
+from specloom.checking.report import CheckReport
+from specloom.checking.request import CheckRequest
+from specloom.cli.display import Activity, say, show_json, show_rows
+from specloom.cli.flags import ExampleFlag, JsonFlag, SandboxFlags, YesFlag, settings_from
+from specloom.cli.person import callbacks_for, person_at
+from specloom.cli.verdict import STYLES, example_rows
+
+
+def check(
+    target: Annotated[str, Parameter(help="FILE::NAME, where NAME is a function or Class.method.")],
+    /,
+    *,
+    example: ExampleFlag = (),
+    property: Annotated[
+        tuple[str, ...],
+        Parameter(
+            help="An expression that must be true for every input, such as f(x) >= 0. May be repeated."
+        ),
+    ] = (),
+    like: Annotated[str, Parameter(help="FILE::NAME of a reference that it must agree with.")] = "",
+    output: Annotated[
+        Path | None, Parameter(alias="-o", help="Write the examples and your answers as a pytest file.")
+    ] = None,
+    yes: YesFlag = False,
+    force: Annotated[bool, Parameter(help="Replace that file if it exists.")] = False,
+    json: JsonFlag = False,
+    sandboxes: SandboxFlags = None,
+) -> int:
+    request = CheckRequest(target, like, example, property, output)
+    with Activity() as activity:
+        callbacks = callbacks_for(person_at(activity, yes), activity, force)
+        report = run_check(request, settings_from(sandboxes), callbacks)
+    if json:
+        show_json(report.to_json())
+    _show_verdict(report, stderr=json)
+    return 0 if report.status == "verified" else 1
+
+
+def _show_verdict(report: CheckReport, stderr: bool) -> None:
+    say(f"\n{report.status}: " + report.reason, STYLES[report.status], stderr)
+    rows = example_rows(report.examples)
+    if total := report.strength.total:
+        rows.append(
+            (
+                "  strength",
+                f"catches {report.strength.caught} of {total} mutants (copies with one small fault)",
+            )
+        )
+    rows += [("  right?", each) for each in report.unconfirmed]
+    rows += [("  note", note) for note in report.notes]
+    rows += [("  wrote", str(each)) for each in report.files]
+    if rows:
+        show_rows(rows, stderr)

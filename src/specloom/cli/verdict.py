@@ -1,0 +1,29 @@
+"""How a verdict and its examples look in the terminal."""
+
+from collections.abc import Sequence
+
+from specloom.core.solution import ExampleResult
+
+MOST_PASSES_SHOWN = 12
+STYLES = {"verified": "bold green", "unverified": "bold yellow", "failed": "bold red"}
+ORIGINS = {
+    "argument": "given with -e",
+    "requirement": "in the requirement",
+    "assert": "in your file",
+    "answer": "your answer",
+    "tests": "your test",
+}
+
+
+def example_rows(examples: Sequence[ExampleResult]) -> list[tuple[str, str]]:
+    passed = [each for each in examples if each.passed]
+    rows = [
+        (
+            "  ok" if each.passed else "  FAILED",
+            f"{each.text}  ({each.detail or ORIGINS[each.origin]})",
+        )
+        for each in examples
+        if not each.passed or each in passed[:MOST_PASSES_SHOWN]
+    ]
+    rows += [("  ok", f"and {len(passed) - MOST_PASSES_SHOWN:,} more")] * (len(passed) > MOST_PASSES_SHOWN)
+    return rows

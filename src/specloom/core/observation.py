@@ -1,0 +1,38 @@
+"""What a function did on one input of a survey."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from specloom.core.raised import Raised
+
+
+@dataclass(frozen=True)
+class Observation:
+    # A call has `returned`. An example has `passed`, or is `wrong`. `died`: it ended its process.
+    state: Literal["returned", "passed", "wrong", "raised", "hung", "died", "untried"]
+    # A call's result as Python, or `raises` and the exception's name. For an example, what went wrong.
+    result: str = ""
+    expected: str = ""
+    raised: Raised | None = None
+    # False where the function was never entered, as when its arguments can't be built.
+    reached: bool = False
+    # A second run gave something else.
+    varies: bool = False
+
+    @property
+    def is_refusal(self) -> bool:
+        """The code raised an exception on purpose."""
+        return bool(self.reached and self.raised and self.raised.on_purpose)
+
+    @property
+    def is_crash(self) -> bool:
+        return self.state in ("raised", "hung", "died") and self.reached and not self.is_refusal
+
+    @property
+    def is_answer(self) -> bool:
+        """It says what this input should give, if the code is trusted."""
+        return not self.varies and ((self.state == "returned" and self.result != "...") or self.is_refusal)
+
+    @property
+    def behaviour(self) -> str:
+        return {"hung": "hangs", "died": "ends the process"}.get(self.state, self.result)

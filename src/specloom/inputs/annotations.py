@@ -1,0 +1,202 @@
+"""The shape that an annotation declares. It is read from the source, so nothing is imported."""
+
+import ast
+from dataclasses import dataclass, field
+
+from specloom.inputs.shapes import BOOLEANS, HOLE, NONE, SCALARS, Kind, Shape, ShapeReader, any_of, literal_of
+from specloom.python.codebase import Codebase
+from specloom.python.definitions import binders_in, last_name
+from specloom.python.members import Member, imports_of, resolve
+from specloom.python.syntax import Function, defines, mentioned, parse_expression
+
+INT, STR = Shape("int"), Shape("str")
+SIMPLE: dict[str, Shape] = {
+    **{kind: Shape(kind) for kind in SCALARS.values()},
+    **dict.fromkeys(("Any", "object", "Hashable"), Shape("union", (INT, STR))),
+    "bool": BOOLEANS,
+}
+CONTAINERS: dict[str, Kind] = {
+    **dict.fromkeys(("list", "List", "Sequence", "MutableSequence", "Iterable", "Collection"), "list"),
+    **dict.fromkeys(("set", "Set", "AbstractSet", "MutableSet"), "set"),
+    **dict.fromkeys(("dict", "Dict", "Mapping", "MutableMapping"), "dict"),
+    **dict.fromkeys(("tuple", "Tuple"), "tuple"),
+}
+# Each is made from another container.
+CONVERTED: dict[str, tuple[str, Kind]] = {
+    **dict.fromkeys(("frozenset", "FrozenSet"), ("frozenset", "set")),
+    "Iterator": ("iter", "list"),
+    "deque": ("{}", "list"),
+}
+# The arguments of some classes of the standard library, as an example would give them.
+LIBRARY = {
+    "date": "2024, 2, 14",
+    "datetime": "2024, 2, 14, 9, 30",
+    "timedelta": "days=1, hours=12",
+    "Decimal": "'12.50'",
+    "Fraction": "3, 4",
+    "complex": "1, 2",
+    **dict.fromkeys(("Path", "PurePath", "PurePosixPath"), "'docs/notes.txt'"),
+}
+ENUMS = {"Enum", "IntEnum", "StrEnum", "Flag", "IntFlag"}
+# A class that holds one of its own kind is nested this often.
+MOST_RECURSIONS, MOST_DEPTH = 2, 5
+
+
+@dataclass
+class AnnotationReader:
+    codebase: Codebase
+    # Calls are evaluated with this file's names.
+    path: str
+    # For each class that the file has no name for when it runs, its import.
+    imports: dict[str, str] = field(default_factory=dict)
+
+    def shape_of(self, node: ast.expr | None, path: str, within: tuple[Member, ...] = ()) -> Shape | None:
+        """None where no value can be made."""
+        match node:
+            case ast.Constant(value=None):
+                return NONE
+            case ast.Constant(value=str(quoted)):
+                return self.shape_of(parse_expression(quoted), path, within)
+            case ast.BinOp(op=ast.BitOr()):
+                return any_of([self.shape_of(each, path, within) for each in (node.left, node.right)])
+            case ast.Subscript(value=generic, slice=ast.Tuple(elts=arguments)):
+                return self._named(generic, arguments, path, within)
+            case ast.Subscript(value=generic, slice=argument):
+                return self._named(generic, [argument], path, within)
+            case ast.Name() | ast.Attribute():
+                return self._named(node, [], path, within)
+        return None
+
+    def instance_of(self, member: Member, within: tuple[Member, ...] = ()) -> Shape | None:
+        """A call of the class, or a member of the enum."""
+        node = member.node
+        assert isinstance(node, ast.ClassDef)
+        bases, name = mentioned(*node.bases), self._reachable(node.name, member.path)
+        if bases & ENUMS:
+            members = [each.targets[0] for each in node.body if isinstance(each, ast.Assign)]
+            names = [
+                f"{name}.{each.id}" for each in members if isinstance(each, ast.Name) and each.id[0] != "_"
+            ]
+            return Shape("choice", seen=tuple(names)) if names else None
+        if bases & {"Protocol", "ABC"} or (fields := self._fields_of(member, within)) is None:
+            return None
+        if "TypedDict" in bases:
+            form = "{" + ", ".join(f"{key!r}: {HOLE}" for key in fields) + "}"
+        else:
+            form = f"{name}({', '.join(f'{key}={HOLE}' for key in fields)})"
+        return Shape("form", tuple(fields.values()), form=form)
+
+    def _named(
+        self, node: ast.expr, arguments: list[ast.expr], path: str, within: tuple[Member, ...]
+    ) -> Shape | None:
+        name = last_name(node)
+        if member := self._member(node, path):
+            if within.count(member) >= MOST_RECURSIONS or len(within) > MOST_DEPTH:
+                return None
+            return self._declared_by(member, (*within, member))
+        if name == "Literal":
+            return Shape("choice", seen=tuple(map(ast.unparse, arguments)))
+        parts = [self.shape_of(each, path, within) for each in arguments]
+        if name in ("Optional", "Union", "Annotated", "Final"):
+            return any_of([*parts, NONE] if name == "Optional" else parts if name == "Union" else parts[:1])
+        if name in LIBRARY:
+            sample = parse_expression(f"{self._spelled(node, path)}({LIBRARY[name]})")
+            return ShapeReader(is_wide=False).shape_of([sample] if sample else [], None)
+        if name in CONVERTED:
+            callee, kind = CONVERTED[name]
+            inner = _container(kind, parts)
+            return Shape("form", (inner,), form=f"{callee.format(self._spelled(node, path))}({HOLE})")
+        if CONTAINERS.get(name) == "tuple" and arguments and not _is_ellipsis(arguments[-1]):
+            form = ast.unparse(ast.Tuple([ast.Name(HOLE)] * len(parts)))
+            return Shape("form", tuple(filter(None, parts)), form=form) if all(parts) else None
+        return _container(CONTAINERS[name], parts) if name in CONTAINERS else SIMPLE.get(name)
+
+    def _member(self, node: ast.expr, path: str) -> Member | None:
+        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+            home = resolve(self.codebase, path, node.value.id)
+            found = home and isinstance(home, str) and resolve(self.codebase, home, node.attr)
+        else:
+            found = isinstance(node, ast.Name) and resolve(self.codebase, path, node.id)
+        return found if isinstance(found, Member) else None
+
+    def _declared_by(self, member: Member, within: tuple[Member, ...]) -> Shape | None:
+        """A class, an alias, a `NewType` or a `TypeVar`."""
+        if isinstance(member.node, ast.ClassDef):
+            return self.instance_of(member, within)
+        match getattr(member.node, "value", None):
+            case ast.Call(func=callee, args=[_, *kinds], keywords=keywords):
+                kinds += [each.value for each in keywords if each.arg == "bound"]
+                shape = any_of([self.shape_of(each, member.path, within) for each in kinds])
+                return {"TypeVar": shape if kinds else INT, "NewType": shape}.get(last_name(callee))
+            case value:
+                return self.shape_of(value, member.path, within)
+
+    def _fields_of(self, member: Member, within: tuple[Member, ...]) -> dict[str, Shape] | None:
+        """Of its `__init__`, or else as for a dataclass. One that can't be made needs a default."""
+        node = member.node
+        assert isinstance(node, ast.ClassDef)
+        fields: dict[str, Shape] = {}
+        if isinstance(
+            init := next((each for each in node.body if defines(each, "__init__")), None), Function
+        ):
+            declared = [(each.arg, each.annotation, default) for each, default in parameters_of(init)[1:]]
+        else:
+            bases = (self._member(each, member.path) for each in node.bases)
+            for base in (each for each in bases if each and isinstance(each.node, ast.ClassDef)):
+                if (
+                    base in (*within, member)
+                    or (inherited := self._fields_of(base, (*within, member))) is None
+                ):
+                    return None
+                fields |= inherited
+            takes_fields = node.decorator_list or node.bases
+            declared = [
+                (ast.unparse(each.target), each.annotation, each.value)
+                for each in (node.body if takes_fields else ())
+                if isinstance(each, ast.AnnAssign) and _is_argument(each)
+            ]
+        for name, annotation, default in declared:
+            if shape := self.shape_of(annotation, member.path, within):
+                fields[name] = shape
+            elif default is None:
+                return None
+        return fields
+
+    def _spelled(self, node: ast.expr, path: str) -> str:
+        root = ast.unparse(node).partition(".")[0]
+        found = [each for each in imports_of(self.codebase.module(path)) if each.name == root]
+        if found and not self._is_bound(root):
+            self.imports[root] = str(found[0])
+        return ast.unparse(node)
+
+    def _reachable(self, name: str, path: str) -> str:
+        if not self._is_bound(name):
+            self.imports[name] = f"from {self.codebase.module_name(path)} import {name}"
+        return name
+
+    def _is_bound(self, name: str) -> bool:
+        return name in binders_in(self.codebase.module(self.path).tree.body)
+
+
+def parameters_of(function: Function) -> list[tuple[ast.arg, ast.expr | None]]:
+    """Each with its default, without `*args` and `**kwargs`."""
+    arguments = function.args
+    positional = [*arguments.posonlyargs, *arguments.args]
+    defaults = [*[None] * (len(positional) - len(arguments.defaults)), *arguments.defaults]
+    return [*zip([*positional, *arguments.kwonlyargs], [*defaults, *arguments.kw_defaults], strict=True)]
+
+
+def _container(kind: Kind, parts: list[Shape | None]) -> Shape:
+    """With no parts where the items' type isn't given, or can't be made."""
+    wanted = parts[: 2 if kind == "dict" else 1]
+    is_known = wanted and all(wanted) and (kind != "dict" or wanted[1:])
+    return Shape(kind, tuple(filter(None, wanted)) if is_known else ())
+
+
+def _is_ellipsis(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and node.value is ...
+
+
+def _is_argument(node: ast.AnnAssign) -> bool:
+    options = {each.arg: literal_of(each.value) for each in getattr(node.value, "keywords", ())}
+    return "ClassVar" not in mentioned(node.annotation) and options.get("init") is not False

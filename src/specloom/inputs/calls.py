@@ -1,0 +1,230 @@
+"""Strategies for whole calls of a function, and for the variables of a property."""
+
+import ast
+import itertools
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from hypothesis import strategies as st
+
+from specloom.core.checks import Evaluate
+from specloom.inputs.annotations import AnnotationReader
+from specloom.inputs.constants import Constants
+from specloom.inputs.shapes import Shape, ShapeReader, literal_of
+from specloom.inputs.templates import OPTIONAL, RECEIVER, Callee, Slot, Template, from_example, from_signature
+from specloom.inputs.values import Code, Values
+from specloom.python.syntax import names_in, parse_expression
+from specloom.spec.properties import Property
+
+MOST_TEMPLATES, LONGEST_EXAMPLE, SHARED_CHARACTERS = 12, 2_000, 2
+ORDER = re.compile(r"(?i)sorted|ordered|ascending|increasing|bisect|binary")
+# The code in each slot of a template, and that of each optional argument.
+Filling = tuple[tuple[str, ...], Mapping[str, str]]
+
+
+@dataclass(frozen=True)
+class Calls:
+    callee: Callee
+    annotations: AnnotationReader
+    # The code of each example.
+    examples: Sequence[str]
+    constants: Constants
+    description: str
+
+    @cached_property
+    def templates(self) -> list[Template]:
+        """Empty where some argument has neither an example nor an annotation that can be made."""
+        valid = [each for each in self._from_examples if not each.is_refused][:MOST_TEMPLATES]
+        return valid or ([] if self.unknown else [from_signature(self.callee)])
+
+    @property
+    def unknown(self) -> list[str]:
+        """The parameters for which the signature alone gives no value."""
+        names = (each.parameter for each in from_signature(self.callee).slots)
+        return [name for name in dict.fromkeys(names) if not _has_values(self._declared(name))]
+
+    @property
+    def given(self) -> list[Evaluate]:
+        """The examples' own calls, spelled as generated ones are."""
+        return [
+            self._call(each, (tuple(ast.unparse(slot.sample) for slot in each.slots if slot.sample), {}))
+            for each in self._from_examples
+        ]
+
+    def strategy(self, is_wide: bool) -> st.SearchStrategy[Evaluate]:
+        return st.one_of(
+            *(self._calls(each, self._values(is_wide, guesses=is_wide)) for each in self.templates)
+        )
+
+    def lacking_for(self, claim: Property) -> list[str]:
+        """Its variables for which no value can be made."""
+        given = {each.parameter for template in self.templates for each in template.slots}
+        optional = (
+            {each.arg for each, default in self.callee.parameters if default} if self.templates else set()
+        )
+        lacking = [name for name in claim.parameters if name not in given | optional]
+        declared = {name: self._annotated(node) for name, node in claim.declared.items()}
+        return lacking + [name for name, shape in declared.items() if not _has_values(shape)]
+
+    def instances(self, claim: Property, is_wide: bool) -> st.SearchStrategy[Evaluate]:
+        """The property as an expression, after statements that bind its variables."""
+        # A crash on a guess would break the property.
+        values = self._values(is_wide, guesses=False)
+        shapes = {
+            name: self._reader(is_wide).shape_of(self._samples_of(name, node), self._annotated(node))
+            for name, node in claim.declared.items()
+        }
+        declared = st.fixed_dictionaries({name: values.of(shape) for name, shape in shapes.items() if shape})
+        arguments = [self._bindings(each, claim.parameters, values) for each in self.templates]
+
+        def instance(bound: list[str], own: Mapping[str, str]) -> Evaluate:
+            return self._imported([*bound, *(f"{name} = {own[name]}" for name in shapes)], claim.expression)
+
+        return st.builds(instance, st.one_of(*arguments) if claim.parameters else st.just([]), declared)
+
+    @cached_property
+    def _from_examples(self) -> list[Template]:
+        short = (each for each in self.examples if len(each) <= LONGEST_EXAMPLE)
+        return list(filter(None, (from_example(self.callee, each) for each in short)))
+
+    def _calls(self, template: Template, values: Values) -> st.SearchStrategy[Evaluate]:
+        return self._fillings(template, values).map(lambda filling: self._call(template, filling))
+
+    def _call(self, template: Template, filling: Filling) -> Evaluate:
+        setup = [_filled(each, filling) for each in (template.setup, template.action)]
+        return self._imported(setup, _filled(template.expression, filling))
+
+    def _bindings(
+        self, template: Template, names: Sequence[str], values: Values
+    ) -> st.SearchStrategy[list[str]]:
+        defaults = {each.arg: ast.unparse(default) for each, default in self.callee.parameters if default}
+        rest = self.callee.node.args.vararg
+
+        def statements(filling: Filling) -> list[str]:
+            given = [(slot.parameter, code) for slot, code in zip(template.slots, filling[0], strict=True)]
+            codes = {**defaults, **filling[1], **dict(given)}
+            if rest:
+                codes[rest.arg] = f"({''.join(f'{code}, ' for name, code in given if name == rest.arg)})"
+            own = [f"{name} = {codes[name]}" for name in names if codes[name] != name]
+            return list(dict.fromkeys([_filled(template.setup, filling), *own]))
+
+        return self._fillings(template, values).map(statements)
+
+    def _fillings(self, template: Template, values: Values) -> st.SearchStrategy[Filling]:
+        is_wide, given = values.is_wide, {each.parameter for each in template.slots}
+        slots = st.tuples(*(self._slot(each, template, values) for each in template.slots))
+        optional: dict[str, Code] = {}
+        for parameter, default in self.callee.parameters:
+            if default and parameter.arg not in given and parameter not in self.callee.node.args.posonlyargs:
+                known = [
+                    *self._samples_of(parameter.arg),
+                    *[default] * (literal_of(default) not in (None, ...)),
+                ]
+                if shape := self._reader(is_wide).shape_of(known, self._declared(parameter.arg)):
+                    optional[parameter.arg] = st.one_of(st.just(""), values.of(shape))
+        keywords = st.fixed_dictionaries(optional).map(
+            lambda codes: {name: code for name, code in codes.items() if code}
+        )
+        return st.tuples(slots if is_wide else slots.map(lambda codes: self._tied(template, codes)), keywords)
+
+    def _slot(self, slot: Slot, template: Template, values: Values) -> Code:
+        reader = replace(self._reader(values.is_wide), alike=slot.alike)
+        if slot.sample and (slot.alike or not slot.parameter):
+            shape = reader.shape_of([slot.sample], None)
+        else:
+            shape = reader.shape_of(self._samples_of(slot.parameter), self._declared(slot.parameter))
+        assert shape
+        if not slot.sample or len(template.slots) == 1:
+            return values.of(shape)
+        # Where several values must fit together, some are best left as they are.
+        kept, is_varied = ast.unparse(slot.sample), st.sampled_from([True, bool(slot.parameter), False])
+        return st.builds(lambda varies, code: code if varies else kept, is_varied, values.of(shape))
+
+    def _tied(self, template: Template, codes: tuple[str, ...]) -> tuple[str, ...]:
+        """Lists stay as long as each other, and a number stays a list's length, if so in every example."""
+        tied, places = list(codes), {slot.parameter: at for at, slot in enumerate(template.slots)}
+        for one, other in (
+            (places[one], places[other]) for one, other in self._ties if {one, other} <= {*places}
+        ):
+            first, second = (parse_expression(tied[at]) for at in (one, other))
+            if isinstance(first, ast.List) and isinstance(second, ast.List):
+                count = min(len(first.elts), len(second.elts))
+                tied[one], tied[other] = (
+                    ast.unparse(ast.List(each.elts[:count])) for each in (first, second)
+                )
+            elif isinstance(first, ast.List):
+                tied[other] = str(len(first.elts))
+        return tuple(tied)
+
+    @cached_property
+    def _ties(self) -> list[tuple[str, str]]:
+        rows = [
+            {slot.parameter: literal_of(slot.sample) for slot in each.slots if slot.sample and slot.parameter}
+            for each in self.templates
+        ]
+
+        def is_tied(one: object, other: object) -> bool:
+            return isinstance(one, list) and len(one) == (len(other) if isinstance(other, list) else other)
+
+        pairs = itertools.permutations(rows[0], 2)
+        return [
+            (one, other) for one, other in pairs if all(is_tied(row.get(one), row.get(other)) for row in rows)
+        ]
+
+    def _samples_of(self, parameter: str, annotation: ast.expr | None = None) -> list[ast.expr]:
+        """With an `annotation`, only those of a kind that it allows."""
+        slots = (slot for each in self.templates for slot in each.slots)
+        found = [
+            slot.sample for slot in slots if slot.parameter == parameter and slot.sample and not slot.alike
+        ]
+        if not (declared := self._annotated(annotation)):
+            return found
+        kinds = {each.kind for each in declared.options}
+        return [each for each in found if type(literal_of(each)).__name__ in kinds]
+
+    def _declared(self, name: str) -> Shape | None:
+        if name == RECEIVER and (owner := self.callee.member.owner):
+            return self.annotations.instance_of(owner)
+        parameters = [*(each for each, _ in self.callee.parameters), self.callee.node.args.vararg]
+        return self._annotated(
+            next((each.annotation for each in parameters if each and each.arg == name), None)
+        )
+
+    def _annotated(self, node: ast.expr | None) -> Shape | None:
+        return self.annotations.shape_of(node, self.callee.member.path)
+
+    def _values(self, is_wide: bool, guesses: bool) -> Values:
+        """The arguments share a few characters, so that one text can be found in another."""
+        samples = (slot.sample for each in self.templates for slot in each.slots if slot.sample)
+        texts = [text for each in samples if isinstance(text := literal_of(each), str)]
+        shared = (character for text in texts for character in text[:SHARED_CHARACTERS])
+        words = tuple(dict.fromkeys([*self.constants.words, *shared]))
+        return Values(replace(self.constants, words=words), is_wide, guesses)
+
+    def _reader(self, is_wide: bool) -> ShapeReader:
+        return ShapeReader(is_wide, bool(ORDER.search(f"{self.callee.node.name} {self.description}")))
+
+    def _imported(self, setup: Sequence[str], expression: str) -> Evaluate:
+        code, imports = "\n".join(filter(None, setup)), self.annotations.imports
+        used = sorted(names_in(f"{code}\n{expression}")[1] & {*imports}) if imports else ()
+        return Evaluate(expression, "\n".join(filter(None, [*(imports[name] for name in used), code])))
+
+
+def _has_values(shape: Shape | None) -> bool:
+    """More than an empty collection."""
+    return bool(shape and (shape.parts or shape.kind not in ("list", "tuple", "set", "dict")))
+
+
+def _filled(text: str, filling: Filling) -> str:
+    codes, keywords = filling
+
+    def code_for(found: re.Match[str]) -> str:
+        if found[1]:
+            return codes[int(found[1])]
+        return (found[2] or "") * bool(keywords) + ", ".join(
+            f"{name}={code}" for name, code in keywords.items()
+        )
+
+    return re.sub(rf"\b__(\d+)__|(, )?\*\*{OPTIONAL}", code_for, text)

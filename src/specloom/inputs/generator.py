@@ -1,0 +1,112 @@
+"""Drawing inputs from a seed, and shrinking one that fails.
+
+Inputs go to the sandbox in batches, so they are drawn through Hypothesis's interface for fuzzers, which turns
+bytes into a value. Its usual generator would also mix in constants from whatever modules are loaded.
+"""
+
+import os
+import random
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
+from hypothesis import strategies as st
+from hypothesis.database import InMemoryExampleDatabase
+
+from specloom.core.checks import Evaluate
+from specloom.system.settings import cache_home
+
+SEED = 0
+ORDINARY, WIDE, DRAWS_FOR_EACH = 140, 60, 2
+ENTROPY_BYTES, LONGEST_CALL = 2_048, 1_000
+MOST_SHRINKS, SECONDS_FOR_SHRINKING = 200, 3.0
+# Hypothesis sets the process's random state and recursion limit while it runs.
+_running = threading.RLock()
+
+
+class FailedError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Input:
+    call: Evaluate
+    # Outside what the examples show, so a right program may well not accept it.
+    is_edge: bool
+    entropy: bytes
+
+
+@dataclass(frozen=True)
+class Generator:
+    # Given whether it is to be wide.
+    strategy: Callable[[bool], st.SearchStrategy[Evaluate]]
+
+    def inputs(self) -> list[Input]:
+        """The ordinary ones first, and the shortest first among those."""
+        chance, found = random.Random(SEED), dict[Evaluate, Input]()
+        for is_wide, count in ((False, ORDINARY), (True, WIDE)):
+            drawn, wanted = list[Evaluate](), len(found) + count
+            with _running:
+                draw = _test_of(self.strategy(is_wide), drawn.append).hypothesis.fuzz_one_input
+                for _ in range(DRAWS_FOR_EACH * count):
+                    draw(entropy := chance.randbytes(ENTROPY_BYTES))
+                    if drawn and size_of(call := drawn.pop()) <= LONGEST_CALL:
+                        found.setdefault(call, Input(call, is_wide, entropy))
+                    if len(found) == wanted:
+                        break
+        return sorted(found.values(), key=lambda each: (each.is_edge, size_of(each.call)))
+
+    def shrunk(self, start: Input, fails: Callable[[Evaluate], bool]) -> Evaluate:
+        """The simplest call of the same kind that was seen to fail."""
+        known, end = {start.call: True}, time.monotonic() + SECONDS_FOR_SHRINKING
+        failed: list[Evaluate] = []
+        errors: list[Exception] = []
+
+        def attempt(call: Evaluate) -> None:
+            if call not in known and len(known) < MOST_SHRINKS and time.monotonic() < end and not errors:
+                try:
+                    known[call] = fails(call)
+                except Exception as error:
+                    # Hypothesis would take it for another failure to shrink.
+                    errors.append(error)
+            if known.get(call):
+                failed.append(call)
+                raise FailedError
+
+        with _running:
+            test = _test_of(self.strategy(start.is_edge), attempt)
+            for step in (lambda: test.hypothesis.fuzz_one_input(start.entropy), test):
+                with suppress(FailedError):
+                    step()
+        if errors:
+            raise errors[0]
+        return failed[-1]
+
+
+def size_of(call: Evaluate) -> int:
+    return len(call.setup) + len(call.expression)
+
+
+def _test_of(calls: st.SearchStrategy[Evaluate], use: Callable[[Evaluate], None]) -> Any:
+    # Its own caches would otherwise go into the current folder.
+    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache_home() / "hypothesis"))
+
+    @settings(
+        database=InMemoryExampleDatabase(),
+        phases=[Phase.reuse, Phase.shrink],
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+        report_multiple_bugs=False,
+        derandomize=False,
+        deadline=None,
+    )
+    @seed(SEED)
+    @given(calls)
+    def test(call: Evaluate) -> None:
+        use(call)
+
+    return test

@@ -1,0 +1,142 @@
+"""A Hypothesis strategy for each shape. Values are code, since only the sandbox has the project's classes.
+
+They are small enough to work out in one's head. An ordinary one keeps to the signs and the kinds of character
+that the examples show. A wide one may also be empty, zero or negative.
+"""
+
+import ast
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hypothesis import strategies as st
+
+from specloom.inputs.constants import Constants
+from specloom.inputs.shapes import HOLE, Shape
+from specloom.inputs.traits import kind_of
+
+Code = st.SearchStrategy[str]
+FEWEST_ITEMS, MOST_ITEMS = 4, 7
+TOKEN, MOST_TOKENS = re.compile(r"(?s)[^\W\d_]+|\d+|."), 40
+# For text of which there is no example.
+PLAIN_TEXTS = ("one two", "Ab, c-12")
+ODD_CHARACTERS = (" ", "A", "1", "-", "_", ".", "é", "\n")
+BRACKETS = {"list": "[{}]", "tuple": "({})", "set": "{{{}}}", "dict": "{{{}}}"}
+
+
+@dataclass(frozen=True)
+class Values:
+    constants: Constants
+    is_wide: bool
+    # Fills a collection with integers where nothing shows what it holds.
+    guesses: bool
+
+    def of(self, shape: Shape) -> Code:
+        match shape.kind:
+            case "choice":
+                return st.sampled_from(shape.seen)
+            case "union":
+                return st.one_of(*map(self.of, shape.parts))
+            case "form":
+                return st.tuples(*map(self.of, shape.parts)).map(lambda parts: filled(shape.form, parts))
+            case "int":
+                return self._integers(shape.seen).map(repr)
+            case "float":
+                return self._floats([each for each in shape.seen if math.isfinite(each)]).map(repr)
+            case "str":
+                return self._texts(shape.seen).map(repr)
+            case "bytes":
+                texts = self._texts([each.decode("latin-1") for each in shape.seen])
+                return texts.map(lambda text: repr(text.encode("latin-1", "replace")))
+        return self._collections(shape)
+
+    def _lowest(self, seen: Sequence[float]) -> float:
+        least = min(seen, default=0)
+        return -math.inf if self.is_wide or least < 0 else 1 if least else 0
+
+    def _integers(self, seen: Sequence[int]) -> st.SearchStrategy[int]:
+        lowest, largest = self._lowest(seen), max([6, *map(abs, seen)])
+        reach = min(2 * largest, largest + 100)
+        marks = {int(each) + step for each in (*seen, *self.constants.numbers) for step in (-1, 0, 1)}
+        near = sorted((each for each in marks if each >= lowest), key=lambda each: (abs(each), each < 0))
+        return st.one_of(
+            st.integers(int(max(lowest, -3)), 3 if self.is_wide else 9),
+            st.integers(int(max(lowest, -reach)), reach),
+            st.sampled_from(near) if near else st.nothing(),
+        )
+
+    def _floats(self, seen: Sequence[float]) -> st.SearchStrategy[float]:
+        lowest = self._lowest(seen)
+        marks = {round(each * scale, 12) for each in seen for scale in (0.5, 1, 2)}
+        marks |= {round(each + step, 12) for each in self.constants.numbers for step in (-0.01, 0.0, 0.01)}
+        near = sorted(each for each in marks if each > 0 or lowest < 0)
+        return st.one_of(
+            self._integers([math.ceil(each) if each > 0 else math.floor(each) for each in seen]).map(float),
+            st.integers(int(max(lowest, -20)), 40).map(lambda quarters: quarters / 4),
+            st.sampled_from(near) if near else st.nothing(),
+        )
+
+    def _texts(self, seen: Sequence[str]) -> st.SearchStrategy[str]:
+        samples = [each for each in seen if each] or PLAIN_TEXTS
+        kinds = _kinds_of("".join(samples))
+        words = [each for each in self.constants.words if self.is_wide or _kinds_of(each) <= kinds]
+        marks = [*(each for each in words if len(each) == 1), *ODD_CHARACTERS * self.is_wide]
+        characters = st.sampled_from(sorted({*"".join(samples), *marks}, key=_plainness))
+        if all(len(each) == 1 for each in samples) and not self.is_wide:
+            return characters
+        pieces = [TOKEN.findall(each)[:MOST_TOKENS] for each in samples]
+        tokens = sorted({*(token for each in pieces for token in each), *words, *marks}, key=_plainness)
+        fewest = 0 if self.is_wide or "" in seen else 1
+        most = max(FEWEST_ITEMS, min(max(map(len, samples)), MOST_ITEMS))
+        edited = [st.tuples(*(_variants_of(token, tokens) for token in each)) for each in pieces[:4]]
+        return st.one_of(
+            st.lists(characters, min_size=fewest, max_size=most).map("".join),
+            st.lists(st.sampled_from(tokens), min_size=fewest, max_size=5).map("".join),
+            st.sampled_from(edited).flatmap(lambda each: each).map("".join),
+            st.sampled_from([*samples, *words]),
+        )
+
+    def _collections(self, shape: Shape) -> Code:
+        brackets = BRACKETS[shape.kind]
+
+        def written(items: list[tuple[str, ...]]) -> str:
+            if shape.kind in ("set", "dict"):
+                items = list({each[0]: each for each in items}.values())
+            codes = [": ".join(each) for each in items]
+            if shape.is_sorted:
+                codes.sort(key=_value_of)
+            comma = "," * (shape.kind == "tuple" and len(codes) == 1)
+            return brackets.format(", ".join(codes) + comma) if codes or shape.kind != "set" else "set()"
+
+        if not (parts := shape.parts or (Shape("int"),) * self.guesses * (1 + (shape.kind == "dict"))):
+            return st.just(written([]))
+        fewest = 0 if self.is_wide or 0 in shape.seen else 1
+        most = max(FEWEST_ITEMS, min(max(shape.seen, default=FEWEST_ITEMS) + 1, MOST_ITEMS))
+        return st.lists(st.tuples(*map(self.of, parts)), min_size=fewest, max_size=most).map(written)
+
+
+def filled(form: str, parts: Sequence[str]) -> str:
+    return "".join(piece + part for piece, part in zip(form.split(HOLE), [*parts, ""], strict=True))
+
+
+def _value_of(code: str) -> tuple[bool, object]:
+    """An annotation may add other kinds to those of the examples, which are then kept apart."""
+    value = ast.literal_eval(code) if re.match(r"-?\d|['\"]", code) else code
+    return isinstance(value, str), value
+
+
+def _variants_of(token: str, tokens: Sequence[str]) -> Code:
+    """Mostly itself, so that text with a format stays valid."""
+    if token.isdecimal() and len(token) < 10:
+        return st.just(token) | st.integers(0, 2 * int(token) + 9).map(lambda each: f"{each:0{len(token)}}")
+    others = [each for each in tokens if _kinds_of(each) == _kinds_of(token)][:3]
+    return st.sampled_from([*[token] * 6, *others, "", token * 2])
+
+
+def _kinds_of(text: str) -> set[str]:
+    return set(map(kind_of, text))
+
+
+def _plainness(text: str) -> tuple[bool, int, str]:
+    return not text.islower(), len(text), text

@@ -1,0 +1,91 @@
+"""The project's tests of one function that exists: whether they pass, and which mutants they catch."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from specloom.core.diagnosis import LineEdit
+from specloom.project.checking.causes import has_outside_cause, sandbox_cause
+from specloom.project.checking.mentions import mentions_target
+from specloom.project.layout import import_root, importing, is_test_file
+from specloom.project.opening import misses_package
+from specloom.project.pytest_runner import Case, Report, Runner, as_argument
+from specloom.project.subject import Subject
+
+SECONDS_FOR_MUTANTS = 20.0
+
+
+@dataclass(frozen=True)
+class OwnTests:
+    subject: Subject
+    runner: Runner
+    report: Report
+
+    @property
+    def passing(self) -> list[Case]:
+        return [each for each in self._calling if each.outcome == "passed"]
+
+    @property
+    def failure(self) -> Case | None:
+        """Of a test that calls the function, and that the sandbox can't have made fail."""
+        return next(
+            (each for each in self._calling if each.is_bad and not sandbox_cause(each, self.subject)), None
+        )
+
+    @property
+    def doubt(self) -> str:
+        """Why it can't be said that the tests agree."""
+        if self.report.fault:
+            return f"the project's tests couldn't be run, since {self.report.fault}"
+        for case in (each for each in self.report.cases.values() if each.is_bad):
+            if case in self._calling or "::" not in case.node or mentions_target(case, self.subject):
+                verb = "can't run here" if has_outside_cause(case, self.subject) else "fails"
+                return f"{case.node} {verb}: {sandbox_cause(case, self.subject) or case.message}".rstrip(".")
+        return ""
+
+    def catching(self, edits: Sequence[LineEdit]) -> frozenset[int]:
+        """The numbers of the edits under which a passing test fails."""
+        if not (edits and (cases := sorted(self.passing, key=lambda each: each.seconds))):
+            return frozenset()
+        # The first trial changes nothing. If a test fails even then, a failure would say nothing of an edit.
+        trials = [{"file": "", "cases": []}, *({**vars(each), "cases": []} for each in edits)]
+        plan = replace(
+            self.subject.plan_for({}),
+            trials=trials,
+            cases=[(each.node, each.seconds) for each in cases],
+            quick_seconds=SECONDS_FOR_MUTANTS,
+        )
+        files = sorted({as_argument(each.file) for each in cases})
+        unchanged, *counts = self.runner.run({}, plan, files).tried or [0]
+        return frozenset(at for at, count in enumerate(counts) if count < unchanged)
+
+    @property
+    def _calling(self) -> list[Case]:
+        return [
+            each for each in self.report.cases.values() if self.subject.name in (*each.called, *each.stack)
+        ]
+
+
+def run_own_tests(subject: Subject, runner: Runner) -> OwnTests:
+    """Those of the test files that name the function or its class, or import its module."""
+    task, snapshot = subject.task, subject.snapshot
+    signs = (re.compile(rf"\b{task.owner or task.name}\b"), importing(subject.module or subject.path.stem))
+    paths = [
+        snapshot.root / path
+        for path, text in snapshot.sources.items()
+        if is_test_file(path) and any(each.search(text) for each in signs)
+    ]
+    if not (
+        files := [
+            subject.relative(each)
+            for each in paths
+            if each != subject.path and each.is_relative_to(subject.root)
+        ]
+    ):
+        return OwnTests(subject, runner, Report())
+    plan, arguments = replace(subject.plan_for({}), watched=files), list(map(as_argument, files))
+    report = runner.run_past_crashes({}, plan, arguments)
+    if misses_package(report, subject, subject.path, plan.package):
+        runner = replace(runner, import_from=(str(import_root(subject.path)),))
+        report = runner.run_past_crashes({}, plan, arguments)
+    return OwnTests(subject, runner, report)

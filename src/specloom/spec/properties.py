@@ -1,0 +1,64 @@
+"""A claim that must be true for every input, as a user types it."""
+
+import ast
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from specloom.core.errors import InputError
+from specloom.python.imports import import_for
+from specloom.python.syntax import BUILTINS, is_too_deep, mentioned, module_of, names_in, parse_expression
+from specloom.spec.examples.values import MAX_EXAMPLE_CHARACTERS, as_code, top_level
+
+QUANTIFIER = re.compile(r"(?i)(?:for ?(?:all|every|any)\b|∀)\s*")
+FORMS = "Write it like f(x) >= 0, or declare its names first: for all s: str, decode(encode(s)) == s."
+
+
+@dataclass(frozen=True)
+class Property:
+    text: str
+    expression: str
+    # The annotation of each variable that it declares.
+    declared: Mapping[str, ast.expr]
+    # Its other variables, which are the function's parameters.
+    parameters: tuple[str, ...]
+
+
+def read_property(typed: str, name: str, parameters: Collection[str], known: Collection[str]) -> Property:
+    """For the function `name`. `known` are the names that its file binds."""
+    if len(typed) > MAX_EXAMPLE_CHARACTERS or is_too_deep(typed.strip()):
+        raise InputError(
+            f"A property is over {MAX_EXAMPLE_CHARACTERS:,} characters, or too deep. Simplify it."
+        )
+    text = as_code(" ".join(line.strip() for line in typed.strip().strip("`").splitlines()))
+    variables, claim = _split(text)
+    if not (node := parse_expression(claim.strip().removeprefix("assert "))) or isinstance(node, ast.Tuple):
+        raise InputError(f"The property {text!r} isn't one Python expression. {FORMS}")
+    if name not in mentioned(node):
+        raise InputError(f"The property {text!r} never calls {name}. {FORMS}")
+    expression = ast.unparse(node)
+    read = names_in(expression)[1] - names_in(expression)[0]
+    declared = {each.arg: each.annotation for each in variables if each.annotation and each.arg in read}
+    own = tuple(each for each in parameters if each in read and each not in declared)
+    for each in sorted(read - {*declared, *own}):
+        is_known = each in BUILTINS or each in known or import_for(each, expression)
+        if not is_known or each in (one.arg for one in variables):
+            raise InputError(
+                f"The property {text!r} uses {each}, which is no parameter of {name}."
+                f" Declare it with its type, as in: for all {each}: int, ..."
+            )
+    if not (declared or own):
+        raise InputError(f"The property {text!r} has no variable, so it is an example. {FORMS}")
+    return Property(text, expression, declared, own)
+
+
+def _split(text: str) -> tuple[list[ast.arg], str]:
+    if not (opening := QUANTIFIER.match(text)):
+        return [], text
+    rest = text[opening.end() :]
+    # A claim has no comma outside brackets, so the last one ends the variables.
+    at = top_level(rest).rfind(",")
+    match module_of(f"def claim({rest[:at]}): ...").body if at > 0 else []:
+        case [ast.FunctionDef(args=ast.arguments(args=[_, *_] as variables))]:
+            return list(variables), rest[at + 1 :]
+    raise InputError(f"The variables of the property {text!r} can't be read. {FORMS}")

@@ -1,0 +1,60 @@
+"""Watching one function on many inputs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from pydantic import TypeAdapter, ValidationError
+
+from specloom.core.checks import CheckResult, Doctest, Evaluate, Job, Statements, Survey
+from specloom.core.observation import Observation
+from specloom.core.task import Task
+from specloom.strategies.shared.verify import job_of
+
+Checks = Sequence[Statements | Doctest | Evaluate]
+# For each of many inputs, and for one that is known to be slow or is to be called a hang.
+QUICK_SECONDS, PATIENT_SECONDS = 0.05, 3.0
+SECONDS_FOR_A_SURVEY = 60.0
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    observations: Sequence[Observation]
+    # For each mutant that was tried, the checks on which it differs.
+    differences: Sequence[frozenset[int]] = ()
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    task: Task
+    code: str
+    run: Callable[[Job], tuple[CheckResult, ...]]
+    # Statements that bring in another function, and that function's name, where it is the one to watch.
+    prelude: str = ""
+    watched: str = ""
+
+    def observe(self, checks: Checks, seconds: float = QUICK_SECONDS) -> Sequence[Observation]:
+        return self.survey(checks, (), seconds).observations
+
+    def survey(self, checks: Checks, mutants: Sequence[str], seconds: float) -> Surveyed:
+        """Where the survey itself fails, as when it runs out of memory, nothing counts as tried."""
+        task = self.task
+        function = self.watched or ".".join(filter(None, [task.owner, task.name]))
+        job, survey = (
+            job_of(task, self.code, checks),
+            Survey(tuple(checks), function, tuple(mutants), seconds),
+        )
+        entry_points = tuple(each for each in job.entry_points if each in (task.name, *task.known))
+        job = replace(job, checks=(survey,), entry_points=entry_points, seconds=SECONDS_FOR_A_SURVEY)
+        (result,) = self.run(replace(job, helpers=f"{job.helpers}\n{self.prelude}"))
+        try:
+            surveyed = _reader().validate_json(result.output)
+        except ValidationError:
+            surveyed = Surveyed(())
+        is_whole = len(surveyed.observations) == len(checks)
+        return surveyed if is_whole else Surveyed([Observation("untried")] * len(checks))
+
+
+@cache
+def _reader() -> TypeAdapter[Surveyed]:
+    return TypeAdapter(Surveyed)
