@@ -75,6 +75,34 @@ def test_objects_are_compared_by_their_public_attributes():
     )
 
 
+def test_an_old_copy_of_a_package_is_compared_through_its_own_classes(tmp_path):
+    code = "import enum\nclass Size(enum.Enum):\n    S = 1\n    L = 2\ndef f(size: Size):\n    return size is Size.{}\n"
+    make(
+        {
+            "pkg/__init__.py": "",
+            "pkg/m.py": code.format("S"),
+            "old/pkg/__init__.py": "",
+            "old/pkg/m.py": code.format("L"),
+        }
+    )
+    (tmp_path / "same.py").write_text(code.format("S"))
+    assert specloom.check("pkg/m.py::f", like="old/pkg/m.py::f").status == "failed"
+    assert specloom.check("pkg/m.py::f", like="../same.py::f").status == "verified"
+
+
+def test_a_function_with_no_result_is_compared_only_if_its_effect_shows():
+    code = "def f(xs: list[int]):\n    {}\n"
+    assert compared(code.format("print(1)"), code.format("print(2)")).status == "unverified"
+    assert compared(code.format("print(1)"), code.format("xs.sort()")).status == "failed"
+    assert compared(code.format("xs[:] = sorted(xs)"), code.format("xs.sort()")).status == "verified"
+
+
+def test_doctest_itself_has_the_last_word():
+    make({"m.py": 'def f(n):\n    """\n    >>> f(1)\n    [1,1]\n    """\n    return [n, n]\n'})
+    report = specloom.check("m.py::f")
+    assert (report.status, "its doctest fails" in report.reason) == ("unverified", True)
+
+
 def test_evidence_that_ran_on_no_input_is_not_verified():
     report = compared("def f(n: int):\n    return n\n", "def f(n):\n    return n.missing\n", "f(1) == 1")
     assert (report.status, "only 0 of" in report.reason) == ("unverified", True)

@@ -17,6 +17,14 @@ from specloom.spec.examples.values import straighten
 from specloom.strategies.evidence.references import ALIAS, Reference
 
 MOST_PROPERTIES = 20
+# Its arguments are built from its own classes, since it would not know another file's enum.
+LOADING = """def __load__():
+    import importlib, runpy, sys
+    sys.path.append({folder!r})
+    names = {names}
+    classes = {{name: each for name, each in names.items() if isinstance(each, type)}}
+    globals().update(classes, {alias}=names[{own!r}])
+__load__()"""
 
 
 @dataclass(frozen=True)
@@ -101,14 +109,11 @@ class Named:
             os.path.relpath(each, root) if each.is_relative_to(root) else str(each)
             for each in (self.path, import_root(self.path))
         )
-        is_in_package = "." in module and self.path.is_relative_to(root)
-        found = (
-            f"vars(__import__('importlib').import_module({module!r}))"
-            if is_in_package
-            else f"__import__('runpy').run_path({path!r})"
-        )
+        # Under another root, its module's name may import the very file that it is compared with.
+        is_importable = module and import_root(self.path) == import_root(target.path)
+        names = f"vars(importlib.import_module({module!r}))" if is_importable else f"runpy.run_path({path!r})"
         return Reference(
-            str(self), self.name, f"__import__('sys').path.append({folder!r})\n{ALIAS} = {found}[{own!r}]"
+            str(self), self.name, LOADING.format(folder=folder, names=names, alias=ALIAS, own=own)
         )
 
 

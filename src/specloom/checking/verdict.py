@@ -6,7 +6,7 @@ from typing import Literal
 
 from specloom.checking.weighing import Weighing
 from specloom.core.advice import advice
-from specloom.core.checks import CheckResult, Doctest, Outcome, failure_in_words
+from specloom.core.checks import CheckResult, Outcome, failure_in_words
 from specloom.core.finding import Counterexample
 from specloom.core.solution import ExampleResult
 from specloom.inputs.calls import Calls
@@ -17,6 +17,7 @@ from specloom.strategies.evidence.trial import Trial
 UNCONFIRMED_SHOWN, CRASHES_SHOWN = 3, 2
 # One input is no more than an example. A `bool` has only two values.
 FEWEST_TELLING = 2
+NO_EFFECT = "returns nothing and leaves its first argument as it is"
 FAILURES = {
     "example": "fails an example",
     "property": "breaks a property",
@@ -40,6 +41,8 @@ def verdict(
             f"{name} fails a test of the project",
             Counterexample(case.node, "", case.as_failure.got),
         )
+    if blind := next((each for each in weighing.trials if each.is_blind), None):
+        return "unverified", f"{blind.text} {NO_EFFECT}, so there was nothing to compare", None
     if idle := next((each for each in weighing.trials if len(each.held) < FEWEST_TELLING), None):
         cause = "gave an answer" if idle.origin == "reference" else f"got a result from {name}"
         remedy = advice(" Show a typical input with {examples}")
@@ -51,14 +54,7 @@ def verdict(
     if not (passed := _passed_in_words(weighing, tests)):
         remedy = advice("Give {examples}, {properties} or {like}, or answer its questions in a terminal")
         return "unverified", f"nothing says what {name} should give. " + remedy, None
-    # The sandbox forgives a spelling or a rounding that doctest doesn't.
-    loose = [
-        each
-        for each, result in results
-        if each.origin == "requirement" and isinstance(each.check, Doctest) and result.approximate
-    ]
-    doubt = tests.doubt or (final.detail if final and not final.passed else "")
-    if doubt := doubt or "".join(f"doctest would refuse {each.text}" for each in loose[:1]):
+    if doubt := tests.doubt or (final.detail if final and not final.passed else ""):
         return "unverified", f"{name} passed {passed}, but " + doubt, None
     return "verified", f"{name} passed {passed}", None
 
@@ -103,6 +99,10 @@ def caveats(weighing: Weighing, calls: Calls) -> list[str]:
         " If that call is valid, add an example for it."
         for behaviour, each in shown
     ]
+    if weighing.is_blind:
+        notes.append(f"{weighing.function.subject.name} {NO_EFFECT}, so no result can be confirmed.")
+    if untried := sum(did.state == "untried" for _, did in weighing.seen):
+        notes.append(f"{untried} of {len(weighing.seen)} inputs were not tried, for lack of time or memory.")
     if varying := next((each for each, did in weighing.seen if did.varies), None):
         notes.append(f"{choice_of(varying.call, '').text} gives another result each time.")
     return notes
@@ -125,7 +125,7 @@ def _row_of(trial: Trial) -> ExampleResult:
     return ExampleResult(
         trial.text,
         trial.origin,
-        len(trial.held) >= FEWEST_TELLING,
+        len(trial.held) >= FEWEST_TELLING and not trial.is_blind,
         f"{verb} on {len(trial.held)} inputs{silent}",
     )
 

@@ -38,6 +38,7 @@ class Weighing:
     trials: list[Trial] = field(default_factory=list)
     # What the function did on each generated call.
     seen: Sequence[tuple[Input, Observation]] = ()
+    is_blind: bool = False
     coverage: Coverage | None = None
     # The inputs of the properties and the reference that are worth a test.
     kept: list[Example] = field(default_factory=list)
@@ -62,15 +63,20 @@ class Weighing:
 
     def try_inputs(self, calls: Calls, claims: Sequence[Property], reference: Reference | None) -> None:
         self.progress("Trying inputs", 0, None)
-        surveyor, generator = self.function.surveyor, Generator(calls.strategy)
+        surveyor, generator, has_result = (
+            self.function.surveyor,
+            Generator(calls.strategy),
+            calls.callee.has_result,
+        )
         self.trials += [
             try_property(each, Generator(partial(calls.instances, each)), surveyor) for each in claims
         ]
         if calls.templates:
             inputs = generator.inputs()
             self.seen = list(zip(inputs, surveyor.observe([each.call for each in inputs]), strict=True))
+            self.is_blind = surveyor.is_blind([(each.call, did) for each, did in self.seen], has_result)
         if reference:
-            self.trials.append(try_reference(reference, generator, self.seen, surveyor))
+            self.trials.append(try_reference(reference, generator, self.seen, surveyor, has_result))
 
     def try_mutants(self, stated: Sequence[Evaluate]) -> None:
         """`stated` are the calls of the examples."""
@@ -101,7 +107,12 @@ class Weighing:
             [*told[: len(given)], *(tells.get(each, frozenset()) for each in known), by_tests.result()]
         )
         self._keep(tells)
-        unconfirmed = [(each, did) for each, did in self.seen if each.call not in {*known, *stated}]
+        answered = {*known, *stated}
+        unconfirmed = [
+            (each, did)
+            for each, did in self.seen
+            if each.call not in answered and not (self.is_blind and did.state == "returned")
+        ]
         self.coverage = Coverage(unconfirmed, tells, caught, frozenset[str]().union(*map(traits_of, stated)))
 
     def ask(self, user: User) -> None:

@@ -73,7 +73,9 @@ class Callee:
         waiting: list[ast.AST] = list(self.node.body)
         while waiting:
             node = waiting.pop()
-            if isinstance(node, ast.Yield | ast.YieldFrom) or (isinstance(node, ast.Return) and node.value):
+            if isinstance(node, ast.Yield | ast.YieldFrom) or (
+                isinstance(node, ast.Return) and node.value and ast.unparse(node.value) != "None"
+            ):
                 return True
             waiting += () if isinstance(node, Function) else ast.iter_child_nodes(node)
         return False

@@ -20,6 +20,8 @@ class OwnTests:
     subject: Subject
     runner: Runner
     report: Report
+    # The function's own docstring, where the standard library's doctest fails it.
+    doctest: Case | None
 
     @property
     def passing(self) -> list[Case]:
@@ -37,6 +39,8 @@ class OwnTests:
         """Why it can't be said that the tests agree."""
         if self.report.fault:
             return f"the project's tests couldn't be run, since {self.report.fault}"
+        if self.doctest:
+            return f"its doctest fails: {self.doctest.message}"
         for case in (each for each in self.report.cases.values() if each.is_bad):
             if case in self._calling or "::" not in case.node or mentions_target(case, self.subject):
                 verb = "can't run here" if has_outside_cause(case, self.subject) else "fails"
@@ -82,10 +86,22 @@ def run_own_tests(subject: Subject, runner: Runner) -> OwnTests:
             if each != subject.path and each.is_relative_to(subject.root)
         ]
     ):
-        return OwnTests(subject, runner, Report())
+        return OwnTests(subject, runner, Report(), _failed_doctest(subject, runner))
     plan, arguments = replace(subject.plan_for({}), watched=files), list(map(as_argument, files))
     report = runner.run_past_crashes({}, plan, arguments)
     if misses_package(report, subject, subject.path, plan.package):
         runner = replace(runner, import_from=(str(import_root(subject.path)),))
         report = runner.run_past_crashes({}, plan, arguments)
-    return OwnTests(subject, runner, report)
+    return OwnTests(subject, runner, report, _failed_doctest(subject, runner))
+
+
+def _failed_doctest(subject: Subject, runner: Runner) -> Case | None:
+    """The sandbox forgives a spelling or a rounding that doctest doesn't, and runs only some examples."""
+    if not (subject.module and ">>>" in subject.task.requirement):
+        return None
+    file = subject.relative(subject.path)
+    node = f"{file}::{subject.module}.{subject.name}"
+    plan = replace(subject.plan_for({}), only=[node], required=[node])
+    case = runner.run({}, plan, ["--doctest-modules", as_argument(file)]).cases.get(node)
+    # One that only illustrates uses names that it never defines.
+    return case if case and case.is_bad and not (case.failed_with(NameError) and not case.stack) else None

@@ -24,7 +24,7 @@ from .spelling import spelled
 
 Data = dict[str, Any]
 MOST_HANGS = 8
-# The first check may load what the others use.
+# The first check may load what the others use. They each get twice its time on top of their own.
 WARM_UP_SECONDS = 3.0
 SECONDS_FOR_A_PASS, SECONDS_FOR_A_MUTANT, SECONDS_FOR_MUTANTS = 3.0, 0.2, 10.0
 # A mutant may be this much slower than the function before it counts as hanging.
@@ -124,10 +124,11 @@ class Survey:
             for at, limit in limits.items():
                 signal.setitimer(signal.ITIMER_PROF, limit + spare)
                 signal.setitimer(signal.ITIMER_REAL, limit + spare + WAITING_SECONDS)
-                started, spare = time.monotonic(), 0
+                started = time.monotonic()
                 row = self._row(at)
                 row.update(seconds=time.monotonic() - started, reached=bool(self._entered))
                 signal.setitimer(signal.ITIMER_PROF, 0)
+                spare = spare if at else min(spare, 2 * row["seconds"])
                 print(json.dumps(row), file=pipe, flush=True)
                 is_example, left = not self._compiled[at], left - row["seconds"]
                 if (mutant and is_example and _differs(row, own[at])) or (

@@ -34,6 +34,7 @@ def try_reference(
     generator: Generator,
     seen: Sequence[tuple[Input, Observation]],
     surveyor: Surveyor,
+    has_result: bool,
 ) -> Trial:
     """`seen` is what the function did on the generator's inputs."""
     other = replace(surveyor, prelude=reference.loading, watched=reference.name)
@@ -59,7 +60,8 @@ def try_reference(
     failures = [(each, did, wrong) for each, did, wrong in found if wrong]
     trial = Trial(reference.text, "reference", held, len(seen))
     if not (failure := smallest_failure(generator, failures, attempt)):
-        return trial
+        theirs = [(_renamed(each, surveyor, reference), answers[each]) for each in held]
+        return replace(trial, is_blind=other.is_blind(theirs, has_result))
     return replace(trial, counterexample=failure[1], failing=_example_of(failure[0], answers[failure[0]]))
 
 

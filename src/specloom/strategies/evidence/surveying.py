@@ -36,6 +36,17 @@ class Surveyor:
     def observe(self, checks: Checks, seconds: float = QUICK_SECONDS) -> Sequence[Observation]:
         return self.survey(checks, (), seconds).observations
 
+    def is_blind(self, seen: Sequence[tuple[Evaluate, Observation]], has_result: bool) -> bool:
+        """No call shows what the function does, as when it only prints or writes a file.
+
+        For a function with no result, a call's set-up ends with the statement that calls it.
+        """
+        shown = [(call, did.result) for call, did in seen if did.state == "returned"]
+        if has_result or not shown:
+            return {result for _, result in shown} == {"None"}
+        before = self.observe([replace(call, setup=call.setup.rpartition("\n")[0]) for call, _ in shown])
+        return all(did.result == result for did, (_, result) in zip(before, shown, strict=True))
+
     def survey(self, checks: Checks, mutants: Sequence[str], seconds: float) -> Surveyed:
         """Where the survey itself fails, as when it runs out of memory, nothing counts as tried."""
         task = self.task

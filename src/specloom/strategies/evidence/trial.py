@@ -25,6 +25,8 @@ class Trial:
     counterexample: Counterexample | None = None
     # The counterexample as a test, where it can be one.
     failing: Example | None = None
+    # Whatever the reference does, no call shows it.
+    is_blind: bool = False
 
 
 def smallest_failure(
