@@ -42,7 +42,8 @@ class Target:
                 f"Can't decode {path}: {error}. Save it as UTF-8, or declare its encoding."
             ) from error
         if isinstance(fault, SyntaxError):
-            raise InputError(f"{path} doesn't parse: {fault.msg} (line {fault.lineno}). Fix that first.")
+            line = f" (line {fault.lineno})" if fault.lineno else ""
+            raise InputError(f"{path} doesn't parse: {fault.msg}{line}. Fix that first.")
         return target
 
     @property
