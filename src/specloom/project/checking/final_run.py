@@ -107,6 +107,8 @@ class FinalCheck:
             test_seconds=limit_after(before),
         )
         after = self.runner.run(files, plan, list(map(as_argument, paths)), environment)
+        if after.lacks_pytest:
+            return NO_PYTEST
         related = replace(
             before, cases={node: case for node, case in before.cases.items() if node not in unrelated}
         )
