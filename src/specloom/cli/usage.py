@@ -30,7 +30,7 @@ EXAMPLES = {
     "solve": '"double(x): twice x" -e "double(2) == 4" -o double.py',
     "fix": "tests/test_stats.py",
     "edit": '"give median a key" --tests tests/test_stats.py',
-    "check": 'stats.py::median --property "not xs or min(xs) <= median(xs) <= max(xs)"',
+    "check": 'slug.py::slugify --property "slugify(title).isascii()"',
     "chat": "script.py",
     "grade": "humaneval samples.jsonl -k 1,10",
     "audit": "mbpp",
