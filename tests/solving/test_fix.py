@@ -219,6 +219,11 @@ def test_a_small_model_writes_one_line_again_without_seeing_it(stats):
     assert ["value - centre" in each for each in model.prompts[-2:]] == [False, False]
 
 
+def test_a_budget_that_ends_among_the_rewrites_gives_a_verdict(stats):
+    solution, _ = fix(" pass", model_class="small", traits={"continues_reply": True}, max_calls=3)
+    assert (solution.status, solution.calls) == ("failed", 3)
+
+
 def test_secrets_stay_out_of_the_prompt_and_in_the_file():
     code = "def headers():\n    token = 'a1b2c3d4e5f6'\n    return {'Auth': token}\n"
     test = "from api import headers\n\ndef test_it():\n    assert 'Accept' in headers()\n"

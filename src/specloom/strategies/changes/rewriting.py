@@ -52,7 +52,8 @@ def rewrite(attempts: Attempts, diagnosis: Diagnosis, only_lines: bool) -> Candi
     ]
     seen: set[LineEdit] = set()
     with closing(context.ask_each(requests, "rewrite")) as replies:
-        answered = zip(requests, replies, strict=True)
+        # The budget may end the replies early.
+        answered = zip(requests, replies, strict=False)
         while batch := _next_batch(answered, attempts):
             texts = [attempts.redaction.restored(text) for text in batch]
             edits = {
