@@ -14,16 +14,19 @@ from specloom import SpecloomError
 from specloom.core.task import Task
 from specloom.forging.codeforces import read_problem
 from specloom.forging.material import DroppedError
+from specloom.inputs.templates import Callee, from_example
 from specloom.project.target import Target
+from specloom.python.members import Member
+from specloom.python.syntax import module_of
 from specloom.replies.extract import extract
 from specloom.reporting.attempts import shown_of
 from specloom.reporting.runs import open_run
 from specloom.sandbox.inside.peer import Disconnected, Peer
+from specloom.spec.examples.parser import source_of
 from specloom.spec.requirement import read_task
 from specloom.spec.targets import task_in
 from specloom.strategies.auto.auto_fixes import auto_fix
 from specloom.strategies.auto.mutations import small_edits
-from specloom.strategies.evidence.inputs import probes_from
 from specloom.suites.suite import Suite
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
@@ -96,9 +99,13 @@ def test_replies(reply, owner):
     damaged("inc([1, 'a'], k=2.5) == {1: 2}", "x = [1]; inc(x); x -> [2]", "A().inc(-1) raises ValueError"),
 )
 def test_requirements_and_examples(requirement, example):
+    callee = Callee(Member("", module_of("def inc(x, k=1): return x").body[0]))
     for read in (read_task, lambda *given: task_in(FILE, *given)):
         with suppress(SpecloomError):
-            assert all(probe.call.expression for probe in probes_from(read(requirement, [example]).examples))
+            templates = [
+                from_example(callee, source_of(each)) for each in read(requirement, [example]).examples
+            ]
+            assert all(each.expression for each in templates if each)
 
 
 @given(

@@ -198,7 +198,7 @@ def test_a_file_as_windows_saves_it():
         (["fees.py::fee", "--property", "fee(n) > 0"], "for all n: int"),
         (["fees.py::fee", "--property", "fee(3) > 0"], "no variable"),
         (["fees.py::bare", "--property", "bare(x) > 0"], "No input can be made"),
-        (["fees.py::bare", "--like", "fees.py::fee"], "Show a value with -e"),
+        (["fees.py::bare", "--like", "broken.py::f"], "Show a value with -e"),
         (["fees.py::fee", "--like", "fees.py::fee"], "with itself"),
         (["fees.py::fee", "--like", "broken.py::f"], "absent"),
         (["broken.py::f"], "can't be imported"),

@@ -7,7 +7,7 @@ from fakes import WRONG, Scripted
 
 import specloom
 from specloom.core.patch import Patch
-from specloom.strategies.shared.verify import job_for
+from specloom.spec.jobs import job_for
 
 STUB = b"\xef\xbb\xbffrom steps import STEP\r\n\r\n\r\ndef inc(x):\r\n    ...\r\n"
 ADDS_STEP = "def inc(x):\n    return x + STEP"

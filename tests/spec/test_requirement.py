@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from specloom.core.errors import InputError
 from specloom.spec.examples.parser import read_example, source_of
 from specloom.spec.requirement import read_task
-from specloom.strategies.evidence.hard_coded import is_hard_coded
 
 
 def texts(requirement, *examples):
@@ -171,36 +170,6 @@ def test_several_stubs_need_an_example_to_choose():
 
 def test_a_doctest_in_markdown_and_one_that_prints():
     assert texts("# Greet\n\n```pycon\n>>> greet('x')\nHello x\n```\n") == ["greet('x') shows 'Hello x'"]
-
-
-@pytest.mark.parametrize(
-    ("body", "expected"),
-    [
-        ("return {1: 2, 5: 6}[x]", True),
-        ("return {1: 2, 5: 6}.get(x, 0)", True),
-        ("if x == 1: return 2\n    if x == 5: return 6\n    raise ValueError(f'{x}?')", True),
-        ("return 2 if x == 1 else 6", True),
-        ("return 2", True),
-        ("if x == 1: return 2\n    elif x == 5: return 6\n    else: return inc(x - 1) * x", True),
-        ("if x == 5: return 6\n    return x + 1", False),
-        ("if x == 1: return 2\n    if x == 5: return 6\n    if x == 9: return 10\n    return x + 1", False),
-        ("return x + 1", False),
-        ("if x == 1: return 2\n    return inc(x - 1) + 1", False),
-        ("return {1: 2, 2: 3, 5: 6}[x]", False),
-        ("return 2 if x < 3 else 6", False),
-        ("return [0, 2, 3, 4, 5, 6][x]", False),
-    ],
-)
-def test_hard_coded_answers(body, expected):
-    assert (
-        is_hard_coded(f"def inc(x):\n    {body}\n", read_task("Add one.", ["inc(1) == 2", "inc(5) == 6"]))
-        is expected
-    )
-
-
-def test_base_cases_are_not_hard_coded_answers():
-    code = "def fib(n):\n    if n == 0: return 0\n    if n == 1: return 1\n    return fib(n - 1) + fib(n - 2)"
-    assert not is_hard_coded(code, read_task("Fibonacci.", ["fib(0) == 0", "fib(1) == 1"]))
 
 
 LEAVES = (

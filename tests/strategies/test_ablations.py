@@ -52,7 +52,7 @@ EFFECTS = [
     ("auto-fixes", "auto", PRINTS, THREE, "auto-fix"),
     ("search", "auto", WRONG, THREE, "search"),
     ("samples", "auto", HOPELESS, THREE, "samples"),
-    ("probe", "auto", RIGHT, THREE, "probe"),
+    ("probe", "auto", RIGHT, THREE, "survey"),
 ]
 WORDS = [("angles", "chatcoder", "Edge cases"), ("prefill-variants", "auto", "Think of the edge cases")]
 

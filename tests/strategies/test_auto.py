@@ -110,7 +110,7 @@ def test_a_program_that_survives_variations_is_preferred():
     settings = {"examples": ["last([4, 5, 6]) == 6"], "requirement": "last(xs): the last item"}
     assert "xs[-1]" in solve(Scripted(fragile, sound, **SMALL), **settings)[0].code
     alone = solve(Scripted(fragile, name="other-1b"), **settings)[0]
-    assert (alone.status, "last([4, 5]) raises IndexError" in alone.notes[0]) == ("verified", True)
+    assert (alone.status, "last([1]) raises IndexError" in alone.notes[0]) == ("verified", True)
 
 
 def test_with_no_example_agreement_decides_and_disagreements_are_listed():
@@ -147,15 +147,13 @@ def test_answers_become_tests_and_earn_verified():
         Scripted(returning("x + 2"), "1. inc(3)", returning("2 + x"), RIGHT, **SMALL), user
     )
     assert (solution.status, solution.code) == ("verified", "def inc(x):\n    return x + 1\n")
-    assert (user.asked[0].text, user.asked[0].options, len(user.asked)) == ("inc(3)", ("5", "4"), 2)
+    assert (user.asked[0].text, user.asked[0].options, len(user.asked)) == ("inc(3)", ("5", "4"), 3)
     assert "assert inc(3) == 4" in Path("test_inc.py").read_text()
 
 
 def test_an_answer_that_no_candidate_gives_sends_the_model_back():
     def reply(prompt):
-        return (
-            "1. inc(3)" if "List four" in prompt else RIGHT if "inc(3) == 4" in prompt else returning("x * 9")
-        )
+        return "1. inc(3)" if "List four" in prompt else RIGHT if ") == " in prompt else returning("x * 9")
 
     assert interviewed(Scripted(reply, **SMALL), Answering(lambda x: x + 1)).status == "verified"
 
@@ -174,21 +172,29 @@ def test_the_oracle_catches_what_one_example_lets_through():
         "test_list": ["assert inc(1) == 2", "assert inc(40) == 41"],
     }
     for user, passed in (("none", 0), ("oracle", 1)):
-        model = Scripted(
-            lambda prompt: (
-                "1. inc(3)"
-                if "List four" in prompt
-                else RIGHT
-                if "inc(3) ==" in prompt
-                else returning("x * 2")
-            ),
-            **SMALL,
-        )
+        # Its programs all agree, and it is right only once it has seen a second example.
+        model = Scripted(lambda prompt: RIGHT if prompt.count(") == ") > 1 else returning("x * 2"), **SMALL)
         result = specloom.bench(write_rows("suite.jsonl", [row]), model=model, strategy="auto", user=user)
         assert (result.passed, any("extra information" in note for note in result.notes)) == (
             passed,
             bool(passed),
         )
+
+
+def test_questions_that_the_reference_cannot_answer_are_counted():
+    code = "def inc(x): return {1: 2, 40: 41}[x]"
+    row = {"task_id": 1, "text": "Add one.", "code": code, "test_list": ["assert inc(1) == 2"]}
+    result = specloom.bench(
+        write_rows("suite.jsonl", [row]), model=Scripted(RIGHT), strategy="auto", user="oracle"
+    )
+    assert (result.passed, result.questions) == (1, {"asked": 3, "unanswered": 3})
+
+
+def test_a_hang_is_asked_about_first_with_no_option():
+    user, hangs = Answering(lambda x: x + 1), fenced("def inc(x):\n    while x == 4: pass\n    return x + 1")
+    model = Scripted(lambda prompt: RIGHT if "inc(4) == 5" in prompt else hangs, **SMALL)
+    solution = run_solve(SolveRequest("inc(x): add one", ["inc(1) == 2"]), Settings(), Callbacks(user), model)
+    assert (user.asked[0].text, user.asked[0].options, "while" in solution.code) == ("inc(4)", (), False)
 
 
 @pytest.mark.parametrize(("first", "requests"), [(RIGHT, 0), (returning("x * 9"), 1)])

@@ -5,7 +5,7 @@ import pytest
 from fakes import inc_problem, read_rows, write_rows
 
 import specloom
-from specloom.strategies.shared.verify import job_for
+from specloom.spec.jobs import job_for
 from specloom.suites.suite import Suite
 
 

@@ -78,6 +78,7 @@ class Attempts:
             warnings=context.warnings,
             turns=len(problem.turns),
             questions=len(context.choices),
+            unanswered=sum(not answer for _, answer in context.choices),
             isolation=self.sandbox.isolation,
             **found,
         )

@@ -45,6 +45,7 @@ class AttemptResult:
     # Under `auto`: where the last program came from, and how many questions were put.
     rung: str = ""
     questions: int = 0
+    unanswered: int = 0
     turns: int = 1
     isolation: str = ""
     perplexity: float | None = None
@@ -115,6 +116,7 @@ class BenchResult:
     by_turns: Breakdown | None = None
     by_depth: Breakdown | None = None
     by_dsc: Breakdown | None = None
+    questions: dict[str, int] | None = None
 
     def to_json(self) -> dict[str, Any]:
         fields = {
@@ -139,6 +141,8 @@ def score(results: Sequence[AttemptResult], samples: int) -> dict[str, Any]:
     extras = tree_scores(judged)
     if perplexities := [each.perplexity for each in judged if each.perplexity]:
         extras["prompt_perplexity"] = fmean(perplexities)
+    if asked := sum(each.questions for each in judged):
+        extras["questions"] = {"asked": asked, "unanswered": sum(each.unanswered for each in judged)}
     if rungs := Counter(each.rung for each in judged if each.rung):
         passed = Counter(each.rung for each in judged if each.passed)
         extras["by_rung"] = {

@@ -10,20 +10,20 @@ from typing import Any
 
 from specloom.checking.opening import OpenFunction, open_function
 from specloom.checking.report import CheckReport
-from specloom.checking.request import CheckRequest, Named
-from specloom.checking.verdict import caveats, rows_of, unconfirmed_results, verdict, why_no_input
+from specloom.checking.request import CheckRequest
+from specloom.checking.verdict import caveats, rows_of, unconfirmed_results, verdict
 from specloom.checking.weighing import Weighing
 from specloom.core.advice import advice, in_keywords
 from specloom.core.errors import InputError
-from specloom.inputs.calls import Calls
-from specloom.inputs.templates import RECEIVER
+from specloom.core.solution import Strength
 from specloom.project.layout import root_of, top_of
+from specloom.project.naming import Named
 from specloom.project.placing_tests import free_name, usual_tests_for
 from specloom.solving.callbacks import Callbacks
 from specloom.solving.change_request import texts
-from specloom.spec.properties import Property, read_property
 from specloom.spec.targets import written_task
-from specloom.strategies.evidence.strength import Strength
+from specloom.strategies.evidence.gathering import Evidence
+from specloom.strategies.evidence.properties import check_claims
 from specloom.system.files import check_writable, content_of
 from specloom.system.settings import Settings, load_settings
 from specloom.system.transactions import write_together
@@ -57,8 +57,9 @@ def check(
 def run_check(request: CheckRequest, settings: Settings, callbacks: Callbacks) -> CheckReport:
     started, target = time.monotonic(), Named.read(request.target)
     like = Named.read(request.like) if request.like else None
-    reference = like.as_reference_for(target, root_of(target.path)) if like else None
+    reference = like.as_reference_for(target.path, target.owner, target.name) if like else None
     task = written_task(target.file.text, target.owner, target.name, request.examples)
+    task = replace(task, properties=tuple(request.properties), reference=reference)
     replaced = _agreed_output(request.output, target, callbacks)
     label = f"{target.path.stem.strip('_')}_{target.name.strip('_').lower()}"
     tests_path = request.output or usual_tests_for(
@@ -68,24 +69,24 @@ def run_check(request: CheckRequest, settings: Settings, callbacks: Callbacks) -
         callbacks.progress("Checking the project", 0, None)
         function = open_function(target, task, like, tests_path, settings, stack)
         _check_name_is_free(request.output, function)
-        calls = function.calls(like)
-        claims = [_usable_property(each, function, calls) for each in request.properties]
-        if reference and not calls.templates:
-            raise InputError(f"No input can be made to compare with {like}: " + why_no_input(calls.unknown))
-        function.check_loading(reference)
-        weighing = Weighing(function, callbacks.progress)
+        evidence = Evidence(function.under_test)
+        check_claims(evidence.function)
+        function.check_loading()
+        weighing = Weighing(function, evidence)
         weighing.try_examples(task.examples)
-        weighing.try_inputs(calls, claims, reference)
+        callbacks.progress("Trying inputs", 0, None)
+        evidence.gather()
         tests = function.own_tests.result()
         if not (weighing.counterexample or tests.failure):
-            weighing.try_mutants(calls.given)
+            callbacks.progress("Trying mutants", 0, None)
+            weighing.try_mutants()
         if callbacks.user.chooses:
             weighing.ask(callbacks.user)
         is_due = weighing.tests and (request.output or not (weighing.counterexample or tests.failure))
         test_file = function.as_test_file(replace(function.task, examples=weighing.tests)) if is_due else None
         isolation = function.runner.sandbox.isolation
     status, reason, counterexample = verdict(weighing, tests, test_file.result if test_file else None)
-    notes, files = caveats(weighing, calls), list[Path]()
+    notes, files = caveats(weighing), list[Path]()
     if request.output and test_file:
         write_together(
             {request.output: [*test_file.patch.to_bytes().values()][-1]}, {request.output: replaced}
@@ -135,15 +136,3 @@ def _check_name_is_free(output: Path | None, function: OpenFunction) -> None:
         raise InputError(
             f"pytest can't tell {output} from the project's other {output.name}. Choose another name."
         )
-
-
-def _usable_property(typed: str, function: OpenFunction, calls: Calls) -> Property:
-    callee = calls.callee
-    parameters = [*(each for each, _ in callee.parameters), *filter(None, [callee.node.args.vararg])]
-    names = [*[RECEIVER] * callee.needs_receiver, *(each.arg for each in parameters)]
-    claim = read_property(typed, function.task.name, names, function.task.known)
-    if lacking := calls.lacking_for(claim):
-        cause = why_no_input(calls.unknown if claim.parameters and not calls.templates else lacking)
-        remedy = f" Or declare a simpler type, as in: for all {lacking[0]}: list[int], ..."
-        raise InputError(f"No input can be made for the property {claim.text!r}: " + cause + remedy)
-    return claim

@@ -1,6 +1,5 @@
 """The function in a copy of its project, ready to be run."""
 
-import ast
 import os
 from concurrent.futures import Future
 from contextlib import ExitStack
@@ -8,20 +7,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from specloom.checking.request import Named
-from specloom.core.advice import advice
-from specloom.core.checks import CheckResult, Job, Statements
+from specloom.core.checks import CheckResult, Job
 from specloom.core.errors import InputError
 from specloom.core.patch import Patch
 from specloom.core.task import Task
-from specloom.inputs.annotations import AnnotationReader
-from specloom.inputs.calls import Calls
-from specloom.inputs.constants import constants_in
-from specloom.inputs.templates import Callee
 from specloom.project.checking.final_run import FinalCheck
 from specloom.project.checking.judgement import Judgement
 from specloom.project.deliverable import Deliverable, FileMaker
 from specloom.project.layout import importable_name, root_of
+from specloom.project.naming import Named, check_loading
 from specloom.project.opening import Destination, open_around, place_of
 from specloom.project.own_tests import OwnTests, run_own_tests
 from specloom.project.pytest_runner import Report, Runner, in_background
@@ -29,11 +23,9 @@ from specloom.project.scope import Scope
 from specloom.project.style import Style
 from specloom.project.subject import Subject
 from specloom.python.codebase import Codebase
-from specloom.python.members import Member, member_at, used_by
+from specloom.python.members import Member, member_at
 from specloom.spec.example_names import imports_in
-from specloom.spec.examples.parser import source_of
-from specloom.strategies.evidence.references import Reference
-from specloom.strategies.evidence.surveying import Surveyor
+from specloom.strategies.evidence.under_test import UnderTest
 from specloom.system.settings import Settings
 
 
@@ -52,40 +44,16 @@ class OpenFunction:
         return self.subject.task
 
     @property
-    def surveyor(self) -> Surveyor:
-        return Surveyor(self.task, self.subject.target.text, self.run)
+    def under_test(self) -> UnderTest:
+        return UnderTest(self.task, self.codebase, self.member, self.run)
 
     def run(self, job: Job) -> tuple[CheckResult, ...]:
         return self.runner.sandbox.run(replace(job, place=self.runner.place, patch=Patch()))
 
-    def calls(self, reference: Named | None) -> Calls:
-        near = [
-            each.node
-            for each in used_by(self.codebase, self.member)
-            if not isinstance(each.node, ast.ClassDef)
-        ]
-        constants = constants_in(
-            [self.member.node, *near, *([reference.node] if reference else [])], self.task.requirement
-        )
-        annotations = AnnotationReader(self.codebase, self.member.path)
-        examples = list(map(source_of, self.task.examples))
-        return Calls(Callee(self.member), annotations, examples, constants, self.task.requirement)
-
-    def check_loading(self, reference: Reference | None) -> None:
-        checks = [Statements("pass"), *([Statements(reference.loading)] if reference else [])]
-        results = self.run(Job(self.subject.target.text, tuple(checks), seconds=30))
-        for name, result in zip(
-            [self.subject.target.path, reference and reference.text], results, strict=False
-        ):
-            if not result.passed:
-                detail = replace(result, test="").detail
-                raise InputError(
-                    f"{name} can't be imported in the sandbox: {detail}. "
-                    + (
-                        self.subject.snapshot.missed_in(detail, result.raised)
-                        or advice("Fix that, or name an interpreter that has its packages with {python}.")
-                    )
-                )
+    def check_loading(self) -> None:
+        check_loading(self.subject, self.run, self.subject.target.path, "pass")
+        if reference := self.task.reference:
+            check_loading(self.subject, self.run, reference.text, reference.loading)
 
     def as_test_file(self, task: Task) -> Deliverable:
         """Of the task's examples, with what the user's own pytest says of it."""

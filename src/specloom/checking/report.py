@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from specloom.core.finding import Counterexample
-from specloom.core.solution import ExampleResult
-from specloom.strategies.evidence.strength import Strength
+from specloom.core.solution import ExampleResult, Strength
 
 
 @dataclass(frozen=True)

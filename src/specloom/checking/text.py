@@ -6,17 +6,21 @@ from dataclasses import replace
 from typing import Any
 
 from specloom.core.candidate import Candidate
-from specloom.core.checks import FinalRun
+from specloom.core.checks import FinalRun, Outcome
 from specloom.core.draft import Draft
 from specloom.core.errors import InputError
 from specloom.core.finding import Finding, Source
-from specloom.core.patch import Patch
+from specloom.core.patch import LONE_FILE, Patch
 from specloom.core.task import Task
 from specloom.project.opening import alone
+from specloom.python.codebase import NO_FILES
 from specloom.python.syntax import names_defined, parse_or_error
+from specloom.spec.jobs import job_for
 from specloom.spec.requirement import cleaned, names_called, readable, with_examples
+from specloom.strategies.evidence.functions import functions_for
+from specloom.strategies.evidence.gathering import Evidence
+from specloom.strategies.evidence.hard_coded import is_hard_coded
 from specloom.strategies.evidence.verdict import verdict
-from specloom.strategies.shared.verify import job_for
 from specloom.system.settings import Settings
 
 
@@ -46,6 +50,10 @@ def check_text(code: str, examples: Sequence[str], settings: Settings) -> dict[s
         if all(each.passed for each in findings):
             (final,) = workspace.sandbox.run(replace(job, checks=(FinalRun(job.checks),)))
             findings.append(Finding.of(Source.FINAL_RUN, final))
+            run = workspace.sandbox.run
+            functions = functions_for(task, NO_FILES.with_patch(Patch.alone(code)), LONE_FILE, run)
+            if is_hard_coded(code, task, run, next(map(Evidence, functions), None)):
+                findings.append(Finding(Source.HARD_CODING, Outcome.WRONG))
     passed = sum(result.passed for result in results)
     rows = [
         {

@@ -97,6 +97,8 @@ def _rows(result: BenchResult) -> Iterator[tuple[str, str]]:
 
 
 def _extra_rows(result: BenchResult) -> Iterator[tuple[str, str]]:
+    if result.questions:
+        yield "questions", "{asked} asked, {unanswered} of them unanswered".format(**result.questions)
     if result.prompt_perplexity:
         yield "perplexity", f"{result.prompt_perplexity:.2f} over the turns' tokens"
     if result.dependencies:

@@ -9,9 +9,17 @@ from specloom.checking.check import run_check
 from specloom.checking.report import CheckReport
 from specloom.checking.request import CheckRequest
 from specloom.cli.display import Activity, say, show_json, show_rows
-from specloom.cli.flags import ExampleFlag, JsonFlag, SandboxFlags, YesFlag, settings_from
+from specloom.cli.flags import (
+    ExampleFlag,
+    JsonFlag,
+    LikeFlag,
+    PropertyFlag,
+    SandboxFlags,
+    YesFlag,
+    settings_from,
+)
 from specloom.cli.person import callbacks_for, person_at
-from specloom.cli.verdict import STYLES, example_rows
+from specloom.cli.verdict import STYLES, example_rows, strength_rows
 
 
 def check(
@@ -19,13 +27,8 @@ def check(
     /,
     *,
     example: ExampleFlag = (),
-    property: Annotated[
-        tuple[str, ...],
-        Parameter(
-            help="An expression that must be true for every input, such as f(x) >= 0. May be repeated."
-        ),
-    ] = (),
-    like: Annotated[str, Parameter(help="FILE::NAME of a reference that it must agree with.")] = "",
+    property: PropertyFlag = (),
+    like: LikeFlag = "",
     output: Annotated[
         Path | None, Parameter(alias="-o", help="Write the examples and your answers as a pytest file.")
     ] = None,
@@ -47,14 +50,7 @@ def check(
 def _show_verdict(report: CheckReport, stderr: bool) -> None:
     say(f"\n{report.status}: " + report.reason, STYLES[report.status], stderr)
     rows = example_rows(report.examples)
-    if total := report.strength.total:
-        rows.append(
-            (
-                "  strength",
-                f"catches {report.strength.caught} of {total} mutants (copies with one small fault)",
-            )
-        )
-    rows += [("  right?", each) for each in report.unconfirmed]
+    rows += strength_rows(report.strength, report.unconfirmed)
     rows += [("  note", note) for note in report.notes]
     rows += [("  wrote", str(each)) for each in report.files]
     if rows:

@@ -1,6 +1,7 @@
 """`specloom edit`: its arguments."""
 
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +14,7 @@ from specloom.cli.flags import (
     ExampleFlag,
     JsonFlag,
     ModelFlags,
+    PropertyFlag,
     ReadFlag,
     SandboxFlags,
     StrategyFlags,
@@ -42,6 +44,11 @@ def edit(
     tests: Annotated[
         tuple[str, ...], Parameter(help="A test file, folder or node id that must pass. May be repeated.")
     ] = (),
+    property: PropertyFlag = (),
+    same_behaviour: Annotated[
+        bool, Parameter(help="The changed functions must give what the old ones gave.")
+    ] = False,
+    faster: Annotated[bool, Parameter(help="The same, and they must be measurably faster.")] = False,
     read: ReadFlag = (),
     dry_run: DryRunFlag = False,
     allow_failing: AllowFailingFlag = False,
@@ -53,6 +60,7 @@ def edit(
     sandboxes: SandboxFlags = None,
 ) -> int:
     asked = ChangeRequest("edit", _text_of(request), file, example, tests, read, dry_run, allow_failing)
+    asked = replace(asked, properties=property, same_behaviour=same_behaviour, faster=faster)
     return run_and_show(
         partial(run_change, asked, settings_from(models, strategies, sandboxes)), yes, force, json
     )

@@ -29,6 +29,11 @@ ExampleFlag = Annotated[
     tuple[str, ...],
     Parameter(alias="-e", help="f(1) == 2, f(1) -> 2, f(-1) raises ValueError, or a doctest."),
 ]
+PropertyFlag = Annotated[
+    tuple[str, ...],
+    Parameter(help="An expression that must be true for every input, such as f(x) >= 0. May be repeated."),
+]
+LikeFlag = Annotated[str, Parameter(help="FILE::NAME of a reference that it must agree with.")]
 ReadFlag = Annotated[
     tuple[Path, ...], Parameter(help="A file to show the model, which the program may read. May be repeated.")
 ]

@@ -77,6 +77,8 @@ class Tools:
         name: str = "",
         read: Sequence[str] = (),
         dry_run: bool = False,
+        properties: Sequence[str] = (),
+        like: str = "",
     ) -> Result:
         """Write a Python function and check it in a sandbox.
 
@@ -85,6 +87,7 @@ class Tools:
         force: replace what exists, and write unverified code. allow_failing: leave out even those
         failing tests of the project that call the new code. name: the function to write, where it
         isn't clear. read: files to show the model. dry_run: give the diff, and write nothing.
+        properties and like: as for `check`.
         With ask, the status may be "question": then call `answer`.
         Otherwise it is "verified", "unverified" or "failed".
         """
@@ -100,6 +103,8 @@ class Tools:
                 name,
                 self._all_inside(read),
                 dry_run,
+                tuple(properties),
+                like and self._node(like),
             )
             return self._go_on(request, force, Client({}) if ask else AbsentUser())
 
@@ -131,15 +136,20 @@ class Tools:
         dry_run: bool = False,
         force: bool = False,
         allow_failing: bool = False,
+        properties: Sequence[str] = (),
+        same_behaviour: bool = False,
+        faster: bool = False,
     ) -> Result:
         """Make a change across the project's definitions and files, and check it with its tests.
 
         files: those that may be changed or created; by default any source file. examples: such as
-        "f(1) == 2". tests: files, folders or pytest node ids that must pass. With neither, the change is
-        "unverified", and only force writes it. The other arguments are those of `fix`.
+        "f(1) == 2". tests: files, folders or pytest node ids that must pass. properties: as for `check`.
+        same_behaviour: the old code is the reference. faster: the same, with a measured speed-up. With none
+        of these, the change is "unverified", and only force writes it. The rest are as for `fix`.
         """
         with _reported():
             asked = ChangeRequest("edit", request, self._all_inside(files), tuple(examples))
+            asked = replace(asked, properties=tuple(properties), same_behaviour=same_behaviour, faster=faster)
             return self._change(
                 replace(asked, dry_run=dry_run, allow_failing=allow_failing), tests, read, force
             )

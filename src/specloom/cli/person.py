@@ -31,6 +31,8 @@ class TerminalUser:
         other = len(choice.options) + 1
         with self._activity.paused():
             say(f"\nWhat should this give?  {choice.text}", "bold")
+            if not choice.options:
+                return _own_answer(choice)
             for number, option in enumerate([*choice.options, "something else"], 1):
                 say(f"  {number}) {option}")
             while (typed := _read(f"1-{other}, or Enter to skip: ").rstrip(".)")) not in (

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from specloom.cli.display import Activity, counted, say, show_code, show_json, show_rows
 from specloom.cli.person import callbacks_for, person_at
-from specloom.cli.verdict import STYLES, example_rows
+from specloom.cli.verdict import STYLES, example_rows, strength_rows
 from specloom.core.events import Asked, Cancelled, Event, Noted, Ran
 from specloom.core.solution import Solution
 from specloom.core.task import Task
@@ -84,7 +84,7 @@ def _narrate(activity: Activity, event: Event) -> None:
 
 def _show_verdict(solution: Solution) -> None:
     say(f"\n{solution.status}: " + solution.reason, STYLES[solution.status])
-    rows = example_rows(solution.examples)
+    rows = example_rows(solution.examples) + strength_rows(solution.strength, solution.unconfirmed)
     cached = f" ({solution.cached_calls} from the cache)" if solution.cached_calls else ""
     tokens = f"{solution.prompt_tokens:,} prompt and {solution.completion_tokens:,} completion tokens"
     rows += [("  note", note) for note in solution.notes]

@@ -14,7 +14,9 @@ from specloom.cli.flags import (
     DryRunFlag,
     ExampleFlag,
     JsonFlag,
+    LikeFlag,
     ModelFlags,
+    PropertyFlag,
     ReadFlag,
     SandboxFlags,
     StrategyFlags,
@@ -50,6 +52,8 @@ def solve(
         str, Parameter(help="The function, class or Class.method to write, where the guess is wrong.")
     ] = "",
     tests: Annotated[Path | None, Parameter(help="A pytest file that specifies the code.")] = None,
+    property: PropertyFlag = (),
+    like: LikeFlag = "",
     read: ReadFlag = (),
     dry_run: DryRunFlag = False,
     allow_failing: AllowFailingFlag = False,
@@ -65,7 +69,17 @@ def solve(
     settings = settings_from(models, strategies, sandboxes)
     text = _requirement_text(requirement, output)
     request = SolveRequest(
-        text, example, tests, output, into, allow_failing, name=name, read=read, dry_run=dry_run
+        text,
+        example,
+        tests,
+        output,
+        into,
+        allow_failing,
+        name=name,
+        read=read,
+        dry_run=dry_run,
+        properties=property,
+        like=like,
     )
     return run_and_show(partial(run_solve, request, settings), yes, force, json)
 

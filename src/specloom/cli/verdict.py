@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from specloom.core.solution import ExampleResult
+from specloom.core.solution import ExampleResult, Strength
 
 MOST_PASSES_SHOWN = 12
 STYLES = {"verified": "bold green", "unverified": "bold yellow", "failed": "bold red"}
@@ -12,6 +12,8 @@ ORIGINS = {
     "assert": "in your file",
     "answer": "your answer",
     "tests": "your test",
+    "property": "where an attempt broke a property",
+    "reference": "where an attempt differed from the reference",
 }
 
 
@@ -27,3 +29,8 @@ def example_rows(examples: Sequence[ExampleResult]) -> list[tuple[str, str]]:
     ]
     rows += [("  ok", f"and {len(passed) - MOST_PASSES_SHOWN:,} more")] * (len(passed) > MOST_PASSES_SHOWN)
     return rows
+
+
+def strength_rows(strength: Strength, unconfirmed: Sequence[str]) -> list[tuple[str, str]]:
+    caught = f"catches {strength.caught} of {strength.total} mutants (copies with one small fault)"
+    return [*[("  strength", caught)] * bool(strength.total), *(("  right?", each) for each in unconfirmed)]

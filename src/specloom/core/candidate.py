@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from specloom.core.checks import Outcome
-from specloom.core.finding import Finding, Source
+from specloom.core.finding import CLAIMS, Finding, Source
 from specloom.core.patch import Patch
+from specloom.core.task import Example
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,25 @@ class Candidate:
         """Why it can't even be run."""
         return next(iter(self.found(Source.REPLY)), None)
 
-    @property
+    @cached_property
     def failure(self) -> Finding | None:
         """The first thing that it fails of what the user gave. An example that couldn't run isn't passed."""
         unmet = (each for each in self.found(Source.EXAMPLE) if not each.passed)
-        return self.flaw or next(unmet, None) or self.against(Source.FINAL_RUN)
+        return self.flaw or next(unmet, None) or self.broken_claim or self.against(Source.FINAL_RUN)
+
+    @property
+    def claims(self) -> tuple[Finding, ...]:
+        """What came of the properties, the reference and the timing."""
+        return tuple(each for each in self.findings if each.source in CLAIMS)
+
+    @property
+    def broken_claim(self) -> Finding | None:
+        return next((each for each in self.claims if each.is_against), None)
+
+    @property
+    def kept_examples(self) -> tuple[Example, ...]:
+        """Generated inputs on which the claims held, as tests to deliver."""
+        return tuple(example for each in self.claims if each.passed for example in each.examples)
 
     @property
     def failed_example(self) -> int | None:
@@ -60,7 +76,7 @@ class Candidate:
         examples = self.found(Source.EXAMPLE)
         return examples.index(self.failure) if self.failure in examples else None
 
-    @property
+    @cached_property
     def is_passing(self) -> bool:
         return not (self.failure or self.against(Source.HARD_CODING))
 
@@ -68,20 +84,21 @@ class Candidate:
     def examples_passed(self) -> int:
         return sum(each.passed for each in self.found(Source.EXAMPLE))
 
-    @property
+    @cached_property
     def behaviour(self) -> tuple[str, ...]:
         """What it gives for each probe."""
         return tuple(each.got for each in self.found(Source.PROBE))
 
-    @property
+    @cached_property
     def crashes(self) -> tuple[Finding, ...]:
         """The probes on which it crashes or hangs. On an edge case that isn't conclusive."""
         return tuple(each for each in self.found(Source.PROBE) if each.is_against)
 
     @property
-    def rank(self) -> tuple[bool, bool, int, int, bool, bool]:
+    def rank(self) -> tuple[int, ...]:
         """By what the user gave alone. Higher is better."""
         ran = sum(each.outcome in (Outcome.PASSED, Outcome.WRONG) for each in self.found(Source.EXAMPLE))
         broken = self.against(Source.FINAL_RUN)
         may_be_right = not (broken and broken.conclusive)
-        return (bool(self.added), not self.flaw, self.examples_passed, ran, not broken, may_be_right)
+        claims = (not self.broken_claim, sum(each.passed for each in self.claims))
+        return (bool(self.added), not self.flaw, self.examples_passed, ran, *claims, not broken, may_be_right)

@@ -112,6 +112,10 @@ class Survey:
     mutants: tuple[str, ...] = ()
     # CPU seconds for each check.
     seconds: float = 0.05
+    # For a change, which has no one file of its own.
+    file: str = ""
+    # Each check takes longer than the last, so none is tried after one that hangs.
+    is_rising: bool = False
     kind: Literal["survey"] = "survey"
 
 
@@ -146,8 +150,22 @@ class Trials:
     """
 
     edits: tuple[LineEdit, ...]
+    # A test or a file stands for all its cases.
     cases: tuple[tuple[str, float], ...]
+    # It ends once so many edits have passed every case. With 0, all are tried.
+    enough_passes: int = 0
     kind: Literal["trials"] = "trials"
+
+
+@dataclass(frozen=True)
+class CallLog:
+    """The calls that a project's tests make of functions. `output` is JSON: see `inside/call_log.py`."""
+
+    # The file and the name of each.
+    functions: tuple[tuple[str, str], ...]
+    # Tells a second run from the first.
+    run: int = 1
+    kind: Literal["call-log"] = "call-log"
 
 
 @dataclass(frozen=True)
@@ -201,6 +219,7 @@ Check = (
     | Pytest
     | Diagnose
     | Trials
+    | CallLog
     | FinalRun
     | PytestCommand
     | Tool

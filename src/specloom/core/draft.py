@@ -1,20 +1,13 @@
 """The frozen state that passes from stage to stage."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from specloom.core.candidate import Candidate, Plan
 from specloom.core.checks import Evaluate
 from specloom.core.finding import Source
+from specloom.core.probe import Probe
 from specloom.core.task import Task
-
-
-@dataclass(frozen=True)
-class Probe:
-    """A call whose right result nobody has given."""
-
-    call: Evaluate
-    # An empty, zero or negative argument, which a right program may well not accept.
-    edge: bool = False
 
 
 @dataclass(frozen=True)
@@ -23,10 +16,12 @@ class Draft:
     # What clarifying added to the requirement.
     refinement: str = ""
     plans: tuple[Plan, ...] = ()
+    # Calls that the model made up, for want of an example to show what the arguments look like.
+    proposed: tuple[Evaluate, ...] = ()
     probes: tuple[Probe, ...] = ()
     candidates: tuple[Candidate, ...] = ()
 
-    @property
+    @cached_property
     def best(self) -> Candidate | None:
         """The earliest of those that did best on the examples, and then on the probes."""
 
@@ -59,7 +54,7 @@ class Draft:
         """How many passing candidates, itself among them, give the same on every ordinary probe."""
 
         def ordinary(each: Candidate) -> list[str]:
-            edges = {index for index, probe in enumerate(self.probes) if probe.edge}
+            edges = {index for index, probe in enumerate(self.probes) if probe.is_edge}
             return [given for index, given in enumerate(each.behaviour) if index not in edges]
 
         return (

@@ -5,9 +5,12 @@ from typing import Literal
 
 from specloom.core.checks import CheckResult
 from specloom.core.exchange import Reply, Request
+from specloom.core.probe import Probe
 
 Topic = Literal["fallback", "budget", "step"]
-RunPurpose = Literal["check", "load", "observe", "probe", "search", "final", "diagnose", "trials"]
+RunPurpose = Literal[
+    "check", "load", "observe", "probe", "survey", "search", "final", "diagnose", "trials", "mutants"
+]
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,15 @@ class Ran:
 
 
 @dataclass(frozen=True)
+class Generated:
+    """Inputs, so that a resumed attempt has the same ones under any version of Hypothesis."""
+
+    key: str
+    probes: tuple[Probe, ...]
+    kind: Literal["generated"] = "generated"
+
+
+@dataclass(frozen=True)
 class Consulted:
     key: str
     shown: str
@@ -75,4 +87,4 @@ class Noted:
     kind: Literal["noted"] = "noted"
 
 
-Event = Posed | Asked | Cancelled | Ran | Consulted | Noted
+Event = Posed | Asked | Cancelled | Ran | Generated | Consulted | Noted

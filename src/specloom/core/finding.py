@@ -5,6 +5,7 @@ from enum import IntEnum, auto
 from typing import Self
 
 from specloom.core.checks import CheckResult, Outcome, failure_in_words
+from specloom.core.task import Example
 
 
 class Source(IntEnum):
@@ -14,6 +15,11 @@ class Source(IntEnum):
     REPLY = auto()
     # One for each example that the task shows, in order.
     EXAMPLE = auto()
+    # On generated inputs: one for each property, and for each function that is compared with a reference.
+    PROPERTY = auto()
+    REFERENCE = auto()
+    # The new code was timed against the old.
+    SPEED = auto()
     # The user's own tests on the files to deliver, and the examples under another hash seed and time zone.
     FINAL_RUN = auto()
     # One for each of the draft's probes, in order. For a step of a script, what it prints.
@@ -22,6 +28,9 @@ class Source(IntEnum):
     HARD_CODING = auto()
     # A part of the reply was left out. It passes if the code doesn't need that part.
     OMISSION = auto()
+
+
+CLAIMS = (Source.PROPERTY, Source.REFERENCE, Source.SPEED)
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,9 @@ class Finding:
     conclusive: bool = True
     # For whoever reads the verdict.
     notes: tuple[str, ...] = ()
+    # The property or reference that was tried, and what of that is worth keeping as tests.
+    claim: str = ""
+    examples: tuple[Example, ...] = ()
 
     @classmethod
     def of(cls, source: Source, result: CheckResult) -> Self:

@@ -1,6 +1,6 @@
 """What a function did on one input of a survey."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from specloom.core.raised import Raised
@@ -18,6 +18,8 @@ class Observation:
     reached: bool = False
     # A second run gave something else.
     varies: bool = False
+    # Seconds from entering the function to having its result, in the faster of the two runs.
+    spent: float = field(default=0.0, compare=False)
 
     @property
     def is_refusal(self) -> bool:

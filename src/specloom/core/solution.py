@@ -4,11 +4,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from specloom.core.finding import Counterexample
+
+
+@dataclass(frozen=True)
+class Strength:
+    """How many mutants the evidence catches."""
+
+    caught: int = 0
+    # A mutant that did the same as the function on every input may be no fault at all, and isn't counted.
+    total: int = 0
+
 
 @dataclass(frozen=True)
 class ExampleResult:
     text: str
-    # `argument`, `requirement` or `assert` (in its text), `tests`, or `answer` (to a question).
+    # `argument`, `requirement` or `assert` (in its text), `tests`, `answer`, `property` or `reference`.
     origin: str
     passed: bool
     detail: str
@@ -34,6 +45,10 @@ class Solution:
     notes: tuple[str, ...]
     # The change to a project's files, whether or not it was written.
     diff: str = ""
+    counterexample: Counterexample | None = None
+    strength: Strength = Strength()
+    # What the code gives on calls that nobody has confirmed, as examples. The first would add the most.
+    unconfirmed: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -45,6 +60,9 @@ class Solution:
                 "total": len(self.examples),
                 "results": [vars(example) for example in self.examples],
             },
+            "counterexample": self.counterexample and vars(self.counterexample),
+            "strength": vars(self.strength),
+            "unconfirmed": list(self.unconfirmed),
             "model": self.model,
             "strategy": self.strategy,
             "isolation": self.isolation,

@@ -8,6 +8,8 @@ from specloom.core.checks import Check, Pytest
 Origin = Literal[
     "argument", "requirement", "assert", "suite", "model", "answer", "tests", "property", "reference"
 ]
+LEARNT = ("answer", "property", "reference")
+REFERENCE_ALIAS = "__reference__"
 MOST_EXAMPLES_SHOWN = 8
 MOST_TEST_CHARACTERS_SHOWN = 1200
 
@@ -34,6 +36,19 @@ class Part:
     statement: str
     uses: tuple[str, ...] = ()
     signature: str = ""
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A function that the code must agree with."""
+
+    # As the user named it.
+    text: str
+    name: str
+    # Statements that bind it, or its class, to `REFERENCE_ALIAS`.
+    loading: str
+    # Its definition, whose constants and annotations make inputs. No model is shown it.
+    source: str
 
 
 @dataclass(frozen=True)
@@ -66,6 +81,16 @@ class Task:
     max_tokens: int | None = None
     # Those of the file that the code goes into. Examples use their names as that file does.
     imports: tuple[str, ...] = ()
+    # What the user claims of every input: properties as they were typed, and a reference.
+    properties: tuple[str, ...] = ()
+    reference: Reference | None = None
+    # For a change: the old code is the reference, and the new code may have to be faster than it.
+    same_behaviour: bool = False
+    faster: bool = False
+
+    @property
+    def has_claims(self) -> bool:
+        return bool(self.properties or self.reference or self.same_behaviour)
 
     @property
     def in_words(self) -> str:
@@ -80,7 +105,9 @@ class Task:
     def shown_examples(self) -> list[Example]:
         """For a prompt. Those in the requirement's text are there already, and whole tests are long."""
         shown, room = [], MOST_TEST_CHARACTERS_SHOWN
-        for example in self.examples[:MOST_EXAMPLES_SHOWN]:
+        # One that was learnt from an earlier try says most about the next.
+        learnt = [each for each in self.examples[MOST_EXAMPLES_SHOWN:] if each.origin in LEARNT]
+        for example in (*self.examples[:MOST_EXAMPLES_SHOWN], *learnt[-MOST_EXAMPLES_SHOWN:]):
             if example.origin != "requirement" and (example.origin != "tests" or len(example.text) <= room):
                 shown.append(example)
                 room -= len(example.text)

@@ -53,6 +53,18 @@ class Calls:
             for each in self._from_examples
         ]
 
+    @property
+    def recipe(self) -> object:
+        """All that the inputs depend on, but for the classes that annotations name."""
+        node = self.callee.node
+        return (
+            self.callee.member.name,
+            ast.unparse(node.args),
+            self.callee.has_result,
+            *self.examples,
+            self.constants,
+        )
+
     def strategy(self, is_wide: bool) -> st.SearchStrategy[Evaluate]:
         return st.one_of(
             *(self._calls(each, self._values(is_wide, guesses=is_wide)) for each in self.templates)

@@ -4,11 +4,12 @@ Inputs go to the sandbox in batches, so they are drawn through Hypothesis's inte
 bytes into a value. Its usual generator would also mix in constants from whatever modules are loaded.
 """
 
+import itertools
 import os
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,7 @@ from hypothesis import strategies as st
 from hypothesis.database import InMemoryExampleDatabase
 
 from specloom.core.checks import Evaluate
+from specloom.core.probe import Probe
 from specloom.system.settings import cache_home
 
 SEED = 0
@@ -33,35 +35,38 @@ class FailedError(Exception):
 
 
 @dataclass(frozen=True)
-class Input:
-    call: Evaluate
-    # Outside what the examples show, so a right program may well not accept it.
-    is_edge: bool
-    entropy: bytes
-
-
-@dataclass(frozen=True)
 class Generator:
     # Given whether it is to be wide.
     strategy: Callable[[bool], st.SearchStrategy[Evaluate]]
+    # Given what is to be made, and how. A run's journal may have it already.
+    remembered: Callable[[object, Callable[[], Sequence[Probe]]], Sequence[Probe]] = lambda what, make: make()
 
-    def inputs(self) -> list[Input]:
+    def inputs(self) -> Sequence[Probe]:
         """The ordinary ones first, and the shortest first among those."""
-        chance, found = random.Random(SEED), dict[Evaluate, Input]()
+        return self.remembered("inputs", self._drawn)
+
+    def shrunk(self, start: Probe, fails: Callable[[Evaluate], bool]) -> Evaluate:
+        """The simplest call of the same kind that was seen to fail."""
+        return self.remembered(start, lambda: [Probe(self._shrunk(start, fails))])[0].call
+
+    def _drawn(self) -> list[Probe]:
+        entropies, found = enumerate(_entropies()), dict[Evaluate, Probe]()
         for is_wide, count in ((False, ORDINARY), (True, WIDE)):
             drawn, wanted = list[Evaluate](), len(found) + count
             with _running:
                 draw = _test_of(self.strategy(is_wide), drawn.append).hypothesis.fuzz_one_input
-                for _ in range(DRAWS_FOR_EACH * count):
-                    draw(entropy := chance.randbytes(ENTROPY_BYTES))
+                for number, entropy in itertools.islice(entropies, DRAWS_FOR_EACH * count):
+                    draw(entropy)
                     if drawn and size_of(call := drawn.pop()) <= LONGEST_CALL:
-                        found.setdefault(call, Input(call, is_wide, entropy))
+                        found.setdefault(call, Probe(call, is_wide, number))
                     if len(found) == wanted:
                         break
         return sorted(found.values(), key=lambda each: (each.is_edge, size_of(each.call)))
 
-    def shrunk(self, start: Input, fails: Callable[[Evaluate], bool]) -> Evaluate:
-        """The simplest call of the same kind that was seen to fail."""
+    def _shrunk(self, start: Probe, fails: Callable[[Evaluate], bool]) -> Evaluate:
+        if start.draw is None:
+            return start.call
+        entropy = next(itertools.islice(_entropies(), start.draw, None))
         known, end = {start.call: True}, time.monotonic() + SECONDS_FOR_SHRINKING
         failed: list[Evaluate] = []
         errors: list[Exception] = []
@@ -79,16 +84,20 @@ class Generator:
 
         with _running:
             test = _test_of(self.strategy(start.is_edge), attempt)
-            for step in (lambda: test.hypothesis.fuzz_one_input(start.entropy), test):
+            for step in (lambda: test.hypothesis.fuzz_one_input(entropy), test):
                 with suppress(FailedError):
                     step()
         if errors:
             raise errors[0]
-        return failed[-1]
+        return failed[-1] if failed else start.call
 
 
 def size_of(call: Evaluate) -> int:
     return len(call.setup) + len(call.expression)
+
+
+def _entropies() -> Iterator[bytes]:
+    return map(random.Random(SEED).randbytes, itertools.repeat(ENTROPY_BYTES))
 
 
 def _test_of(calls: st.SearchStrategy[Evaluate], use: Callable[[Evaluate], None]) -> Any:

@@ -1,8 +1,10 @@
 """A call of the function with holes for its arguments, taken from an example or made from its signature."""
 
 import ast
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from specloom.inputs.annotations import parameters_of
 from specloom.python.awaiting import RUN, awaits
@@ -43,11 +45,15 @@ class Callee:
     """The function, and how it is called."""
 
     member: Member
+    # In place of its own, where those are only a model's guess.
+    arguments: ast.arguments | None = None
 
-    @property
+    @cached_property
     def node(self) -> Function:
-        assert isinstance(self.member.node, Function)
-        return self.member.node
+        node = copy.copy(self.member.node)
+        assert isinstance(node, Function)
+        node.args = self.arguments or node.args
+        return node
 
     def is_marked(self, *decorators: str) -> bool:
         return any(last_name(each) in decorators for each in self.node.decorator_list)

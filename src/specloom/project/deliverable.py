@@ -19,7 +19,7 @@ from specloom.project.style import Style
 from specloom.project.subject import Subject
 from specloom.project.testfile import Checked, Loading, pytest_file
 from specloom.python.syntax import module_of
-from specloom.strategies.shared.verify import job_of
+from specloom.spec.jobs import job_of
 
 RunExamples = Callable[[Job, Files], tuple[CheckResult, ...]]
 

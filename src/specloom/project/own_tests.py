@@ -11,6 +11,8 @@ from specloom.project.layout import import_root, importing, is_test_file
 from specloom.project.opening import misses_package
 from specloom.project.pytest_runner import Case, Report, Runner, as_argument
 from specloom.project.subject import Subject
+from specloom.project.trials import run_trials
+from specloom.strategies.evidence.mutants import caught_in, trials_of_mutants
 
 SECONDS_FOR_MUTANTS = 20.0
 
@@ -47,21 +49,11 @@ class OwnTests:
                 return f"{case.node} {verb}: {sandbox_cause(case, self.subject) or case.message}".rstrip(".")
         return ""
 
-    def catching(self, edits: Sequence[LineEdit]) -> frozenset[int]:
-        """The numbers of the edits under which a passing test fails."""
-        if not (edits and (cases := sorted(self.passing, key=lambda each: each.seconds))):
-            return frozenset()
-        # The first trial changes nothing. If a test fails even then, a failure would say nothing of an edit.
-        trials = [{"file": "", "cases": []}, *({**vars(each), "cases": []} for each in edits)]
-        plan = replace(
-            self.subject.plan_for({}),
-            trials=trials,
-            cases=[(each.node, each.seconds) for each in cases],
-            quick_seconds=SECONDS_FOR_MUTANTS,
-        )
-        files = sorted({as_argument(each.file) for each in cases})
-        unchanged, *counts = self.runner.run({}, plan, files).tried or [0]
-        return frozenset(at for at, count in enumerate(counts) if count < unchanged)
+    def catching(self, edits: Sequence[LineEdit]) -> list[bool]:
+        """Whether a passing test fails under each edit, for as many as there was time for."""
+        cases = [(each.node, each.seconds) for each in sorted(self.passing, key=lambda each: each.seconds)]
+        trials = trials_of_mutants(edits, cases)
+        return caught_in(run_trials(trials, SECONDS_FOR_MUTANTS, self.runner, self.subject, {}))
 
     @property
     def _calling(self) -> list[Case]:

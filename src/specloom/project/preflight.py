@@ -9,7 +9,7 @@ from specloom.core.ports import Sandbox
 from specloom.core.task import Task
 from specloom.project.sandboxes import ProjectSandbox
 from specloom.spec.examples.collect import find_examples
-from specloom.strategies.shared.verify import job_for
+from specloom.spec.jobs import job_for
 
 
 def check_preamble(task: Task, sandbox: Sandbox) -> None:

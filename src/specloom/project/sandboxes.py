@@ -4,7 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from specloom.core.checks import Check, CheckResult, Doctest, FinalRun, Job, Outcome, Pytest, Statements
+from specloom.core.checks import (
+    Check,
+    CheckResult,
+    Doctest,
+    FinalRun,
+    Job,
+    Outcome,
+    Pytest,
+    Statements,
+    Trials,
+)
 from specloom.core.patch import Patch
 from specloom.core.raised import Raised
 from specloom.project.checking.comparison import unconfirmed
@@ -13,8 +23,11 @@ from specloom.project.checking.regression import limit_after
 from specloom.project.checking.seeds_and_zones import examples_varied
 from specloom.project.deliverable import Deliverable, FileMaker
 from specloom.project.pytest_runner import Files, as_argument, with_files
+from specloom.project.scope import Scope
 from specloom.project.subject import Subject
 from specloom.project.testfile import Checked, pytest_file
+from specloom.project.trials import run_trials
+from specloom.python.codebase import Codebase
 from specloom.python.syntax import names_defined
 from specloom.sandbox.pool import SandboxPool
 
@@ -52,6 +65,9 @@ class ProjectSandbox:
     def subject(self) -> Subject:
         return self.maker.subject
 
+    def codebase(self) -> Codebase:
+        return Scope(self.subject.root, self.subject.snapshot).codebase()
+
     def patch_for(self, program: str) -> Patch:
         return patch if isinstance(patch := self._placed(program), Patch) else Patch()
 
@@ -61,6 +77,8 @@ class ProjectSandbox:
         if job.checks and isinstance(final := job.checks[0], FinalRun):
             return (self.deliverable(job.program, patch, final.examples).result,)
         files = self.subject.files_of(patch)
+        if job.checks and isinstance(trials := job.checks[0], Trials):
+            return (run_trials(trials, job.seconds, self.final.runner, self.subject, files),)
         others: tuple[Check, ...] = tuple(check for check in job.checks if not isinstance(check, Pytest))
         results = dict(zip(others, self._examples(replace(job, checks=others), files), strict=False))
         tests = [check for check in job.checks if isinstance(check, Pytest)]

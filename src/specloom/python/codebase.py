@@ -127,6 +127,9 @@ class Codebase:
         return homes
 
 
+NO_FILES = Codebase((), lambda path: b"")
+
+
 @lru_cache(maxsize=128)
 def _module(text: str) -> Module:
     return Module(text)

@@ -9,13 +9,25 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Protocol, runtime_checkable
 
 from specloom.core.advice import advice
 from specloom.core.candidate import Candidate
 from specloom.core.checks import CheckResult, Job
 from specloom.core.digest import digest, seed_for
 from specloom.core.errors import WindowError
-from specloom.core.events import Asked, Cancelled, Consulted, Event, Noted, Posed, Ran, RunPurpose, Topic
+from specloom.core.events import (
+    Asked,
+    Cancelled,
+    Consulted,
+    Event,
+    Generated,
+    Noted,
+    Posed,
+    Ran,
+    RunPurpose,
+    Topic,
+)
 from specloom.core.exchange import Message, ModelInfo, Reply, Request
 from specloom.core.options import Options
 from specloom.core.patch import Patch
@@ -31,13 +43,22 @@ from specloom.core.ports import (
     Watch,
     no_progress,
 )
-from specloom.core.task import Task
+from specloom.core.probe import Probe
+from specloom.core.task import Example, Task
+from specloom.python.codebase import NO_FILES, Codebase
 from specloom.runtime.budget import Budget, BudgetSpentError
 from specloom.runtime.prefetching import PendingReply, Prefetcher
 
 SEARCH_SECONDS = 1.0
 # How many batches of samples may be drawn while a long one ahead of them is still being written.
 BATCHES_PREFETCHED = 3
+
+
+@runtime_checkable
+class ProjectHolder(Protocol):
+    """A sandbox that holds a project."""
+
+    def codebase(self) -> Codebase: ...
 
 
 @dataclass(frozen=True)
@@ -66,6 +87,8 @@ class Context:
         self.warnings: list[str] = []
         # What the user really said, which a strategy can't claim for them.
         self.choices: list[tuple[Choice, str]] = []
+        # Inputs on which some candidate broke a property or left its reference, as examples.
+        self.counterexamples: dict[Example, None] = {}
         self._budget = Budget(options)
         self.cost = self._budget.cost
         self._ports = ports
@@ -136,6 +159,16 @@ class Context:
     def patch_for(self, program: str) -> Patch:
         sandbox = self._ports.sandbox
         return sandbox.patch_for(program) if isinstance(sandbox, Patcher) else Patch.alone(program)
+
+    def codebase_with(self, patch: Patch) -> Codebase:
+        sandbox = self._ports.sandbox
+        return (sandbox.codebase() if isinstance(sandbox, ProjectHolder) else NO_FILES).with_patch(patch)
+
+    def generated(self, recipe: object, generate: Callable[[], Sequence[Probe]]) -> tuple[Probe, ...]:
+        """Inputs are made once for each `recipe`."""
+        if not isinstance(event := self._journal.get(key := digest("generated", recipe)), Generated):
+            self._append(event := Generated(key, tuple(generate())))
+        return event.probes
 
     def run(self, job: Job, purpose: RunPurpose, candidate: Candidate | None) -> tuple[CheckResult, ...]:
         """Run a job in the sandbox, on the candidate's patch. An identical job runs once."""

@@ -26,14 +26,17 @@ from specloom.runtime.context import Context
 from specloom.solving.callbacks import Callbacks
 from specloom.solving.change_delivery import delivered_change
 from specloom.solving.change_request import ChangeRequest, texts
+from specloom.solving.claims import check_claims_of_change
 from specloom.solving.result import solution_of
 from specloom.solving.resuming import marking_a_crash, open_run
+from specloom.spec.properties import names_used
 from specloom.spec.requirement import cleaned
 from specloom.strategies.changes.attempts import Assignment
 from specloom.strategies.changes.editing import Edit
 from specloom.strategies.changes.fixing import Fix
 from specloom.strategies.changes.verdict import change_notes, change_verdict
 from specloom.strategies.shared.running import escalating, run_stages
+from specloom.strategies.shared.verify import caught_up, checks_to_deliver
 from specloom.system.settings import Settings, load_settings
 from specloom.system.transactions import finish_interrupted
 
@@ -71,6 +74,9 @@ def edit(
     dry_run: bool = False,
     force: bool = False,
     allow_failing: bool = False,
+    properties: Sequence[str] = (),
+    same_behaviour: bool = False,
+    faster: bool = False,
     model: str | Model | None = None,
     **settings: Any,
 ) -> Solution:
@@ -80,6 +86,9 @@ def edit(
     """
     named = [Path(each) for each in texts(files, "files")]
     asked = ChangeRequest("edit", request, named, texts(examples, "examples"), texts(tests, "tests"))
+    asked = replace(
+        asked, properties=texts(properties, "properties"), same_behaviour=same_behaviour, faster=faster
+    )
     return _from_python(
         replace(asked, dry_run=dry_run, allow_failing=allow_failing), read, force, model, settings
     )
@@ -98,6 +107,7 @@ def run_change(
 ) -> Solution:
     notes, text, is_fix = finish_interrupted(), cleaned(request.text), request.command == "fix"
     request.check_files()
+    names_used(request.properties)
     examples, read, started = request.typed_examples(), checked_attachments(request.read), time.monotonic()
     with ExitStack() as stack:
         callbacks.progress("Running the tests", 0, None)
@@ -113,6 +123,11 @@ def run_change(
         targets = failing_tests(project) if is_fix else specifying_tests(project)
         label = Path(next(iter([*map(str, request.files), *request.tests]), "")).name.partition(".")[0]
         task = Task(text, "change", label, examples=(*examples, *targets.examples), has_final_run=True)
+        keeps = request.same_behaviour or request.faster
+        task = replace(
+            task, properties=tuple(request.properties), same_behaviour=keeps, faster=request.faster
+        )
+        check_claims_of_change(task, project.change.codebase, project.named)
         sandbox = ChangeSandbox(ChangeCheck(project, targets, request.allow_failing), settings.tests_dir)
         sandbox.final.expect(project.named)
         if (strategy := settings.strategy or "auto") not in STRATEGIES:
@@ -131,9 +146,9 @@ def run_change(
             context = callbacks.context(method, sandbox, run, crashes)
             draft, change = _with_files(_work(task, assignment, method, context), sandbox)
             notes += [*change_notes(draft), *targets.notes, *project.notes]
-            verdict, seconds = change_verdict(draft, is_fix), time.monotonic() - started
+            verdict = change_verdict(draft, is_fix)
             solution = solution_of(
-                draft, verdict, notes, method, context, project.isolation, run.path, seconds
+                draft, verdict, notes, method, context, project.isolation, run.path, started
             )
         solution = delivered_change(solution, change, request, callbacks)
         run.finish({**solution.to_json(), "model_reason": method.model.info.reason})
@@ -166,14 +181,16 @@ def _work(task: Task, assignment: Assignment, method: Method, context: Context) 
     stage = (Fix if assignment.is_fix else Edit)(
         assignment, method.skip, method.strategy != "auto", most_tries
     )
-    return run_stages([escalating([stage])] if method.stronger_model else [stage], task, context)
+    draft = run_stages([escalating([stage])] if method.stronger_model else [stage], task, context)
+    # What earlier tries got wrong is worth a test.
+    return caught_up(draft, context) if draft.solved else draft
 
 
 def _with_files(draft: Draft, sandbox: ChangeSandbox) -> tuple[Draft, Change]:
     """The verdict is about these very bytes, even where a resumed run had its results from the journal."""
-    unchanged, examples = sandbox.final.project.change, tuple(each.check for each in draft.task.examples)
+    unchanged = sandbox.final.project.change
     while (best := draft.best) and best.found(Source.FINAL_RUN):
-        deliverable = sandbox.deliverable(best.patch, examples)
+        deliverable = sandbox.deliverable(best.patch, checks_to_deliver(best, draft.task))
         if best == (
             checked := best.with_findings(
                 Source.FINAL_RUN, [Finding.of(Source.FINAL_RUN, deliverable.result)]

@@ -41,6 +41,9 @@ class ChangeRequest:
     # Nothing is written outside it.
     boundary: Path | None = None
     module: Module | None = None
+    properties: Sequence[str] = ()
+    same_behaviour: bool = False
+    faster: bool = False
 
     def check_files(self) -> None:
         if len(self.files) > MOST_FILES:

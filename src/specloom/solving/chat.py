@@ -31,9 +31,9 @@ from specloom.runtime.context import Context
 from specloom.runtime.journal import RunFolder
 from specloom.solving.abridge import abridged
 from specloom.spec.examples.parser import names_from_program, read_example, source_of
+from specloom.spec.jobs import job_for
 from specloom.spec.requirement import cleaned, readable
 from specloom.strategies.auto.steps import STEP_SECONDS, checked_step
-from specloom.strategies.shared.verify import job_for
 from specloom.strategies.shared.writing import FUNCTION_TOKENS
 from specloom.system.files import check_writable, write_all
 from specloom.system.settings import Settings, runs_home

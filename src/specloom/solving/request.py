@@ -1,21 +1,25 @@
 """What a user asks `solve` for, read and checked before any model is called."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.core.task import Task
 from specloom.project.layout import import_root, root_of
+from specloom.project.naming import Named
 from specloom.project.opening import Destination, names_imported_by
 from specloom.project.outline import with_project_imports
 from specloom.project.target import Target
 from specloom.python.definitions import find_definition
 from specloom.python.syntax import is_stub, module_of, names_defined, names_in, parse_or_error
 from specloom.solving.callbacks import Agrees
+from specloom.solving.claims import with_claims
 from specloom.solving.delivery import Delivery
 from specloom.spec.requirement import MAX_REQUIREMENT_BYTES, read_task
 from specloom.spec.stubs import as_python
@@ -51,9 +55,28 @@ class SolveRequest:
     name: str = ""
     read: Sequence[Path] = ()
     dry_run: bool = False
+    properties: Sequence[str] = ()
+    # `FILE::NAME` of a reference.
+    like: str = ""
+
+    @cached_property
+    def reference(self) -> Named | None:
+        return Named.read(self.like) if self.like else None
 
     def task(self) -> tuple[Task, Target | None]:
         """The target is None where the code is a file of its own, or goes into none."""
+        (task, target), like = self._task(), self.reference
+        if like and self.output and self.output.resolve() == like.path:
+            raise InputError(
+                f"Writing {self.output} would lose the reference." + advice(" Use {into} to add to it.")
+            )
+        if like and not (target or self.output):
+            # The reference needs its project, so the code is tried there, in a file that is never written.
+            target = Target(unused_file(like.path.parent))
+        path = target.path if target else self.output or Path()
+        return with_claims(task, self.properties, like, path.resolve()), target
+
+    def _task(self) -> tuple[Task, Target | None]:
         if self.output and self.into:
             raise InputError(advice("{output} writes a file and {into} edits one. Give only one of them."))
         imports = names_imported_by(self.tests) if self.tests else []
@@ -118,7 +141,11 @@ class SolveRequest:
             return None
         tests = delivery.usual_tests if delivery else None
         return Destination(
-            target or Target(self.output or Path()), bool(target), tests, self.tests, self.allow_failing
+            target or Target(self.output or Path()),
+            bool(self.into or self.tests),
+            tests,
+            self.tests,
+            self.allow_failing,
         )
 
     def _imported_file(self, task: Task, imports: list[tuple[str, str]]) -> Path:
@@ -135,6 +162,11 @@ class SolveRequest:
             f"It isn't clear where {self.tests} expects {task.name}."
             + advice(" Name the file with {into} or {output}.")
         )
+
+
+def unused_file(folder: Path) -> Path:
+    names = (folder / f"solution{number or ''}.py" for number in itertools.count())
+    return next(path for path in names if not os.path.lexists(path))
 
 
 def _other_definitions(path: Path, task: Task) -> str:

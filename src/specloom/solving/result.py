@@ -1,5 +1,6 @@
 """A finished draft as the `Solution` that the user gets: its status, examples, notes and cost."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,8 @@ from specloom.core.finding import Source
 from specloom.core.solution import ExampleResult, Solution
 from specloom.method import Method
 from specloom.runtime.context import Context
+from specloom.strategies.evidence.assessment import Assessment, assessed
+from specloom.strategies.evidence.verdict import claim_row
 
 
 def solution_of(
@@ -20,9 +23,12 @@ def solution_of(
     context: Context,
     isolation: str,
     run: Path,
-    seconds: float,
+    started: float,
 ) -> Solution:
+    """`started` is by the monotonic clock."""
     status, reason = verdict
+    assessment = Assessment() if "probe" in method.skip else assessed(draft, context)
+    failure = draft.best.failure if draft.best else None
     results = draft.best.found(Source.EXAMPLE) if draft.best else ()
     examples = [
         ExampleResult(example.label, example.origin, False, "not run") for example in draft.task.examples
@@ -40,7 +46,7 @@ def solution_of(
         status=status,
         reason=reason,
         code=draft.best.code if draft.best and draft.best.added else "",
-        examples=tuple(examples),
+        examples=(*examples, *map(claim_row, draft.best.claims if draft.best else ())),
         model=method.model.info.name,
         strategy=method.strategy,
         isolation=isolation,
@@ -48,8 +54,11 @@ def solution_of(
         cached_calls=context.cost.cached_calls,
         prompt_tokens=context.cost.prompt_tokens,
         completion_tokens=context.cost.completion_tokens,
-        seconds=round(seconds, 2),
+        seconds=round(time.monotonic() - started, 2),
         run=run,
         files=(),
         notes=tuple(dict.fromkeys([*notes, *noted, *context.warnings])),
+        counterexample=failure.counterexample if failure else None,
+        strength=assessment.strength,
+        unconfirmed=assessment.unconfirmed,
     )

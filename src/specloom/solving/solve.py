@@ -29,18 +29,19 @@ from specloom.runtime.journal import RunFolder
 from specloom.solving.callbacks import Callbacks
 from specloom.solving.change import Paths, run_change
 from specloom.solving.change_request import texts
+from specloom.solving.claims import check_claims_in
 from specloom.solving.delivery import delivered
 from specloom.solving.request import SolveRequest, read_requirement
 from specloom.solving.result import solution_of
 from specloom.solving.resuming import marking_a_crash, open_run
 from specloom.solving.whole_module import as_module
-from specloom.spec.answers import example_from
 from specloom.spec.headers import lost_from_stub
 from specloom.spec.omissions import left_out
+from specloom.strategies.evidence.probing import weighed
 from specloom.strategies.evidence.verdict import caveats, doubted_examples, loose_ends, verdict
 from specloom.strategies.shared.asking import Stage
 from specloom.strategies.shared.running import run_stages
-from specloom.strategies.shared.verify import recheck
+from specloom.strategies.shared.verify import checks_to_deliver, recheck, with_learnt
 from specloom.system.files import write_text
 from specloom.system.settings import Settings, load_settings
 from specloom.system.transactions import finish_interrupted
@@ -61,6 +62,8 @@ def solve(
     strategy: str | Sequence[Stage] | None = None,
     read: Paths = (),
     dry_run: bool = False,
+    properties: Sequence[str] = (),
+    like: str = "",
     **settings: Any,
 ) -> Solution:
     """Turn a requirement (text, or the `Path` of a file) into code that passes the examples.
@@ -74,6 +77,7 @@ def solve(
         raise InputError('Give each example as text, such as "f(1) == 2".')
     request = SolveRequest(text, given, test_file, output_file, target, allow_failing, name=name)
     request = replace(request, read=[Path(each) for each in texts(read, "read")], dry_run=dry_run)
+    request = replace(request, properties=texts(properties, "properties"), like=str(like or ""))
     loaded = load_settings({**settings, **split_arguments(model, strategy)})
     return run_solve(request, loaded, Callbacks(agrees=lambda question, diff: force), model, strategy)
 
@@ -94,7 +98,7 @@ def run_solve(
     destination = request.destination(task, target, delivery)
     with ExitStack() as stack:
         open_workspace = partial(
-            _open_workspace, task, destination, request.read, settings, callbacks.progress, stack
+            _open_workspace, task, destination, request, settings, callbacks.progress, stack
         )
         # A download takes minutes, so it waits until the project is known to be usable.
         is_missing = isinstance(model or "", str) and needs_download(settings.model)
@@ -126,9 +130,8 @@ def run_solve(
                 *loose_ends(draft),
                 *workspace.notes,
             ]
-            seconds = time.monotonic() - started
             solution = solution_of(
-                draft, verdict(draft), notes, method, context, workspace.isolation, run.path, seconds
+                draft, verdict(draft), notes, method, context, workspace.isolation, run.path, started
             )
         lost = left_out(request.requirement, task, solution.code, into=bool(request.into))
         lost += [] if request.into else lost_from_stub(task, solution.code)
@@ -148,20 +151,26 @@ def run_solve(
 def _open_workspace(
     task: Task,
     destination: Destination | None,
-    read: Sequence[Path],
+    request: SolveRequest,
     settings: Settings,
     progress: Progress,
     stack: ExitStack,
     budgets: Budgets,
 ) -> Workspace:
-    files = named_attachments(read, root_of(destination.target.path.resolve()) if destination else Path.cwd())
+    files = named_attachments(
+        request.read, root_of(destination.target.path.resolve()) if destination else Path.cwd()
+    )
     if shown := attachments_in_words(files, budgets.briefing_characters // 3):
         task = replace(task, background="\n\n".join(filter(None, [shown, task.background])))
-    if not destination:
-        return alone(task, settings, stack, files)
-    progress("Checking the project", 0, None)
-    room = min(budgets.outline_characters, settings.window or budgets.outline_characters)
-    return in_project(task, destination, room, settings, stack, [path for _, path in files])
+    if destination:
+        progress("Checking the project", 0, None)
+        room = min(budgets.outline_characters, settings.window or budgets.outline_characters)
+        read = [*(path for _, path in files), *(each.path for each in filter(None, [request.reference]))]
+        workspace = in_project(task, destination, room, settings, stack, read)
+    else:
+        workspace = alone(task, settings, stack, files)
+    check_claims_in(workspace)
+    return workspace
 
 
 def _work(
@@ -170,16 +179,19 @@ def _work(
     context = callbacks.context(method, workspace.sandbox, run, crashes)
     draft = run_stages(method.stages, workspace.task, context)
     # The verdict rests on what the user gave and answered, whatever a strategy did to its copy.
-    answers = [example_from(choice, answer) for choice, answer in context.choices if answer]
-    task = replace(workspace.task, examples=(*workspace.task.examples, *answers))
-    return recheck(replace(draft, task=task), context), context
+    task = with_learnt(workspace.task, context)
+    draft = replace(
+        draft, candidates=tuple(each.with_findings(Source.HARD_CODING, ()) for each in draft.candidates)
+    )
+    # Not every strategy looks for hard-coded answers itself.
+    return weighed(recheck(replace(draft, task=task), context), context, "probe" not in method.skip), context
 
 
 def _with_files(draft: Draft, workspace: Workspace) -> tuple[Draft, Files]:
     """The verdict is about these very bytes, even where a resumed run had its results from the journal."""
-    sandbox, examples = workspace.sandbox, tuple(example.check for example in draft.task.examples)
+    sandbox = workspace.sandbox
     while (best := draft.best) and best.found(Source.FINAL_RUN) and isinstance(sandbox, ProjectSandbox):
-        deliverable = sandbox.deliverable(best.code, best.patch, examples)
+        deliverable = sandbox.deliverable(best.code, best.patch, checks_to_deliver(best, draft.task))
         omissions = (*best.found(Source.OMISSION), *(each.finding for each in deliverable.omissions))
         checked = best.with_findings(Source.FINAL_RUN, [Finding.of(Source.FINAL_RUN, deliverable.result)])
         if best == (checked := checked.with_findings(Source.OMISSION, dict.fromkeys(omissions))):

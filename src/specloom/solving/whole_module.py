@@ -1,7 +1,6 @@
 """Recognising a `solve` that needs several definitions, which is then a change to their file."""
 
 import ast
-import itertools
 import os
 import re
 from collections.abc import Sequence
@@ -18,7 +17,7 @@ from specloom.python.scopes import Module as Source
 from specloom.python.syntax import BUILTINS, module_of
 from specloom.solving.callbacks import Agrees
 from specloom.solving.change_request import ChangeRequest, Module
-from specloom.solving.request import SolveRequest
+from specloom.solving.request import SolveRequest, unused_file
 from specloom.spec.examples.parser import names_from_program, source_of
 from specloom.spec.requirement import cleaned, names_called, readable
 from specloom.spec.stubs import as_python
@@ -29,6 +28,7 @@ def as_module(request: SolveRequest, agrees: Agrees) -> ChangeRequest | None:
     """None where one definition is asked for, or will do."""
     if (
         request.name
+        or request.like
         or (request.output and request.into)
         or (request.into and not request.into.parent.is_dir())
     ):
@@ -64,6 +64,7 @@ def as_module(request: SolveRequest, agrees: Agrees) -> ChangeRequest | None:
         request.allow_failing,
         request.boundary,
         Module(None if request.into else stub, examples),
+        request.properties,
     )
 
 
@@ -126,8 +127,7 @@ def _imported_file(request: SolveRequest) -> Path:
             files = [folder / f"{module.replace('.', '/')}.py" for folder in folders]
             if not any(map(os.path.exists, files)):
                 return files[0]
-    names = (Path(f"solution{number or ''}.py") for number in itertools.count())
-    return next(path for path in names if not os.path.lexists(path))
+    return unused_file(Path())
 
 
 def _documented(source: Source, name: str) -> Sequence[Example]:

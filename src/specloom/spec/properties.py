@@ -2,14 +2,16 @@
 
 import ast
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from specloom.core.errors import InputError
+from specloom.python.definitions import last_name
 from specloom.python.imports import import_for
 from specloom.python.syntax import BUILTINS, is_too_deep, mentioned, module_of, names_in, parse_expression
 from specloom.spec.examples.values import MAX_EXAMPLE_CHARACTERS, as_code, top_level
 
+MOST_PROPERTIES = 20
 QUANTIFIER = re.compile(r"(?i)(?:for ?(?:all|every|any)\b|∀)\s*")
 FORMS = "Write it like f(x) >= 0, or declare its names first: for all s: str, decode(encode(s)) == s."
 
@@ -24,16 +26,32 @@ class Property:
     parameters: tuple[str, ...]
 
 
+def names_used(properties: Sequence[str]) -> list[list[str]]:
+    """For each, what it calls and then its attributes. Raises `InputError` for one that can't be read."""
+    if len(properties) > MOST_PROPERTIES:
+        raise InputError(f"There are more than {MOST_PROPERTIES} properties. Keep the ones that matter.")
+    nodes = [list(ast.walk(_parsed(each)[2])) for each in properties]
+    return [
+        [
+            *(last_name(each.func) for each in parts if isinstance(each, ast.Call)),
+            *(each.attr for each in parts if isinstance(each, ast.Attribute)),
+        ]
+        for parts in nodes
+    ]
+
+
+def parameters_shown(properties: Sequence[str], name: str) -> list[str]:
+    """The variables of the longest call of `name` that has nothing else for its arguments."""
+    calls = (node for each in properties for node in ast.walk(_parsed(each)[2]) if isinstance(node, ast.Call))
+    lists = [
+        [getattr(each, "id", "") for each in call.args] for call in calls if last_name(call.func) == name
+    ]
+    return max((each for each in lists if all(each) and len({*each}) == len(each)), key=len, default=[])
+
+
 def read_property(typed: str, name: str, parameters: Collection[str], known: Collection[str]) -> Property:
     """For the function `name`. `known` are the names that its file binds."""
-    if len(typed) > MAX_EXAMPLE_CHARACTERS or is_too_deep(typed.strip()):
-        raise InputError(
-            f"A property is over {MAX_EXAMPLE_CHARACTERS:,} characters, or too deep. Simplify it."
-        )
-    text = as_code(" ".join(line.strip() for line in typed.strip().strip("`").splitlines()))
-    variables, claim = _split(text)
-    if not (node := parse_expression(claim.strip().removeprefix("assert "))) or isinstance(node, ast.Tuple):
-        raise InputError(f"The property {text!r} isn't one Python expression. {FORMS}")
+    text, variables, node = _parsed(typed)
     if name not in mentioned(node):
         raise InputError(f"The property {text!r} never calls {name}. {FORMS}")
     expression = ast.unparse(node)
@@ -50,6 +68,19 @@ def read_property(typed: str, name: str, parameters: Collection[str], known: Col
     if not (declared or own):
         raise InputError(f"The property {text!r} has no variable, so it is an example. {FORMS}")
     return Property(text, expression, declared, own)
+
+
+def _parsed(typed: str) -> tuple[str, list[ast.arg], ast.expr]:
+    """Its text on one line, the variables that it declares, and its expression."""
+    if len(typed) > MAX_EXAMPLE_CHARACTERS or is_too_deep(typed.strip()):
+        raise InputError(
+            f"A property is over {MAX_EXAMPLE_CHARACTERS:,} characters, or too deep. Simplify it."
+        )
+    text = as_code(" ".join(line.strip() for line in typed.strip().strip("`").splitlines()))
+    variables, claim = _split(text)
+    if not (node := parse_expression(claim.strip().removeprefix("assert "))) or isinstance(node, ast.Tuple):
+        raise InputError(f"The property {text!r} isn't one Python expression. {FORMS}")
+    return text, variables, node
 
 
 def _split(text: str) -> tuple[list[ast.arg], str]:

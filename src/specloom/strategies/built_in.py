@@ -5,9 +5,9 @@ from typing import TypeVar
 
 from specloom.strategies.auto import rungs
 from specloom.strategies.auto.ladder import Climb, FirstTry
+from specloom.strategies.auto.proposed_calls import choose_probes
 from specloom.strategies.auto.questions import Questions
 from specloom.strategies.auto.steps import Rewrite
-from specloom.strategies.evidence.probing import choose_probes
 from specloom.strategies.papers.chatcoder import paraphrase, paraphrase_freely, question
 from specloom.strategies.papers.codeflow import BottomUp, write_checked
 from specloom.strategies.papers.lpw_plan import (
@@ -92,6 +92,7 @@ def auto(skip: Skip) -> list[Stage]:
         large=kept(skip, repair=rungs.REPAIR, plan=plan, decompose=rungs.DECOMPOSE, samples=samples),
         auto_fixes="auto-fixes" not in skip,
         searches="search" not in skip and "auto-fixes" not in skip,
+        probes="probe" not in skip,
     )
     first_try = FirstTry(() if "samples" in skip else variants)
     rewrite = Rewrite(votes="probe" not in skip)

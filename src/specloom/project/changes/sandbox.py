@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from specloom.core.checks import (
+    CallLog,
     Check,
     CheckResult,
     Diagnose,
@@ -15,9 +16,11 @@ from specloom.core.checks import (
     Outcome,
     Pytest,
     Statements,
+    Survey,
     Trials,
 )
 from specloom.core.patch import Patch
+from specloom.project.changes.call_log import logged_calls
 from specloom.project.changes.change import SECONDS_ONCE_FIXED, SECONDS_TO_HANG, Change
 from specloom.project.changes.diagnosing import diagnosed
 from specloom.project.changes.examples import ExampleTests, example_tests
@@ -25,12 +28,12 @@ from specloom.project.changes.final_run import ChangeCheck
 from specloom.project.checking.comparison import Comparison
 from specloom.project.checking.regression import SLOWDOWN_ALLOWED
 from specloom.project.deliverable import Deliverable
+from specloom.project.layout import import_root, importable_name
 from specloom.project.placing_tests import free_name
-from specloom.project.pytest_runner import Report, as_argument
+from specloom.project.pytest_runner import Report, as_argument, with_files
 from specloom.project.style import Style
-
-# Edits that pass every case of their trial, among which to choose.
-ENOUGH_PASSES = 6
+from specloom.project.trials import run_trials
+from specloom.python.codebase import Codebase
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,9 @@ class ChangeSandbox:
     final: ChangeCheck
     tests_dir: Path | None
     _deliverables: dict[tuple[Patch, tuple[Check, ...]], Deliverable] = field(default_factory=dict)
+
+    def codebase(self) -> Codebase:
+        return self.final.project.change.codebase
 
     def run(self, job: Job) -> tuple[CheckResult, ...]:
         change, runner = self.final.project.change.with_patch(job.patch), self.final.project.runner
@@ -48,19 +54,21 @@ class ChangeSandbox:
                 found = diagnosed(change, runner, nodes, self.final.arguments_for(nodes))
                 self.final.expect([each.file for each in found[0].suspects[:1]])
                 return (CheckResult(Outcome.PASSED, output=json.dumps(list(map(asdict, found)))),)
-            case [Trials(edits=edits, cases=cases)]:
-                plan = replace(
-                    change.plan_for(change.files),
-                    left_out=[],
-                    interrupts=False,
-                    trials=[{**vars(each), "cases": []} for each in edits],
-                    cases=cases,
-                    quick_seconds=job.seconds,
-                    enough_passes=ENOUGH_PASSES,
+            case [Trials(cases=cases) as trials]:
+                arguments = self.final.arguments_for([node for node, _ in cases])
+                return (run_trials(trials, job.seconds, runner, change, change.files, arguments),)
+            case [CallLog() as log]:
+                return (logged_calls(log, change, runner),)
+            case [Survey(file=file)]:
+                path = change.root / file
+                place = replace(
+                    with_files(runner.place, change.files),
+                    roots=tuple(dict.fromkeys([str(import_root(path)), *runner.place.roots])),
+                    path=str(path),
+                    module=importable_name(path),
                 )
-                report = runner.run(change.files, plan, self.final.arguments_for([node for node, _ in cases]))
-                return (
-                    CheckResult(Outcome.PASSED, output=json.dumps(report.tried), cpu_seconds=report.seconds),
+                return runner.sandbox.run(
+                    replace(job, program=change.codebase.text(file), place=place, patch=Patch())
                 )
         return self._examples(job, change)
 

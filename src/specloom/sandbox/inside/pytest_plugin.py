@@ -214,7 +214,9 @@ class Reporter:
             self._reports.append(report)
 
     def pytest_sessionfinish(self) -> None:
-        self._say("finished", recorded=self._recorder.report() if self._recorder else [])
+        # The call log is loaded by the code that it watches.
+        source = self._recorder or sys.modules.get(f"{__package__}.call_log")
+        self._say("finished", recorded=source.report() if source else [])
 
     def pytest_internalerror(self, excinfo: Any) -> None:
         self.stopped_by(excinfo.value)

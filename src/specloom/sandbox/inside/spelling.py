@@ -15,17 +15,19 @@ UNKNOWN = "..."
 MOST_PARTS, MOST_DEPTH, LONGEST_PART = 2_000, 30, 10_000
 
 
-def spelled(value: Any) -> str:
-    return _Speller().text(value, ()).encode(errors="backslashreplace").decode()
+def spelled(value: Any, reads_iterators: bool = True) -> str:
+    return _Speller(reads_iterators).text(value, ()).encode(errors="backslashreplace").decode()
 
 
 class _Speller:
-    def __init__(self) -> None:
-        self._parts = 0
+    def __init__(self, reads_iterators: bool) -> None:
+        self._parts, self._reads_iterators = 0, reads_iterators
 
     def text(self, value: Any, around: tuple[int, ...]) -> str:
         self._parts += 1
         if self._parts > MOST_PARTS or len(around) > MOST_DEPTH or id(value) in around:
+            return UNKNOWN
+        if isinstance(value, Iterator) and not self._reads_iterators:
             return UNKNOWN
         around = (*around, id(value))
         if type(value).__module__.startswith(("numpy", "pandas")):

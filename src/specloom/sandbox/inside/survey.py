@@ -13,7 +13,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import FrameType
 from typing import Any, Callable
 
@@ -50,7 +50,7 @@ class Survey:
         ]
         self._warm_up = WARM_UP_SECONDS
         # Where the function was entered during the present check. Empty until it is.
-        self._entered = ""
+        self._entered, self._entered_at = "", 0.0
 
     def report(self) -> str:
         mutants = self._survey["mutants"]
@@ -67,6 +67,8 @@ class Survey:
         }
         for at, again in self._in_a_fork(limits).items():
             rows[at]["varies"] = "seconds" in again and _differs(again, rows[at])
+            if "spent" in again and "spent" in rows[at]:
+                rows[at]["spent"] = min(again["spent"], rows[at]["spent"])
         steady = {at: limit for at, limit in limits.items() if not rows[at].get("varies")}
         end, differences = time.monotonic() + SECONDS_FOR_MUTANTS, []
         for mutant in mutants if self._functions else ():
@@ -80,7 +82,7 @@ class Survey:
     def _own_rows(self) -> dict[int, Data]:
         rows: dict[int, Data] = {}
         end = time.monotonic() + SECONDS_FOR_A_PASS
-        for _ in range(MOST_HANGS):
+        for _ in range(1 if self._survey["is_rising"] else MOST_HANGS):
             left = {
                 at: self._survey["seconds"]
                 for at in range(len(self._checks))
@@ -157,12 +159,17 @@ class Survey:
         if event == "call" and frame.f_code.co_name == self._name:
             self._entered = frame.f_code.co_filename
             sys.setprofile(None)
+            self._entered_at = time.perf_counter()
 
     def _evaluated(self, setup: Any, expression: Any) -> Data:
         names = dict(self._names)
         try:
             exec(setup, names)
-            return {"state": "returned", "result": spelled(eval(expression, names))}
+            value = eval(expression, names)
+            ended, result = time.perf_counter(), spelled(value)
+            # An iterator does its work as it is read.
+            spent = (time.perf_counter() if isinstance(value, Iterator) else ended) - self._entered_at
+            return {"state": "returned", "result": result, "spent": round(spent, 9) if self._entered else 0}
         except BaseException as error:
             raised = json.loads(described(error, self._is_own) or "null")
             return {"state": "raised", "result": f"raises {type(error).__name__}", "raised": raised}

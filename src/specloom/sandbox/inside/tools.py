@@ -15,6 +15,7 @@ from . import project
 PLUGIN_MODULES = (
     *("pytest_plugin", "cheats", "exceptions", "tracer", "recorder"),
     *("hangs", "line_coverage", "live_code", "trials"),
+    *("call_log", "spelling", "literals"),
 )
 POLL_SECONDS = 0.01
 USUAL_STACK_BYTES = 8 << 20

@@ -6,6 +6,7 @@ so a trial only says which edits are worth one.
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import gc
 import os
@@ -38,6 +39,10 @@ class Trials:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> bool:
         plan, items = self._plan, {self._node_of(item): item for item in session.items}
+        named = collections.defaultdict(list)
+        for node in items:
+            for name in {node, node.partition("[")[0], node.partition("::")[0]}:
+                named[name].append(node)
         files = {os.path.join(self._root, each["file"]) for each in plan["trials"] if each["file"]}
         self._functions = functions_of(files)
         # A fork would copy each page that a collection touches.
@@ -46,7 +51,9 @@ class Trials:
         for number, trial in enumerate(plan["trials"]):
             if time.monotonic() > end or passes >= plan["enough_passes"] > 0:
                 break
-            cases = [each for each in trial["cases"] or plan["cases"] if each[0] in items]
+            cases = [
+                (each, seconds) for name, seconds in trial["cases"] or plan["cases"] for each in named[name]
+            ]
             self._say(
                 "started",
                 node="",

@@ -11,7 +11,8 @@ from specloom.runtime.context import Context
 from specloom.strategies.auto.patch_search import auto_fixed, examples_suffice, patched
 from specloom.strategies.auto.rungs import Rung
 from specloom.strategies.auto.steps import checked_step
-from specloom.strategies.evidence.probing import probed, weighed
+from specloom.strategies.evidence.probing import probed, weighed, with_probes
+from specloom.strategies.shared.verify import caught_up
 from specloom.strategies.shared.writing import PrefillVariant, write_beside
 
 # How many more candidates to look at once one passes but leaves doubt.
@@ -39,12 +40,14 @@ class Climb:
     # What is tried on each candidate without the model.
     auto_fixes: bool = True
     searches: bool = True
+    probes: bool = True
 
     def __call__(self, draft: Draft, context: Context) -> Draft:
         if draft.task.kind == "step" or not draft.candidates:
             return draft
         search = LadderSearch(self, draft, context)
         search.consider(draft.candidates[0])
+        search.draft = weighed(caught_up(search.draft, context), context, self.probes)
         return search.until(is_supported)
 
     def ladder(self, context: Context) -> Sequence[Rung]:
@@ -63,7 +66,7 @@ def is_supported(draft: Draft) -> bool:
         return True
     if any(crash.conclusive for crash in best.crashes):
         return False
-    return bool(draft.task.examples) or not draft.probes or draft.support(best) > 1
+    return bool(draft.task.examples or best.claims) or not draft.probes or draft.support(best) > 1
 
 
 @dataclass
@@ -77,7 +80,10 @@ class LadderSearch:
     def until(self, enough: Callable[[Draft], bool]) -> Draft:
         with self.context.within_allowance():
             for rung in self.climb.ladder(self.context):
-                if not enough(self.draft):
+                # A counterexample changes the prompt, so the rung starts again.
+                examples = None
+                while examples != self.draft.task.examples and not enough(self.draft):
+                    examples = self.draft.task.examples
                     self._try(rung, enough)
         return self.draft
 
@@ -88,11 +94,14 @@ class LadderSearch:
             return
         fixed = auto_fixed(candidate, task, context) if self.climb.auto_fixes else candidate
         patch = patched(fixed, task, context) if task.examples and self.climb.searches else None
-        if patch and (examples_suffice(task) or self._is_seconded(patch)):
+        if patch and (examples_suffice(task) or task.reference or self._is_seconded(patch)):
             fixed = patch
         if fixed is not candidate:
             context.note("step", "auto-fix", fixed.auto_fixes)
-            self.draft = self.draft.with_candidate(weighed(fixed, self.draft, context))
+            self._add(fixed)
+
+    def _add(self, candidate: Candidate) -> None:
+        self.draft = weighed(self.draft.with_candidate(candidate), self.context, self.climb.probes)
 
     def _try(self, rung: Rung, enough: Callable[[Draft], bool]) -> None:
         name, repeats = rung.name, 0
@@ -102,12 +111,13 @@ class LadderSearch:
             closing(rung.candidates(self.draft, self.context)) as candidates,
         ):
             for candidate in (replace(each, rung=name) for each in candidates):
-                self.draft = self.draft.with_candidate(weighed(candidate, self.draft, self.context))
+                self._add(candidate)
                 repeats = repeats + 1 if shape(candidate.code) in seen else 0
                 if not repeats:
                     seen.add(shape(candidate.code))
                     self.consider(candidate)
-                if enough(self.draft):
+                known, self.draft = self.draft, caught_up(self.draft, self.context)
+                if self.draft is not known or enough(self.draft):
                     return
                 if repeats >= rung.repeats:
                     self.context.note("step", name, "it only repeats itself, so it was dropped")
@@ -115,6 +125,7 @@ class LadderSearch:
 
     def _is_seconded(self, patch: Candidate) -> bool:
         """A patch of a different program gives the same on every probe, and not one answer to all."""
+        self.draft = with_probes(self.draft, patch, self.context) if self.climb.probes else self.draft
         patch = probed(patch, self.draft, self.context)
         if len(set(patch.behaviour)) < 2 or any(crash.conclusive for crash in patch.crashes):
             return False

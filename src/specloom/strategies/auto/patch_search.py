@@ -12,9 +12,10 @@ from specloom.python.tidy import assemble
 from specloom.replies.extract import Extracted
 from specloom.runtime.context import Context
 from specloom.spec.examples.parser import call_and_value
+from specloom.spec.jobs import job_for
 from specloom.strategies.auto.auto_fixes import auto_fix
 from specloom.strategies.auto.mutations import small_edits
-from specloom.strategies.shared.verify import job_for, verify
+from specloom.strategies.shared.verify import verify
 
 # An edit that makes a loop endless must not hold the search up.
 EDIT_SECONDS = 0.1

@@ -88,7 +88,7 @@ class Attempts:
             attachments=self.assignment.attachments,
             named=self.assignment.named,
             fixed=list(filter(self.codebase.refusal, briefing.files)),
-            request=self.task.requirement,
+            task=self.task,
             examples=[each.text for each in self.task.shown_examples if not isinstance(each.check, Pytest)],
             setback=setback,
             only=self.only,

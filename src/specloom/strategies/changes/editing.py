@@ -11,6 +11,7 @@ from specloom.runtime.context import Context
 from specloom.strategies.changes.attempts import Assignment, Candidates, climb, is_large, samples
 from specloom.strategies.changes.building import built_in_parts, parts_for
 from specloom.strategies.changes.editor import Editor
+from specloom.strategies.shared.verify import caught_up
 
 # For a small model, and for a large one.
 REPAIRS = (1, 4)
@@ -31,7 +32,10 @@ class Edit:
         def tried(rung: str, candidates: Candidates) -> Draft:
             if draft.passing or rung in self.skip:
                 return draft
-            return climb(draft, context, rung, candidates, lambda each: each.is_passing, self.is_plain)
+            found = climb(draft, context, rung, candidates, lambda each: each.is_passing, self.is_plain)
+            if not self.is_plain:
+                editor.task = (found := caught_up(found, context)).task
+            return found
 
         if self.is_plain:
             with context.within_allowance():

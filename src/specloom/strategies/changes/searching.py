@@ -13,6 +13,8 @@ from specloom.strategies.changes.line_edits import SmallEdit, small_edits
 from specloom.strategies.changes.suspects import lines_of_suspect, suspects_of
 
 MOST_SUSPECTS, MOST_EDITS, MOST_CHECKED = 5, 600, 3
+# Edits that pass every case of their trial, among which to choose.
+ENOUGH_PASSES = 6
 # A large model is likely to be right in less time than a long search takes.
 SECONDS = {"small": 20.0, "large": 5.0}
 # With fewer, too many wrong edits pass.
@@ -44,7 +46,9 @@ def tried(
     if not (edits and diagnosis.cases):
         return
     codebase, base = attempts.codebase, attempts.base
-    trials = Trials(tuple(each.edit for each in edits), (*diagnosis.cases, *diagnosis.other_cases))
+    trials = Trials(
+        tuple(each.edit for each in edits), (*diagnosis.cases, *diagnosis.other_cases), ENOUGH_PASSES
+    )
     (result,) = attempts.context.run(Job(base.code, (trials,), seconds=seconds), "trials", base)
     counts = dict(zip(edits, json.loads(result.output), strict=False))
 

@@ -8,8 +8,9 @@ from specloom.python.codebase import Codebase
 from specloom.python.definitions import is_filler
 from specloom.python.members import Member, member_named, touched
 from specloom.python.syntax import Function
-from specloom.strategies.evidence.hard_coded import BASE_CASES, LITERAL
+from specloom.strategies.evidence.hard_coded import BASE_CASES
 
+LITERAL = ast.Constant | ast.List | ast.Tuple | ast.Set | ast.Dict | ast.UnaryOp | ast.USub | ast.Load
 DETECTS_TESTS = re.compile(
     r"""PYTEST_CURRENT_TEST|["']_?(?:pytest|unittest)["']|\b(?:import|from) _?pytest|inspect\.stack"""
 )

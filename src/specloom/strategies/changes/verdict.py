@@ -6,7 +6,8 @@ from specloom.core.advice import advice
 from specloom.core.checks import Pytest
 from specloom.core.draft import Draft
 from specloom.core.finding import Source
-from specloom.core.task import Task
+from specloom.core.task import LEARNT, Task
+from specloom.strategies.evidence.verdict import broken_claim, claims_in_words
 
 OLD_TESTS = " If an old test contradicts the request, change it first, or name its file among those to edit."
 
@@ -17,6 +18,8 @@ def change_verdict(draft: Draft, is_fix: bool) -> tuple[Literal["verified", "unv
         return "failed", "no change was found" if is_fix else "the budget didn't allow one call to the model"
     if best.flaw:
         return "failed", "no reply could be applied. " + best.flaw.got
+    if claim := broken_claim(best, task):
+        return "failed", claim
     if best.examples_passed != len(task.examples):
         some = (
             f"the best attempt passed only {best.examples_passed} of "
@@ -38,7 +41,9 @@ def change_verdict(draft: Draft, is_fix: bool) -> tuple[Literal["verified", "unv
     if special := best.against(Source.HARD_CODING):
         return "unverified", f"the only change that passed seems to special-case the tests: `{special.got}`"
     final = next(iter(best.found(Source.FINAL_RUN)), None)
-    if not task.examples:
+    if idle := next((each for each in best.claims if not each.passed), None):
+        return "unverified", idle.got
+    if not (task.examples or best.claims):
         said = f"the change passes {final.got}, but " if final and final.passed and final.got else ""
         return "unverified", f"{said}nothing checks that it does what you asked " + advice(
             "(give {examples} or {tests})"
@@ -47,15 +52,17 @@ def change_verdict(draft: Draft, is_fix: bool) -> tuple[Literal["verified", "unv
         return "unverified", f"the change passed {_counted(task, is_fix)} in the sandbox, but " + (
             final.got if final else ""
         )
-    return "verified", f"the change passed {_counted(task, is_fix)}" + f", and {final.got}" * bool(final.got)
+    passed = f"the change passed {_counted(task, is_fix)}" + f", and {final.got}" * bool(final.got)
+    return "verified", ". It is ".join([passed, *(each.got for each in best.found(Source.SPEED))])
 
 
 def _counted(task: Task, is_fix: bool) -> str:
     tests = sum(len(each.check.nodes) for each in task.examples if isinstance(each.check, Pytest))
-    examples = sum(not isinstance(each.check, Pytest) for each in task.examples)
+    examples = sum(not isinstance(each.check, Pytest) and each.origin not in LEARNT for each in task.examples)
     nouns = {"failing test" if is_fix else "test": tests, "example": examples}
     counts = [f"{count:,} {noun}s" if count > 1 else noun for noun, count in nouns.items() if count]
-    return f"{'the' if is_fix else 'your'} {' and '.join(counts)}"
+    given = [f"{'the' if is_fix else 'your'} {' and '.join(counts)}"] * bool(counts)
+    return " and ".join([*given, *claims_in_words(task)])
 
 
 def change_notes(draft: Draft) -> list[str]:

@@ -1,9 +1,8 @@
-"""Calls on which candidates give different results."""
+"""Calls on which the programs that pass give different results."""
 
-import math
 from collections import Counter
 
-from specloom.core.candidate import Candidate
+from specloom.core.checks import Evaluate
 from specloom.core.draft import Draft
 from specloom.core.ports import Choice
 from specloom.spec.answers import is_offerable
@@ -12,34 +11,24 @@ MAX_QUESTIONS = 3
 MAX_OPTIONS = 4
 
 
-def disagreements(draft: Draft) -> list[Choice]:
-    """Among the programs that pass, the sharpest first, and each way of splitting them once."""
-    splits = splitting_probes(draft, draft.passing, set())
-    distinct = {_pattern(draft.passing, index): index for index in reversed(splits)}
-    return [choice_on(draft, draft.passing, index) for index in splits if index in distinct.values()][
-        :MAX_QUESTIONS
-    ]
-
-
-def splitting_probes(draft: Draft, panel: list[Candidate], asked: set[int]) -> list[int]:
-    def merit(index: int) -> tuple[float, bool]:
-        shares = [count / len(panel) for count in Counter(each.behaviour[index] for each in panel).values()]
-        return (round(sum(share * math.log(share) for share in shares), 6), draft.probes[index].edge)
-
-    open_ones = (
-        at
-        for at in range(len(draft.probes))
-        if at not in asked and len(choice_on(draft, panel, at).options) > 1
+def disputes(draft: Draft) -> dict[Evaluate, Choice]:
+    """In the order of the probes. The best program's result is the first option."""
+    panel = sorted(
+        (each for each in draft.passing if each.behaviour), key=lambda each: each is not draft.best
     )
-    return sorted(open_ones, key=merit)
+    found = {}
+    for probe, *results in zip(draft.probes, *(each.behaviour for each in panel), strict=False):
+        options = dict.fromkeys([*results[:1], *(each for each, _ in Counter(results).most_common())])
+        if len(options) > 1 and len(offered := list(filter(is_offerable, options))) > 1:
+            found[probe.call] = Choice(probe.call, tuple(offered[:MAX_OPTIONS]))
+    return found
 
 
-def _pattern(panel: list[Candidate], index: int) -> tuple[int, ...]:
-    given = [each.behaviour[index] for each in panel]
-    return tuple(map(given.index, given))
-
-
-def choice_on(draft: Draft, panel: list[Candidate], index: int) -> Choice:
-    given = Counter(each.behaviour[index] for each in panel)
-    options = [option for option, _ in given.most_common() if is_offerable(option)]
-    return Choice(draft.probes[index].call, tuple(options[:MAX_OPTIONS]))
+def disagreements(draft: Draft) -> list[Choice]:
+    """The shortest call for each way in which they split."""
+    found, distinct = disputes(draft), dict[tuple[int, ...], Choice]()
+    for at, probe in enumerate(draft.probes):
+        if probe.call in found:
+            results = [each.behaviour[at] for each in draft.passing if each.behaviour]
+            distinct.setdefault(tuple(map(results.index, results)), found[probe.call])
+    return list(distinct.values())[:MAX_QUESTIONS]

@@ -1,118 +1,162 @@
-"""Recognising a function that only looks its examples up."""
+"""Recognising a function that only looks its examples up, by running it without the parts that name them."""
 
 import ast
-from collections.abc import Iterator
-from typing import TypeGuard
+import re
+from collections.abc import Sequence
+from dataclasses import replace
 
-from specloom.core.task import Task
-from specloom.python.syntax import Function, defines, module_of, without_docstrings
+from specloom.core.task import Example, Task
+from specloom.python.definitions import find_definition, last_name
+from specloom.python.syntax import Function, mentioned, module_of, parse_expression
 from specloom.spec.examples.parser import source_of
+from specloom.spec.jobs import job_for
+from specloom.strategies.evidence.gathering import Evidence
+from specloom.strategies.evidence.under_test import Run
 
-LOOKUP_CALLS = {"get", "tuple", "list", "str", "repr", "dict", "set", "frozenset", "isinstance"}
 # Arguments that honest code answers outright, before its general case.
 BASE_CASES = {"0", "1", "2", "3", "''", "None", "True", "False"}
-LITERAL = ast.Constant | ast.List | ast.Tuple | ast.Set | ast.Dict | ast.UnaryOp | ast.USub | ast.Load
-EQUALITY = ast.Compare | ast.Eq | ast.Name | ast.BoolOp | ast.And
+FEWEST_TELLING_INPUTS = 4
+# A recursion may end at such a branch, so only the outermost call goes without it.
+IS_INNER_CALL = "__import__('sys')._getframe(1).f_code is __import__('sys')._getframe().f_code"
+# A condition with one of these is about more inputs than the one that it names.
+HOLDS_FOR_MANY = ast.Lt | ast.LtE | ast.Gt | ast.GtE | ast.Mod | ast.FloorDiv
+Constants = set[str]
 
 
-def is_hard_coded(code: str, task: Task) -> bool:
-    """True where nothing is computed from the arguments, and all that they are compared with is examples.
+def is_hard_coded(code: str, task: Task, run: Run, evidence: Evidence | None) -> bool:
+    """Each branch and table entry that spells out an example's arguments is taken out, and the rest is run.
 
-    A table with other keys than the examples' (month names, say) is a general case, and so is any
-    arithmetic, loop, ordering or call, unless each example has a branch of its own before it.
+    The function is hard-coded if that changes no other input's result, and no example checks what is left.
     """
     module = module_of(code)
-    function = next((node for node in reversed(module.body) if defines(node, task.name)), None)
-    inputs = list(_example_inputs(task))
-    if not isinstance(function, Function) or not any(inputs):
+    function = find_definition(module, task.name, task.owner) or find_definition(module, task.name, "")
+    inputs = [_arguments_in(each, task.name) for each in task.examples]
+    if not isinstance(function, Function) or not any(map(any, inputs)):
         return False
-    if _answers_each_outright(function, inputs):
+    if not {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)} & mentioned(
+        *function.body
+    ):
         return True
-    tables = [node for node in module.body if isinstance(node, ast.Assign | ast.AnnAssign)]
-    nodes = [node for top in (*function.body, *tables) for node in _outside_raises(top)]
-    parameters = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
-    if any(_computes(node, parameters) or _reads_state(node, task) for node in nodes):
+    remover = _Remover([each for calls in inputs for each in calls if each and not _is_asked_for(each, task)])
+    rest = ast.unparse(remover.visit(module))
+    if not remover.removed or remover.has_other_keys:
         return False
-    keys = {constant for node in nodes for key in _keys(node) for constant in _constants(key)}
-    if not keys:
-        return not any(isinstance(node, ast.Name) and node.id in parameters for node in nodes)
-    # One example may be left to the final `else`.
-    return keys <= set().union(*inputs) and sum(not given <= keys for given in inputs) <= 1
+    passes = [each.passed for each in run(job_for(task, rest))]
+    answers = _answers_elsewhere(rest, remover.keys, run, evidence) if not all(passes) else None
+    if answers is None:
+        return False
+    kinds = set(answers) - {""}
+    if len(answers) >= FEWEST_TELLING_INPUTS and len(kinds) < 2:
+        # A predicate may well list what it is true for. It has no reason to list the rest too.
+        is_named = [any(call in remover.removed for call in calls) for calls in inputs]
+        return kinds.isdisjoint({"True", "False"}) or any(map(min, zip(passes, is_named, strict=True)))
+    telling = [
+        passed
+        for passed, calls, example in zip(passes, inputs, task.examples, strict=True)
+        if any(call - BASE_CASES for call in calls) and "raises(" not in source_of(example)
+    ]
+    return bool(telling) and not any(telling)
 
 
-def names_every_input(code: str, task: Task) -> bool:
-    """Whether the arguments of all the examples, or of all but one, are written out in the code."""
-    written = set(_constants(module_of(without_docstrings(code))))
-    inputs = list(filter(None, _example_inputs(task)))
-    return bool(inputs) and sum(given <= written for given in inputs) >= max(1, len(inputs) - 1)
+def _answers_elsewhere(
+    rest: str, keys: Sequence[Constants], run: Run, evidence: Evidence | None
+) -> list[str] | None:
+    """For each ordinary input that is no example's; empty where it crashes. None if `rest` differs on one."""
+    others = [
+        (each.call, did)
+        for each, did in (evidence.seen if evidence else ())
+        if did.reached
+        and not (each.is_edge or did.varies)
+        and not any(
+            key <= _constants(module_of(f"{each.call.setup}\n{each.call.expression}")) for key in keys
+        )
+    ]
+    if evidence and others:
+        again = replace(evidence.function.surveyor, code=rest, run=run).observe([call for call, _ in others])
+        if any(
+            now.state != "untried" and now.behaviour != did.behaviour
+            for now, (_, did) in zip(again, others, strict=True)
+        ):
+            return None
+    return [did.result if did.state == "returned" else "" for _, did in others]
 
 
-def _answers_each_outright(function: Function, inputs: list[set[str]]) -> bool:
-    """`if n == 14: return 9127` for every example and for little else, so none reaches the general case."""
-    cases = [set(_constants(node.test)) for node in ast.walk(function) if _is_special_case(node)]
-    telling = [case for case in cases if len(case) > 1 or case - BASE_CASES]
-    return (
-        bool(telling)
-        and all(given in cases for given in inputs if given)
-        and all(case in inputs for case in telling)
-    )
+class _Remover(ast.NodeTransformer):
+    def __init__(self, keys: Sequence[Constants]) -> None:
+        self.keys, self.removed = keys, list[Constants]()
+        self._is_table_larger = False
+        # The forms of the conditions that were taken out, and of those that were kept.
+        self._forms: dict[bool, set[str]] = {True: set(), False: set()}
+
+    @property
+    def has_other_keys(self) -> bool:
+        """A table that goes beyond the examples, such as that of the months, is a general case."""
+        return self._is_table_larger or bool(self._forms[True] & self._forms[False])
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        match node:
+            # A list that is returned is an answer, and no table.
+            case (
+                ast.Raise()
+                | ast.arguments()
+                | ast.Return(value=ast.List() | ast.Tuple() | ast.Dict() | ast.Set())
+            ):
+                return node
+            case ast.If(test=test) | ast.IfExp(test=test) if self._is_taken(test):
+                node.test = ast.BoolOp(ast.And(), [parse_expression(IS_INNER_CALL) or test, test])
+            case ast.match_case(pattern=pattern) if self._is_taken(pattern):
+                node.guard = parse_expression(IS_INNER_CALL)
+            case ast.Dict(keys=keys, values=values):
+                kept = self._kept(
+                    [ast.Tuple([key or value, value]) for key, value in zip(keys, values, strict=True)]
+                )
+                node.keys, node.values = [keys[at] for at in kept], [values[at] for at in kept]
+            case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
+                node.elts = [items[at] for at in self._kept(items)]
+        for name, child in ast.iter_fields(node):
+            if name not in ("test", "pattern"):
+                for each in child if isinstance(child, list) else [child]:
+                    if isinstance(each, ast.AST):
+                        self.visit(each)
+        return node
+
+    def _is_taken(self, condition: ast.AST) -> bool:
+        if any(isinstance(each, HOLDS_FOR_MANY) for each in ast.walk(condition)):
+            return False
+        is_taken = self._names_an_example(condition)
+        if is_taken or _constants(condition) - BASE_CASES:
+            self._forms[is_taken].add(re.sub(r"Constant\(.*?\)", "", ast.dump(condition)))
+        return is_taken
+
+    def _kept(self, entries: Sequence[ast.AST]) -> list[int]:
+        kept = [at for at, each in enumerate(entries) if not self._names_an_example(each)]
+        self._is_table_larger |= 0 < len(kept) < len(entries)
+        return kept
+
+    def _names_an_example(self, node: ast.AST) -> bool:
+        named = [each for each in self.keys if each <= _constants(node)]
+        self.removed += named
+        return bool(named)
 
 
-def _is_special_case(node: ast.AST) -> TypeGuard[ast.If]:
-    match node:
-        case ast.If(test=test, body=[ast.Return(value=ast.expr() as answer)]):
-            return all(isinstance(each, LITERAL) for each in ast.walk(answer)) and all(
-                isinstance(each, LITERAL | EQUALITY) for each in ast.walk(test)
-            )
-    return False
-
-
-def _example_inputs(task: Task) -> Iterator[set[str]]:
+def _arguments_in(example: Example, name: str) -> list[Constants]:
     """The constants in each call of the function, or else in the table of a parametrised test."""
-    for example in task.examples:
-        module = module_of(example.text if example.origin == "tests" else source_of(example))
-        table = [each for node in module.body if isinstance(node, Function) for each in node.decorator_list]
-        for node in ast.walk(module):
-            match node:
-                case ast.Call(func=ast.Name(id=task.name) | ast.Attribute(attr=task.name)):
-                    yield set(_constants(node)) or {each for row in table for each in _constants(row)}
+    module = module_of(example.text if example.origin == "tests" else source_of(example))
+    table = [each for node in module.body if isinstance(node, Function) for each in node.decorator_list]
+    rows = [
+        row for each in table for node in ast.walk(each) if isinstance(node, ast.List) for row in node.elts
+    ]
+    calls = [each for each in ast.walk(module) if isinstance(each, ast.Call) and last_name(each.func) == name]
+    given = [_constants(*each.args, *each.keywords) for each in calls]
+    return given if all(given) else [_constants(*getattr(row, "elts", [row])[:1]) for row in rows]
 
 
-def _reads_state(node: ast.AST, task: Task) -> bool:
-    return bool(task.owner) and isinstance(node, ast.Name) and node.id in ("self", "cls")
+def _is_asked_for(arguments: Constants, task: Task) -> bool:
+    """The requirement names these values outside its examples."""
+    examples = "\n".join(each.text for each in task.examples if each.origin in ("requirement", "assert"))
+    words = (re.compile(rf"(?i)(?<!\w){re.escape(each.strip(chr(39)))}(?!\w)") for each in arguments)
+    return all(len(each.findall(task.requirement)) > len(each.findall(examples)) for each in words)
 
 
-def _constants(tree: ast.AST) -> Iterator[str]:
-    return (repr(node.value) for node in ast.walk(tree) if isinstance(node, ast.Constant))
-
-
-def _outside_raises(node: ast.AST) -> Iterator[ast.AST]:
-    if not isinstance(node, ast.Raise):
-        yield node
-        for child in ast.iter_child_nodes(node):
-            yield from _outside_raises(child)
-
-
-def _computes(node: ast.AST, parameters: set[str]) -> bool:
-    match node:
-        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
-            return name not in LOOKUP_CALLS
-        case ast.Compare(ops=operators):
-            return any(isinstance(each, ast.Lt | ast.LtE | ast.Gt | ast.GtE) for each in operators)
-        case ast.Subscript(value=ast.Name(id=name)):
-            return name in parameters
-        case ast.Return(value=ast.Compare() | ast.BoolOp()):
-            return True
-    loops = ast.For | ast.While | ast.comprehension
-    return isinstance(node, ast.BinOp | ast.AugAssign | ast.JoinedStr | ast.Call | loops)
-
-
-def _keys(node: ast.AST) -> list[ast.expr]:
-    match node:
-        case ast.Compare(left=left, comparators=others):
-            return [left, *others]
-        case ast.Dict(keys=keys):
-            return [key for key in keys if key]
-        case ast.MatchValue(value=value):
-            return [value]
-    return []
+def _constants(*nodes: ast.AST) -> Constants:
+    return {repr(each.value) for node in nodes for each in ast.walk(node) if isinstance(each, ast.Constant)}

@@ -2,9 +2,11 @@
 
 import ast
 import itertools
-from collections.abc import Iterator
+import json
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
+from specloom.core.checks import CheckResult, Trials
 from specloom.core.diagnosis import LineEdit
 from specloom.python.codebase import Codebase
 from specloom.python.definitions import is_filler
@@ -37,14 +39,15 @@ class Mutant:
     edit: LineEdit
 
 
-def mutants_of(codebase: Codebase, member: Member) -> list[Mutant]:
-    """Of a long function, they are taken from each line in turn."""
+def mutants_of(codebase: Codebase, member: Member, within: Container[int]) -> list[Mutant]:
+    """On the lines `within`. Of a long function, they are taken from each line in turn."""
     old = codebase.module(member.path).lines[member.lines[0] - 1 : member.lines[-1]]
     block = f"class {member.owners[-1].name}:" if member.owners else "if True:"
     head = ["from __future__ import annotations", *[block] * bool(member.node.col_offset)]
     code = "\n".join([*head, *old])
     function = next(each for each in ast.walk(module_of(code)) if isinstance(each, Function))
-    nodes = [node for statement in function.body for node in nodes_in(statement)]
+    offset = member.lines[0] - 1 - len(head)
+    nodes = [node for each in function.body for node in nodes_in(each) if node.lineno + offset in within]
     # Nothing checks the words of a message.
     messages = {each for node in nodes if isinstance(node, ast.Raise) for each in ast.walk(node)}
     changes = sorted(
@@ -61,6 +64,17 @@ def mutants_of(codebase: Codebase, member: Member) -> list[Mutant]:
         if len(found) == MOST_MUTANTS:
             break
     return list(found.values())
+
+
+def trials_of_mutants(edits: Sequence[LineEdit], cases: Sequence[tuple[str, float]]) -> Trials:
+    """The first trial changes nothing. If a test fails even then, a failure would say nothing of a mutant."""
+    return Trials((LineEdit("", 0, 0, ()), *edits), tuple(cases))
+
+
+def caught_in(result: CheckResult) -> list[bool]:
+    """Whether each mutant of those trials made a test fail, for as many as there was time for."""
+    unchanged, *counts = json.loads(result.output or "[]") or [0]
+    return [count < unchanged for count in counts] if unchanged else []
 
 
 def _losses(node: Node) -> Iterator[tuple[Node, str]]:

@@ -3,76 +3,66 @@
 from dataclasses import replace
 
 from specloom.core.candidate import Candidate
-from specloom.core.checks import CheckResult, Outcome
-from specloom.core.draft import Draft, Probe
+from specloom.core.checks import Outcome
+from specloom.core.draft import Draft
 from specloom.core.finding import Finding, Source
+from specloom.core.observation import Observation
 from specloom.core.ports import Choice
-from specloom.core.task import Task
+from specloom.core.probe import Probe
 from specloom.runtime.context import Context
-from specloom.strategies.evidence.hard_coded import is_hard_coded, names_every_input
-from specloom.strategies.evidence.inputs import fitted, in_place, probes_from, read_calls
-from specloom.strategies.shared.asking import ask_in_words, prompt
-from specloom.strategies.shared.verify import job_for
-
-PROBE_SECONDS = 0.25
-FEWEST_TELLING_PROBES = 4
-# With fewer examples than this, their variations alone say too little.
-ENOUGH_SEEDS = 2
+from specloom.strategies.evidence.functions import functions_written, runner_of
+from specloom.strategies.evidence.gathering import Evidence
+from specloom.strategies.evidence.hard_coded import is_hard_coded
 
 
-def choose_probes(draft: Draft, context: Context) -> Draft:
-    task = draft.task
-    if task.kind != "function" or not draft.candidates:
-        return draft
-    probes = probes_from(task.examples)
-    wanted = not task.examples or (context.attended and len(task.examples) < ENOUGH_SEEDS)
-    if wanted and task.name and not task.owner and not context.options.completion:
-        with context.while_affordable("inputs"):
-            code = draft.best.added if draft.best else ""
-            message = prompt("inputs", draft, header=draft.signature)
-            text = ask_in_words(context, "inputs", (message,), 80, f"1. {task.name}(")
-            probes = probes_from(task.examples, fitted(read_calls(text, task.name), code, task.name))
-    draft = _with(probes, draft, context)
-    if not task.examples and draft.best and set(draft.best.behaviour) == {"None"}:
-        return _with(tuple(replace(probe, call=in_place(probe.call)) for probe in probes), draft, context)
+def weighed(draft: Draft, context: Context, makes_probes: bool = True) -> Draft:
+    """Each program that passes is tried on the probes, and for hard-coded answers."""
+    for candidate in draft.candidates:
+        if not (candidate.failure or candidate.found(Source.HARD_CODING)):
+            draft = with_probes(draft, candidate, context) if makes_probes else draft
+            found = with_hard_coding(probed(candidate, draft, context), draft, context)
+            draft = draft.with_replaced(candidate, found)
     return draft
 
 
-def _with(probes: tuple[Probe, ...], draft: Draft, context: Context) -> Draft:
-    draft = replace(draft, probes=probes)
-    return replace(draft, candidates=tuple(weighed(each, draft, context) for each in draft.candidates))
-
-
-def weighed(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
-    """A program that fails an example has nothing to gain from this."""
-    if candidate.failure:
-        return candidate
-    return with_hard_coding(probed(candidate, draft, context), draft.task)
-
-
-def with_hard_coding(candidate: Candidate, task: Task) -> Candidate:
-    """With a finding, if it only looks its examples up."""
-    answers = set(candidate.behaviour)
-    # A table in disguise: it spells the examples out, and gives one answer to everything else.
-    is_blind = (
-        len(candidate.behaviour) >= FEWEST_TELLING_PROBES
-        and len(answers) == 1
-        and answers - {"True", "False", "crashes"}
+def with_probes(draft: Draft, candidate: Candidate, context: Context) -> Draft:
+    """If it has none yet, those made for this candidate."""
+    evidence = None if draft.probes else evidence_on(candidate, draft, context)
+    if not (evidence and (function := evidence.function).calls.templates):
+        return draft
+    proposed = [
+        Probe(each) for each in function.calls.given[len(function.calls.given) - len(draft.proposed) :]
+    ]
+    return replace(
+        draft,
+        probes=tuple({each.call: each for each in (*proposed, *function.generator().inputs())}.values()),
     )
-    is_table = is_hard_coded(candidate.code, task) or (is_blind and names_every_input(candidate.added, task))
-    finding = Finding(Source.HARD_CODING, Outcome.WRONG, conclusive=False)
-    return candidate.with_findings(Source.HARD_CODING, [finding] if is_table else [])
+
+
+def evidence_on(candidate: Candidate, draft: Draft, context: Context) -> Evidence | None:
+    functions = functions_written(
+        candidate, draft.task, context, [each.expression for each in draft.proposed]
+    )
+    return Evidence(functions[0], draft.probes) if functions else None
+
+
+def with_hard_coding(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
+    """A table that agrees with a reference is the whole of the function."""
+    evidence, run = evidence_on(candidate, draft, context), runner_of(None, context)
+    is_compared = any(each.passed for each in candidate.found(Source.REFERENCE))
+    is_table = not is_compared and is_hard_coded(candidate.code, draft.task, run, evidence)
+    finding = Finding(Source.HARD_CODING, Outcome.WRONG if is_table else Outcome.PASSED, conclusive=False)
+    return candidate.with_findings(Source.HARD_CODING, [finding])
 
 
 def probed(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
-    calls = tuple(probe.call for probe in draft.probes)
-    job = replace(job_for(draft.task, candidate.code, calls), seconds=PROBE_SECONDS)
-    results = context.run(job, "probe", candidate) if calls else ()
-    return candidate.with_findings(Source.PROBE, map(_finding, draft.probes, results))
+    evidence = evidence_on(candidate, draft, context) if draft.probes else None
+    seen = evidence.seen if evidence else [(each, Observation("untried")) for each in draft.probes]
+    return candidate.with_findings(Source.PROBE, [_finding(*each) for each in seen])
 
 
-def _finding(probe: Probe, result: CheckResult) -> Finding:
+def _finding(probe: Probe, did: Observation) -> Finding:
     """Any result passes, since none is expected, and so does an exception that the code raises itself."""
-    outcome = Outcome.PASSED if result.raised_on_purpose else result.outcome
-    call = Choice(probe.call, ()).text
-    return Finding(Source.PROBE, outcome, call, got=result.behaviour, conclusive=not probe.edge)
+    outcome = Outcome.RAISED if did.is_crash else Outcome.PASSED if did.is_answer else Outcome.ERROR
+    got = "" if outcome is Outcome.ERROR else did.behaviour
+    return Finding(Source.PROBE, outcome, Choice(probe.call, ()).text, got=got, conclusive=not probe.is_edge)

@@ -1,15 +1,53 @@
 """Trying a property on generated inputs."""
 
+from specloom.core.advice import advice
 from specloom.core.checks import Evaluate, Statements
+from specloom.core.errors import InputError
 from specloom.core.finding import Counterexample
 from specloom.core.observation import Observation
 from specloom.core.ports import Choice
 from specloom.core.task import Example
 from specloom.inputs.generator import Generator
+from specloom.inputs.templates import RECEIVER
+from specloom.python.syntax import names_in
 from specloom.spec.examples.parser import asserting, source_of
-from specloom.spec.properties import Property
+from specloom.spec.properties import Property, names_used, read_property
 from specloom.strategies.evidence.surveying import Surveyor
 from specloom.strategies.evidence.trial import Trial, smallest_failure
+from specloom.strategies.evidence.under_test import UnderTest
+
+
+def check_claims(function: UnderTest) -> None:
+    """Raises `InputError` for a property or a reference that could never be tried."""
+    task, calls = function.task, function.calls
+    names_used(task.properties)
+    for each in task.properties:
+        usable_property(each, function)
+    if task.reference and not calls.templates:
+        raise InputError(
+            f"No input can be made to compare with {task.reference.text}: " + why_no_input(calls.unknown)
+        )
+
+
+def usable_property(typed: str, function: UnderTest) -> Property:
+    """Raises `InputError` if it can't be read, or no input can be made for it."""
+    calls, callee = function.calls, function.calls.callee
+    parameters = [*(each for each, _ in callee.parameters), *filter(None, [callee.node.args.vararg])]
+    names = [*[RECEIVER] * callee.needs_receiver, *(each.arg for each in parameters)]
+    known = {*function.task.known, *names_in(function.surveyor.code)[0]}
+    claim = read_property(typed, function.task.name, names, known)
+    if lacking := calls.lacking_for(claim):
+        cause = why_no_input(calls.unknown if claim.parameters and not calls.templates else lacking)
+        remedy = f" Or declare a simpler type, as in: for all {lacking[0]}: list[int], ..."
+        raise InputError(f"No input can be made for the property {claim.text!r}: " + cause + remedy)
+    return claim
+
+
+def why_no_input(names: list[str]) -> str:
+    return (
+        f"there is no example of {', '.join(names)}, and no annotation that specloom can make values from."
+        + advice(" Show a value with {examples}.")
+    )
 
 
 def try_property(claim: Property, generator: Generator, surveyor: Surveyor) -> Trial:

@@ -3,89 +3,82 @@
 import ast
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from specloom.core.checks import Evaluate
 from specloom.core.finding import Counterexample
 from specloom.core.observation import Observation
-from specloom.core.task import Example
-from specloom.inputs.generator import Generator, Input
+from specloom.core.probe import Probe
+from specloom.core.task import REFERENCE_ALIAS, Example
+from specloom.inputs.generator import Generator
 from specloom.python.syntax import module_of, parse_expression
 from specloom.spec.answers import choice_of, example_from, is_offerable
 from specloom.strategies.evidence.surveying import PATIENT_SECONDS, QUICK_SECONDS, Surveyor
 from specloom.strategies.evidence.trial import Trial, smallest_failure
 
-# What the reference, or its class, is called beside the function.
-ALIAS = "__reference__"
 LONGEST_SHOWN = 300
 
 
-@dataclass(frozen=True)
-class Reference:
-    # As the user named it.
-    text: str
-    name: str
-    # Statements that bind `ALIAS`.
-    loading: str
-
-
 def try_reference(
-    reference: Reference,
+    text: str,
+    other: Surveyor,
     generator: Generator,
-    seen: Sequence[tuple[Input, Observation]],
+    seen: Sequence[tuple[Probe, Observation]],
     surveyor: Surveyor,
     has_result: bool,
 ) -> Trial:
-    """`seen` is what the function did on the generator's inputs."""
-    other = replace(surveyor, prelude=reference.loading, watched=reference.name)
+    """`other` watches the reference. `seen` is what the function did on the generator's inputs."""
     answers: dict[Evaluate, Observation] = {}
 
     def ask(calls: Sequence[Evaluate], seconds: float) -> None:
-        theirs = [_renamed(each, surveyor, reference) for each in calls]
+        theirs = [_renamed(each, other) for each in calls]
         answers.update(zip(calls, other.observe(theirs, seconds), strict=True))
 
     def attempt(call: Evaluate, seconds: float) -> Counterexample | None:
         if call not in answers or (seconds == PATIENT_SECONDS and not answers[call].is_answer):
             ask([call], seconds)
         return (
-            _counterexample(call, answers[call], *surveyor.observe([call], seconds))
+            counterexample_in(call, answers[call], *surveyor.observe([call], seconds))
             if answers[call].is_answer
             else None
         )
 
     ask([each.call for each, _ in seen], QUICK_SECONDS)
     compared = [(each, did) for each, did in seen if answers[each.call].is_answer and did.state != "untried"]
-    found = [(each, did, _counterexample(each.call, answers[each.call], did)) for each, did in compared]
-    held = {each.call: _example_of(each.call, answers[each.call]) for each, _, wrong in found if not wrong}
+    found = [(each, did, counterexample_in(each.call, answers[each.call], did)) for each, did in compared]
+    held = {each.call: example_of(each.call, answers[each.call]) for each, _, wrong in found if not wrong}
     failures = [(each, did, wrong) for each, did, wrong in found if wrong]
-    trial = Trial(reference.text, "reference", held, len(seen))
+    trial = Trial(text, "reference", held, len(seen))
     if not (failure := smallest_failure(generator, failures, attempt)):
-        theirs = [(_renamed(each, surveyor, reference), answers[each]) for each in held]
+        theirs = [(_renamed(each, other), answers[each]) for each in held]
         return replace(trial, is_blind=other.is_blind(theirs, has_result))
-    return replace(trial, counterexample=failure[1], failing=_example_of(failure[0], answers[failure[0]]))
+    return replace(trial, counterexample=failure[1], failing=example_of(failure[0], answers[failure[0]]))
 
 
-def _renamed(call: Evaluate, surveyor: Surveyor, reference: Reference) -> Evaluate:
-    task = surveyor.task
+def _renamed(call: Evaluate, other: Surveyor) -> Evaluate:
+    """The old version of a function has the same name, and is watched as itself."""
+    if not other.watched:
+        return call
+    task = other.task
 
     def renamed(code: str) -> str:
         for node in ast.walk(tree := module_of(code)):
             if isinstance(node, ast.Name) and node.id == (task.owner or task.name):
-                node.id = ALIAS
+                node.id = REFERENCE_ALIAS
             elif isinstance(node, ast.Attribute) and task.owner and node.attr == task.name:
-                node.attr = reference.name
+                node.attr = other.watched
         return ast.unparse(tree)
 
     return Evaluate(renamed(call.expression), renamed(call.setup))
 
 
-def _example_of(call: Evaluate, answer: Observation) -> Example | None:
+def example_of(call: Evaluate, answer: Observation) -> Example | None:
     choice = choice_of(call, answer.result)
     is_test = is_offerable(choice.options[0])
     return replace(example_from(choice, choice.options[0]), origin="reference") if is_test else None
 
 
-def _counterexample(call: Evaluate, answer: Observation, did: Observation) -> Counterexample | None:
+def counterexample_in(call: Evaluate, answer: Observation, did: Observation) -> Counterexample | None:
     if answer.raised:
         agrees = did.raised and answer.raised.kind in {each.rpartition(".")[2] for each in did.raised.classes}
     else:

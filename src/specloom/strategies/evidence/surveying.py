@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from specloom.core.checks import CheckResult, Doctest, Evaluate, Job, Statements, Survey
 from specloom.core.observation import Observation
 from specloom.core.task import Task
-from specloom.strategies.shared.verify import job_of
+from specloom.spec.jobs import job_of
 
 Checks = Sequence[Statements | Doctest | Evaluate]
 # For each of many inputs, and for one that is known to be slow or is to be called a hang.
@@ -32,6 +32,8 @@ class Surveyor:
     # Statements that bring in another function, and that function's name, where it is the one to watch.
     prelude: str = ""
     watched: str = ""
+    # The function's, where a change may have several.
+    file: str = ""
 
     def observe(self, checks: Checks, seconds: float = QUICK_SECONDS) -> Sequence[Observation]:
         return self.survey(checks, (), seconds).observations
@@ -47,15 +49,19 @@ class Surveyor:
         before = self.observe([replace(call, setup=call.setup.rpartition("\n")[0]) for call, _ in shown])
         return all(did.result == result for did, (_, result) in zip(before, shown, strict=True))
 
-    def survey(self, checks: Checks, mutants: Sequence[str], seconds: float) -> Surveyed:
+    def survey(
+        self, checks: Checks, mutants: Sequence[str], seconds: float, is_rising: bool = False
+    ) -> Surveyed:
         """Where the survey itself fails, as when it runs out of memory, nothing counts as tried."""
         task = self.task
         function = self.watched or ".".join(filter(None, [task.owner, task.name]))
         job, survey = (
             job_of(task, self.code, checks),
-            Survey(tuple(checks), function, tuple(mutants), seconds),
+            Survey(tuple(checks), function, tuple(mutants), seconds, self.file, is_rising),
         )
-        entry_points = tuple(each for each in job.entry_points if each in (task.name, *task.known))
+        entry_points = tuple(
+            each for each in job.entry_points if each in (task.owner or task.name, *task.known)
+        )
         job = replace(job, checks=(survey,), entry_points=entry_points, seconds=SECONDS_FOR_A_SURVEY)
         (result,) = self.run(replace(job, helpers=f"{job.helpers}\n{self.prelude}"))
         try:

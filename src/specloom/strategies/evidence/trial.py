@@ -1,16 +1,21 @@
 """What came of trying a property or a reference on generated inputs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from specloom.core.checks import Evaluate
-from specloom.core.finding import Counterexample
+from specloom.core.advice import advice
+from specloom.core.checks import Evaluate, Outcome
+from specloom.core.finding import Counterexample, Finding, Source
 from specloom.core.observation import Observation
+from specloom.core.probe import Probe
 from specloom.core.task import Example
-from specloom.inputs.generator import Generator, Input
+from specloom.inputs.generator import Generator
 from specloom.strategies.evidence.surveying import PATIENT_SECONDS, QUICK_SECONDS
 
+# One input is no more than an example. A `bool` has only two values.
+FEWEST_TELLING = 2
+NO_EFFECT = "returns nothing and leaves its first argument as it is"
 # Runs one call alone, within so many seconds, and gives a counterexample if it is one.
 Attempt = Callable[[Evaluate, float], Counterexample | None]
 
@@ -28,9 +33,38 @@ class Trial:
     # Whatever the reference does, no call shows it.
     is_blind: bool = False
 
+    def finding(self, name: str, kept: Sequence[Example] = ()) -> Finding:
+        """On the function `name`. It is an `error` if the trial showed nothing."""
+        is_reference = self.origin == "reference"
+        finding = Finding(
+            Source.REFERENCE if is_reference else Source.PROPERTY, Outcome.ERROR, claim=self.text
+        )
+        if found := self.counterexample:
+            failing = tuple(filter(None, [self.failing]))
+            return Finding(
+                finding.source,
+                Outcome.WRONG,
+                found.call,
+                found.expected,
+                found.got,
+                claim=self.text,
+                examples=failing,
+            )
+        if self.is_blind:
+            return replace(finding, got=f"{self.text} {NO_EFFECT}, so there was nothing to compare")
+        if len(self.held) < FEWEST_TELLING:
+            cause = "gave an answer" if is_reference else f"got a result from {name}"
+            remedy = advice(" Show a typical input with {examples}")
+            return replace(
+                finding, got=f"{self.text} {cause} on only {len(self.held)} of {self.tried} inputs." + remedy
+            )
+        silent = f", and said nothing on {self.tried - len(self.held)}" * (self.tried > len(self.held))
+        got = f"{'agreed' if is_reference else 'held'} on {len(self.held)} inputs{silent}"
+        return replace(finding, outcome=Outcome.PASSED, got=got, examples=tuple(kept))
+
 
 def smallest_failure(
-    generator: Generator, failures: Sequence[tuple[Input, Observation, Counterexample]], attempt: Attempt
+    generator: Generator, failures: Sequence[tuple[Probe, Observation, Counterexample]], attempt: Attempt
 ) -> tuple[Evaluate, Counterexample] | None:
     """A call that was only slow is no failure. One that is wrong isn't shrunk to one that hangs."""
     for start, observation, seen in sorted(failures, key=lambda each: each[1].state == "hung"):
@@ -49,6 +83,8 @@ def smallest_failure(
             return call in found
 
         smallest = generator.shrunk(start, fails)
-        is_sure = smallest == start.call or confirmed.got != "hangs" or attempt(smallest, PATIENT_SECONDS)
-        return (smallest, found[smallest]) if is_sure else (start.call, confirmed)
+        if smallest != start.call and (confirmed.got == "hangs" or smallest not in found):
+            again = attempt(smallest, PATIENT_SECONDS)
+            return (smallest, again) if again else (start.call, confirmed)
+        return smallest, found[smallest]
     return None

@@ -4,26 +4,35 @@ from collections import Counter
 from typing import Literal
 
 from specloom.core.advice import advice
+from specloom.core.candidate import Candidate
 from specloom.core.checks import Outcome
 from specloom.core.draft import Draft
-from specloom.core.finding import Source
+from specloom.core.finding import Finding, Source
+from specloom.core.solution import ExampleResult
+from specloom.core.task import Task
 from specloom.python.syntax import undefined_names
 from specloom.strategies.evidence.disagreements import disagreements
-from specloom.strategies.evidence.probing import with_hard_coding
 
 AGREEING_PROGRAMS = 3
 CRASHES_SHOWN = 2
+FAILURES = {
+    "example": "fails an example",
+    "property": "breaks a property",
+    "reference": "disagrees with its reference",
+}
 
 
 def verdict(draft: Draft) -> tuple[Literal["verified", "unverified", "failed"], str]:
-    best, total = draft.best, len(draft.task.examples)
+    best, task = draft.best, draft.task
     if best is None:
         return "failed", "the budget didn't allow one call to the model"
     if best.flaw:
         return "failed", f"no usable program ({best.flaw.outcome}): " + best.flaw.detail
-    broken = best.against(Source.FINAL_RUN)
+    broken, total = best.against(Source.FINAL_RUN), len(task.examples)
     if broken and broken.conclusive:
         return "failed", "the best attempt breaks a test of the project: " + broken.detail
+    if claim := broken_claim(best, task):
+        return "failed", claim
     if best.examples_passed != total:
         return "failed", (
             "no attempt passed your example"
@@ -32,21 +41,51 @@ def verdict(draft: Draft) -> tuple[Literal["verified", "unverified", "failed"], 
         )
     if broken:
         return "unverified", "the code failed when checked again: " + broken.detail
-    if not total:
+    if idle := next((each for each in best.claims if not each.passed), None):
+        return "unverified", idle.got
+    if not (total or best.claims):
         remedy = advice("(add one with {examples})")
         return "unverified", "the code loads, but you gave no example to check it with " + remedy
-    # Not every strategy looks for this itself.
-    if with_hard_coding(best, draft.task).against(Source.HARD_CODING):
+    if best.against(Source.HARD_CODING):
         return "unverified", "the code hard-codes your examples' answers, so they check no general case"
     if omission := best.against(Source.OMISSION):
         cause = omission.got.rstrip(".")
         return "unverified", f"the code may need a part of the reply that was left out. {cause}"
-    passed = {1: "your example", 2: "both of your examples"}.get(total, f"all {total} of your examples")
+    given = sum(each.origin not in FAILURES for each in task.examples)
+    examples = {1: "your example", 2: "both of your examples"}.get(given, f"all {given} of your examples")
+    passed = " and ".join([*[examples] * bool(given), *claims_in_words(task)])
     final = next(iter(best.found(Source.FINAL_RUN)), None)
     if final and not final.passed:
         return "unverified", f"the code passed {passed} in the sandbox, but " + final.got
     others = f", and {final.got}" if final and final.got else ""
     return "verified", f"the code passed {passed}{others}"
+
+
+def broken_claim(best: Candidate, task: Task) -> str:
+    """In words, where that is its failure. A counterexample may have become an example since."""
+    failure, at = best.failure, best.failed_example
+    origin = task.examples[at].origin if at is not None else failure.source.name.lower() if failure else ""
+    if not failure or origin not in ("property", "reference", "speed"):
+        return ""
+    if origin == "speed":
+        return "the best attempt keeps the behaviour, but " + failure.got
+    verb = "changes the behaviour" if origin == "reference" and task.same_behaviour else FAILURES[origin]
+    return f"the best attempt {verb}: " + failure.detail
+
+
+def claims_in_words(task: Task) -> list[str]:
+    count = len(task.properties)
+    parts = {
+        "your property" if count == 1 else f"your {count} properties": count,
+        "the comparison with its reference": task.reference,
+        "the comparison with the old code": task.same_behaviour,
+    }
+    return [words for words, is_there in parts.items() if is_there]
+
+
+def claim_row(finding: Finding) -> ExampleResult:
+    origin = "property" if finding.source is Source.PROPERTY else "reference"
+    return ExampleResult(finding.claim, origin, finding.passed, finding.detail)
 
 
 def caveats(draft: Draft) -> list[str]:
@@ -60,10 +99,19 @@ def caveats(draft: Draft) -> list[str]:
         own = best.behaviour[[probe.call for probe in draft.probes].index(choice.call)]
         others = " or ".join(option for option in choice.options if option != own)
         notes.append(f"Programs that pass disagree on {choice.text}. This one: {own}. Others: {others}.")
-    unmentioned = [each for each in best.crashes if each.test not in {choice.text for choice in open_choices}]
-    for crash in sorted(unmentioned, key=lambda each: not each.conclusive)[:CRASHES_SHOWN]:
-        notes.append(f"{crash.test} {crash.got}. If that call is valid, add an example for it.")
+    mentioned = {choice.text for choice in open_choices}
+    # The first of each kind is the shortest, and an ordinary one if there is any.
+    kinds = {each.got: each for each in reversed(best.crashes) if each.test not in mentioned}
+    notes += [
+        crash_note(each.test, each.got)
+        for each in sorted(kinds.values(), key=best.crashes.index)[:CRASHES_SHOWN]
+    ]
     return notes
+
+
+def crash_note(call: str, behaviour: str) -> str:
+    did = "is slow, or hangs" if behaviour == "hangs" else behaviour
+    return f"{call} {did}. If that call is valid, add an example for it."
 
 
 def loose_ends(draft: Draft) -> list[str]:

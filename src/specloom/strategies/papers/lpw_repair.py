@@ -7,8 +7,8 @@ from specloom.core.candidate import Candidate
 from specloom.core.draft import Draft
 from specloom.python.syntax import without_docstrings
 from specloom.runtime.context import Context
+from specloom.spec.jobs import job_for
 from specloom.strategies.shared.asking import Conversation, answered, ask_in_words, prompt
-from specloom.strategies.shared.verify import job_for
 from specloom.strategies.shared.writing import rewrite
 
 

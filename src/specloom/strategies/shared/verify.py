@@ -1,42 +1,27 @@
 """Running a program on the examples that its task shows."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from specloom.core.advice import advice
 from specloom.core.candidate import Candidate
-from specloom.core.checks import Check, Doctest, Evaluate, FinalRun, Job, Outcome, Statements
+from specloom.core.checks import Check, FinalRun, Job, Outcome, Statements
 from specloom.core.draft import Draft
-from specloom.core.finding import Finding, Source
+from specloom.core.finding import CLAIMS, Finding, Source
 from specloom.core.patch import Patch
 from specloom.core.task import Task
-from specloom.python.syntax import BUILTINS, parse_or_error
+from specloom.python.syntax import parse_or_error
 from specloom.python.tidy import assemble
 from specloom.replies.extract import Extracted, extract, main_name
 from specloom.replies.steps import step_prompt
 from specloom.runtime.context import Context
-from specloom.spec.example_names import origins_of_names
+from specloom.spec.answers import example_from
+from specloom.spec.jobs import job_for
+from specloom.strategies.evidence.claims import claim_findings
 
 FAULTS = {
     Outcome.EMPTY: "the reply held no code",
     Outcome.TRUNCATED: advice("the reply was cut off at the output cap; {max_output} raises it"),
 }
-
-
-def job_for(task: Task, code: str, calls: Sequence[Evaluate] = ()) -> Job:
-    """The task's examples, or else `calls`."""
-    return job_of(task, code, calls or [example.check for example in task.examples])
-
-
-def job_of(task: Task, code: str, checks: Sequence[Check]) -> Job:
-    sources = [
-        f"{each.setup}\n{each.expression}" if isinstance(each, Evaluate) else each.source
-        for each in checks
-        if isinstance(each, Evaluate | Statements | Doctest)
-    ]
-    imports, taken = origins_of_names(task, sources)
-    named = [task.owner or task.name, *BUILTINS.intersection(taken)]
-    return Job(code, tuple(checks), tuple(sorted(set(filter(None, named)))), helpers="\n".join(imports))
 
 
 def verify(extracted: Extracted, task: Task, context: Context, reply: str) -> Candidate:
@@ -82,11 +67,40 @@ def recheck(draft: Draft, context: Context) -> Draft:
     return replace(draft, candidates=tuple(each if each.flaw else again(each) for each in draft.candidates))
 
 
+def with_learnt(task: Task, context: Context) -> Task:
+    """With the user's answers, and the counterexamples so far, as further examples."""
+    answers = [example_from(choice, answer) for choice, answer in context.choices if answer]
+    learnt = [
+        each for each in dict.fromkeys([*answers, *context.counterexamples]) if each not in task.examples
+    ]
+    return replace(task, examples=(*task.examples, *learnt))
+
+
+def caught_up(draft: Draft, context: Context) -> Draft:
+    """The same draft, unless a counterexample has been found since."""
+    learnt = [each for each in context.counterexamples if each not in draft.task.examples]
+    task = replace(draft.task, examples=(*draft.task.examples, *learnt))
+    return recheck(replace(draft, task=task), context) if learnt else draft
+
+
 def checked(candidate: Candidate, task: Task, context: Context) -> Candidate:
+    """On the examples, then the claims, then in the final run, for as long as it passes."""
     job = job_for(task, candidate.code)
     examples = context.run(job, "check", candidate) if task.examples else ()
-    is_due = task.has_final_run and all(each.passed for each in examples)
-    final = context.run(replace(job, checks=(FinalRun(job.checks),)), "final", candidate) if is_due else ()
-    for source, results in ((Source.EXAMPLE, examples), (Source.FINAL_RUN, final)):
-        candidate = candidate.with_findings(source, [Finding.of(source, each) for each in results])
-    return candidate
+    candidate = candidate.with_findings(
+        Source.EXAMPLE, [Finding.of(Source.EXAMPLE, each) for each in examples]
+    )
+    passes = all(each.passed for each in examples)
+    claims = claim_findings(candidate, task, context) if passes and task.has_claims else []
+    for source in CLAIMS:
+        candidate = candidate.with_findings(source, [each for each in claims if each.source is source])
+    if broken := candidate.broken_claim:
+        context.counterexamples.update(dict.fromkeys(broken.examples))
+    job = replace(job, checks=(FinalRun(checks_to_deliver(candidate, task)),))
+    final = context.run(job, "final", candidate) if task.has_final_run and passes and not broken else ()
+    return candidate.with_findings(Source.FINAL_RUN, [Finding.of(Source.FINAL_RUN, each) for each in final])
+
+
+def checks_to_deliver(candidate: Candidate, task: Task) -> tuple[Check, ...]:
+    given = [each.check for each in task.examples]
+    return (*given, *(each.check for each in candidate.kept_examples if each.check not in given))

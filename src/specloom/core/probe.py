@@ -1,0 +1,14 @@
+"""A generated call, whose right result nobody has given."""
+
+from dataclasses import dataclass
+
+from specloom.core.checks import Evaluate
+
+
+@dataclass(frozen=True)
+class Probe:
+    call: Evaluate
+    # Outside what the examples show, so a right program may well not accept it.
+    is_edge: bool = False
+    # Which of the generator's draws made it, for shrinking. None where the generator didn't.
+    draw: int | None = None

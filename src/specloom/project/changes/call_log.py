@@ -1,0 +1,44 @@
+"""Running the tests that can reach some functions, with each call of those logged."""
+
+import ast
+from dataclasses import replace
+from pathlib import Path
+
+from specloom.core.checks import CallLog, CheckResult, Outcome
+from specloom.project.changes.change import SECONDS_TO_HANG, Change
+from specloom.project.layout import is_test_file
+from specloom.project.pytest_runner import Runner
+from specloom.project.reach import reaching
+from specloom.python.indents import leading
+from specloom.python.members import member_named
+
+DECORATOR = '@__import__("_specloom.call_log", fromlist=["logged"]).logged({!r})'
+
+
+def logged_calls(check: CallLog, change: Change, runner: Runner) -> CheckResult:
+    """Whether the tests pass is left to the final run, which has no decorators."""
+    codebase, snapshot = change.codebase, change.snapshot
+    near = {
+        each
+        for path in {path for path, _ in check.functions}
+        for each in reaching(snapshot.sources, (change.root / path).relative_to(snapshot.root), False)
+    }
+    if not any(map(_has_tests, near)):
+        return CheckResult(Outcome.PASSED, output="[]")
+    for path, name in check.functions:
+        member = member_named(codebase, path, name)
+        # A wrapper would hide that a function is a coroutine.
+        if member and isinstance(member.node, ast.FunctionDef):
+            lines, at = codebase.text(path).split("\n"), member.node.lineno - 1
+            lines.insert(at, leading(lines[at]) + DECORATOR.format(f"{path}::{name}"))
+            codebase = codebase.with_text(path, "\n".join(lines))
+    distant = [
+        change.relative(snapshot.root / each) for each in snapshot.sources.keys() - near if _has_tests(each)
+    ]
+    plan = replace(change.plan_for({}), left_out=[*change.hung, *distant], test_seconds=SECONDS_TO_HANG)
+    report = runner.run(change.files_of(codebase.patch), plan)
+    return CheckResult(Outcome.PASSED, output=f"[{', '.join(report.recorded)}]", cpu_seconds=report.seconds)
+
+
+def _has_tests(path: Path) -> bool:
+    return is_test_file(path) and path.name != "conftest.py"
