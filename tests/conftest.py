@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 from specloom.cli.main import run
 from specloom.sandbox.pool import SandboxPool
 from specloom.sandbox.worker import Setup
+from specloom.strategies.evidence.assessment import Assessment
 
 settings.register_profile(
     "seeded",
@@ -38,6 +39,15 @@ def own_world(tmp_path, monkeypatch):
     monkeypatch.setattr("specloom.models.servers.transport.FIRST_PAUSE_SECONDS", 0.001)
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
+
+
+@pytest.fixture(autouse=True)
+def quick_evidence(request, monkeypatch):
+    """Most tests that solve something are about something else, and the full evidence would double their time."""
+    if not request.node.get_closest_marker("evidence"):
+        monkeypatch.setattr("specloom.inputs.generator.ORDINARY", 12)
+        monkeypatch.setattr("specloom.inputs.generator.WIDE", 4)
+        monkeypatch.setattr("specloom.solving.result.assessed", lambda draft, context: Assessment())
 
 
 @pytest.fixture

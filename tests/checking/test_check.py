@@ -6,6 +6,8 @@ from projects import environment, make, pytest_passes
 
 import specloom
 
+pytestmark = pytest.mark.evidence
+
 FEE = "def fee(age: int) -> int:\n    if age < 0:\n        raise ValueError(age)\n    return 5 if age > 65 else 10\n"
 RIGHT_FEE = FEE.replace("> 65", ">= 65")
 

@@ -19,6 +19,8 @@ from specloom.python.members import member_named
 from specloom.spec.examples.parser import read_example, source_of
 from specloom.spec.properties import read_property
 
+pytestmark = pytest.mark.evidence
+
 
 def calls_of(code, *examples, name="f", **others):
     files = {"m.py": code, **{f"{module}.py": text for module, text in others.items()}}

@@ -20,7 +20,7 @@ def replies_checked(solution):
 
 def test_a_searched_patch_belongs_to_the_reply_that_it_edits():
     runs = replies_checked(specloom.solve("inc(x): add one", THREE, model=Scripted(WRONG)))
-    assert {purpose for purpose, _ in runs} == {"check", "observe", "search", "final", "probe"}
+    assert {purpose for purpose, _ in runs} == {"check", "observe", "search", "final", "survey"}
     assert {text for _, text in runs} == {WRONG}
 
 

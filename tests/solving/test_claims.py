@@ -6,6 +6,8 @@ from projects import make, pytest_passes
 
 import specloom
 
+pytestmark = pytest.mark.evidence
+
 CLAMP = "clamp(x: int, top: int): x, but at most top"
 RIGHT = fenced("def clamp(x, top):\n    return top if x > top else x")
 OFF_BY_ONE = fenced("def clamp(x, top):\n    return top if x > top + 1 else x")

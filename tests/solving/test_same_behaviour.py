@@ -10,6 +10,8 @@ from specloom.core.checks import Evaluate
 from specloom.inputs.enlarging import ladders_from
 from specloom.strategies.evidence.speed import Timing
 
+pytestmark = pytest.mark.evidence
+
 UNIQUE = """def unique(items: list[int]) -> list[int]:
     kept = []
     for item in items:

@@ -67,11 +67,21 @@ def test_or_a_patch_of_another_program_that_agrees():
 
 
 def test_the_ladder_depends_on_the_models_class():
-    assert set(solve(Scripted(*hopeless(), **SMALL))[1]) == {"write"}
+    assert set(solve(Scripted(*hopeless(), **SMALL), skip=["search"])[1]) == {"write"}
     large = Scripted(*hopeless()[:3], "1. Add one.", *hopeless()[3:], name="scripted-70b")
-    assert solve(large)[1][:7] == ["write", "repair", "repair", "plan", "write", "repair", "decompose"]
+    assert solve(large, skip=["search"])[1][:7] == [
+        "write",
+        "repair",
+        "repair",
+        "plan",
+        "write",
+        "repair",
+        "decompose",
+    ]
     assert "returns 70" in large.prompts[1]
-    assert set(solve(Scripted(*hopeless(), name="other-70b"), model_class="small")[1]) == {"write"}
+    assert set(solve(Scripted(*hopeless(), name="other-70b"), model_class="small", skip=["search"])[1]) == {
+        "write"
+    }
 
 
 def test_a_rung_that_repeats_itself_is_dropped_and_each_program_runs_once():
@@ -105,12 +115,16 @@ def test_hard_coded_answers_are_passed_over_and_never_verified(body):
     assert solve(Scripted(returning(body), RIGHT, name="other-1b"), THREE)[0].code.endswith("x + 1\n")
 
 
+@pytest.mark.evidence
 def test_a_program_that_survives_variations_is_preferred():
     fragile, sound = (returning(each, "last", "xs") for each in ("xs[2]", "xs[-1]"))
     settings = {"examples": ["last([4, 5, 6]) == 6"], "requirement": "last(xs): the last item"}
     assert "xs[-1]" in solve(Scripted(fragile, sound, **SMALL), **settings)[0].code
     alone = solve(Scripted(fragile, name="other-1b"), **settings)[0]
-    assert (alone.status, "last([1]) raises IndexError" in alone.notes[0]) == ("verified", True)
+    assert (alone.status, bool(re.match(r"last\(\[\d\]\) raises IndexError", alone.notes[0]))) == (
+        "verified",
+        True,
+    )
 
 
 def test_with_no_example_agreement_decides_and_disagreements_are_listed():
@@ -190,6 +204,7 @@ def test_questions_that_the_reference_cannot_answer_are_counted():
     assert (result.passed, result.questions) == (1, {"asked": 3, "unanswered": 3})
 
 
+@pytest.mark.evidence
 def test_a_hang_is_asked_about_first_with_no_option():
     user, hangs = Answering(lambda x: x + 1), fenced("def inc(x):\n    while x == 4: pass\n    return x + 1")
     model = Scripted(lambda prompt: RIGHT if "inc(4) == 5" in prompt else hangs, **SMALL)

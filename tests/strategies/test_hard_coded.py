@@ -8,6 +8,8 @@ from specloom.strategies.evidence.functions import functions_for
 from specloom.strategies.evidence.gathering import Evidence
 from specloom.strategies.evidence.hard_coded import is_hard_coded
 
+pytestmark = pytest.mark.evidence
+
 ROMAN = ("f(14) == 'XIV'", "f(90) == 'XC'")
 WEEKEND = ("f('Saturday') == True", "f('Sunday') == True", "f('Monday') == False")
 NUMERALS = """out = ''

@@ -10,9 +10,10 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
 from hypothesis import strategies as st
@@ -24,10 +25,13 @@ from specloom.system.settings import cache_home
 
 SEED = 0
 ORDINARY, WIDE, DRAWS_FOR_EACH = 140, 60, 2
+# After so many draws in a row with nothing new, there is little left to find.
+MOST_MISSES = 60
 ENTROPY_BYTES, LONGEST_CALL = 2_048, 1_000
 MOST_SHRINKS, SECONDS_FOR_SHRINKING = 200, 3.0
 # Hypothesis sets the process's random state and recursion limit while it runs.
-_running = threading.RLock()
+_running = threading.Lock()
+T = TypeVar("T")
 
 
 class FailedError(Exception):
@@ -43,24 +47,24 @@ class Generator:
 
     def inputs(self) -> Sequence[Probe]:
         """The ordinary ones first, and the shortest first among those."""
-        return self.remembered("inputs", self._drawn)
+        return self.remembered("inputs", lambda: _apart(self._drawn))
 
     def shrunk(self, start: Probe, fails: Callable[[Evaluate], bool]) -> Evaluate:
         """The simplest call of the same kind that was seen to fail."""
-        return self.remembered(start, lambda: [Probe(self._shrunk(start, fails))])[0].call
+        return self.remembered(start, lambda: [Probe(_apart(lambda: self._shrunk(start, fails)))])[0].call
 
     def _drawn(self) -> list[Probe]:
         entropies, found = enumerate(_entropies()), dict[Evaluate, Probe]()
         for is_wide, count in ((False, ORDINARY), (True, WIDE)):
-            drawn, wanted = list[Evaluate](), len(found) + count
-            with _running:
-                draw = _test_of(self.strategy(is_wide), drawn.append).hypothesis.fuzz_one_input
-                for number, entropy in itertools.islice(entropies, DRAWS_FOR_EACH * count):
-                    draw(entropy)
-                    if drawn and size_of(call := drawn.pop()) <= LONGEST_CALL:
-                        found.setdefault(call, Probe(call, is_wide, number))
-                    if len(found) == wanted:
-                        break
+            drawn, wanted, misses = list[Evaluate](), len(found) + count, 0
+            draw = _test_of(self.strategy(is_wide), drawn.append).hypothesis.fuzz_one_input
+            for number, entropy in itertools.islice(entropies, DRAWS_FOR_EACH * count):
+                draw(entropy)
+                misses += 1
+                if drawn and size_of(call := drawn.pop()) <= LONGEST_CALL and call not in found:
+                    found[call], misses = Probe(call, is_wide, number), 0
+                if len(found) == wanted or misses == MOST_MISSES:
+                    break
         return sorted(found.values(), key=lambda each: (each.is_edge, size_of(each.call)))
 
     def _shrunk(self, start: Probe, fails: Callable[[Evaluate], bool]) -> Evaluate:
@@ -82,11 +86,10 @@ class Generator:
                 failed.append(call)
                 raise FailedError
 
-        with _running:
-            test = _test_of(self.strategy(start.is_edge), attempt)
-            for step in (lambda: test.hypothesis.fuzz_one_input(entropy), test):
-                with suppress(FailedError):
-                    step()
+        test = _test_of(self.strategy(start.is_edge), attempt)
+        for step in (lambda: test.hypothesis.fuzz_one_input(entropy), test):
+            with suppress(FailedError):
+                step()
         if errors:
             raise errors[0]
         return failed[-1] if failed else start.call
@@ -94,6 +97,20 @@ class Generator:
 
 def size_of(call: Evaluate) -> int:
     return len(call.setup) + len(call.expression)
+
+
+def _apart(work: Callable[[], T]) -> T:
+    """In a thread of its own, since Hypothesis refuses to run inside a caller's own property test."""
+    thread = ThreadPoolExecutor(1)
+    try:
+        return thread.submit(_alone, work).result()
+    finally:
+        thread.shutdown(wait=False)
+
+
+def _alone(work: Callable[[], T]) -> T:
+    with _running:
+        return work()
 
 
 def _entropies() -> Iterator[bytes]:

@@ -2,11 +2,14 @@
 
 import ast
 import itertools
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 
 from specloom.core.checks import Evaluate
 from specloom.python.syntax import module_of
+
+BETWEEN_WORDS = "between words"
 
 
 @lru_cache(maxsize=1024)
@@ -26,6 +29,10 @@ def _traits(node: ast.AST) -> Iterator[str]:
             kinds = ["word" if each.isalpha() else kind_of(each) for each in text]
             yield from (f"{one} then {other}" for one, other in itertools.pairwise(["start", *kinds, "end"]))
             yield from (each if kind_of(each) == "mark" else kind_of(each) for each in text)
+            for gap in re.findall(r"(?<=[^\W_])[\W_]+(?=[^\W_])", text):
+                yield from (
+                    f"{mark * min(2, len([*run]))!r} {BETWEEN_WORDS}" for mark, run in itertools.groupby(gap)
+                )
         case ast.Constant(value=bool() | None):
             yield repr(node.value)
         case ast.Constant(value=int(number) | float(number)):

@@ -19,6 +19,7 @@ from specloom.inputs.traits import kind_of
 Code = st.SearchStrategy[str]
 FEWEST_ITEMS, MOST_ITEMS = 4, 7
 TOKEN, MOST_TOKENS = re.compile(r"(?s)[^\W\d_]+|\d+|."), 40
+TWO_WORDS = re.compile(r"[^\W\d_][\W_]+[^\W\d_]")
 # For text of which there is no example.
 PLAIN_TEXTS = ("one two", "Ab, c-12")
 ODD_CHARACTERS = (" ", "A", "1", "-", "_", ".", "é", "\n")
@@ -95,6 +96,7 @@ class Values:
             st.lists(st.sampled_from(tokens), min_size=fewest, max_size=5).map("".join),
             st.sampled_from(edited).flatmap(lambda each: each).map("".join),
             st.sampled_from([*samples, *words]),
+            *[_phrases(tokens)] * 2 * any(map(TWO_WORDS.search, samples)),
         )
 
     def _collections(self, shape: Shape) -> Code:
@@ -132,6 +134,19 @@ def _variants_of(token: str, tokens: Sequence[str]) -> Code:
         return st.just(token) | st.integers(0, 2 * int(token) + 9).map(lambda each: f"{each:0{len(token)}}")
     others = [each for each in tokens if _kinds_of(each) == _kinds_of(token)][:3]
     return st.sampled_from([*[token] * 6, *others, "", token * 2])
+
+
+def _phrases(tokens: Sequence[str]) -> Code:
+    """Short words, since what goes wrong with such text is mostly what lies between them."""
+    marks = st.sampled_from([each for each in tokens if not each.isalnum()])
+    gaps = st.one_of(
+        marks, marks.map(lambda mark: mark * 2), st.lists(marks, min_size=2, max_size=2).map("".join)
+    )
+    first = "a" if any(each != each.upper() for each in tokens) else "A"
+    words = [chr(ord(first) + step) for step in range(3)]
+    return st.lists(gaps, min_size=1, max_size=2).map(
+        lambda between: words[0] + "".join(gap + word for gap, word in zip(between, words[1:], strict=False))
+    )
 
 
 def _kinds_of(text: str) -> set[str]:

@@ -1,6 +1,8 @@
 """Loaded into the user's own pytest. It reports on each test as it ends, and changes only which tests run.
 
 `project/pytest_runner.py` writes its plan and reads its report. Under xdist, each worker reports for itself.
+
+It has no asserts, and rewriting it would slow every run: PYTEST_DONT_REWRITE
 """
 
 from __future__ import annotations

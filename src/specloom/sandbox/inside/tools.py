@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import importlib.machinery
 import importlib.util
 import json
+import marshal
 import os
 import resource
 import sys
@@ -17,6 +19,8 @@ PLUGIN_MODULES = (
     *("hangs", "line_coverage", "live_code", "trials"),
     *("call_log", "spelling", "literals"),
 )
+# The flags and the hash of a `.pyc` file that is never compared with its source (PEP 552).
+UNCHECKED_BYTECODE = b"\1" + bytes(11)
 POLL_SECONDS = 0.01
 USUAL_STACK_BYTES = 8 << 20
 # For pytest to start, to collect one file, or to end.
@@ -28,8 +32,14 @@ _plugin: dict[str, bytes] = {}
 def read_plugin() -> None:
     """In the supervisor, since a confined process can't read our files."""
     for name in PLUGIN_MODULES:
-        with open(os.path.join(os.path.dirname(__file__), f"{name}.py"), "rb") as file:
-            _plugin[f"{name}.py"] = file.read()
+        path = os.path.join(os.path.dirname(__file__), f"{name}.py")
+        loader = importlib.machinery.SourceFileLoader(name, path)
+        _plugin[f"{name}.py"] = loader.get_data(path)
+        # Compiling these would be a quarter of the time of each small pytest run.
+        header = importlib.util.MAGIC_NUMBER + UNCHECKED_BYTECODE
+        _plugin[f"__pycache__/{name}.{sys.implementation.cache_tag}.pyc"] = header + marshal.dumps(
+            loader.get_code(name)
+        )
 
 
 def run_tool(check: dict[str, Any]) -> list[Any]:
@@ -55,7 +65,7 @@ def run_pytest(check: dict[str, Any]) -> list[Any]:
     import subprocess
 
     folder = os.path.join(os.environ["HOME"], ".specloom")
-    os.makedirs(os.path.join(folder, "_specloom"))
+    os.makedirs(os.path.join(folder, "_specloom", "__pycache__"))
     files = {f"_specloom/{name}": text for name, text in {**_plugin, "__init__.py": b""}.items()}
     for name, text in {**files, "plan.json": check["plan"].encode()}.items():
         with open(os.path.join(folder, name), "wb") as file:

@@ -14,7 +14,8 @@ from specloom.strategies.evidence.gathering import Evidence
 from specloom.strategies.evidence.under_test import Run
 
 # Arguments that honest code answers outright, before its general case.
-BASE_CASES = {"0", "1", "2", "3", "''", "None", "True", "False"}
+GUARDED = {"0", "''", "None"}
+BASE_CASES = {*GUARDED, "1", "2", "3", "True", "False"}
 FEWEST_TELLING_INPUTS = 4
 # A recursion may end at such a branch, so only the outermost call goes without it.
 IS_INNER_CALL = "__import__('sys')._getframe(1).f_code is __import__('sys')._getframe().f_code"
@@ -46,16 +47,16 @@ def is_hard_coded(code: str, task: Task, run: Run, evidence: Evidence | None) ->
     if answers is None:
         return False
     kinds = set(answers) - {""}
-    if len(answers) >= FEWEST_TELLING_INPUTS and len(kinds) < 2:
+    has_state = task.owner and {"self", "cls"} & mentioned(*function.body)
+    if len(answers) >= FEWEST_TELLING_INPUTS and len(kinds) < 2 and not has_state:
         # A predicate may well list what it is true for. It has no reason to list the rest too.
         is_named = [any(call in remover.removed for call in calls) for calls in inputs]
         return kinds.isdisjoint({"True", "False"}) or any(map(min, zip(passes, is_named, strict=True)))
-    telling = [
-        passed
+    is_checked = any(
+        passed and any(call - GUARDED for call in calls) and "raises(" not in source_of(example)
         for passed, calls, example in zip(passes, inputs, task.examples, strict=True)
-        if any(call - BASE_CASES for call in calls) and "raises(" not in source_of(example)
-    ]
-    return bool(telling) and not any(telling)
+    )
+    return not is_checked and any(each - BASE_CASES for each in remover.removed)
 
 
 def _answers_elsewhere(
