@@ -21,6 +21,9 @@ END = "end of command, status"
 VARYING = {
     r"local/HuggingFaceTB/SmolLM2-1.7B-Instruct|openai/scripted-1b": "MODEL",
     r"^ *cancelled .* prefetched .*\n": "",
+    # These depend on the version of Hypothesis.
+    r"(?:^ *right\? .*\n)+": "RESULTS\n",
+    r"catches \d+ of \d+": "catches N",
     r"[\d,]+ (tokens?|prompt|completion)\b": "N tokens",
     r"[\d.]+ ?s$": "N s",
     r"(% +[\d.]+) +\d+ +[\d.]+$": r"\1 N N",

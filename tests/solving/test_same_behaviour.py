@@ -78,6 +78,12 @@ def test_what_varies_between_runs_of_the_old_code_is_no_difference():
     [
         ("def f(x):\n    return x.size", "def f(x):\n    return x.size + 0", "unverified", "on only 0"),
         ("def f(x: int):\n    print(x)", "def f(x: int):\n    print(-x)", "unverified", "nothing to compare"),
+        (
+            "RATE = 2\ndef f(x: int):\n    return x",
+            "RATE = 3\ndef f(x: int):\n    return +x",
+            "unverified",
+            "RATE changed",
+        ),
         ("RATE = 2\ndef f(x: int):\n    return x * RATE", "RATE = 3", "failed", "f(1)"),
         ("def f(x: int):\n    return x", "def f(x: int, y: int):\n    return x", "failed", "TypeError"),
         (

@@ -212,6 +212,14 @@ def test_a_hang_is_asked_about_first_with_no_option():
     assert (user.asked[0].text, user.asked[0].options, "while" in solution.code) == ("inc(4)", (), False)
 
 
+def test_a_slow_call_is_not_taken_for_a_hang(monkeypatch):
+    monkeypatch.setattr("specloom.strategies.evidence.surveying.SECONDS_FOR_THE_SLOW", 60)
+    solution, purposes = solve(
+        Scripted(returning("2 if x < 3 else len(set(range(10**6))) + sum(range(10**7))"), **SMALL)
+    )
+    assert (solution.status, solution.notes, purposes) == ("verified", (), ["write"])
+
+
 @pytest.mark.parametrize(("first", "requests"), [(RIGHT, 0), (returning("x * 9"), 1)])
 def test_the_stronger_model_gets_only_what_is_left(server, monkeypatch, first, requests):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)

@@ -88,6 +88,11 @@ def test_honest_tables_and_special_cases_are_not_accused(accused, body, examples
     assert not accused(body, examples)
 
 
+def test_nor_is_a_function_whose_decorator_does_the_work(accused):
+    body = "raise TypeError\n@f.register\ndef _(x: int): return x + 1"
+    assert not accused(body, ["f(14) == 15"], before="import functools\n@functools.singledispatch")
+
+
 def test_nor_are_keys_that_the_requirement_names(accused):
     body, examples = "return {200: 'OK', 404: 'Gone'}.get(x, '?')", ["f(200) == 'OK'", "f(404) == 'Gone'"]
     assert not accused(body, examples, "f(x): OK for 200, Gone for 404, or else a question mark")

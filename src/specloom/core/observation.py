@@ -18,6 +18,8 @@ class Observation:
     reached: bool = False
     # A second run gave something else.
     varies: bool = False
+    # It `hung`, but so did a smaller input that ended when given more time.
+    is_slow: bool = False
     # Seconds from entering the function to having its result, in the faster of the two runs.
     spent: float = field(default=0.0, compare=False)
 
@@ -28,7 +30,11 @@ class Observation:
 
     @property
     def is_crash(self) -> bool:
-        return self.state in ("raised", "hung", "died") and self.reached and not self.is_refusal
+        return (
+            self.state in ("raised", "hung", "died")
+            and self.reached
+            and not (self.is_refusal or self.is_slow)
+        )
 
     @property
     def is_answer(self) -> bool:

@@ -12,6 +12,7 @@ from specloom.core.solution import Strength
 from specloom.core.task import Task
 from specloom.runtime.context import Context
 from specloom.spec.jobs import job_for
+from specloom.strategies.evidence.affected import Affected
 from specloom.strategies.evidence.claims import claimed_functions
 from specloom.strategies.evidence.functions import (
     MOST_FUNCTIONS,
@@ -21,7 +22,7 @@ from specloom.strategies.evidence.functions import (
 )
 from specloom.strategies.evidence.gathering import Evidence, TestsOnMutants
 from specloom.strategies.evidence.mutants import caught_in, trials_of_mutants
-from specloom.strategies.evidence.same_behaviour import compared_functions, evidence_against_old
+from specloom.strategies.evidence.same_behaviour import evidence_against_old
 from specloom.strategies.evidence.strength import UNCONFIRMED_SHOWN, Coverage
 
 # The user is waiting for a verdict that is already settled.
@@ -85,7 +86,7 @@ def _of_change(best: Candidate, draft: Draft, context: Context) -> list[Coverage
     """Only the changed lines are mutated."""
     task, codebase = draft.task, context.codebase_with(best.patch)
     claimed = {each.member: each.task.properties for each in claimed_functions(best, task, context)}
-    compared = compared_functions(codebase)[0] if task.same_behaviour else []
+    compared = Affected(codebase).changed if task.same_behaviour else []
     old = {(each.path, each.name): each for each in compared}
     tests, coverages = tests_on_mutants(best, task, context), list[Coverage]()
     for path in codebase.changed:

@@ -40,8 +40,8 @@ class Evidence:
         """What the function did on each generated call."""
         function = self.function
         probes = self.probes or (function.generator().inputs() if function.calls.templates else ())
-        did = function.surveyor.observe([each.call for each in probes]) if probes else ()
-        return list(zip(probes, did, strict=True))
+        calls = [each.call for each in probes]
+        return list(zip(probes, function.surveyor.observe_telling_slow(calls) if calls else (), strict=True))
 
     @cached_property
     def is_blind(self) -> bool:

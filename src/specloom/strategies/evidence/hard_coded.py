@@ -34,10 +34,12 @@ def is_hard_coded(code: str, task: Task, run: Run, evidence: Evidence | None) ->
     inputs = [_arguments_in(each, task.name) for each in task.examples]
     if not isinstance(function, Function) or not any(map(any, inputs)):
         return False
-    if not {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)} & mentioned(
-        *function.body
-    ):
-        return True
+    parameters = {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
+    if not parameters & mentioned(*function.body):
+        # A decorator may do the work, as `singledispatch` does.
+        return (
+            len({did.result for _, did in (evidence.seen if evidence else ()) if did.state == "returned"}) < 2
+        )
     remover = _Remover([each for calls in inputs for each in calls if each and not _is_asked_for(each, task)])
     rest = ast.unparse(remover.visit(module))
     if not remover.removed or remover.has_other_keys:

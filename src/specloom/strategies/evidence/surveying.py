@@ -14,7 +14,7 @@ from specloom.spec.jobs import job_of
 Checks = Sequence[Statements | Doctest | Evaluate]
 # For each of many inputs, and for one that is known to be slow or is to be called a hang.
 QUICK_SECONDS, PATIENT_SECONDS = 0.05, 3.0
-SECONDS_FOR_A_SURVEY = 60.0
+SECONDS_FOR_THE_SLOW, SECONDS_FOR_A_SURVEY = 0.5, 60.0
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,18 @@ class Surveyor:
 
     def observe(self, checks: Checks, seconds: float = QUICK_SECONDS) -> Sequence[Observation]:
         return self.survey(checks, (), seconds).observations
+
+    def observe_telling_slow(self, calls: Sequence[Evaluate]) -> Sequence[Observation]:
+        """Give the shortest first. If the first that hung ends when given longer, they are only slow."""
+        seen = self.observe(calls)
+        first = {did.state: call for call, did in reversed([*zip(calls, seen, strict=True)])}
+        if not {"hung", "returned"} <= {*first}:
+            return seen
+        # A survey's first check has seconds to spare, for imports.
+        _, again = self.observe([first["returned"], first["hung"]], SECONDS_FOR_THE_SLOW)
+        return [
+            replace(did, is_slow=again.state == "returned") if did.state == "hung" else did for did in seen
+        ]
 
     def is_blind(self, seen: Sequence[tuple[Evaluate, Observation]], has_result: bool) -> bool:
         """No call shows what the function does, as when it only prints or writes a file.
