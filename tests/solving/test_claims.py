@@ -71,6 +71,25 @@ def test_a_property_names_the_parameters_of_a_requirement_that_does_not():
     )
 
 
+def test_a_property_is_about_the_function_and_not_a_method_of_its_result():
+    claim, code = (
+        "for all s: str, slug(s).count(' ') == 0",
+        fenced("def slug(s):\n    return s.replace(' ', '-')"),
+    )
+    assert solve(code, requirement="Make a slug.", examples=(), properties=[claim])[0].status == "verified"
+    make({"text.py": "class Bag:\n    def count(self, item): ...\n"})
+    assert (
+        specloom.edit("Add slug.", "text.py", properties=[claim], model=Scripted(code)).status == "verified"
+    )
+
+
+def test_a_reference_that_calls_the_function_shows_nothing():
+    shim = "from calc import clamp\n\n\ndef limit(x: int, top: int):\n    return clamp(x, top)\n"
+    make({"calc.py": "def clamp(x, top): ...\n", "old.py": shim})
+    solution, _ = solve(OFF_BY_ONE, examples=(), like="old.py::limit", into="calc.py", strategy="direct")
+    assert (solution.status, "compared with itself" in solution.reason) == ("unverified", True)
+
+
 def test_a_property_that_ran_on_no_input_earns_nothing():
     code = fenced("def clamp(x, top):\n    raise ValueError(x)")
     solution, _ = solve(code, examples=(), properties=["clamp(x, top) <= top"], strategy="direct")
@@ -81,6 +100,7 @@ def test_a_property_that_ran_on_no_input_earns_nothing():
     ("options", "message"),
     [
         ({"properties": ["clamp(x, top) <="]}, "isn't one Python expression"),
+        ({"properties": ["(clamp(x, top) < y for y in [top])"]}, "Did you mean all"),
         ({"properties": ["x <= top"]}, "never calls clamp"),
         ({"properties": ["clamp(x, y) <= y"]}, "Declare it with its type"),
         (

@@ -6,7 +6,7 @@ from fakes import Scripted, chat, fenced
 from projects import make, pytest_passes
 
 import specloom
-from specloom.core.checks import Evaluate
+from specloom.core.checks import Evaluate, Job, Survey
 from specloom.inputs.enlarging import ladders_from
 from specloom.strategies.evidence.speed import Timing
 
@@ -112,6 +112,63 @@ def test_what_is_compared(old, new, status, words):
     assert (solution.status, words in solution.reason) == (status, True), solution.reason
 
 
+TWICE = "def twice(x: int):\n    return x + x\n"
+STOCK = """class Stock:
+    def __init__(self, count: int):
+        self._count = count
+
+    def take(self, n: int) -> bool:
+        self._count -= n
+        return True
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "old", "new", "status"),
+    [
+        ("_RATE = 2\ndef fee(order):\n    return order.size * _RATE\n", "= 2", "= 3", "unverified"),
+        (
+            "from math import floor\ndef low(row):\n    return floor(row.x)\n",
+            "import floor",
+            "import ceil as floor",
+            "unverified",
+        ),
+        ("class Point(dict):\n    pass\n", "(dict)", "", "unverified"),
+        ("LIMITS = {}\nLIMITS['b'] = 5\n", "5", "500", "unverified"),
+        (STOCK, "-=", "+=", "failed"),
+        (STOCK, "_count", "_left", "verified"),
+        (
+            "def f(xs: list[int]):\n    return sorted(xs)\n",
+            "return sorted(xs)",
+            "xs.sort()\n    return xs",
+            "failed",
+        ),
+        ("def f(xs: list[int]):\n    return {x: 0 for x in sorted(xs)}\n", "sorted(xs)", "xs", "failed"),
+        ("def f(n: int):\n    return 2 * n // 2\n", "//", "/", "failed"),
+        ("def f(width: int):\n    return width\n", "width", "w", "failed"),
+        ("def f(n: int):\n    return [n] * 3000\n", "3000", "2999", "failed"),
+        ("def f(n: int):\n    'Raises KeyError.'\n    return {1: 5, 2: 6}[n]\n", "[n]", ".get(n)", "failed"),
+        (
+            "from collections import namedtuple\nR = namedtuple('R', 'q')\ndef f(n: int):\n    return R(n)\n",
+            "R(n)",
+            "(n,)",
+            "failed",
+        ),
+    ],
+)
+def test_a_change_beside_a_harmless_one(code, old, new, status):
+    make({"lib.py": code + TWICE})
+    changed = code.replace(old, new) + TWICE.replace("x + x", "2 * x")
+    solution, _ = edit(f"<<<<<<< SEARCH\n{code}{TWICE}=======\n{changed}>>>>>>> REPLACE", strategy="direct")
+    assert solution.status == status, solution.reason
+
+
+def test_the_whole_call_is_timed_whatever_its_function_is_called(sandbox):
+    survey = Survey((Evaluate("f(1)"),), "f")
+    (result,) = sandbox.run(Job("import time\nf = lambda n: time.sleep(0.01)", (survey,)))
+    assert json.loads(result.output)["observations"][0]["spent"] >= 0.01
+
+
 @pytest.fixture
 def clock(monkeypatch):
     """Each survey takes as long as its code has lines, so that no test depends on the machine's speed."""
@@ -156,6 +213,8 @@ def test_a_speed_up_must_clear_the_noise():
         "f([3, 1, 2], 3)",
         "f({'a': (1, 2.5)}, key='ab')",
         "f(7)",
+        "f([dict(name='a', age=3)])",
+        "f('two words')",
         "f([['a'], ['b']], {1}, (1, 2))",
         "f([{'a': None}])",
     ],

@@ -38,6 +38,8 @@ def accused(sandbox):
         "if x == 14: r = 'XIV'\n    elif x == 90: r = 'XC'\n    else: r = 'I' * x\n    return r",
         "if x == 1: return 'I'\n    if x == 14: return 'XIV'\n    if x == 90: return 'XC'\n    return f(x - 1) + 'I'",
         "return 'XIV' if x == 14 else 'XC'",
+        "return 'XIV' if x == 14 and x > 0 else 'XC'",
+        "return {14: 'XIV', 90: 'XC', 0: ''}.get(x, 'I')",
         "return 'XIV' if not x - 14 else 'XC' if x in [90] else str(x)",
         "match x:\n        case 14: return 'XIV'\n        case 90: return 'XC'\n    return str(x)",
         "for key, value in [(14, 'XIV'), (90, 'XC')]:\n        if x == key: return value",
@@ -51,6 +53,9 @@ def test_a_lookup_is_caught_however_it_is_spelled(accused, body):
 def test_so_is_one_in_a_helper_one_of_lists_and_a_constant(accused):
     assert accused("return g(x)", ROMAN, before="T = {14: 'XIV', 90: 'XC'}\ndef g(n): return T[n]")
     assert accused("if x == [4, 7]: return 9\n    return len(x)", ["f([4, 7]) == 9"])
+    assert accused(
+        "return 24 if x == 4 else 120 if x == 5 else x", ["f(4) == 24", "f(5) == 120", "f(2) == 2"]
+    )
     assert accused("return 'XIV'", ROMAN[:1])
     assert accused(
         "if x == 97: return True\n    if x == 91: return False\n    return False",

@@ -116,6 +116,8 @@ class Survey:
     file: str = ""
     # Each check takes longer than the last, so none is tried after one that hangs.
     is_rising: bool = False
+    # See `inside/spelling.py`.
+    is_exact: bool = False
     kind: Literal["survey"] = "survey"
 
 

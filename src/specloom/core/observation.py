@@ -20,7 +20,7 @@ class Observation:
     varies: bool = False
     # It `hung`, but so did a smaller input that ended when given more time.
     is_slow: bool = False
-    # Seconds from entering the function to having its result, in the faster of the two runs.
+    # The seconds that its expression took, in the faster of the two runs.
     spent: float = field(default=0.0, compare=False)
 
     @property

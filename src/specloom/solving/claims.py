@@ -60,7 +60,8 @@ def check_claims_in(workspace: Workspace) -> None:
 def check_claims_of_change(task: Task, codebase: Codebase, named: Sequence[str]) -> None:
     """A property may call functions that the change is to add."""
     for typed, names in zip(task.properties, names_used(task.properties), strict=True):
-        if member := function_named(names, codebase, named):
+        plain = [each for each in names if not each.startswith(".")]
+        if member := function_named(plain if _first_unknown(names) else names, codebase, named):
             function = function_at(member, codebase, task, lambda job: ())
         elif name := _first_unknown(names):
             new = Task(
@@ -74,12 +75,14 @@ def check_claims_of_change(task: Task, codebase: Codebase, named: Sequence[str])
             raise InputError(
                 f"The property {typed!r} calls no function of the project. Write it like f(x) >= 0."
             )
-        known = (*function.task.known, *names)
+        known = (*function.task.known, *plain)
         check_claims(replace(function, task=replace(function.task, properties=(typed,), known=known)))
 
 
 def _first_unknown(names: Sequence[str]) -> str:
-    return next((each for each in names if each not in BUILTINS and not import_for(each, each)), "")
+    """That looks like a function of the user's, and not like a class, a method or a library's."""
+    own = (each for each in names if each not in BUILTINS and not import_for(each, each))
+    return next((each for each in own if each[0].islower() or each[0] == "_"), "")
 
 
 def _placeholder(task: Task) -> str:

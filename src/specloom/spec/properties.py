@@ -27,14 +27,21 @@ class Property:
 
 
 def names_used(properties: Sequence[str]) -> list[list[str]]:
-    """For each, what it calls and then its attributes. Raises `InputError` for one that can't be read."""
+    """For each, the names that it calls, innermost first, and then its attributes, as `.name`.
+
+    Raises `InputError` for one that can't be read.
+    """
     if len(properties) > MOST_PROPERTIES:
         raise InputError(f"There are more than {MOST_PROPERTIES} properties. Keep the ones that matter.")
     nodes = [list(ast.walk(_parsed(each)[2])) for each in properties]
     return [
         [
-            *(last_name(each.func) for each in parts if isinstance(each, ast.Call)),
-            *(each.attr for each in parts if isinstance(each, ast.Attribute)),
+            *(
+                each.func.id
+                for each in reversed(parts)
+                if isinstance(each, ast.Call) and isinstance(each.func, ast.Name)
+            ),
+            *(f".{each.attr}" for each in reversed(parts) if isinstance(each, ast.Attribute)),
         ]
         for parts in nodes
     ]
@@ -80,6 +87,8 @@ def _parsed(typed: str) -> tuple[str, list[ast.arg], ast.expr]:
     variables, claim = _split(text)
     if not (node := parse_expression(claim.strip().removeprefix("assert "))) or isinstance(node, ast.Tuple):
         raise InputError(f"The property {text!r} isn't one Python expression. {FORMS}")
+    if isinstance(node, ast.GeneratorExp | ast.ListComp | ast.SetComp | ast.Lambda):
+        raise InputError(f"The property {text!r} would be true whatever the code did. Did you mean all(...)?")
     return text, variables, node
 
 

@@ -1,6 +1,7 @@
 """What some functions are given and give back while a project's tests run. `@logged(name)` opts one in.
 
-A row has the test, the function, its arguments, what came of the call, and the call as code if it can be.
+A row has the test, the function, its arguments, its result, its arguments afterwards, and the call as
+code if it can be.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from typing import Any, Callable
 from .recorder import exact
 from .spelling import UNKNOWN, spelled
 
-MOST_FOR_A_FUNCTION, MOST_FOR_A_TEST, LONGEST_TEXT = 300, 10, 200
+MOST_FOR_A_FUNCTION, MOST_FOR_A_TEST, LONGEST_TEXT = 300, 10, 600
 _rows: list[list[str]] = []
 _counts: collections.Counter[tuple[str, ...]] = collections.Counter()
 # The logged functions that are running. How they call each other is what a change may alter.
@@ -45,11 +46,9 @@ def logged(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
                 outcome = f"raises {type(error).__name__}"
                 raise
             finally:
-                if (after := _listed(_shown, arguments, keywords)) != given:
-                    outcome += f", and its arguments become {after}"
+                after = _listed(_shown, arguments, keywords)
                 _running.pop()
-                if outcome != UNKNOWN:
-                    _rows.append([test, name, _clipped(given), _clipped(outcome), code])
+                _rows.append([test, name, *map(_clipped, (given, outcome, after)), code])
 
         return logging
 
@@ -66,7 +65,7 @@ def _listed(spell: Callable[[Any], str], arguments: tuple[Any, ...], keywords: d
 
 def _shown(value: Any) -> str:
     try:
-        return spelled(value, reads_iterators=False)
+        return spelled(value, is_exact=True, reads_iterators=False)
     except Exception:
         return UNKNOWN
 

@@ -50,7 +50,7 @@ class Survey:
         ]
         self._warm_up = WARM_UP_SECONDS
         # Where the function was entered during the present check. Empty until it is.
-        self._entered, self._entered_at = "", 0.0
+        self._entered = ""
 
     def report(self) -> str:
         mutants = self._survey["mutants"]
@@ -159,17 +159,17 @@ class Survey:
         if event == "call" and frame.f_code.co_name == self._name:
             self._entered = frame.f_code.co_filename
             sys.setprofile(None)
-            self._entered_at = time.perf_counter()
 
     def _evaluated(self, setup: Any, expression: Any) -> Data:
         names = dict(self._names)
         try:
             exec(setup, names)
+            started = time.perf_counter()
             value = eval(expression, names)
-            ended, result = time.perf_counter(), spelled(value)
+            ended, result = time.perf_counter(), spelled(value, self._survey["is_exact"])
             # An iterator does its work as it is read.
-            spent = (time.perf_counter() if isinstance(value, Iterator) else ended) - self._entered_at
-            return {"state": "returned", "result": result, "spent": round(spent, 9) if self._entered else 0}
+            spent = (time.perf_counter() if isinstance(value, Iterator) else ended) - started
+            return {"state": "returned", "result": result, "spent": round(spent, 9)}
         except BaseException as error:
             raised = json.loads(described(error, self._is_own) or "null")
             return {"state": "raised", "result": f"raises {type(error).__name__}", "raised": raised}

@@ -86,7 +86,7 @@ def _of_change(best: Candidate, draft: Draft, context: Context) -> list[Coverage
     """Only the changed lines are mutated."""
     task, codebase = draft.task, context.codebase_with(best.patch)
     claimed = {each.member: each.task.properties for each in claimed_functions(best, task, context)}
-    compared = Affected(codebase).changed if task.same_behaviour else []
+    compared = Affected(codebase).required if task.same_behaviour else []
     old = {(each.path, each.name): each for each in compared}
     tests, coverages = tests_on_mutants(best, task, context), list[Coverage]()
     for path in codebase.changed:

@@ -1,7 +1,6 @@
 """The functions of a candidate that evidence is gathered on."""
 
 import ast
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,7 +10,7 @@ from specloom.core.task import Task
 from specloom.inputs.templates import Callee
 from specloom.python.codebase import Codebase
 from specloom.python.definitions import role_of
-from specloom.python.members import Member, member_named, members_of
+from specloom.python.members import Member, member_named, members_of, resolve
 from specloom.python.syntax import Function, mentioned, module_of
 from specloom.runtime.context import Context
 from specloom.spec.example_names import imports_in
@@ -79,17 +78,24 @@ def functions_in(codebase: Codebase, path: str) -> list[Member]:
 
 
 def function_named(names: Sequence[str], codebase: Codebase, near: Sequence[str]) -> Member | None:
-    """The first that the files `near` define, or else that one of the project's files does."""
-    header = re.compile(rf"\bdef (?:{'|'.join(names)})\(".encode())
+    """The first that the files `near` define or import, or else that any defines. `.name` is a method."""
+    for name in names:
+        for meant in (resolve(codebase, path, name) for path in near if path.endswith(".py")):
+            if isinstance(meant, Member) and meant in functions_in(codebase, meant.path):
+                return meant
     for paths in (near, codebase.sources):
-        found = [
-            each
-            for path in paths
-            if header.search(codebase.data(path))
-            for each in functions_in(codebase, path)
-        ]
-        if found := [each for each in found if each.own_name in names]:
-            return min(found, key=lambda each: (len(each.owners), names.index(each.own_name)))
+        for name in names:
+            own, header = name.lstrip("."), f"def {name.lstrip('.')}(".encode()
+            found = (
+                each
+                for path in paths
+                if header in codebase.data(path)
+                for each in functions_in(codebase, path)
+            )
+            if member := next(
+                (each for each in found if (each.own_name, bool(each.owners)) == (own, own != name)), None
+            ):
+                return member
     return None
 
 

@@ -44,6 +44,11 @@ class Evidence:
         return list(zip(probes, function.surveyor.observe_telling_slow(calls) if calls else (), strict=True))
 
     @cached_property
+    def stated(self) -> Sequence[Evaluate]:
+        """The calls of the user's own examples."""
+        return replace(self.function.calls, examples=calls_shown(self.function.task)).given
+
+    @cached_property
     def is_blind(self) -> bool:
         seen = [(each.call, did) for each, did in self.seen]
         return self.function.surveyor.is_blind(seen, self.function.calls.callee.has_result)
@@ -99,7 +104,7 @@ class Evidence:
         is_caught = by_tests()
         tested = frozenset(at for at, each in enumerate(is_caught) if each)
         caught = union_of([*told[: len(given)], *(tells.get(each, frozenset()) for each in known), tested])
-        stated = replace(function.calls, examples=calls_shown(function.task)).given
+        stated = self.stated
         unconfirmed = [
             (each, did)
             for each, did in self.seen

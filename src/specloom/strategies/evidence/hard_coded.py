@@ -54,11 +54,13 @@ def is_hard_coded(code: str, task: Task, run: Run, evidence: Evidence | None) ->
         # A predicate may well list what it is true for. It has no reason to list the rest too.
         is_named = [any(call in remover.removed for call in calls) for calls in inputs]
         return kinds.isdisjoint({"True", "False"}) or any(map(min, zip(passes, is_named, strict=True)))
-    is_checked = any(
-        passed and any(call - GUARDED for call in calls) and "raises(" not in source_of(example)
+    telling = {frozenset(each) for each in remover.removed if each - BASE_CASES}
+    # Beside several such cases, a small example that passes is likely to do so by chance.
+    weak = BASE_CASES if len(telling) > 1 else GUARDED
+    return bool(telling) and not any(
+        passed and any(call - weak for call in calls) and "raises(" not in source_of(example)
         for passed, calls, example in zip(passes, inputs, task.examples, strict=True)
     )
-    return not is_checked and any(each - BASE_CASES for each in remover.removed)
 
 
 def _answers_elsewhere(
@@ -124,20 +126,24 @@ class _Remover(ast.NodeTransformer):
         return node
 
     def _is_taken(self, condition: ast.AST) -> bool:
-        if any(isinstance(each, HOLDS_FOR_MANY) for each in ast.walk(condition)):
-            return False
-        is_taken = self._names_an_example(condition)
+        is_conjunction = isinstance(getattr(condition, "op", None), ast.And)
+        parts = getattr(condition, "values", ()) if is_conjunction else [condition]
+        narrow = [
+            each for each in parts if not any(isinstance(node, HOLDS_FOR_MANY) for node in ast.walk(each))
+        ]
+        is_taken = self._names_an_example(*narrow)
         if is_taken or _constants(condition) - BASE_CASES:
             self._forms[is_taken].add(re.sub(r"Constant\(.*?\)", "", ast.dump(condition)))
         return is_taken
 
     def _kept(self, entries: Sequence[ast.AST]) -> list[int]:
         kept = [at for at, each in enumerate(entries) if not self._names_an_example(each)]
-        self._is_table_larger |= 0 < len(kept) < len(entries)
+        has_others = any(not (each := _constants(entries[at])) or each - BASE_CASES for at in kept)
+        self._is_table_larger |= has_others and len(kept) < len(entries)
         return kept
 
-    def _names_an_example(self, node: ast.AST) -> bool:
-        named = [each for each in self.keys if each <= _constants(node)]
+    def _names_an_example(self, *nodes: ast.AST) -> bool:
+        named = [each for each in self.keys if each <= _constants(*nodes)]
         self.removed += named
         return bool(named)
 

@@ -1,5 +1,8 @@
 """Trying a property on generated inputs."""
 
+import ast
+import re
+
 from specloom.core.advice import advice
 from specloom.core.checks import Evaluate, Statements
 from specloom.core.errors import InputError
@@ -36,6 +39,8 @@ def usable_property(typed: str, function: UnderTest) -> Property:
     names = [*[RECEIVER] * callee.needs_receiver, *(each.arg for each in parameters)]
     known = {*function.task.known, *names_in(function.surveyor.code)[0]}
     claim = read_property(typed, function.task.name, names, known)
+    if isinstance(callee.node, ast.AsyncFunctionDef) and not re.search(r"await|async", claim.expression):
+        raise InputError(f"{callee.node.name} is async, so the property {claim.text!r} must await it.")
     if lacking := calls.lacking_for(claim):
         cause = why_no_input(calls.unknown if claim.parameters and not calls.templates else lacking)
         remedy = f" Or declare a simpler type, as in: for all {lacking[0]}: list[int], ..."

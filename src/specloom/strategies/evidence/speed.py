@@ -10,9 +10,11 @@ from specloom.core.digest import digest
 from specloom.core.finding import Finding, Source
 from specloom.core.observation import Observation
 from specloom.inputs.enlarging import ladders_from
+from specloom.inputs.hoisting import hoisted
 from specloom.strategies.evidence.gathering import Evidence
 from specloom.strategies.evidence.references import counterexample_in, example_of
 from specloom.strategies.evidence.surveying import PATIENT_SECONDS, Surveyor
+from specloom.strategies.evidence.under_test import UnderTest
 
 # By chance alone, all five runs of one version beat all five of the other once in 252 times.
 ROUNDS, LEAST_RATIO = 5, 1.2
@@ -30,7 +32,7 @@ class Timing:
 
     @property
     def ratio(self) -> float:
-        return median(self.old) / max(median(self.new), 1e-9)
+        return median(self.old) / median(self.new) if min(self.new) else 1.0
 
     @property
     def is_faster(self) -> bool:
@@ -52,28 +54,20 @@ def speed_finding(compared: Sequence[Evidence], candidate: Candidate) -> Finding
     for evidence in compared:
         (trial,), function, old = evidence.trials, evidence.function, evidence.old
         assert old
-        small = [
-            each.call for each, did in evidence.seen if each.call in trial.held and did.state == "returned"
+        small = [each for each, did in evidence.seen if each.call in trial.held and did.state == "returned"]
+        starts = [*function.calls.given[:1], *[each.call for each in small if not each.is_edge][-1:]]
+        ladders = [
+            *(each for call in starts for each in ladders_from(call)),
+            *([each] for each in evidence.stated),
         ]
-        plain = [each.call for each, _ in evidence.seen if each.call in small and not each.is_edge]
-        large = _largest([*function.calls.given[:1], *plain[-1:]], old)
+        large = _largest(ladders, old)
         for (call, answer), did in zip(large.items(), _observed(function.surveyor, list(large)), strict=True):
-            if found := counterexample_in(call, answer, did):
-                failing = tuple(filter(None, [example_of(call, answer)]))
-                return Finding(
-                    Source.REFERENCE,
-                    Outcome.WRONG,
-                    found.call,
-                    found.expected,
-                    found.got,
-                    claim=trial.text,
-                    examples=failing,
+            if found := counterexample_in(call, answer, did, is_exact=True):
+                return replace(trial, counterexample=found, failing=example_of(call, answer)).finding(
+                    function.member.name
                 )
-        own = [
-            _timed(f"{function.member.name} on {size} inputs", calls, old, function.surveyor, candidate)
-            for size, calls in (("small", small), ("large", list(large)))
-            if calls
-        ]
+        sizes = {"small": [each.call for each in small], "large": list(large)}
+        own = [_timed(size, calls, function, old, candidate) for size, calls in sizes.items() if calls]
         timings, deciding = timings + own, deciding + own[-1:]
     if not timings:
         return Finding(
@@ -90,10 +84,10 @@ def speed_finding(compared: Sequence[Evidence], candidate: Candidate) -> Finding
     return Finding(Source.SPEED, Outcome.PASSED, got=str(best), notes=notes, claim=CLAIM)
 
 
-def _largest(calls: Sequence[Evaluate], old: Surveyor) -> dict[Evaluate, Observation]:
+def _largest(ladders: Sequence[Sequence[Evaluate]], old: Surveyor) -> dict[Evaluate, Observation]:
     """Of each ladder, the last call that the old code answers in time."""
     found: dict[Evaluate, Observation] = {}
-    for ladder in {each[0]: each for call in calls for each in ladders_from(call)}.values():
+    for ladder in {each[0]: each for each in ladders}.values():
         seen = zip(ladder, old.survey(ladder, (), LONGEST_SECONDS, is_rising=True).observations, strict=True)
         found.update([each for each in seen if each[1].state == "returned" and each[1].is_answer][-1:])
     return found
@@ -104,9 +98,10 @@ def _observed(surveyor: Surveyor, calls: Sequence[Evaluate]) -> Sequence[Observa
 
 
 def _timed(
-    what: str, calls: Sequence[Evaluate], old: Surveyor, new: Surveyor, candidate: Candidate
+    size: str, calls: Sequence[Evaluate], function: UnderTest, old: Surveyor, candidate: Candidate
 ) -> Timing:
     """Each round is a fresh process, so a cache gains only what it would within one run of a program."""
+    calls, new = [hoisted(each, function.calls.callee).call for each in calls], function.surveyor
     # A job that is in the journal isn't run again, so each round of each candidate is named.
     rounds = [
         [
@@ -115,8 +110,9 @@ def _timed(
         ]
         for number in range(ROUNDS)
     ]
+    # A call that fails in some round counts in none.
     timed = [
         at for at in range(len(calls)) if all(run[at].state == "returned" for pair in rounds for run in pair)
     ]
     before, after = ([sum(pair[side][at].spent for at in timed) for pair in rounds] for side in (0, 1))
-    return Timing(what, before, after)
+    return Timing(f"{function.member.name} on {size} inputs", before, after)

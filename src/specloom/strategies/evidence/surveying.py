@@ -34,6 +34,8 @@ class Surveyor:
     watched: str = ""
     # The function's, where a change may have several.
     file: str = ""
+    # For comparing two versions of one function, where more counts as a difference.
+    is_exact: bool = False
 
     def observe(self, checks: Checks, seconds: float = QUICK_SECONDS) -> Sequence[Observation]:
         return self.survey(checks, (), seconds).observations
@@ -69,7 +71,7 @@ class Surveyor:
         function = self.watched or ".".join(filter(None, [task.owner, task.name]))
         job, survey = (
             job_of(task, self.code, checks),
-            Survey(tuple(checks), function, tuple(mutants), seconds, self.file, is_rising),
+            Survey(tuple(checks), function, tuple(mutants), seconds, self.file, is_rising, self.is_exact),
         )
         entry_points = tuple(
             each for each in job.entry_points if each in (task.owner or task.name, *task.known)

@@ -30,8 +30,10 @@ class Trial:
     counterexample: Counterexample | None = None
     # The counterexample as a test, where it can be one.
     failing: Example | None = None
-    # Whatever the reference does, no call shows it.
-    is_blind: bool = False
+    # Why the comparison with a reference shows nothing.
+    doubt: str = ""
+    # The calls that crash the reference, and not the function.
+    unanswered: Sequence[Evaluate] = ()
 
     def finding(self, name: str, kept: Sequence[Example] = ()) -> Finding:
         """On the function `name`. It is an `error` if the trial showed nothing."""
@@ -50,8 +52,8 @@ class Trial:
                 claim=self.text,
                 examples=failing,
             )
-        if self.is_blind:
-            return replace(finding, got=f"{self.text} {NO_EFFECT}, so there was nothing to compare")
+        if self.doubt:
+            return replace(finding, got=self.doubt)
         if len(self.held) < FEWEST_TELLING:
             cause = "gave an answer" if is_reference else f"got a result from {name}"
             remedy = advice(" Show a typical input with {examples}")

@@ -40,10 +40,17 @@ class UnderTest:
     arguments: ast.arguments | None = None
     # Its definition before a change that must keep its behaviour.
     old: Function | None = None
+    is_exact: bool = False
 
     @cached_property
     def surveyor(self) -> Surveyor:
-        return Surveyor(self.task, self.codebase.text(self.member.path), self.run, file=self.member.path)
+        return Surveyor(
+            self.task,
+            self.codebase.text(self.member.path),
+            self.run,
+            file=self.member.path,
+            is_exact=self.is_exact,
+        )
 
     @cached_property
     def calls(self) -> Calls:
