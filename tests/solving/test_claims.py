@@ -35,7 +35,7 @@ def test_a_broken_property_fails_under_any_strategy(strategy):
     solution, _ = solve(OFF_BY_ONE, properties=["clamp(x, top) <= top"], strategy=strategy, output="clamp.py")
     assert (solution.status, Path("clamp.py").exists()) == ("failed", False)
     assert solution.reason.startswith("the best attempt breaks a property")
-    assert solution.to_json()["counterexample"]["call"]
+    assert solution.to_json()["counterexample"]["call"].startswith("x = ")
 
 
 def test_a_reference_is_evidence_enough_and_gives_the_signature(cli, server):

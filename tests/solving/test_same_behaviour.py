@@ -76,7 +76,12 @@ def test_what_varies_between_runs_of_the_old_code_is_no_difference():
 @pytest.mark.parametrize(
     ("old", "new", "status", "words"),
     [
-        ("def f(x):\n    return x.size", "def f(x):\n    return x.size + 0", "unverified", "on only 0"),
+        (
+            "def f(x):\n    return x.size",
+            "def f(x):\n    return x.size + 0",
+            "unverified",
+            "no input could be made",
+        ),
         ("def f(x: int):\n    print(x)", "def f(x: int):\n    print(-x)", "unverified", "nothing to compare"),
         (
             "RATE = 2\ndef f(x: int):\n    return x",

@@ -98,6 +98,8 @@ def test_nor_is_a_function_whose_decorator_does_the_work(accused):
     assert not accused(body, ["f(14) == 15"], before="import functools\n@functools.singledispatch")
 
 
-def test_nor_are_keys_that_the_requirement_names(accused):
+def test_nor_are_keys_that_the_requirement_names_if_an_example_checks_the_rest(accused):
     body, examples = "return {200: 'OK', 404: 'Gone'}.get(x, '?')", ["f(200) == 'OK'", "f(404) == 'Gone'"]
-    assert not accused(body, examples, "f(x): OK for 200, Gone for 404, or else a question mark")
+    requirement = "f(x): OK for 200, Gone for 404, or else a question mark"
+    assert not accused(body, [*examples, "f(500) == '?'"], requirement)
+    assert accused(body, examples, requirement)

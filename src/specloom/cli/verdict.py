@@ -22,13 +22,17 @@ def example_rows(examples: Sequence[ExampleResult]) -> list[tuple[str, str]]:
     rows = [
         (
             "  ok" if each.passed else "  FAILED",
-            f"{each.text}  ({each.detail or ORIGINS[each.origin]})",
+            f"{_text_of(each)}  ({each.detail or ORIGINS[each.origin]})",
         )
         for each in examples
         if not each.passed or each in passed[:MOST_PASSES_SHOWN]
     ]
     rows += [("  ok", f"and {len(passed) - MOST_PASSES_SHOWN:,} more")] * (len(passed) > MOST_PASSES_SHOWN)
     return rows
+
+
+def _text_of(example: ExampleResult) -> str:
+    return example.text.replace("\n", "; ") if example.origin in ("property", "reference") else example.text
 
 
 def strength_rows(strength: Strength, unconfirmed: Sequence[str]) -> list[tuple[str, str]]:

@@ -107,7 +107,7 @@ class Survey:
     """Many checks in one go, and then again on each mutant. `output` is JSON: see `inside/survey.py`."""
 
     checks: tuple[Statements | Doctest | Evaluate, ...]
-    # `name` or `Class.name`. Each mutant is its whole definition.
+    # `name` or `Class.name`, or nothing to run at full speed. Each mutant is its whole definition.
     function: str
     mutants: tuple[str, ...] = ()
     # CPU seconds for each check.

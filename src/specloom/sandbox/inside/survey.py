@@ -147,7 +147,7 @@ class Survey:
 
     def _row(self, at: int) -> Data:
         self._entered = ""
-        sys.setprofile(self._watch)
+        sys.setprofile(self._watch if self._name else None)
         try:
             return (
                 self._evaluated(*code) if (code := self._compiled[at]) else self._asserted(self._checks[at])

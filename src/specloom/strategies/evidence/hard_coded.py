@@ -40,7 +40,7 @@ def is_hard_coded(code: str, task: Task, run: Run, evidence: Evidence | None) ->
         return (
             len({did.result for _, did in (evidence.seen if evidence else ()) if did.state == "returned"}) < 2
         )
-    remover = _Remover([each for calls in inputs for each in calls if each and not _is_asked_for(each, task)])
+    remover = _Remover([each for calls in inputs for each in calls if each])
     rest = ast.unparse(remover.visit(module))
     if not remover.removed or remover.has_other_keys:
         return False
@@ -51,6 +51,8 @@ def is_hard_coded(code: str, task: Task, run: Run, evidence: Evidence | None) ->
     kinds = set(answers) - {""}
     has_state = task.owner and {"self", "cls"} & mentioned(*function.body)
     if len(answers) >= FEWEST_TELLING_INPUTS and len(kinds) < 2 and not has_state:
+        if any(passes) and all(_is_asked_for(each, task) for each in remover.removed):
+            return False
         # A predicate may well list what it is true for. It has no reason to list the rest too.
         is_named = [any(call in remover.removed for call in calls) for calls in inputs]
         return kinds.isdisjoint({"True", "False"}) or any(map(min, zip(passes, is_named, strict=True)))

@@ -101,7 +101,11 @@ def _timed(
     size: str, calls: Sequence[Evaluate], function: UnderTest, old: Surveyor, candidate: Candidate
 ) -> Timing:
     """Each round is a fresh process, so a cache gains only what it would within one run of a program."""
-    calls, new = [hoisted(each, function.calls.callee).call for each in calls], function.surveyor
+    calls = [hoisted(each, function.calls.callee).call for each in calls]
+    # Watching for the function's name would slow whatever runs before it.
+    old, new = (
+        replace(each, task=replace(each.task, name="", owner="")) for each in (old, function.surveyor)
+    )
     # A job that is in the journal isn't run again, so each round of each candidate is named.
     rounds = [
         [

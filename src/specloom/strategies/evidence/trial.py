@@ -57,8 +57,9 @@ class Trial:
         if len(self.held) < FEWEST_TELLING:
             cause = "gave an answer" if is_reference else f"got a result from {name}"
             remedy = advice(" Show a typical input with {examples}")
+            fact = f"{self.text} {cause} on only {len(self.held)} of {self.tried} inputs."
             return replace(
-                finding, got=f"{self.text} {cause} on only {len(self.held)} of {self.tried} inputs." + remedy
+                finding, got=(fact if self.tried else f"no input could be made for {self.text}.") + remedy
             )
         silent = f", and said nothing on {self.tried - len(self.held)}" * (self.tried > len(self.held))
         got = f"{'agreed' if is_reference else 'held'} on {len(self.held)} inputs{silent}"

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from specloom.core.advice import advice
 from specloom.core.candidate import Candidate
-from specloom.core.checks import Check, FinalRun, Job, Outcome, Statements
+from specloom.core.checks import Check, CheckResult, FinalRun, Job, Outcome, Statements
 from specloom.core.draft import Draft
 from specloom.core.finding import CLAIMS, Finding, Source
 from specloom.core.patch import Patch
-from specloom.core.task import Task
+from specloom.core.task import Example, Task
 from specloom.python.syntax import parse_or_error
 from specloom.python.tidy import assemble
 from specloom.replies.extract import Extracted, extract, main_name
@@ -87,9 +87,7 @@ def checked(candidate: Candidate, task: Task, context: Context) -> Candidate:
     """On the examples, then the claims, then in the final run, for as long as it passes."""
     job = job_for(task, candidate.code)
     examples = context.run(job, "check", candidate) if task.examples else ()
-    candidate = candidate.with_findings(
-        Source.EXAMPLE, [Finding.of(Source.EXAMPLE, each) for each in examples]
-    )
+    candidate = candidate.with_findings(Source.EXAMPLE, map(_finding_on, task.examples, examples))
     passes = all(each.passed for each in examples)
     claims = claim_findings(candidate, task, context) if passes and task.has_claims else []
     for source in CLAIMS:
@@ -99,6 +97,13 @@ def checked(candidate: Candidate, task: Task, context: Context) -> Candidate:
     job = replace(job, checks=(FinalRun(checks_to_deliver(candidate, task)),))
     final = context.run(job, "final", candidate) if task.has_final_run and passes and not broken else ()
     return candidate.with_findings(Source.FINAL_RUN, [Finding.of(Source.FINAL_RUN, each) for each in final])
+
+
+def _finding_on(example: Example, result: CheckResult) -> Finding:
+    finding = Finding.of(Source.EXAMPLE, result)
+    # The user never typed its set-up, and can't read the failing line without it.
+    is_generated = example.origin in ("property", "reference") and finding.test
+    return replace(finding, test=example.text.replace("\n", "; ")) if is_generated else finding
 
 
 def checks_to_deliver(candidate: Candidate, task: Task) -> tuple[Check, ...]:
