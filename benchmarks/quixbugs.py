@@ -1,9 +1,10 @@
 """`specloom fix` on each program of QuixBugs, in a project of its own that lacks the corrected programs.
 
-python benchmarks/quixbugs.py QUIXBUGS RESULTS.jsonl [--only NAME,...] [FLAG...]
+python benchmarks/quixbugs.py QUIXBUGS RESULTS.jsonl [--only NAME,...] [--workers N] [FLAG VALUE...]
 
 The flags go to `fix`. `--skip repair,rewrite,samples` leaves the model out, and `--strategy best-of-n` is a
-plain prompt at the same budget. The same RESULTS file resumes.
+plain prompt at the same budget. The same RESULTS file resumes. With `--workers`, that many programs share
+one engine, which is quicker in all and makes the time of each meaningless.
 
 A patch is plausible if it is verified. It is right if it is the corrected program, or agrees with that on
 inputs made from the tests' own. The programs on graphs have no such inputs, so there another is undecided.
@@ -19,13 +20,20 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from statistics import median
 
+import specloom
 from specloom.core.checks import Evaluate, Job
+from specloom.core.ports import no_progress
+from specloom.method import connect
 from specloom.python.edits import shape
 from specloom.sandbox.pool import SandboxPool
 from specloom.sandbox.worker import Setup
+from specloom.system.settings import load_settings
 
 INPUTS = 60
 
@@ -73,21 +81,24 @@ def judged(name, code, source, sandbox):
     )
 
 
-def attempt(name, source, flags, sandbox):
+def as_command(tests, folder, flags):
+    command = [sys.executable, "-P", "-m", "specloom", "fix", tests, "--yes", "--json", *flags]
+    return json.loads(subprocess.run(command, cwd=folder, capture_output=True).stdout)
+
+
+def on_one_engine(workers, flags, stack):
+    pairs = zip(flags[::2], flags[1::2], strict=True)
+    options = {flag.removeprefix("--").replace("-", "_"): value for flag, value in pairs}
+    settings = load_settings(options)
+    model = connect(settings.model, settings, workers, no_progress, stack).inner
+    return lambda tests, folder: specloom.fix(Path(folder, tests), **options | {"model": model}).to_json()
+
+
+def attempt(name, source, fix, sandbox):
     with tempfile.TemporaryDirectory() as folder:
         project_for(name, source, Path(folder))
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "specloom",
-            "fix",
-            f"python_testcases/test_{name}.py",
-            "--yes",
-            "--json",
-        ]
         started = time.monotonic()
-        result = json.loads(subprocess.run([*command, *flags], cwd=folder, capture_output=True).stdout)
+        result = fix(f"python_testcases/test_{name}.py", folder)
         row = {
             "name": name,
             "seconds": round(time.monotonic() - started, 1),
@@ -102,21 +113,29 @@ parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.R
 parser.add_argument("source", type=Path)
 parser.add_argument("results", type=Path)
 parser.add_argument("--only", default="")
+parser.add_argument("--workers", type=int, default=1)
 arguments, flags = parser.parse_known_args()
 names = sorted(
     path.stem.removeprefix("test_") for path in arguments.source.glob("python_testcases/test_*.py")
 )
 arguments.results.touch()
 rows = [json.loads(line) for line in arguments.results.read_text().splitlines()]
-with SandboxPool(Setup(sys.executable)) as sandbox, arguments.results.open("a") as log:
-    for name in arguments.only.split(",") if arguments.only else names:
-        if name not in {row["name"] for row in rows}:
-            rows.append(row := attempt(name, arguments.source, flags, sandbox))
-            print(json.dumps(row), file=log, flush=True)
-            print(
-                f"{name}: {row['status']}, {row['patch']}, {row['calls']} calls, {row['seconds']} s",
-                flush=True,
-            )
+done = {row["name"] for row in rows}
+left = [name for name in (arguments.only.split(",") if arguments.only else names) if name not in done]
+with ExitStack() as stack:
+    sandbox, log = map(stack.enter_context, (SandboxPool(Setup(sys.executable)), arguments.results.open("a")))
+    is_shared = arguments.workers > 1
+    fix = on_one_engine(arguments.workers, flags, stack) if is_shared else partial(as_command, flags=flags)
+    threads = stack.enter_context(ThreadPoolExecutor(arguments.workers))
+    for future in as_completed(
+        threads.submit(attempt, name, arguments.source, fix, sandbox) for name in left
+    ):
+        rows.append(row := future.result())
+        print(json.dumps(row), file=log, flush=True)
+        print(
+            f"{row['name']}: {row['status']}, {row['patch']}, {row['calls']} calls, {row['seconds']} s",
+            flush=True,
+        )
 patches = Counter(row["patch"] for row in rows)
 print(
     f"{len(rows) - patches['none']} of {len(rows)} plausible: {patches['right']} right,"
