@@ -90,7 +90,8 @@ def on_one_engine(workers, flags, stack):
     pairs = zip(flags[::2], flags[1::2], strict=True)
     options = {flag.removeprefix("--").replace("-", "_"): value for flag, value in pairs}
     settings = load_settings(options)
-    model = connect(settings.model, settings, workers, no_progress, stack).inner
+    # The engine keeps room for prompts of half this length.
+    model = connect(settings.model, settings, 2 * workers, no_progress, stack).inner
     return lambda tests, folder: specloom.fix(Path(folder, tests), **options | {"model": model}).to_json()
 
 
