@@ -30,8 +30,8 @@ class Reference:
 def seconds(folder, *arguments):
     started, environment = time.monotonic(), {**os.environ, "SPECLOOM_HOME": f"{folder}/home"}
     command = [sys.executable, "-m", "specloom", *arguments, "--yes"]
-    subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
-    return time.monotonic() - started
+    is_verified = not subprocess.run(command, cwd=folder, env=environment, capture_output=True).returncode
+    return time.monotonic() - started if is_verified else None
 
 
 added, checks = [], []
@@ -45,6 +45,9 @@ for problem in functions:
         Path(folder, "reference.py").write_text(problem.references[0])
         solve = ("solve", problem.prompt, "--model", "python/answering:Reference")
         whole, bare = (seconds(folder, *solve, "--no-cache", *flags) for flags in ((), ("--skip", "probe")))
+        if not (whole and bare):
+            print(f"{task.name} is left out, since its reference is not verified")
+            continue
         added.append(whole - bare)
         checks.append(seconds(folder, "check", f"reference.py::{task.name}", *examples))
 for name, times in (("Added to solve", added), ("check", checks)):

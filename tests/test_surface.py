@@ -104,6 +104,11 @@ def test_a_stored_fix_opens(cli):
     assert cli("report", FIXTURES / "format-1-changes" / "fix", "-o", "fix.html").status == 0
 
 
+def test_a_stored_run_with_generated_inputs_opens(cli):
+    assert "return not on" in cli("runs", FIXTURES / "format-1-evidence").out
+    assert cli("report", FIXTURES / "format-1-evidence", "-o", "solve.html").status == 0
+
+
 def test_a_stored_half_written_change_is_completed(cli):
     (home := runs_home().with_name("writing")).mkdir(parents=True)
     shutil.copy(FIXTURES / "format-1-changes" / "writing.json", home)
