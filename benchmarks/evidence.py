@@ -51,6 +51,4 @@ for problem in functions:
         added.append(whole - bare)
         checks.append(seconds(folder, "check", f"reference.py::{task.name}", *examples))
 for name, times in (("Added to solve", added), ("check", checks)):
-    print(
-        f"{name}: a median of {median(times):.1f} s over {len(times)} functions, and at most {max(times):.1f} s"
-    )
+    print(f"{name}: median {median(times):.1f} s over {len(times)} functions, at most {max(times):.1f} s")
