@@ -182,6 +182,30 @@ def test_the_projects_tests_and_doctests_have_their_say():
     assert specloom.check("src/pkg/sums.py::half").status == "unverified"
 
 
+@pytest.mark.parametrize("pattern", ["check_*.py", "checks/*.py", "*.py"])
+def test_tests_are_found_by_the_projects_own_names_for_them(pattern):
+    test = "from sums import double\n\n\ndef test_negative():\n    assert double(-2) == -4\n"
+    settings = f"[pytest]\npythonpath = .\npython_files = {pattern}\n"
+    make(
+        {
+            "pytest.ini": settings,
+            "sums.py": "def double(x):\n    return abs(x) * 2\n",
+            "checks/check_sums.py": test,
+        }
+    )
+    assert specloom.check("sums.py::double", ["double(2) == 4"]).status == "failed"
+
+
+def test_a_stub_with_only_doctests_gives_no_test_file():
+    make(
+        {
+            "sums.py": 'def double(x):\n    """\n    >>> double(2)\n    4\n    """\n    raise NotImplementedError\n'
+        }
+    )
+    report = specloom.check("sums.py::double", output="test_sums.py")
+    assert (report.status, report.files, Path("test_sums.py").exists()) == ("failed", (), False)
+
+
 def test_a_file_as_windows_saves_it():
     make({})
     Path("fees.py").write_bytes(b"\xef\xbb\xbf" + FEE.replace("\n", "\r\n").encode())

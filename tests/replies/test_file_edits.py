@@ -10,7 +10,7 @@ from specloom.python.codebase import Codebase
 from specloom.python.members import member_named
 from specloom.replies.files.applying import applied
 from specloom.replies.files.edits import UnusableReplyError
-from specloom.replies.files.paths import Asked
+from specloom.replies.files.paths import ReplyContext
 
 SHOP = '''"""Prices."""
 
@@ -55,7 +55,7 @@ def codebase_of(files):
 def after(reply, files=None, request="", focus="net"):
     codebase = codebase_of(files or {"src/shop.py": SHOP, "src/other.py": OTHER, "test_shop.py": "x = 1\n"})
     members = list(filter(None, [member_named(codebase, codebase.sources[0], focus)]))
-    changed = applied(reply, codebase, Asked(codebase.sources, members, request))
+    changed = applied(reply, codebase, ReplyContext(codebase.sources, members, request))
     return {path: data.decode("latin-1") for path, data in changed.changed.items()}
 
 
@@ -140,6 +140,47 @@ def test_a_whole_file_removes_a_definition_only_when_that_was_asked_for():
         "a.py": OTHER.replace("greet", "welcome")
     }
     assert after(renamed, {"a.py": OTHER}, "add welcome, like greet")["a.py"].count("def ") == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "removed"),
+    [
+        ("In a, replace the crash on an empty list with 0. Leave b and c alone.", ""),
+        ("Don't remove b or c, and merge nothing", ""),
+        ("Fix a without dropping b", ""),
+        ("Drop the b check in a, as c does", ""),
+        ("Remove a's print, and make b match c", ""),
+        ("Remove the unused helpers `b()` and c", "bc"),
+        ("Delete these functions: b, c", "bc"),
+        ("Remove b and speed up c", "b"),
+        ("Remove b and keep c", "b"),
+        ("Inline b into a, but don’t delete c", "b"),
+        ("The c function should be removed. Keep b", "c"),
+        ("Move m.c to another file", "c"),
+    ],
+)
+def test_only_what_the_request_says_to_remove_may_go(words, removed):
+    old = "\n\n".join(f"def {name}():\n    return 1\n" for name in "abc")
+    kept = "\n\n".join(f"def {name}():\n    return 2\n" for name in "abc" if name not in removed)
+    # A reply that leaves out more than it may is no whole file.
+    for reply, names in (
+        (kept, {*"abc"} - {*removed}),
+        (kept.split("\n\n")[0], {*"abc"} - {*removed * (removed == "bc")}),
+    ):
+        text = after(fenced(reply), {"m.py": old}, words)["m.py"]
+        assert {each.name for each in ast.parse(text).body} == names
+
+
+def test_what_runs_on_import_stays_unless_a_whole_file_replaces_it():
+    guard = 'if __name__ == "__main__":\n    cap(1)\n'
+    head = "LIMIT = 3\nLOW = 0\n\n\ndef cap(x):\n    return min(x, LIMIT)\n\n\n"
+    files, new = {"a.py": f"{head}register(cap)\n{guard}"}, head.replace("min", "max")
+    assert after(fenced(new), files) == {"a.py": f"{new}register(cap)\n{guard}"}
+    replaced = after(fenced(f"{new}register(cap, LOW)"), files)
+    assert replaced == {"a.py": f"{new}register(cap, LOW)\n\n\n{guard}"}
+    assert after(fenced(f"{head}register(cap)"), files, "remove the main block") == {
+        "a.py": f"{head}register(cap)\n"
+    }
 
 
 def test_a_script_is_changed_statement_by_statement():
@@ -271,5 +312,5 @@ def test_any_reply_gives_files_that_parse_or_a_reason(lines):
 
 def test_a_definition_goes_to_its_own_file_even_if_that_was_not_shown():
     codebase = codebase_of({"shop.py": SHOP, "other.py": OTHER})
-    changed = applied(fenced(OTHER.replace("hi", "ho")), codebase, Asked(["shop.py"]))
+    changed = applied(fenced(OTHER.replace("hi", "ho")), codebase, ReplyContext(["shop.py"]))
     assert changed.changed == {"other.py": OTHER.replace("hi", "ho").encode()}

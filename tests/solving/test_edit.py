@@ -262,3 +262,30 @@ def test_solve_fills_in_constants_beside_a_stub():
         "Score a throw.", into="dice.py", tests="dice_test.py", model=Scripted(fenced(code))
     )
     assert (solution.status, Path("dice.py").read_text()) == ("verified", f"# The categories.\n{code}\n")
+
+
+def test_a_definition_that_goes_is_named():
+    make({"pair.py": "def one():\n    return 1\n\n\ndef two():\n    return 2\n"})
+    reply = fenced("def one():\n    return 1\n\n\ndef both():\n    return 2")
+    solution, _ = edit(reply, request="Rename two to both", files=["pair.py"], examples=["both() == 2"])
+    assert (solution.status, "The change removes two." in solution.notes) == ("verified", True)
+
+
+@pytest.mark.parametrize(
+    "old", ["def double(x):\n    raise NotImplementedError\n", "def double(x):\n    return 0\n", "A = 1\n"]
+)
+def test_a_test_that_waited_for_the_change_and_still_fails_withholds_the_verdict(old):
+    test = "from sums import double\n\n\ndef test_negative():\n    assert double(-2) == -4\n"
+    make({"sums.py": old, "tests/test_sums.py": test, "tests/test_old.py": "def test_old():\n    assert 0\n"})
+    asked = {"request": "Write double", "files": ["sums.py"], "examples": ["double(2) == 4"], "max_calls": 1}
+    solution, _ = edit(fenced("def double(x):\n    return abs(x) * 2"), **asked)
+    assert (solution.status, "test_negative" in solution.reason, solution.files) == ("unverified", True, ())
+    assert edit(fenced("def double(x):\n    return x * 2"), **asked)[0].status == "verified"
+
+
+def test_a_whole_module_names_what_it_would_replace():
+    make({"sums.py": "def mine():\n    pass\n"})
+    with pytest.raises(specloom.SpecloomError, match="exists, and defines mine"):
+        specloom.solve(
+            "Write f(x) and g(x)", ["f(1) == 1", "g(1) == 2"], output="sums.py", model=Scripted("")
+        )

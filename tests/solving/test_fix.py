@@ -270,7 +270,9 @@ def test_one_case_of_a_test_may_be_named_and_so_may_a_missing_definition():
     make({"calc.py": "", "test_calc.py": cases})
     with pytest.raises(specloom.SpecloomError, match="Check the names of the tests"):
         fix(tests="test_calc.py::test_typo")
-    solution, _ = fix(fenced(INC), tests="test_calc.py::test_it[2]")
+    solution, _ = fix(fenced(INC), tests="test_calc.py::test_it[2]", max_calls=1)
+    assert (solution.status, "test_it[7]" in solution.reason) == ("unverified", True)
+    solution, _ = fix(fenced(INC), tests="test_calc.py::test_it[2]", allow_failing=True)
     assert (solution.status, Path("calc.py").read_text()) == ("verified", f"{INC}\n")
     assert "before the change too: test_calc.py::test_it" in said(solution)
 

@@ -25,14 +25,14 @@ from specloom.grading.notes import cut_off_notes, flaw_notes, notes_on
 from specloom.method import Method, on_same_engine, open_method, split_arguments
 from specloom.models.servers.remote import RemoteModel
 from specloom.runtime.journal import MANIFEST, RESULT, RunFolder, new_run_path, read_manifest
-from specloom.sandbox.pool import SandboxPool, usable_cores
+from specloom.sandbox.pool import SandboxPool
 from specloom.strategies.shared.asking import Stage
 from specloom.strategies.shared.fingerprint import stage_digests
 from specloom.suites.dates import DateRange
 from specloom.suites.suite import Suite
 from specloom.system.settings import Settings, load_settings, runs_home
 from specloom.workers.distributed import on_ray, ray_address
-from specloom.workers.threads import in_parallel
+from specloom.workers.threads import in_parallel, usable_cores
 from specloom.workers.work_spec import WorkSpec
 
 DEFAULT_WORKERS = 4

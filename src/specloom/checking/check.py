@@ -89,10 +89,8 @@ def run_check(request: CheckRequest, settings: Settings, callbacks: Callbacks) -
         isolation = function.runner.sandbox.isolation
     status, reason, counterexample = verdict(weighing, tests, test_file.result if test_file else None)
     notes, files = caveats(weighing), list[Path]()
-    if request.output and test_file:
-        write_together(
-            {request.output: [*test_file.patch.to_bytes().values()][-1]}, {request.output: replaced}
-        )
+    if request.output and test_file and test_file.tests:
+        write_together({request.output: test_file.tests}, {request.output: replaced})
         files.append(request.output)
     elif request.output:
         notes.append(f"{request.output} was not written, since there is no example or answer to put in it.")

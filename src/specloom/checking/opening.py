@@ -18,7 +18,7 @@ from specloom.project.layout import importable_name, root_of
 from specloom.project.naming import Named, check_loading
 from specloom.project.opening import Destination, open_around, place_of
 from specloom.project.own_tests import OwnTests, run_own_tests
-from specloom.project.pytest_runner import Report, Runner, in_background
+from specloom.project.pytest_runner import Report, Runner
 from specloom.project.scope import Scope
 from specloom.project.style import Style
 from specloom.project.subject import Subject
@@ -27,6 +27,7 @@ from specloom.python.members import Member, member_at
 from specloom.spec.example_names import imports_in
 from specloom.strategies.evidence.under_test import UnderTest
 from specloom.system.settings import Settings
+from specloom.workers.threads import in_background
 
 
 @dataclass(frozen=True)

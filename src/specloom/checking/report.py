@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from specloom.core.finding import Counterexample
-from specloom.core.solution import ExampleResult, Strength
+from specloom.core.solution import ExampleResult, Status, Strength, evidence_json
 
 
 @dataclass(frozen=True)
 class CheckReport:
-    status: Literal["verified", "unverified", "failed"]
+    status: Status
     # Why it has that status.
     reason: str
     # Also a row for each property, for the reference, and for the project's tests of the function.
@@ -28,14 +28,7 @@ class CheckReport:
         return {
             "status": self.status,
             "reason": self.reason,
-            "examples": {
-                "passed": sum(example.passed for example in self.examples),
-                "total": len(self.examples),
-                "results": [vars(example) for example in self.examples],
-            },
-            "counterexample": self.counterexample and vars(self.counterexample),
-            "strength": vars(self.strength),
-            "unconfirmed": list(self.unconfirmed),
+            **evidence_json(self.examples, self.counterexample, self.strength, self.unconfirmed),
             "notes": list(self.notes),
             "files": [str(file) for file in self.files],
             "isolation": self.isolation,

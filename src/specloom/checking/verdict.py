@@ -2,13 +2,12 @@
 
 import itertools
 from dataclasses import replace
-from typing import Literal
 
 from specloom.checking.weighing import Weighing
 from specloom.core.advice import advice
 from specloom.core.checks import CheckResult, Outcome
 from specloom.core.finding import Counterexample, Finding
-from specloom.core.solution import ExampleResult
+from specloom.core.solution import ExampleResult, Status
 from specloom.project.own_tests import OwnTests
 from specloom.spec.answers import choice_of
 from specloom.strategies.evidence.properties import why_no_input
@@ -19,7 +18,7 @@ from specloom.strategies.evidence.verdict import CRASHES_SHOWN, FAILURES, claim_
 
 def verdict(
     weighing: Weighing, tests: OwnTests, final: CheckResult | None
-) -> tuple[Literal["verified", "unverified", "failed"], str, Counterexample | None]:
+) -> tuple[Status, str, Counterexample | None]:
     """`final` is what the user's pytest said of the evidence as a test file."""
     name, results = weighing.function.subject.name, weighing.examples.items()
     if unrun := next(((each, result) for each, result in results if result.outcome is Outcome.ERROR), None):

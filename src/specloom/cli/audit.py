@@ -1,7 +1,8 @@
 """`specloom audit`: its arguments and its output."""
 
-from specloom.cli.display import Activity, counted, say, show_json
+from specloom.cli.display import Activity, say, show_json
 from specloom.cli.flags import JsonFlag, JudgeFlags, SandboxFlags, SuiteArgument, settings_from
+from specloom.core.wording import counted
 from specloom.grading.audit import audit_suite
 
 LONGEST_REASON = 300

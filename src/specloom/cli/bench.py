@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from specloom.benchmarking.bench import run_bench
 from specloom.benchmarking.scope import Scope
 from specloom.benchmarking.summary import BenchResult
-from specloom.cli.display import Activity, counted, outcome_rows, say, show_json, show_rows, usage
+from specloom.cli.display import Activity, outcome_rows, say, show_json, show_rows, usage
 from specloom.cli.flags import (
     JsonFlag,
     JudgeFlags,
@@ -25,6 +25,7 @@ from specloom.cli.flags import (
 )
 from specloom.core.errors import ModelError
 from specloom.core.money import in_dollars
+from specloom.core.wording import counted
 from specloom.suites.dates import DateRange
 
 

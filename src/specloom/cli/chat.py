@@ -9,12 +9,13 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from specloom.cli.display import Activity, console, counted, harmless, say, show_code
+from specloom.cli.display import Activity, console, harmless, say, show_code
 from specloom.cli.flags import ModelFlags, ReadFlag, SandboxFlags, settings_from
 from specloom.core.errors import InputError, ModelError
 from specloom.core.events import Asked, Event, Ran
 from specloom.core.money import in_dollars
 from specloom.core.ports import Watch
+from specloom.core.wording import counted
 from specloom.solving.chat import Chat
 
 COMMANDS = {

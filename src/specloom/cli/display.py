@@ -79,10 +79,6 @@ def usage(prompt: float, completion: float, reasoning: float, cost: float | None
     )
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def outcome_rows(outcomes: Mapping[str, int]) -> list[tuple[str, str]]:
     total = sum(outcomes.values())
     return [(f"  {name}", f"{count:>7,}  {count / total:6.1%}") for name, count in outcomes.items()]

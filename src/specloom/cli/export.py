@@ -5,8 +5,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from specloom.cli.display import Activity, counted, show_json, show_rows
+from specloom.cli.display import Activity, show_json, show_rows
 from specloom.cli.flags import AllowTestProblemsFlag, JsonFlag, RunArgument
+from specloom.core.wording import counted
 from specloom.training.export import RowFormat, run_export
 
 

@@ -7,10 +7,11 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from specloom.cli.display import Activity, counted, say, show_json, show_rows
+from specloom.cli.display import Activity, say, show_json, show_rows
 from specloom.cli.flags import JsonFlag, ModelFlags, SandboxFlags, settings_from
 from specloom.core.errors import InputError
 from specloom.core.money import in_dollars
+from specloom.core.wording import counted
 from specloom.forging.pipeline import ForgeResult, run_forge
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from specloom.cli.display import Activity, counted, outcome_rows, show_json, show_rows
+from specloom.cli.display import Activity, outcome_rows, show_json, show_rows
 from specloom.cli.flags import (
     JsonFlag,
     JudgeFlags,
@@ -18,6 +18,7 @@ from specloom.cli.flags import (
     settings_from,
 )
 from specloom.core.errors import InputError, SandboxError
+from specloom.core.wording import counted
 from specloom.grading.grade import grade_file
 from specloom.suites.dates import DateRange
 

@@ -5,14 +5,14 @@ from importlib.util import find_spec
 
 from specloom.cli.display import say
 from specloom.cli.flags import ModelFlags, SandboxFlags, StrategyFlags, settings_from
-from specloom.core.errors import InputError
+from specloom.core.errors import missing_extra
 
 
 def mcp(
     *, models: ModelFlags = None, strategies: StrategyFlags = None, sandboxes: SandboxFlags = None
 ) -> int:
     if not find_spec("mcp"):
-        raise InputError("This needs the MCP SDK. Install it with: pip install 'specloom[mcp]'")
+        raise missing_extra("The MCP server", "mcp")
     from specloom.cli.mcp_server import serve
 
     if sys.stdin.isatty():

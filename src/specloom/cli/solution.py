@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from specloom.cli.display import Activity, counted, say, show_code, show_json, show_rows, usage
+from specloom.cli.display import Activity, say, show_code, show_json, show_rows, usage
 from specloom.cli.person import callbacks_for, person_at
 from specloom.cli.verdict import STYLES, example_rows, strength_rows
 from specloom.core.events import Asked, Cancelled, Event, Noted, Ran
 from specloom.core.solution import Solution
 from specloom.core.task import Task
+from specloom.core.wording import counted
 from specloom.method import Method
 from specloom.solving.callbacks import Callbacks
 

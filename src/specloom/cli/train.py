@@ -7,8 +7,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from specloom.cli.display import Activity, counted, show_json, show_rows
+from specloom.cli.display import Activity, show_json, show_rows
 from specloom.cli.flags import AllowTestProblemsFlag, JsonFlag
+from specloom.core.wording import counted
 from specloom.training.request import BATCH_SIZE, EPOCHS, LENGTH, TrainRequest, TrainResult, train_settings
 from specloom.training.train import run_train
 

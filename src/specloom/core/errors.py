@@ -42,3 +42,9 @@ class SandboxError(SpecloomError):
 
 class StorageError(SpecloomError):
     """A file could not be written."""
+
+
+def missing_extra(what: str, extra: str) -> InputError:
+    return InputError(
+        what + f" needs the extra `{extra}`. In specloom's folder, run: pip install '.[{extra}]'"
+    )

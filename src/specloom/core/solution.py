@@ -1,10 +1,13 @@
 """What `solve`, `fix` and `edit` return."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from specloom.core.finding import Counterexample
+
+Status = Literal["verified", "unverified", "failed"]
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,27 @@ class ExampleResult:
     detail: str
 
 
+def evidence_json(
+    examples: Sequence[ExampleResult],
+    counterexample: Counterexample | None,
+    strength: Strength,
+    unconfirmed: Sequence[str],
+) -> dict[str, Any]:
+    return {
+        "examples": {
+            "passed": sum(example.passed for example in examples),
+            "total": len(examples),
+            "results": [vars(example) for example in examples],
+        },
+        "counterexample": counterexample and vars(counterexample),
+        "strength": vars(strength),
+        "unconfirmed": list(unconfirmed),
+    }
+
+
 @dataclass(frozen=True)
 class Solution:
-    status: Literal["verified", "unverified", "failed"]
+    status: Status
     # Why it has that status.
     reason: str
     code: str
@@ -59,14 +80,7 @@ class Solution:
             "status": self.status,
             "reason": self.reason,
             "code": self.code,
-            "examples": {
-                "passed": sum(example.passed for example in self.examples),
-                "total": len(self.examples),
-                "results": [vars(example) for example in self.examples],
-            },
-            "counterexample": self.counterexample and vars(self.counterexample),
-            "strength": vars(self.strength),
-            "unconfirmed": list(self.unconfirmed),
+            **evidence_json(self.examples, self.counterexample, self.strength, self.unconfirmed),
             "model": self.model,
             "strategy": self.strategy,
             "isolation": self.isolation,

@@ -89,6 +89,11 @@ class Task:
     faster: bool = False
 
     @property
+    def qualified_name(self) -> str:
+        """With its class, for a method."""
+        return ".".join(filter(None, [self.owner, self.name]))
+
+    @property
     def has_claims(self) -> bool:
         return bool(self.properties or self.reference or self.same_behaviour)
 

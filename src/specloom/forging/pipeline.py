@@ -22,14 +22,13 @@ from specloom.forging.sources import Sources, check_named
 from specloom.grading.judge import Judge
 from specloom.method import open_plain, split_arguments
 from specloom.sandbox.opening import open_sandbox
-from specloom.sandbox.pool import usable_cores
 from specloom.spec.requirement import MAX_REQUIREMENT_BYTES
 from specloom.suites.formats.codeflow import is_forged
 from specloom.suites.records import Record, read_records
 from specloom.suites.suite import MAX_PROBLEM_CHARACTERS
 from specloom.system.files import check_writable, exclusively, read_text, write_text
 from specloom.system.settings import Settings, cache_home, load_settings
-from specloom.workers.threads import in_parallel
+from specloom.workers.threads import in_parallel, usable_cores
 
 DEFAULT_WORKERS = 4
 

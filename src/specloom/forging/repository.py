@@ -13,14 +13,13 @@ from specloom.forging.flatten import Flattener, Module
 from specloom.forging.material import DroppedError, Material, Offer, Test, calls_in
 from specloom.forging.split import instrumented
 from specloom.project.interpreters.sandbox_pools import open_project, users_variables
-from specloom.project.layout import import_root, is_test_file, module_name
-from specloom.project.pytest_runner import Files, Plan, Report, Runner, as_argument
+from specloom.project.layout import import_root, module_name
+from specloom.project.pytest_runner import Files, PytestPlan, Report, Runner, as_argument
 from specloom.project.snapshot import Snapshot
 from specloom.python.syntax import parse
-from specloom.sandbox.pool import usable_cores
 from specloom.spec.examples.parser import names_from_program
 from specloom.system.settings import Settings
-from specloom.workers.threads import in_parallel
+from specloom.workers.threads import in_parallel, usable_cores
 
 # For one file of tests.
 TEST_SECONDS = 60.0
@@ -64,7 +63,7 @@ class Repository:
         """The folders to import from, and the files with their functions set to record."""
         roots, files = {snapshot.root: None}, {}
         for path, text in snapshot.sources.items():
-            if is_test_file(path) or NOT_THE_PRODUCT & {*path.parts}:
+            if snapshot.is_test(path) or NOT_THE_PRODUCT & {*path.parts}:
                 continue
             if not (tree := parse(text)):
                 skip(str(snapshot.root / path), DroppedError("it doesn't parse"))
@@ -122,13 +121,13 @@ def _recorded(
     skip: Callable[[str, DroppedError], None],
 ) -> dict[str, list[Test]]:
     """A file at a time, so that one that hangs costs only its own calls."""
-    files = [path.as_posix() for path in snapshot.sources if is_test_file(path)]
+    files = [path.as_posix() for path in snapshot.sources if snapshot.is_test(path)]
     if not files:
         raise DroppedError(
             "it has no test files", "name the folder that holds both the code and its test_*.py"
         )
     reports: dict[str, Report] = {}
-    plan = Plan(observe="record")
+    plan = PytestPlan(observe="record")
     for file, report in in_parallel(
         lambda file: (file, run(plan, [as_argument(file)])), files, min(len(files), usable_cores())
     ):

@@ -8,12 +8,11 @@ from typing import Any
 from specloom.core.checks import LastPrint
 from specloom.core.ports import Progress
 from specloom.grading.judge import Judge, Submission, Verdict, isolation_of, sandbox_for
-from specloom.sandbox.pool import usable_cores
 from specloom.suites.flaws import flaw_of
 from specloom.suites.problem import Problem
 from specloom.suites.suite import Suite
 from specloom.system.settings import Settings
-from specloom.workers.threads import in_parallel
+from specloom.workers.threads import in_parallel, usable_cores
 
 NO_REFERENCE = "no reference"
 

@@ -19,7 +19,7 @@ from specloom.core.ports import Progress, no_progress
 from specloom.grading import metrics, samples
 from specloom.grading.judge import Judge, Submission, Verdict, isolation_of, sandbox_for
 from specloom.grading.notes import flaw_notes, notes_on, syntax_note
-from specloom.sandbox.pool import SandboxPool, usable_cores
+from specloom.sandbox.pool import SandboxPool
 from specloom.suites import catalogue
 from specloom.suites.dates import ANY_DATE, DateRange
 from specloom.suites.problem import Problem
@@ -28,7 +28,7 @@ from specloom.suites.suite import Suite
 from specloom.system.files import check_writable, replacing, writing_to
 from specloom.system.settings import ProtocolName, Settings, load_settings
 from specloom.workers.distributed import on_ray, ray_address
-from specloom.workers.threads import in_parallel
+from specloom.workers.threads import in_parallel, usable_cores
 from specloom.workers.work_spec import LOST, WorkSpec
 
 ERRORS_IN_A_ROW = 50

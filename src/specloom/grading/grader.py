@@ -15,12 +15,11 @@ from specloom.core.errors import InputError, SandboxError
 from specloom.core.task import Task
 from specloom.grading.judge import Judge, Submission, sandbox_for
 from specloom.replies.extract import extract, only_definitions, program_of
-from specloom.sandbox.pool import usable_cores
 from specloom.strategies.shared.asking import prompt
 from specloom.suites.dates import DateRange
 from specloom.suites.suite import Suite
 from specloom.system.settings import ProtocolName, load_settings
-from specloom.workers.threads import in_parallel
+from specloom.workers.threads import in_parallel, usable_cores
 from specloom.workers.work_spec import Item, Result
 
 TASKS_KEPT = 4096

@@ -7,6 +7,7 @@ from textwrap import shorten
 
 from specloom.core.advice import advice
 from specloom.core.checks import Outcome
+from specloom.core.wording import listed
 from specloom.grading.judge import Verdict
 
 MANY = 0.05
@@ -35,9 +36,8 @@ def flaw_notes(flaws: Mapping[str, str]) -> list[str]:
         ]
     ):
         return []
-    rest = f" and {len(named) - MOST_FLAWS_NAMED} more" if len(named) > MOST_FLAWS_NAMED else ""
     return [
-        f"Broken tests, which say nothing of the model: {', '.join(named[:MOST_FLAWS_NAMED])}{rest}."
+        f"Broken tests, which say nothing of the model: {listed(named, MOST_FLAWS_NAMED)}."
         " `specloom audit` lists them."
     ]
 

@@ -7,7 +7,6 @@ bytes into a value. Its usual generator would also mix in constants from whateve
 import itertools
 import os
 import random
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -29,8 +28,9 @@ ORDINARY, WIDE, DRAWS_FOR_EACH = 140, 60, 2
 MOST_MISSES = 60
 ENTROPY_BYTES, LONGEST_CALL = 2_048, 1_000
 MOST_SHRINKS, SECONDS_FOR_SHRINKING = 200, 3.0
-# Hypothesis sets the process's random state and recursion limit while it runs.
-_running = threading.Lock()
+# One for each process. Hypothesis sets the random state and the recursion limit while it runs, and
+# collects all garbage whenever it meets a new thread.
+_threads: dict[int, ThreadPoolExecutor] = {}
 T = TypeVar("T")
 
 
@@ -100,17 +100,8 @@ def size_of(call: Evaluate) -> int:
 
 
 def _apart(work: Callable[[], T]) -> T:
-    """In a thread of its own, since Hypothesis refuses to run inside a caller's own property test."""
-    thread = ThreadPoolExecutor(1)
-    try:
-        return thread.submit(_alone, work).result()
-    finally:
-        thread.shutdown(wait=False)
-
-
-def _alone(work: Callable[[], T]) -> T:
-    with _running:
-        return work()
+    """Not in the caller's thread, since Hypothesis refuses to run inside another property test."""
+    return _threads.setdefault(os.getpid(), ThreadPoolExecutor(1)).submit(work).result()
 
 
 def _entropies() -> Iterator[bytes]:

@@ -68,7 +68,7 @@ class ShapeReader:
         for node in (each for each in samples if ast.unparse(each) not in listed):
             groups[_kind_of(node) if depth < MOST_DEPTH else ("choice", "")].append(node)
         by_kind = {(each.kind, each.form): each for each in options}
-        found = [self._shape(*key, nodes, by_kind.get(key), depth + 1) for key, nodes in groups.items()]
+        found = [self._shape(key[0], nodes, by_kind.get(key), depth + 1) for key, nodes in groups.items()]
         # A tuple with a type for each place is declared as a form.
         covered = {*groups, *((each.kind, each.form) for each in found if each.kind != "choice")}
         return any_of(
@@ -78,9 +78,7 @@ class ShapeReader:
             ]
         )
 
-    def _shape(
-        self, kind: Kind, form: str, nodes: list[ast.expr], declared: Shape | None, depth: int
-    ) -> Shape:
+    def _shape(self, kind: Kind, nodes: list[ast.expr], declared: Shape | None, depth: int) -> Shape:
         if kind in SCALARS.values():
             return Shape(kind, seen=tuple(dict.fromkeys(map(literal_of, nodes))))
         if kind == "choice":

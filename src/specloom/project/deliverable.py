@@ -12,7 +12,6 @@ from specloom.core.patch import Patch
 from specloom.project.checking.final_run import FinalCheck
 from specloom.project.checking.seeds_and_zones import examples_varied
 from specloom.project.checking.suite_runs import NO_PYTEST
-from specloom.project.layout import is_test_file
 from specloom.project.placing_tests import free_name, loadings_for
 from specloom.project.pytest_runner import Files, with_files
 from specloom.project.style import Style
@@ -30,6 +29,10 @@ class Deliverable:
     patch: Patch
     result: CheckResult
     omissions: tuple[Omission, ...]
+
+    @property
+    def tests(self) -> bytes | None:
+        return next(iter([*self.patch.to_bytes().values()][1:]), None)
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ class FileMaker:
             result = self.final.run(code, {**files, path: tests}, path, runs_doctest)
             if result.test != subject.relative(path):
                 break
-        if result == NO_PYTEST and not any(map(is_test_file, subject.snapshot.sources)):
+        if result == NO_PYTEST and not any(map(subject.snapshot.is_test, subject.snapshot.sources)):
             result = self._without_pytest(code, examples, files)
         return Deliverable(subject.patch_of({**files, path: tests}), result, subject.omissions_from(code))
 

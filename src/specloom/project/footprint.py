@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from specloom.core.patch import Patch
-from specloom.project.pytest_runner import Case, Files, Plan
+from specloom.project.pytest_runner import Case, Files, PytestPlan
 from specloom.project.snapshot import Snapshot
 from specloom.python.definitions import find_definition
 from specloom.python.syntax import Definition, module_of
@@ -46,7 +46,7 @@ class Footprint(ABC):
         return {}
 
     @abstractmethod
-    def plan_for(self, files: Files) -> Plan: ...
+    def plan_for(self, files: Files) -> PytestPlan: ...
 
     def patch_of(self, files: Files) -> Patch:
         return Patch.from_bytes({self.relative(path): data for path, data in files.items()})

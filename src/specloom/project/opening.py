@@ -15,9 +15,10 @@ from specloom.core.digest import digest
 from specloom.core.errors import InputError
 from specloom.core.ports import Sandbox
 from specloom.core.task import Task
+from specloom.core.wording import listed
 from specloom.project.checking.final_run import FinalCheck
 from specloom.project.checking.judgement import Judgement
-from specloom.project.checking.regression import Suite, suites_before
+from specloom.project.checking.regression import ProjectSuite, suites_before
 from specloom.project.checking.specification import specifying_tests
 from specloom.project.deliverable import FileMaker
 from specloom.project.footprint import Footprint
@@ -34,7 +35,7 @@ from specloom.project.layout import (
 from specloom.project.metadata import doctest_flags
 from specloom.project.outline import with_offers, with_related_code
 from specloom.project.preflight import check_preamble, unused_doctests, with_usable_examples
-from specloom.project.pytest_runner import Report, Runner, as_argument, in_background, listed
+from specloom.project.pytest_runner import Report, Runner, as_argument
 from specloom.project.sandboxes import BareSandbox, ProjectSandbox
 from specloom.project.snapshot import Snapshot, TooLargeError
 from specloom.project.style import Style
@@ -44,6 +45,7 @@ from specloom.python.syntax import module_of
 from specloom.sandbox.pool import SandboxPool
 from specloom.spec.example_names import imports_in
 from specloom.system.settings import Settings
+from specloom.workers.threads import in_background
 
 # The project's suite runs beside the examples.
 WORKERS = 2
@@ -113,7 +115,7 @@ def in_project(
         task = replace(task, examples=(*task.examples, *specifying_tests(subject, specification, specified)))
     task = with_related_code(task, subject, room)
 
-    def file_maker(task: Task, suites: Sequence[Suite], has_unused_doctests: bool) -> FileMaker:
+    def file_maker(task: Task, suites: Sequence[ProjectSuite], has_unused_doctests: bool) -> FileMaker:
         judgement = Judgement(replace(subject, task=task), destination.allow_failing, specification)
         final = FinalCheck(runner, judgement, suites, specified)
         return FileMaker(final, style, destination.usual_tests, has_unused_doctests)

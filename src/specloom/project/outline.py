@@ -109,7 +109,7 @@ def index_of(snapshot: Snapshot, target: Target, task: Task) -> list[Entry]:
         file = snapshot.root / path
         if (
             file == own
-            or is_test_file(path)
+            or snapshot.is_test(path)
             or path.stem in ("conftest", "setup", "__main__")
             or imports_it.search(text)
         ):

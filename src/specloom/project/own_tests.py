@@ -9,12 +9,13 @@ from functools import partial
 from specloom.core.diagnosis import LineEdit
 from specloom.project.checking.causes import has_outside_cause, sandbox_cause
 from specloom.project.checking.mentions import mentions_target
-from specloom.project.layout import import_root, importing, is_test_file
+from specloom.project.layout import import_root, importing
 from specloom.project.opening import misses_package
-from specloom.project.pytest_runner import Case, Report, Runner, as_argument, in_background
+from specloom.project.pytest_runner import Case, Report, Runner, as_argument
 from specloom.project.subject import Subject
 from specloom.project.trials import run_trials
 from specloom.strategies.evidence.mutants import caught_in, trials_of_mutants
+from specloom.workers.threads import in_background
 
 SECONDS_FOR_MUTANTS = 20.0
 
@@ -71,7 +72,7 @@ def run_own_tests(subject: Subject, runner: Runner) -> OwnTests:
     paths = [
         snapshot.root / path
         for path, text in snapshot.sources.items()
-        if is_test_file(path) and any(each.search(text) for each in signs)
+        if snapshot.is_test(path) and any(each.search(text) for each in signs)
     ]
     if not (
         files := [

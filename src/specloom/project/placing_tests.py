@@ -11,7 +11,6 @@ from specloom.project.layout import (
     importable_name,
     importing,
     is_marked,
-    is_test_file,
     root_of,
     top_of,
 )
@@ -56,7 +55,7 @@ def loadings_for(subject: Footprint, file: Path, tests: Path, is_off_path: bool)
     tests_import_it = any(
         imports_it.search(text) and "sys.path" not in text
         for path, text in subject.snapshot.sources.items()
-        if is_test_file(path)
+        if subject.snapshot.is_test(path)
     )
     options = " ".join(strings_at(pytest_settings(top_of(subject.root)), "addopts"))
     is_inserted = "importlib" not in options and (

@@ -3,11 +3,10 @@
 import json
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from specloom.core.checks import CheckResult, Job, Outcome, Place, PytestCommand
 from specloom.core.raised import Raised
@@ -25,12 +24,11 @@ ASSERTIONS = (AssertionError, "Failed", "doctest.DocTestFailure")
 # In place of a test, where pytest could load none.
 ALL_TESTS = "."
 HUNG = "_specloom.hangs.Hung"
-T = TypeVar("T")
 Files = Mapping[Path, bytes]
 
 
 @dataclass(frozen=True)
-class Plan:
+class PytestPlan:
     """Tests and files are named from `root`. A list holds files, tests, single cases, or "" for all."""
 
     root: str = "."
@@ -172,7 +170,7 @@ class Runner:
     def run(
         self,
         files: Files,
-        plan: Plan,
+        plan: PytestPlan,
         arguments: Sequence[str] = (),
         environment: Mapping[str, str] | None = None,
         seconds: float = LONGEST_RUN,
@@ -196,7 +194,7 @@ class Runner:
             return Report(fault="a test wrote over pytest's report")
 
     def run_past_crashes(
-        self, files: Files, plan: Plan, arguments: Sequence[str] = (), seconds: float = LONGEST_RUN
+        self, files: Files, plan: PytestPlan, arguments: Sequence[str] = (), seconds: float = LONGEST_RUN
     ) -> Report:
         """A test that hangs or ends pytest costs only itself."""
         cases: dict[str, Case] = {}
@@ -214,14 +212,6 @@ class Runner:
 
     def at(self, folder: Path) -> "Runner":
         return replace(self, place=replace(self.place, folder=str(folder)))
-
-
-def in_background(work: Callable[[], T]) -> Future[T]:
-    """Nothing waits for it after Ctrl-C: closing the sandbox ends it."""
-    thread = ThreadPoolExecutor(1)
-    future = thread.submit(work)
-    thread.shutdown(wait=False)
-    return future
 
 
 def with_files(place: Place, files: Files) -> Place:
@@ -269,7 +259,3 @@ def _report(status: int | None, lines: Iterable[str], output: str) -> Report:
     if missing := sorted(expected - cases.keys()):
         return replace(report, fault=f"pytest never ran {missing[0]}")
     return report
-
-
-def listed(names: Sequence[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -5,8 +5,9 @@ Modules are matched by the last part of their name. That errs only towards runni
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
 from pathlib import Path
+
+from specloom.project.snapshot import Snapshot
 
 IMPORT = re.compile(
     r"(?m)(?:^|[;:]|>>>)[ \t]*(?:from[ \t]+[\w.]+[ \t]+import[ \t]*\([^)]*|(?:from|import)[ \t](?:\\\n|.)*)"
@@ -22,15 +23,17 @@ def imported_words(text: str) -> set[str]:
     return set(WORD.findall(" ".join(IMPORT.findall(text))))
 
 
-def reaching(sources: Mapping[Path, str], file: Path, only_by_import: bool) -> set[Path]:
+def reaching(snapshot: Snapshot, file: Path, only_by_import: bool) -> set[Path]:
     named_by, within = defaultdict(list), defaultdict(list)
-    for path, text in sources.items():
+    for path, text in snapshot.sources.items():
         quoted = "" if only_by_import else " ".join(NAME_IN_QUOTES.findall(text))
         for word in imported_words(text).union(WORD.findall(quoted)):
             named_by[word].append(path)
         for folder in path.parents:
             within[folder].append(path)
-    found, waiting = {file}, [file, *([] if only_by_import else filter(_is_test, named_by[STARTS_PROCESSES]))]
+    starters = [] if only_by_import else named_by[STARTS_PROCESSES]
+    found = {file}
+    waiting = [file, *(path for path in starters if "test" in path.as_posix() or snapshot.is_test(path))]
     while waiting:
         found.add(path := waiting.pop())
         # These two run for every file beneath them.
@@ -40,7 +43,3 @@ def reaching(sources: Mapping[Path, str], file: Path, only_by_import: bool) -> s
         found |= fresh
         waiting += fresh
     return found
-
-
-def _is_test(path: Path) -> bool:
-    return "test" in path.as_posix()

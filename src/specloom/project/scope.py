@@ -9,8 +9,6 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 from specloom.core.cached import cached_property
-from specloom.project.layout import top_of
-from specloom.project.metadata import pytest_settings, strings_at
 from specloom.project.snapshot import SKIPPED_FOLDERS, Snapshot
 from specloom.project.target import MAX_SOURCE_BYTES
 from specloom.python.codebase import Codebase
@@ -30,15 +28,20 @@ class Scope:
     # Files from which pytest collected the tests that decide.
     deciding: Collection[str] = ()
 
+    @cached_property
+    def _inner(self) -> Path:
+        return self.root.relative_to(self.snapshot.root)
+
     def codebase(self) -> Codebase:
-        folder = self.snapshot.folder / self.root.relative_to(self.snapshot.root)
+        folder = self.snapshot.folder / self._inner
         files = (self.snapshot.root / path for path in self.snapshot.files)
         paths = [path.relative_to(self.root).as_posix() for path in files if path.is_relative_to(self.root)]
         return Codebase(paths, cache(lambda path: (folder / path).read_bytes()), self.is_test, self.refusal)
 
     def is_test(self, path: str) -> bool:
         *folders, name = path.split("/")
-        is_named_so = any(fnmatchcase(name, pattern) for pattern in self._patterns)
+        is_named_so = any(fnmatchcase(name, pattern) for pattern in TEST_FILES)
+        is_named_so |= self.snapshot.matches_python_files(self._inner / path)
         return is_named_so or path in self.deciding or any(map(TEST_FOLDER.fullmatch, folders))
 
     def refusal(self, path: str) -> str:
@@ -61,9 +64,3 @@ class Scope:
         if {inner, *inner.parents} & {*self.snapshot.withheld, *self.snapshot.linked}:
             return "it is withheld from the sandbox"
         return "it is too large" if file.exists() and file.stat().st_size > MAX_SOURCE_BYTES else ""
-
-    @cached_property
-    def _patterns(self) -> list[str]:
-        """`*.py` says where pytest looks, and not that every file is a test."""
-        own = " ".join(strings_at(pytest_settings(top_of(self.root)), "python_files")).split()
-        return [*TEST_FILES, *(each for each in own if each != "*.py")]

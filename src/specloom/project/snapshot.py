@@ -14,7 +14,8 @@ from specloom.core.cached import cached_property
 from specloom.core.digest import digest
 from specloom.core.errors import InputError
 from specloom.core.raised import Raised
-from specloom.project.layout import is_marked
+from specloom.project.layout import is_marked, is_test_file
+from specloom.project.metadata import PYTEST_FILES, pytest_settings, strings_at
 from specloom.project.secrets import is_secret, is_secret_folder
 from specloom.system.files import scratch_folder, writing_to
 from specloom.system.settings import cache_home, runs_home
@@ -29,6 +30,7 @@ SKIPPED_FOLDERS = re.compile(
     r"node_modules|site-packages|\.(git|hg|svn|jj|tox|nox|eggs|pixi|direnv|hypothesis|idea|next|\w*cache)"
 )
 SKIPPED_AT_THE_TOP = {"build", "dist", "htmlcov"}
+DEFINES_TEST = re.compile(r"(?m)^[ \t]*(?:async )?def test")
 Kind = Literal["folder", "file", "link", "withheld"]
 
 
@@ -54,6 +56,24 @@ class Snapshot:
             for path in self.files
             if path.suffix == ".py"
         }
+
+    def is_test(self, path: Path) -> bool:
+        """By the usual names, or by the project's own."""
+        return is_test_file(path) or self.matches_python_files(path)
+
+    def matches_python_files(self, path: Path) -> bool:
+        """`*.py` says where pytest looks, and not that every file is a test."""
+        return any(
+            path.match(pattern) and (pattern != "*.py" or DEFINES_TEST.search(self.sources.get(path, "")))
+            for pattern in self._python_files
+        )
+
+    @cached_property
+    def _python_files(self) -> set[str]:
+        """pytest's setting of that name, from any member of a workspace or any folder above."""
+        inner = {self.root / path.parent for path in self.files if path.name in PYTEST_FILES}
+        found = (strings_at(pytest_settings(each), "python_files") for each in {*inner, *self.root.parents})
+        return {pattern for texts in found for text in texts for pattern in text.split()}
 
     def missed_in(self, text: str = "", raised: Raised | None = None) -> str:
         """A sentence on the withheld files that a text names or an exception is about, if there are any."""

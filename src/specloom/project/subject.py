@@ -11,7 +11,7 @@ from specloom.core.task import Task
 from specloom.project.footprint import Footprint, parsed
 from specloom.project.layout import top_of
 from specloom.project.metadata import name_for_pytest
-from specloom.project.pytest_runner import Plan
+from specloom.project.pytest_runner import PytestPlan
 from specloom.project.target import Target
 from specloom.python.definitions import find_definition
 from specloom.python.syntax import Definition, first_line, is_stub, unix_newlines
@@ -35,7 +35,7 @@ class Subject(Footprint):
 
     @property
     def name(self) -> str:
-        return ".".join(filter(None, [self.task.owner, self.task.name]))
+        return self.task.qualified_name
 
     @property
     def definitions(self) -> list[tuple[str, str]]:
@@ -89,7 +89,7 @@ class Subject(Footprint):
         body = "pass" if name[0].isupper() else "raise NotImplementedError"
         return {self.path: self.file_with(f"{header}:\n    {body}\n")}
 
-    def plan_for(self, files: Mapping[Path, bytes]) -> Plan:
+    def plan_for(self, files: Mapping[Path, bytes]) -> PytestPlan:
         """Watches the target, and the stubs that are left beside it."""
         module = parsed(self.text_of(files.get(self.path, self.target.original)))
         # A stub that came with the new code is part of it, and excuses no test.
@@ -106,7 +106,7 @@ class Subject(Footprint):
             if node
             and (name.rpartition(".")[0] in ("", self.task.owner) or isinstance(node.body[-1], ast.Raise))
         }
-        return Plan(
+        return PytestPlan(
             file=self.relative(self.path),
             definitions=lines,
             target=self.name,

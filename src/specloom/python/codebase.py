@@ -12,7 +12,7 @@ from functools import lru_cache
 from specloom.core.cached import cached_property
 from specloom.core.patch import Patch
 from specloom.python.scopes import Module
-from specloom.python.splicing.changes import Change, applied, changes_between, lines_of
+from specloom.python.splicing.changes import LineChange, applied, changes_between, lines_of
 from specloom.python.syntax import unix_newlines
 
 
@@ -71,7 +71,7 @@ class Codebase:
             del changed[path]
         return replace(self, changed=changed)
 
-    def changes_in(self, path: str) -> list[Change]:
+    def changes_in(self, path: str) -> list[LineChange]:
         return changes_between(lines_of(self.original.text(path)), lines_of(self.text(path)))
 
     def new_lines(self, path: str) -> list[range]:

@@ -7,7 +7,7 @@ from specloom.python.syntax import parse
 
 
 @dataclass(frozen=True)
-class Edit:
+class EditedProgram:
     # The whole program after the change.
     code: str
     description: str
@@ -26,12 +26,12 @@ def spliced(code: str, node: ast.expr | ast.stmt, text: str) -> str:
     return "\n".join([*lines[: node.lineno - 1], before + text + after, *lines[node.end_lineno :]])
 
 
-def replaced(code: str, node: ast.expr | ast.stmt, text: str) -> Edit:
+def replaced(code: str, node: ast.expr | ast.stmt, text: str) -> EditedProgram:
     """With brackets only where the meaning needs them."""
     changed = spliced(code, node, text)
     if isinstance(node, ast.expr) and shape(changed) != shape(bracketed := spliced(code, node, f"({text})")):
         changed = bracketed
-    return Edit(changed, f"`{source_at(code, node)}` became `{text}`")
+    return EditedProgram(changed, f"`{source_at(code, node)}` became `{text}`")
 
 
 def shape(code: str) -> str:

@@ -81,11 +81,6 @@ def text_of(code: str | list[str], node: ast.stmt | ast.expr) -> str:
     return b"\n".join(own).decode()
 
 
-def text_after(lines: list[str], node: ast.stmt) -> str:
-    """The rest of the statement's last line."""
-    return lines[(node.end_lineno or 0) - 1].encode()[node.end_col_offset :].decode()
-
-
 def nested(code: str) -> str:
     """Statements, one level deeper. A string that spans lines is respelled, since indenting changes it."""
     if any(mark in code for mark in ("'''", '"""', "\\\n")) and (tree := parse(code)):

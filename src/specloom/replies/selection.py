@@ -53,7 +53,7 @@ def selected(
         each
         for demos in rest
         for each in usable(demos)
-        if not (is_given(each) or each.names[0] & taken) and _is_borrowable(each, demos, taken)
+        if not (is_given(each) or each.names[0] & taken) and _is_borrowable(each, demos)
     ]
     pool, tests = _in_load_order(new, elsewhere), {name for demos in found for name in demos.tests}
     wanted = [*_wanted(new, elsewhere, targets, tests, task), *filter(None, [entry_point(own, task)])]
@@ -86,7 +86,7 @@ def selected(
     return code, omissions
 
 
-def _is_borrowable(statement: Statement, demos: Demos, taken: set[str]) -> bool:
+def _is_borrowable(statement: Statement, demos: Demos) -> bool:
     """Other blocks are mostly demos and other versions, which must not change the answer's variables."""
     node = statement.node
     if not node or demos.runs_subject(node):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from specloom.benchmarking.summary import AttemptResult
 from specloom.core.money import in_dollars
+from specloom.core.wording import counted
 from specloom.reporting.kinds import is_labelable, kind_by_rule
 from specloom.reporting.runs import Run
 from specloom.reporting.story import Function, Step, Story, clipped
@@ -84,6 +85,6 @@ def shown_solve(run: Run) -> Shown:
 
 
 def _cost(calls: int, tokens: int, seconds: float, dollars: float | None) -> str:
-    return f"{calls} call{'s' * (calls != 1)}, {tokens:,} tokens, {seconds:.1f} s" + (
+    return f"{counted(calls, 'call')}, {tokens:,} tokens, {seconds:.1f} s" + (
         f", {in_dollars(dollars)}" * bool(dollars)
     )

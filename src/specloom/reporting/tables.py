@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from specloom.core.money import in_dollars
+from specloom.core.wording import listed
 from specloom.reporting.compare import Pair
 from specloom.reporting.matrix import LEGEND, Matrix
 from specloom.reporting.runs import Run
@@ -89,8 +90,7 @@ def cautions(pairs: Sequence[Pair]) -> list[str]:
 
 def problems_won(pairs: Sequence[Pair]) -> list[str]:
     return [
-        f"{winner.name} beat {loser.name} on {', '.join(names[:MOST_NAMED])}"
-        + (f" and {len(names) - MOST_NAMED} more." if len(names) > MOST_NAMED else ".")
+        f"{winner.name} beat {loser.name} on {listed(names, MOST_NAMED)}."
         for pair in pairs
         for winner, loser, names in ((pair.b, pair.a, pair.won), (pair.a, pair.b, pair.lost))
         if names

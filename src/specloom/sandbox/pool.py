@@ -18,10 +18,6 @@ from specloom.sandbox.worker import Setup, Worker
 CONFINING = ({"landlock", "seccomp"}, {"seatbelt"})
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class SandboxPool:
     def __init__(self, setup: Setup, size: int = 1, unconfined: bool = False) -> None:
         if not hasattr(os, "fork"):

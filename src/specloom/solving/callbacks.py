@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from specloom.core.events import Event
 from specloom.core.ports import Progress, Sandbox, User, Watch, no_progress
+from specloom.core.solution import Solution
 from specloom.core.task import Task
 from specloom.runtime.context import Context
 from specloom.runtime.journal import SOLVE_ATTEMPT, RunFolder
@@ -29,6 +30,11 @@ class Callbacks:
     on_start: Callable[[Task, "Method", str], None] = lambda task, method, isolation: None
     on_event: Callable[[Event], None] = lambda event: None
     watch: Watch | None = None
+
+    def may_write(self, solution: Solution) -> bool:
+        """Into a file that the user already has."""
+        question = "This is unverified: " + solution.reason + ". Write it?"
+        return solution.status == "verified" or self.agrees(question, solution.diff)
 
     def context(self, method: "Method", sandbox: Sandbox, run: RunFolder, crashes: int) -> Context:
         return method.context(

@@ -7,6 +7,7 @@ from pathlib import Path
 from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.core.solution import Solution
+from specloom.core.wording import listed
 from specloom.project.changes.change import Change
 from specloom.python.indents import shifted_out
 from specloom.solving.callbacks import Callbacks
@@ -24,17 +25,17 @@ def delivered_change(
     solution = replace(
         solution, code=_code_of(change, request), diff=codebase.diff.encode(errors="replace").decode()
     )
-    if request.module and request.module.start is not None and not request.dry_run:
+    if request.replaces_file and not request.dry_run:
         solution = replace(solution, diff="")
     if not codebase.changed:
         return solution
+    if gone := [each.name for each in change.removed if each.owner not in change.removed]:
+        solution = replace(solution, notes=(*solution.notes, f"The change removes {listed(gone, 10)}."))
     with replacing(patch := solution.run / PATCH) as temporary:
         temporary.write_bytes(codebase.diff.encode(errors="surrogateescape"))
     if solution.status == "failed" or request.dry_run:
         return solution
-    is_own_file = request.module and request.module.start is not None
-    question = "This is unverified: " + solution.reason + ". Write it?"
-    if solution.status != "verified" and not is_own_file and not callbacks.agrees(question, solution.diff):
+    if not (request.replaces_file or callbacks.may_write(solution)):
         return replace(
             solution,
             notes=(*solution.notes, advice("Nothing was written. {force} writes an unverified change.")),

@@ -17,7 +17,7 @@ MOST_FILES = 50
 
 
 @dataclass(frozen=True)
-class Module:
+class WholeModule:
     """A whole module for `solve` to write, as the request's only file."""
 
     # What its file holds to begin with, in place of what it holds now.
@@ -40,10 +40,15 @@ class ChangeRequest:
     allow_failing: bool = False
     # Nothing is written outside it.
     boundary: Path | None = None
-    module: Module | None = None
+    module: WholeModule | None = None
     properties: Sequence[str] = ()
     same_behaviour: bool = False
     faster: bool = False
+
+    @property
+    def replaces_file(self) -> bool:
+        """As `solve -o` does."""
+        return bool(self.module and self.module.start is not None)
 
     def check_files(self) -> None:
         if len(self.files) > MOST_FILES:
@@ -55,7 +60,7 @@ class ChangeRequest:
                 raise InputError(
                     f"There is no file {path}. Put the whole request in quotes, and then any files."
                 )
-            if os.path.exists(path) and not (self.module and self.module.start is not None):
+            if os.path.exists(path) and not self.replaces_file:
                 _check_text(path)
             if not self.dry_run:
                 check_writable(path)

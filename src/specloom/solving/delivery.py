@@ -54,8 +54,7 @@ def delivered(
         return replace(solution, diff=target.diff(next(iter(files.values()))))
     if edited:
         solution = replace(solution, diff=edited.diff(next(iter(files.values()))))
-        question = "This is unverified: " + solution.reason + ". Write it?"
-        if solution.status != "verified" and not callbacks.agrees(question, solution.diff):
+        if not callbacks.may_write(solution):
             note = f"{edited.path} is as it was." + advice(" {force} writes unverified code.")
             return replace(solution, notes=(*solution.notes, note))
     callbacks.progress("Writing", 0, None)

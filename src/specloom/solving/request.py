@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from specloom.core.advice import advice
 from specloom.core.cached import cached_property
 from specloom.core.errors import InputError
 from specloom.core.task import Task
+from specloom.core.wording import listed
 from specloom.project.layout import import_root, root_of
 from specloom.project.naming import Named
 from specloom.project.opening import Destination, names_imported_by
@@ -105,12 +106,7 @@ class SolveRequest:
             delivery = Delivery(
                 self.output, content_of(self.output), self.output.stem, tests_dir, self.boundary, self.dry_run
             )
-            others = _other_definitions(self.output, task)
-            if os.path.exists(self.output) and not agrees(f"{self.output} exists{others}. Replace it?", ""):
-                raise InputError(
-                    f"{self.output} exists{others}, so it was left alone."
-                    + advice(" {into} adds to it, and {force} replaces it.")
-                )
+            check_replaceable(self.output, {task.name}, agrees)
             return delivery
         if not (self.into and target):
             return None
@@ -150,14 +146,8 @@ class SolveRequest:
 
     def _imported_file(self, task: Task, imports: list[tuple[str, str]]) -> Path:
         assert self.tests
-        for module in (module for module, name in imports if name == task.name):
-            tests = self.tests.resolve()
-            files = [
-                folder / f"{module.replace('.', '/')}.py"
-                for folder in (root_of(tests), root_of(tests) / "src", import_root(tests))
-            ]
-            if not any(map(os.path.exists, files)):
-                return files[0]
+        if path := unwritten_module(self.tests, (module for module, name in imports if name == task.name)):
+            return path
         raise InputError(
             f"It isn't clear where {self.tests} expects {task.name}."
             + advice(" Name the file with {into} or {output}.")
@@ -169,9 +159,23 @@ def unused_file(folder: Path) -> Path:
     return next(path for path in names if not os.path.lexists(path))
 
 
-def _other_definitions(path: Path, task: Task) -> str:
-    """What replacing the file would lose, as the end of a sentence."""
+def unwritten_module(tests: Path, modules: Iterable[str]) -> Path | None:
+    """Where the first would go that `tests` can't import yet."""
+    tests = tests.resolve()
+    folders = (root_of(tests), root_of(tests) / "src", import_root(tests))
+    places = ([folder / f"{module.replace('.', '/')}.py" for folder in folders] for module in modules)
+    return next((files[0] for files in places if not any(map(os.path.exists, files))), None)
+
+
+def check_replaceable(path: Path, rewritten: set[str], agrees: Agrees) -> None:
+    """Asks, and names what would be lost."""
+    if not os.path.exists(path):
+        return
+    fact = f"{path} exists"
     with suppress(InputError):
-        if names := sorted(names_defined(Target.read(path).text) - {task.name}):
-            return f", and defines {', '.join(names[:5])}{', ...' * (len(names) > 5)}"
-    return ""
+        if names := sorted(names_defined(Target.read(path).text) - rewritten):
+            fact += f", and defines {listed(names, 5)}"
+    if not agrees(f"{fact}. Replace it?", ""):
+        raise InputError(
+            f"{fact}, so it was left alone." + advice(" {into} adds to it, and {force} replaces it.")
+        )

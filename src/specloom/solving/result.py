@@ -4,11 +4,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from specloom.core.draft import Draft
 from specloom.core.finding import Source
-from specloom.core.solution import ExampleResult, Solution
+from specloom.core.solution import ExampleResult, Solution, Status
 from specloom.grading.notes import cut_off_notes
 from specloom.method import Method
 from specloom.runtime.context import Context
@@ -18,7 +17,7 @@ from specloom.strategies.evidence.verdict import claim_row
 
 def solution_of(
     draft: Draft,
-    verdict: tuple[Literal["verified", "unverified", "failed"], str],
+    verdict: tuple[Status, str],
     notes: Sequence[str],
     method: Method,
     context: Context,

@@ -92,7 +92,8 @@ def run_solve(
     recovered = finish_interrupted()
     # A strategy of the user's own writes one definition.
     if isinstance(strategy or "", str) and (module := as_module(request, callbacks.agrees)):
-        return run_change(module, settings, callbacks, model)
+        solution = run_change(module, settings, callbacks, model)
+        return replace(solution, notes=(*recovered, *solution.notes))
     task, target = request.task()
     delivery = request.delivery(task, target, settings.tests_dir, callbacks.agrees)
     destination = request.destination(task, target, delivery)

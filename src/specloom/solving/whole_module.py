@@ -1,23 +1,19 @@
 """Recognising a `solve` that needs several definitions, which is then a change to their file."""
 
 import ast
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from specloom.core.advice import advice
-from specloom.core.errors import InputError
 from specloom.core.task import Example
-from specloom.project.layout import import_root, root_of
 from specloom.project.opening import names_imported_by
 from specloom.project.target import Target
 from specloom.python.definitions import find_definition
-from specloom.python.scopes import Module as Source
+from specloom.python.scopes import Module
 from specloom.python.syntax import BUILTINS, module_of
 from specloom.solving.callbacks import Agrees
-from specloom.solving.change_request import ChangeRequest, Module
-from specloom.solving.request import SolveRequest, unused_file
+from specloom.solving.change_request import ChangeRequest, WholeModule
+from specloom.solving.request import SolveRequest, check_replaceable, unused_file, unwritten_module
 from specloom.spec.examples.parser import names_from_program, source_of
 from specloom.spec.requirement import cleaned, names_called, readable
 from specloom.spec.stubs import as_python
@@ -37,18 +33,12 @@ def as_module(request: SolveRequest, agrees: Agrees) -> ChangeRequest | None:
         text = cleaned(request.requirement)
         stub = code + "\n" if not request.into and stubs_in(module_of(code := as_python(text))) else ""
         path = request.into or request.output or _imported_file(request)
-        source = Source(Target.read(request.into).text if request.into else stub)
+        source = Module(Target.read(request.into).text if request.into else stub)
         needed = _needed(request, text, source, path, bool(stub))
     if len(needed) < 2:
         return None
-    if (
-        request.output
-        and os.path.exists(path)
-        and not (request.dry_run or agrees(f"{path} exists. Replace it?", ""))
-    ):
-        raise InputError(
-            f"{path} exists, so it was left alone." + advice(" {into} adds to it, and {force} replaces it.")
-        )
+    if request.output and not request.dry_run:
+        check_replaceable(path, set(needed), agrees)
     stubs = [".".join(filter(None, each)) for each in stubs_in(source.tree)]
     examples = [each for name in stubs if name in needed for each in _documented(source, name)]
     wanted = f"Write these in {path.name}: {', '.join(needed)}."
@@ -63,12 +53,12 @@ def as_module(request: SolveRequest, agrees: Agrees) -> ChangeRequest | None:
         request.dry_run or not (request.into or request.output),
         request.allow_failing,
         request.boundary,
-        Module(None if request.into else stub, examples),
+        WholeModule(None if request.into else stub, examples),
         request.properties,
     )
 
 
-def _needed(request: SolveRequest, text: str, source: Source, path: Path, is_stub_file: bool) -> list[str]:
+def _needed(request: SolveRequest, text: str, source: Module, path: Path, is_stub_file: bool) -> list[str]:
     """The unwritten names that the tests, the examples or the stubs ask for."""
     stubs = {".".join(filter(None, each)): each[1] for each in stubs_in(source.tree)}
     called = [name for name in names_called(request.examples) if name not in BUILTINS]
@@ -120,16 +110,11 @@ def _taken_from(path: Path, file: Path, tests: ast.Module) -> list[str]:
 
 def _imported_file(request: SolveRequest) -> Path:
     """The first that the tests import and that doesn't exist, or else any free name."""
-    if request.tests and request.tests.is_file():
-        tests = request.tests.resolve()
-        for module, _ in names_imported_by(tests):
-            folders = (root_of(tests), root_of(tests) / "src", import_root(tests))
-            files = [folder / f"{module.replace('.', '/')}.py" for folder in folders]
-            if not any(map(os.path.exists, files)):
-                return files[0]
-    return unused_file(Path())
+    tests = request.tests if request.tests and request.tests.is_file() else None
+    found = tests and unwritten_module(tests, (module for module, _ in names_imported_by(tests)))
+    return found or unused_file(Path())
 
 
-def _documented(source: Source, name: str) -> Sequence[Example]:
+def _documented(source: Module, name: str) -> Sequence[Example]:
     examples = task_in(source.text, name, (), name=name).examples
     return [each for each in examples if names_from_program(source_of(each)) <= {*source.binders}]

@@ -8,9 +8,8 @@ from specloom.python.syntax import BUILTINS
 from specloom.spec.example_names import origins_of_names
 
 
-def job_for(task: Task, code: str, calls: Sequence[Evaluate] = ()) -> Job:
-    """The task's examples, or else `calls`."""
-    return job_of(task, code, calls or [example.check for example in task.examples])
+def job_for(task: Task, code: str) -> Job:
+    return job_of(task, code, [example.check for example in task.examples])
 
 
 def job_of(task: Task, code: str, checks: Sequence[Check]) -> Job:

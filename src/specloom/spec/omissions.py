@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from specloom.core.advice import advice
 from specloom.core.task import Task
+from specloom.core.wording import listed
 from specloom.python.syntax import Definition, defines, module_of, names_defined
 from specloom.python.tidy import Import, is_main_guard
 from specloom.spec.examples.assertions import is_check
@@ -41,12 +42,12 @@ def left_out(text: str, task: Task, code: str = "", into: bool = False) -> list[
     notes = []
     if not into and (lost := list(_lost(source, task, code, used))):
         notes.append(
-            f"The output lacks this from the requirement's file: {_listed(lost)}."
+            f"The output lacks this from the requirement's file: {listed(lost, MOST_LISTED)}."
             + advice(" {into} fills the stub in where it stands, and keeps the rest.")
         )
     if unused := list(dict.fromkeys(f"line {node.lineno}" for node, example in checks if not example)):
         notes.append(
-            f"Not checked, since it doesn't run on its own: {_listed(unused)} of the requirement."
+            f"Not checked, since it doesn't run on its own: {listed(unused, MOST_LISTED)} of the requirement."
             + advice(" Give whole test files with {tests}.")
         )
     return notes + _unread([docstrings_in(source, stub)], task)
@@ -66,10 +67,10 @@ def _unread(texts: list[str], task: Task) -> list[str]:
     if not missed:
         return []
     quotes = (each.strip().partition("\n")[0].replace("`", "") for each in missed)
-    listed = _listed([f"`{each[:LONGEST_QUOTE].strip()}`" for each in dict.fromkeys(quotes)])
+    quoted = listed([f"`{each[:LONGEST_QUOTE].strip()}`" for each in dict.fromkeys(quotes)], MOST_LISTED)
     return [
         (
-            f"Not checked, though it looks like a test: {listed}."
+            f"Not checked, though it looks like a test: {quoted}."
             + advice(" Give it with {examples}, as in f('a') == 1, or in a test file with {tests}.")
         )
     ]
@@ -101,8 +102,3 @@ def _lost_decorators(stub: Definition, code: str) -> Iterator[str]:
     for written in (node for node in module_of(code).body if defines(node, stub.name)):
         kept = set(map(ast.unparse, written.decorator_list))
         yield from (f"`@{mark}`" for mark in map(ast.unparse, stub.decorator_list) if mark not in kept)
-
-
-def _listed(parts: list[str]) -> str:
-    more = len(parts) - MOST_LISTED
-    return ", ".join(parts[:MOST_LISTED]) + (f" and {more} more" if more > 0 else "")

@@ -1,6 +1,6 @@
 """The training libraries, imported with their own output turned off."""
 
-from specloom.core.errors import InputError
+from specloom.core.errors import missing_extra
 
 try:
     import accelerate
@@ -11,7 +11,7 @@ try:
     import transformers
     import trl
 except ImportError as error:
-    raise InputError("Training needs the extra: pip install '.[train]' in specloom's folder.") from error
+    raise missing_extra("Training", "train") from error
 
 for library in (datasets, transformers):
     library.logging.set_verbosity_error()

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterable
 from importlib.util import find_spec
 
 from specloom.core.advice import advice
-from specloom.core.errors import InputError
+from specloom.core.errors import missing_extra
 from specloom.workers.work_spec import Item, Result, WorkSpec
 
 
@@ -19,5 +19,5 @@ def on_ray(
 def ray_address(ray: str | bool | None) -> str:
     """Empty for threads."""
     if ray and not find_spec("ray"):
-        raise InputError(advice("{ray} needs Ray. Install it with: pip install 'specloom[ray]'"))
+        raise missing_extra(advice("{ray}"), "ray")
     return "local" if ray is True else ray or ""

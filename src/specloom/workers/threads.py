@@ -1,10 +1,24 @@
 """Work side by side, on threads that never hold up Ctrl-C."""
 
+import os
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from specloom.workers.work_spec import Item, Result
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_background(work: Callable[[], Result]) -> Future[Result]:
+    """Nothing waits for it after Ctrl-C. Work in a sandbox ends when that is closed."""
+    thread = ThreadPoolExecutor(1)
+    future = thread.submit(work)
+    thread.shutdown(wait=False)
+    return future
 
 
 def in_parallel(

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from specloom.core.digest import digest
-from specloom.core.errors import InputError, ModelError, WindowError
+from specloom.core.errors import InputError, ModelError, WindowError, missing_extra
 from specloom.core.exchange import ModelInfo, Reply, Request
 from specloom.replies.early_stop import useful_part
 from specloom.system.usage_reports import stop_hub_reports
@@ -18,9 +18,7 @@ class TransformersModel:
             import torch
             import transformers
         except ImportError as error:
-            raise InputError(
-                "hf/ models need the extra: pip install '.[hf]' in specloom's folder."
-            ) from error
+            raise missing_extra("An hf/ model", "hf") from error
         transformers.logging.set_verbosity_error()
         self._torch = torch
         self._device = "cuda" if torch.cuda.is_available() else "cpu"

@@ -2,11 +2,9 @@
 
 import ast
 from dataclasses import replace
-from pathlib import Path
 
 from specloom.core.checks import CallLog, CheckResult, Outcome
 from specloom.project.changes.change import SECONDS_TO_HANG, Change
-from specloom.project.layout import is_test_file
 from specloom.project.pytest_runner import Runner
 from specloom.project.reach import reaching
 from specloom.python.indents import leading
@@ -21,9 +19,10 @@ def logged_calls(check: CallLog, change: Change, runner: Runner) -> CheckResult:
     near = {
         each
         for path in {path for path, _ in check.functions}
-        for each in reaching(snapshot.sources, (change.root / path).relative_to(snapshot.root), False)
+        for each in reaching(snapshot, (change.root / path).relative_to(snapshot.root), False)
     }
-    if not any(map(_has_tests, near)):
+    tests = {path for path in snapshot.sources if snapshot.is_test(path) and path.name != "conftest.py"}
+    if tests.isdisjoint(near):
         return CheckResult(Outcome.PASSED, output="[]")
     for path, name in check.functions:
         member = member_named(codebase, path, name)
@@ -32,13 +31,7 @@ def logged_calls(check: CallLog, change: Change, runner: Runner) -> CheckResult:
             lines, at = codebase.text(path).split("\n"), member.node.lineno - 1
             lines.insert(at, leading(lines[at]) + DECORATOR.format(f"{path}::{name}"))
             codebase = codebase.with_text(path, "\n".join(lines))
-    distant = [
-        change.relative(snapshot.root / each) for each in snapshot.sources.keys() - near if _has_tests(each)
-    ]
+    distant = [change.relative(snapshot.root / each) for each in tests - near]
     plan = replace(change.plan_for({}), left_out=[*change.hung, *distant], test_seconds=SECONDS_TO_HANG)
     report = runner.run(change.files_of(codebase.patch), plan)
     return CheckResult(Outcome.PASSED, output=f"[{', '.join(report.recorded)}]", cpu_seconds=report.seconds)
-
-
-def _has_tests(path: Path) -> bool:
-    return is_test_file(path) and path.name != "conftest.py"

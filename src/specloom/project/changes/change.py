@@ -8,7 +8,7 @@ from pathlib import Path
 from specloom.core.cached import cached_property
 from specloom.core.patch import Patch
 from specloom.project.footprint import Footprint
-from specloom.project.pytest_runner import Files, Plan
+from specloom.project.pytest_runner import Files, PytestPlan
 from specloom.python.codebase import Codebase
 from specloom.python.members import Member, members_of, touched
 from specloom.python.syntax import Function
@@ -54,16 +54,20 @@ class Change(Footprint):
     @cached_property
     def definitions(self) -> list[tuple[str, str]]:
         """With those that it removes."""
+        members = [*self.members, *self.removed]
+        return [(each.name.rpartition(".")[0], each.own_name) for each in members if each.own_name]
+
+    @cached_property
+    def removed(self) -> list[Member]:
         old, new = (
             {each.name: each for path in self.codebase.changed for each in members_of(codebase, path)}
             for codebase in (self.codebase.original, self.codebase)
         )
-        members = [*self.members, *(old[name] for name in old.keys() - new)]
-        return [(each.name.rpartition(".")[0], each.own_name) for each in members if each.own_name]
+        return [each for name, each in old.items() if name not in new and each.own_name]
 
-    def plan_for(self, files: Files) -> Plan:
+    def plan_for(self, files: Files) -> PytestPlan:
         if not files:
-            return Plan(
+            return PytestPlan(
                 package=self.package, left_out=self.hung, interrupts=True, test_seconds=SECONDS_TO_HANG
             )
         spans: dict[str, list[tuple[int, int]]] = {}
@@ -76,4 +80,4 @@ class Change(Footprint):
                 else (1, len(self.codebase.module(each.path).lines))
             )
             spans.setdefault(each.path, []).append(span)
-        return Plan(changed=spans, target=self.name, package=self.package)
+        return PytestPlan(changed=spans, target=self.name, package=self.package)

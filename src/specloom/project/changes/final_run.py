@@ -5,16 +5,18 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
 from specloom.core.checks import CheckResult
+from specloom.core.wording import listed
 from specloom.project.changes.change import Change
 from specloom.project.changes.opening import OpenProject
 from specloom.project.changes.targets import Targets
 from specloom.project.checking.comparison import Comparison, gravest, unconfirmed
-from specloom.project.checking.regression import Suite, limit_after, suites_before
+from specloom.project.checking.regression import ProjectSuite, limit_after, suites_before
 from specloom.project.checking.seeds_and_zones import under_variations
 from specloom.project.checking.suite_runs import suite_after, summary_of
 from specloom.project.layout import importable_name
-from specloom.project.pytest_runner import ALL_TESTS, Files, Report, as_argument, in_background, listed
+from specloom.project.pytest_runner import ALL_TESTS, Files, Report, as_argument
 from specloom.python.indents import shifted_out
+from specloom.workers.threads import in_background
 
 MOST_NAMED = 10
 
@@ -25,7 +27,7 @@ class ChangeCheck:
     targets: Targets
     allow_failing: bool
     # By the files that they were run for, since a slow suite leaves out the tests far from those.
-    _suites: dict[frozenset[str], Future[list[Suite]]] = field(default_factory=dict)
+    _suites: dict[frozenset[str], Future[list[ProjectSuite]]] = field(default_factory=dict)
 
     def expect(self, paths: Sequence[str]) -> None:
         """Start the run before the change while the model works."""
@@ -89,7 +91,7 @@ class ChangeCheck:
         files: Files,
         nodes: Sequence[str],
         generated: Sequence[str],
-        suites: Sequence[Suite],
+        suites: Sequence[ProjectSuite],
         environment: dict[str, str],
     ) -> CheckResult | None:
         """With those that the user named and that plain pytest doesn't run."""
@@ -135,7 +137,7 @@ class ChangeCheck:
             if case.is_bad and node in before.cases and before.cases[node].outcome == "passed"
         ]
 
-    def _without_left_out(self, suite: Suite) -> Suite:
+    def _without_left_out(self, suite: ProjectSuite) -> ProjectSuite:
         """A flaky test that happened to pass there is known to fail before the change too."""
         known = {
             node: case
@@ -144,7 +146,7 @@ class ChangeCheck:
         }
         return replace(suite, before=replace(suite.before, cases={**suite.before.cases, **known}))
 
-    def _suites_for(self, paths: Sequence[str]) -> list[Suite]:
+    def _suites_for(self, paths: Sequence[str]) -> list[ProjectSuite]:
         for expected, pending in self._suites.items():
             suites = pending.result()
             is_complete = bool(suites) and not any(suite.omitted for suite in suites)
@@ -154,7 +156,7 @@ class ChangeCheck:
                 return suites
         return self._start(paths).result()
 
-    def _start(self, paths: Sequence[str]) -> Future[list[Suite]]:
+    def _start(self, paths: Sequence[str]) -> Future[list[ProjectSuite]]:
         project = self.project
         change, known = (
             replace(project.change, expected=paths),

@@ -7,9 +7,10 @@ from specloom.core.advice import advice
 from specloom.core.checks import Pytest
 from specloom.core.errors import InputError
 from specloom.core.task import Example
+from specloom.core.wording import listed
 from specloom.project.changes.opening import OpenProject
 from specloom.project.checking.causes import known_cause
-from specloom.project.pytest_runner import ALL_TESTS, Case, as_argument, listed
+from specloom.project.pytest_runner import ALL_TESTS, Case, as_argument
 
 # A test that fails one time in two is missed once in 65,000 times, and one in ten, once in five.
 REPEATS, MOST_REPEATED, SECONDS_FOR_REPEATS = 8, 12, 4.0

@@ -1,15 +1,17 @@
 """What a run of pytest after the change says, given the run before it."""
 
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from specloom.core.advice import advice
 from specloom.core.checks import CheckResult, Outcome
-from specloom.project.checking.causes import sandbox_cause
+from specloom.core.wording import listed
+from specloom.project.checking.causes import has_outside_cause, sandbox_cause
 from specloom.project.checking.mentions import mentions_target
 from specloom.project.footprint import Footprint
-from specloom.project.pytest_runner import NO_TESTS, PASSED, Case, Report, listed
+from specloom.project.pytest_runner import NO_TESTS, PASSED, Case, Report
 from specloom.sandbox.inside.cheats import MESSAGE
 
 # What a run of pytest is charged, beyond its tests, where a search has a limit on time.
@@ -22,6 +24,11 @@ def unconfirmed(reason: str) -> CheckResult:
 
 def gravest(failures: Collection[CheckResult]) -> CheckResult | None:
     return min(failures, key=lambda each: (each.outcome is Outcome.ERROR, not each.conclusive), default=None)
+
+
+def fails_anew(case: Case, old: Case | None) -> bool:
+    """With no `old`, the test couldn't be collected before."""
+    return not (case.stopped_at_stub or (old and old.message == case.message))
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,35 @@ class Comparison:
         return replace(case, message=f"{case.message}. {missed}" if missed else case.message).as_failure
 
     def _still_failing(self, case: Case, old: Case | None) -> Iterator[CheckResult]:
-        return self._denied(case)
+        """It is left out, unless it reaches the change and now fails in another way, short of a stub."""
+        subject = self.subject
+        reaches = subject.name in (*case.called, *case.stack) or mentions_target(case, subject)
+        if denied := list(self._denied(case)):
+            yield from denied
+        elif fails_anew(case, old) and (reaches or (old and self._may_have_met_stub(old))):
+            yield from self._unexcused(case, "It failed in another way before the change.")
+
+    def _unexcused(self, case: Case, why: str) -> Iterator[CheckResult]:
+        if not (self.allow_failing or has_outside_cause(case, self.subject)):
+            failure = self.failure(case)
+            remedy = advice(" If it would fail anyway, {allow_failing} leaves it out")
+            yield replace(failure, got=f"{failure.got}. {why}" + remedy, conclusive=False)
+
+    def _may_have_met_stub(self, case: Case) -> bool:
+        """An exception in another process, or one that was caught, leaves at most its name in a message."""
+        if (
+            any(each.is_a(NotImplementedError) for each in case.errors)
+            or "NotImplementedError" in case.message
+        ):
+            return True
+        subject, snapshot = self.subject, self.subject.snapshot
+        if not (case.ran_process and subject.definitions):
+            return False
+        # The child may have run the test's own code, or any of the project's that isn't a test.
+        sources = [text for path, text in snapshot.sources.items() if not snapshot.is_test(path)]
+        names = "|".join(re.escape(name) for _, name in subject.definitions)
+        use = re.compile(rf"(?<!def )(?<!class )\b(?:{names})\b")
+        return any(map(use.search, [subject.source_of(case.file), *sources]))
 
     def _denied(self, case: Case) -> Iterator[CheckResult]:
         """A test of the target that would run for the user, and can't here."""

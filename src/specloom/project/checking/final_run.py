@@ -7,19 +7,20 @@ from pathlib import Path
 from specloom.core.checks import CheckResult, Pytest
 from specloom.project.checking.comparison import gravest
 from specloom.project.checking.judgement import Judgement
-from specloom.project.checking.regression import QUICK_SECONDS, Suite, limit_after
+from specloom.project.checking.regression import QUICK_SECONDS, ProjectSuite, limit_after
 from specloom.project.checking.seeds_and_zones import under_variations
 from specloom.project.checking.suite_runs import NO_PYTEST, suite_after, summary_of
 from specloom.project.layout import top_of
 from specloom.project.metadata import runs_doctests
-from specloom.project.pytest_runner import Files, Report, Runner, as_argument, in_background
+from specloom.project.pytest_runner import Files, Report, Runner, as_argument
+from specloom.workers.threads import in_background
 
 
 @dataclass(frozen=True)
 class FinalCheck:
     runner: Runner
     judgement: Judgement
-    suites: Sequence[Suite]
+    suites: Sequence[ProjectSuite]
     # The specification's file, before the change.
     specified_before: Report
     # Where only a test file is added, the target's doctests can't break.
@@ -59,7 +60,7 @@ class FinalCheck:
             str(subject.target.path) if subject.target.original else "",
         )
 
-    def _watched(self, suite: Suite, required: list[str]) -> list[str]:
+    def _watched(self, suite: ProjectSuite, required: list[str]) -> list[str]:
         """Tests that failed at the stub may fail now for a reason of their own, or for the new code's.
 
         Watching is slow, and needless where the stub's own error has shown that the test calls it.

@@ -5,7 +5,6 @@ from collections import defaultdict
 from functools import lru_cache
 
 from specloom.project.footprint import Footprint
-from specloom.project.layout import is_test_file
 from specloom.project.pytest_runner import Case
 from specloom.python.syntax import Function, module_of
 
@@ -21,7 +20,9 @@ def mentions_target(case: Case, subject: Footprint) -> bool:
 
 def _is_called_by(name: str, names: set[str], subject: Footprint) -> bool:
     texts = (
-        text for path, text in subject.snapshot.sources.items() if name in text and not is_test_file(path)
+        text
+        for path, text in subject.snapshot.sources.items()
+        if name in text and not subject.snapshot.is_test(path)
     )
     return any(name in _helpers_in(text).get(caller, ()) for text in texts for caller in names)
 

@@ -6,8 +6,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from specloom.project.footprint import Footprint
-from specloom.project.layout import is_marked, is_test_file
-from specloom.project.pytest_runner import LONGEST_RUN, LONGEST_TEST, NO_TESTS, Files, Plan, Report, Runner
+from specloom.project.layout import is_marked
+from specloom.project.pytest_runner import (
+    LONGEST_RUN,
+    LONGEST_TEST,
+    NO_TESTS,
+    Files,
+    PytestPlan,
+    Report,
+    Runner,
+)
 from specloom.project.reach import reaching
 
 # For tests that can't reach the change. Little is at stake where the file is new.
@@ -17,7 +25,7 @@ SHORTEST_LIMIT = 10.0
 
 
 @dataclass(frozen=True)
-class Suite:
+class ProjectSuite:
     """What plain pytest runs in one folder."""
 
     folder: Path
@@ -57,14 +65,16 @@ def limit_after(before: Report) -> float:
     return max(LONGEST_TEST / 2 if has_stopped else SHORTEST_LIMIT, SLOWDOWN_ALLOWED * slowest)
 
 
-def suites_before(runner: Runner, subject: Footprint, known: Report | None = None) -> list[Suite]:
+def suites_before(runner: Runner, subject: Footprint, known: Report | None = None) -> list[ProjectSuite]:
     """The project's own, unless that is `known`, and those of other workspace members near the change."""
     top, sources = subject.snapshot.root, subject.snapshot.sources
     if not any(path.suffix in (".py", ".txt", ".rst", ".md") for path in subject.snapshot.files):
-        return [Suite(subject.root, Report(status=NO_TESTS))]
+        return [ProjectSuite(subject.root, Report(status=NO_TESTS))]
     is_new = subject.is_new
-    near = {each for path in subject.paths for each in reaching(sources, path.relative_to(top), is_new)}
-    near_tests = [top / path for path in near if is_test_file(path)]
+    near = {
+        each for path in subject.paths for each in reaching(subject.snapshot, path.relative_to(top), is_new)
+    }
+    near_tests = [top / path for path in near if subject.snapshot.is_test(path)]
     others = {
         next(filter(is_marked, path.parents), top)
         for path in near_tests
@@ -74,14 +84,14 @@ def suites_before(runner: Runner, subject: Footprint, known: Report | None = Non
     distant = [subject.relative(top / path) for path in sources.keys() - near]
     # A suite that is slow or can't start is no concern of a new file that nothing imports.
     seconds = quick if is_new and len(near) == len(subject.paths) else LONGEST_RUN
-    suites = [Suite(subject.root, known)] if known else []
+    suites = [ProjectSuite(subject.root, known)] if known else []
     for folder in (subject.root, *sorted(each for each in others if each.is_relative_to(top)))[len(suites) :]:
         plan = replace(_plan(subject, subject.before, folder), distant=distant, quick_seconds=quick)
         before = runner.at(folder).run_past_crashes(subject.before, plan, seconds=seconds)
         if seconds == LONGEST_RUN or not before.fault or before.lacks_pytest:
-            suites.append(Suite(folder, before))
+            suites.append(ProjectSuite(folder, before))
     return suites
 
 
-def _plan(subject: Footprint, files: Files, folder: Path) -> Plan:
+def _plan(subject: Footprint, files: Files, folder: Path) -> PytestPlan:
     return replace(subject.plan_for(files), root=os.path.relpath(subject.root, folder))

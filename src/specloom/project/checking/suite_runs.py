@@ -4,10 +4,11 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 from specloom.core.checks import CheckResult, Outcome
+from specloom.core.wording import counted, listed
 from specloom.project.checking.comparison import Comparison, status_objections, unconfirmed
 from specloom.project.checking.flaky import past_flakiness
-from specloom.project.checking.regression import Suite
-from specloom.project.pytest_runner import Files, Report, Runner, listed
+from specloom.project.checking.regression import ProjectSuite
+from specloom.project.pytest_runner import Files, Report, Runner
 
 MOST_FLAKY = 5
 NO_PYTEST = unconfirmed(
@@ -18,7 +19,7 @@ NO_PYTEST = unconfirmed(
 def suite_after(
     runner: Runner,
     comparison: Comparison,
-    suite: Suite,
+    suite: ProjectSuite,
     files: Files,
     required: Collection[str],
     watched: Sequence[str] = (),
@@ -59,5 +60,5 @@ def summary_of(
         notes.append(f"Flaky, and passed in another run: {listed(flaky)}.")
     if not count and guarded:
         notes.append(f"No other test of the project guards {guarded} against this change.")
-    others = f"{count:,} other test{'s' * (count != 1)} of the project" if count else ""
+    others = f"{counted(count, 'other test')} of the project" if count else ""
     return CheckResult(Outcome.PASSED, got=others, output="\n".join(notes))

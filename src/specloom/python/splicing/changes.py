@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Change:
+class LineChange:
     """The old lines `start` to `end`, counted as a slice, give way to `lines`."""
 
     start: int
@@ -14,13 +14,13 @@ class Change:
     lines: Sequence[str]
 
 
-def changes_between(old: Sequence[str], new: Sequence[str]) -> list[Change]:
+def changes_between(old: Sequence[str], new: Sequence[str]) -> list[LineChange]:
     # Matching takes the square of the length, and most of a long file lies before or after the change.
     head = _shared_start(old, new)
     tail = _shared_start(old[head:][::-1], new[head:][::-1])
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     return [
-        Change(head + start, head + end, new[first:last])
+        LineChange(head + start, head + end, new[first:last])
         for step, start, end, first, last in difflib.SequenceMatcher(None, old, new, False).get_opcodes()
         if step != "equal"
     ]
@@ -31,7 +31,7 @@ def _shared_start(old: Sequence[str], new: Sequence[str]) -> int:
     return next((at for at, (one, other) in enumerate(pairs) if one != other), min(len(old), len(new)))
 
 
-def changed_lines(lines: Sequence[str], changes: Sequence[Change]) -> list[str]:
+def changed_lines(lines: Sequence[str], changes: Sequence[LineChange]) -> list[str]:
     """Insertions at one place keep their order."""
     changed = list(lines)
     for change in sorted(changes, key=lambda change: (change.start, change.end))[::-1]:
@@ -43,7 +43,7 @@ def lines_of(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
-def applied(original: bytes, changes: Sequence[Change], encoding: str) -> bytes:
+def applied(original: bytes, changes: Sequence[LineChange], encoding: str) -> bytes:
     """Insertions at one place keep their order. Raises `UnicodeEncodeError` for what `encoding` lacks."""
     mark = b"\xef\xbb\xbf" if encoding == "utf-8-sig" else b""
     lines = original.removeprefix(mark).splitlines(keepends=True)

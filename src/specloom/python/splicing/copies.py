@@ -128,11 +128,9 @@ class NewCode:
             label = ", ".join(f"`{owner}.{name}`" if owner else f"`{name}`" for name in names)
             what = f"change to {label}" if originals else label
             needed = any(self._needs(name, copy, originals, owner) for name in names)
-            yield Omission(f"The reply's {what} was left out: only `{self._target}` is changed.", needed)
-
-    @property
-    def _target(self) -> str:
-        return ".".join(filter(None, [self.task.owner, self.task.name]))
+            yield Omission(
+                f"The reply's {what} was left out: only `{self.task.qualified_name}` is changed.", needed
+            )
 
     def _needs(self, name: str, copy: ast.stmt, originals: Sequence[ast.stmt], owner: str) -> bool:
         added = {each for node in self.statements for each in bound_by(node)}

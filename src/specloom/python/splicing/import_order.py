@@ -9,7 +9,7 @@ from collections.abc import Container, Sequence
 from specloom.python.definitions import below_docstring
 from specloom.python.indents import leading, text_after, text_before
 from specloom.python.scopes import Imported, Module, imported_by
-from specloom.python.splicing.changes import Change, changes_between
+from specloom.python.splicing.changes import LineChange, changes_between
 from specloom.python.syntax import Definition, last_line
 from specloom.python.tidy import Import
 
@@ -17,7 +17,9 @@ FUTURE, STANDARD, THIRD_PARTY, FIRST_PARTY, RELATIVE = range(5)
 WIDTH = 88
 
 
-def import_changes(file: Module, imports: Sequence[Imported], first_party: Container[str]) -> list[Change]:
+def import_changes(
+    file: Module, imports: Sequence[Imported], first_party: Container[str]
+) -> list[LineChange]:
     """`first_party` holds the top-level names of the project's own modules."""
     if block := _opening_imports(file, imports):
         head = file.lines[: last_line(block[-1])]
@@ -55,7 +57,7 @@ def _is_metadata(node: ast.stmt) -> bool:
     return False
 
 
-def _first_block(file: Module, lines: list[str]) -> Change:
+def _first_block(file: Module, lines: list[str]) -> LineChange:
     """Below a docstring, a shebang, a coding line or a licence."""
     body = below_docstring(file.tree)
     if len(body) < len(file.tree.body):
@@ -66,8 +68,8 @@ def _first_block(file: Module, lines: list[str]) -> Change:
     blank = len(list(itertools.takewhile(lambda line: not line.strip(), file.lines[at:])))
     wanted = 0 if not body else 2 if isinstance(body[0], Definition) else 1
     if at and blank > wanted:
-        return Change(at + 1, at + 1, [*lines, *[""] * (wanted - blank + 1)])
-    return Change(at, at, [*[""] * bool(at), *lines, *[""] * (wanted - blank)])
+        return LineChange(at + 1, at + 1, [*lines, *[""] * (wanted - blank + 1)])
+    return LineChange(at, at, [*[""] * bool(at), *lines, *[""] * (wanted - blank)])
 
 
 def _with_import(head: Module, new: Imported, first_party: Container[str], unit: str) -> list[str]:

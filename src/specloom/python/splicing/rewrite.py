@@ -11,7 +11,7 @@ from specloom.core.task import Task
 from specloom.python.definitions import below_docstring, bound_by, is_filler, role_of
 from specloom.python.indents import leading, reindented, text_after, text_before
 from specloom.python.scopes import CODING_LINE, Module
-from specloom.python.splicing.changes import Change
+from specloom.python.splicing.changes import LineChange
 from specloom.python.splicing.copies import form, repeats
 from specloom.python.splicing.decorators import kept_unshown, merged, unwanted
 from specloom.python.syntax import Definition, Function, first_line, is_stub, last_line, mentioned
@@ -22,7 +22,7 @@ class Rewriter:
     file: Module
     reply: Module
     task: Task
-    changes: list[Change] = field(default_factory=list)
+    changes: list[LineChange] = field(default_factory=list)
     omissions: list[Omission] = field(default_factory=list)
     # The numbers of the reply's lines that are in the changes.
     delivered: set[int] = field(default_factory=set)
@@ -39,7 +39,7 @@ class Rewriter:
             self._fill_class(old, new)
         else:
             lines = self._take(new, new.lineno, last_line(new), self._margin(old))
-            self.changes.append(Change(old.lineno - 1, last_line(old), lines))
+            self.changes.append(LineChange(old.lineno - 1, last_line(old), lines))
 
     def lines_of(self, nodes: Sequence[ast.stmt], margin: str) -> list[str]:
         """Statements of the reply, spaced as PEP 8 has it."""
@@ -58,7 +58,7 @@ class Rewriter:
             at, margin = self.file.start_with_comments(sibling), self._margin(sibling)
             above = _gap(self.file.lines[:at][::-1], margin, nodes[0]) if margin == "" else []
             below = _gap(self.file.lines[at:], margin, nodes[-1], sibling)
-            self.changes.append(Change(at, at, [*above, *self.lines_of(nodes, margin), *below]))
+            self.changes.append(LineChange(at, at, [*above, *self.lines_of(nodes, margin), *below]))
 
     def insert_after(self, sibling: ast.stmt, nodes: Sequence[ast.stmt]) -> None:
         if nodes:
@@ -66,13 +66,13 @@ class Rewriter:
             above = _gap(self.file.lines[at - 1 : at], margin, sibling, nodes[0])
             is_closed = isinstance(nodes[-1], Definition) and not margin
             below = _gap(self.file.lines[at:], margin, nodes[-1]) if is_closed else []
-            self.changes.append(Change(at, at, [*above, *self.lines_of(nodes, margin), *below]))
+            self.changes.append(LineChange(at, at, [*above, *self.lines_of(nodes, margin), *below]))
 
     def append(self, nodes: Sequence[ast.stmt]) -> None:
         lines = self.file.lines
         at = len(lines) - (not lines[-1])
         above = _gap(lines[:at][::-1], "", *self.file.tree.body[-1:], nodes[0])
-        self.changes.append(Change(at, at, [*above, *self.lines_of(nodes, "")]))
+        self.changes.append(LineChange(at, at, [*above, *self.lines_of(nodes, "")]))
 
     def add_members(self, home: Definition, nodes: Sequence[ast.stmt]) -> None:
         """Attributes go above the class's first method unless they need what follows, and the rest last."""
@@ -124,7 +124,7 @@ class Rewriter:
             else:
                 lines += self._take(new, *new_spans[each], self._margin(old))
         if decorators != old.decorator_list:
-            self.changes.append(Change(first_line(old) - 1, old.lineno - 1, lines))
+            self.changes.append(LineChange(first_line(old) - 1, old.lineno - 1, lines))
 
     def _fill_class(self, old: ast.ClassDef, new: ast.ClassDef) -> None:
         """Member by member. What the reply doesn't write stays."""
@@ -141,7 +141,7 @@ class Rewriter:
                     self.replace(own, member)
             elif not repeats(member, [own]):
                 lines = self._take(member, first_line(member), last_line(member), self._margin(own))
-                self.changes.append(Change(first_line(own) - 1, last_line(own), lines))
+                self.changes.append(LineChange(first_line(own) - 1, last_line(own), lines))
         self.add_members(old, others)
 
     def _replace_heading(self, old: ast.ClassDef, new: ast.ClassDef) -> None:
@@ -152,7 +152,7 @@ class Rewriter:
         said = [margin + (ast.get_source_segment(self.file.text, each) or "") for each in docstring]
         body = self.lines_of((below_docstring(new) or new.body) if said else new.body, margin)
         lines = [*heading, *"\n\n".join([*said, "\n".join(body)]).split("\n")]
-        self.changes.append(Change(old.lineno - 1, last_line(old), lines))
+        self.changes.append(LineChange(old.lineno - 1, last_line(old), lines))
 
     def _fill_function(self, old: Function, new: Function) -> None:
         """A stub's signature, docstring and comments stay."""
@@ -193,7 +193,7 @@ class Rewriter:
         before, remark = text_before(lines, first), text_after(lines, old)
         if not text_before(lines, old.body[0]).strip() and not before.strip():
             kept = [margin + remark.strip()] if rest and "#" in remark else []
-            self.changes.append(Change(first_line(first) - 1 if rest else end, end, [*kept, *filling]))
+            self.changes.append(LineChange(first_line(first) - 1 if rest else end, end, [*kept, *filling]))
             return
         # What shares a line with the header or the placeholder gets one of its own.
         heading = text_before(lines, old.body[0]).rstrip()
@@ -201,7 +201,7 @@ class Rewriter:
         moved = "\n".join(margin + (ast.get_source_segment(self.file.text, each) or "") for each in real)
         head = [heading + remark.rstrip(";")] if heading else []
         self.changes.append(
-            Change(old.body[0].lineno - 1, end, [*head, *moved.split("\n") * bool(real), *filling])
+            LineChange(old.body[0].lineno - 1, end, [*head, *moved.split("\n") * bool(real), *filling])
         )
 
     def _take(self, node: ast.stmt, first: int, last: int, margin: str, old: str | None = None) -> list[str]:

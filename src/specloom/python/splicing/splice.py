@@ -19,7 +19,7 @@ from specloom.python.definitions import (
 )
 from specloom.python.definitions import find_definition as find_definition
 from specloom.python.scopes import Imported, Module, one_statement_a_line, uses_in
-from specloom.python.splicing.changes import Change
+from specloom.python.splicing.changes import LineChange
 from specloom.python.splicing.clashes import fit_imports
 from specloom.python.splicing.copies import (
     CONSTRUCTORS,
@@ -39,7 +39,7 @@ from specloom.python.tidy import Import, is_main_guard
 
 @dataclass(frozen=True)
 class Splice:
-    changes: Sequence[Change] = ()
+    changes: Sequence[LineChange] = ()
     # For the top of the file, once the changes are made.
     imports: Sequence[Imported] = ()
     omissions: Sequence[Omission] = ()

@@ -11,7 +11,7 @@ from specloom.replies.files.blocks import with_block
 from specloom.replies.files.edits import Block, Replacement, UnusableReplyError, edits_in
 from specloom.replies.files.importing import unbound_names
 from specloom.replies.files.merging import ELISION
-from specloom.replies.files.paths import Asked, path_of
+from specloom.replies.files.paths import ReplyContext, path_of
 from specloom.replies.files.replacing import change_for
 
 DOCTEST = re.compile(r"(?m)^[ \t]*>>> .*(?:\n[ \t]*(?!\"\"\"|'''|>>>)\S.*)*")
@@ -22,7 +22,7 @@ class NoChangeError(UnusableReplyError):
     pass
 
 
-def applied(reply: str, codebase: Codebase, asked: Asked) -> Codebase:
+def applied(reply: str, codebase: Codebase, asked: ReplyContext) -> Codebase:
     """Raises `UnusableReplyError`."""
     edits = edits_in(reply) if len(reply) <= MAX_REPLY_CHARACTERS else None
     if edits is None or len(edits) > MOST_EDITS:
@@ -68,7 +68,7 @@ def _doctests(module: Module) -> set[str]:
     return {re.sub(r"(?m)^[ \t]+", "", each) for each in DOCTEST.findall(module.text)}
 
 
-def _text_after(edit: Block | Replacement, codebase: Codebase, path: str, asked: Asked) -> str:
+def _text_after(edit: Block | Replacement, codebase: Codebase, path: str, asked: ReplyContext) -> str:
     text = codebase.text(path)
     if isinstance(edit, Replacement):
         lines = lines_of(text)

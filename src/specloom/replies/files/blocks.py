@@ -13,12 +13,12 @@ from specloom.replies.demos import Demos
 from specloom.replies.files.edits import Block, UnusableReplyError
 from specloom.replies.files.importing import with_imports
 from specloom.replies.files.merging import Merge
-from specloom.replies.files.paths import Asked
+from specloom.replies.files.paths import ReplyContext
 
 ASKS_FOR_A_SCRIPT = re.compile(r"(?i)\bscript\b|__main__|command.line|python3? -m")
 
 
-def with_block(edit: Block, codebase: Codebase, path: str, asked: Asked) -> str:
+def with_block(edit: Block, codebase: Codebase, path: str, asked: ReplyContext) -> str:
     code, file = edit.code, codebase.module(path)
     if isinstance(error := parse_or_error(code), SyntaxError) or is_too_deep(code):
         cause = f"{error.msg} (line {error.lineno})" if isinstance(error, SyntaxError) else TOO_DEEP
@@ -52,7 +52,7 @@ def _is_substance(node: ast.stmt) -> bool:
     return not (isinstance(node, Import) or is_filler(node))
 
 
-def _meant(merge: Merge, asked: Asked) -> list[ast.stmt]:
+def _meant(merge: Merge, asked: ReplyContext) -> list[ast.stmt]:
     """The block's statements, less those that only try it out."""
     file, nodes = merge.file, list(filter(_is_substance, merge.block.tree.body))
     runs = [each for each in file.tree.body if _is_substance(each) and not bound_by(each)]

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from specloom.python.imports import imports_for
 from specloom.python.indents import text_after, text_before
 from specloom.python.scopes import Imported, Module, imported_by, uses_in
-from specloom.python.splicing.changes import Change, changed_lines, lines_of
+from specloom.python.splicing.changes import LineChange, changed_lines, lines_of
 from specloom.python.splicing.import_order import import_changes
 from specloom.python.syntax import BUILTINS, last_line, module_of, names_in
 from specloom.python.tidy import Import
@@ -58,11 +58,11 @@ def _read_in(module: Module) -> set[str]:
     }
 
 
-def _changed(text: str, changes: Sequence[Change]) -> str:
+def _changed(text: str, changes: Sequence[LineChange]) -> str:
     return "".join(f"{line}\n" for line in changed_lines(lines_of(text), changes))
 
 
-def _removals(file: Module, names: Collection[str]) -> list[Change]:
+def _removals(file: Module, names: Collection[str]) -> list[LineChange]:
     changes = []
     for node in (each for each in file.tree.body if isinstance(each, Import)):
         gone = [
@@ -72,12 +72,12 @@ def _removals(file: Module, names: Collection[str]) -> list[Change]:
         if not gone or node.col_offset or remark.lstrip().startswith(";"):
             continue
         if len(gone) < len(node.names) and all(_has_own_line(file, each) for each in gone):
-            changes += [Change(each.lineno - 1, each.lineno, []) for each in gone]
+            changes += [LineChange(each.lineno - 1, each.lineno, []) for each in gone]
             continue
         rest = copy.copy(node)
         rest.names = [each for each in node.names if each not in gone]
         changes.append(
-            Change(node.lineno - 1, last_line(node), [ast.unparse(rest) + remark] if rest.names else [])
+            LineChange(node.lineno - 1, last_line(node), [ast.unparse(rest) + remark] if rest.names else [])
         )
     return changes
 

@@ -17,7 +17,7 @@ from specloom.python.definitions import (
 )
 from specloom.python.indents import leading, reindented
 from specloom.python.scopes import Module
-from specloom.python.splicing.changes import Change, changed_lines, changes_between, lines_of
+from specloom.python.splicing.changes import LineChange, changed_lines, changes_between, lines_of
 from specloom.python.splicing.copies import form, repeats
 from specloom.python.syntax import Definition, Function, first_line, is_stub, last_line, mentioned, parse
 from specloom.python.tidy import Import, is_main_guard
@@ -28,6 +28,7 @@ ELISION = re.compile(
     r"|existing (?:code|logic|implementation)|(?:code|rest|remains?) unchanged|same as before)"
 )
 MOST_HUNKS_TIDIED = 30
+Named = Definition | ast.Assign | ast.AnnAssign
 Scope = ast.Module | ast.ClassDef | ast.If
 
 
@@ -39,7 +40,7 @@ class Merge:
     focus: Collection[str] = ()
     # Names that the request asks to remove. A whole file that lacks one has removed it.
     removable: Collection[str] = ()
-    _changes: list[Change] = field(default_factory=list)
+    _changes: list[LineChange] = field(default_factory=list)
 
     @property
     def is_whole(self) -> bool:
@@ -108,16 +109,26 @@ class Merge:
                 following = next((each for _, each in pairs[at:] if each), None)
                 self._insert(scope, new, previous, following)
             previous = old or previous
-        matched = {old for _, old in pairs}
+        matched, is_unchanged = {old for _, old in pairs}, not self._changes
+        has_new_statement = any(_is_nameless(new) and not old for new, old in pairs)
         for old in scope.body if isinstance(scope, ast.If) else below_docstring(scope):
-            is_named = isinstance(old, Definition | ast.Assign | ast.AnnAssign)
+            is_named = isinstance(old, Named)
             is_removed = bool(is_named and bound_by(old).intersection(self.removable)) and (
                 is_whole or (scope is not self.file.tree and self.is_whole)
             )
-            is_dropped = is_whole and not (is_named or isinstance(old, Import) or _holds_imports(old))
+            is_dropped = is_whole and self._is_dropped(old, has_new_statement, is_unchanged)
             is_placeholder = isinstance(scope, ast.ClassDef) and bool(nodes) and is_stub(scope)
             if old not in matched and (is_removed or is_dropped or (is_placeholder and is_filler(old))):
                 self._delete(old)
+
+    def _is_dropped(self, old: ast.stmt, has_new_statement: bool, is_unchanged: bool) -> bool:
+        """Models leave out what runs on import, so a whole file that lacks it must show that it meant to."""
+        if not _is_nameless(old):
+            return False
+        if is_unchanged and self.removable:
+            return True
+        is_script = not any(isinstance(each, Definition) for each in self.file.tree.body)
+        return (has_new_statement or is_script) and not is_main_guard(old)
 
     def _paired(self, scope: Scope, nodes: Sequence[ast.stmt]) -> Iterator[tuple[ast.stmt, ast.stmt | None]]:
         taken: set[ast.stmt] = set()
@@ -149,7 +160,7 @@ class Merge:
         if marks[1] and marks[0] != marks[1]:
             start = first_line(old) if new.decorator_list else old.lineno
             header = self._lines(new, old)[: _header_end(self.block, new) - first_line(new) + 1]
-            self._changes.append(Change(start - 1, _header_end(self.file, old), header))
+            self._changes.append(LineChange(start - 1, _header_end(self.file, old), header))
         self._scope(old, [each for each in new.body if not is_filler(each)], is_whole=False)
 
     def _function(self, old: Function, new: Function) -> None:
@@ -180,13 +191,13 @@ class Merge:
     def _replace(self, old: ast.stmt, new: ast.stmt, start: int, lines: Sequence[str]) -> None:
         if _holds_gap(new) and not _holds_gap(old) and not isinstance(new, Definition):
             raise UnusableReplyError(f"`{lines[0].strip()}` has a part left out. Give all of it.")
-        self._changes.append(Change(start - 1, last_line(old), lines))
+        self._changes.append(LineChange(start - 1, last_line(old), lines))
 
     def _delete(self, old: ast.stmt) -> None:
         start, lines = self.file.start_with_comments(old), self.file.lines
         while isinstance(old, Definition) and start and not lines[start - 1].strip():
             start -= 1
-        self._changes.append(Change(start, last_line(old), []))
+        self._changes.append(LineChange(start, last_line(old), []))
 
     def _insert(
         self, scope: Scope, new: ast.stmt, previous: ast.stmt | None, following: ast.stmt | None
@@ -200,7 +211,7 @@ class Merge:
         is_apart = any(isinstance(each, Definition) or is_main_guard(each) for each in (new, neighbour))
         if not neighbour:
             at = self.file.start_with_comments(scope.body[0]) if scope.body else len(lines_of(self.file.text))
-            self._changes.append(Change(at, at, [*lines, *gap * bool(scope.body)]))
+            self._changes.append(LineChange(at, at, [*lines, *gap * bool(scope.body)]))
         elif neighbour is previous:
             # In place of a class's `pass`.
             is_first = isinstance(neighbour, ast.Pass) and all(
@@ -210,10 +221,10 @@ class Merge:
                 gap if is_apart else [""] * (isinstance(neighbour, Import) and not isinstance(new, Import))
             )
             at = last_line(neighbour)
-            self._changes.append(Change(at, at, [*([] if is_first else before), *lines]))
+            self._changes.append(LineChange(at, at, [*([] if is_first else before), *lines]))
         else:
             at = self.file.start_with_comments(neighbour)
-            self._changes.append(Change(at, at, [*lines, *gap * is_apart]))
+            self._changes.append(LineChange(at, at, [*lines, *gap * is_apart]))
 
     def _lines(self, new: ast.stmt, beside: ast.stmt | None, with_comments: bool = False) -> list[str]:
         lines = self.block.lines
@@ -274,6 +285,10 @@ def _holds_gap(node: ast.stmt) -> bool:
     return any(getattr(each, "value", None) is ... for each in parts) or any(map(_is_gap, ast.walk(node)))
 
 
+def _is_nameless(node: ast.stmt) -> bool:
+    return not (isinstance(node, Named | Import) or _holds_imports(node))
+
+
 def _holds_imports(node: ast.stmt) -> bool:
     return not is_main_guard(node) and any(isinstance(each, Import) for each in ast.walk(node))
 
@@ -281,10 +296,10 @@ def _holds_imports(node: ast.stmt) -> bool:
 def _without_restyling(old: Sequence[str], new: Sequence[str]) -> str:
     """Old lines come back wherever the model only respelled them, or dropped a comment."""
 
-    def text_of(changes: Sequence[Change]) -> str:
+    def text_of(changes: Sequence[LineChange]) -> str:
         return "".join(f"{line}\n" for line in changed_lines(old, changes))
 
-    def meaning(changes: Sequence[Change]) -> str:
+    def meaning(changes: Sequence[LineChange]) -> str:
         return ast.dump(tree) if (tree := parse(text_of(changes))) else ""
 
     changes = [part for each in changes_between(old, new) for part in _line_by_line(each)]
@@ -296,7 +311,7 @@ def _without_restyling(old: Sequence[str], new: Sequence[str]) -> str:
     return text_of(changes)
 
 
-def _line_by_line(change: Change) -> list[Change]:
+def _line_by_line(change: LineChange) -> list[LineChange]:
     if len(change.lines) != change.end - change.start:
         return [change]
-    return [Change(at, at + 1, [line]) for at, line in enumerate(change.lines, change.start)]
+    return [LineChange(at, at + 1, [line]) for at, line in enumerate(change.lines, change.start)]

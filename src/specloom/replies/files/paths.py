@@ -24,13 +24,12 @@ from specloom.replies.files.edits import (
     Replacement,
     UnusableReplyError,
 )
+from specloom.replies.files.removals import names_to_remove
 from specloom.replies.files.replacing import places_of
-
-REMOVAL = re.compile(r"(?i)\b(?:remov|delet|drop|renam|mov|replac|inlin|merg|split)(?:e|es|ed|ing|s)?\b")
 
 
 @dataclass(frozen=True)
-class Asked:
+class ReplyContext:
     """What the model was asked about. It decides where an edit with no path goes."""
 
     # The likeliest first.
@@ -40,10 +39,10 @@ class Asked:
 
     @property
     def removable(self) -> set[str]:
-        return set(re.findall(r"\w+", self.request)) if REMOVAL.search(self.request) else set()
+        return names_to_remove(self.request)
 
 
-def path_of(edit: Block | Replacement, codebase: Codebase, asked: Asked) -> str:
+def path_of(edit: Block | Replacement, codebase: Codebase, asked: ReplyContext) -> str:
     """Empty for a block that is no edit, such as a command or an example of use."""
     if edit.path:
         return _spelled_out(edit.path, codebase, asked)
@@ -55,7 +54,7 @@ def path_of(edit: Block | Replacement, codebase: Codebase, asked: Asked) -> str:
     return fitting[0]
 
 
-def _spelled_out(given: str, codebase: Codebase, asked: Asked) -> str:
+def _spelled_out(given: str, codebase: Codebase, asked: ReplyContext) -> str:
     path = posixpath.normpath(given.replace("\\", "/"))
     if path in codebase.paths or path in asked.files:
         return path
@@ -68,7 +67,7 @@ def _spelled_out(given: str, codebase: Codebase, asked: Asked) -> str:
     return path
 
 
-def _home_of(block: Block, codebase: Codebase, asked: Asked) -> str:
+def _home_of(block: Block, codebase: Codebase, asked: ReplyContext) -> str:
     files = [path for path in asked.files if path.endswith(".py")]
     if not files or not block.segment.is_python or block.segment.label in ("text", "plaintext"):
         return ""

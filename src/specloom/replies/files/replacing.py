@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 
 from specloom.python.indents import leading
-from specloom.python.splicing.changes import Change
+from specloom.python.splicing.changes import LineChange
 from specloom.replies.files.edits import Replacement, UnusableReplyError
 
 
@@ -20,12 +20,12 @@ def places_of(old: Sequence[str], lines: Sequence[str]) -> list[range]:
     return []
 
 
-def change_for(edit: Replacement, lines: Sequence[str], path: str, shown: Collection[str]) -> Change:
+def change_for(edit: Replacement, lines: Sequence[str], path: str, shown: Collection[str]) -> LineChange:
     """Of several places, a diff must say which, or only one may lie under a header that was `shown`."""
     filled = [at for at, line in enumerate(edit.old) if line.strip()]
     if not filled:
         at = min(edit.line - 1, len(lines)) if edit.line else len(lines)
-        return Change(at, at, edit.new)
+        return LineChange(at, at, edit.new)
     place = _only_place(edit, lines, path, shown)
     # Blank lines at either end belong to the place, as far as the file has them.
     start, end = place.start, place.stop
@@ -38,7 +38,7 @@ def change_for(edit: Replacement, lines: Sequence[str], path: str, shown: Collec
     present = dict(zip(filled, (line for line in lines[start:end] if line.strip()), strict=True))
     for at, source in edit.kept:
         new[at] = present.get(source, new[at])
-    return Change(start, end, new)
+    return LineChange(start, end, new)
 
 
 def _only_place(edit: Replacement, lines: Sequence[str], path: str, shown: Collection[str]) -> range:

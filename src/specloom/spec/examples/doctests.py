@@ -13,7 +13,8 @@ from specloom.core.checks import Doctest
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Origin
 from specloom.python.awaiting import RUN, as_coroutine, awaits
-from specloom.python.syntax import BUILTINS, module_of, names_in, parse_expression, text_after, text_of
+from specloom.python.indents import text_after
+from specloom.python.syntax import BUILTINS, module_of, names_in, parse_expression, text_of
 from specloom.spec.examples.assertions import is_check
 from specloom.spec.examples.bug_reports import is_called_wrong
 from specloom.spec.examples.comments import commented, states_result

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Origin
 from specloom.python.imports import import_for
+from specloom.python.indents import text_after
 from specloom.python.syntax import (
     BUILTINS,
     Definition,
@@ -19,7 +20,6 @@ from specloom.python.syntax import (
     module_of,
     names_in,
     parse,
-    text_after,
     text_of,
 )
 from specloom.spec.examples.assertions import as_plain, holds_check, is_check

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 from specloom.core.task import Task
 from specloom.python.definitions import namesakes
-from specloom.python.edits import Edit, replaced, source_at, spliced
+from specloom.python.edits import EditedProgram, replaced, source_at, spliced
 from specloom.python.syntax import Function, defines, module_of, names_in, parse, undefined_names
 from specloom.replies.extract import main_name, with_imports
 
 
-def auto_fix(code: str, task: Task, is_failing: bool = True) -> Edit | None:
+def auto_fix(code: str, task: Task, is_failing: bool = True) -> EditedProgram | None:
     """`code` with every fix that applies.
 
     Code that fails nothing may be just what was asked for, so it gets only the imports that it lacks.
@@ -24,10 +24,10 @@ def auto_fix(code: str, task: Task, is_failing: bool = True) -> Edit | None:
         if (tree := parse(code)) and (edit := fix(code, tree, task)) and edit.code != code:
             code = edit.code
             applied.append(edit.description)
-    return Edit(code, "; ".join(applied)) if applied else None
+    return EditedProgram(code, "; ".join(applied)) if applied else None
 
 
-def _rename_function(code: str, tree: ast.Module, task: Task) -> Edit | None:
+def _rename_function(code: str, tree: ast.Module, task: Task) -> EditedProgram | None:
     if not task.name or task.name in names_in(code)[0] or not (wrong := main_name(code)):
         return None
     if any(defines(node, wrong) and namesakes(node.body, task.name) for node in tree.body):
@@ -36,25 +36,25 @@ def _rename_function(code: str, tree: ast.Module, task: Task) -> Edit | None:
     renamed = re.sub(
         rf"(?m)^((?:async )?def|class) {wrong}\b", rf"\1 {task.name}", _renamed(code, wrong, task.name)
     )
-    return Edit(renamed, f"`{wrong}` was renamed `{task.name}`")
+    return EditedProgram(renamed, f"`{wrong}` was renamed `{task.name}`")
 
 
-def _add_imports(code: str, tree: ast.Module, task: Task) -> Edit:
-    return Edit(with_imports(code, task.preamble, task.known), "a missing import was added")
+def _add_imports(code: str, tree: ast.Module, task: Task) -> EditedProgram:
+    return EditedProgram(with_imports(code, task.preamble, task.known), "a missing import was added")
 
 
-def _correct_names(code: str, tree: ast.Module, task: Task) -> Edit | None:
+def _correct_names(code: str, tree: ast.Module, task: Task) -> EditedProgram | None:
     bound = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)} | names_in(
         task.preamble + code
     )[0]
     bound |= {*task.known} | {each.id for each in _names(tree) if isinstance(each.ctx, ast.Store)}
     for unknown in sorted(undefined_names(f"{task.preamble}\n{code}") - bound):
         for meant in difflib.get_close_matches(unknown, sorted(bound), n=1, cutoff=0.75):
-            return Edit(_renamed(code, unknown, meant), f"`{unknown}` became `{meant}`")
+            return EditedProgram(_renamed(code, unknown, meant), f"`{unknown}` became `{meant}`")
     return None
 
 
-def _return_result(code: str, tree: ast.Module, task: Task) -> Edit | None:
+def _return_result(code: str, tree: ast.Module, task: Task) -> EditedProgram | None:
     function = next((node for node in reversed(tree.body) if defines(node, task.name)), None)
     if not isinstance(function, Function) or any(
         isinstance(node, ast.Yield) or (isinstance(node, ast.Return) and node.value)

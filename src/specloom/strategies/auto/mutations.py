@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Collection
 
-from specloom.python.edits import Edit, replaced, source_at
+from specloom.python.edits import EditedProgram, replaced, source_at
 from specloom.python.mutations import shifts, swaps
 from specloom.python.syntax import parse
 
@@ -22,7 +22,7 @@ WRAPPERS: dict[type, tuple[str, ...]] = {
 }
 
 
-def small_edits(code: str, lines_run: Collection[str], expected: type | None) -> list[Edit]:
+def small_edits(code: str, lines_run: Collection[str], expected: type | None) -> list[EditedProgram]:
     """Only where the failing run went, the likeliest first. No edit brings in a value from an example."""
     tree = parse(code) if len(code) <= LONGEST_PROGRAM else None
     lines = code.split("\n")

@@ -7,7 +7,7 @@ from specloom.core.candidate import Candidate
 from specloom.core.checks import Outcome
 from specloom.core.finding import Source
 from specloom.core.task import Task
-from specloom.python.edits import Edit
+from specloom.python.edits import EditedProgram
 from specloom.python.tidy import assemble
 from specloom.replies.extract import Extracted
 from specloom.runtime.context import Context
@@ -55,7 +55,7 @@ def examples_suffice(task: Task) -> bool:
     return len(task.examples) >= ENOUGH_EXAMPLES and len(expected) > 1
 
 
-def _applied(edit: Edit, candidate: Candidate, task: Task, context: Context) -> Candidate:
+def _applied(edit: EditedProgram, candidate: Candidate, task: Task, context: Context) -> Candidate:
     history = "; ".join(filter(None, [candidate.auto_fixes, edit.description]))
     edited = verify(Extracted(edit.code), task, context, candidate.reply)
     edited = edited.with_findings(Source.OMISSION, candidate.found(Source.OMISSION))

@@ -20,7 +20,7 @@ from specloom.python.members import (
     types_around,
 )
 from specloom.python.syntax import Function, mentioned
-from specloom.replies.files.paths import Asked
+from specloom.replies.files.paths import ReplyContext
 from specloom.runtime.budget import CHARACTERS_PER_TOKEN
 from specloom.runtime.context import Context
 
@@ -53,7 +53,7 @@ class Briefing:
     files: dict[str, str]
     failure: str
     map: str
-    asked: Asked
+    asked: ReplyContext
 
 
 def room_in(context: Context) -> int:
@@ -92,7 +92,7 @@ def briefing_for(
                 excerpts.add_file(path, 0.8)
     others = [path for path in excerpts.lines if path not in files and not codebase.is_test(path)]
     shown_map = _map_of(codebase, excerpts, min(excerpts.room, LONGEST_MAP)) if is_large else ""
-    return Briefing(excerpts.texts(), failure, shown_map, Asked([*files, *others], members, request))
+    return Briefing(excerpts.texts(), failure, shown_map, ReplyContext([*files, *others], members, request))
 
 
 def _in_words(codebase: Codebase, diagnosis: Diagnosis, longest: int) -> str:

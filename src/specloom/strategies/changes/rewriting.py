@@ -15,7 +15,7 @@ from specloom.core.exchange import Message, Reply, Request
 from specloom.python.definitions import below_docstring
 from specloom.python.indents import leading, shifted_out
 from specloom.python.members import Member
-from specloom.python.splicing.changes import Change, changed_lines, changes_between
+from specloom.python.splicing.changes import LineChange, changed_lines, changes_between
 from specloom.python.syntax import Function, parse
 from specloom.strategies.changes.attempts import Attempts, Candidates
 from specloom.strategies.changes.line_edits import SmallEdit
@@ -105,7 +105,7 @@ def _edits(
     new = text.partition("\n```")[0].rstrip().split("\n")
     if only_line:
         at = len(new) - 1
-        options = [[Change(at, at + 1, new[at:])], [Change(at, at, new[at:])]]
+        options = [[LineChange(at, at + 1, new[at:])], [LineChange(at, at, new[at:])]]
     else:
         header = member.node.lineno - member.lines[0] + 1
         ends = (

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from specloom.core.checks import Job, Trials
 from specloom.core.diagnosis import Diagnosis
-from specloom.python.splicing.changes import Change, changed_lines, changes_between, lines_of
+from specloom.python.splicing.changes import LineChange, changed_lines, changes_between, lines_of
 from specloom.strategies.changes.attempts import Attempts, Candidates, candidate_of
 from specloom.strategies.changes.line_edits import SmallEdit, small_edits
 from specloom.strategies.changes.suspects import lines_of_suspect, suspects_of
@@ -62,7 +62,7 @@ def tried(
         edit = each.edit
         lines = changed_lines(
             lines_of(codebase.text(edit.file)),
-            [Change(edit.line - 1, edit.line - 1 + edit.count, edit.lines)],
+            [LineChange(edit.line - 1, edit.line - 1 + edit.count, edit.lines)],
         )
         candidate = candidate_of(codebase.with_text(edit.file, "\n".join(lines) + "\n"), reply)
         history = "; ".join(filter(None, [base.auto_fixes, each.description]))

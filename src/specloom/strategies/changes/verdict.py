@@ -1,18 +1,17 @@
 """What may honestly be said of a change."""
 
-from typing import Literal
-
 from specloom.core.advice import advice
 from specloom.core.checks import Pytest
 from specloom.core.draft import Draft
 from specloom.core.finding import Source
+from specloom.core.solution import Status
 from specloom.core.task import LEARNT, Task
 from specloom.strategies.evidence.verdict import broken_claim, claims_in_words
 
 OLD_TESTS = " If an old test contradicts the request, change it first, or name its file among those to edit."
 
 
-def change_verdict(draft: Draft, is_fix: bool) -> tuple[Literal["verified", "unverified", "failed"], str]:
+def change_verdict(draft: Draft, is_fix: bool) -> tuple[Status, str]:
     best, task = draft.best, draft.task
     if best is None:
         return "failed", "no change was found" if is_fix else "the budget didn't allow one call to the model"

@@ -35,7 +35,7 @@ def functions_written(
 def functions_for(
     task: Task, codebase: Codebase, path: str, run: Run, seeds: Sequence[str] = ()
 ) -> list[UnderTest]:
-    member = member_named(codebase, path, ".".join(filter(None, [task.owner, task.name])))
+    member = member_named(codebase, path, task.qualified_name)
     if member and isinstance(member.node, Function):
         is_shown = bool(calls_shown(task) or seeds)
         arguments = _declared_in(task.stub) or _as_called(member.node.args, is_shown)

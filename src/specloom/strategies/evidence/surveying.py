@@ -68,7 +68,7 @@ class Surveyor:
     ) -> Surveyed:
         """Where the survey itself fails, as when it runs out of memory, nothing counts as tried."""
         task = self.task
-        function = self.watched or ".".join(filter(None, [task.owner, task.name]))
+        function = self.watched or task.qualified_name
         job, survey = (
             job_of(task, self.code, checks),
             Survey(tuple(checks), function, tuple(mutants), seconds, self.file, is_rising, self.is_exact),

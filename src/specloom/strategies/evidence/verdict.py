@@ -1,14 +1,13 @@
 """What may honestly be said of a finished draft."""
 
 from collections import Counter
-from typing import Literal
 
 from specloom.core.advice import advice
 from specloom.core.candidate import Candidate
 from specloom.core.checks import Outcome
 from specloom.core.draft import Draft
 from specloom.core.finding import Finding, Source
-from specloom.core.solution import ExampleResult
+from specloom.core.solution import ExampleResult, Status
 from specloom.core.task import Task
 from specloom.python.syntax import undefined_names
 from specloom.strategies.evidence.disagreements import disagreements
@@ -22,7 +21,7 @@ FAILURES = {
 }
 
 
-def verdict(draft: Draft) -> tuple[Literal["verified", "unverified", "failed"], str]:
+def verdict(draft: Draft) -> tuple[Status, str]:
     best, task = draft.best, draft.task
     if best is None:
         return "failed", "the budget didn't allow one call to the model"

@@ -4,6 +4,7 @@ import os
 import sys
 
 from specloom.models.engines.child import Parent
+from specloom.workers.threads import usable_cores
 
 
 def main() -> None:
@@ -42,7 +43,7 @@ def main() -> None:
 
 
 def _threads() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    usable = usable_cores()
     # Generation is bound by memory, and hyperthreads or efficiency cores only slow it down.
     return usable if usable <= 4 else min(16, max(4, usable // 2))
 
