@@ -1,6 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4
+# The tests start hundreds of interpreters, each of which would compile specloom again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo docs test test-slow lint
 
@@ -14,10 +17,10 @@ docs: $(VENV)/.installed
 	$(BIN)/python scripts/command_reference.py
 
 test: lint
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+	$(PYTEST) --dist=loadfile
 
 test-slow: $(VENV)/.installed-dev
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

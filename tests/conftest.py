@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import sys
@@ -26,6 +27,13 @@ settings.load_profile("seeded")
 DATA_DIR = os.environ.get("SPECLOOM_DATA_DIR") and Path(os.environ["SPECLOOM_DATA_DIR"]).resolve()
 PROVIDERS = "OPENAI ANTHROPIC GEMINI GOOGLE AZURE GROQ MISTRAL DEEPSEEK OPENROUTER OLLAMA"
 SERVICES = ("SPECLOOM_", *(f"{each}_" for each in PROVIDERS.split()), "VIRTUAL_ENV", "PYTEST_ADDOPTS")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def frozen_heap():
+    """Each collection of garbage would otherwise scan every library that an earlier test imported."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -73,6 +73,7 @@ def processes_naming(folder):
     ]
 
 
+@pytest.mark.slow
 def test_twenty_kills_lose_nothing_and_repeat_only_calls_in_flight(bench, server):
     assert bench("whole", "--no-cache", problems=120).wait() == 0
     unbroken, draw = len(server.requests), random.Random(7)

@@ -3,6 +3,7 @@ import signal
 import sys
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -68,6 +69,7 @@ def outcome_when_killed(factory, change, step, second_step=None):
     return f"{'torn' if was_torn else 'whole'}, then {'old' if tree(top) == old else 'new'}"
 
 
+@pytest.mark.slow
 def test_a_write_killed_at_any_stage_leaves_the_tree_all_old_or_all_new(tmp_path_factory):
     change = {"a.py": (b"a = 1\n", b"a = 22\n", False), "b.py": (b"long old text", b"b", True)}
     change["new/deep/d.py"] = (None, b"d = 4\n", False)

@@ -105,6 +105,7 @@ def test_trl_and_train_both_read_exported_rows(cli, base, form, trainer):
     assert math.isfinite(theirs.train().training_loss)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_loss_and_two_processes_agree(cli, rows, base):
     whole = cli("train", rows, "--base", base, "-o", "whole", *FLAGS).json
     with subprocess.Popen(command(rows, base, "killed")) as child:

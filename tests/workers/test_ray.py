@@ -29,6 +29,7 @@ def loopback():
         yield
 
 
+@pytest.mark.slow
 def test_two_nodes_one_killed_give_the_verdicts_of_threads(server, loopback):
     from ray.cluster_utils import Cluster
 
