@@ -175,6 +175,7 @@ def test_the_projects_tests_and_doctests_have_their_say():
     make({"tests/test_sums.py": test.format(0)})
     tested = specloom.check("src/pkg/sums.py::half")
     assert (alone.status, tested.status) == ("verified", "verified")
+    assert ("PYTHONPATH=src" in tested.notes[-2], "no pytest" in tested.notes[-1]) == (True, True)
     assert alone.strength.caught < tested.strength.caught
     make({"tests/test_sums.py": test.format(50)})
     assert specloom.check("src/pkg/sums.py::half").counterexample.call == "tests/test_sums.py::test_half"

@@ -67,6 +67,19 @@ def test_an_example_may_name_a_class_of_the_project():
     assert (solution.status, pytest_passes()) == ("verified", True)
 
 
+@pytest.mark.parametrize(
+    ("options", "note"),
+    [
+        ({"output": "colorsys.py"}, "hides Python's own colorsys"),
+        ({"into": "mistyped.py"}, "didn't exist"),
+        ({"into": "calc.py", "dry_run": True}, "Nothing was written"),
+    ],
+)
+def test_a_surprise_in_what_is_written_gets_a_note(options, note):
+    make({"calc.py": ""})
+    assert note in solve("def f(x):\n    return x", "f(x)", ["f(1) == 1"], **options).notes[-1]
+
+
 BODIES = [
     "return [[0] * n] * n",
     "return [[0] * n for _ in range(n)]",
@@ -98,6 +111,7 @@ PROJECTS = [
 ]
 
 
+@pytest.mark.slow
 def test_whenever_solve_says_verified_plain_pytest_passes(tmp_path_factory, monkeypatch):
     statuses = []
 

@@ -281,3 +281,20 @@ def test_a_stronger_model_takes_over(stats, server):
     server.answers = [chat(fenced(SPREAD))]
     solution, _ = fix("No idea.", escalate="openai/fake", base_url=server.url)
     assert (solution.status, Path("stats.py").read_text()) == ("verified", MENDED)
+
+
+def test_where_there_is_nothing_to_fix_the_message_says_why():
+    make({"src/calc.py": INC, "tests/test_calc.py": TEST_INC})
+    for tests, cause in [
+        ((), "1 passed. pytest doesn't find calc in the project, so it ran with PYTHONPATH=src"),
+        ("src/calc.py", "finds no test in ./src/calc.py"),
+        ("inc is wrong", "use `specloom edit`"),
+    ]:
+        with pytest.raises(specloom.SpecloomError, match=cause):
+            fix(tests=tests)
+
+
+def test_a_fix_that_finds_nothing_says_so_to_the_user():
+    make({"calc.py": SAME, "test_calc.py": TEST_INC})
+    solution, _ = fix(fenced(SAME), strategy="direct")
+    assert solution.reason.startswith("no change that was tried passed the failing test. A larger budget")

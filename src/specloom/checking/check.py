@@ -88,7 +88,7 @@ def run_check(request: CheckRequest, settings: Settings, callbacks: Callbacks) -
         tests.doctest.result()
         isolation = function.runner.sandbox.isolation
     status, reason, counterexample = verdict(weighing, tests, test_file.result if test_file else None)
-    notes, files = caveats(weighing), list[Path]()
+    notes, files = [*caveats(weighing), *tests.notes], list[Path]()
     if request.output and test_file and test_file.tests:
         write_together({request.output: test_file.tests}, {request.output: replaced})
         files.append(request.output)

@@ -21,7 +21,7 @@ def compare(
     json: JsonFlag = False,
 ) -> int:
     if len(run) < 2:
-        raise InputError("Name at least two runs. `specloom runs` lists them.")
+        raise InputError("Name at least two runs, by their folders or as `specloom runs` lists them.")
     runs = open_runs(run)
     # Scripts read every pair, unless they ask for a baseline.
     against = baseline_among(runs, baseline) if baseline or not (json or format == "csv") else None

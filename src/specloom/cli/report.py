@@ -29,7 +29,7 @@ def report(
     models: ModelFlags = None,
 ) -> int:
     if not run:
-        raise InputError("Name at least one run. `specloom runs` lists them.")
+        raise InputError("Name at least one run, by its folder or as `specloom runs` lists it.")
     if os.path.exists(output) and output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output} exists and is no HTML file. Give -o a name such as report.html.")
     runs = open_runs(run)

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 from specloom.cli.display import outcome_rows, say, show_code, show_json, show_rows, show_table
 from specloom.cli.flags import JsonFlag
 from specloom.core.errors import InputError
+from specloom.core.wording import listed
 from specloom.reporting import tables
 from specloom.reporting.attempts import Shown, shown_of, shown_solve
 from specloom.reporting.compare import natural
@@ -44,7 +45,8 @@ def runs(
         for attempt in shown_of(opened, attempts, with_prompts=False):
             _show_attempt(attempt)
     else:
-        raise InputError(f"{opened.name} has no problem {problem!r}. Leave out --problem to see its ids.")
+        known = listed(list(dict.fromkeys(each.id for each in opened.attempts)), 10)
+        raise InputError(f"{opened.name} has no problem {problem!r}. It has {known or 'none yet'}.")
     return 0
 
 

@@ -39,7 +39,7 @@ EXAMPLES = {
     "bench": "starter --strategy auto --run-dir runs/auto",
     "compare": "runs/direct runs/auto",
     "report": "runs/direct runs/auto -o report.html",
-    "runs": "runs/auto --problem 3",
+    "runs": "runs/auto --problem initials",
     "forge": "path/to/project -o suite.json",
     "export": "runs/auto -o rows.jsonl",
     "train": "rows.jsonl --base HuggingFaceTB/SmolLM2-360M-Instruct -o tuned",

@@ -191,6 +191,7 @@ def notes_on_pytest(runner: Runner, subject: Footprint, module: str, reports: Se
     """How it was run otherwise than the user would."""
     notes = [
         f"pytest doesn't find {module} in the project, so it ran with PYTHONPATH={folder}."
+        " Your own run needs that too, or the project installed for editing."
         for folder in map(subject.relative, map(Path, runner.import_from))
     ]
     if any(report.is_lent and not report.fault for report in reports):

@@ -10,7 +10,7 @@ from specloom.core.diagnosis import LineEdit
 from specloom.project.checking.causes import has_outside_cause, sandbox_cause
 from specloom.project.checking.mentions import mentions_target
 from specloom.project.layout import import_root, importing
-from specloom.project.opening import misses_package
+from specloom.project.opening import misses_package, notes_on_pytest
 from specloom.project.pytest_runner import Case, Report, Runner, as_argument
 from specloom.project.subject import Subject
 from specloom.project.trials import run_trials
@@ -51,6 +51,10 @@ class OwnTests:
                 verb = "can't run here" if has_outside_cause(case, self.subject) else "fails"
                 return f"{case.node} {verb}: {sandbox_cause(case, self.subject) or case.message}".rstrip(".")
         return ""
+
+    @property
+    def notes(self) -> list[str]:
+        return notes_on_pytest(self.runner, self.subject, self.subject.module, [self.report])
 
     def catching(self, edits: Sequence[LineEdit]) -> list[bool]:
         """Whether a passing test fails under each edit, for as many as there was time for."""

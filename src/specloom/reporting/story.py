@@ -15,6 +15,7 @@ from specloom.grading.judge import UNTESTED
 LONGEST_TEXT = 20_000
 WRITING = ("write", "repair", "rewrite")
 NOT_RUN = "not run: it has no usable code, or there was no example"
+REWRITTEN = "tried as small edits, together with other rewrites"
 TITLES = {
     "paraphrase": "Restated requirement",
     "walkthrough": "Walk-through",
@@ -142,15 +143,16 @@ class Story:
         if is_code:
             self._unchecked[event.key] = (event.purpose, step)
             self._origins[event.key] = step
-            self._number(step, text, reply.truncated)
+            unrun = REWRITTEN if event.purpose == "rewrite" else NOT_RUN
+            self._number(step, text, "cut off, so not run" if reply.truncated else unrun)
 
-    def _number(self, step: Step, text: str, is_cut_off: bool) -> None:
+    def _number(self, step: Step, text: str, unrun: str) -> None:
         """Its verdict stands until it runs. A repeated try may never run."""
         self._try_count += 1
         number, first = self._tries.setdefault(text, (self._try_count, step))
         step.title = f"Try {self._try_count}: {step.title.lower()}"
         if first is step:
-            step.verdict = "cut off, so not run" if is_cut_off else NOT_RUN
+            step.verdict = unrun
         else:
             step.title += f", the same as try {number}"
             step.passed, step.failure, step.verdict = first.passed, first.failure, first.verdict

@@ -12,6 +12,7 @@ from specloom.project.changes.change import Change
 from specloom.python.indents import shifted_out
 from specloom.solving.callbacks import Callbacks
 from specloom.solving.change_request import ChangeRequest
+from specloom.solving.delivery import DRY_RUN
 from specloom.system.files import check_writable, content_of, replacing
 from specloom.system.transactions import write_together
 
@@ -33,8 +34,10 @@ def delivered_change(
         solution = replace(solution, notes=(*solution.notes, f"The change removes {listed(gone, 10)}."))
     with replacing(patch := solution.run / PATCH) as temporary:
         temporary.write_bytes(codebase.diff.encode(errors="surrogateescape"))
-    if solution.status == "failed" or request.dry_run:
+    if solution.status == "failed":
         return solution
+    if request.dry_run:
+        return replace(solution, notes=(*solution.notes, *[DRY_RUN] * (not request.replaces_file)))
     if not (request.replaces_file or callbacks.may_write(solution)):
         return replace(
             solution,

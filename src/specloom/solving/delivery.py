@@ -1,6 +1,7 @@
 """Writing the code and its tests: never over a file unasked, and never half."""
 
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -8,12 +9,15 @@ from pathlib import Path
 from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.core.solution import Solution
+from specloom.project.layout import module_name
 from specloom.project.placing_tests import usual_tests_for
 from specloom.project.pytest_runner import Files
 from specloom.project.target import Target
 from specloom.solving.callbacks import Callbacks
 from specloom.system.files import check_writable
 from specloom.system.transactions import write_together
+
+DRY_RUN = "Nothing was written, since this was a dry run."
 
 
 class Delivery:
@@ -51,7 +55,8 @@ def delivered(
 ) -> Solution:
     if delivery.dry_run:
         target = edited or Target(delivery.path, (delivery.original or b"").decode(errors="replace").encode())
-        return replace(solution, diff=target.diff(next(iter(files.values()))))
+        diff = target.diff(next(iter(files.values())))
+        return replace(solution, diff=diff, notes=(*solution.notes, DRY_RUN))
     if edited:
         solution = replace(solution, diff=edited.diff(next(iter(files.values()))))
         if not callbacks.may_write(solution):
@@ -59,7 +64,16 @@ def delivered(
             return replace(solution, notes=(*solution.notes, note))
     callbacks.progress("Writing", 0, None)
     written = delivery.write(files)
+    if delivery.original is None:
+        solution = replace(solution, notes=(*solution.notes, *_on_new_file(delivery.path, bool(edited))))
     if written[1:] and written[1] != delivery.usual_tests and delivery.usual_tests.exists():
         kept = f"{delivery.usual_tests} was there already, and is unchanged. Delete it if it is out of date."
         solution = replace(solution, notes=(*solution.notes, kept))
     return replace(solution, files=written)
+
+
+def _on_new_file(path: Path, was_to_be_edited: bool) -> list[str]:
+    notes = [f"{path} didn't exist, so it was made."] * was_to_be_edited
+    if (name := module_name(path.resolve())) in sys.stdlib_module_names:
+        notes.append(f"{path} hides Python's own {name} from code in its folder, pytest too. Rename it.")
+    return notes

@@ -30,9 +30,8 @@ def solution_of(
     assessment = Assessment() if "probe" in method.skip else assessed(draft, context)
     failure = draft.best.failure if draft.best else None
     results = draft.best.found(Source.EXAMPLE) if draft.best else ()
-    examples = [
-        ExampleResult(example.label, example.origin, False, "not run") for example in draft.task.examples
-    ]
+    unrun = "not run" if draft.best and draft.best.added else "no attempt passed it"
+    examples = [ExampleResult(example.label, example.origin, False, unrun) for example in draft.task.examples]
     for index, result in enumerate(results):
         examples[index] = replace(
             examples[index], passed=result.passed, detail=replace(result, test="").detail

@@ -114,7 +114,8 @@ def fetch(name: str, progress: Progress) -> Path:
                     download(f"{HOST}/{source.origin}", path, source.sha256, progress)
         except DownloadError as error:
             raise SpecloomError(
-                f"Can't download {name}: {error}. Give the path of a copy, or try the suite starter."
+                f"Can't download {name}: {error}."
+                f" If you have a copy of {source.file}, set SPECLOOM_DATA_DIR to its folder."
             ) from error
     return path
 

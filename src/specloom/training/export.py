@@ -45,7 +45,7 @@ def run_export(
     progress: Progress,
 ) -> ExportResult:
     if not named:
-        raise InputError("Name at least one run. `specloom runs` lists them.")
+        raise InputError("Name at least one run, by its folder or as `specloom runs` lists it.")
     check_writable(output)
     if os.path.exists(output) and not force:
         raise InputError(f"{output} exists." + advice(" Choose another name, or replace it with {force}."))

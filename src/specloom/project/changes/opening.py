@@ -65,7 +65,8 @@ def open_for_change(
     """`tests` are files, folders or node ids. With none, `runs_all` runs every test, and otherwise none."""
     places = [Path(each.partition("::")[0]) for each in tests]
     if missing := next((each for each in places if not os.path.exists(each)), None):
-        raise InputError(f"There is no {missing}. Name a test file, a folder, or FILE::TEST.")
+        hint = " To describe a change in words, use `specloom edit`." * (runs_all and " " in str(missing))
+        raise InputError(f"There is no {missing}. Name a test file, a folder, or FILE::TEST.{hint}")
     paths = [each.resolve() for each in (*files, *places)]
     root = _root_of(paths)
     top = top_of(root)

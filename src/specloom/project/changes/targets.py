@@ -40,27 +40,22 @@ def failing_tests(project: OpenProject) -> Targets:
     notes = [f"Flaky, or dependent on other tests, and so not fixed: {listed(unsteady)}."] * bool(unsteady)
     causes = [f"{test} can't pass in the sandbox. {cause}" for test, cause in blocked.items()][:1]
     if not steady:
-        passed = sum(case.outcome == "passed" for case in cases)
-        count = (
-            f"{passed:,} passed."
-            if cases
-            else "pytest found none. Name a test file, or write a test that fails."
-        )
-        raise InputError(
-            " ".join(
-                [
-                    "No test fails steadily."
-                    if bad
-                    else f"No test fails, so there is nothing to fix: {count}",
-                    *notes,
-                    *causes,
-                ]
-            )
-        )
+        raise InputError(" ".join([_why_nothing_to_fix(project), *notes, *causes, *project.notes]))
     doubt = (
         causes[0] + advice(" {allow_failing} leaves that test out") if causes and project.selection else ""
     )
     return Targets(_examples(steady, project), [*blocked, *unsteady], doubt, notes)
+
+
+def _why_nothing_to_fix(project: OpenProject) -> str:
+    outcomes = [case.outcome for case in project.before.cases.values()]
+    if any(case.is_bad for case in project.before.cases.values()):
+        return "No test fails steadily."
+    if outcomes:
+        return f"No test fails, so there is nothing to fix: {outcomes.count('passed'):,} passed."
+    if project.selection:
+        return f"pytest finds no test in {listed(project.selection)}. Name tests, or nothing to run them all."
+    return "pytest finds no test, so there is nothing to fix. Name a test file, or write a test that fails."
 
 
 def specifying_tests(project: OpenProject) -> Targets:

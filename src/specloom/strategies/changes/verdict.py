@@ -1,7 +1,7 @@
 """What may honestly be said of a change."""
 
 from specloom.core.advice import advice
-from specloom.core.checks import Pytest
+from specloom.core.checks import Outcome, Pytest
 from specloom.core.draft import Draft
 from specloom.core.finding import Source
 from specloom.core.solution import Status
@@ -13,10 +13,15 @@ OLD_TESTS = " If an old test contradicts the request, change it first, or name i
 
 def change_verdict(draft: Draft, is_fix: bool) -> tuple[Status, str]:
     best, task = draft.best, draft.task
+    if is_fix and (best is None or (best.flaw and best.flaw.outcome is Outcome.EMPTY)):
+        # Small edits and rewritten lines become candidates only if they pass.
+        return "failed", f"no change that was tried passed {_counted(task, is_fix)}." + advice(
+            " A larger budget may find one, or a stronger model with {escalate}"
+        )
     if best is None:
-        return "failed", "no change was found" if is_fix else "the budget didn't allow one call to the model"
+        return "failed", "the budget didn't allow one call to the model"
     if best.flaw:
-        return "failed", "no reply could be applied. " + best.flaw.got
+        return "failed", "no reply could be applied. The model was told: " + best.flaw.got
     if claim := broken_claim(best, task):
         return "failed", claim
     if best.examples_passed != len(task.examples):
