@@ -289,3 +289,27 @@ def test_a_whole_module_names_what_it_would_replace():
         specloom.solve(
             "Write f(x) and g(x)", ["f(1) == 1", "g(1) == 2"], output="sums.py", model=Scripted("")
         )
+
+
+@pytest.mark.parametrize(
+    ("evidence", "is_noted"),
+    [
+        ({"examples": ["total([]) == 0"]}, True),
+        ({"tests": "tests/test_cart.py"}, True),
+        ({"properties": ["total(items) == total(items[::-1])"]}, True),
+        ({"properties": ["for all n: int, total([Item('a', n, 2)]) == 2 * n"], "tests": "tests"}, False),
+        ({"examples": ["total([]) == 0", EXAMPLE]}, False),
+    ],
+)
+def test_evidence_that_the_old_code_passes_too_is_named_as_such(evidence, is_noted):
+    solution, _ = edit(f"{MODELS}\n\n{CART}", **{"examples": (), **evidence})
+    assert (solution.status, "old code passes these checks too" in said(solution)) == ("verified", is_noted)
+
+
+def test_each_try_gets_inputs_for_its_own_classes():
+    wrong = "shop/models.py\n" + fenced("class Item:\n    many: int = 1")
+    wrong += "\n\nshop/cart.py\n" + fenced("def total(items: list[Item]):\n    return len(items) // 0")
+    claim = "total(items) == total(items[::-1])"
+    solution, _ = edit(wrong, f"{MODELS}\n\n{CART}", examples=(), properties=[claim], strategy="best-of-n")
+    assert (solution.status, "said nothing" in said(solution)) == ("verified", False)
+    assert "count=" in solution.files[-1].read_text()

@@ -53,16 +53,18 @@ class Calls:
             for each in self._from_examples
         ]
 
-    @property
-    def recipe(self) -> object:
-        """All that the inputs depend on, but for the classes that annotations name."""
+    def recipe(self, claim: Property | None) -> object:
+        """All that the inputs depend on. Each try at a change may give an annotated class other fields."""
         node = self.callee.node
+        names = [RECEIVER, *(each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg))]
         return (
             self.callee.member.name,
             ast.unparse(node.args),
             self.callee.has_result,
             *self.examples,
             self.constants,
+            list(map(self._declared, names)),
+            claim and (claim.text, list(map(self._annotated, claim.declared.values()))),
         )
 
     def strategy(self, is_wide: bool) -> st.SearchStrategy[Evaluate]:

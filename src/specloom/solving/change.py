@@ -34,6 +34,7 @@ from specloom.spec.requirement import cleaned
 from specloom.strategies.changes.attempts import Assignment
 from specloom.strategies.changes.editing import Edit
 from specloom.strategies.changes.fixing import Fix
+from specloom.strategies.changes.old_code import old_code_notes
 from specloom.strategies.changes.verdict import change_notes, change_verdict
 from specloom.strategies.shared.running import escalating, run_stages
 from specloom.strategies.shared.verify import caught_up, checks_to_deliver
@@ -146,6 +147,8 @@ def run_change(
             context = callbacks.context(method, sandbox, run, crashes)
             draft, change = _with_files(_work(task, assignment, method, context), sandbox)
             notes += [*change_notes(draft), *targets.notes, *project.notes]
+            if draft.solved and targets.pass_already:
+                notes += old_code_notes(task, context)
             verdict = change_verdict(draft, is_fix)
             solution = solution_of(
                 draft, verdict, notes, method, context, project.isolation, run.path, started

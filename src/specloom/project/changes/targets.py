@@ -26,6 +26,8 @@ class Targets:
     # Why passing the examples won't be all that the user asked for.
     doubt: str = ""
     notes: Sequence[str] = ()
+    # None of them fails on the old code.
+    pass_already: bool = False
 
 
 def failing_tests(project: OpenProject) -> Targets:
@@ -61,7 +63,7 @@ def _why_nothing_to_fix(project: OpenProject) -> str:
 def specifying_tests(project: OpenProject) -> Targets:
     """For `edit`: all that were named, whether or not they pass yet."""
     if not project.selection:
-        return Targets()
+        return Targets(pass_already=True)
     if whole := _unstarted(project):
         return whole
     ran = [case for case in project.before.cases.values() if case.outcome != "skipped"]
@@ -77,8 +79,7 @@ def specifying_tests(project: OpenProject) -> Targets:
     rest = [Example(f"{len(passing):,} tests that passed before too", Pytest(passing), "tests")] * bool(
         passing
     )
-    notes = [] if bad else ["Your tests passed before the change too, so they don't show that it was made."]
-    return Targets([*_examples(bad, project), *rest], notes=notes)
+    return Targets([*_examples(bad, project), *rest], pass_already=not bad)
 
 
 def _unstarted(project: OpenProject) -> Targets | None:

@@ -1,5 +1,6 @@
 """Trying a candidate on what is claimed of every input: properties, a reference, or the old behaviour."""
 
+import ast
 from collections import defaultdict
 from dataclasses import replace
 
@@ -8,11 +9,16 @@ from specloom.core.checks import Outcome
 from specloom.core.errors import InputError
 from specloom.core.finding import Finding, Source
 from specloom.core.task import Task
+from specloom.python.codebase import Codebase
+from specloom.python.members import touched
+from specloom.python.syntax import Function, mentioned, module_of
 from specloom.runtime.context import Context
+from specloom.spec.examples.parser import source_of
 from specloom.spec.properties import names_used
 from specloom.strategies.evidence.functions import function_changed, function_named, functions_written
 from specloom.strategies.evidence.gathering import Evidence, worth_keeping
 from specloom.strategies.evidence.same_behaviour import behaviour_findings
+from specloom.strategies.evidence.trial import Trial
 from specloom.strategies.evidence.under_test import UnderTest
 
 
@@ -58,4 +64,18 @@ def _tried(function: UnderTest) -> list[Finding]:
     evidence = Evidence(function)
     is_sound = not any(each.counterexample for each in evidence.trials)
     tells = evidence.coverage(function.task.examples).tells if is_sound else {}
-    return [each.finding(function.member.name, worth_keeping(each, tells)) for each in evidence.trials]
+    return [
+        _for_later_tries(each, function.codebase).finding(function.member.name, worth_keeping(each, tells))
+        for each in evidence.trials
+    ]
+
+
+def _for_later_tries(trial: Trial, codebase: Codebase) -> Trial:
+    """A counterexample can't bind them if it builds a class whose fields are this try's own choice."""
+    members = (each for path in codebase.changed if path.endswith(".py") for each in touched(codebase, path))
+    fields = (each for each in members if each.own_name == "__init__" or not isinstance(each.node, Function))
+    classes = {
+        node.name for each in fields for node in (*each.owners, each.node) if isinstance(node, ast.ClassDef)
+    }
+    is_own = trial.failing and classes & mentioned(module_of(source_of(trial.failing)))
+    return replace(trial, failing=None) if is_own else trial

@@ -68,7 +68,7 @@ class UnderTest:
     def generator(self, claim: Property | None = None) -> Generator:
         """Of calls, or else of the variables of a property."""
         strategy = partial(self.calls.instances, claim) if claim else self.calls.strategy
-        recipe = (self.calls.recipe, claim and claim.text)
+        recipe = self.calls.recipe(claim)
         return Generator(strategy, lambda what, make: self.remembered((recipe, what), make))
 
 
