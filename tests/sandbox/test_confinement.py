@@ -244,9 +244,11 @@ def test_sigalrm_is_not_needed(tmp_path):
         assert attempt(pool, "while True: pass", seconds=0.1).outcome == "timeout"
 
 
-def test_a_dead_worker_is_replaced_and_nothing_is_left(tmp_path, monkeypatch):
+def test_dead_workers_are_replaced_and_nothing_is_left(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "work"))
-    with SandboxPool(Setup(sys.executable)) as pool:
+    with SandboxPool(Setup(sys.executable), size=2) as pool:
+        pool.warm_up()
+        assert all(attempt(pool, "pass").passed for _ in range(2))
         for pid in running(str(tmp_path)):
             os.kill(pid, signal.SIGKILL)
         assert attempt(pool, "pass").passed

@@ -53,11 +53,12 @@ class SandboxPool:
     def run(self, job: Job) -> tuple[CheckResult, ...]:
         if not job.checks:
             return ()
-        try:
-            return self._run_once(job)
-        except SandboxError:
-            # The worker may have died before this job, of nothing that the job did.
-            return self._run_once(job)
+        with self._places:
+            try:
+                return self._run_in(self._next_worker(), job)
+            except SandboxError:
+                # The worker may have died before this job, and so may every other that is idle.
+                return self._run_in(self._start(), job)
 
     def run_afresh(self, job: Job, hash_seed: int, time_zone: str | None) -> tuple[CheckResult, ...]:
         """In a worker of its own, since an interpreter fixes its hash seed as it starts."""
@@ -82,19 +83,20 @@ class SandboxPool:
     def __exit__(self, *error: type[BaseException] | BaseException | TracebackType | None) -> None:
         self.close()
 
-    def _run_once(self, job: Job) -> tuple[CheckResult, ...]:
-        with self._places:
-            try:
-                worker = self._idle.popleft()
-            except IndexError:
-                worker = self._start()
-            try:
-                results = worker.run(job)
-            except BaseException:
-                worker.hang_up()
-                raise
-            self._idle.append(worker)
-            return results
+    def _next_worker(self) -> Worker:
+        try:
+            return self._idle.popleft()
+        except IndexError:
+            return self._start()
+
+    def _run_in(self, worker: Worker, job: Job) -> tuple[CheckResult, ...]:
+        try:
+            results = worker.run(job)
+        except BaseException:
+            worker.hang_up()
+            raise
+        self._idle.append(worker)
+        return results
 
     def _start(self, setup: Setup | None = None) -> Worker:
         with self._lock:
@@ -104,7 +106,7 @@ class SandboxPool:
         return worker
 
     def _test_itself(self, layers: list[str], unconfined: bool) -> str:
-        leaks = selftest.leaks(self._run_once, may_have_loopback=bool(self._setup.copies))
+        leaks = selftest.leaks(self.run, may_have_loopback=bool(self._setup.copies))
         if not leaks and any(needed <= set(layers) for needed in CONFINING):
             return "+".join(layers)
         if not unconfined:
