@@ -50,7 +50,7 @@ def test_a_refused_suite_download(server, cli, monkeypatch):
     monkeypatch.setattr(catalogue, "HOST", server.origin)
     server.answers = [(403, b"no")]
     done = cli("audit", "humaneval")
-    assert (done.status, "403" in done.err, "starter" in done.err) == (3, True, True)
+    assert (done.status, "403" in done.err, "SPECLOOM_DATA_DIR" in done.err) == (3, True, True)
 
 
 def test_the_default_is_the_first_served_and_is_remembered(fake_hub, tmp_path):
