@@ -55,7 +55,7 @@ def says(page, words):
     return words in " ".join((ROOT / page).read_text(encoding="utf-8").split())
 
 
-AUDITS = table("docs/results.md", "Suite | Sound")
+AUDITS = table("docs/audits.md", "Suite | Sound")
 VERDICTS = table("docs/results.md", "Samples | Published")
 SIZES = {
     name: int(size)
@@ -166,7 +166,7 @@ def test_why_codeflow_problems_are_broken(audit, cli):
         for each in strict["broken"]
     )
     causes["It lacks only an import, which strict supplies"] = strict["sound"] - official["sound"]
-    documented = table("docs/results.md", "Why a problem of `codeflow-repo` is broken")
+    documented = table("docs/audits.md", "Why a problem of `codeflow-repo` is broken")
     assert {cause: [str(count)] for cause, count in causes.items()} == documented
 
     (needs_scipy,) = [each["id"] for each in strict["broken"] if "package scipy" in each["reason"]]
@@ -178,9 +178,9 @@ def test_apps_solutions(data, audit):
     # One solution needs more than the suite's 4 s on a slow processor.
     official = audit(data / "apps", "--timeout", "60")
     references = "{passed} of {total}".format(**official["references"])
-    assert says("docs/results.md", f"{sound(official)} are sound, and {references} solutions pass")
+    assert says("docs/audits.md", f"{sound(official)} are sound, and {references} solutions pass")
     strict = audit(data / "apps", "--timeout", "60", "--protocol", "strict")
-    assert says("docs/results.md", f"Under `strict`, {len(strict['failed_references'])} solutions fail")
+    assert says("docs/audits.md", f"Under `strict`, {len(strict['failed_references'])} solutions fail")
     assert all("'return' outside function" in each["reason"] for each in strict["failed_references"])
 
 
