@@ -1,8 +1,12 @@
 """The command line. Each command is imported only when it is run."""
 
+import atexit
 import gc
+import os
 import sys
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 
 import specloom
 from specloom.cli import usage
@@ -70,11 +74,22 @@ def _cause_of(error: Exception) -> tuple[str, int]:
     return f"specloom hit a bug ({error!r}). Run again with --debug to see where.", FAILED
 
 
+def _exit_before_native_clean_up(status: int) -> None:
+    """A library such as OpenSSL frees its memory at exit, and crashes a thread that is still inside it."""
+    if threading.active_count() > 1:
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Imports make many objects and no garbage, and at exit there is nothing worth collecting.
     gc.set_threshold(100_000)
+    status = FAILED
+    # Registered first, so that it runs after every other handler.
+    atexit.register(lambda: _exit_before_native_clean_up(status))
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
