@@ -41,6 +41,8 @@ def own_world(tmp_path, monkeypatch):
     """No test sees the developer's settings, keys or caches."""
     for name in [name for name in os.environ if name.startswith(SERVICES)]:
         monkeypatch.delenv(name)
+    # Container images often set this, and it hides a missing flush.
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     monkeypatch.setenv("SPECLOOM_HOME", str(tmp_path / "home"))
     # Loading the plug-ins that happen to be installed would double each inner pytest's time.
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")

@@ -48,6 +48,7 @@ def show_code(code: str, stderr: bool, language: str = "python", exact: bool = T
     else:
         sys.stdout.flush()
         sys.stdout.buffer.write(code.encode())
+        sys.stdout.flush()
 
 
 def show_json(value: Mapping[str, object]) -> None:
