@@ -34,7 +34,7 @@ class SandboxPool:
         self._cores = itertools.cycle(cores if len(cores) == size and not setup.copies else [None])
         try:
             self._idle.append(first := self._start())
-            self.isolation = self._test_itself(first.layers(), unconfined)
+            self.isolation = self._test_itself(first, unconfined)
         except BaseException:
             self.close()
             raise
@@ -105,8 +105,9 @@ class SandboxPool:
             self._workers.add(worker := Worker(setup or self._setup, next(self._cores)))
         return worker
 
-    def _test_itself(self, layers: list[str], unconfined: bool) -> str:
-        leaks = selftest.leaks(self.run, may_have_loopback=bool(self._setup.copies))
+    def _test_itself(self, worker: Worker, unconfined: bool) -> str:
+        layers = worker.layers()
+        leaks = selftest.leaks(worker.run, may_have_loopback=bool(self._setup.copies))
         if not leaks and any(needed <= set(layers) for needed in CONFINING):
             return "+".join(layers)
         if not unconfined:
