@@ -10,9 +10,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from fakes import FakeServer, chat, fenced
 
 from specloom.suites.suite import Suite
+
+pytestmark = pytest.mark.slow
 
 DOCS = Path(__file__).parents[2] / "docs"
 READERS_SERVER = "http://localhost:8000/v1"

@@ -8,6 +8,8 @@ from projects import INC, STUB, TEST_INC, make, said, solve
 
 from specloom import SpecloomError
 
+pytestmark = pytest.mark.slow
+
 INTO = {"into": "calc.py", "examples": ["inc(1) == 2"]}
 SPECIFIED = {"into": "calc.py", "tests": "tests/test_inc.py"}
 # It calls the target without naming it.

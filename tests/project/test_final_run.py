@@ -11,6 +11,8 @@ from projects import INC, STUB, TEST_INC, make, pytest_passes, said, solve
 from specloom import SpecloomError
 from specloom.project.pytest_runner import Runner
 
+pytestmark = pytest.mark.slow
+
 WRONG_ABOVE_NINE = "def inc(x):\n    return (x + 1) % 10"
 INTO = {"into": "calc.py", "examples": ["inc(1) == 2"]}
 SPECIFIED = {"into": "calc.py", "tests": "tests/test_inc.py"}

@@ -15,6 +15,8 @@ from specloom import SpecloomError
 from specloom.project.snapshot import snapshot_of
 from specloom.sandbox.worker import Setup
 
+pytestmark = pytest.mark.slow
+
 SPECIFIED = {"into": "calc.py", "tests": "tests/test_inc.py"}
 
 

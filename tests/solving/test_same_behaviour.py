@@ -10,7 +10,7 @@ from specloom.core.checks import Evaluate, Job, Survey
 from specloom.inputs.enlarging import ladders_from
 from specloom.strategies.evidence.speed import Timing
 
-pytestmark = pytest.mark.evidence
+pytestmark = [pytest.mark.evidence, pytest.mark.slow]
 
 UNIQUE = """def unique(items: list[int]) -> list[int]:
     kept = []
