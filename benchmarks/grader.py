@@ -94,6 +94,8 @@ def main(peers_python, real_samples=None):
 
         def ours(samples, *flags):
             command = [sys.executable, "-m", "specloom", "grade", "humaneval", samples, "--json"]
+            # Real samples import whatever is installed, so every grader must have the same packages.
+            command += ["--python", peers_python]
             return [*command, "--workers", str(WORKERS), "--out", folder / "out.jsonl", *flags]
 
         def peer(grader, samples):
