@@ -18,6 +18,7 @@ MEMORY_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/
 BYTES_TRAINED, BYTES_CHECKPOINTED, BYTES_SAVED = 16, 12, 4
 LORA_SHARE = 0.03
 # Numbers that one layer keeps for the backward pass, for each token and each unit of its width.
+# Logits need no term: TRL computes the loss in tiles, and never holds them all.
 ACTIVATIONS = 34
 GPU_TOKENS_AT_ONCE = 8192
 

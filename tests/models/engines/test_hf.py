@@ -4,7 +4,7 @@ import pytest
 
 import specloom
 from specloom import Message, Request
-from specloom.core.errors import WindowError
+from specloom.core.errors import ModelError, WindowError
 from specloom.models.engines.hf import TransformersModel
 
 torch = pytest.importorskip("torch", reason="needs the hf extra")
@@ -52,6 +52,15 @@ def test_a_seed_decides_the_sample_and_the_window_holds(codegen):
     assert texts[0] == texts[1] != texts[2]
     with pytest.raises(WindowError):
         model.complete(Request(prefix="a" * 1024))
+
+
+def test_a_model_too_large_for_the_device_is_said_to_be(codegen, monkeypatch):
+    def refuse(*arguments):
+        raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    monkeypatch.setattr(transformers.CodeGenForCausalLM, "to", refuse)
+    with pytest.raises(ModelError, match="Free some, or use a smaller model"):
+        TransformersModel(str(codegen))
 
 
 @pytest.mark.parametrize(("turns", "calls"), [("multi", 3), ("single", 1)])

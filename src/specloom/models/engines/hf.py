@@ -28,6 +28,11 @@ class TransformersModel:
             self._network = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=precision).to(
                 self._device
             )
+        except (torch.OutOfMemoryError, MemoryError) as error:
+            raise ModelError(
+                f"{name} doesn't fit in the {'GPU' if self._device == 'cuda' else 'machine'}'s free memory."
+                " Free some, or use a smaller model."
+            ) from error
         except (OSError, ValueError) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(
