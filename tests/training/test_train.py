@@ -63,13 +63,25 @@ def test_a_trained_model_has_learnt_and_runs_on_the_embedded_engine(cli, rows, b
     assert (str(base.parent) in card, Path("tuned/checkpoints").exists()) == (False, False)
 
 
-def test_a_result_is_the_base_of_the_next_stage_and_its_card_remembers(project, base):
+@pytest.mark.parametrize(("in_bf16", "noise"), [(False, 1e-4), (True, 2e-3)])
+def test_a_result_is_the_base_of_the_next_stage_and_its_card_remembers(
+    project, base, monkeypatch, in_bf16, noise
+):
+    from safetensors.numpy import load_file
+
+    monkeypatch.setattr("specloom.training.resources.has_bf16", lambda: in_bf16)
     first = specloom.train([project, "humaneval"], base, "one", length=64, allow_test_problems=True, **QUICK)
     assert first.loss_after < first.loss_before
     second = specloom.train(project, first.model, "two", length=64, **QUICK)
     third = specloom.train(project, second.model, "three", length=64, **QUICK)
     # So the adapter was merged into what was saved.
-    assert third.loss_before == pytest.approx(second.loss_after, rel=1e-4)
+    assert third.loss_before == pytest.approx(second.loss_after, rel=noise)
+    assert third.loss_before != pytest.approx(second.loss_before, rel=noise)
+    # LoRA leaves these alone, so any change would be rounding.
+    before, after = (
+        load_file(Path(each, "model.safetensors"))["model.embed_tokens.weight"] for each in (base, "three")
+    )
+    assert (before == after).all()
     card = Path("three/README.md").read_text()
     assert "trained on test problems of `humaneval`" in card
     assert "| `one` | `tiny` | `project` | 4 |\n| `two` | `one` |" in card

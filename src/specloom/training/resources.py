@@ -16,6 +16,8 @@ from specloom.training.request import TrainSettings
 MEMORY_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 # A weight that is trained has a gradient and Adam's two averages beside it, all in 32 bits.
 BYTES_TRAINED, BYTES_CHECKPOINTED, BYTES_SAVED = 16, 12, 4
+# Its copy in 16 bits, which the backward pass reads.
+BYTES_CAST = 2
 LORA_SHARE = 0.03
 # Numbers that one layer keeps for the backward pass, for each token and each unit of its width.
 # Logits need no term: TRL computes the loss in tiles, and never holds them all.
@@ -40,6 +42,13 @@ def has_gpu() -> bool:
     return bool(torch.cuda.is_available())
 
 
+def has_bf16() -> bool:
+    """In hardware, where it is several times as fast as 32 bits. Emulated, it is slower."""
+    if has_gpu():
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def layout_for(
     base: BaseModel, settings: TrainSettings, longest: int, are_pairs: bool, processes: int
 ) -> Layout:
@@ -51,14 +60,14 @@ def layout_for(
             + advice(" Use {batch_size}.", batch_size=multiple)
         )
     on_gpu, share = has_gpu(), settings.batch_size // processes
-    uses_bf16 = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+    uses_bf16 = has_bf16()
     precision = torch.bfloat16 if uses_bf16 and not settings.full else torch.float32
     free = torch.cuda.mem_get_info()[0] if on_gpu else free_memory() // processes
     # Pairs need the base beside the model, and processes a copy of the gradients to exchange.
     in_full = BYTES_TRAINED + BYTES_SAVED * (are_pairs + (processes > 1))
-    weights = base.parameters * (
-        in_full if settings.full else precision.itemsize + LORA_SHARE * BYTES_TRAINED
-    )
+    # The machine's own memory holds the weights in 32 bits at the end, to merge them.
+    with_lora = (precision.itemsize if on_gpu else BYTES_SAVED) + LORA_SHARE * BYTES_TRAINED
+    weights = base.parameters * (in_full + BYTES_CAST * uses_bf16 if settings.full else with_lora)
     config = base.config.get_text_config()
     layer = longest * config.hidden_size * precision.itemsize
     kept, recomputed = (

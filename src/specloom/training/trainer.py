@@ -81,9 +81,8 @@ def fit(
         if processes.is_main_process:
             progress("Saving the model", 0, None)
             watcher.is_saving = True
-            # In 16 bits, merging would round small updates away.
-            network = trainer.accelerator.unwrap_model(trainer.model).to("cpu", torch.float32)
-            network = network if settings.full else network.merge_and_unload()
+            network = trainer.accelerator.unwrap_model(trainer.model)
+            network = network if settings.full else _merged(network, base)
             # The trainer turned it off.
             network.config.use_cache = True
             network.save_pretrained(folder.staging)
@@ -141,6 +140,16 @@ def _trainer(
         processing_class=base.tokenizer,
         peft_config=None if settings.full else lora,
     )
+
+
+def _merged(network: Any, base: BaseModel) -> Any:
+    """Reads the base again in 32 bits. Training may hold it in 16, which rounds away earlier stages."""
+    adapter = peft.get_peft_model_state_dict(network, save_embedding_layers=False)
+    # Frees its weights, so that memory never holds two copies.
+    network.to("meta")
+    merged = peft.get_peft_model(base.load(torch.float32), network.active_peft_config)
+    peft.set_peft_model_state_dict(merged, adapter)
+    return merged.merge_and_unload()
 
 
 def _check_finite(loss: float) -> float:
