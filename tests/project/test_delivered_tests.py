@@ -80,6 +80,14 @@ def test_a_surprise_in_what_is_written_gets_a_note(options, note):
     assert note in solve("def f(x):\n    return x", "f(x)", ["f(1) == 1"], **options).notes[-1]
 
 
+def test_a_dry_run_names_the_test_file_that_a_real_run_writes():
+    make({"calc.py": ""})
+    given = ("def f(x):\n    return x", "f(x)", ["f(1) == 1"])
+    notes = solve(*given, into="calc.py", dry_run=True).notes
+    assert list(Path().rglob("test_*.py")) == []
+    assert f"The tests would be saved as {solve(*given, into='calc.py').files[1]}." in notes
+
+
 BODIES = [
     "return [[0] * n] * n",
     "return [[0] * n for _ in range(n)]",

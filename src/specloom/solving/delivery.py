@@ -40,10 +40,13 @@ class Delivery:
         for each in () if dry_run else (path, self.usual_tests.with_name(f".{self.usual_tests.name}")):
             check_writable(each)
 
+    def tests_in(self, files: Mapping[Path, bytes]) -> dict[Path, bytes]:
+        _, *tests = files.items()
+        return {self.usual_tests.with_name(path.name): data for path, data in tests}
+
     def write(self, files: Mapping[Path, bytes]) -> tuple[Path, ...]:
         """The code, and then any tests. Returns their paths as the user would type them."""
-        (_, code), *tests = files.items()
-        named = {self.usual_tests.with_name(path.name): data for path, data in tests}
+        code, named = next(iter(files.values())), self.tests_in(files)
         # A name is chosen only if it is free, or holds these very tests.
         expected = {path: data if os.path.lexists(path) else None for path, data in named.items()}
         write_together({self.path: code, **named}, {self.path: self.original, **expected})
@@ -56,7 +59,8 @@ def delivered(
     if delivery.dry_run:
         target = edited or Target(delivery.path, (delivery.original or b"").decode(errors="replace").encode())
         diff = target.diff(next(iter(files.values())))
-        return replace(solution, diff=diff, notes=(*solution.notes, DRY_RUN))
+        tests = [f"The tests would be saved as {path}." for path in delivery.tests_in(files)]
+        return replace(solution, diff=diff, notes=(*solution.notes, *tests, DRY_RUN))
     if edited:
         solution = replace(solution, diff=edited.diff(next(iter(files.values()))))
         if not callbacks.may_write(solution):
