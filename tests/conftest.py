@@ -10,9 +10,9 @@ from fakes import FakeServer
 from hypothesis import HealthCheck, settings
 
 from specloom.cli.main import run
+from specloom.evidence.assessment import Assessment
 from specloom.sandbox.pool import SandboxPool
 from specloom.sandbox.worker import Setup
-from specloom.strategies.evidence.assessment import Assessment
 
 settings.register_profile(
     "seeded",
@@ -58,7 +58,7 @@ def quick_evidence(request, monkeypatch):
     if not request.node.get_closest_marker("evidence"):
         monkeypatch.setattr("specloom.inputs.generator.ORDINARY", 12)
         monkeypatch.setattr("specloom.inputs.generator.WIDE", 4)
-        monkeypatch.setattr("specloom.solving.result.assessed", lambda draft, context: Assessment())
+        monkeypatch.setattr("specloom.pipeline.result.assessed", lambda draft, context: Assessment())
 
 
 @pytest.fixture

@@ -26,10 +26,10 @@ if TYPE_CHECKING:
     from specloom.grading.grade import grade as grade
     from specloom.grading.grader import Grader as Grader
     from specloom.grading.grader import Score as Score
+    from specloom.pipeline.change import edit as edit
+    from specloom.pipeline.change import fix as fix
+    from specloom.pipeline.solve import solve as solve
     from specloom.runtime.context import Context as Context
-    from specloom.solving.change import edit as edit
-    from specloom.solving.change import fix as fix
-    from specloom.solving.solve import solve as solve
     from specloom.strategies.shared.verify import offer as offer
     from specloom.strategies.shared.writing import write as write
     from specloom.training.request import TrainResult as TrainResult
@@ -37,8 +37,8 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that the command starts quickly.
 _HOMES = {
-    "solving.solve": "solve",
-    "solving.change": "edit fix",
+    "pipeline.solve": "solve",
+    "pipeline.change": "edit fix",
     "checking.check": "check",
     "checking.report": "CheckReport",
     "runtime.context": "Context",

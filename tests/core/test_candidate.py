@@ -9,8 +9,8 @@ from specloom.core.checks import Outcome
 from specloom.core.draft import Draft
 from specloom.core.finding import Counterexample, Finding, Source
 from specloom.core.patch import Patch
+from specloom.evidence.verdict import verdict
 from specloom.spec.requirement import read_task
-from specloom.strategies.evidence.verdict import verdict
 
 TASK = read_task("inc(x): add one", ["inc(1) == 2"])
 CODE = "def inc(x):\n    return x + 1\n"

@@ -220,7 +220,7 @@ def test_a_run_that_crashed_is_not_replayed(monkeypatch):
         assert "bomb" not in draft.best.code
         return []
 
-    monkeypatch.setattr("specloom.solving.solve.loose_ends", fragile)
+    monkeypatch.setattr("specloom.pipeline.solve.loose_ends", fragile)
     model = Scripted(fenced("def inc(bomb):\n    return bomb + 1"), fenced(INC))
     with pytest.raises(AssertionError):
         solve("", "inc(x)", ["inc(1) == 2"], model=model, no_cache=False)

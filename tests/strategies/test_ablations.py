@@ -6,9 +6,9 @@ import pytest
 from fakes import RIGHT, WRONG, Scripted, chat, fenced, read_rows, write_rows
 
 import specloom
+from specloom.pipeline.request import SolveRequest
+from specloom.pipeline.solve import Callbacks, run_solve
 from specloom.runtime.users import AbsentUser
-from specloom.solving.request import SolveRequest
-from specloom.solving.solve import Callbacks, run_solve
 from specloom.system.settings import Settings, StageName
 
 THREE = ("inc(1) == 2", "inc(5) == 6", "inc(-3) == -2")

@@ -8,9 +8,9 @@ from fakes import RIGHT, WRONG, Scripted, chat, fenced, read_rows, stream, write
 
 import specloom
 from specloom import Reply
+from specloom.pipeline.request import SolveRequest
+from specloom.pipeline.solve import Callbacks, run_solve
 from specloom.runtime.users import AbsentUser
-from specloom.solving.request import SolveRequest
-from specloom.solving.solve import Callbacks, run_solve
 from specloom.system.settings import Settings
 
 THREE = ("inc(1) == 2", "inc(5) == 6", "inc(-3) == -2")
@@ -213,7 +213,7 @@ def test_a_hang_is_asked_about_first_with_no_option():
 
 
 def test_a_slow_call_is_not_taken_for_a_hang(monkeypatch):
-    monkeypatch.setattr("specloom.strategies.evidence.surveying.SECONDS_FOR_THE_SLOW", 60)
+    monkeypatch.setattr("specloom.evidence.surveying.SECONDS_FOR_THE_SLOW", 60)
     solution, purposes = solve(
         Scripted(returning("2 if x < 3 else len(set(range(10**6))) + sum(range(10**7))"), **SMALL)
     )

@@ -16,14 +16,14 @@ from specloom.checking.weighing import Weighing
 from specloom.core.advice import advice, in_keywords
 from specloom.core.errors import InputError
 from specloom.core.solution import Strength
+from specloom.evidence.gathering import Evidence
+from specloom.evidence.properties import check_claims
+from specloom.pipeline.callbacks import Callbacks
+from specloom.pipeline.change_request import texts
 from specloom.project.layout import root_of, top_of
 from specloom.project.naming import Named
 from specloom.project.placing_tests import free_name, usual_tests_for
-from specloom.solving.callbacks import Callbacks
-from specloom.solving.change_request import texts
 from specloom.spec.targets import written_task
-from specloom.strategies.evidence.gathering import Evidence
-from specloom.strategies.evidence.properties import check_claims
 from specloom.system.files import check_writable, content_of
 from specloom.system.settings import Settings, load_settings
 from specloom.system.transactions import write_together

@@ -11,6 +11,7 @@ from specloom.core.checks import CheckResult, Job
 from specloom.core.errors import InputError
 from specloom.core.patch import Patch
 from specloom.core.task import Task
+from specloom.evidence.under_test import UnderTest
 from specloom.project.checking.final_run import FinalCheck
 from specloom.project.checking.judgement import Judgement
 from specloom.project.deliverable import Deliverable, FileMaker
@@ -25,7 +26,6 @@ from specloom.project.subject import Subject
 from specloom.python.codebase import Codebase
 from specloom.python.members import Member, member_at
 from specloom.spec.example_names import imports_in
-from specloom.strategies.evidence.under_test import UnderTest
 from specloom.system.settings import Settings
 from specloom.workers.threads import in_background
 

@@ -12,15 +12,15 @@ from specloom.core.errors import InputError
 from specloom.core.finding import Finding, Source
 from specloom.core.patch import LONE_FILE, Patch
 from specloom.core.task import Task
+from specloom.evidence.functions import functions_for
+from specloom.evidence.gathering import Evidence
+from specloom.evidence.hard_coded import is_hard_coded
+from specloom.evidence.verdict import verdict
 from specloom.project.opening import alone
 from specloom.python.codebase import NO_FILES
 from specloom.python.syntax import names_defined, parse_or_error
 from specloom.spec.jobs import job_for
 from specloom.spec.requirement import cleaned, names_called, readable, with_examples
-from specloom.strategies.evidence.functions import functions_for
-from specloom.strategies.evidence.gathering import Evidence
-from specloom.strategies.evidence.hard_coded import is_hard_coded
-from specloom.strategies.evidence.verdict import verdict
 from specloom.system.settings import Settings
 
 

@@ -8,12 +8,12 @@ from specloom.core.advice import advice
 from specloom.core.checks import CheckResult, Outcome
 from specloom.core.finding import Counterexample, Finding
 from specloom.core.solution import ExampleResult, Status
+from specloom.evidence.properties import why_no_input
+from specloom.evidence.strength import UNCONFIRMED_SHOWN
+from specloom.evidence.trial import NO_EFFECT
+from specloom.evidence.verdict import CRASHES_SHOWN, FAILURES, claim_row, crash_note
 from specloom.project.own_tests import OwnTests
 from specloom.spec.answers import choice_of
-from specloom.strategies.evidence.properties import why_no_input
-from specloom.strategies.evidence.strength import UNCONFIRMED_SHOWN
-from specloom.strategies.evidence.trial import NO_EFFECT
-from specloom.strategies.evidence.verdict import CRASHES_SHOWN, FAILURES, claim_row, crash_note
 
 
 def verdict(

@@ -10,11 +10,11 @@ from specloom.core.diagnosis import LineEdit
 from specloom.core.finding import Counterexample
 from specloom.core.ports import User
 from specloom.core.task import Example
+from specloom.evidence.disagreements import MAX_QUESTIONS
+from specloom.evidence.gathering import Evidence, worth_keeping
+from specloom.evidence.strength import Coverage
 from specloom.spec.answers import example_from
 from specloom.spec.jobs import job_of
-from specloom.strategies.evidence.disagreements import MAX_QUESTIONS
-from specloom.strategies.evidence.gathering import Evidence, worth_keeping
-from specloom.strategies.evidence.strength import Coverage
 from specloom.workers.threads import in_background
 
 

@@ -16,7 +16,7 @@ from specloom.core.events import Asked, Event, Ran
 from specloom.core.money import in_dollars
 from specloom.core.ports import Watch
 from specloom.core.wording import counted
-from specloom.solving.chat import Chat
+from specloom.pipeline.chat import Chat
 
 COMMANDS = {
     "/example": "f(1) == 2: check this now, and after every step",

@@ -23,8 +23,8 @@ from specloom.cli.flags import (
 )
 from specloom.cli.solution import run_and_show
 from specloom.core.errors import InputError
-from specloom.solving.change import run_change
-from specloom.solving.change_request import ChangeRequest
+from specloom.pipeline.change import run_change
+from specloom.pipeline.change_request import ChangeRequest
 from specloom.spec.requirement import MAX_REQUIREMENT_BYTES
 from specloom.system.files import decode, read_text
 

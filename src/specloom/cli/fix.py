@@ -17,8 +17,8 @@ from specloom.cli.flags import (
     settings_from,
 )
 from specloom.cli.solution import run_and_show
-from specloom.solving.change import run_change
-from specloom.solving.change_request import ChangeRequest
+from specloom.pipeline.change import run_change
+from specloom.pipeline.change_request import ChangeRequest
 
 
 def fix(

@@ -15,7 +15,7 @@ from mcp.server.mcpserver import Context
 
 from specloom.core.errors import SpecloomError
 from specloom.core.ports import User
-from specloom.solving.callbacks import Callbacks
+from specloom.pipeline.callbacks import Callbacks
 
 
 class CancelledError(SpecloomError):

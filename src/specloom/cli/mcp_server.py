@@ -20,11 +20,11 @@ from specloom.core.advice import Setting, worded
 from specloom.core.digest import digest
 from specloom.core.errors import InputError, SpecloomError
 from specloom.core.ports import Choice, Question
+from specloom.pipeline.change import run_change
+from specloom.pipeline.change_request import ChangeRequest
+from specloom.pipeline.request import SolveRequest
+from specloom.pipeline.solve import run_solve
 from specloom.runtime.users import AbsentUser
-from specloom.solving.change import run_change
-from specloom.solving.change_request import ChangeRequest
-from specloom.solving.request import SolveRequest
-from specloom.solving.solve import run_solve
 from specloom.spec.answers import example_from
 from specloom.system.settings import Settings
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from specloom.cli.display import Activity, harmless, say, show_code
 from specloom.core.errors import InputError
 from specloom.core.ports import Choice, Question
+from specloom.pipeline.callbacks import Callbacks
 from specloom.runtime.users import AbsentUser
-from specloom.solving.callbacks import Callbacks
 from specloom.spec.answers import denial_of, example_from, in_words
 from specloom.spec.requirement import MAX_REQUIREMENT_BYTES
 from specloom.system.files import read_text

@@ -11,7 +11,7 @@ from specloom.core.solution import Solution
 from specloom.core.task import Task
 from specloom.core.wording import counted
 from specloom.method import Method
-from specloom.solving.callbacks import Callbacks
+from specloom.pipeline.callbacks import Callbacks
 
 
 def run_and_show(work: Callable[[Callbacks], Solution], yes: bool, force: bool, json: bool) -> int:

@@ -25,8 +25,8 @@ from specloom.cli.flags import (
 )
 from specloom.cli.solution import run_and_show
 from specloom.core.errors import InputError
-from specloom.solving.request import SolveRequest, read_requirement
-from specloom.solving.solve import run_solve
+from specloom.pipeline.request import SolveRequest, read_requirement
+from specloom.pipeline.solve import run_solve
 from specloom.spec.requirement import MAX_REQUIREMENT_BYTES
 from specloom.system.files import decode
 

@@ -284,6 +284,16 @@ class Job:
 
 
 @dataclass(frozen=True)
+class Reach:
+    """How much of a change the checks that passed have run."""
+
+    # The changed definitions that none of them ran, each as `FILE::NAME`.
+    unreached: tuple[str, ...] = ()
+    # In the changed definitions that did run, the changed lines that didn't, each as `FILE:LINE`.
+    untested_lines: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class CheckResult:
     outcome: Outcome
     # The failing statement or input.
@@ -301,6 +311,8 @@ class CheckResult:
     conclusive: bool = True
     # The exception that `got` tells of.
     raised: Raised | None = None
+    # Of a final run that passed. None where it could not be measured.
+    reach: Reach | None = None
 
     @property
     def passed(self) -> bool:

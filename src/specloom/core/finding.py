@@ -57,6 +57,8 @@ class Finding:
     # The property or reference that was tried, and what of that is worth keeping as tests.
     claim: str = ""
     examples: tuple[Example, ...] = ()
+    # For a claim that held: the definitions that ran on the inputs where it did, each as `FILE::NAME`.
+    reached: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, source: Source, result: CheckResult) -> Self:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from specloom.core.diagnosis import LineEdit
+from specloom.evidence.mutants import caught_in, trials_of_mutants
 from specloom.project.checking.causes import has_outside_cause, sandbox_cause
 from specloom.project.checking.mentions import mentions_target
 from specloom.project.layout import import_root, importing
@@ -14,7 +15,6 @@ from specloom.project.opening import misses_package, notes_on_pytest
 from specloom.project.pytest_runner import Case, Report, Runner, as_argument
 from specloom.project.subject import Subject
 from specloom.project.trials import run_trials
-from specloom.strategies.evidence.mutants import caught_in, trials_of_mutants
 from specloom.workers.threads import in_background
 
 SECONDS_FOR_MUTANTS = 20.0

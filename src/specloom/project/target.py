@@ -13,8 +13,8 @@ from specloom.core.errors import InputError
 from specloom.core.finding import Omission
 from specloom.core.task import Task
 from specloom.project.layout import import_root, root_of
+from specloom.python.line_changes import applied
 from specloom.python.scopes import Module
-from specloom.python.splicing.changes import applied
 from specloom.python.splicing.import_order import import_changes
 from specloom.python.splicing.splice import splice
 from specloom.python.syntax import parse_or_error, unix_newlines

@@ -11,8 +11,8 @@ from functools import lru_cache
 
 from specloom.core.cached import cached_property
 from specloom.core.patch import Patch
+from specloom.python.line_changes import LineChange, applied, changes_between, lines_of
 from specloom.python.scopes import Module
-from specloom.python.splicing.changes import LineChange, applied, changes_between, lines_of
 from specloom.python.syntax import unix_newlines
 
 

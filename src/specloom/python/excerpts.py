@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from specloom.python.codebase import Codebase
 from specloom.python.definitions import bound_by
 from specloom.python.indents import leading
+from specloom.python.line_changes import lines_of
 from specloom.python.members import Member
-from specloom.python.splicing.changes import lines_of
 from specloom.python.syntax import Definition, Function, first_line, last_line, mentioned
 from specloom.python.tidy import Import
 

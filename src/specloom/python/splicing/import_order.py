@@ -8,8 +8,8 @@ from collections.abc import Container, Sequence
 
 from specloom.python.definitions import below_docstring
 from specloom.python.indents import leading, text_after, text_before
+from specloom.python.line_changes import LineChange, changes_between
 from specloom.python.scopes import Imported, Module, imported_by
-from specloom.python.splicing.changes import LineChange, changes_between
 from specloom.python.syntax import Definition, last_line
 from specloom.python.tidy import Import
 

@@ -10,8 +10,8 @@ from specloom.core.finding import Omission
 from specloom.core.task import Task
 from specloom.python.definitions import below_docstring, bound_by, is_filler, role_of
 from specloom.python.indents import leading, reindented, text_after, text_before
+from specloom.python.line_changes import LineChange
 from specloom.python.scopes import CODING_LINE, Module
-from specloom.python.splicing.changes import LineChange
 from specloom.python.splicing.copies import form, repeats
 from specloom.python.splicing.decorators import kept_unshown, merged, unwanted
 from specloom.python.syntax import Definition, Function, first_line, is_stub, last_line, mentioned

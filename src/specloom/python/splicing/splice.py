@@ -18,8 +18,8 @@ from specloom.python.definitions import (
     role_of,
 )
 from specloom.python.definitions import find_definition as find_definition
+from specloom.python.line_changes import LineChange
 from specloom.python.scopes import Imported, Module, one_statement_a_line, uses_in
-from specloom.python.splicing.changes import LineChange
 from specloom.python.splicing.clashes import fit_imports
 from specloom.python.splicing.copies import (
     CONSTRUCTORS,

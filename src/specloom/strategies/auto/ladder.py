@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from specloom.core.candidate import Candidate
 from specloom.core.draft import Draft
+from specloom.evidence.probing import probed, weighed, with_probes
 from specloom.python.edits import shape
 from specloom.runtime.context import Context
 from specloom.strategies.auto.patch_search import auto_fixed, examples_suffice, patched
 from specloom.strategies.auto.rungs import Rung
 from specloom.strategies.auto.steps import checked_step
-from specloom.strategies.evidence.probing import probed, weighed, with_probes
 from specloom.strategies.shared.verify import caught_up
 from specloom.strategies.shared.writing import PrefillVariant, write_beside
 

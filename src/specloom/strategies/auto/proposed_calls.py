@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from specloom.core.checks import Evaluate
 from specloom.core.draft import Draft
+from specloom.evidence.probing import weighed
 from specloom.python.syntax import Function, defines, module_of, parse_expression
 from specloom.runtime.context import Context
 from specloom.spec.examples.values import closing_bracket, is_value, straighten
-from specloom.strategies.evidence.probing import weighed
 from specloom.strategies.shared.asking import ask_in_words, prompt
 
 MAX_PROPOSED = 4

@@ -6,11 +6,11 @@ from specloom.core.checks import Evaluate
 from specloom.core.draft import Draft
 from specloom.core.ports import Choice
 from specloom.core.task import Task
+from specloom.evidence.assessment import tests_on_mutants
+from specloom.evidence.disagreements import MAX_QUESTIONS, disputes
+from specloom.evidence.probing import evidence_on, weighed
 from specloom.runtime.context import Context
 from specloom.strategies.auto.ladder import Climb, LadderSearch, is_supported
-from specloom.strategies.evidence.assessment import tests_on_mutants
-from specloom.strategies.evidence.disagreements import MAX_QUESTIONS, disputes
-from specloom.strategies.evidence.probing import evidence_on, weighed
 from specloom.strategies.shared.verify import recheck, with_learnt
 
 # How many programs to compare, and how many more to draw at most for that.

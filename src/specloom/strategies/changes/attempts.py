@@ -15,15 +15,15 @@ from specloom.core.exchange import Message, Reply, Request
 from specloom.core.finding import Finding, Source
 from specloom.core.patch import Patch
 from specloom.core.task import Task
+from specloom.edits.applying import NoChangeError, apply_reply
+from specloom.edits.edits import UnusableReplyError
+from specloom.evidence.special_cases import special_case_in
 from specloom.prompts import render
 from specloom.python.codebase import Codebase
 from specloom.python.redaction import Redaction
-from specloom.replies.files.applying import NoChangeError, applied
-from specloom.replies.files.edits import UnusableReplyError
 from specloom.runtime.context import Context
 from specloom.strategies.changes.briefing import Briefing, Focus, briefing_for, room_in
 from specloom.strategies.changes.locating import looked_up
-from specloom.strategies.changes.special_cases import special_case_in
 from specloom.strategies.shared.verify import FAULTS, checked
 from specloom.strategies.shared.writing import PROGRAM_TOKENS, most_samples
 
@@ -129,7 +129,7 @@ class Attempts:
         heading = f"{self.focus[0].path}\n" if request.prefix else ""
         try:
             return candidate_of(
-                applied(heading + self.redaction.restored(text), self.codebase, self.briefing.asked), key
+                apply_reply(heading + self.redaction.restored(text), self.codebase, self.briefing.asked), key
             )
         except UnusableReplyError as error:
             outcome = Outcome.EMPTY if isinstance(error, NoChangeError) else Outcome.SYNTAX

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from specloom.core.diagnosis import Diagnosis, Error
+from specloom.edits.paths import ReplyContext
 from specloom.python.codebase import Codebase
 from specloom.python.excerpts import Excerpts
 from specloom.python.index import entries_in
@@ -20,7 +21,6 @@ from specloom.python.members import (
     types_around,
 )
 from specloom.python.syntax import Function, mentioned
-from specloom.replies.files.paths import ReplyContext
 from specloom.runtime.budget import CHARACTERS_PER_TOKEN
 from specloom.runtime.context import Context
 

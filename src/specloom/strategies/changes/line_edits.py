@@ -8,9 +8,9 @@ from specloom.core.diagnosis import LineEdit
 from specloom.python.codebase import Codebase
 from specloom.python.definitions import is_filler
 from specloom.python.edits import replaced, spliced
+from specloom.python.line_changes import changes_between
 from specloom.python.members import Member
 from specloom.python.mutations import Node, near_misses, nodes_in, unparsed_with
-from specloom.python.splicing.changes import changes_between
 from specloom.python.syntax import module_of
 
 ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq)

@@ -5,10 +5,10 @@ from dataclasses import replace
 from specloom.core.advice import advice
 from specloom.core.checks import Pytest
 from specloom.core.task import Task
+from specloom.evidence.claims import claim_findings
+from specloom.evidence.same_behaviour import OLD_CODE
 from specloom.runtime.context import Context
 from specloom.spec.jobs import job_for
-from specloom.strategies.evidence.claims import claim_findings
-from specloom.strategies.evidence.same_behaviour import OLD_CODE
 
 
 def old_code_notes(task: Task, context: Context) -> list[str]:

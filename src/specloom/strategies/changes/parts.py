@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from specloom.edits.edits import PATH
 from specloom.python.codebase import Codebase
 from specloom.python.members import Member, files_imported_by, members_of
 from specloom.python.syntax import Definition, Function, is_stub
-from specloom.replies.files.edits import PATH
 
 MOST_PARTS = 20
 

@@ -14,8 +14,8 @@ from specloom.core.diagnosis import Diagnosis, LineEdit
 from specloom.core.exchange import Message, Reply, Request
 from specloom.python.definitions import below_docstring
 from specloom.python.indents import leading, shifted_out
+from specloom.python.line_changes import LineChange, changed_lines, changes_between
 from specloom.python.members import Member
-from specloom.python.splicing.changes import LineChange, changed_lines, changes_between
 from specloom.python.syntax import Function, parse
 from specloom.strategies.changes.attempts import Attempts, Candidates
 from specloom.strategies.changes.line_edits import SmallEdit

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from specloom.core.checks import Job, Trials
 from specloom.core.diagnosis import Diagnosis
-from specloom.python.splicing.changes import LineChange, changed_lines, changes_between, lines_of
+from specloom.python.line_changes import LineChange, changed_lines, changes_between, lines_of
 from specloom.strategies.changes.attempts import Attempts, Candidates, candidate_of
 from specloom.strategies.changes.line_edits import SmallEdit, small_edits
 from specloom.strategies.changes.suspects import lines_of_suspect, suspects_of

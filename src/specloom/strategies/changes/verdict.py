@@ -6,7 +6,7 @@ from specloom.core.draft import Draft
 from specloom.core.finding import Source
 from specloom.core.solution import Status
 from specloom.core.task import LEARNT, Task
-from specloom.strategies.evidence.verdict import broken_claim, claims_in_words
+from specloom.evidence.verdict import broken_claim, claims_in_words
 
 OLD_TESTS = " If an old test contradicts the request, change it first, or name its file among those to edit."
 

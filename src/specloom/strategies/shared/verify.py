@@ -9,12 +9,12 @@ from specloom.core.draft import Draft
 from specloom.core.finding import CLAIMS, Finding, Source
 from specloom.core.patch import Patch
 from specloom.core.task import Example, Task
+from specloom.evidence.claims import claim_findings
 from specloom.python.syntax import parse_or_error
 from specloom.replies.extract import Extracted, extract, main_name, program_of
 from specloom.runtime.context import Context
 from specloom.spec.answers import example_from
 from specloom.spec.jobs import job_for
-from specloom.strategies.evidence.claims import claim_findings
 
 FAULTS = {
     Outcome.EMPTY: "the reply held no code",

@@ -1,0 +1,100 @@
+"""A function that evidence is gathered on: how to call it, and where to run it."""
+
+import ast
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from specloom.core.cached import cached_property
+from specloom.core.checks import CheckResult, Job
+from specloom.core.probe import Probe
+from specloom.core.task import Task
+from specloom.evidence.surveying import Surveyor
+from specloom.inputs.annotations import AnnotationReader
+from specloom.inputs.calls import Calls
+from specloom.inputs.constants import constants_in
+from specloom.inputs.generator import Generator
+from specloom.inputs.templates import Callee
+from specloom.python.codebase import Codebase
+from specloom.python.members import Member, used_by
+from specloom.python.syntax import Function, module_of, parse
+from specloom.spec.examples.parser import source_of
+from specloom.spec.examples.values import is_value
+from specloom.spec.properties import Property
+
+Run = Callable[[Job], tuple[CheckResult, ...]]
+Remembered = Callable[[object, Callable[[], Sequence[Probe]]], Sequence[Probe]]
+
+
+@dataclass(frozen=True)
+class UnderTest:
+    # Its name and class, the names of its file, and what the user gave for it.
+    task: Task
+    codebase: Codebase
+    member: Member
+    run: Run
+    remembered: Remembered = lambda what, make: make()
+    # Beside the examples, calls that show what its arguments look like.
+    seeds: Sequence[str] = ()
+    # The parameters as the user gave them, where a model wrote the function.
+    arguments: ast.arguments | None = None
+    # Its definition before a change that must keep its behaviour.
+    old: Function | None = None
+    is_exact: bool = False
+
+    @cached_property
+    def surveyor(self) -> Surveyor:
+        return Surveyor(
+            self.task,
+            self.codebase.text(self.member.path),
+            self.run,
+            file=self.member.path,
+            is_exact=self.is_exact,
+        )
+
+    @cached_property
+    def calls(self) -> Calls:
+        task, used = self.task, (each.node for each in used_by(self.codebase, self.member))
+        reference = header_in(task.reference.source) if task.reference else self.old
+        helpers = [each for each in used if not isinstance(each, ast.ClassDef)]
+        constants = constants_in([self.member.node, *helpers, *filter(None, [reference])], task.requirement)
+        callee = Callee(replace(self.member, node=self.old) if self.old else self.member, self.arguments)
+        if reference:
+            callee = replace(callee, arguments=_annotated_like(callee.node.args, reference.args))
+        annotations = AnnotationReader(self.codebase, self.member.path)
+        return Calls(callee, annotations, [*calls_shown(task), *self.seeds], constants, task.requirement)
+
+    def generator(self, claim: Property | None = None) -> Generator:
+        """Of calls, or else of the variables of a property."""
+        strategy = partial(self.calls.instances, claim) if claim else self.calls.strategy
+        recipe = self.calls.recipe(claim)
+        return Generator(strategy, lambda what, make: self.remembered((recipe, what), make))
+
+
+def calls_shown(task: Task) -> list[str]:
+    """The code of each example. Of a whole test, only the calls that need nothing else."""
+    tests = [module_of(each.text) for each in task.examples if each.origin == "tests"]
+    calls = (node for test in tests for node in ast.walk(test) if isinstance(node, ast.Call))
+    return [
+        *(source_of(each) for each in task.examples if each.origin != "tests"),
+        *(
+            ast.unparse(ast.Call(ast.Name(task.name), each.args, each.keywords))
+            for each in calls
+            if task.name in (getattr(each.func, "id", ""), getattr(each.func, "attr", ""))
+            and not task.owner
+            and all(map(is_value, [*each.args, *(keyword.value for keyword in each.keywords)]))
+        ),
+    ]
+
+
+def header_in(stub: str) -> Function | None:
+    module = parse(stub) or module_of(f"{stub} ...")
+    return next((each for each in module.body if isinstance(each, Function)), None)
+
+
+def _annotated_like(arguments: ast.arguments, others: ast.arguments) -> ast.arguments:
+    arguments = copy.deepcopy(arguments)
+    for own, other in zip(*([*each.posonlyargs, *each.args] for each in (arguments, others)), strict=False):
+        own.annotation = own.annotation or other.annotation
+    return arguments

@@ -1,1 +1,0 @@
-"""What is known of a candidate beyond its examples, and the verdict."""
