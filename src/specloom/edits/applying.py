@@ -1,7 +1,9 @@
 """A reply applied to a project: all of it, or none of it and the reason."""
 
 import re
+from dataclasses import dataclass
 
+from specloom.core.finding import Omission
 from specloom.edits.blocks import with_block
 from specloom.edits.edits import Block, Replacement, UnusableReplyError, edits_in
 from specloom.edits.importing import unbound_names
@@ -20,6 +22,19 @@ MOST_EDITS = 200
 
 class NoChangeError(UnusableReplyError):
     pass
+
+
+@dataclass(frozen=True)
+class AppliedReply:
+    """A project after a reply, and the parts of the reply that are not in it."""
+
+    codebase: Codebase
+    omissions: tuple[Omission, ...] = ()
+
+
+def read_reply(reply: str, codebase: Codebase, asked: ReplyContext) -> AppliedReply:
+    """Apply every edit of a reply, or raise `UnusableReplyError` with the reason."""
+    return AppliedReply(apply_reply(reply, codebase, asked))
 
 
 def apply_reply(reply: str, codebase: Codebase, asked: ReplyContext) -> Codebase:
@@ -45,11 +60,11 @@ def apply_reply(reply: str, codebase: Codebase, asked: ReplyContext) -> Codebase
     if not changed.changed or changed.changed == codebase.changed:
         raise NoChangeError("It changes nothing. Give whole definitions, or SEARCH/REPLACE blocks.")
     for path in changed.changed:
-        _check_file(changed, path)
+        _check_file(changed, path, asked)
     return changed
 
 
-def _check_file(codebase: Codebase, path: str) -> None:
+def _check_file(codebase: Codebase, path: str, asked: ReplyContext) -> None:
     if not path.endswith(".py"):
         return
     old, new = codebase.original.module(path), codebase.module(path)
@@ -58,7 +73,7 @@ def _check_file(codebase: Codebase, path: str) -> None:
         raise UnusableReplyError(f"{path} would not parse: {error.msg}, at `{line}`.")
     if parse(old.text) and (names := sorted(unbound_names(new) - unbound_names(old))):
         raise UnusableReplyError(f"{path} would use `{names[0]}`, which it neither defines nor imports.")
-    if lost := sorted(_doctests(old) - _doctests(new)):
+    if asked.keeps_doctests and (lost := sorted(_doctests(old) - _doctests(new))):
         raise UnusableReplyError(
             f"The doctest `{lost[0].partition(chr(10))[0]}` of {path} must stay as it is."
         )
