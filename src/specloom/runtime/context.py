@@ -90,6 +90,8 @@ class Context:
         self.warnings: list[str] = []
         # By `--max-cost`, so the same command can go on from here.
         self.is_cut_short = False
+        # Calls that were abandoned at the deadline. A resumed attempt counts those in its journal too.
+        self.unanswered_calls = 0
         # What the user really said, which a strategy can't claim for them.
         self.choices: list[tuple[Choice, str]] = []
         # Inputs on which some candidate broke a property or left its reference, as examples.
@@ -339,7 +341,9 @@ class Context:
                 self._append(Noted(key, "budget", purpose, "the call was abandoned at the deadline"))
         if not isinstance(event := self._journal[key], Asked):
             self.cost.seconds += seconds
-            raise BudgetSpentError(advice("{max_seconds} was reached"))
+            self.unanswered_calls += 1
+            silent = "the model" if model.info.local else "the model's server"
+            raise BudgetSpentError(silent + advice(" gave no reply before {max_seconds} was reached"))
         return event.reply
 
     def _consult(self, shown: str, ask_user: Callable[[], str]) -> str:
