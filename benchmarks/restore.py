@@ -20,25 +20,18 @@ whole suite, "overhead" is the time that the solve took beyond two plain runs of
 
 import argparse
 import ast
-import json
-import os
 import re
-import resource
 import shutil
 import subprocess
 import sys
 import tarfile
-import tempfile
-import threading
-import time
 import tomllib
-from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from xml.etree import ElementTree
+
+from trials import fence, run_pytest, run_specloom
 
 COLUMNS = (
     "package",
@@ -145,49 +138,6 @@ class Package:
                 path.unlink()
 
 
-@dataclass(frozen=True)
-class PytestRun:
-    passed: set[str]
-    failed: set[str]
-    seconds: float
-    status: int
-
-    def is_no_worse_than(self, before):
-        # Some tests' parameters are named anew in each run, after the time.
-        now, then = (Counter(name.partition("[")[0] for name in run.passed) for run in (self, before))
-        return self.failed <= before.failed and now >= then and self.status <= before.status
-
-
-@dataclass(frozen=True)
-class Solve:
-    status: str
-    reason: str
-    notes: list[str]
-    seconds: float
-    cpu_seconds: float
-    prompts: list[str]
-
-
-class ScriptedModel(BaseHTTPRequestHandler):
-    """A Chat Completions server that gives its `code` in answer to everything."""
-
-    def do_POST(self):
-        request = self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.prompts.append(json.loads(request)["messages"][0]["content"])
-        streamed = json.loads(request).get("stream")
-        message = {"role": "assistant", "content": f"```python\n{self.server.code}```"}
-        choice = {"index": 0, "finish_reason": "stop", "delta" if streamed else "message": message}
-        usage = {"prompt_tokens": len(request) // 3, "completion_tokens": len(self.server.code) // 3}
-        body = json.dumps({"choices": [choice], "usage": usage})
-        self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream" if streamed else "application/json")
-        self.end_headers()
-        self.wfile.write((f"data: {body}\n\ndata: [DONE]\n\n" if streamed else body).encode())
-
-    def log_message(self, *arguments):
-        pass
-
-
 def fetch(package):
     if not package.archive.exists():
         only_source = ["--no-deps", "--no-binary", package.release.partition("==")[0]]
@@ -205,25 +155,6 @@ def fetch(package):
         package.installed.touch()
     print(f"{package.label} is ready", flush=True)
     return True
-
-
-def run_pytest(package, *paths):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
-    environment["PATH"] = f"{package.root}/.venv/bin:{os.defpath}"
-    with tempfile.TemporaryDirectory() as scratch:
-        report, started = Path(scratch, "report.xml"), time.monotonic()
-        command = [".venv/bin/python", "-m", "pytest", f"--junitxml={report}", *paths]
-        done = subprocess.run(
-            command, cwd=package.root, env=environment, stdin=subprocess.DEVNULL, capture_output=True
-        )
-        run = PytestRun(set(), set(), time.monotonic() - started, done.returncode)
-        for case in ElementTree.parse(report).iter("testcase") if report.exists() else ():
-            name, marks = f"{case.get('classname')}::{case.get('name')}", {each.tag for each in case}
-            if marks & {"failure", "error"}:
-                run.failed.add(name)
-            elif "skipped" not in marks:
-                run.passed.add(name)
-    return run
 
 
 def check_examples(package):
@@ -248,7 +179,7 @@ def check(package):
     for text in (package.original, package.blank, package.mutated):
         compile(text, package.file, "exec")
         with package.holding(text):
-            runs.append(run_pytest(package, package.tests))
+            runs.append(run_pytest(package.root, package.tests))
     original, blank, wrong = runs
     print(
         f"{package.label}: {len(original.passed)} tests pass and {len(original.failed)} fail as released."
@@ -263,51 +194,16 @@ def solve(package, code):
     given = (
         ["--tests", package.tests] if package.tests else [f"--example={each}" for each in package.examples]
     )
-    return run_specloom(package, code, "solve", package.name, "--into", package.file, *given)
-
-
-def run_specloom(package, code, *arguments):
-    # As the installed command does, -P keeps the package off the path. specloom itself imports h11.
-    command = [sys.executable, "-P", "-m", "specloom", *arguments]
-    with (
-        ThreadingHTTPServer(("127.0.0.1", 0), ScriptedModel) as server,
-        tempfile.TemporaryDirectory() as home,
-    ):
-        server.code, server.prompts = code, []
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        model = ["--model", "openai/scripted", "--base-url", f"http://127.0.0.1:{server.server_port}/v1"]
-        own_settings = {"SPECLOOM_HOME": home, "XDG_CONFIG_HOME": home, "no_proxy": "127.0.0.1"}
-        if paths := os.environ.get("PYTHONPATH"):
-            own_settings["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
-        started, used = time.monotonic(), children_cpu_seconds()
-        done = subprocess.run(
-            [*command, "--yes", "--json", "--no-cache", *model],
-            cwd=package.root,
-            env=os.environ | own_settings,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-        )
-        seconds, used = time.monotonic() - started, children_cpu_seconds() - used
-        server.shutdown()
-    result = json.loads(done.stdout or "{}")
-    status = result["status"] if done.returncode in (0, 1) and result else f"exit {done.returncode}"
-    reason = result.get("reason") or str(result.get("error") or done.stderr)
-    return Solve(status, reason, result.get("notes", []), seconds, used, server.prompts)
-
-
-def children_cpu_seconds():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+    return run_specloom(package.root, fence(code), "solve", package.name, "--into", package.file, *given)
 
 
 def trial(package):
     with package.holding(package.original):
-        before = run_pytest(package)
+        before = run_pytest(package.root)
     assert before.passed, f"None of {package.label}'s tests pass as released."
     with package.holding(package.blank):
         right = solve(package, package.right_code)
-        after = run_pytest(package) if right.status == "verified" else None
+        after = run_pytest(package.root) if right.status == "verified" else None
     with package.holding(package.blank):
         wrong = solve(package, package.wrong_code)
     agrees = after is not None and after.is_no_worse_than(before)
@@ -341,13 +237,13 @@ def fix_trial(package):
         return bool(result.prompts) and all(line in result.prompts[0] for line in lines)
 
     with package.holding(package.original):
-        before = run_pytest(package)
+        before = run_pytest(package.root)
     fix = ["fix", package.tests, "--skip", "search"]
     with package.holding(package.mutated):
-        small = run_specloom(package, "", *fix, "--model-class", "small", "--max-calls", "1")
-        right = run_specloom(package, package.right_code, *fix)
+        small = run_specloom(package.root, fence(""), *fix, "--model-class", "small", "--max-calls", "1")
+        right = run_specloom(package.root, fence(package.right_code), *fix)
         is_restored = (package.root / package.file).read_bytes() == package.original.encode()
-        agrees = right.status == "verified" and run_pytest(package).is_no_worse_than(before)
+        agrees = right.status == "verified" and run_pytest(package.root).is_no_worse_than(before)
     print(
         f"{package.label}: shown: {shows_fault(right)}, to a small model: {shows_fault(small)};"
         f" {right.status} in {right.seconds:.1f} s; pytest agrees: {agrees}; as released: {is_restored}",
