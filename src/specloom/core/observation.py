@@ -1,4 +1,4 @@
-"""What a function did on one input of a survey."""
+"""What a function did on the inputs of a survey."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -22,6 +22,9 @@ class Observation:
     is_slow: bool = False
     # The seconds that its expression took, in the faster of the two runs.
     spent: float = field(default=0.0, compare=False)
+    # The project's functions that ran, each as its file and first line. The file is relative to the folder
+    # of the surveyed one, and is empty for that file itself.
+    ran: tuple[tuple[str, int], ...] = field(default=(), compare=False)
 
     @property
     def is_refusal(self) -> bool:
@@ -44,3 +47,13 @@ class Observation:
     @property
     def behaviour(self) -> str:
         return {"hung": "hangs", "died": "ends the process"}.get(self.state, self.result)
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    """The answer to a `Survey`."""
+
+    # One for each check, in order.
+    observations: tuple[Observation, ...]
+    # For each mutant that was tried, the numbers of the checks on which it differs from the function.
+    differences: tuple[frozenset[int], ...] = ()

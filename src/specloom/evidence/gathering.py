@@ -57,15 +57,13 @@ class Evidence:
     def trials(self) -> Sequence[Trial]:
         function, surveyor, task = self.function, self.function.surveyor, self.function.task
         claims = [usable_property(each, function) for each in task.properties]
-        trials = [try_property(each, function.generator(each), surveyor) for each in claims]
+        trials = [try_property(claim, function) for claim in claims]
         others = {f"the old {function.member.name}": self.old} if self.old else {}
         if reference := task.reference:
             others[reference.text] = replace(surveyor, prelude=reference.loading, watched=reference.name)
-        has_result = function.calls.callee.has_result
-        return trials + [
-            try_reference(text, other, function.generator(), self.seen, surveyor, has_result)
-            for text, other in others.items()
-        ]
+        for text, other in others.items():
+            trials.append(try_reference(text, other, function, self.seen))
+        return trials
 
     def gather(self) -> None:
         """All but the mutants, for a caller that will close the sandbox before it reads them."""

@@ -3,62 +3,49 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from specloom.core.candidate import Candidate
 from specloom.core.checks import CallLog, Job
 from specloom.core.finding import Counterexample
+from specloom.core.logged_call import LoggedCall
 from specloom.evidence.likeness import is_alike
 from specloom.python.members import Member
 from specloom.runtime.context import Context
 
-
-@dataclass(frozen=True)
-class LoggedCall:
-    test: str
-    # As `FILE::NAME`.
-    function: str
-    # These three are as the sandbox spells them.
-    arguments: str
-    result: str
-    arguments_after: str
-    # Empty where the arguments can't be built again.
-    code: str
-
-    def is_of(self, member: Member) -> bool:
-        return self.function == f"{member.path}::{member.name}"
-
-    @property
-    def shows_something(self) -> bool:
-        """One that gives nothing and changes nothing may have done its work elsewhere."""
-        return self.result not in ("None", "...") or self.arguments_after != self.arguments
-
-    def difference_from(self, old: "LoggedCall") -> Counterexample | None:
-        call = f"{self.function.partition('::')[2]}({old.arguments}) in {self.test}"
-        if not _is_same(self.arguments, old.arguments):
-            return None
-        if not is_alike(self.result, old.result, is_exact=True):
-            return Counterexample(call, old.result, self.result)
-        if not _is_same(self.arguments_after, old.arguments_after):
-            return Counterexample(f"the arguments after {call}", old.arguments_after, self.arguments_after)
-        return None
-
-    def agrees_with(self, old: "LoggedCall") -> bool:
-        return _is_same(self.arguments, old.arguments) and not self.difference_from(old)
+# Calls by their test, their function, and their place among that test's calls of that function.
+Log = dict[tuple[str, str, int], LoggedCall]
 
 
-def logged_calls(
-    candidate: Candidate, members: Sequence[Member], context: Context, run: int = 1
-) -> dict[tuple[str, str, int], LoggedCall]:
-    """By their test, their function, and their place among that test's calls of it."""
-    check = CallLog(tuple((each.path, each.name) for each in members), run)
-    results = context.run(Job(candidate.code, (check,)), "survey", candidate) if members else ()
-    log, made = {}, Counter[tuple[str, str]]()
-    for call in (LoggedCall(*row) for each in results for row in json.loads(each.output)):
-        log[call.test, call.function, made[call.test, call.function]] = call
-        made[call.test, call.function] += 1
+def log_calls(candidate: Candidate, members: Sequence[Member], context: Context, run: int = 1) -> Log:
+    """Run the project's tests on a candidate, and collect the calls that they make of these functions."""
+    if not members:
+        return {}
+    check = CallLog(tuple((member.path, member.name) for member in members), run)
+    (result,) = context.run(Job(candidate.code, (check,)), "survey", candidate)
+    log: Log = {}
+    counts = Counter[tuple[str, str]]()
+    for row in json.loads(result.output):
+        call = LoggedCall(*row)
+        log[call.test, call.function, counts[call.test, call.function]] = call
+        counts[call.test, call.function] += 1
     return log
 
 
-def _is_same(arguments: str, others: str) -> bool:
+def find_difference(old: LoggedCall, new: LoggedCall) -> Counterexample | None:
+    """If two calls were given the same arguments, compare their results and what they left of those."""
+    if not _are_same_arguments(new.arguments, old.arguments):
+        return None
+    call = f"{new.function.partition('::')[2]}({old.arguments}) in {new.test}"
+    if not is_alike(new.result, old.result, is_exact=True):
+        return Counterexample(call, old.result, new.result)
+    if not _are_same_arguments(new.arguments_after, old.arguments_after):
+        return Counterexample(f"the arguments after {call}", old.arguments_after, new.arguments_after)
+    return None
+
+
+def calls_agree(old: LoggedCall, new: LoggedCall) -> bool:
+    return _are_same_arguments(new.arguments, old.arguments) and not find_difference(old, new)
+
+
+def _are_same_arguments(arguments: str, others: str) -> bool:
     return is_alike(f"call(0, {arguments})", f"call(0, {others})", is_exact=True)

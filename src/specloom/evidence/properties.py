@@ -2,6 +2,7 @@
 
 import ast
 import re
+from dataclasses import replace
 
 from specloom.core.advice import advice
 from specloom.core.checks import Evaluate, Statements
@@ -10,10 +11,8 @@ from specloom.core.finding import Counterexample
 from specloom.core.observation import Observation
 from specloom.core.ports import Choice
 from specloom.core.task import Example
-from specloom.evidence.surveying import Surveyor
-from specloom.evidence.trial import Trial, smallest_failure
+from specloom.evidence.trial import Refusal, Trial, smallest_failure
 from specloom.evidence.under_test import UnderTest
-from specloom.inputs.generator import Generator
 from specloom.inputs.templates import RECEIVER
 from specloom.python.syntax import names_in
 from specloom.spec.examples.parser import asserting, source_of
@@ -21,11 +20,11 @@ from specloom.spec.properties import Property, names_used, read_property
 
 
 def check_claims(function: UnderTest) -> None:
-    """Raises `InputError` for a property or a reference that could never be tried."""
+    """Raise `InputError` for a property or a reference that could never be tried."""
     task, calls = function.task, function.calls
     names_used(task.properties)
-    for each in task.properties:
-        usable_property(each, function)
+    for typed in task.properties:
+        usable_property(typed, function)
     if task.reference and not calls.templates:
         raise InputError(
             f"No input can be made to compare with {task.reference.text}: " + why_no_input(calls.unknown)
@@ -33,12 +32,15 @@ def check_claims(function: UnderTest) -> None:
 
 
 def usable_property(typed: str, function: UnderTest) -> Property:
-    """Raises `InputError` if it can't be read, or no input can be made for it."""
+    """Read a property as the user typed it. Raises `InputError` if that fails, or no input can be made."""
     calls, callee = function.calls, function.calls.callee
-    parameters = [*(each for each, _ in callee.parameters), *filter(None, [callee.node.args.vararg])]
-    names = [*[RECEIVER] * callee.needs_receiver, *(each.arg for each in parameters)]
+    variables = [parameter.arg for parameter, _ in callee.parameters]
+    if callee.node.args.vararg:
+        variables.append(callee.node.args.vararg.arg)
+    if callee.needs_receiver:
+        variables.insert(0, RECEIVER)
     known = {*function.task.known, *names_in(function.surveyor.code)[0]}
-    claim = read_property(typed, function.task.name, names, known)
+    claim = read_property(typed, function.task.name, variables, known)
     if isinstance(callee.node, ast.AsyncFunctionDef) and not re.search(r"await|async", claim.expression):
         raise InputError(f"{callee.node.name} is async, so the property {claim.text!r} must await it.")
     if lacking := calls.lacking_for(claim):
@@ -55,31 +57,47 @@ def why_no_input(names: list[str]) -> str:
     )
 
 
-def try_property(claim: Property, generator: Generator, surveyor: Surveyor) -> Trial:
-    """An input says nothing if the function isn't reached on it, or refuses it on purpose."""
+def try_property(claim: Property, function: UnderTest) -> Trial:
+    """Evaluate a property on generated inputs, and shrink the first that breaks it.
+
+    An input on which the property never calls the function, because of its own guard, counts neither way.
+    One that the function refuses on purpose is no counterexample, but the trial keeps count of those.
+    """
+    generator, surveyor = function.generator(claim), function.surveyor
+    probes = generator.inputs()
+    observations = surveyor.observe([_as_check(probe.call) for probe in probes])
+    held: dict[Evaluate, Example | None] = {}
+    passes, refusals, failures = [], [], []
+    for probe, observation in zip(probes, observations, strict=True):
+        if counterexample := _counterexample(probe.call, observation):
+            failures.append((probe, observation, counterexample))
+        elif observation.state == "passed" and observation.reached:
+            held[probe.call] = _as_example(probe.call)
+            passes.append(observation)
+        elif observation.is_refusal and observation.raised:
+            refusals.append(Refusal(Choice(probe.call, ()).text, observation.raised.kind))
+    trial = Trial(claim.text, "property", held, len(probes), function.definitions_run(passes), refusals)
 
     def attempt(call: Evaluate, seconds: float) -> Counterexample | None:
-        return _counterexample(call, *surveyor.observe([_check_of(call)], seconds))
+        (observation,) = surveyor.observe([_as_check(call)], seconds)
+        return _counterexample(call, observation)
 
-    inputs = generator.inputs()
-    seen = list(zip(inputs, surveyor.observe([_check_of(each.call) for each in inputs]), strict=True))
-    held = {each.call: _example_of(each.call) for each, did in seen if did.state == "passed" and did.reached}
-    failures = [(each, did, found) for each, did in seen if (found := _counterexample(each.call, did))]
-    if not (failure := smallest_failure(generator, failures, attempt)):
-        return Trial(claim.text, "property", {**held}, len(inputs))
-    return Trial(claim.text, "property", {**held}, len(inputs), failure[1], _example_of(failure[0]))
+    if failure := smallest_failure(generator, failures, attempt):
+        call, smallest = failure
+        return replace(trial, counterexample=smallest, failing=_as_example(call))
+    return trial
 
 
-def _example_of(call: Evaluate) -> Example:
+def _as_example(call: Evaluate) -> Example:
     return asserting(call.expression, "property", call.setup)
 
 
-def _check_of(call: Evaluate) -> Statements:
-    return Statements(source_of(_example_of(call)))
+def _as_check(call: Evaluate) -> Statements:
+    return Statements(source_of(_as_example(call)))
 
 
-def _counterexample(call: Evaluate, did: Observation) -> Counterexample | None:
-    if not (did.state == "wrong" or did.is_crash):
+def _counterexample(call: Evaluate, observation: Observation) -> Counterexample | None:
+    if not (observation.state == "wrong" or observation.is_crash):
         return None
-    got = did.behaviour if did.expected or did.is_crash else "False"
-    return Counterexample(Choice(call, ()).text, did.expected or "True", got)
+    got = observation.behaviour if observation.expected or observation.is_crash else "False"
+    return Counterexample(Choice(call, ()).text, observation.expected or "True", got)

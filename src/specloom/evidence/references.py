@@ -11,109 +11,148 @@ from specloom.core.probe import Probe
 from specloom.core.task import REFERENCE_ALIAS, Example
 from specloom.evidence.likeness import is_alike
 from specloom.evidence.surveying import PATIENT_SECONDS, QUICK_SECONDS, Surveyor
-from specloom.evidence.trial import NO_EFFECT, Trial, smallest_failure
-from specloom.inputs.generator import Generator
-from specloom.python.syntax import module_of
+from specloom.evidence.trial import FEWEST_TELLING, NO_EFFECT, Refusal, Trial, smallest_failure
+from specloom.evidence.under_test import UnderTest
+from specloom.python.syntax import Function, module_of
 from specloom.spec.answers import choice_of, example_from, is_offerable
 
 LONGEST_SHOWN = 300
 
 
 def try_reference(
-    text: str,
-    other: Surveyor,
-    generator: Generator,
-    seen: Sequence[tuple[Probe, Observation]],
-    surveyor: Surveyor,
-    has_result: bool,
+    text: str, reference: Surveyor, function: UnderTest, seen: Sequence[tuple[Probe, Observation]]
 ) -> Trial:
-    """`other` watches the reference. `seen` is what the function did on the generator's inputs."""
-    answers: dict[Evaluate, Observation] = {}
+    """Compare what the function did on its generated inputs, which is `seen`, with what a reference does.
 
-    def meant(answer: Observation) -> Observation:
-        """Old code means to raise an exception that its file speaks of, as in a docstring or an `except`."""
-        if not (other.is_exact and answer.raised and answer.raised.kind in other.code):
-            return answer
-        return replace(answer, raised=replace(answer.raised, on_purpose=True))
-
-    def ask(calls: Sequence[Evaluate], seconds: float) -> None:
-        theirs = [_renamed(each, other) for each in calls]
-        answers.update(zip(calls, map(meant, other.observe(theirs, seconds)), strict=True))
+    An input on which the reference crashes, hangs or varies is left out.
+    """
+    surveyor = function.surveyor
+    answers = _ask(reference, [probe.call for probe, _ in seen], QUICK_SECONDS)
+    agreed: dict[Evaluate, Observation] = {}
+    failures, unanswered = [], []
+    for probe, observation in seen:
+        answer = answers[probe.call]
+        if answer.is_crash and observation.is_answer:
+            unanswered.append(probe.call)
+        if not answer.is_answer or observation.state == "untried":
+            continue
+        if counterexample := counterexample_in(probe.call, answer, observation, surveyor.is_exact):
+            failures.append((probe, observation, counterexample))
+        else:
+            agreed[probe.call] = observation
+    refused = _refusals_that_show_nothing(agreed, function)
+    held = {call: example_of(call, answers[call]) for call in agreed if call not in refused}
+    reached = function.definitions_run([agreed[call] for call in held])
+    trial = Trial(text, "reference", held, len(seen), reached, list(refused.values()))
 
     def attempt(call: Evaluate, seconds: float) -> Counterexample | None:
         if call not in answers or (seconds == PATIENT_SECONDS and not answers[call].is_answer):
-            ask([call], seconds)
-        return (
-            counterexample_in(call, answers[call], surveyor.observe([call], seconds)[0], surveyor.is_exact)
-            if answers[call].is_answer
-            else None
-        )
+            answers.update(_ask(reference, [call], seconds))
+        if not answers[call].is_answer:
+            return None
+        (observation,) = surveyor.observe([call], seconds)
+        return counterexample_in(call, answers[call], observation, surveyor.is_exact)
 
-    ask([each.call for each, _ in seen], QUICK_SECONDS)
-    compared = [(each, did) for each, did in seen if answers[each.call].is_answer and did.state != "untried"]
-    found = [
-        (each, did, counterexample_in(each.call, answers[each.call], did, surveyor.is_exact))
-        for each, did in compared
-    ]
-    held = {each.call: example_of(each.call, answers[each.call]) for each, _, wrong in found if not wrong}
-    failures = [(each, did, wrong) for each, did, wrong in found if wrong]
-    trial = Trial(text, "reference", held, len(seen))
-    if not (failure := smallest_failure(generator, failures, attempt)):
-        theirs = [(_renamed(each, other), answers[each]) for each in held]
-        if other.watched and _calls_the_function(other, [call for call, _ in theirs]):
-            return replace(
-                trial, doubt=f"{text} calls {surveyor.task.name}, so that would be compared with itself"
-            )
-        if other.is_blind(theirs, has_result):
-            return replace(trial, doubt=f"{text} {NO_EFFECT}, so there was nothing to compare")
+    if failure := smallest_failure(function.generator(), failures, attempt):
+        call, smallest = failure
+        return replace(trial, counterexample=smallest, failing=example_of(call, answers[call]))
+    answered = [(_call_of_reference(call, reference), answers[call]) for call in held]
+    if reference.watched and _calls_the_function(reference, [call for call, _ in answered]):
         return replace(
-            trial,
-            unanswered=[each.call for each, did in seen if answers[each.call].is_crash and did.is_answer],
+            trial, doubt=f"{text} calls {surveyor.task.name}, so that would be compared with itself"
         )
-    return replace(trial, counterexample=failure[1], failing=example_of(failure[0], answers[failure[0]]))
+    if reference.is_blind(answered, function.calls.callee.has_result):
+        return replace(trial, doubt=f"{text} {NO_EFFECT}, so there was nothing to compare")
+    return replace(trial, unanswered=unanswered)
 
 
-def _calls_the_function(other: Surveyor, calls: Sequence[Evaluate]) -> bool:
-    """Its results change once the function under test is made to fail."""
-    failing = f"def {other.task.name}(*arguments, **keywords): raise SystemError"
-    return bool(calls) and any(replace(other, watched="").survey(calls, [failing], QUICK_SECONDS).differences)
+def _ask(reference: Surveyor, calls: Sequence[Evaluate], seconds: float) -> dict[Evaluate, Observation]:
+    """Find what the reference does in the function's place in each call."""
+    observations = reference.observe([_call_of_reference(call, reference) for call in calls], seconds)
+    answers = {}
+    for call, answer in zip(calls, observations, strict=True):
+        answers[call] = answer
+        # Old code means to raise an exception that its file speaks of, as in a docstring or an `except`.
+        if reference.is_exact and answer.raised and answer.raised.kind in reference.code:
+            answers[call] = replace(answer, raised=replace(answer.raised, on_purpose=True))
+    return answers
 
 
-def _renamed(call: Evaluate, other: Surveyor) -> Evaluate:
-    """The old version of a function has the same name, and is watched as itself."""
-    if not other.watched:
+def _refusals_that_show_nothing(
+    agreed: dict[Evaluate, Observation], function: UnderTest
+) -> dict[Evaluate, Refusal]:
+    """Pick the calls on which both raised the same exception, where that is no evidence.
+
+    To reject the same invalid inputs is part of agreeing, so a function that validates its input can pass.
+    But validation alone, with no result beside it, shows nothing, unless raising is all that the function
+    does. Nor does a case that neither has implemented, unless the old code is the reference.
+    """
+    results = sum(observation.state == "returned" for observation in agreed.values())
+    has_results = results >= min(FEWEST_TELLING, len(agreed) - results)
+    validation_counts = has_results or _only_raises(function.member.node)
+    refusals = {}
+    for call, observation in agreed.items():
+        if not (raised := observation.raised):
+            continue
+        is_unwritten = raised.is_a(NotImplementedError) and not function.is_exact
+        if is_unwritten or not validation_counts:
+            refusals[call] = Refusal(choice_of(call, "").text, raised.kind)
+    return refusals
+
+
+def _only_raises(function: ast.stmt) -> bool:
+    if not (isinstance(function, Function) and isinstance(function.body[-1], ast.Raise)):
+        return False
+    return not any(isinstance(node, ast.Return | ast.Yield | ast.YieldFrom) for node in ast.walk(function))
+
+
+def _calls_the_function(reference: Surveyor, calls: Sequence[Evaluate]) -> bool:
+    """Tell whether the reference's results change once the function under test is made to fail."""
+    if not calls:
+        return False
+    failing = f"def {reference.task.name}(*arguments, **keywords): raise SystemError"
+    return any(replace(reference, watched="").survey(calls, [failing], QUICK_SECONDS).differences)
+
+
+def _call_of_reference(call: Evaluate, reference: Surveyor) -> Evaluate:
+    """Put the reference's name in place of the function's. The old version of a function keeps its name."""
+    if not reference.watched:
         return call
-    task = other.task
+    task = reference.task
 
-    def renamed(code: str) -> str:
-        for node in ast.walk(tree := module_of(code)):
+    def rename(code: str) -> str:
+        tree = module_of(code)
+        for node in ast.walk(tree):
             if isinstance(node, ast.Name) and node.id == (task.owner or task.name):
                 node.id = REFERENCE_ALIAS
             elif isinstance(node, ast.Attribute) and task.owner and node.attr == task.name:
-                node.attr = other.watched
+                node.attr = reference.watched
         return ast.unparse(tree)
 
-    return Evaluate(renamed(call.expression), renamed(call.setup))
+    return Evaluate(rename(call.expression), rename(call.setup))
 
 
 def example_of(call: Evaluate, answer: Observation) -> Example | None:
+    """Make a test of a call and the reference's answer, if that answer can be written down."""
     choice = choice_of(call, answer.result)
-    is_test = is_offerable(choice.options[0])
-    return replace(example_from(choice, choice.options[0]), origin="reference") if is_test else None
+    if not is_offerable(choice.options[0]):
+        return None
+    return replace(example_from(choice, choice.options[0]), origin="reference")
 
 
 def counterexample_in(
-    call: Evaluate, answer: Observation, did: Observation, is_exact: bool
+    call: Evaluate, answer: Observation, observation: Observation, is_exact: bool
 ) -> Counterexample | None:
+    """Compare what the function did with the reference's answer. It may raise a subclass of an exception."""
     if answer.raised:
-        agrees = did.raised and answer.raised.kind in {each.rpartition(".")[2] for each in did.raised.classes}
+        classes = observation.raised.classes if observation.raised else ()
+        agrees = any(name.rpartition(".")[2] == answer.raised.kind for name in classes)
     else:
-        agrees = did.state == "returned" and is_alike(did.result, answer.result, is_exact)
+        agrees = observation.state == "returned" and is_alike(observation.result, answer.result, is_exact)
     if agrees:
         return None
-    expected, got = (_clipped(each.behaviour) for each in (answer, did))
-    return Counterexample(choice_of(call, "").text, expected, got)
+    return Counterexample(choice_of(call, "").text, _clip(answer.behaviour), _clip(observation.behaviour))
 
 
-def _clipped(text: str) -> str:
+def _clip(text: str) -> str:
     return text if len(text) <= LONGEST_SHOWN else f"{text[:LONGEST_SHOWN]}..."

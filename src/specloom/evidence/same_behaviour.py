@@ -1,5 +1,7 @@
 """Comparing changed code with the old: on the calls that the project's tests make, and on generated ones."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 from specloom.core.candidate import Candidate
@@ -11,7 +13,7 @@ from specloom.core.task import Task
 from specloom.evidence.affected import Affected
 from specloom.evidence.functions import function_changed, functions_in, runner_of
 from specloom.evidence.gathering import Evidence
-from specloom.evidence.logged_calls import logged_calls
+from specloom.evidence.logged_calls import Log, calls_agree, find_difference, log_calls
 from specloom.evidence.references import counterexample_in
 from specloom.evidence.speed import speed_finding
 from specloom.evidence.trial import FEWEST_TELLING
@@ -27,90 +29,131 @@ CLAIM = "the same behaviour"
 
 
 def behaviour_findings(candidate: Candidate, task: Task, context: Context) -> list[Finding]:
-    """One for each function, up to the first that differs. Then one for the speed, if that was asked for."""
+    """Compare each function that a change affects with its old version, up to the first that differs.
+
+    There is a finding for each function, and then one for the speed if that was asked for.
+    """
     affected = Affected(context.codebase_with(candidate.patch))
     if cause := next(affected.breaks_for_callers(), ""):
         return [Finding(Source.REFERENCE, Outcome.WRONG, got=cause, claim=CLAIM)]
-    before, after = (logged_calls(each, affected.compared, context) for each in (OLD_CODE, candidate))
-    pairs = {key: (old, after[key]) for key, old in before.items() if key in after}
-    if differing := {key: found for key, (old, new) in pairs.items() if (found := new.difference_from(old))}:
-        # What also differs between two runs of the old code is the clock's doing, or chance's.
-        again = logged_calls(OLD_CODE, affected.compared, context, run=2)
-        if steady := [found for key, found in differing.items() if again.get(key) == before[key]]:
-            return [_against(steady[0])]
-    findings, timed = list[Finding](), list[Evidence]()
+    before = log_calls(OLD_CODE, affected.compared, context)
+    after = log_calls(candidate, affected.compared, context)
+    if difference := _steady_difference(before, after, affected.compared, context):
+        return [_against(difference)]
+    agreeing_calls = Counter(
+        call.function
+        for key, call in before.items()
+        if key in after and call.shows_something and calls_agree(call, after[key])
+    )
+    findings: list[Finding] = []
+    timed: list[Evidence] = []
     for member in affected.compared:
         evidence = evidence_against_old(member, candidate, task, context)
-        agreeing = sum(
-            old.is_of(member) and old.shows_something and new.agrees_with(old) for old, new in pairs.values()
-        )
-        if (finding := _finding(evidence, agreeing)).is_against:
+        finding = _compare(evidence, agreeing_calls[f"{member.path}::{member.name}"])
+        if finding.is_against:
             return [*findings, finding]
-        findings += [finding] if finding.passed or member in affected.required else []
-        timed += [evidence] if member in affected.required else []
-    doubts = [
-        f"{each} changed, which can't be compared with the old code" for each in affected.beyond_comparison()
-    ]
-    if doubts or not findings:
-        cause = (
-            doubts[0] if doubts else "no function that was there before is affected, so nothing was compared"
-        )
-        return [*findings, Finding(Source.REFERENCE, Outcome.ERROR, got=cause, claim=CLAIM)]
-    is_timed = task.faster and all(each.passed for each in findings)
-    return findings + ([speed_finding(timed, candidate)] if is_timed else [])
+        if finding.passed or member in affected.required:
+            findings.append(finding)
+        if member in affected.required:
+            timed.append(evidence)
+    if uncompared := next(affected.beyond_comparison(), ""):
+        findings.append(_unknown(f"{uncompared} changed, which can't be compared with the old code"))
+    elif not findings:
+        findings.append(_unknown("no function that was there before is affected, so nothing was compared"))
+    elif task.faster and all(finding.passed for finding in findings):
+        findings.append(speed_finding(timed, candidate))
+    return findings
 
 
 def evidence_against_old(was: Member, candidate: Candidate, task: Task, context: Context) -> Evidence:
-    """The inputs are made for the old function, since its callers are what must keep working."""
+    """Set a changed function up with its old version as the reference.
+
+    The inputs are made for the old function, since its callers are what must keep working.
+    """
     old = replace(function_changed(was, OLD_CODE, task, context), is_exact=True)
     codebase = context.codebase_with(candidate.patch)
-    log = logged_calls(OLD_CODE, Affected(codebase).compared, context)
-    shown = list(dict.fromkeys(each.code for each in log.values() if each.code and each.is_of(was)))
+    shown: list[str] = []
+    for call in log_calls(OLD_CODE, Affected(codebase).compared, context).values():
+        if call.function == f"{was.path}::{was.name}" and call.code and call.code not in shown:
+            shown.append(call.code)
     seeds = [*old.seeds, *shown[:: 1 + len(shown) // MOST_SEEDS]]
     new = replace(old, codebase=codebase, run=runner_of(candidate, context), seeds=seeds)
-    # One that has moved to another file or to a base class is still called by its old name.
-    if now := next((each for each in functions_in(codebase, was.path) if each.name == was.name), None):
-        assert isinstance(was.node, Function)
-        new = replace(new, member=now, old=was.node)
+    # One that has moved to another file or to a base class is not found, and is called by its old name.
+    for member in functions_in(codebase, was.path):
+        if member.name == was.name:
+            assert isinstance(was.node, Function)
+            new = replace(new, member=member, old=was.node)
     return Evidence(new, old=old.surveyor)
+
+
+def _steady_difference(
+    before: Log, after: Log, members: Sequence[Member], context: Context
+) -> Counterexample | None:
+    """Find a call by the tests that the change alters.
+
+    What also differs between two runs of the old code is the clock's doing, or chance's.
+    """
+    differences = {}
+    for key, call in before.items():
+        if key in after and (difference := find_difference(call, after[key])):
+            differences[key] = difference
+    if not differences:
+        return None
+    again = log_calls(OLD_CODE, members, context, run=2)
+    return next((found for key, found in differences.items() if again.get(key) == before[key]), None)
+
+
+def _compare(evidence: Evidence, agreeing_calls: int) -> Finding:
+    """Sum up one function. `agreeing_calls` counts the calls of it by the project's tests that agreed."""
+    (trial,), function = evidence.trials, evidence.function
+    finding = trial.finding(function.member.name)
+    if finding.is_against:
+        return finding
+    if difference := _other_effect(evidence):
+        return _against(difference)
+    generated = 0 if trial.doubt or trial.is_mostly_refused else len(trial.held)
+    takes_nothing = generated and not any(template.slots for template in function.calls.templates)
+    if generated + agreeing_calls < FEWEST_TELLING and not takes_nothing:
+        return finding
+    parts, reached = [], set[str]()
+    if generated:
+        parts.append(f"{generated:,} generated {'input' if generated == 1 else 'inputs'}")
+        reached.update(trial.reached)
+    if agreeing_calls:
+        parts.append(f"{agreeing_calls:,} {'call' if agreeing_calls == 1 else 'calls'} from your tests")
+        reached.add(f"{function.member.path}::{function.member.name}")
+    notes = []
+    if trial.unanswered:
+        call = Choice(trial.unanswered[0], ()).text
+        notes.append(f"{call} crashed the old code, and doesn't now. Such calls were not compared.")
+    return replace(
+        finding,
+        outcome=Outcome.PASSED,
+        got=f"agreed on {' and '.join(parts)}",
+        notes=tuple(notes),
+        reached=tuple(sorted(reached)),
+    )
+
+
+def _other_effect(evidence: Evidence) -> Counterexample | None:
+    """Find a call on which the results agree, but the object or the arguments are left different."""
+    (trial,), function, old = evidence.trials, evidence.function, evidence.old
+    assert old
+    split_calls = [hoisted(call, function.calls.callee) for call in trial.held]
+    calls = [split.effects for split in split_calls if split.names]
+    if not calls:
+        return None
+    answers, observations = old.observe(calls), function.surveyor.observe(calls)
+    for call, answer, observation in zip(calls, answers, observations, strict=True):
+        both_returned = answer.is_answer and answer.state == observation.state == "returned"
+        if both_returned and (difference := counterexample_in(call, answer, observation, is_exact=True)):
+            return difference
+    return None
 
 
 def _against(found: Counterexample) -> Finding:
     return Finding(Source.REFERENCE, Outcome.WRONG, found.call, found.expected, found.got, claim=CLAIM)
 
 
-def _finding(evidence: Evidence, agreeing_calls: int) -> Finding:
-    """`agreeing_calls` are those of the project's tests."""
-    (trial,), function = evidence.trials, evidence.function
-    if (finding := trial.finding(function.member.name)).is_against:
-        return finding
-    if found := _other_effect(evidence):
-        return _against(found)
-    generated = 0 if trial.doubt else len(trial.held)
-    takes_nothing = generated and not any(each.slots for each in function.calls.templates)
-    if generated + agreeing_calls < FEWEST_TELLING and not takes_nothing:
-        return finding
-    counts = {"generated input{}": generated, "call{} from your tests": agreeing_calls}
-    parts = [f"{count:,} {what.format('s' * (count > 1))}" for what, count in counts.items() if count]
-    notes = [
-        f"{Choice(each, ()).text} crashed the old code, and doesn't now. Such calls were not compared."
-        for each in trial.unanswered[:1]
-    ]
-    return replace(
-        finding, outcome=Outcome.PASSED, got=f"agreed on {' and '.join(parts)}", notes=tuple(notes)
-    )
-
-
-def _other_effect(evidence: Evidence) -> Counterexample | None:
-    """On its object or its arguments, in a call on which the results agree."""
-    (trial,), function, old = evidence.trials, evidence.function, evidence.old
-    assert old
-    apart = (hoisted(each, function.calls.callee) for each in trial.held)
-    calls = [each.effects for each in apart if each.names]
-    seen = zip(calls, old.observe(calls), function.surveyor.observe(calls), strict=True) if calls else ()
-    found = (
-        counterexample_in(call, answer, did, is_exact=True)
-        for call, answer, did in seen
-        if answer.is_answer and answer.state == did.state == "returned"
-    )
-    return next(filter(None, found), None)
+def _unknown(cause: str) -> Finding:
+    return Finding(Source.REFERENCE, Outcome.ERROR, got=cause, claim=CLAIM)

@@ -7,7 +7,7 @@ from functools import cache
 from pydantic import TypeAdapter, ValidationError
 
 from specloom.core.checks import CheckResult, Doctest, Evaluate, Job, Statements, Survey
-from specloom.core.observation import Observation
+from specloom.core.observation import Observation, Surveyed
 from specloom.core.task import Task
 from specloom.spec.jobs import job_of
 
@@ -15,13 +15,6 @@ Checks = Sequence[Statements | Doctest | Evaluate]
 # For each of many inputs, and for one that is known to be slow or is to be called a hang.
 QUICK_SECONDS, PATIENT_SECONDS = 0.05, 3.0
 SECONDS_FOR_THE_SLOW, SECONDS_FOR_A_SURVEY = 0.5, 60.0
-
-
-@dataclass(frozen=True)
-class Surveyed:
-    observations: Sequence[Observation]
-    # For each mutant that was tried, the checks on which it differs.
-    differences: Sequence[frozenset[int]] = ()
 
 
 @dataclass(frozen=True)
@@ -83,7 +76,7 @@ class Surveyor:
         except ValidationError:
             surveyed = Surveyed(())
         is_whole = len(surveyed.observations) == len(checks)
-        return surveyed if is_whole else Surveyed([Observation("untried")] * len(checks))
+        return surveyed if is_whole else Surveyed((Observation("untried"),) * len(checks))
 
 
 @cache

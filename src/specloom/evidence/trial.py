@@ -1,5 +1,6 @@
 """What came of trying a property or a reference on generated inputs."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -21,12 +22,26 @@ Attempt = Callable[[Evaluate, float], Counterexample | None]
 
 
 @dataclass(frozen=True)
+class Refusal:
+    """An input on which the function raised an exception on purpose."""
+
+    call: str
+    exception: str
+
+
+@dataclass(frozen=True)
 class Trial:
+    """The result of trying one claim, a property or a reference, on many inputs."""
+
     text: str
     origin: Literal["property", "reference"]
     # The inputs on which it held, each as a test where it can be one.
     held: dict[Evaluate, Example | None]
     tried: int
+    # The definitions that ran on those inputs, each as `FILE::NAME`.
+    reached: tuple[str, ...] = ()
+    # The inputs that the claim covers, and on which the function gave no result to check.
+    refusals: Sequence[Refusal] = ()
     counterexample: Counterexample | None = None
     # The counterexample as a test, where it can be one.
     failing: Example | None = None
@@ -35,59 +50,88 @@ class Trial:
     # The calls that crash the reference, and not the function.
     unanswered: Sequence[Evaluate] = ()
 
+    @property
+    def is_mostly_refused(self) -> bool:
+        return len(self.refusals) > len(self.held)
+
     def finding(self, name: str, kept: Sequence[Example] = ()) -> Finding:
-        """On the function `name`. It is an `error` if the trial showed nothing."""
-        is_reference = self.origin == "reference"
-        finding = Finding(
-            Source.REFERENCE if is_reference else Source.PROPERTY, Outcome.ERROR, claim=self.text
-        )
+        """Sum the trial up for the function `name`. The outcome is `error` if the trial showed nothing."""
+        source = Source.REFERENCE if self.origin == "reference" else Source.PROPERTY
+        finding = Finding(source, Outcome.ERROR, claim=self.text)
         if found := self.counterexample:
-            failing = tuple(filter(None, [self.failing]))
-            return Finding(
-                finding.source,
-                Outcome.WRONG,
-                found.call,
-                found.expected,
-                found.got,
-                claim=self.text,
-                examples=failing,
-            )
-        if self.doubt:
-            return replace(finding, got=self.doubt)
-        if len(self.held) < FEWEST_TELLING:
-            cause = "gave an answer" if is_reference else f"got a result from {name}"
-            remedy = advice(" Show a typical input with {examples}")
-            fact = f"{self.text} {cause} on only {len(self.held)} of {self.tried} inputs."
             return replace(
-                finding, got=(fact if self.tried else f"no input could be made for {self.text}.") + remedy
+                finding,
+                outcome=Outcome.WRONG,
+                test=found.call,
+                expected=found.expected,
+                got=found.got,
+                examples=(self.failing,) if self.failing else (),
             )
-        silent = f", and said nothing on {self.tried - len(self.held)}" * (self.tried > len(self.held))
-        got = f"{'agreed' if is_reference else 'held'} on {len(self.held)} inputs{silent}"
-        return replace(finding, outcome=Outcome.PASSED, got=got, examples=tuple(kept))
+        if reason := self._why_nothing_is_shown(name):
+            return replace(finding, got=reason)
+        verb = "agreed" if self.origin == "reference" else "held"
+        got = f"{verb} on {len(self.held)} inputs"
+        if self.tried > len(self.held):
+            got += f", and said nothing on {self.tried - len(self.held)}"
+        return replace(finding, outcome=Outcome.PASSED, got=got, examples=tuple(kept), reached=self.reached)
+
+    def _why_nothing_is_shown(self, name: str) -> str:
+        if self.doubt:
+            return self.doubt
+        if self.is_mostly_refused:
+            return self._describe_refusals(name)
+        if len(self.held) >= FEWEST_TELLING:
+            return ""
+        remedy = advice(" Show a typical input with {examples}")
+        if not self.tried:
+            return f"no input could be made for {self.text}." + remedy
+        did = "gave an answer" if self.origin == "reference" else f"got a result from {name}"
+        return f"{self.text} {did} on only {len(self.held)} of {self.tried} inputs." + remedy
+
+    def _describe_refusals(self, name: str) -> str:
+        ((exception, _),) = Counter(refusal.exception for refusal in self.refusals).most_common(1)
+        call = next(refusal.call for refusal in self.refusals if refusal.exception == exception)
+        covered = len(self.held) + len(self.refusals)
+        fact = (
+            f"{self.text} got a result from {name} on only {len(self.held)} of the {covered} inputs that it"
+            f" covers. It raises {exception} on others, as in {call}."
+        )
+        if exception == "NotImplementedError":
+            return f"{fact} Write the missing cases"
+        if self.origin == "property":
+            fact += " If those aren't valid, leave them out of the property, as in `x < 0 or ...`."
+        return fact + advice(" Show a typical input with {examples}")
 
 
 def smallest_failure(
     generator: Generator, failures: Sequence[tuple[Probe, Observation, Counterexample]], attempt: Attempt
 ) -> tuple[Evaluate, Counterexample] | None:
-    """A call that was only slow is no failure. One that is wrong isn't shrunk to one that hangs."""
-    for start, observation, seen in sorted(failures, key=lambda each: each[1].state == "hung"):
-        if not (confirmed := attempt(start.call, PATIENT_SECONDS)):
-            if observation.state == "hung":
-                continue
-            cause = f"{seen.got}, but not every time: it depends on earlier calls, or on chance"
-            return start.call, Counterexample(seen.call, seen.expected, cause)
-        found = {start.call: confirmed}
-
-        def fails(
-            call: Evaluate, found: dict[Evaluate, Counterexample] = found, like: Counterexample = confirmed
-        ) -> bool:
-            if (again := attempt(call, QUICK_SECONDS)) and (again.got == "hangs") == (like.got == "hangs"):
-                found[call] = again
-            return call in found
-
-        smallest = generator.shrunk(start, fails)
-        if smallest != start.call and (confirmed.got == "hangs" or smallest not in found):
-            again = attempt(smallest, PATIENT_SECONDS)
-            return (smallest, again) if again else (start.call, confirmed)
-        return smallest, found[smallest]
+    """Confirm the first failure by running it alone, and shrink it. A call that was only slow is none."""
+    hangs_last = sorted(failures, key=lambda failure: failure[1].state == "hung")
+    for probe, observation, first_seen in hangs_last:
+        if confirmed := attempt(probe.call, PATIENT_SECONDS):
+            return _shrink(generator, probe, confirmed, attempt)
+        if observation.state != "hung":
+            got = f"{first_seen.got}, but not every time: it depends on earlier calls, or on chance"
+            return probe.call, replace(first_seen, got=got)
     return None
+
+
+def _shrink(
+    generator: Generator, probe: Probe, confirmed: Counterexample, attempt: Attempt
+) -> tuple[Evaluate, Counterexample]:
+    """Find a smaller call that fails in the same way. A wrong result isn't shrunk to a hang."""
+    hangs = confirmed.got == "hangs"
+    found = {probe.call: confirmed}
+
+    def fails(call: Evaluate) -> bool:
+        counterexample = attempt(call, QUICK_SECONDS)
+        if counterexample and (counterexample.got == "hangs") == hangs:
+            found[call] = counterexample
+        return call in found
+
+    smallest = generator.shrunk(probe, fails)
+    if smallest != probe.call and (hangs or smallest not in found):
+        counterexample = attempt(smallest, PATIENT_SECONDS)
+        return (smallest, counterexample) if counterexample else (probe.call, confirmed)
+    return smallest, found[smallest]

@@ -2,12 +2,14 @@
 
 import ast
 import copy
-from collections.abc import Callable, Sequence
+import posixpath
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from specloom.core.cached import cached_property
 from specloom.core.checks import CheckResult, Job
+from specloom.core.observation import Observation
 from specloom.core.probe import Probe
 from specloom.core.task import Task
 from specloom.evidence.surveying import Surveyor
@@ -17,7 +19,7 @@ from specloom.inputs.constants import constants_in
 from specloom.inputs.generator import Generator
 from specloom.inputs.templates import Callee
 from specloom.python.codebase import Codebase
-from specloom.python.members import Member, used_by
+from specloom.python.members import Member, member_at, used_by
 from specloom.python.syntax import Function, module_of, parse
 from specloom.spec.examples.parser import source_of
 from specloom.spec.examples.values import is_value
@@ -70,6 +72,17 @@ class UnderTest:
         strategy = partial(self.calls.instances, claim) if claim else self.calls.strategy
         recipe = self.calls.recipe(claim)
         return Generator(strategy, lambda what, make: self.remembered((recipe, what), make))
+
+    def definitions_run(self, observations: Iterable[Observation]) -> tuple[str, ...]:
+        """Name the project's definitions that ran in these observations, each as `FILE::NAME`."""
+        places = {place for observation in observations for place in observation.ran}
+        folder, names = posixpath.dirname(self.member.path), set()
+        for file, line in places:
+            path = posixpath.normpath(posixpath.join(folder, file)) if file else self.member.path
+            member = member_at(self.codebase, path, line) if path in self.codebase.paths else None
+            if member and member.own_name:
+                names.add(f"{path}::{member.name}")
+        return tuple(sorted(names))
 
 
 def calls_shown(task: Task) -> list[str]:

@@ -113,7 +113,7 @@ def in_project(
         specified = _specified_before(runner, subject, specification)
     if specification:
         task = replace(task, examples=(*task.examples, *specifying_tests(subject, specification, specified)))
-    task = with_related_code(task, subject, room)
+    task = with_related_code(task, root, snapshot, path, destination.is_spliced, room)
 
     def file_maker(task: Task, suites: Sequence[ProjectSuite], has_unused_doctests: bool) -> FileMaker:
         judgement = Judgement(replace(subject, task=task), destination.allow_failing, specification)

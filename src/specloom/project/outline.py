@@ -13,7 +13,6 @@ from specloom.core.task import Task
 from specloom.project.layout import import_root, importing, is_marked, is_test_file, module_name, root_of
 from specloom.project.scope import Scope
 from specloom.project.snapshot import Snapshot, walk
-from specloom.project.subject import Subject
 from specloom.project.target import Target
 from specloom.python.excerpts import Excerpts
 from specloom.python.imports import import_for
@@ -33,15 +32,20 @@ def with_offers(task: Task, snapshot: Snapshot, target: Target, room: int) -> tu
     return replace(task, surroundings=surroundings, known=(*task.known, *importable)), importable
 
 
-def with_related_code(task: Task, subject: Subject, room: int) -> Task:
-    """With the fields of the types that its stub and tests use, and those tests' fixtures."""
-    if not subject.path.is_relative_to(subject.root):
+def with_related_code(
+    task: Task, root: Path, snapshot: Snapshot, file: Path, is_spliced: bool, room: int
+) -> Task:
+    """Add to the task's surroundings the types that its stub and tests use, and those tests' fixtures.
+
+    `file` is the resolved path that the code goes to. `is_spliced` is False if the code replaces it whole.
+    """
+    if not file.is_relative_to(root):
         return task
-    codebase, path = Scope(subject.root, subject.snapshot).codebase(), subject.relative(subject.path)
+    codebase, path = Scope(root, snapshot).codebase(), file.relative_to(root).as_posix()
     nodes = [each.check.nodes[0] for each in task.shown_examples if isinstance(each.check, Pytest)]
     tests = list(filter(None, (case_at(codebase, node) for node in nodes)))
     support = list(dict.fromkeys(each for test in tests for each in support_of(codebase, test)))
-    own = [each for each in [member_named(codebase, path, subject.name)] if each and subject.is_spliced]
+    own = [each for each in [member_named(codebase, path, task.qualified_name)] if each and is_spliced]
     named = [
         resolve(codebase, path, name) for name in re.findall(r"\b[A-Z]\w+", f"{task.stub} {task.in_words}")
     ]
@@ -63,7 +67,7 @@ def with_related_code(task: Task, subject: Subject, room: int) -> Task:
     }
     for each in support:
         excerpts.add_whole(each)
-    texts = [f"# {file}\n{text}" for file, text in excerpts.texts().items()]
+    texts = [f"# {name}\n{text}" for name, text in excerpts.texts().items()]
     # Their one-line outlines say nothing more.
     rest = [
         line

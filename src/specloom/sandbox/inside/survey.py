@@ -14,7 +14,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Callable
 
 from .display import clip
@@ -32,6 +32,8 @@ SLOWDOWN, SHORTEST_LIMIT = 10, 0.02
 # Waiting uses no CPU, so the clock has a limit too, with room for a busy machine.
 WAITING_SECONDS = 2.0
 UNTRIED = {"state": "untried"}
+# `inspect.CO_OPTIMIZED`, which a function's code has, and the body of a module or a class lacks.
+IS_FUNCTION = 1
 
 
 class Survey:
@@ -51,6 +53,8 @@ class Survey:
         self._warm_up = WARM_UP_SECONDS
         # Where the function was entered during the present check. Empty until it is.
         self._entered = ""
+        # The code that has run during the present check, by its id, since hashing code is slow.
+        self._ran: dict[int, CodeType] = {}
 
     def report(self) -> str:
         mutants = self._survey["mutants"]
@@ -65,7 +69,9 @@ class Survey:
         limits = {
             at: max(SHORTEST_LIMIT, SLOWDOWN * row["seconds"]) for at, row in rows.items() if "seconds" in row
         }
-        for at, again in self._in_a_fork(limits).items():
+        # Tracing slows the code, so it is left to the second pass, whose limits have room for that.
+        for at, again in self._in_a_fork(limits, is_traced=bool(self._name and not mutants)).items():
+            rows[at]["ran"] = again.get("ran", [])
             rows[at]["varies"] = "seconds" in again and _differs(again, rows[at])
             if "spent" in again and "spent" in rows[at]:
                 rows[at]["spent"] = min(again["spent"], rows[at]["spent"])
@@ -95,12 +101,18 @@ class Survey:
         return rows
 
     def _in_a_fork(
-        self, limits: dict[int, float], mutant: str = "", own: dict[int, Data] | None = None
+        self,
+        limits: dict[int, float],
+        mutant: str = "",
+        own: dict[int, Data] | None = None,
+        is_traced: bool = False,
     ) -> dict[int, Data]:
         """As far as it gets. The check that ends the fork has a row too."""
         reading, writing = os.pipe()
         if not (child := os.fork()):
             try:
+                if is_traced:
+                    self._start_tracing()
                 self._run(limits, mutant, own or {}, writing)
                 os.write(writing, b"\n")
             finally:
@@ -129,6 +141,7 @@ class Survey:
                 started = time.monotonic()
                 row = self._row(at)
                 row.update(seconds=time.monotonic() - started, reached=bool(self._entered))
+                row["ran"] = self._own_functions_run()
                 signal.setitimer(signal.ITIMER_PROF, 0)
                 spare = spare if at else min(spare, 2 * row["seconds"])
                 print(json.dumps(row), file=pipe, flush=True)
@@ -137,6 +150,27 @@ class Survey:
                     left < 0 and not (mutant and is_example)
                 ):
                     break
+
+    def _start_tracing(self) -> None:
+        def note_call(frame: FrameType, event: str, value: object) -> None:
+            self._ran[id(frame.f_code)] = frame.f_code
+
+        if threading := sys.modules.get("threading"):
+            threading.settrace(note_call)
+        sys.settrace(note_call)
+
+    def _own_functions_run(self) -> list[tuple[str, int]]:
+        """List the project's functions that the last check ran, as `Observation.ran` holds them."""
+        places = set()
+        for code in list(self._ran.values()):
+            if not code.co_flags & IS_FUNCTION:
+                continue
+            if code.co_filename == self._filename:
+                places.add(("", code.co_firstlineno))
+            elif self._is_own(code.co_filename) and os.path.isabs(self._filename):
+                file = os.path.relpath(code.co_filename, os.path.dirname(self._filename))
+                places.add((file, code.co_firstlineno))
+        return sorted(places)
 
     def _install(self, mutant: str) -> None:
         codes = codes_within(compile(mutant, self._filename, "exec", dont_inherit=True))
@@ -147,6 +181,7 @@ class Survey:
 
     def _row(self, at: int) -> Data:
         self._entered = ""
+        self._ran.clear()
         sys.setprofile(self._watch if self._name else None)
         try:
             return (
