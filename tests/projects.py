@@ -21,6 +21,11 @@ def make(files):
         Path(name).write_text(text)
 
 
+def read_tree():
+    """The bytes of each file in the current folder."""
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
 def solve(code, requirement="inc", examples=(), **options):
     options = {"model": Scripted(fenced(code)), "strategy": "direct", "no_cache": True, **options}
     return specloom.solve(requirement, examples, **options)
