@@ -6,12 +6,12 @@ from pathlib import Path
 from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.project.secrets import is_secret
-from specloom.python.redaction import Redaction
 from specloom.python.syntax import unix_newlines
 
 MOST_FILES = 20
 # Rows of data are alike, so a few show their shape.
 DATA_SUFFIXES, ROWS_SHOWN = (".csv", ".tsv", ".jsonl", ".ndjson", ".log"), 6
+LANGUAGES = {".py": "python", ".pyi": "python", ".md": "markdown"}
 
 
 def checked_attachments(paths: Sequence[Path]) -> list[Path]:
@@ -48,8 +48,7 @@ def _shown(name: str, path: Path, room: int) -> str:
         raise InputError(f"Can't read {path}: {error.strerror}. Check its permissions.") from error
     if b"\0" in data:
         return f"The file `{name}` is binary, and has {path.stat().st_size:,} bytes."
-    whole = unix_newlines(data.decode("utf-8-sig", "replace"))
-    text = Redaction.of([whole]).hidden(whole).rstrip("\n")
+    text = unix_newlines(data.decode("utf-8-sig", "replace")).rstrip("\n")
     lines = text[:room].split("\n")
     lines = lines[: -1 if lines[1:] and len(text) > room else None]
     shown = "\n".join(lines[:ROWS_SHOWN] if path.suffix.lower() in DATA_SUFFIXES else lines)
@@ -57,4 +56,6 @@ def _shown(name: str, path: Path, room: int) -> str:
     mark = " It is UTF-8 with a byte order mark." * data.startswith(b"\xef\xbb\xbf")
     fence = "````" if "```" in shown else "```"
     verb = "is" if shown == text else "begins"
-    return f"The file `{name}` {verb} as follows.{mark}\n{fence}text\n{shown}\n{fence}"
+    # Secrets are masked by the block's language: `password = x` names a variable only in code.
+    language = LANGUAGES.get(path.suffix.lower(), "text")
+    return f"The file `{name}` {verb} as follows.{mark}\n{fence}{language}\n{shown}\n{fence}"

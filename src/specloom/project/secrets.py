@@ -6,6 +6,8 @@ import re
 from pathlib import Path
 
 from specloom.python.syntax import Definition, parse
+from specloom.system.secrets.finding import Syntax, find_secrets, syntax_of
+from specloom.system.secrets.shapes import looks_like_a_key
 
 NAMES = (
     "*.env env.* .env* .*env *.pem *.key *.p12 *.pfx *.jks *.keystore *.kdbx *.ppk *.tfstate* *.tfvars"
@@ -23,14 +25,6 @@ SECRET_FOLDERS = {
     *"secret secrets credential credentials .secret .secrets .credentials .env .envs".split(),
     *".aws .azure .config .docker .gcloud .gnupg .kube .ssh .terraform".split(),
 }
-# A setting with a literal value, an address with a password, or a private key.
-SECRET_TEXT = re.compile(
-    rb"""(?i)(?:token|secret|passw(?:or)?d|key|auth\w{0,10})["']?[ \t]{0,9}[=:][ \t]{0,9}["']?[\w/+.-]{6}"""
-    rb"|://[^/\s:@]{1,99}:[^/\s@$]{1,99}@|PRIVATE KEY"
-)
-QUOTED_SECRET = re.compile(
-    r"""["'](?=[^"'\s]*\d)[^"'\s]{6,400}["']|(?i:token|secret|password|key)\w{0,20} ?= ?["']\w"""
-)
 LARGEST_SETTINGS_FILE = 256 << 10
 
 
@@ -48,7 +42,9 @@ def is_secret(root: Path, path: Path) -> bool:
         return True
     if not (any(part.startswith(".") for part in path.parts) or name.endswith(TEMPLATES)):
         return False
-    return file.stat().st_size > LARGEST_SETTINGS_FILE or bool(SECRET_TEXT.search(file.read_bytes()))
+    if file.stat().st_size > LARGEST_SETTINGS_FILE:
+        return True
+    return bool(find_secrets(file.read_text("utf-8", "replace"), syntax_of(path) or Syntax.SETTINGS))
 
 
 def _only_defines(file: Path) -> bool:
@@ -56,6 +52,10 @@ def _only_defines(file: Path) -> bool:
     text = file.read_text("utf-8", "replace")
     tree = parse(text)
     kinds = ast.Import | ast.ImportFrom | ast.Expr | Definition
-    return bool(tree and all(isinstance(node, kinds) for node in tree.body)) and not QUOTED_SECRET.search(
-        text
-    )
+    if not tree or not all(isinstance(node, kinds) for node in tree.body):
+        return False
+    # In a module of such a name, a key needs no label.
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and looks_like_a_key(node.value):
+            return False
+    return not find_secrets(text, Syntax.CODE)

@@ -2,6 +2,9 @@
 
 Stages are deterministic, so an attempt resumes by running again: effects that the journal holds
 are answered from it, and only the rest happen.
+
+This is also the one place where secrets are masked. A request is masked before anything else is done with it,
+so its seed, its key and its copy in the journal say nothing of them. A strategy sees only real values.
 """
 
 import math
@@ -49,10 +52,24 @@ from specloom.core.task import Example, Task
 from specloom.python.codebase import NO_FILES, Codebase
 from specloom.runtime.budget import Budget, BudgetSpentError
 from specloom.runtime.prefetching import PendingReply, Prefetcher
+from specloom.system.secrets.masking import Masker
 
 SEARCH_SECONDS = 1.0
 # How many batches of samples may be drawn while a long one ahead of them is still being written.
 BATCHES_PREFETCHED = 3
+# What whoever is watching is told while a job runs.
+RUN_LABELS: dict[str, str] = {
+    "check": "Checking the code",
+    "load": "Loading the code",
+    "observe": "Tracing the code",
+    "probe": "Trying inputs",
+    "survey": "Trying inputs",
+    "search": "Trying small edits",
+    "trials": "Trying small edits",
+    "diagnose": "Finding where the tests fail",
+    "mutants": "Trying mutants",
+    "final": "Running the final check",
+}
 
 
 @runtime_checkable
@@ -71,7 +88,7 @@ class Ports:
     stronger_model: CachingModel | None = None
     # Shown each reply as it is written.
     watch: Watch | None = None
-    # An attempt that makes a score must not be judged on what `--max-cost` left of it.
+    # An attempt that makes a score must not be judged on what `--max-cost` left of it, or on masked prompts.
     is_measured: bool = False
 
 
@@ -96,6 +113,9 @@ class Context:
         self.choices: list[tuple[Choice, str]] = []
         # Inputs on which some candidate broke a property or left its reference, as examples.
         self.counterexamples: dict[Example, None] = {}
+        # Whoever stores the events may put its own here, before the first request.
+        self.masker = Masker()
+        self._has_scanned_project = False
         self._budget = Budget(options)
         self.cost = self._budget.cost
         self._ports = ports
@@ -131,31 +151,19 @@ class Context:
 
     def ask_beside(self, request: Request, spares: Sequence[Request], purpose: str) -> Reply:
         """As `ask`, while prefetching what a later `ask_each` may want, as far as that is nearly free."""
-        request = self._budget.capped(self._seeded(request, self._count(request)))
-        if spares := spares[: self.model.spare_batch]:
-            self._expect(self._worth_starting([request, *self._as_seeded(spares)])[1:])
-        self._progress(purpose, self.cost.calls, None)
-        try:
-            reply = self._reply(self._model, request, purpose, by_user=False)
-        except CostLimitError as limit:
-            if self._ports.is_measured:
-                raise
-            self.is_cut_short = True
-            raise BudgetSpentError(str(limit)) from limit
-        self._budget.charge(request, reply)
-        self._replies.append((self._key(request), reply.text))
-        self.warnings += [warning for warning in reply.warnings if warning not in self.warnings]
-        return reply
+        request, *masked_spares = self._masked([request, *spares])
+        return self._ask_masked(request, masked_spares, purpose)
 
     def ask_each(self, requests: Sequence[Request], purpose: str = "ask") -> Generator[Reply, None, None]:
         """The replies in order, so batching changes no result. Closing this cancels those prefetched."""
         reach = self.model.batch * BATCHES_PREFETCHED if self.model.batch > 1 else 0
+        requests = self._masked(requests)
         try:
             for index, request in enumerate(requests):
                 ahead = requests[index : index + reach]
                 if len(ahead) > 1 or self._prefetcher.has_started:
                     self._expect(self._worth_starting(self._as_seeded(ahead)))
-                yield self.ask(request, purpose)
+                yield self._ask_masked(request, (), purpose)
         finally:
             self.cancel_prefetched()
 
@@ -179,6 +187,7 @@ class Context:
     def generated(self, recipe: object, generate: Callable[[], Sequence[Probe]]) -> tuple[Probe, ...]:
         """Inputs are made once for each `recipe`."""
         if not isinstance(event := self._journal.get(key := digest("generated", recipe)), Generated):
+            self._progress("Generating inputs", 0, None)
             self._append(event := Generated(key, tuple(generate())))
         return event.probes
 
@@ -274,6 +283,40 @@ class Context:
         finally:
             self.options, self._model, self._prefetcher = options, self._ports.model, prefetcher
 
+    def _masked(self, requests: Sequence[Request]) -> list[Request]:
+        """Put stand-ins in the place of the secrets of the project, and of those in these requests."""
+        if self._ports.is_measured:
+            return list(requests)
+        if not self._has_scanned_project:
+            codebase = self.codebase_with(Patch())
+            self.masker.learn_files(codebase.paths, codebase.data)
+            self._has_scanned_project = True
+        # A batch is mostly copies of one request.
+        distinct = dict.fromkeys(requests)
+        for request in distinct:
+            self.masker.learn(request.text)
+        masked = {request: self.masker.mask_request(request) for request in distinct}
+        return [masked[request] for request in requests]
+
+    def _ask_masked(self, request: Request, spares: Sequence[Request], purpose: str) -> Reply:
+        request = self._budget.capped(self._seeded(request, self._count(request)))
+        if spares := spares[: self.model.spare_batch]:
+            self._expect(self._worth_starting([request, *self._as_seeded(spares)])[1:])
+        self._progress(f"Waiting for the model: {purpose}", self.cost.calls, None)
+        try:
+            reply = self._reply(self._model, request, purpose, by_user=False)
+        except CostLimitError as limit:
+            if self._ports.is_measured:
+                raise
+            self.is_cut_short = True
+            raise BudgetSpentError(str(limit)) from limit
+        self._budget.charge(request, reply)
+        if not self._ports.is_measured:
+            reply = replace(reply, text=self.masker.restore(reply.text))
+        self._replies.append((self._key(request), reply.text))
+        self.warnings += [warning for warning in reply.warnings if warning not in self.warnings]
+        return reply
+
     def _count(self, effect: object) -> int:
         key = digest(effect, self._model is self._ports.model)
         self._occurrences[key] += 1
@@ -299,6 +342,7 @@ class Context:
         run: Callable[[], tuple[CheckResult, ...]],
     ) -> tuple[CheckResult, ...]:
         if not isinstance(event := self._journal.get(key), Ran):
+            self._progress(RUN_LABELS.get(purpose, "Running the code"), 0, None)
             self._append(event := Ran(key, program, run(), purpose, reply))
         elif reply not in ("", event.reply) and digest(key, reply) not in self._journal:
             self._append(replace(event, key=digest(key, reply), reply=reply, repeated=True))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from specloom.core.advice import advice
 from specloom.core.digest import digest
 from specloom.core.ports import Progress
-from specloom.python.redaction import SECRET
+from specloom.system.secrets.finding import Syntax, find_secrets
 from specloom.training.overlap import OverlapIndex
 from specloom.training.rows import Row
 
@@ -57,7 +57,7 @@ class Selection:
             return TEST_PROBLEM
         if HALF_A_CHARACTER.search(row.text):
             return "with a broken Unicode character"
-        if SECRET.search(row.text):
+        if find_secrets(row.text, Syntax.CODE):
             return SECRETS
         if (key := digest(" ".join(row.text.split()))) in self._seen:
             return "repeated"

@@ -1,0 +1,198 @@
+"""Putting stand-ins in the place of secrets, and the secrets back in the place of stand-ins."""
+
+import codecs
+import json
+import re
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote, unquote
+
+from specloom.core.exchange import Request, shared_start
+from specloom.system.secrets.finding import Syntax, find_secrets, syntax_of
+from specloom.system.secrets.shapes import is_ordinary_words
+
+STAND_IN = re.compile(r"<secret-\d+>")
+# What a stored text has in a secret's place. It has no number, since nothing is ever put back.
+ERASED = "<secret>"
+LARGEST_FILE = 1 << 20
+# A password such as "admin" is also a word of the code, and of the prompt around it.
+COMMON_WORD = re.compile(r"[A-Za-z][a-z]{,7}|[A-Z]{,8}|\d{,6}")
+# So many characters of a secret are masked beside an ellipsis, and twice as many anywhere.
+SHORTEST_CLIP = 4
+ELLIPSES = ("...", "\N{HORIZONTAL ELLIPSIS}")
+
+Span = tuple[int, int]
+
+
+class Masker:
+    """The secrets that one command has come across, and the stand-in of each.
+
+    `restore(mask(text))` is always `text`: each spelling of a secret, escaped or clipped, has a stand-in of
+    its own. Stand-ins are numbered in the order in which they are first needed. So they say nothing of a
+    value, and a command that is run again numbers them alike.
+    """
+
+    def __init__(self) -> None:
+        # Every spelling of every secret.
+        self._secrets: dict[str, None] = {}
+        self._stand_ins: dict[str, str] = {}
+        # Text that reads as a stand-in but is the user's own, and must not be "restored".
+        self._taken: set[str] = set()
+        self._models_own: set[str] = set()
+        self._lock = threading.RLock()
+
+    @property
+    def known(self) -> int:
+        """A count that grows whenever a secret is learnt."""
+        return len(self._secrets)
+
+    def learn(self, text: str, syntax: Syntax = Syntax.PROSE) -> None:
+        """Note the text's secrets, so that they are masked wherever they turn up, even with no label."""
+        with self._lock:
+            self._taken |= set(STAND_IN.findall(text))
+            for secret in find_secrets(text, syntax):
+                if secret not in self._models_own and not STAND_IN.search(secret):
+                    self._secrets |= dict.fromkeys(_spellings_of(secret))
+
+    def learn_files(self, paths: Iterable[str], read: Callable[[str], bytes]) -> None:
+        """Note the secrets of those files that hold code, settings or prose."""
+        for path in paths:
+            if syntax := syntax_of(path):
+                # What can't be read can't reach a prompt either.
+                with suppress(OSError):
+                    data = read(path)
+                    if len(data) <= LARGEST_FILE and b"\0" not in data:
+                        self.learn(data.decode(errors="replace"), syntax)
+
+    def mask(self, text: str) -> str:
+        """Replace each known secret with its stand-in."""
+        with self._lock:
+            return self._replace(text, self._stand_in_for)
+
+    def mask_request(self, request: Request) -> Request:
+        messages = [replace(message, content=self.mask(message.content)) for message in request.messages]
+        stop = tuple(map(self.mask, request.stop))
+        return replace(request, messages=tuple(messages), prefix=self.mask(request.prefix), stop=stop)
+
+    def restore(self, reply: str) -> str:
+        """Put the secrets back into a model's reply.
+
+        A password that the model made up is no secret from it, and stays unmasked from now on.
+        """
+        with self._lock:
+            self._models_own.update(find_secrets(reply))
+            secrets = {stand_in: secret for secret, stand_in in self._stand_ins.items()}
+        return STAND_IN.sub(lambda found: secrets.get(found[0], found[0]), reply)
+
+    def holds_secret(self, text: str) -> bool:
+        with self._lock:
+            return bool(self._spans(text))
+
+    def erase(self, value: Any) -> Any:
+        """Return a text, or JSON's lists and dicts of texts, without its secrets. This is for storing it."""
+        if not self._secrets or not self.holds_secret("\n".join(texts_in(value))):
+            return value
+        if isinstance(value, dict):
+            return {name: self.erase(member) for name, member in value.items()}
+        if isinstance(value, list):
+            return [self.erase(member) for member in value]
+        with self._lock:
+            return self._replace(value, lambda secret: ERASED)
+
+    def _stand_in_for(self, secret: str) -> str:
+        number = len(self._stand_ins)
+        while secret not in self._stand_ins:
+            number += 1
+            if (stand_in := f"<secret-{number}>") not in self._taken:
+                self._stand_ins[secret] = stand_in
+                self._taken.add(stand_in)
+        return self._stand_ins[secret]
+
+    def _replace(self, text: str, stand_in_for: Callable[[str], str]) -> str:
+        pieces, done = [], 0
+        for start, end in self._spans(text):
+            pieces += [text[done:start], stand_in_for(text[start:end])]
+            done = end
+        return "".join([*pieces, text[done:]])
+
+    def _spans(self, text: str) -> list[Span]:
+        """Where the secrets are, in order. Those that overlap are joined."""
+        found: list[Span] = []
+        for secret in self._secrets:
+            if secret[:SHORTEST_CLIP] in text or secret[-SHORTEST_CLIP:] in text:
+                find = _spans_of_word if COMMON_WORD.fullmatch(secret) else _spans_of_secret
+                found += find(secret, text)
+        spans: list[Span] = []
+        for start, end in sorted(found):
+            if spans and start < spans[-1][1]:
+                spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
+            else:
+                spans.append((start, end))
+        return spans
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Yield every text among JSON's lists and dicts."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(member)
+
+
+def _spellings_of(written: str) -> list[str]:
+    """The secret as a file has it, as the program holds it, and as `repr`, JSON and a URL write that."""
+    values = [written, unquote(written)]
+    if "\\" in written:
+        with suppress(UnicodeError), warnings.catch_warnings(action="ignore"):
+            values.append(codecs.decode(written.encode("latin-1", "backslashreplace"), "unicode_escape"))
+    spellings = []
+    for value in values:
+        data = value.encode(errors="replace")
+        # The added quote makes `repr` escape the value's own, as it does in a longer text.
+        shown = [value, repr(value)[1:-1], repr(value + '"')[1:-2], repr(data)[2:-1]]
+        spellings += [*shown, *(json.dumps(text)[1:-1] for text in shown), quote(data, safe="")]
+    return [spelling for spelling in spellings if len(spelling) >= SHORTEST_CLIP]
+
+
+def _spans_of_word(word: str, text: str) -> Iterator[Span]:
+    """Find a common word only where it is a value: alone in quotes, in an address, or after its label."""
+    for start in _places_of(word, text):
+        end = start + len(word)
+        before, after = text[start - 1 : start], text[end : end + 2].lstrip("\\")[:1]
+        if before.isalnum() or after.isalnum() or "_" in (before, after):
+            continue
+        line = text[text.rfind("\n", 0, start) + 1 : end + 1]
+        if (before == after and before in ("'", '"')) or word in find_secrets(line[-200:], Syntax.SETTINGS):
+            yield start, end
+
+
+def _spans_of_secret(secret: str, text: str) -> Iterator[Span]:
+    """Find the secret, and its start or its end where something has clipped it."""
+    for start in _places_of(secret[:SHORTEST_CLIP], text):
+        piece = shared_start(secret, text[start : start + len(secret)])
+        end = start + len(piece)
+        if piece == secret or text.startswith(ELLIPSES, end) or _gives_much_away(piece):
+            yield start, end
+    for place in _places_of(secret[-SHORTEST_CLIP:], text):
+        end = place + SHORTEST_CLIP
+        piece = shared_start(secret[::-1], text[max(0, end - len(secret)) : end][::-1])[::-1]
+        start = end - len(piece)
+        if text.endswith(ELLIPSES, 0, start) or _gives_much_away(piece):
+            yield start, end
+
+
+def _gives_much_away(piece: str) -> bool:
+    """The start of "password123" is also a word of the code, and the start of a random key is not."""
+    return len(piece) >= 2 * SHORTEST_CLIP and not is_ordinary_words(piece)
+
+
+def _places_of(part: str, text: str) -> Iterator[int]:
+    place = text.find(part)
+    while place >= 0:
+        yield place
+        place = text.find(part, place + 1)
