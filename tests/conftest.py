@@ -48,6 +48,8 @@ def own_world(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setattr("specloom.models.servers.retries.FIRST_PAUSE_SECONDS", 0.001)
+    # What a command prints must not depend on how busy the machine is.
+    monkeypatch.setattr("specloom.cli.waiting.SHORTEST_SILENCE", 3600)
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
 

@@ -93,10 +93,61 @@ def test_fix_and_edit_send_progress_and_a_cancelled_call_writes_nothing(server):
             given = {"tests": ["test_calc.py::test_inc"], "dry_run": True}
             result = (await client.call_tool("fix", given, progress_callback=on_progress)).structured_content
             assert (result["status"], Path("calc.py").read_text()) == ("verified", broken)
-            assert steps == ["Running the tests", "repair"]
+            assert {"Running the tests", "Waiting for the model: repair"} <= set(steps)
             given = {"request": "make inc add one", "files": ["calc.py"], "examples": ["inc(2) == 3"]}
             assert (await client.call_tool("edit", given)).structured_content["status"] == "verified"
             assert Path("calc.py").read_text() == f"{INC}\n"
             assert "outside" in (await client.call_tool("fix", {"tests": [".."]})).content[0].text
 
     asyncio.run(talk())
+
+
+def served_alone(tool):
+    from specloom.cli.mcp_calls import StrictServer, served
+
+    server = StrictServer("specloom")
+    server.add_tool(served(tool))
+    return mcp.Client(server)
+
+
+def test_an_unknown_argument_is_refused_by_name():
+    calls = []
+
+    def fix(dry_run: bool = False) -> str:
+        calls.append(dry_run)
+        return "done"
+
+    async def talk():
+        async with served_alone(fix) as client:
+            assert (await client.list_tools()).tools[0].input_schema["additionalProperties"] is False
+            refusal = await client.call_tool("fix", {"dryRun": True, "colour": 1})
+            assert (refusal.is_error, refusal.content[0].text) == (
+                True,
+                "fix has no argument `dryRun`. Did you mean `dry_run`?"
+                " fix has no argument `colour`. It takes dry_run. Nothing was done.",
+            )
+            await client.call_tool("fix", {"dry_run": True})
+
+    asyncio.run(talk())
+    assert calls == [True]
+
+
+def test_progress_goes_on_through_a_wait(monkeypatch):
+    from specloom.cli.mcp_calls import current_call
+
+    monkeypatch.setattr("specloom.cli.waiting.SHORTEST_SILENCE", 0)
+    was_repeated = threading.Event()
+
+    def slow() -> bool:
+        current_call().report("Running the tests")
+        return was_repeated.wait(60)
+
+    async def on_progress(done, total, message):
+        if message.startswith("Running the tests ("):
+            was_repeated.set()
+
+    async def talk():
+        async with served_alone(slow) as client:
+            return await client.call_tool("slow", {}, progress_callback=on_progress)
+
+    assert asyncio.run(talk()).structured_content == {"result": True}

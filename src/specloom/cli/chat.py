@@ -101,7 +101,9 @@ def _step(talk: Chat, message: str, read: Reader) -> None:
 def _streamed() -> Iterator[tuple[Watch | None, Callable[[Event], None]]]:
     """The reply as it is written. It gives way to the code that was kept."""
     if not sys.stderr.isatty():
-        yield None, lambda event: None
+        with Activity() as activity:
+            activity("Writing the step", 0, None)
+            yield None, lambda event: None
         return
     from rich.console import Group
     from rich.live import Live

@@ -3,11 +3,12 @@
 import json
 import re
 import sys
-import time
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from specloom.cli.waiting import POLL_SECONDS, Wait
 from specloom.core.money import in_dollars
 
 if TYPE_CHECKING:
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
 
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 BYTES_LABEL = "Downloading"
-QUIET_SECONDS = 15
 
 
 def harmless(text: str) -> str:
@@ -33,7 +33,8 @@ def say(text: str, style: str = "", stderr: bool = True) -> None:
     if style and stream.isatty():
         console(stderr).print(harmless(text), style=style)
     else:
-        print(harmless(text), file=stream, flush=True)
+        # In one write, so that another thread's line can't land inside it.
+        print(f"{harmless(text)}\n", end="", file=stream, flush=True)
 
 
 def show_code(code: str, stderr: bool, language: str = "python", exact: bool = True) -> None:
@@ -75,9 +76,9 @@ def show_table(rows: Sequence[Sequence[str]]) -> None:
 def usage(prompt: float, completion: float, reasoning: float, cost: float | None) -> str:
     """With no dollars where there are none to pay, or the price is unknown."""
     tokens = f"{prompt:,.0f} prompt and {completion:,.0f} completion tokens"
-    return (
-        tokens + f" ({reasoning:,.0f} of reasoning)" * bool(reasoning) + f", {in_dollars(cost)}" * bool(cost)
-    )
+    if reasoning:
+        tokens += f" ({reasoning:,.0f} of reasoning)"
+    return f"{tokens}, {in_dollars(cost)}" if cost else tokens
 
 
 def outcome_rows(outcomes: Mapping[str, int]) -> list[tuple[str, str]]:
@@ -86,12 +87,13 @@ def outcome_rows(outcomes: Mapping[str, int]) -> list[tuple[str, str]]:
 
 
 class Activity:
-    """One line that says what is under way: live on a terminal, and now and then in a log."""
+    """One line that says what is under way: live on a terminal, and in a log whenever it has been silent."""
 
     def __init__(self) -> None:
         self._live = None
-        self._topic = ""
-        self._said_at = time.monotonic()
+        self._wait = Wait()
+        self._logger: threading.Thread | None = None
+        self._has_stopped = threading.Event()
         if sys.stderr.isatty():
             from rich import progress
 
@@ -107,21 +109,30 @@ class Activity:
                 refresh_per_second=4,
                 speed_estimate_period=600,
             )
+            self._live.add_task(self._wait.label, total=None, count="")
 
     def __enter__(self) -> "Activity":
         if self._live:
             self._live.start()
+        else:
+            self._wait.restart()
+            self._has_stopped.clear()
+            self._logger = threading.Thread(target=self._log_waits, daemon=True)
+            self._logger.start()
         return self
 
     def __exit__(self, *error: object) -> None:
         if self._live:
             self._live.stop()
+        elif self._logger:
+            self._has_stopped.set()
+            self._logger.join()
 
     def __call__(self, label: str, done: int, total: int | None) -> None:
-        """What follows a colon in `label` may change without starting a new bar."""
+        """Show what is under way. What follows a colon in `label` may change without starting a new bar."""
         scale, unit = (1 << 20, " MiB") if label.startswith(BYTES_LABEL) else (1, "")
         count = f"{done // scale:,}/{total // scale:,}{unit}" if total else ""
-        is_new, self._topic = label.partition(":")[0] != self._topic, label.partition(":")[0]
+        is_new = self._wait.update(label, count)
         if self._live:
             if is_new:
                 for task in self._live.task_ids:
@@ -130,11 +141,9 @@ class Activity:
             self._live.update(
                 self._live.task_ids[0], description=harmless(label), completed=done, count=count
             )
-        elif total and time.monotonic() - self._said_at > QUIET_SECONDS:
-            self._said_at = time.monotonic()
-            say(f"{label} ({count})")
 
     def say(self, text: str, style: str = "") -> None:
+        self._wait.restart()
         if self._live:
             self._live.console.print(harmless(text), style=style)
         else:
@@ -147,3 +156,10 @@ class Activity:
             yield
         finally:
             self.__enter__()
+
+    def _log_waits(self) -> None:
+        # If nobody reads the log any more, the command's own next line finds that out.
+        with suppress(OSError):
+            while not self._has_stopped.wait(POLL_SECONDS):
+                if line := self._wait.take_due_line():
+                    say(line)

@@ -1,0 +1,42 @@
+"""When to say again what is under way, where there is no terminal to show it live."""
+
+from time import monotonic
+
+# Nobody waits longer than this for the first line.
+SHORTEST_SILENCE = 2.0
+LONGEST_SILENCE = 30.0
+# As a wait goes on, its lines come further apart, by this share of its length.
+SILENCE_SHARE = 0.25
+# How often to ask `Wait.take_due_line`.
+POLL_SECONDS = 0.1
+
+
+class Wait:
+    """What is under way and since when, for a log or an MCP client."""
+
+    def __init__(self) -> None:
+        self.label = "Starting"
+        self._count = ""
+        self._topic_began = self._wait_began = self._last_line = monotonic()
+
+    def update(self, label: str, count: str = "") -> bool:
+        """Note what is under way. Returns whether its topic, which ends at a colon, is a new one."""
+        is_new = label.partition(":")[0] != self.label.partition(":")[0]
+        self.label, self._count = label, count
+        if is_new:
+            self._topic_began = monotonic()
+        return is_new
+
+    def restart(self) -> None:
+        """Note that the user has just been told something else."""
+        self._wait_began = self._last_line = monotonic()
+
+    def take_due_line(self) -> str:
+        """Return the label with its time, if the silence has lasted long enough. Otherwise nothing."""
+        now = monotonic()
+        allowed = SILENCE_SHARE * (self._last_line - self._wait_began)
+        if now - self._last_line < max(SHORTEST_SILENCE, min(allowed, LONGEST_SILENCE)):
+            return ""
+        self._last_line = now
+        elapsed = f"{now - self._topic_began:,.0f} s"
+        return f"{self.label} ({self._count}, {elapsed})" if self._count else f"{self.label} ({elapsed})"
