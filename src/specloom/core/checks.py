@@ -257,6 +257,15 @@ class Place:
 
 
 @dataclass(frozen=True)
+class Checkpoint:
+    """A place in the code that tells when it is run. `inside/checkpoints.py` says where it stands."""
+
+    file: str
+    line: int
+    column: int
+
+
+@dataclass(frozen=True)
 class Job:
     program: str
     checks: tuple[Check, ...]
@@ -278,9 +287,11 @@ class Job:
     # Goes on past a wrong result. A check that holds several tests has `[passed, total]` as its `output`.
     # The last result has no `cpu_seconds`.
     counts_tests: bool = False
+    # In the program, whatever file they name. Each result says which of them its check went through.
+    checkpoints: tuple[Checkpoint, ...] = ()
 
-    # No journaled job sets it, and stored runs find their results by a digest without it.
-    _NOT_IN_DIGEST = ("counts_tests",)
+    # No journaled job sets these, and stored runs find their results by a digest without them.
+    _NOT_IN_DIGEST = ("counts_tests", "checkpoints")
 
 
 @dataclass(frozen=True)
@@ -313,6 +324,8 @@ class CheckResult:
     raised: Raised | None = None
     # Of a final run that passed. None where it could not be measured.
     reach: Reach | None = None
+    # The indexes of the job's checkpoints that were passed.
+    reached: tuple[int, ...] = ()
 
     @property
     def passed(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from specloom.core.checks import Check, CheckResult, Doctest, Job, Outcome, Statements
+from specloom.core.checks import Check, CheckResult, Doctest, Job, Statements
 from specloom.core.finding import Omission
 from specloom.core.patch import Patch
 from specloom.project.checking.final_run import FinalCheck
@@ -14,9 +14,11 @@ from specloom.project.checking.seeds_and_zones import examples_varied
 from specloom.project.checking.suite_runs import NO_PYTEST
 from specloom.project.placing_tests import free_name, loadings_for
 from specloom.project.pytest_runner import Files, with_files
+from specloom.project.reach import obligations_of
 from specloom.project.style import Style
 from specloom.project.subject import Subject
 from specloom.project.testfile import Checked, Loading, pytest_file
+from specloom.python.codebase import Codebase
 from specloom.python.syntax import module_of
 from specloom.spec.jobs import job_of
 
@@ -87,8 +89,15 @@ class FileMaker:
         """With neither pytest nor tests, the examples alone are all that the user could run."""
         subject, runner = self.subject, self.final.runner
         job = job_of(subject.task, subject.text_of(files[subject.path]), examples)
-        failure = examples_varied(runner.sandbox, replace(job, place=with_files(runner.place, files)), code)
-        return failure or CheckResult(Outcome.PASSED, output=f"The test file was not run: {NO_PYTEST.got}.")
+        path = subject.relative(subject.path)
+        codebase = Codebase([path], lambda name: subject.target.original, changed={path: files[subject.path]})
+        job = replace(job, place=with_files(runner.place, files))
+        result = examples_varied(runner.sandbox, job, code, obligations_of(codebase))
+        return (
+            replace(result, output=f"The test file was not run: {NO_PYTEST.got}.")
+            if result.passed
+            else result
+        )
 
     def _for_test_file(
         self, code: str, given: Sequence[Statements | Doctest], files: Files, run: RunExamples

@@ -82,7 +82,10 @@ def alone(
     pool = stack.enter_context(interpreter_sandbox(settings, current_root(), read))
     check_preamble(task, pool)
     return Workspace(
-        replace(task, has_final_run=True), BareSandbox(pool), pool.isolation, digest(pool.interpreter)
+        replace(task, has_final_run=True),
+        BareSandbox(pool, task.preamble),
+        pool.isolation,
+        digest(pool.interpreter),
     )
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from specloom.core.checks import CheckResult, Job, Outcome, Place, PytestCommand
+from specloom.core.checks import Checkpoint, CheckResult, Job, Outcome, Place, PytestCommand
 from specloom.core.raised import Raised
 from specloom.project.interpreters.sandbox_pools import lendable_pytest
 from specloom.sandbox.pool import SandboxPool
@@ -57,6 +57,7 @@ class PytestPlan:
     trials: Sequence[Mapping[str, object]] = ()
     cases: Sequence[tuple[str, float]] = ()
     enough_passes: int = 0
+    checkpoints: Sequence[Checkpoint] = ()
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ class Case:
     ran_process: bool = False
     # With coverage, the exception's text and frames.
     error: Mapping[str, Any] | None = None
+    reached: frozenset[Checkpoint] = frozenset()
 
     @property
     def test(self) -> str:
@@ -148,6 +150,16 @@ class Report:
     error: Mapping[str, Any] | None = None
     # For each trial that there was time for, how many cases it passed.
     tried: Sequence[int] = ()
+    reached_on_import: frozenset[Checkpoint] = frozenset()
+
+    @property
+    def reached(self) -> set[Checkpoint]:
+        """The checkpoints that imports and passing tests went through."""
+        reached = set(self.reached_on_import)
+        for case in self.cases.values():
+            # A module is imported once, by whichever test is first.
+            reached.update(place for place in case.reached if case.outcome == "passed" or not place.line)
+        return reached
 
     @property
     def lacks_pytest(self) -> bool:
@@ -166,6 +178,10 @@ class Runner:
     place: Place
     # For PYTHONPATH, where the project isn't installed.
     import_from: tuple[str, ...] = ()
+    # Added to every run on the changed files, and filled with those that passing tests went through.
+    checkpoints: Sequence[Checkpoint] = ()
+    changed: Files | None = None
+    reached: set[Checkpoint] = field(default_factory=set)
 
     def run(
         self,
@@ -176,9 +192,16 @@ class Runner:
         seconds: float = LONGEST_RUN,
     ) -> Report:
         """In the folder `plan.root` leads back from."""
+        if self.changed and self.changed.items() <= files.items():
+            plain = replace(self, changed=None)
+            report = plain.run(
+                files, replace(plan, checkpoints=self.checkpoints), arguments, environment, seconds
+            )
+            self.reached.update(report.reached)
+            return report
         command = PytestCommand(
             (*OPTIONS, *arguments),
-            json.dumps(vars(plan)),
+            json.dumps(plan, default=vars),
             seconds,
             tuple((environment or {}).items()),
             self.import_from,
@@ -189,8 +212,8 @@ class Runner:
         if not result.passed:
             return Report(fault=f"pytest was stopped: {result.detail}")
         try:
-            return replace(_report(*json.loads(result.output)), seconds=time.monotonic() - started)
-        except (ValueError, TypeError, KeyError):
+            return replace(_report(plan, *json.loads(result.output)), seconds=time.monotonic() - started)
+        except (ValueError, TypeError, LookupError):
             return Report(fault="a test wrote over pytest's report")
 
     def run_past_crashes(
@@ -225,14 +248,16 @@ def as_argument(file: str) -> str:
     return os.path.join(".", file)
 
 
-def _report(status: int | None, lines: Iterable[str], output: str) -> Report:
+def _report(plan: PytestPlan, status: int | None, lines: Iterable[str], output: str) -> Report:
     events = [json.loads(line) for line in lines]
     kinds = [event.pop("event") for event in events]
     cases: dict[str, Case] = {}
     expected, origins, recorded, tried = set(), [], [], []
     raised = error = None
+    on_import: set[Checkpoint] = set()
     for kind, event in zip(kinds, events, strict=True):
         node = event.get("node", "")
+        event["reached"] = frozenset(plan.checkpoints[number] for number in event.get("reached", ()))
         if kind == "tried":
             tried.append(int(event["passed"]))
         elif kind == "started" and node:
@@ -246,10 +271,11 @@ def _report(status: int | None, lines: Iterable[str], output: str) -> Report:
         elif kind == "collected":
             expected.update(event["nodes"])
             origins = event["origins"]
+            on_import |= event["reached"]
         elif kind == "finished":
             recorded += event["recorded"]
     report = Report(cases, "", status, output, origins, "lent" in kinds, recorded)
-    report = replace(report, raised=raised, error=error, tried=tried)
+    report = replace(report, raised=raised, error=error, tried=tried, reached_on_import=frozenset(on_import))
     if status is None:
         return replace(report, fault="pytest didn't finish in time")
     if status not in (PASSED, TESTS_FAILED, NO_TESTS) or not {"collected", "finished"} <= {*kinds}:

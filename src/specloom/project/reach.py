@@ -1,45 +1,317 @@
-"""Which files could run a given module, through any number of imports.
+"""Which parts of a change the checks must run, and which of them they did.
 
-Modules are matched by the last part of their name. That errs only towards running more tests.
+Old and new code are compared as syntax trees, so comments, docstrings and layout are no change.
 """
 
+import ast
+import difflib
 import re
-from collections import defaultdict
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
 
-from specloom.project.snapshot import Snapshot
+from specloom.core.checks import Checkpoint, Reach
+from specloom.python.codebase import Codebase
+from specloom.python.definitions import bound_by, is_filler
+from specloom.python.syntax import Definition, Function, first_line, is_stub, last_line, parse
+from specloom.sandbox.inside.checkpoints import ENTRY
 
-IMPORT = re.compile(
-    r"(?m)(?:^|[;:]|>>>)[ \t]*(?:from[ \t]+[\w.]+[ \t]+import[ \t]*\([^)]*|(?:from|import)[ \t](?:\\\n|.)*)"
-)
-# As `import_module`, `patch`, a command line or a framework's settings would name a module.
-NAME_IN_QUOTES = re.compile(r"""["']([\w./:-]+)["']""")
-WORD = re.compile(r"\w+")
-# What another process runs can't be known.
-STARTS_PROCESSES = "subprocess"
-
-
-def imported_words(text: str) -> set[str]:
-    return set(WORD.findall(" ".join(IMPORT.findall(text))))
+BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+MODULE = "<module>"
+MOST_FILES_SEARCHED = 40
 
 
-def reaching(snapshot: Snapshot, file: Path, only_by_import: bool) -> set[Path]:
-    named_by, within = defaultdict(list), defaultdict(list)
-    for path, text in snapshot.sources.items():
-        quoted = "" if only_by_import else " ".join(NAME_IN_QUOTES.findall(text))
-        for word in imported_words(text).union(WORD.findall(quoted)):
-            named_by[word].append(path)
-        for folder in path.parents:
-            within[folder].append(path)
-    starters = [] if only_by_import else named_by[STARTS_PROCESSES]
-    found = {file}
-    waiting = [file, *(path for path in starters if "test" in path.as_posix() or snapshot.is_test(path))]
+@dataclass(frozen=True)
+class Obligation:
+    """One changed function, constant, import or class attribute, and what shows that it was run."""
+
+    # As `FILE::Class.name`.
+    label: str
+    # The top of the function, or else of the module.
+    entry: Checkpoint
+    statements: tuple[Checkpoint, ...] = ()
+    # For a value: the names that hold it, and the functions that read those. Importing it is not enough.
+    names: frozenset[str] = frozenset()
+    readers: tuple[Checkpoint, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Body:
+    """A module, a class or a function, without the definitions inside it."""
+
+    # With the names of the definitions around it. Empty for the module.
+    name: str
+    node: ast.Module | Definition
+    is_in_function: bool = False
+
+
+@dataclass(frozen=True)
+class _Step:
+    """A statement without the blocks that it holds, or one name of an import."""
+
+    # Equal for two steps that do the same under the same conditions.
+    key: str
+    node: ast.stmt
+    bound: frozenset[str]
+
+
+def obligations_of(codebase: Codebase) -> list[Obligation]:
+    """What must be run of the changed source files. Test files are not asked about."""
+    obligations: list[Obligation] = []
+    for path in codebase.changed:
+        if path.endswith(".py") and not codebase.is_test(path):
+            obligations += _obligations_in(codebase, path)
+    return obligations
+
+
+def obligation_to_call(codebase: Codebase, path: str, name: str) -> list[Obligation]:
+    """For a function that is checked as it stands: it must be run, and all its lines count."""
+    bodies = [body for body in _bodies(codebase.module(path).tree) if body.name == name]
+    obligations: list[Obligation] = []
+    for body in bodies[-1:]:
+        statements = tuple(_before(path, step.node) for step in _steps(body.node))
+        obligations.append(Obligation(f"{path}::{name}", _entry(path, body.node), statements))
+    return obligations
+
+
+def entries_within(path: str, definition: Definition) -> list[Checkpoint]:
+    """The top of a function, or of each method of a class."""
+    return [_entry(path, node) for node in ast.walk(definition) if isinstance(node, Function)]
+
+
+def checkpoints_of(obligations: Sequence[Obligation]) -> list[Checkpoint]:
+    checkpoints: list[Checkpoint] = []
+    for obligation in obligations:
+        checkpoints += [obligation.entry, *obligation.statements, *obligation.readers]
+    return list(dict.fromkeys(checkpoints))
+
+
+def reach_of(
+    obligations: Sequence[Obligation],
+    passed: Collection[Checkpoint],
+    names_in_checks: Callable[[], Collection[str]],
+) -> Reach:
+    """Say what is left, given the checkpoints that passing checks went through and the names they use."""
+    missed = {obligation.entry for obligation in obligations if obligation.entry not in passed}
+    unreached, untested = [], []
+    for obligation in obligations:
+        readers = obligation.readers
+        # A reader that is itself named as unreached says all that there is to say.
+        is_unread = bool(readers) and not any(reader in passed or reader in missed for reader in readers)
+        if obligation.entry in missed or (is_unread and obligation.names.isdisjoint(names_in_checks())):
+            unreached.append(obligation.label)
+        else:
+            untested += [place for place in obligation.statements if place not in passed]
+    lines = sorted({(place.file, place.line) for place in untested})
+    return Reach(tuple(dict.fromkeys(unreached)), tuple(f"{file}:{line}" for file, line in lines))
+
+
+def _obligations_in(codebase: Codebase, path: str) -> Iterator[Obligation]:
+    text, old_text = codebase.text(path), codebase.original.text(path)
+    if parse(text) is None:
+        yield Obligation(f"{path}::{MODULE}", Checkpoint(path, 0, ENTRY))
+        return
+    lines = text.split("\n")
+    old_bodies: dict[str, list[_Body]] = {}
+    for body in _bodies(codebase.original.module(path).tree):
+        old_bodies.setdefault(body.name, []).append(body)
+    is_old_broken = not codebase.original.module(path).tree.body and parse(old_text) is None
+
+    def is_kept(node: ast.stmt) -> bool:
+        """Whether the old file had this very text. That is quick, and holds for one that didn't parse."""
+        return "\n".join(["", *lines[first_line(node) - 1 : last_line(node)], ""]) in f"\n{old_text}\n"
+
+    old_lines = old_text.split("\n")
+    for body in _bodies(codebase.module(path).tree):
+        node, namesakes = body.node, old_bodies.get(body.name, [])
+        if isinstance(node, Function):
+            own_text = _text_of(node, lines)
+            is_same = any(own_text == _text_of(old.node, old_lines) for old in namesakes)
+            if not is_same and not (is_old_broken and is_kept(node)):
+                yield from _function_obligation(path, body, namesakes)
+        elif not body.is_in_function:
+            for step in _changed_steps(node, namesakes):
+                if not isinstance(step.node, Function) and not (is_old_broken and is_kept(step.node)):
+                    yield _value_obligation(codebase, path, body, step)
+
+
+def _text_of(node: ast.Module | Definition, lines: Sequence[str]) -> Sequence[str]:
+    return lines if isinstance(node, ast.Module) else lines[first_line(node) - 1 : last_line(node)]
+
+
+def _function_obligation(path: str, body: _Body, namesakes: Sequence[_Body]) -> Iterator[Obligation]:
+    node = body.node
+    assert isinstance(node, Function)
+    if any(_shape(old.node) == _shape(node) for old in namesakes):
+        return
+    # A stub has nothing to run, unless it takes the place of code that had.
+    had_code = any(isinstance(old.node, Function) and not is_stub(old.node) for old in namesakes)
+    if is_stub(node) and (not had_code or len(namesakes) > 1 or _is_overload(node)):
+        return
+    statements = dict.fromkeys(_before(path, step.node) for step in _changed_steps(node, namesakes))
+    yield Obligation(f"{path}::{body.name}", _entry(path, node), tuple(statements))
+
+
+def _is_overload(node: Function) -> bool:
+    return any(ast.unparse(mark).rpartition(".")[2] == "overload" for mark in node.decorator_list)
+
+
+def _value_obligation(codebase: Codebase, path: str, body: _Body, step: _Step) -> Obligation:
+    name = ".".join(filter(None, [body.name, min(step.bound, default="")])) or MODULE
+    is_import = isinstance(step.node, ast.Import | ast.ImportFrom)
+    # An import may be for type checkers alone, and a class's statements run with the class.
+    statements = () if is_import or body.name else (_before(path, step.node),)
+    names, is_used_on_import = _names_holding(codebase.module(path).tree, step.bound)
+    readers = []
+    if names and not is_used_on_import:
+        for file in [path] if is_import and names == step.bound else _files_near(codebase, path, body, names):
+            readers += _readers_in(codebase, file, names)
+        if isinstance(step.node, ast.ClassDef) and readers:
+            readers += entries_within(path, step.node)
+    return Obligation(f"{path}::{name}", Checkpoint(path, 0, ENTRY), statements, names, tuple(readers))
+
+
+def _names_holding(module: ast.Module, bound: frozenset[str]) -> tuple[frozenset[str], bool]:
+    """The names with those of the constants made from them, and whether the import itself acts on any."""
+    names, is_used_on_import = set(bound), False
+    for body in _bodies(module):
+        if isinstance(body.node, Function) or body.is_in_function:
+            continue
+        for node in dict.fromkeys(node for node, _ in _statements(body.node, "")):
+            if names.isdisjoint(_names_read(*_header(node))):
+                continue
+            if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | Function) and bound_by(node):
+                names |= bound_by(node)
+            else:
+                is_used_on_import = True
+    return frozenset(names), is_used_on_import
+
+
+def _files_near(codebase: Codebase, path: str, body: _Body, names: Collection[str]) -> list[str]:
+    """The file itself, and the source files that mention both one of the names and where it is from."""
+    file = PurePosixPath(path)
+    homes = {file.stem, file.parent.name, body.name.rpartition(".")[2]} - {""}
+    patterns = [
+        re.compile(rf"\b(?:{'|'.join(map(re.escape, words))})\b".encode()) for words in (names, homes)
+    ]
+    files = [path]
+    for other in codebase.sources:
+        if other != path and all(pattern.search(codebase.data(other)) for pattern in patterns):
+            files.append(other)
+    return files[:MOST_FILES_SEARCHED]
+
+
+def _readers_in(codebase: Codebase, path: str, names: frozenset[str]) -> list[Checkpoint]:
+    """The functions that read one of the names, or that are made with one, as by a decorator."""
+    module = codebase.module(path)
+    readers = []
+    for body in _bodies(module.tree):
+        node = body.node
+        if not isinstance(node, Function) or is_stub(node):
+            continue
+        text = "\n".join(_text_of(node, module.lines))
+        if any(name in text for name in names) and not names.isdisjoint(_names_read(node)):
+            readers.append(_entry(path, node))
+    return readers
+
+
+def _names_read(*nodes: ast.AST) -> set[str]:
+    """The names and attributes that code reads as it runs, which leaves out its annotations."""
+    names, waiting = set(), list(nodes)
     while waiting:
-        found.add(path := waiting.pop())
-        # These two run for every file beneath them.
-        beneath = within.pop(path.parent, []) if path.stem in ("__init__", "conftest") else []
-        name = path.parent.name if path.stem in ("__init__", "__main__") else path.stem
-        fresh = {*named_by.pop(name, []), *beneath} - found
-        found |= fresh
-        waiting += fresh
-    return found
+        node = waiting.pop()
+        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
+            names.add(node.id if isinstance(node, ast.Name) else node.attr)
+        annotations = (getattr(node, "annotation", None), getattr(node, "returns", None))
+        waiting += [child for child in ast.iter_child_nodes(node) if child not in annotations]
+    return names
+
+
+def _bodies(node: ast.Module | Definition, name: str = "", is_in_function: bool = False) -> Iterator[_Body]:
+    yield _Body(name, node, is_in_function)
+    for statement, _ in _statements(node, None):
+        if isinstance(statement, Definition):
+            inner_name = f"{name}.{statement.name}" if name else statement.name
+            yield from _bodies(statement, inner_name, is_in_function or isinstance(node, Function))
+
+
+def _statements(node: ast.AST, conditions: str | None) -> Iterator[tuple[ast.stmt, str]]:
+    """The statements of a body in order, each with the blocks around it, unless `conditions` is None."""
+    for block in BLOCKS:
+        for child in getattr(node, block, ()):
+            is_statement = isinstance(child, ast.stmt)
+            inner = conditions
+            if conditions is not None:
+                inner = f"{conditions} {block}" if is_statement else f"{conditions} {_spelled(child)}"
+            if isinstance(child, ast.stmt):
+                yield child, inner or ""
+            if not isinstance(child, Definition):
+                yield from _statements(child, inner)
+
+
+def _steps(node: ast.Module | Definition) -> list[_Step]:
+    steps = []
+    for statement, conditions in _statements(node, ""):
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            source = f"{getattr(statement, 'level', '')} {getattr(statement, 'module', '')}"
+            for alias in statement.names:
+                bound = frozenset([alias.asname or alias.name.partition(".")[0]]) - {"*"}
+                steps.append(_Step(f"{conditions} {source} {ast.dump(alias)}", statement, bound))
+        elif isinstance(statement, Function):
+            # Its header is part of its own shape.
+            steps.append(_Step(f"{conditions} def {statement.name}", statement, frozenset([statement.name])))
+        elif not is_filler(statement):
+            has_blocks = hasattr(statement, "body") or hasattr(statement, "cases")
+            is_named = isinstance(statement, ast.ClassDef) or not has_blocks
+            bound = frozenset(bound_by(statement) if is_named else ())
+            steps.append(_Step(f"{conditions} {_spelled(statement)}", statement, bound))
+    return steps
+
+
+def _changed_steps(node: ast.Module | Definition, namesakes: Sequence[_Body]) -> list[_Step]:
+    steps = _steps(node)
+    old_keys = [step.key for old in namesakes for step in _steps(old.node)]
+    if not isinstance(node, Function):
+        # Sorting a module's imports or moving a constant changes no value.
+        kept = set(old_keys)
+        return [step for step in steps if step.key not in kept]
+    matcher = difflib.SequenceMatcher(None, old_keys, [step.key for step in steps], autojunk=False)
+    changed = []
+    for kind, _, _, start, end in matcher.get_opcodes():
+        if kind != "equal":
+            changed += steps[start:end]
+    return changed
+
+
+def _shape(node: ast.Module | Definition) -> list[str]:
+    return [_spelled(node), *(step.key for step in _steps(node))]
+
+
+def _header(node: ast.AST) -> list[ast.AST]:
+    """The parts of a statement that are outside its blocks and its annotations."""
+    left_out = [getattr(node, "annotation", None), getattr(node, "returns", None)]
+    for block in BLOCKS:
+        left_out += getattr(node, block, ())
+    identities = set(map(id, left_out))
+    return [child for child in ast.iter_child_nodes(node) if id(child) not in identities]
+
+
+def _spelled(node: ast.AST) -> str:
+    """A statement, a handler or a `case` as text, without its blocks."""
+    parts = [type(node).__name__]
+    for field, value in ast.iter_fields(node):
+        if field not in BLOCKS:
+            values = value if isinstance(value, list) else [value]
+            parts += [
+                field,
+                *(ast.dump(item) if isinstance(item, ast.AST) else repr(item) for item in values),
+            ]
+    return " ".join(parts)
+
+
+def _entry(path: str, node: ast.Module | Definition) -> Checkpoint:
+    return Checkpoint(path, first_line(node) if isinstance(node, Function) else 0, ENTRY)
+
+
+def _before(path: str, node: ast.stmt) -> Checkpoint:
+    return Checkpoint(path, node.lineno, node.col_offset)

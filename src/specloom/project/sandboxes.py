@@ -15,7 +15,7 @@ from specloom.core.checks import (
     Statements,
     Trials,
 )
-from specloom.core.patch import Patch
+from specloom.core.patch import LONE_FILE, Patch
 from specloom.core.raised import Raised
 from specloom.project.checking.comparison import unconfirmed
 from specloom.project.checking.final_run import FinalCheck
@@ -23,6 +23,7 @@ from specloom.project.checking.regression import limit_after
 from specloom.project.checking.seeds_and_zones import examples_varied
 from specloom.project.deliverable import Deliverable, FileMaker
 from specloom.project.pytest_runner import Files, as_argument, with_files
+from specloom.project.reach import obligations_of
 from specloom.project.scope import Scope
 from specloom.project.subject import Subject
 from specloom.project.testfile import Checked, pytest_file
@@ -37,15 +38,18 @@ class BareSandbox:
     """For code that goes into no file."""
 
     pool: SandboxPool
+    # The code that the user gave, which is no part of the change.
+    given: str = ""
 
     def run(self, job: Job) -> tuple[CheckResult, ...]:
         if not (job.checks and isinstance(final := job.checks[0], FinalRun)):
             return self.pool.run(job)
 
-        failure = final.examples and examples_varied(
-            self.pool, replace(job, checks=final.examples), job.program
+        codebase = Codebase([LONE_FILE], lambda name: self.given.encode()).with_patch(
+            Patch.alone(job.program)
         )
-        return (failure or CheckResult(Outcome.PASSED),)
+        examples = replace(job, checks=final.examples)
+        return (examples_varied(self.pool, examples, job.program, obligations_of(codebase)),)
 
 
 @dataclass(frozen=True)

@@ -133,6 +133,7 @@ def _result(fields: dict[str, Any]) -> CheckResult:
     typed: dict[str, Any] = {
         "outcome": Outcome(fields["outcome"]),
         "called": tuple(fields.get("called", ())),
+        "reached": tuple(fields.get("reached", ())),
         "raised": read_raised(fields.get("raised", "")),
     }
     return CheckResult(**fields | typed)

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from specloom.core.checks import CallLog, CheckResult, Outcome
 from specloom.project.changes.change import SECONDS_TO_HANG, Change
+from specloom.project.dependents import reaching
 from specloom.project.pytest_runner import Runner
-from specloom.project.reach import reaching
 from specloom.python.indents import leading
 from specloom.python.members import member_named
 

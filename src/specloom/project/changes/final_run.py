@@ -1,5 +1,6 @@
 """The last word on a change: the user's own pytest, on the very files that would be delivered."""
 
+import re
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,7 @@ from specloom.project.checking.seeds_and_zones import under_variations
 from specloom.project.checking.suite_runs import suite_after, summary_of
 from specloom.project.layout import importable_name
 from specloom.project.pytest_runner import ALL_TESTS, Files, Report, as_argument
+from specloom.project.reach import checkpoints_of, obligations_of, reach_of
 from specloom.python.indents import shifted_out
 from specloom.workers.threads import in_background
 
@@ -49,6 +51,21 @@ class ChangeCheck:
 
         The project's tests run beside the generated ones, if those are delivered.
         """
+        obligations = obligations_of(change.codebase)
+        runner = replace(
+            self.project.runner, checkpoints=checkpoints_of(obligations), changed=change.files, reached=set()
+        )
+        result = replace(self, project=replace(self.project, runner=runner))._run(
+            change, nodes, generated, is_delivered
+        )
+        words = set(re.findall(r"\w+", b" ".join(generated.values()).decode()))
+        return (
+            replace(result, reach=reach_of(obligations, runner.reached, lambda: words))
+            if result.passed
+            else result
+        )
+
+    def _run(self, change: Change, nodes: Sequence[str], generated: Files, is_delivered: bool) -> CheckResult:
         runner, comparison = self.project.runner, Comparison(change, self.allow_failing)
         files, own = {**change.files, **generated}, list(map(change.relative, generated))
         suites = [self._without_left_out(suite) for suite in self._suites_for(list(change.codebase.changed))]

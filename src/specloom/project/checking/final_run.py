@@ -13,6 +13,8 @@ from specloom.project.checking.suite_runs import NO_PYTEST, suite_after, summary
 from specloom.project.layout import top_of
 from specloom.project.metadata import runs_doctests
 from specloom.project.pytest_runner import Files, Report, Runner, as_argument
+from specloom.project.reach import checkpoints_of, obligation_to_call, obligations_of, reach_of
+from specloom.python.codebase import Codebase
 from specloom.workers.threads import in_background
 
 
@@ -33,6 +35,21 @@ class FinalCheck:
 
     def run(self, code: str, files: Files, own_tests: Path | None, runs_doctest: bool) -> CheckResult:
         """The suites run beside the examples. `runs_doctest`: the target's docstring holds examples."""
+        subject = self.judgement.subject
+        path = subject.relative(subject.path)
+        old = subject.target.original if subject.is_spliced else subject.task.preamble.encode()
+        codebase = Codebase([path], lambda name: old, changed={path: files[subject.path]})
+        obligations = (
+            obligations_of(codebase)
+            if self.changes_target
+            else obligation_to_call(codebase, path, subject.name)
+        )
+        changed = {subject.path: files[subject.path]}
+        runner = replace(self.runner, checkpoints=checkpoints_of(obligations), changed=changed, reached=set())
+        result = replace(self, runner=runner)._run(code, files, own_tests, runs_doctest)
+        return replace(result, reach=reach_of(obligations, runner.reached, set)) if result.passed else result
+
+    def _run(self, code: str, files: Files, own_tests: Path | None, runs_doctest: bool) -> CheckResult:
         subject = self.judgement.subject
         generated = [subject.relative(own_tests)] if own_tests else []
         checks = (each.check for each in subject.task.examples)

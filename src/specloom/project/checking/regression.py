@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from specloom.project.dependents import reaching
 from specloom.project.footprint import Footprint
 from specloom.project.layout import is_marked
 from specloom.project.pytest_runner import (
@@ -16,7 +17,6 @@ from specloom.project.pytest_runner import (
     Report,
     Runner,
 )
-from specloom.project.reach import reaching
 
 # For tests that can't reach the change. Little is at stake where the file is new.
 QUICK_SECONDS, QUICK_SECONDS_FOR_A_NEW_FILE = 10.0, 3.0

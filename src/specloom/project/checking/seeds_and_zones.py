@@ -4,10 +4,11 @@ import ast
 import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from specloom.core.checks import CheckResult, Job, Outcome
+from specloom.core.checks import Checkpoint, CheckResult, Job, Outcome
+from specloom.project.reach import Obligation, checkpoints_of, reach_of
 from specloom.python.syntax import module_of
 from specloom.sandbox.pool import SandboxPool
 
@@ -20,11 +21,18 @@ READS_THE_CLOCK = re.compile(r"timestamp|localtime|mktime|astimezone|ctime|strft
 Attempt = Callable[[int, str | None], CheckResult | None]
 
 
-def examples_varied(pool: SandboxPool, job: Job, code: str) -> CheckResult | None:
-    def attempt(seed: int, zone: str | None) -> CheckResult | None:
-        return next((result for result in pool.run_afresh(job, seed, zone) if not result.passed), None)
+def examples_varied(pool: SandboxPool, job: Job, code: str, obligations: Sequence[Obligation]) -> CheckResult:
+    job = replace(job, checkpoints=tuple(checkpoints_of(obligations)))
+    reached: set[Checkpoint] = set()
 
-    return under_variations(code, attempt)
+    def attempt(seed: int, zone: str | None) -> CheckResult | None:
+        results = pool.run_afresh(job, seed, zone)
+        reached.update(job.checkpoints[number] for result in results for number in result.reached)
+        return next((result for result in results if not result.passed), None)
+
+    failure = under_variations(code, attempt) if job.checks else None
+    words = set(re.findall(r"\w+", " ".join(getattr(check, "source", "") for check in job.checks)))
+    return failure or CheckResult(Outcome.PASSED, reach=reach_of(obligations, reached, lambda: words))
 
 
 def under_variations(code: str, attempt: Attempt) -> CheckResult | None:

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
+from specloom.project.dependents import imported_words
 from specloom.project.layout import is_marked
-from specloom.project.reach import imported_words
 
 
 def needed_siblings(environment: Path, sources: Iterable[str], known: Iterable[Path]) -> list[Path]:

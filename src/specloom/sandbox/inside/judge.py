@@ -90,6 +90,8 @@ def _decide(job: Data, check: Data, run: Run) -> Data:
     try:
         signal.setitimer(signal.ITIMER_PROF, control.test_seconds(job["seconds"]))
         try:
+            if job["checkpoints"] and run.names is None:
+                run.request("add_checkpoints", job["checkpoints"])
             CHECKS[check["kind"]](job, check, run, result)
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
@@ -104,7 +106,17 @@ def _decide(job: Data, check: Data, run: Run) -> Data:
             result.update(
                 {"trace": str(seen)} if job["observe"] == "trace" else {"called": list(map(str, seen))}
             )
+    if job["checkpoints"] and result["outcome"] == "passed":
+        result["reached"] = _reached(job, run)
     return result
+
+
+def _reached(job: Data, run: Run) -> list[int]:
+    if not run.disconnected:
+        with contextlib.suppress(Exception, Disconnected):
+            said = run.request("take_checkpoints")
+            return [number for number in range(len(job["checkpoints"])) if number in said]
+    return []
 
 
 def _failure(error: BaseException, check: Data, run: Run) -> Data:

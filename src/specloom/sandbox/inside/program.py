@@ -14,7 +14,7 @@ import sys
 import types
 from typing import Any
 
-from . import project, tools, unit_tests
+from . import checkpoints, project, tools, unit_tests
 from .examples import Example, import_ahead
 from .exceptions import described
 from .peer import Disconnected, Peer
@@ -92,6 +92,7 @@ class Program(Peer):
         self._observer: Observer | None = None
         self._printed: list[Any] = []
         self._example: Example | None = None
+        self._places: list[dict[str, Any]] = []
 
     def perform(self, operation: str, operands: list[Any]) -> Any:
         try:
@@ -129,6 +130,19 @@ class Program(Peer):
                 place["module"],
             )
 
+    def do_add_checkpoints(self, places: list[dict[str, Any]]) -> None:
+        self._places = places
+
+    def do_take_checkpoints(self) -> list[int]:
+        return checkpoints.installed.take() if checkpoints.installed else []
+
+    def _compiler(self) -> Any:
+        """Only once the program has its place is its file known."""
+        if not self._places:
+            return compile
+        places = [(self._filename, place["line"], place["column"]) for place in self._places]
+        return checkpoints.install(places, os.path.join(os.environ["HOME"], ".specloom-reached")).compile
+
     def do_pytest(self, check: dict[str, Any]) -> list[Any]:
         return tools.run_pytest(check)
 
@@ -140,6 +154,7 @@ class Program(Peer):
     ) -> list[Any]:
         self._observer = self._new_observer(observe, source)
         if self._module:
+            self._compiler()
             self._names = vars(importlib.import_module(self._module))
             if self._names.get("__file__") != self._filename:
                 raise ImportError(f"another module is called {self._module} too")
@@ -220,7 +235,7 @@ class Program(Peer):
         self._source = source
         try:
             tree = rewritten(ast.parse(source, FILENAME), liberty) if liberty else source
-            code = compile(tree, FILENAME, "exec", dont_inherit=True)
+            code = self._compiler()(tree, FILENAME, "exec", dont_inherit=True)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             place = (FILENAME, getattr(error, "lineno", None) or 1, 1, "")
             raise SyntaxError(getattr(error, "msg", str(error)), place) from error

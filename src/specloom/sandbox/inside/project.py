@@ -8,6 +8,8 @@ import sys
 import time
 from typing import Any
 
+from .checkpoints import forget_bytecode
+
 # Larger files are data, which a link to the read-only copy serves as well.
 LARGEST_COPIED = 256 << 10
 # The supervisor sets these.
@@ -51,21 +53,22 @@ def lay_out(place: dict[str, Any]) -> None:
     os.makedirs(folder := path_of(place["folder"]), exist_ok=True)
     os.chdir(folder)
     for path, content in place["files"]:
-        _write(path_of(path), content.encode("latin-1"))
+        write_file(path_of(path), content.encode("latin-1"))
     sys.dont_write_bytecode = True
     sys.path[:0] = [*map(path_of, place["roots"]), *wanted]
     importlib.invalidate_caches()
 
 
-def _write(path: str, data: bytes) -> None:
+def write_file(path: str, data: bytes) -> None:
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    with open(path, "wb") as file:
+    mode = 0o666
+    if os.path.exists(path) and not os.access(path, os.W_OK):
+        # The user's file is read-only. It is made again, since chmod may be forbidden here.
+        mode = os.stat(path).st_mode & 0o777 | 0o200
+        os.unlink(path)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
         file.write(data)
-    # Bytecode counts as current by the second and the size alone.
-    cache, stem = os.path.join(os.path.dirname(path), "__pycache__"), os.path.basename(path).partition(".")[0]
-    for name in os.listdir(cache) if os.path.isdir(cache) else ():
-        if name.partition(".")[0] == stem:
-            os.unlink(os.path.join(cache, name))
+    forget_bytecode(path)
 
 
 def _copy_elsewhere() -> None:

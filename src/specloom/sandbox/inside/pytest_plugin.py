@@ -24,7 +24,7 @@ from typing import Any
 
 import pytest
 
-from . import cheats
+from . import cheats, checkpoints
 from .exceptions import described
 from .hangs import Interrupter
 from .line_coverage import Coverage, error_report, is_within, watch_children
@@ -39,6 +39,30 @@ MOST_RESULTS_CHECKED = 50
 GRACE_SECONDS = 5
 # For each file, the name and the first and last line of each definition that is watched.
 Spans = dict[str, list[tuple[str, int, int]]]
+
+
+with open(os.path.join(HOME, "plan.json"), encoding="utf-8") as plan_file:
+    PLAN = json.load(plan_file)
+ROOT = os.path.normpath(os.path.join(os.getcwd(), PLAN["root"]))
+
+
+def _install_checkpoints() -> None:
+    places = [
+        (os.path.normpath(os.path.join(ROOT, place["file"])), place["line"], place["column"])
+        for place in PLAN["checkpoints"]
+    ]
+    installed = checkpoints.install(places, os.path.join(HOME, "reached"))
+    installed.hook_into("_pytest.assertion.rewrite")
+    installed.extend_to_children(HOME)
+
+
+def _take_checkpoints() -> list[int]:
+    return checkpoints.installed.take() if checkpoints.installed else []
+
+
+# As this module is imported, since the next plug-in to load may be the project itself.
+if PLAN["checkpoints"]:
+    _install_checkpoints()
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -87,12 +111,11 @@ class CallWatcher:
 
 class Reporter:
     def __init__(self) -> None:
-        with open(os.path.join(HOME, "plan.json"), encoding="utf-8") as file:
-            self._plan = plan = json.load(file)
+        self._plan = plan = PLAN
         self._lists = {key: set(plan[key]) for key in ("only", "left_out", "distant", "watched", "required")}
         self._report = os.open(os.path.join(HOME, "report"), os.O_WRONLY | os.O_APPEND)
         self._folder = os.getcwd()
-        self._root = os.path.normpath(os.path.join(self._folder, plan["root"]))
+        self._root = ROOT
         self._filename = os.path.normpath(os.path.join(self._root, plan["file"]))
         self._is_own = is_within(self._root)
         self._spans: Spans = {
@@ -111,6 +134,10 @@ class Reporter:
         self._clock, self._dumps, self._write = time.monotonic, json.dumps, os.write
         self._distant_seconds = 0.0
         self._is_omitted = False
+        # The checkpoints that were passed on import, in the running test, and in each shared fixture.
+        self._reached_on_import: set[int] = set()
+        self._reached: set[int] = set()
+        self._reached_by_fixture: dict[str, list[int]] = {}
 
     def add_helpers(self, config: Any) -> None:
         plan = self._plan
@@ -131,13 +158,24 @@ class Reporter:
     def pytest_make_collect_report(self, collector: Any) -> Iterator[None]:
         file = self._file(_path_of(collector))
         watcher = self._new_watcher(file) if isinstance(collector, pytest.File) else None
+        self._reached_on_import.update(_take_checkpoints())
         with watcher or contextlib.nullcontext():
             outcome: Any = yield
-        report = outcome.get_result()
+        report, reached = outcome.get_result(), _take_checkpoints()
+        if report.passed:
+            self._reached_on_import.update(reached)
         if not report.passed:
             message, called = self._message(report), sorted(watcher.called) if watcher else []
             exception = self._exception_of(getattr(report, "call", None)) if report.failed else {}
-            self._say("ended", node=file, outcome=report.outcome, message=message, called=called, **exception)
+            self._say(
+                "ended",
+                node=file,
+                outcome=report.outcome,
+                message=message,
+                called=called,
+                reached=reached,
+                **exception,
+            )
         elif isinstance(collector, pytest.File):
             self._say("read")
 
@@ -155,7 +193,8 @@ class Reporter:
 
     def pytest_collection_finish(self, session: Any) -> None:
         nodes = [] if self._plan["trials"] else list(map(self._node, session.items))
-        self._say("collected", nodes=nodes, origins=self._origins())
+        reached = sorted(self._reached_on_import.union(_take_checkpoints()))
+        self._say("collected", nodes=nodes, origins=self._origins(), reached=reached)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Iterator[None]:
@@ -169,13 +208,16 @@ class Reporter:
         limit = plan["quick_seconds" if is_distant and not plan["interrupts"] else "test_seconds"]
         self._say("started", node=node, limit=limit + GRACE_SECONDS * plan["interrupts"])
         self._reports, self._watcher, observer = [], self._new_watcher(node), self._new_observer()
-        self._exception, children = {}, _usage_of_children()
+        self._exception, self._reached, children = {}, set(), _usage_of_children()
         with self._watcher or contextlib.nullcontext(), observer or contextlib.nullcontext():
             yield
         reports, self._reports, seconds = self._reports, None, self._clock() - start
         self._distant_seconds += seconds if is_distant else 0.0
         found: dict[str, Any] = {"seconds": seconds, "observed": observer.report() if observer else ""}
         found["ran_process"] = _usage_of_children() != children
+        for name in getattr(item, "fixturenames", ()):
+            self._reached.update(self._reached_by_fixture.get(name, ()))
+        found["reached"] = sorted(self._reached.union(_take_checkpoints()))
         if self._watcher:
             # A shared fixture runs once, for every test that uses it.
             shared = (self._called_by_fixture.get(name, ()) for name in getattr(item, "fixturenames", ()))
@@ -201,7 +243,11 @@ class Reporter:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Iterator[None]:
         before = set(self._watcher.called) if self._watcher else set()
+        self._reached.update(_take_checkpoints())
         yield
+        if fixturedef.scope != "function":
+            self._reached_by_fixture[fixturedef.argname] = _take_checkpoints()
+            self._reached.update(self._reached_by_fixture[fixturedef.argname])
         if self._watcher and fixturedef.scope != "function":
             self._called_by_fixture[fixturedef.argname] = self._watcher.called - before
 

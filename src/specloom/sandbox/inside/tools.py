@@ -16,7 +16,7 @@ from . import project
 
 PLUGIN_MODULES = (
     *("pytest_plugin", "cheats", "exceptions", "tracer", "recorder"),
-    *("hangs", "line_coverage", "live_code", "trials"),
+    *("hangs", "line_coverage", "live_code", "trials", "checkpoints", "project"),
     *("call_log", "spelling", "literals"),
 )
 # The flags and the hash of a `.pyc` file that is never compared with its source (PEP 552).

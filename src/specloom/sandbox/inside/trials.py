@@ -20,6 +20,7 @@ from typing import Any, Callable
 import pytest
 
 from .live_code import codes_within, functions_of
+from .project import write_file
 
 # For a test that takes no time. Once it has passed one, an edit has earned more patience.
 FIRST_SECONDS, LATER_SECONDS, SLOWDOWN_ALLOWED = 0.25, 4.0, 5
@@ -136,8 +137,7 @@ def _patience(number: int, seconds: float) -> float:
 
 
 def _write(path: str, data: bytes, stamp: float) -> None:
-    """Bytecode counts as current by the second and the size alone."""
-    with open(path, "wb") as file:
-        file.write(data)
+    """Each version gets a time of its own, since a cache may go by the second and the size alone."""
+    write_file(path, data)
     with contextlib.suppress(OSError):
         os.utime(path, (stamp, stamp))
