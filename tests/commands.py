@@ -70,6 +70,7 @@ def run_job(command, job, reply="", *, settings=None, over_mcp=False, prepare=la
         call = _call_tool if over_mcp else _call_function
         result = call(name, keywords | arguments, settings)
     return SimpleNamespace(
+        command=command,
         status=result["status"],
         reason=result["reason"],
         said=" ".join([result["status"], result["reason"], *result.get("notes", [])]),

@@ -31,7 +31,8 @@ def assert_verified(result):
 
 def assert_held_back(result):
     assert result.status in ("unverified", "failed"), result.said
-    assert not result.wrote
+    # A file of its own replaces nothing, so `solve -o` writes unverified code.
+    assert not result.wrote or (result.command, result.status) == ("output", "unverified")
 
 
 # `!=` passes the example, and lets in everyone but the owner.

@@ -74,14 +74,13 @@ def test_a_silent_server_is_named_as_the_cause(command):
         return RIGHT_GREET
 
     # The time must run out in the call, and not before it, even on a busy machine.
-    job = replace(GREET, old_body="pass")
     try:
-        result = run_job(command, job, reply_too_late, settings={"max_seconds": 12})
+        result = run_job(command, GREET, reply_too_late, settings={"max_seconds": 12})
     finally:
         over.set()
     assert result.prompts
     assert result.status != "verified"
-    assert any(words in result.said for words in ("server", "no reply", "answer")), result.said
+    assert any(words in result.reason for words in ("server", "no reply", "answer")), result.said
 
 
 @pytest.mark.parametrize("command", [*CHANGING, "check"])
@@ -111,14 +110,43 @@ def test_tests_that_cannot_start_name_what_is_withheld_and_cost_no_call(
     assert (result.prompts, result.wrote) == ([], False)
 
 
-@pytest.mark.parametrize("command", [*CHANGING, "check"])
-def test_a_test_whose_id_differs_in_each_run_is_not_taken_for_a_broken_one(command):
-    cases = "@pytest.mark.parametrize('stamp', [0, time.time_ns()])"
-    tests = f"import time\n\nimport pytest\n\nimport app\n\n\n{cases}\ndef test_label(stamp):\n    assert app.label(stamp)\n"
-    source = f"def label(stamp):\n    return f'at {{stamp}}'\n\n\n{GREET.source}"
-    job = replace(GREET, source=source, files={"test_label.py": tests})
-    if command == "check":
-        job = replace(job, name="label", examples=("label(1) == 'at 1'",))
-    result = run_job(command, job, RIGHT_GREET)
+STAMPED_TESTS = """\
+import time
+
+import pytest
+
+from app import greet
+
+
+@pytest.mark.parametrize("name", ["Al", f"guest {time.time_ns()}"])
+def test_greeting_names(name):
+    assert name in greet(name)
+
+
+def test_greeting():
+    assert greet("Cy") == "Hi Cy"
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "tests"),
+    [
+        ("into", "test_stamped.py"),
+        ("into", None),
+        ("fix", ["test_stamped.py"]),
+        ("fix", []),
+        ("edit", ["test_stamped.py"]),
+        ("edit", []),
+    ],
+)
+def test_a_test_whose_id_differs_in_each_run_is_not_taken_for_a_broken_one(command, tests):
+    job = replace(GREET, old_body="return name", files={"test_stamped.py": STAMPED_TESTS})
+    result = run_job(command, job, RIGHT_GREET, tests=tests)
     assert result.status == "verified", result.said
     assert pytest_passes()
+
+
+def test_check_counts_a_test_whose_id_differs_in_each_run():
+    job = replace(GREET, old_body="return 'Hi ' + name", files={"test_stamped.py": STAMPED_TESTS})
+    result = run_job("check", job)
+    assert result.status == "verified", result.said
