@@ -60,7 +60,7 @@ def quick_evidence(request, monkeypatch):
     if not request.node.get_closest_marker("evidence"):
         monkeypatch.setattr("specloom.inputs.generator.ORDINARY", 12)
         monkeypatch.setattr("specloom.inputs.generator.WIDE", 4)
-        monkeypatch.setattr("specloom.pipeline.result.assessed", lambda draft, context: Assessment())
+        monkeypatch.setattr("specloom.pipeline.run.assess", lambda draft, context: Assessment())
 
 
 @pytest.fixture

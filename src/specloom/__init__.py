@@ -9,8 +9,6 @@ if TYPE_CHECKING:
 
     from specloom.benchmarking.bench import bench as bench
     from specloom.benchmarking.summary import BenchResult as BenchResult
-    from specloom.checking.check import check as check
-    from specloom.checking.report import CheckReport as CheckReport
     from specloom.core.draft import Draft as Draft
     from specloom.core.errors import ModelError as ModelError
     from specloom.core.errors import SpecloomError as SpecloomError
@@ -19,6 +17,7 @@ if TYPE_CHECKING:
     from specloom.core.exchange import Reply as Reply
     from specloom.core.exchange import Request as Request
     from specloom.core.ports import Model as Model
+    from specloom.core.solution import CheckReport as CheckReport
     from specloom.core.solution import Solution as Solution
     from specloom.forging.pipeline import ForgeResult as ForgeResult
     from specloom.forging.pipeline import forge as forge
@@ -26,9 +25,10 @@ if TYPE_CHECKING:
     from specloom.grading.grade import grade as grade
     from specloom.grading.grader import Grader as Grader
     from specloom.grading.grader import Score as Score
-    from specloom.pipeline.change import edit as edit
-    from specloom.pipeline.change import fix as fix
-    from specloom.pipeline.solve import solve as solve
+    from specloom.pipeline.api import check as check
+    from specloom.pipeline.api import edit as edit
+    from specloom.pipeline.api import fix as fix
+    from specloom.pipeline.api import solve as solve
     from specloom.runtime.context import Context as Context
     from specloom.strategies.shared.verify import offer as offer
     from specloom.strategies.shared.writing import write as write
@@ -37,16 +37,13 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that the command starts quickly.
 _HOMES = {
-    "pipeline.solve": "solve",
-    "pipeline.change": "edit fix",
-    "checking.check": "check",
-    "checking.report": "CheckReport",
+    "pipeline.api": "check edit fix solve",
     "runtime.context": "Context",
     "core.draft": "Draft",
     "core.errors": "ModelError SpecloomError",
     "core.exchange": "Message ModelInfo Reply Request",
     "core.ports": "Model",
-    "core.solution": "Solution",
+    "core.solution": "CheckReport Solution",
     "forging.pipeline": "ForgeResult forge",
     "grading.grade": "GradeResult grade",
     "grading.grader": "Grader Score",

@@ -254,12 +254,3 @@ def _uses_completion(info: ModelInfo, settings: Settings) -> bool:
             f"{info.name} has no chat template." + advice(" Use {prompting}.", prompting="completion")
         )
     return settings.prompting == "completion" or not info.chats
-
-
-def split_arguments(model: str | Model | None, strategy: str | Sequence[Stage] | None) -> dict[str, object]:
-    """A model or a strategy that is named is a setting like any other. An object is not."""
-    return {
-        name: value
-        for name, value in {"model": model, "strategy": strategy}.items()
-        if isinstance(value, str)
-    }

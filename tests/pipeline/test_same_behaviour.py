@@ -177,9 +177,9 @@ def test_the_whole_call_is_timed_whatever_its_function_is_called(sandbox):
 @pytest.fixture
 def clock(monkeypatch):
     """Each survey takes as long as its code has lines, so that no test depends on the machine's speed."""
-    from specloom.project.changes.sandbox import ChangeSandbox
+    from specloom.project.workspace import Workspace
 
-    real = ChangeSandbox.run
+    real = Workspace.run
 
     def run(self, job):
         results = real(self, job)
@@ -190,7 +190,7 @@ def clock(monkeypatch):
             row["spent"] = job.program.count("\n") / 1000
         return (type(results[0])(results[0].outcome, output=json.dumps(report)),)
 
-    monkeypatch.setattr(ChangeSandbox, "run", run)
+    monkeypatch.setattr(Workspace, "run", run)
 
 
 def test_only_a_measured_speed_up_is_accepted(clock):

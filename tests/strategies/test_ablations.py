@@ -6,8 +6,9 @@ import pytest
 from fakes import RIGHT, WRONG, Scripted, chat, fenced, read_rows, write_rows
 
 import specloom
-from specloom.pipeline.request import SolveRequest
-from specloom.pipeline.solve import Callbacks, run_solve
+from specloom.pipeline.callbacks import Callbacks
+from specloom.pipeline.request import UserRequest
+from specloom.pipeline.run import run_request
 from specloom.runtime.users import AbsentUser
 from specloom.system.settings import Settings, StageName
 
@@ -25,7 +26,9 @@ def effects(strategy, skip, code, examples):
     """What a run did: the purpose of each call and sandbox run, each step that it noted, and its prompts."""
     model = Scripted(lambda prompt: code if "one block" in prompt else PROSE)
     settings = Settings(strategy=strategy, skip=skip, rounds=1, no_cache=True)
-    solution = run_solve(SolveRequest("inc(x): add one", examples), settings, Callbacks(Skipping()), model)
+    solution = run_request(
+        UserRequest("solve", "inc(x): add one", examples), settings, Callbacks(Skipping()), model
+    )
     events = read_rows(solution.run / "events.jsonl")
     done = [each.get("purpose") or each.get("stage") or each["kind"] for each in events]
     reviews = ["review" for each in events if (each["kind"], each.get("purpose")) == ("asked", "check")]

@@ -8,8 +8,9 @@ from fakes import RIGHT, WRONG, Scripted, chat, fenced, read_rows, stream, write
 
 import specloom
 from specloom import Reply
-from specloom.pipeline.request import SolveRequest
-from specloom.pipeline.solve import Callbacks, run_solve
+from specloom.pipeline.callbacks import Callbacks
+from specloom.pipeline.request import UserRequest
+from specloom.pipeline.run import run_request
 from specloom.runtime.users import AbsentUser
 from specloom.system.settings import Settings
 
@@ -150,8 +151,8 @@ class Answering(AbsentUser):
 
 
 def interviewed(model, user):
-    return run_solve(
-        SolveRequest("inc(x): add one", output=Path("inc.py")), Settings(), Callbacks(user), model
+    return run_request(
+        UserRequest("solve", "inc(x): add one", output=Path("inc.py")), Settings(), Callbacks(user), model
     )
 
 
@@ -208,7 +209,9 @@ def test_questions_that_the_reference_cannot_answer_are_counted():
 def test_a_hang_is_asked_about_first_with_no_option():
     user, hangs = Answering(lambda x: x + 1), fenced("def inc(x):\n    while x == 4: pass\n    return x + 1")
     model = Scripted(lambda prompt: RIGHT if "inc(4) == 5" in prompt else hangs, **SMALL)
-    solution = run_solve(SolveRequest("inc(x): add one", ["inc(1) == 2"]), Settings(), Callbacks(user), model)
+    solution = run_request(
+        UserRequest("solve", "inc(x): add one", ["inc(1) == 2"]), Settings(), Callbacks(user), model
+    )
     assert (user.asked[0].text, user.asked[0].options, "while" in solution.code) == ("inc(4)", (), False)
 
 

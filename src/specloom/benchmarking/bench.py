@@ -19,10 +19,11 @@ from specloom.core.advice import advice, in_keywords
 from specloom.core.checks import Outcome
 from specloom.core.errors import CostLimitError, InputError, ModelRefusedError, SpecloomError, WindowError
 from specloom.core.events import Asked
+from specloom.core.options import named_settings
 from specloom.core.ports import Model, Progress, no_progress
 from specloom.grading.judge import Verdict, isolation_of, sandbox_for
 from specloom.grading.notes import cut_off_notes, flaw_notes, notes_on
-from specloom.method import Method, on_same_engine, open_method, split_arguments
+from specloom.method import Method, on_same_engine, open_method
 from specloom.models.servers.remote import RemoteModel
 from specloom.runtime.journal import MANIFEST, RESULT, RunFolder, new_run_path, read_manifest
 from specloom.sandbox.pool import SandboxPool
@@ -65,7 +66,7 @@ def bench(
     """
     named = ids.split(",") if isinstance(ids, str) else [*map(str, ids)]
     scope = Scope(samples, limit, every, named, cases, turns, history, user, DateRange.of(since, until))
-    loaded = load_settings({**settings, **split_arguments(model, strategy)})
+    loaded = load_settings({**settings, **named_settings(model, strategy)})
     return run_bench(
         suite, scope, Path(run_dir) if run_dir else None, loaded, no_progress, ray, model, strategy
     )

@@ -5,9 +5,6 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from specloom.checking.check import run_check
-from specloom.checking.report import CheckReport
-from specloom.checking.request import CheckRequest
 from specloom.cli.display import Activity, say, show_json, show_rows
 from specloom.cli.flags import (
     ExampleFlag,
@@ -20,6 +17,9 @@ from specloom.cli.flags import (
 )
 from specloom.cli.person import callbacks_for, person_at
 from specloom.cli.verdict import STYLES, example_rows, strength_rows
+from specloom.core.solution import CheckReport
+from specloom.pipeline.request import UserRequest
+from specloom.pipeline.run import run_request
 
 
 def check(
@@ -37,10 +37,12 @@ def check(
     json: JsonFlag = False,
     sandboxes: SandboxFlags = None,
 ) -> int:
-    request = CheckRequest(target, like, example, property, output)
+    request = UserRequest(
+        "check", target=target, like=like, examples=example, properties=property, output=output
+    )
     with Activity() as activity:
         callbacks = callbacks_for(person_at(activity, yes), activity, force)
-        report = run_check(request, settings_from(sandboxes), callbacks)
+        report = CheckReport.from_solution(run_request(request, settings_from(sandboxes), callbacks))
     if json:
         show_json(report.to_json())
     _show_verdict(report, stderr=json)

@@ -1,7 +1,6 @@
 """`specloom edit`: its arguments."""
 
 import sys
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -23,8 +22,8 @@ from specloom.cli.flags import (
 )
 from specloom.cli.solution import run_and_show
 from specloom.core.errors import InputError
-from specloom.pipeline.change import run_change
-from specloom.pipeline.change_request import ChangeRequest
+from specloom.pipeline.request import UserRequest
+from specloom.pipeline.run import run_request
 from specloom.spec.requirement import MAX_REQUIREMENT_BYTES
 from specloom.system.files import decode, read_text
 
@@ -59,10 +58,21 @@ def edit(
     strategies: StrategyFlags = None,
     sandboxes: SandboxFlags = None,
 ) -> int:
-    asked = ChangeRequest("edit", _text_of(request), file, example, tests, read, dry_run, allow_failing)
-    asked = replace(asked, properties=property, same_behaviour=same_behaviour, faster=faster)
+    asked = UserRequest(
+        "edit",
+        _text_of(request),
+        files=file,
+        examples=example,
+        tests=tests,
+        properties=property,
+        same_behaviour=same_behaviour,
+        faster=faster,
+        read=read,
+        dry_run=dry_run,
+        allow_failing=allow_failing,
+    )
     return run_and_show(
-        partial(run_change, asked, settings_from(models, strategies, sandboxes)), yes, force, json
+        partial(run_request, asked, settings_from(models, strategies, sandboxes)), yes, force, json
     )
 
 

@@ -17,8 +17,8 @@ from specloom.cli.flags import (
     settings_from,
 )
 from specloom.cli.solution import run_and_show
-from specloom.pipeline.change import run_change
-from specloom.pipeline.change_request import ChangeRequest
+from specloom.pipeline.request import UserRequest
+from specloom.pipeline.run import run_request
 
 
 def fix(
@@ -35,7 +35,7 @@ def fix(
     strategies: StrategyFlags = None,
     sandboxes: SandboxFlags = None,
 ) -> int:
-    request = ChangeRequest("fix", tests=test, read=read, dry_run=dry_run, allow_failing=allow_failing)
+    request = UserRequest("fix", tests=test, read=read, dry_run=dry_run, allow_failing=allow_failing)
     return run_and_show(
-        partial(run_change, request, settings_from(models, strategies, sandboxes)), yes, force, json
+        partial(run_request, request, settings_from(models, strategies, sandboxes)), yes, force, json
     )

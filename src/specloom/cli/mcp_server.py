@@ -12,18 +12,14 @@ from typing import Any
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
-from specloom.checking.check import run_check
-from specloom.checking.request import CheckRequest
-from specloom.checking.text import check_text
 from specloom.cli.mcp_calls import current_call, served
 from specloom.core.advice import Setting, worded
 from specloom.core.digest import digest
 from specloom.core.errors import InputError, SpecloomError
 from specloom.core.ports import Choice, Question
-from specloom.pipeline.change import run_change
-from specloom.pipeline.change_request import ChangeRequest
-from specloom.pipeline.request import SolveRequest
-from specloom.pipeline.solve import run_solve
+from specloom.core.solution import CheckReport
+from specloom.pipeline.request import UserRequest
+from specloom.pipeline.run import run_request
 from specloom.runtime.users import AbsentUser
 from specloom.spec.answers import example_from
 from specloom.system.settings import Settings
@@ -60,7 +56,7 @@ class Tools:
     def __init__(self, settings: Settings, folder: Path) -> None:
         self._settings = settings
         self._folder = folder.resolve()
-        self._paused: dict[str, tuple[SolveRequest, bool, Choice | Question]] = {}
+        self._paused: dict[str, tuple[UserRequest, bool, Choice | Question]] = {}
         # Two at once would share the cores, and might edit one file.
         self._solving = threading.Lock()
 
@@ -92,19 +88,20 @@ class Tools:
         Otherwise it is "verified", "unverified" or "failed".
         """
         with _reported():
-            request = SolveRequest(
+            request = UserRequest(
+                "solve",
                 requirement,
-                tuple(examples),
-                self._inside(tests),
-                self._inside(output),
-                self._inside(into),
-                allow_failing,
-                self._folder,
-                name,
-                self._all_inside(read),
-                dry_run,
-                tuple(properties),
-                like and self._node(like),
+                examples=tuple(examples),
+                tests=[str(self._inside(tests))] if tests else [],
+                output=self._inside(output),
+                into=self._inside(into),
+                allow_failing=allow_failing,
+                boundary=self._folder,
+                name=name,
+                read=self._all_inside(read),
+                dry_run=dry_run,
+                properties=tuple(properties),
+                like=like and self._node(like),
             )
             return self._go_on(request, force, Client({}) if ask else AbsentUser())
 
@@ -123,7 +120,7 @@ class Tools:
         The status is "verified", "unverified" or "failed".
         """
         with _reported():
-            request = ChangeRequest("fix", dry_run=dry_run, allow_failing=allow_failing)
+            request = UserRequest("fix", dry_run=dry_run, allow_failing=allow_failing)
             return self._change(request, tests, read, force)
 
     def edit(
@@ -148,7 +145,7 @@ class Tools:
         of these, the change is "unverified", and only force writes it. The rest are as for `fix`.
         """
         with _reported():
-            asked = ChangeRequest("edit", request, self._all_inside(files), tuple(examples))
+            asked = UserRequest("edit", request, files=self._all_inside(files), examples=tuple(examples))
             asked = replace(asked, properties=tuple(properties), same_behaviour=same_behaviour, faster=faster)
             return self._change(
                 replace(asked, dry_run=dry_run, allow_failing=allow_failing), tests, read, force
@@ -186,13 +183,17 @@ class Tools:
         with _reported():
             if bool(code) == bool(target) or (code and (properties or like)):
                 raise InputError("Give `target`, or else `code` with `examples` alone.")
-            if code:
-                return check_text(code, examples, self._settings)
-            request = CheckRequest(
-                self._node(target), like and self._node(like), tuple(examples), tuple(properties)
+            request = UserRequest(
+                "check",
+                code=code,
+                target=target and self._node(target),
+                like=like and self._node(like),
+                examples=tuple(examples),
+                properties=tuple(properties),
             )
             with self._solving:
-                report = run_check(request, self._settings, current_call().callbacks(AbsentUser(), False))
+                solution = run_request(request, self._settings, current_call().callbacks(AbsentUser(), False))
+            report = CheckReport.from_solution(solution)
             return worded(report.to_json(), _as_argument)
 
     def _inside(self, name: str | None) -> Path | None:
@@ -209,19 +210,17 @@ class Tools:
     def _all_inside(self, names: Sequence[str]) -> list[Path]:
         return list(filter(None, map(self._inside, names)))
 
-    def _change(
-        self, request: ChangeRequest, tests: Sequence[str], read: Sequence[str], force: bool
-    ) -> Result:
+    def _change(self, request: UserRequest, tests: Sequence[str], read: Sequence[str], force: bool) -> Result:
         nodes = list(map(self._node, tests))
         request = replace(request, tests=nodes, read=self._all_inside(read), boundary=self._folder)
         with self._solving:
-            solution = run_change(request, self._settings, current_call().callbacks(AbsentUser(), force))
+            solution = run_request(request, self._settings, current_call().callbacks(AbsentUser(), force))
         return worded(solution.to_json(), _as_argument)
 
-    def _go_on(self, request: SolveRequest, force: bool, user: AbsentUser) -> Result:
+    def _go_on(self, request: UserRequest, force: bool, user: AbsentUser) -> Result:
         try:
             with self._solving:
-                solution = run_solve(request, self._settings, current_call().callbacks(user, force))
+                solution = run_request(request, self._settings, current_call().callbacks(user, force))
             return worded(solution.to_json(), _as_argument)
         except PausedError as paused:
             question, run = paused.question, digest(str(request))[:12]

@@ -95,6 +95,7 @@ def callbacks_for(person: TerminalUser | None, activity: Activity, force: bool) 
     return Callbacks(
         user=person or AbsentUser(),
         agrees=lambda question, diff: force or bool(person and person.agrees(question, diff)),
+        confirms=lambda question, diff: bool(person and person.agrees(question, diff)),
         progress=activity,
     )
 

@@ -25,8 +25,9 @@ from specloom.cli.flags import (
 )
 from specloom.cli.solution import run_and_show
 from specloom.core.errors import InputError
-from specloom.pipeline.request import SolveRequest, read_requirement
-from specloom.pipeline.solve import run_solve
+from specloom.pipeline.reading.definition import read_requirement
+from specloom.pipeline.request import UserRequest
+from specloom.pipeline.run import run_request
 from specloom.spec.requirement import MAX_REQUIREMENT_BYTES
 from specloom.system.files import decode
 
@@ -68,20 +69,21 @@ def solve(
 ) -> int:
     settings = settings_from(models, strategies, sandboxes)
     text = _requirement_text(requirement, output)
-    request = SolveRequest(
+    request = UserRequest(
+        "solve",
         text,
-        example,
-        tests,
-        output,
-        into,
-        allow_failing,
+        examples=example,
+        tests=[str(tests)] if tests else [],
+        output=output,
+        into=into,
+        allow_failing=allow_failing,
         name=name,
         read=read,
         dry_run=dry_run,
         properties=property,
         like=like,
     )
-    return run_and_show(partial(run_solve, request, settings), yes, force, json)
+    return run_and_show(partial(run_request, request, settings), yes, force, json)
 
 
 def _requirement_text(argument: str, output: Path | None) -> str:

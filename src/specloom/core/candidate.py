@@ -33,6 +33,10 @@ class Candidate:
     rung: str = ""
     # What was changed without the model.
     auto_fixes: str = ""
+    # It holds an edit that a search found by trying many, so it may pass by chance.
+    is_searched: bool = False
+    # The replies in which the model asked to see more of the project, on the way to this one.
+    look_ups: tuple[str, ...] = ()
 
     def found(self, source: Source) -> tuple[Finding, ...]:
         return tuple(each for each in self.findings if each.source is source)
@@ -79,6 +83,12 @@ class Candidate:
     @cached_property
     def is_passing(self) -> bool:
         return not (self.failure or self.against(Source.HARD_CODING))
+
+    @property
+    def is_lead(self) -> bool:
+        """Whether a search found it, and neither a reference nor the user has yet agreed with it."""
+        witnesses = (*self.found(Source.REFERENCE), *self.found(Source.WITNESS))
+        return self.is_searched and not any(finding.passed for finding in witnesses)
 
     @property
     def examples_passed(self) -> int:

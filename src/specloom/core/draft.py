@@ -11,6 +11,18 @@ from specloom.core.task import Task
 
 
 @dataclass(frozen=True)
+class PartInHand:
+    """The one file or definition that is being written, of a change that is built in parts."""
+
+    path: str
+    # Empty for all of the change to the file.
+    name: str
+    # The task of the whole change. The draft's own has only the checks that this part can pass.
+    whole: Task
+    is_last: bool
+
+
+@dataclass(frozen=True)
 class Draft:
     task: Task
     # What clarifying added to the requirement.
@@ -20,20 +32,30 @@ class Draft:
     proposed: tuple[Evaluate, ...] = ()
     probes: tuple[Probe, ...] = ()
     candidates: tuple[Candidate, ...] = ()
+    # For a change: the try that the next builds on, the failing test to mend first, and the part to write.
+    built_on: Candidate | None = None
+    failing_test: str = ""
+    part: PartInHand | None = None
+
+    @property
+    def base(self) -> Candidate:
+        """What the next reply for a change is applied to."""
+        return self.built_on or Candidate(self.task.start, "")
 
     @cached_property
     def best(self) -> Candidate | None:
         """The earliest of those that did best on the examples, and then on the probes."""
 
-        def merit(each: Candidate) -> tuple[object, ...]:
+        def merit(candidate: Candidate) -> tuple[object, ...]:
             return (
-                *each.rank,
-                not each.against(Source.HARD_CODING),
-                not each.against(Source.OMISSION),
-                -sum(crash.conclusive for crash in each.crashes),
-                self.support(each),
-                -len(each.crashes),
-                not each.auto_fixes,
+                *candidate.rank,
+                not candidate.against(Source.HARD_CODING),
+                not candidate.against(Source.OMISSION),
+                not candidate.is_lead,
+                -sum(crash.conclusive for crash in candidate.crashes),
+                self.support(candidate),
+                -len(candidate.crashes),
+                not candidate.auto_fixes,
             )
 
         return max(self.candidates, key=merit, default=None)
@@ -67,6 +89,13 @@ class Draft:
 
     def with_candidate(self, candidate: Candidate) -> "Draft":
         return replace(self, candidates=(*self.candidates, candidate))
+
+    def without_leads(self) -> "Draft":
+        """Leave out what only a search has found, which must not keep the model from its own try."""
+        if not any(candidate.is_lead for candidate in self.candidates):
+            return self
+        own = tuple(candidate for candidate in self.candidates if not candidate.is_lead)
+        return replace(self, candidates=own)
 
     def with_replaced(self, old: Candidate, new: Candidate) -> "Draft":
         return replace(self, candidates=tuple(new if each is old else each for each in self.candidates))

@@ -28,6 +28,16 @@ class Source(IntEnum):
     HARD_CODING = auto()
     # A part of the reply was left out. It passes if the code doesn't need that part.
     OMISSION = auto()
+    # The reply was read, and became the candidate's files.
+    APPLIED = auto()
+    # The checks that passed ran every definition that changed.
+    REACH = auto()
+    # The evidence fails on the code that the candidate replaces.
+    OLD_CODE = auto()
+    # The user agreed with an edit that a search found.
+    WITNESS = auto()
+    # The project's files are still those that were checked.
+    TREE = auto()
 
 
 CLAIMS = (Source.PROPERTY, Source.REFERENCE, Source.SPEED)

@@ -10,6 +10,12 @@ LONG_OUTPUT_CAP = 8192
 REASONING_ROOM = 24_576
 
 
+def named_settings(model: object, strategy: object) -> dict[str, object]:
+    """Pick out a model or a strategy that is given by name, and so is a setting like any other."""
+    given = {"model": model, "strategy": strategy}
+    return {name: value for name, value in given.items() if isinstance(value, str)}
+
+
 @dataclass(frozen=True)
 class Options:
     temperature: float = 0.0

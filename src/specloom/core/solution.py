@@ -1,9 +1,9 @@
-"""What `solve`, `fix` and `edit` return."""
+"""What `solve`, `fix`, `edit` and `check` return."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from specloom.core.finding import Counterexample
 
@@ -28,13 +28,24 @@ class ExampleResult:
     detail: str
 
 
+@dataclass(frozen=True)
+class Condition:
+    """One of the five things that `verified` needs, and what shows whether it holds."""
+
+    name: Literal["agreed", "asked_for", "reached", "whole", "general"]
+    holds: bool
+    detail: str
+
+
 def evidence_json(
+    conditions: Sequence[Condition],
     examples: Sequence[ExampleResult],
     counterexample: Counterexample | None,
     strength: Strength,
     unconfirmed: Sequence[str],
 ) -> dict[str, Any]:
     return {
+        "conditions": [vars(condition) for condition in conditions],
         "examples": {
             "passed": sum(example.passed for example in examples),
             "total": len(examples),
@@ -74,13 +85,17 @@ class Solution:
     reasoning_tokens: int = 0
     # In US dollars, or None where the price is unknown.
     cost: float | None = None
+    # Empty where the status is `failed`.
+    conditions: tuple[Condition, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         return {
             "status": self.status,
             "reason": self.reason,
             "code": self.code,
-            **evidence_json(self.examples, self.counterexample, self.strength, self.unconfirmed),
+            **evidence_json(
+                self.conditions, self.examples, self.counterexample, self.strength, self.unconfirmed
+            ),
             "model": self.model,
             "strategy": self.strategy,
             "isolation": self.isolation,
@@ -94,4 +109,42 @@ class Solution:
             "files": [str(file) for file in self.files],
             "diff": self.diff,
             "notes": list(self.notes),
+        }
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    """The result of `check`, which writes no code and calls no model."""
+
+    status: Status
+    # Why it has that status.
+    reason: str
+    # Also a row for each property, for the reference, and for the project's tests of the function.
+    examples: tuple[ExampleResult, ...]
+    counterexample: Counterexample | None
+    strength: Strength
+    # What the function gives on calls that nobody has confirmed, as examples. The first would add the most.
+    unconfirmed: tuple[str, ...]
+    notes: tuple[str, ...]
+    files: tuple[Path, ...]
+    isolation: str
+    seconds: float
+    # Empty where the status is `failed`.
+    conditions: tuple[Condition, ...] = ()
+
+    @classmethod
+    def from_solution(cls, solution: Solution) -> Self:
+        return cls(**{field.name: getattr(solution, field.name) for field in fields(cls)})
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "reason": self.reason,
+            **evidence_json(
+                self.conditions, self.examples, self.counterexample, self.strength, self.unconfirmed
+            ),
+            "notes": list(self.notes),
+            "files": [str(file) for file in self.files],
+            "isolation": self.isolation,
+            "seconds": self.seconds,
         }

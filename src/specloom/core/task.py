@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from specloom.core.checks import Check, Pytest
+from specloom.core.patch import Patch
 
 Origin = Literal[
     "argument", "requirement", "assert", "suite", "model", "answer", "tests", "property", "reference"
@@ -87,6 +88,17 @@ class Task:
     # For a change: the old code is the reference, and the new code may have to be faster than it.
     same_behaviour: bool = False
     faster: bool = False
+    # The work takes the place of code that was written before, so evidence has to tell the two apart.
+    replaces_code: bool = False
+    # For a change: the only files that it may touch, from the project's root. With none, any source file.
+    files: tuple[str, ...] = ()
+    # For a change: what every try is built on, such as a file of stubs.
+    start: Patch = Patch()  # noqa: RUF009  (it is frozen)
+    # For a change: it is to make failing tests pass, or to write every stub of its one file.
+    mends_tests: bool = False
+    fills_stubs: bool = False
+    # For a function that is checked as it stands: its file, from the project's root.
+    path: str = ""
 
     @property
     def qualified_name(self) -> str:

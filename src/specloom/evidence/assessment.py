@@ -20,85 +20,116 @@ from specloom.evidence.functions import (
 )
 from specloom.evidence.gathering import Evidence, TestsOnMutants
 from specloom.evidence.mutants import caught_in, trials_of_mutants
+from specloom.evidence.properties import why_no_input
 from specloom.evidence.same_behaviour import evidence_against_old
 from specloom.evidence.strength import UNCONFIRMED_SHOWN, Coverage
+from specloom.evidence.trial import NO_EFFECT
 from specloom.runtime.context import Context
+from specloom.spec.answers import choice_of
 from specloom.spec.jobs import job_for
 
-# The user is waiting for a verdict that is already settled.
-SECONDS_FOR_TESTS = 1.0
+# For the project's tests on all the mutants. After a change, the user is waiting for a verdict that is
+# already settled. Under `check`, the strength is what they came for.
+SECONDS_FOR_TESTS, SECONDS_FOR_TESTS_OF_A_CHECK = 1.0, 20.0
 
 
 @dataclass(frozen=True)
 class Assessment:
     strength: Strength = field(default_factory=Strength)
     unconfirmed: tuple[str, ...] = ()
+    # Where the generated inputs fell short.
+    notes: tuple[str, ...] = ()
 
 
-def assessed(draft: Draft, context: Context) -> Assessment:
-    if not ((best := draft.best) and best.is_passing):
+def assess(draft: Draft, context: Context) -> Assessment:
+    """Count the mutants that the evidence catches, and choose the results that most need confirming."""
+    best = draft.best
+    if not (best and best.is_passing):
         return Assessment()
-    coverages = (_of_change if draft.task.kind == "change" else _of_program)(best, draft, context)
-    strengths = [each.strength for each in coverages]
-    results = itertools.zip_longest(
-        *(itertools.islice(each.results(), UNCONFIRMED_SHOWN) for each in coverages)
-    )
+    notes: list[str] = []
+    if draft.task.kind == "change":
+        coverages = _cover_change(best, draft, context)
+    else:
+        gathered = _evidence_on_program(best, draft, context)
+        tests = tests_on_mutants(best, draft.task, context)
+        coverages = [evidence.coverage(draft.task.examples, tests) for evidence in gathered]
+        if draft.task.path and gathered:
+            notes = _notes_on_inputs(gathered[0])
+
+    caught = sum(coverage.strength.caught for coverage in coverages)
+    total = sum(coverage.strength.total for coverage in coverages)
+    # Each function's best result comes before any function's second.
+    results = [itertools.islice(coverage.results(), UNCONFIRMED_SHOWN) for coverage in coverages]
+    in_turn = filter(None, itertools.chain.from_iterable(itertools.zip_longest(*results)))
     # Whoever has been asked has read enough.
     count = 1 if context.choices else UNCONFIRMED_SHOWN
-    return Assessment(
-        Strength(sum(each.caught for each in strengths), sum(each.total for each in strengths)),
-        tuple(itertools.islice(filter(None, itertools.chain.from_iterable(results)), count)),
-    )
+    return Assessment(Strength(caught, total), tuple(itertools.islice(in_turn, count)), tuple(notes))
 
 
 def tests_on_mutants(candidate: Candidate, task: Task, context: Context) -> TestsOnMutants | None:
-    """None where no test of the project was named."""
-    if not any(isinstance(each.check, Pytest) for each in task.examples):
+    """Give a way to run the task's tests on mutants, or None where it has no test of the project."""
+    if not any(isinstance(example.check, Pytest) for example in task.examples):
         return None
+    seconds = SECONDS_FOR_TESTS_OF_A_CHECK if task.path else SECONDS_FOR_TESTS
     results = context.run(job_for(task, candidate.code), "check", candidate)
-    cases = [
-        (node, result.cpu_seconds)
-        for each, result in zip(task.examples, results, strict=True)
-        if isinstance(each.check, Pytest) and result.cpu_seconds < SECONDS_FOR_TESTS
-        for node in each.check.nodes
-    ]
+    cases: list[tuple[str, float]] = []
+    for example, result in zip(task.examples, results, strict=True):
+        if isinstance(example.check, Pytest) and result.cpu_seconds < seconds:
+            cases += [(node, result.cpu_seconds) for node in example.check.nodes]
 
     def start(edits: Sequence[LineEdit]) -> Callable[[], Sequence[bool]]:
-        job = Job(candidate.code, (trials_of_mutants(edits, cases),), seconds=SECONDS_FOR_TESTS)
+        job = Job(candidate.code, (trials_of_mutants(edits, cases),), seconds=seconds)
         return lambda: caught_in(*context.run(job, "mutants", candidate)) if cases else []
 
     return start
 
 
-def _of_program(best: Candidate, draft: Draft, context: Context) -> list[Coverage]:
-    task = draft.task
-    functions = functions_written(best, task, context, [each.expression for each in draft.proposed])
-    # The claims were tried on the program's own inputs.
-    shared = () if task.has_claims else draft.probes
-    tests = tests_on_mutants(best, task, context)
-    return [
-        Evidence(each, () if at else shared).coverage(task.examples, tests)
-        for at, each in enumerate(functions)
-    ]
+def _evidence_on_program(best: Candidate, draft: Draft, context: Context) -> list[Evidence]:
+    seeds = [call.expression for call in draft.proposed]
+    functions = functions_written(best, draft.task, context, seeds)
+    # The probes are calls of the first function. Claims were tried on the program's own inputs instead.
+    probes = () if draft.task.has_claims else draft.probes
+    return [Evidence(function, () if index else probes) for index, function in enumerate(functions)]
 
 
-def _of_change(best: Candidate, draft: Draft, context: Context) -> list[Coverage]:
-    """Only the changed lines are mutated."""
+def _notes_on_inputs(evidence: Evidence) -> list[str]:
+    function = evidence.function
+    if not function.calls.templates:
+        return [f"No input could be generated: {why_no_input(function.calls.unknown)}"]
+    notes = []
+    if evidence.is_blind:
+        notes.append(f"{function.member.name} {NO_EFFECT}, so no result can be confirmed.")
+    untried = sum(observation.state == "untried" for _, observation in evidence.seen)
+    if untried:
+        notes.append(f"{untried} of {len(evidence.seen)} inputs were not tried, for lack of time or memory.")
+    for probe, observation in evidence.seen:
+        if observation.varies:
+            notes.append(f"{choice_of(probe.call, '').text} gives another result each time.")
+            break
+    return notes
+
+
+def _cover_change(best: Candidate, draft: Draft, context: Context) -> list[Coverage]:
+    """Mutate the changed lines of the first few changed functions."""
     task, codebase = draft.task, context.codebase_with(best.patch)
-    claimed = {each.member: each.task.properties for each in claimed_functions(best, task, context)}
+    properties = {
+        claimed.member: claimed.task.properties for claimed in claimed_functions(best, task, context)
+    }
     compared = Affected(codebase).required if task.same_behaviour else []
-    old = {(each.path, each.name): each for each in compared}
-    tests, coverages = tests_on_mutants(best, task, context), list[Coverage]()
+    old_members = {(member.path, member.name): member for member in compared}
+    tests = tests_on_mutants(best, task, context)
+    coverages: list[Coverage] = []
     for path in codebase.changed:
         lines = {line for span in codebase.new_lines(path) for line in span}
-        for member in (each for each in functions_in(codebase, path) if lines.intersection(each.lines)):
-            evidence = Evidence(function_changed(member, best, task, context))
-            if was := old.get((path, member.name)):
-                evidence = evidence_against_old(was, best, task, context)
-            function = evidence.function
-            function = replace(function, task=replace(function.task, properties=claimed.get(member, ())))
-            if len(coverages) < MOST_FUNCTIONS:
-                coverages.append(
-                    replace(evidence, function=function).coverage(function.task.examples, tests, lines)
-                )
+        for member in functions_in(codebase, path):
+            if lines.isdisjoint(member.lines) or len(coverages) == MOST_FUNCTIONS:
+                continue
+            old_member = old_members.get((path, member.name))
+            if old_member:
+                evidence = evidence_against_old(old_member, best, task, context)
+            else:
+                evidence = Evidence(function_changed(member, best, task, context))
+            own_task = replace(evidence.function.task, properties=properties.get(member, ()))
+            evidence = replace(evidence, function=replace(evidence.function, task=own_task))
+            coverages.append(evidence.coverage(own_task.examples, tests, lines))
     return coverages

@@ -25,10 +25,10 @@ def functions_written(
     candidate: Candidate, task: Task, context: Context, seeds: Sequence[str] = ()
 ) -> list[UnderTest]:
     """The task's function, or those methods of its class that the examples use."""
-    if task.kind != "function" or not candidate.patch:
+    if task.kind != "function" or not (candidate.patch or task.path):
         return []
     codebase, run = context.codebase_with(candidate.patch), runner_of(candidate, context)
-    found = functions_for(task, codebase, candidate.patch.files[0][0], run, seeds)
+    found = functions_for(task, codebase, task.path or candidate.patch.files[0][0], run, seeds)
     return [replace(each, remembered=context.generated) for each in found]
 
 
@@ -39,6 +39,9 @@ def functions_for(
     if member and isinstance(member.node, Function):
         is_shown = bool(calls_shown(task) or seeds)
         arguments = _declared_in(task.stub) or _as_called(member.node.args, is_shown)
+        if task.path:
+            # The user wrote this function, so all its parameters and annotations count.
+            return [UnderTest(task, codebase, member, run, seeds=seeds)]
         return [UnderTest(task, codebase, member, run, seeds=seeds, arguments=arguments)]
     used = mentioned(*(module_of(source_of(each)) for each in task.examples))
     methods = [

@@ -1,140 +1,231 @@
-"""What may honestly be said of a finished draft."""
+"""The verdict on a finished draft, for every command.
 
-from collections import Counter
+`verified` needs five conditions, and each must be shown by a finding that passed. A finding that is missing,
+or that could not be established, leaves the result `unverified`.
+"""
+
+from dataclasses import dataclass
 
 from specloom.core.advice import advice
 from specloom.core.candidate import Candidate
-from specloom.core.checks import Outcome
+from specloom.core.checks import Outcome, Pytest
 from specloom.core.draft import Draft
 from specloom.core.finding import Finding, Source
-from specloom.core.solution import ExampleResult, Status
-from specloom.core.task import Task
-from specloom.evidence.disagreements import disagreements
-from specloom.python.syntax import undefined_names
+from specloom.core.solution import Condition, Status
+from specloom.core.task import Example, Task
+from specloom.core.wording import counted
 
-AGREEING_PROGRAMS = 3
-CRASHES_SHOWN = 2
-FAILURES = {
-    "example": "fails an example",
-    "property": "breaks a property",
-    "reference": "disagrees with its reference",
-}
+OLD_TESTS = ". If an old test contradicts the request, change it first, or name its file among those to edit."
 
 
-def verdict(draft: Draft) -> tuple[Status, str]:
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    reason: str
+    # Empty where the status is `failed`.
+    conditions: tuple[Condition, ...] = ()
+
+
+def judge(draft: Draft, unanswered_calls: int) -> Verdict:
+    """Give the verdict on the draft's best candidate. `unanswered_calls` are those that timed out."""
     best, task = draft.best, draft.task
-    if best is None:
-        return "failed", "the budget didn't allow one call to the model"
-    if best.flaw:
-        return "failed", f"no usable program ({best.flaw.outcome}): " + best.flaw.detail
-    broken, total = best.against(Source.FINAL_RUN), len(task.examples)
-    if broken and broken.conclusive:
-        return "failed", "the best attempt breaks a test of the project: " + broken.detail
-    if claim := broken_claim(best, task):
-        return "failed", claim
-    if best.examples_passed != total:
-        return "failed", (
-            "no attempt passed your example"
-            if total == 1
-            else f"the best attempt passed {best.examples_passed} of your {total} examples"
-        )
-    if broken:
-        return "unverified", "the code failed when checked again: " + broken.detail
-    if idle := next((each for each in best.claims if not each.passed), None):
-        return "unverified", idle.got
-    if not (total or best.claims):
-        remedy = advice("(add one with {examples})")
-        return "unverified", "the code loads, but you gave no example to check it with " + remedy
-    if best.against(Source.HARD_CODING):
-        return "unverified", "the code hard-codes your examples' answers, so they check no general case"
-    if omission := best.against(Source.OMISSION):
+    if best is None or best.flaw:
+        return Verdict("failed", _why_nothing_is_usable(best, task, unanswered_calls))
+    failure = _why_it_failed(best, task)
+    if failure:
+        return Verdict("failed", failure)
+
+    conditions = (
+        _is_agreed(best, task),
+        _is_asked_for(best, task),
+        _is_reached(best),
+        _is_whole(best),
+        _is_general(best),
+    )
+    for condition in conditions:
+        if not condition.holds:
+            return Verdict("unverified", condition.detail, conditions)
+    reason = conditions[0].detail
+    for timing in best.found(Source.SPEED):
+        reason += f". It is {timing.got}"
+    return Verdict("verified", reason, conditions)
+
+
+def _is_agreed(best: Candidate, task: Task) -> Condition:
+    """The user's pytest passes on the delivered bytes, and the tree that was checked is still the tree."""
+    subject = _subject_of(task)
+    for finding in best.found(Source.EXAMPLE):
+        if not finding.passed:
+            return Condition("agreed", False, "a check couldn't be run: " + finding.detail)
+
+    final = _only_finding(best, Source.FINAL_RUN)
+    passed = _evidence_in_words(task) or "its checks"
+    if final.is_against:
+        return Condition("agreed", False, f"{subject} failed when checked again: " + final.detail)
+    if not final.passed:
+        return Condition("agreed", False, f"{subject} passed {passed} in the sandbox, but " + final.got)
+    tree = _only_finding(best, Source.TREE)
+    if not tree.passed:
+        return Condition("agreed", False, tree.got)
+    others = f", and {final.got}" if final.got else ""
+    return Condition("agreed", True, f"{subject} passed {passed}{others}")
+
+
+def _is_asked_for(best: Candidate, task: Task) -> Condition:
+    """The user gave evidence. For a change, it fails on the old code, or says to keep the behaviour."""
+    for claim in best.claims:
+        if not claim.passed:
+            return Condition("asked_for", False, claim.got)
+    if not (best.found(Source.EXAMPLE) or best.claims):
+        return Condition("asked_for", False, _why_there_is_no_evidence(best, task))
+    old_code = _only_finding(best, Source.OLD_CODE)
+    return Condition("asked_for", old_code.passed, old_code.got)
+
+
+def _is_reached(best: Candidate) -> Condition:
+    """Passing evidence ran every definition that changed."""
+    reach = _only_finding(best, Source.REACH)
+    return Condition("reached", reach.passed, reach.got)
+
+
+def _is_whole(best: Candidate) -> Condition:
+    """All of the reply that the code needs was applied, and nothing else in its files changed its meaning."""
+    omission = best.against(Source.OMISSION)
+    if omission:
         cause = omission.got.rstrip(".")
-        return "unverified", f"the code may need a part of the reply that was left out. {cause}"
-    given = sum(each.origin not in FAILURES for each in task.examples)
-    examples = {1: "your example", 2: "both of your examples"}.get(given, f"all {given} of your examples")
-    passed = " and ".join([*[examples] * bool(given), *claims_in_words(task)])
-    final = next(iter(best.found(Source.FINAL_RUN)), None)
-    if final and not final.passed:
-        return "unverified", f"the code passed {passed} in the sandbox, but " + final.got
-    others = f", and {final.got}" if final and final.got else ""
-    return "verified", f"the code passed {passed}{others}"
+        return Condition("whole", False, f"the code may need a part of the reply that was left out. {cause}")
+    applied = _only_finding(best, Source.APPLIED)
+    return Condition("whole", applied.passed, applied.got)
 
 
-def broken_claim(best: Candidate, task: Task) -> str:
-    """In words, where that is its failure. A counterexample may have become an example since."""
-    failure, at = best.failure, best.failed_example
-    origin = task.examples[at].origin if at is not None else failure.source.name.lower() if failure else ""
-    if not failure or origin not in ("property", "reference", "speed"):
+def _is_general(best: Candidate) -> Condition:
+    """The code doesn't special-case the evidence, and an edit that a search found has a second witness."""
+    hard_coding = _only_finding(best, Source.HARD_CODING)
+    if hard_coding.is_against:
+        cause = "the code hard-codes the answers to its checks, so they show nothing of the general case"
+        return Condition("general", False, f"{cause}: `{hard_coding.got}`" if hard_coding.got else cause)
+    if not hard_coding.passed:
+        return Condition("general", False, hard_coding.got)
+    if best.is_lead:
+        cause = f"only a search found this edit, so it may pass by chance: {best.auto_fixes}."
+        return Condition("general", False, f"{cause} No model agreed with it, so read it before you keep it")
+    return Condition("general", True, "the code doesn't special-case the evidence")
+
+
+def _only_finding(candidate: Candidate, source: Source) -> Finding:
+    """Give the candidate's finding from this source. One that is missing shows nothing."""
+    for finding in candidate.found(source):
+        return finding
+    check = source.name.lower().replace("_", " ")
+    return Finding(source, Outcome.ERROR, got=f"the check of the {check} was not made")
+
+
+def _why_nothing_is_usable(best: Candidate | None, task: Task, unanswered_calls: int) -> str:
+    flaw = best.flaw if best else None
+    if flaw is None and unanswered_calls:
+        return advice(
+            "the model's server gave no answer in time. Check that it works, or raise {max_seconds}"
+        )
+    if task.mends_tests and (flaw is None or flaw.outcome is Outcome.EMPTY):
+        # Small edits and rewritten lines become candidates only if they pass.
+        remedy = advice(" A larger budget may find one, or a stronger model with {escalate}")
+        return f"no change that was tried passed {_evidence_in_words(task)}." + remedy
+    if flaw is None:
+        return "the budget didn't allow one call to the model"
+    if task.kind == "change":
+        return "no reply could be applied. The model was told: " + flaw.got
+    return f"no usable program ({flaw.outcome}): " + flaw.detail
+
+
+def _why_it_failed(best: Candidate, task: Task) -> str:
+    """Say what the candidate is known to get wrong. Empty where nothing is."""
+    attempt = task.qualified_name if task.path else "the best attempt"
+    for example, finding in zip(task.examples, best.found(Source.EXAMPLE), strict=False):
+        if not finding.is_against:
+            continue
+        # A counterexample to a claim may have become an example since.
+        if example.origin in ("property", "reference"):
+            return f"{attempt} {_breach_of(example.origin, task)}: " + finding.detail
+        if task.path:
+            return f"{attempt} fails {'a test of the project' if example.origin == 'tests' else 'an example'}"
+        return _why_examples_failed(best, task)
+
+    claim = best.broken_claim
+    if claim and claim.source is Source.SPEED:
+        return f"{attempt} keeps the behaviour, but " + claim.got
+    if claim:
+        return f"{attempt} {_breach_of(claim.source.name.lower(), task)}: " + claim.detail
+
+    final = best.against(Source.FINAL_RUN)
+    if final and final.conclusive and not task.path:
+        remedy = OLD_TESTS if task.kind == "change" and not task.mends_tests else ""
+        return f"{attempt} breaks a test of the project: " + final.detail + remedy
+    return ""
+
+
+def _breach_of(claim: str, task: Task) -> str:
+    if claim == "property":
+        return "breaks a property"
+    return "changes the behaviour" if task.same_behaviour else "disagrees with its reference"
+
+
+def _why_examples_failed(best: Candidate, task: Task) -> str:
+    given = _examples_in_words(task, says_all=False)
+    if not best.examples_passed:
+        return f"no attempt passed {given}"
+    remedy = ". To keep what it mends, name only those tests" if task.mends_tests else ""
+    return f"the best attempt passed {best.examples_passed} of {given}{remedy}"
+
+
+def _why_there_is_no_evidence(best: Candidate, task: Task) -> str:
+    if task.path:
+        remedy = advice("Give {examples}, {properties} or {like}, or answer its questions in a terminal")
+        return f"nothing says what {task.qualified_name} should give. " + remedy
+    if task.kind != "change":
+        return "the code loads, but you gave no example to check it with " + advice(
+            "(add one with {examples})"
+        )
+    final = _only_finding(best, Source.FINAL_RUN)
+    passed = f"the change passes {final.got}, but " if final.passed and final.got else ""
+    return f"{passed}nothing checks that it does what you asked " + advice("(give {examples} or {tests})")
+
+
+def _subject_of(task: Task) -> str:
+    if task.path:
+        return task.qualified_name
+    return "the change" if task.kind == "change" else "the code"
+
+
+def _evidence_in_words(task: Task) -> str:
+    """Name all that the user gave, as in "both of your examples and your property"."""
+    parts = [_examples_in_words(task, says_all=True)]
+    if task.properties:
+        parts.append(_yours(len(task.properties), "property", "properties"))
+    if task.reference:
+        parts.append("the comparison with its reference")
+    if task.same_behaviour:
+        parts.append("the comparison with the old code")
+    return " and ".join(filter(None, parts))
+
+
+def _examples_in_words(task: Task, says_all: bool) -> str:
+    """Count the examples and tests that the user gave or confirmed. `says_all` adds "both" or "all"."""
+    given = [example for example in task.examples if example.origin not in ("property", "reference")]
+    tests = sum(map(_tests_in, given))
+    examples = sum(not _tests_in(example) for example in given)
+    if task.mends_tests:
+        return "the failing test" if tests == 1 else f"the {counted(tests, 'failing test')}"
+    if says_all and examples > 1 and not tests:
+        return "both of your examples" if examples == 2 else f"all {examples:,} of your examples"
+    parts = [_yours(tests, "test", "tests"), _yours(examples, "example", "examples")]
+    return " and ".join(filter(None, parts))
+
+
+def _tests_in(example: Example) -> int:
+    return len(example.check.nodes) if isinstance(example.check, Pytest) else 0
+
+
+def _yours(count: int, singular: str, plural: str) -> str:
+    if count == 0:
         return ""
-    if origin == "speed":
-        return "the best attempt keeps the behaviour, but " + failure.got
-    verb = "changes the behaviour" if origin == "reference" and task.same_behaviour else FAILURES[origin]
-    return f"the best attempt {verb}: " + failure.detail
-
-
-def claims_in_words(task: Task) -> list[str]:
-    count = len(task.properties)
-    parts = {
-        "your property" if count == 1 else f"your {count} properties": count,
-        "the comparison with its reference": task.reference,
-        "the comparison with the old code": task.same_behaviour,
-    }
-    return [words for words, is_there in parts.items() if is_there]
-
-
-def claim_row(finding: Finding) -> ExampleResult:
-    origin = "property" if finding.source is Source.PROPERTY else "reference"
-    return ExampleResult(finding.claim, origin, finding.passed, finding.detail)
-
-
-def caveats(draft: Draft) -> list[str]:
-    """What a reader should know of a program that passed."""
-    if not (draft.solved and (best := draft.best)):
-        return []
-    notes = [f"specloom auto-fixed the model's code: {best.auto_fixes}."] if best.auto_fixes else []
-    notes += [note for finding in best.findings for note in finding.notes]
-    open_choices = disagreements(draft)
-    for choice in open_choices:
-        own = best.behaviour[[probe.call for probe in draft.probes].index(choice.call)]
-        others = " or ".join(option for option in choice.options if option != own)
-        notes.append(f"Programs that pass disagree on {choice.text}. This one: {own}. Others: {others}.")
-    mentioned = {choice.text for choice in open_choices}
-    # The first of each kind is the shortest, and an ordinary one if there is any.
-    kinds = {each.got: each for each in reversed(best.crashes) if each.test not in mentioned}
-    notes += [
-        crash_note(each.test, each.got)
-        for each in sorted(kinds.values(), key=best.crashes.index)[:CRASHES_SHOWN]
-    ]
-    return notes
-
-
-def crash_note(call: str, behaviour: str) -> str:
-    did = "is slow, or hangs" if behaviour == "hangs" else behaviour
-    return f"{call} {did}. If that call is valid, add an example for it."
-
-
-def loose_ends(draft: Draft) -> list[str]:
-    code = draft.best.code if draft.best and draft.solved else ""
-    names = [] if "import *" in code else sorted(undefined_names(code) - {*draft.task.known})
-    return [f"The code uses {name} without defining it, where no example reaches." for name in names]
-
-
-def doubted_examples(draft: Draft) -> list[str]:
-    """People mistype examples too: say so where different programs pass the rest and agree against one."""
-    if draft.solved or len(draft.task.examples) < 2:
-        return []
-    near_misses = {
-        candidate.code: (candidate.failed_example, failure.counterexample.got)
-        for candidate in draft.candidates
-        if (failure := candidate.failure)
-        and failure.outcome is Outcome.WRONG
-        and failure.counterexample
-        and candidate.failed_example is not None
-        and candidate.examples_passed == len(draft.task.examples) - 1
-    }
-    return [
-        f"{count} different programs pass the other examples and give {got} for"
-        f" {draft.task.examples[index].text}. Is that example right?"
-        for (index, got), count in Counter(near_misses.values()).items()
-        if count == len(near_misses) >= AGREEING_PROGRAMS and got
-    ]
+    return f"your {singular}" if count == 1 else f"your {count:,} {plural}"

@@ -14,13 +14,14 @@ from typing import Any
 from specloom.core.advice import advice, in_keywords
 from specloom.core.digest import digest
 from specloom.core.errors import InputError, WindowError
+from specloom.core.options import named_settings
 from specloom.core.ports import Model, Progress, no_progress
 from specloom.forging.describe import described
 from specloom.forging.material import DroppedError, Material, Offer
 from specloom.forging.soundness import Sound, make_sound
 from specloom.forging.sources import Sources, check_named
 from specloom.grading.judge import Judge
-from specloom.method import open_plain, split_arguments
+from specloom.method import open_plain
 from specloom.sandbox.opening import open_sandbox
 from specloom.spec.requirement import MAX_REQUIREMENT_BYTES
 from specloom.suites.formats.codeflow import is_forged
@@ -66,7 +67,7 @@ def forge(
     Other keywords are the command's settings. Raises `SpecloomError`.
     """
     named = [str(sources)] if isinstance(sources, str | Path) else [*map(str, sources)]
-    loaded = load_settings({**settings, **split_arguments(model, None)})
+    loaded = load_settings({**settings, **named_settings(model, None)})
     return run_forge(
         named, Path(output), Path(editorial) if editorial else None, limit, loaded, no_progress, model
     )

@@ -1,1 +1,1 @@
-"""`solve` and `chat`: from what a user asks for to the files that are written."""
+"""The one way from what a user asks for to a verdict and the files that are written. See `run.py`."""

@@ -1,83 +1,203 @@
-"""Writing the code and its tests: never over a file unasked, and never half."""
+"""Handing the work over: showing it, and writing all of its files or none, never over a newer edit."""
 
 import os
 import sys
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from specloom.core.advice import advice
 from specloom.core.errors import InputError
+from specloom.core.patch import Patch
 from specloom.core.solution import Solution
+from specloom.core.wording import listed
 from specloom.pipeline.callbacks import Callbacks
+from specloom.pipeline.recording import Recording
+from specloom.pipeline.request import UserRequest, Work
 from specloom.project.layout import module_name
-from specloom.project.placing_tests import usual_tests_for
-from specloom.project.pytest_runner import Files
 from specloom.project.target import Target
-from specloom.system.files import check_writable
+from specloom.project.workspace import Workspace
+from specloom.python.codebase import Codebase
+from specloom.python.indents import shifted_out
+from specloom.python.members import members_of, touched
+from specloom.system.files import check_unchanged, check_writable, content_of
 from specloom.system.transactions import write_together
 
 DRY_RUN = "Nothing was written, since this was a dry run."
+MOST_REMOVED_NAMED = 10
+
+# The bytes of each file, by its real path.
+Files = dict[Path, bytes]
 
 
-class Delivery:
-    """Made before the model is called, so that a refusal costs nothing."""
-
-    def __init__(
-        self,
-        path: Path,
-        original: bytes | None,
-        label: str,
-        tests_dir: Path | None,
-        boundary: Path | None,
-        dry_run: bool,
-    ) -> None:
-        """`path` holds `original`. Tests are named after `label`. Nothing goes outside `boundary`."""
-        if path.is_dir() or not path.suffix:
-            raise InputError(f"{path} is a folder, or has no suffix. Give a name such as slug.py.")
-        self.usual_tests = usual_tests_for(path, label, tests_dir, boundary)
-        self.path, self.original, self.dry_run = path, original, dry_run
-        for each in () if dry_run else (path, self.usual_tests.with_name(f".{self.usual_tests.name}")):
-            check_writable(each)
-
-    def tests_in(self, files: Mapping[Path, bytes]) -> dict[Path, bytes]:
-        _, *tests = files.items()
-        return {self.usual_tests.with_name(path.name): data for path, data in tests}
-
-    def write(self, files: Mapping[Path, bytes]) -> tuple[Path, ...]:
-        """The code, and then any tests. Returns their paths as the user would type them."""
-        code, named = next(iter(files.values())), self.tests_in(files)
-        # A name is chosen only if it is free, or holds these very tests.
-        expected = {path: data if os.path.lexists(path) else None for path, data in named.items()}
-        write_together({self.path: code, **named}, {self.path: self.original, **expected})
-        return self.path, *named
-
-
-def delivered(
-    solution: Solution, files: Files, delivery: Delivery, edited: Target | None, callbacks: Callbacks
+def deliver(
+    solution: Solution,
+    patch: Patch,
+    request: UserRequest,
+    work: Work,
+    workspace: Workspace,
+    recording: Recording,
+    callbacks: Callbacks,
 ) -> Solution:
-    if delivery.dry_run:
-        target = edited or Target(delivery.path, (delivery.original or b"").decode(errors="replace").encode())
-        diff = target.diff(next(iter(files.values())))
-        tests = [f"The tests would be saved as {path}." for path in delivery.tests_in(files)]
-        return replace(solution, diff=diff, notes=(*solution.notes, *tests, DRY_RUN))
-    if edited:
-        solution = replace(solution, diff=edited.diff(next(iter(files.values()))))
-        if not callbacks.may_write(solution):
-            note = f"{edited.path} is as it was." + advice(" {force} writes unverified code.")
-            return replace(solution, notes=(*solution.notes, note))
-    callbacks.progress("Writing", 0, None)
-    written = delivery.write(files)
-    if delivery.original is None:
-        solution = replace(solution, notes=(*solution.notes, *_on_new_file(delivery.path, bool(edited))))
-    if written[1:] and written[1] != delivery.usual_tests and delivery.usual_tests.exists():
-        kept = f"{delivery.usual_tests} was there already, and is unchanged. Delete it if it is out of date."
-        solution = replace(solution, notes=(*solution.notes, kept))
-    return replace(solution, files=written)
+    """Write the patch's files if the verdict and the user allow it, and say what was done."""
+    codebase = workspace.codebase().with_patch(patch)
+    files = _files_of(patch, work, workspace)
+    if work.task.kind == "change":
+        solution = _show_change(solution, codebase, files, work, request.dry_run)
+    elif request.command == "solve":
+        solution = _show_definition(solution, files, work, request.dry_run)
+    kept = recording.save_patch(codebase.diff) if patch and work.handover == "edit" else None
+
+    if work.task.kind != "change" and solution.code:
+        recording.save_code(solution.code)
+    if work.handover == "show" or (solution.status == "failed" and work.handover != "tests"):
+        return solution
+    if not files:
+        return _add_note(
+            solution, f"{request.output} was not written, since there is no example to put in it."
+        )
+    if request.dry_run:
+        if work.task.kind != "change":
+            for path in list(files)[1:]:
+                solution = _add_note(solution, f"The tests would be saved as {_as_typed(path, work)}.")
+        return _add_note(solution, DRY_RUN)
+
+    try:
+        expected = _expected_contents(files, codebase.original, work, workspace.root, request.boundary)
+        if work.handover == "edit" and solution.status != "verified":
+            question = "This is unverified: " + solution.reason + ". Write it?"
+            if not callbacks.agrees(question, solution.diff):
+                return _add_note(
+                    solution, advice("Nothing was written. {force} writes an unverified change.")
+                )
+        callbacks.progress("Writing", 0, None)
+        write_together(files, expected)
+    except InputError as error:
+        if not kept:
+            raise
+        raise InputError(f"{error} Nothing was written, and the change is kept in {kept}.") from error
+    written = tuple(_as_typed(path, work) for path in files)
+    return replace(solution, files=written, notes=(*solution.notes, *_notes_on_files(written, work)))
 
 
-def _on_new_file(path: Path, was_to_be_edited: bool) -> list[str]:
-    notes = [f"{path} didn't exist, so it was made."] * was_to_be_edited
-    if (name := module_name(path.resolve())) in sys.stdlib_module_names:
-        notes.append(f"{path} hides Python's own {name} from code in its folder, pytest too. Rename it.")
+def _files_of(patch: Patch, work: Work, workspace: Workspace) -> Files:
+    """Give the patch's files their real paths. The code's own file comes first, where there is one."""
+    contents = patch.to_bytes()
+    if work.code_file and work.task.kind != "change" and not work.scope.target:
+        # A script was checked outside any project, and only now gets its name.
+        return {work.code_file.resolve(): data for data in contents.values()}
+    return {Path(os.path.normpath(workspace.root / path)): data for path, data in contents.items()}
+
+
+def _show_definition(solution: Solution, files: Files, work: Work, is_dry_run: bool) -> Solution:
+    """Show one definition as a diff of its file, or as that whole file where the user asked for a new one."""
+    if not files or solution.status == "failed":
+        return solution
+    data = next(iter(files.values()))
+    if work.handover == "edit":
+        assert work.scope.target
+        return replace(solution, diff=work.scope.target.diff(data))
+    # As it was checked: formatted, and with the imports of the project's functions.
+    solution = replace(solution, code=data.decode())
+    if work.code_file and is_dry_run:
+        original = (work.originals[work.code_file.resolve()] or b"").decode(errors="replace").encode()
+        solution = replace(solution, diff=Target(work.code_file, original).diff(data))
+    return solution
+
+
+def _show_change(
+    solution: Solution, codebase: Codebase, files: Files, work: Work, is_dry_run: bool
+) -> Solution:
+    """Show a change as a diff, with a whole module or else the definitions that changed as its code."""
+    if work.task.fills_stubs:
+        module = _path_in(codebase, files, work.scope.files[0])
+        code = codebase.text(module) if module else ""
+    else:
+        code = _changed_definitions(codebase)
+    diff = ""
+    if work.handover == "edit" or is_dry_run:
+        diff = codebase.diff.encode(errors="replace").decode()
+    solution = replace(solution, code=code, diff=diff)
+    removed = _removed_definitions(codebase)
+    if removed and work.handover == "edit":
+        solution = _add_note(solution, f"The change removes {listed(removed, MOST_REMOVED_NAMED)}.")
+    return solution
+
+
+def _path_in(codebase: Codebase, files: Files, file: Path) -> str:
+    return dict(zip(files, codebase.changed, strict=True)).get(file.resolve(), "")
+
+
+def _changed_definitions(codebase: Codebase) -> str:
+    texts = []
+    for path in codebase.changed:
+        if not path.endswith(".py") or codebase.is_test(path):
+            continue
+        members = touched(codebase, path)
+        for member in members:
+            if member.owner not in members:
+                texts.append(shifted_out(codebase.text(path), member.node) + "\n")
+    return "\n\n".join(texts)
+
+
+def _removed_definitions(codebase: Codebase) -> list[str]:
+    """Name those that are in none of the changed files any more. A class stands for its members."""
+    paths = [path for path in codebase.changed if path.endswith(".py")]
+    remaining = {member.name for path in paths for member in members_of(codebase, path)}
+    removed = []
+    for path in paths:
+        for member in members_of(codebase.original, path):
+            has_owner_gone = member.owner is not None and member.owner.name not in remaining
+            if member.own_name and member.name not in remaining and not has_owner_gone:
+                removed.append(member.name)
+    return list(dict.fromkeys(removed))
+
+
+def _expected_contents(
+    files: Files, original: Codebase, work: Work, root: Path, boundary: Path | None
+) -> dict[Path, bytes | None]:
+    """Give what each file must still hold. Raises `InputError` if one has changed, or can't be written."""
+    expected: dict[Path, bytes | None] = {}
+    for path, data in files.items():
+        check_writable(path)
+        if boundary and not path.is_relative_to(boundary):
+            raise InputError(f"{path} is outside {boundary}.")
+        relative = os.path.relpath(path, root)
+        if content_of(path) == data:
+            # The same examples' test file, from an earlier run.
+            expected[path] = data
+        elif path in work.originals:
+            expected[path] = work.originals[path]
+        else:
+            expected[path] = original.data(relative) if relative in original.paths else None
+    check_unchanged(expected)
+    return expected
+
+
+def _as_typed(path: Path, work: Work) -> Path:
+    """Spell a real path as the user did, or else from the current folder."""
+    if work.code_file and path == work.code_file.resolve():
+        return work.code_file
+    tests_path = work.scope.tests_path
+    if tests_path and path.parent == tests_path.resolve().parent:
+        return tests_path.with_name(path.name)
+    return Path(os.path.relpath(path))
+
+
+def _notes_on_files(written: tuple[Path, ...], work: Work) -> list[str]:
+    notes = []
+    code_file, tests_path = work.code_file, work.scope.tests_path
+    if code_file and work.originals[code_file.resolve()] is None:
+        if work.handover == "edit":
+            notes.append(f"{code_file} didn't exist, so it was made.")
+        name = module_name(code_file.resolve())
+        if name in sys.stdlib_module_names:
+            notes.append(
+                f"{code_file} hides Python's own {name} from code in its folder, pytest too. Rename it."
+            )
+    if tests_path and len(written) > 1 and tests_path not in written and tests_path.exists():
+        notes.append(f"{tests_path} was there already, and is unchanged. Delete it if it is out of date.")
     return notes
+
+
+def _add_note(solution: Solution, note: str) -> Solution:
+    return replace(solution, notes=(*solution.notes, note))

@@ -1,68 +1,92 @@
 """A finished draft as the `Solution` that the user gets: its status, examples, notes and cost."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from specloom.core.draft import Draft
 from specloom.core.finding import Source
-from specloom.core.solution import ExampleResult, Solution, Status
-from specloom.evidence.assessment import Assessment, assessed
-from specloom.evidence.verdict import claim_row
+from specloom.core.solution import ExampleResult, Solution
+from specloom.evidence.assessment import Assessment
+from specloom.evidence.remarks import remarks_on
+from specloom.evidence.verdict import Verdict
 from specloom.grading.notes import cut_off_notes
-from specloom.method import Method
+from specloom.pipeline.recording import Recording
+from specloom.pipeline.request import UserRequest, Work
 from specloom.runtime.context import Context
+from specloom.spec.headers import lost_from_stub
+from specloom.spec.omissions import left_out
 
 
-def solution_of(
+def describe_result(
+    request: UserRequest,
+    work: Work,
     draft: Draft,
-    verdict: tuple[Status, str],
-    notes: Sequence[str],
-    method: Method,
-    context: Context,
-    isolation: str,
-    run: Path,
+    verdict: Verdict,
+    assessment: Assessment,
+    recording: Recording,
     started: float,
 ) -> Solution:
-    """`started` is by the monotonic clock."""
-    status, reason = verdict
-    assessment = Assessment() if "probe" in method.skip else assessed(draft, context)
-    failure = draft.best.failure if draft.best else None
-    results = draft.best.found(Source.EXAMPLE) if draft.best else ()
-    unrun = "not run" if draft.best and draft.best.added else "no attempt passed it"
-    examples = [ExampleResult(example.label, example.origin, False, unrun) for example in draft.task.examples]
-    for index, result in enumerate(results):
-        examples[index] = replace(
-            examples[index], passed=result.passed, detail=replace(result, test="").detail
-        )
-    noted = [
-        f"{note.stage}: " + note.text
-        for note in context.notes
-        if note.topic != "step" or note.stage == "escalate"
-    ]
-    if status == "failed":
-        noted += cut_off_notes(context.cost.truncated_calls, context.cost.calls, "replies")
-        noted += ["The same command goes on from here, and may spend as much again."] * context.is_cut_short
+    """Put together all but the files and the diff. `started` is by the monotonic clock."""
+    best, context = draft.best, recording.context
+    failure = best.failure if best else None
+    code = best.code if best and best.added else ""
+    notes = [*remarks_on(draft), *assessment.notes, *_notes_on_the_work(context, verdict)]
+    if request.command == "solve" and work.task.kind != "change":
+        notes += left_out(request.text, work.task, code, into=bool(request.into))
+        if not request.into:
+            notes += lost_from_stub(work.task, code)
     return Solution(
-        status=status,
-        reason=reason,
-        code=draft.best.code if draft.best and draft.best.added else "",
-        examples=(*examples, *map(claim_row, draft.best.claims if draft.best else ())),
-        model=method.model.info.name,
-        strategy=method.strategy,
-        isolation=isolation,
+        status=verdict.status,
+        reason=verdict.reason,
+        conditions=verdict.conditions,
+        code=code,
+        examples=_rows_of_evidence(draft),
+        counterexample=failure.counterexample if failure else None,
+        strength=assessment.strength,
+        unconfirmed=assessment.unconfirmed,
+        notes=tuple(notes),
+        files=(),
+        model=context.model.name,
+        strategy=recording.strategy,
+        isolation=recording.isolation,
         calls=context.cost.calls,
         cached_calls=context.cost.cached_calls,
         prompt_tokens=context.cost.prompt_tokens,
         completion_tokens=context.cost.completion_tokens,
-        seconds=round(time.monotonic() - started, 2),
-        run=run,
-        files=(),
-        notes=tuple(dict.fromkeys([*notes, *noted, *context.warnings])),
-        counterexample=failure.counterexample if failure else None,
-        strength=assessment.strength,
-        unconfirmed=assessment.unconfirmed,
         reasoning_tokens=context.cost.reasoning_tokens,
         cost=context.cost.dollars,
+        seconds=round(time.monotonic() - started, 2),
+        run=recording.folder.path if recording.folder else Path(),
     )
+
+
+def _rows_of_evidence(draft: Draft) -> tuple[ExampleResult, ...]:
+    """List what came of each example and test, and then of each property and reference."""
+    best = draft.best
+    findings = best.found(Source.EXAMPLE) if best else ()
+    unrun = "not run" if best and best.added else "no attempt passed it"
+    rows = []
+    for index, example in enumerate(draft.task.examples):
+        if index < len(findings):
+            detail = replace(findings[index], test="").detail
+            rows.append(ExampleResult(example.label, example.origin, findings[index].passed, detail))
+        else:
+            rows.append(ExampleResult(example.label, example.origin, False, unrun))
+    for claim in best.claims if best else ():
+        origin = "property" if claim.source is Source.PROPERTY else "reference"
+        rows.append(ExampleResult(claim.claim, origin, claim.passed, claim.detail))
+    return tuple(rows)
+
+
+def _notes_on_the_work(context: Context, verdict: Verdict) -> list[str]:
+    """Tell of fallbacks, spent budgets, a handover to a stronger model, and the server's warnings."""
+    notes: list[str] = []
+    for note in context.notes:
+        if note.topic != "step" or note.stage == "escalate":
+            notes.append(f"{note.stage}: " + note.text)
+    if verdict.status == "failed":
+        notes += cut_off_notes(context.cost.truncated_calls, context.cost.calls, "replies")
+        if context.is_cut_short:
+            notes.append("The same command goes on from here, and may spend as much again.")
+    return [*notes, *context.warnings]

@@ -1,15 +1,12 @@
 """Setting up the place where a task's code is checked: alone, or in its file in a project."""
 
-import ast
 import os
-import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from specloom.core.advice import advice
 from specloom.core.checks import Place
 from specloom.core.digest import digest
 from specloom.core.errors import InputError
@@ -41,7 +38,6 @@ from specloom.project.snapshot import Snapshot, TooLargeError
 from specloom.project.style import Style
 from specloom.project.subject import Subject
 from specloom.project.target import Target
-from specloom.python.syntax import module_of
 from specloom.sandbox.pool import SandboxPool
 from specloom.spec.example_names import imports_in
 from specloom.system.settings import Settings
@@ -53,7 +49,7 @@ SIGNS_OF_A_PROJECT = ("tests", "test", "conftest.py", "requirements.txt", "Pipfi
 
 
 @dataclass(frozen=True)
-class Workspace:
+class Opened:
     """Where a task's programs are checked."""
 
     task: Task
@@ -76,12 +72,10 @@ class Destination:
     allow_failing: bool
 
 
-def alone(
-    task: Task, settings: Settings, stack: ExitStack, read: Sequence[tuple[str, Path]] = ()
-) -> Workspace:
+def alone(task: Task, settings: Settings, stack: ExitStack, read: Sequence[tuple[str, Path]] = ()) -> Opened:
     pool = stack.enter_context(interpreter_sandbox(settings, current_root(), read))
     check_preamble(task, pool)
-    return Workspace(
+    return Opened(
         replace(task, has_final_run=True),
         BareSandbox(pool, task.preamble),
         pool.isolation,
@@ -96,7 +90,7 @@ def in_project(
     settings: Settings,
     stack: ExitStack,
     read: Sequence[Path] = (),
-) -> Workspace:
+) -> Opened:
     """`room` is for an outline of the project, in characters."""
     target, path = destination.target, destination.target.path.resolve()
     root = root_of(path)
@@ -131,7 +125,7 @@ def in_project(
     sandbox = replace(sandbox, maker=file_maker(task, suites, bool(unused)))
     notes = [f"Not checked, since they don't run on their own: {listed(unused)}."] if unused else []
     notes += notes_on_pytest(runner, subject, subject.module, [specified, *(each.before for each in suites)])
-    return Workspace(task, sandbox, pool.isolation, digest(pool.interpreter, snapshot.fingerprint), notes)
+    return Opened(task, sandbox, pool.isolation, digest(pool.interpreter, snapshot.fingerprint), notes)
 
 
 def place_of(subject: Subject, has_doctest: bool) -> Place:
@@ -200,18 +194,3 @@ def notes_on_pytest(runner: Runner, subject: Footprint, module: str, reports: Se
     if any(report.is_lent and not report.fault for report in reports):
         notes.append("The project's interpreter has no pytest, so specloom's own ran under it.")
     return notes
-
-
-def names_imported_by(tests: Path) -> list[tuple[str, str]]:
-    """Each module and name that a test file takes with `from`, but for the standard library's."""
-    if not tests.is_file():
-        raise InputError(f"{tests} is not a file." + advice(" Give {tests} a pytest file."))
-    nodes = ast.walk(module_of(Target.read(tests).text))
-    return [
-        (node.module, each.name)
-        for node in nodes
-        if isinstance(node, ast.ImportFrom)
-        and node.module
-        and node.module.partition(".")[0] not in {*sys.stdlib_module_names, "pytest"}
-        for each in node.names
-    ]

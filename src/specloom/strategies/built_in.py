@@ -3,10 +3,9 @@
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
-from specloom.strategies.auto import rungs
-from specloom.strategies.auto.ladder import Climb, FirstTry
+from specloom.strategies.auto import change_rungs, rungs
 from specloom.strategies.auto.proposed_calls import choose_probes
-from specloom.strategies.auto.questions import Questions
+from specloom.strategies.auto.search import Climb, FirstTry, Questions
 from specloom.strategies.auto.steps import Rewrite
 from specloom.strategies.papers.chatcoder import paraphrase, paraphrase_freely, question
 from specloom.strategies.papers.codeflow import BottomUp, write_checked
@@ -90,11 +89,22 @@ def auto(skip: Skip) -> list[Stage]:
     climb = Climb(
         small=kept(skip, samples=samples),
         large=kept(skip, repair=rungs.REPAIR, plan=plan, decompose=rungs.DECOMPOSE, samples=samples),
+        edit=kept(skip, repair=change_rungs.REPAIR, samples=change_rungs.SAMPLES),
+        fix_small=kept(
+            skip,
+            repair=change_rungs.REPAIR,
+            search=change_rungs.SEARCH,
+            rewrite=change_rungs.REWRITE,
+            samples=change_rungs.SAMPLES,
+        ),
+        fix_large=kept(
+            skip, repair=change_rungs.REPAIR, samples=change_rungs.SAMPLES, search=change_rungs.SEARCH
+        ),
         auto_fixes="auto-fixes" not in skip,
         searches="search" not in skip and "auto-fixes" not in skip,
         probes="probe" not in skip,
     )
-    first_try = FirstTry(() if "samples" in skip else variants)
+    first_try = FirstTry(() if "samples" in skip else variants, decomposes="decompose" not in skip)
     rewrite = Rewrite(votes="probe" not in skip)
     return kept(
         skip, write=first_try, probe=choose_probes, climb=climb, rewrite=rewrite, questions=Questions(climb)

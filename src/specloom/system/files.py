@@ -75,10 +75,10 @@ def write_all(files: Mapping[Path, bytes], expected: Mapping[Path, bytes | None]
     No other specloom can write between the check and the writing.
     """
     # Also before locking, which makes the missing folders.
-    _check_unchanged(expected)
+    check_unchanged(expected)
     with ExitStack() as held:
         _lock(files, expected, held)
-        _check_unchanged(expected)
+        check_unchanged(expected)
         temporaries: dict[Path, Path] = {}
         for path, data in files.items():
             with writing_to(path):
@@ -102,7 +102,7 @@ def content_of(path: Path) -> bytes | None:
     return path.read_bytes() if path.is_file() else None
 
 
-def _check_unchanged(expected: Mapping[Path, bytes | None]) -> None:
+def check_unchanged(expected: Mapping[Path, bytes | None]) -> None:
     for path, data in expected.items():
         with writing_to(path):
             if content_of(path) != data or (data is None and path.exists()):

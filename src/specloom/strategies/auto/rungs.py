@@ -9,7 +9,7 @@ from specloom.core.draft import Draft
 from specloom.runtime.context import Context
 from specloom.strategies.papers.codeflow import BottomUp, write_checked
 from specloom.strategies.papers.lpw_plan import propose_plan
-from specloom.strategies.papers.lpw_repair import repaired_at_once
+from specloom.strategies.papers.lpw_repair import repair_at_once
 from specloom.strategies.shared.writing import PrefillVariant, draw, most_samples, write_candidate
 
 Candidates = Generator[Candidate, None, None]
@@ -46,26 +46,30 @@ def samples(variants: Sequence[PrefillVariant]) -> Rung:
 
 def plan(repairs: bool) -> Rung:
     def candidates(draft: Draft, context: Context) -> Candidates:
-        if not draft.solved and (steps := propose_plan(draft, context)):
-            yield (planned := write_candidate(draft, context, Plan(steps)))
-            if planned.failure and repairs:
-                yield repaired_at_once(planned, draft, context)
+        steps = "" if draft.solved else propose_plan(draft, context)
+        if not steps:
+            return
+        planned = write_candidate(draft, context, Plan(steps))
+        yield planned
+        if planned.failure and repairs:
+            yield repair_at_once(planned, draft, context)
 
     return Rung("plan", candidates)
 
 
-def _repaired(draft: Draft, context: Context) -> Candidates:
+def _repair(draft: Draft, context: Context) -> Candidates:
     latest = draft.best
     for _ in range(REPAIRS):
         if latest and latest.failure and latest.added:
-            yield (latest := repaired_at_once(latest, draft, context))
+            latest = repair_at_once(latest, draft, context)
+            yield latest
 
 
-def _decomposed(draft: Draft, context: Context) -> Candidates:
+def build_in_parts(draft: Draft, context: Context) -> Candidates:
     if not draft.solved:
         bottom_up = BottomUp([write_checked], falls_back=False)
         yield from bottom_up(replace(draft, candidates=()), context).candidates
 
 
-REPAIR = Rung("repair", _repaired)
-DECOMPOSE = Rung("decompose", _decomposed)
+REPAIR = Rung("repair", _repair)
+DECOMPOSE = Rung("decompose", build_in_parts)

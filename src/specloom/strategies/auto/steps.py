@@ -14,9 +14,8 @@ from specloom.core.task import Task
 from specloom.replies.extract import extract, with_imports
 from specloom.replies.steps import asks_for_output, names_asked_for
 from specloom.runtime.context import Context
-from specloom.strategies.shared.asking import prompt
+from specloom.strategies.shared.asking import PROGRAM_TOKENS, prompt
 from specloom.strategies.shared.writing import (
-    PROGRAM_TOKENS,
     PrefillVariant,
     code_request,
     draw,

@@ -1,1 +1,1 @@
-"""How `fix` and `edit` get their change: what the model is shown, and what is tried in which order."""
+"""What a model is shown of a project when it is asked for a change."""

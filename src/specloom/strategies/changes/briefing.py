@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from specloom.core.diagnosis import Diagnosis, Error
+from specloom.core.task import Task
 from specloom.edits.paths import ReplyContext
 from specloom.python.codebase import Codebase
 from specloom.python.excerpts import Excerpts
@@ -67,7 +68,7 @@ def briefing_for(
     focus: Sequence[Focus],
     tests: Sequence[str],
     diagnoses: Sequence[Diagnosis],
-    request: str,
+    task: Task,
     room: int,
     is_large: bool,
 ) -> Briefing:
@@ -92,7 +93,9 @@ def briefing_for(
                 excerpts.add_file(path, 0.8)
     others = [path for path in excerpts.lines if path not in files and not codebase.is_test(path)]
     shown_map = _map_of(codebase, excerpts, min(excerpts.room, LONGEST_MAP)) if is_large else ""
-    return Briefing(excerpts.texts(), failure, shown_map, ReplyContext([*files, *others], members, request))
+    request = "" if task.mends_tests else task.requirement
+    asked = ReplyContext([*files, *others], members, request, keeps_doctests=task.mends_tests)
+    return Briefing(excerpts.texts(), failure, shown_map, asked)
 
 
 def _in_words(codebase: Codebase, diagnosis: Diagnosis, longest: int) -> str:

@@ -1,17 +1,19 @@
-"""CodeFlow for a plain requirement: propose a tree of functions, then build it from the bottom up."""
+"""CodeFlow: propose a tree of functions, or of the parts of a change, and build it from the bottom up."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from specloom.core.checks import Outcome
 from specloom.core.draft import Draft
 from specloom.core.task import Part, Task
 from specloom.replies.extract import extract
 from specloom.replies.outlines import read_tree
 from specloom.runtime.context import Context
 from specloom.spec.examples.collect import find_by_value
+from specloom.strategies.changes.parts import draft_for_part, evident_parts, read_parts
 from specloom.strategies.shared.asking import PREPARATION_SHARE, Stage, ask_in_words, prompt
-from specloom.strategies.shared.verify import verify
+from specloom.strategies.shared.verify import check_candidate, verify
 from specloom.strategies.shared.writing import write_candidate
 
 TRIES = 3
@@ -21,7 +23,7 @@ def write_checked(draft: Draft, context: Context) -> Draft:
     """Write one function of a tree, again if it fails its check."""
     draft = draft.with_candidate(write_candidate(draft, context))
     with context.while_affordable("write"):
-        while not draft.solved and len(draft.candidates) < TRIES:
+        while not (draft.solved or _leaves_file_alone(draft)) and len(draft.candidates) < TRIES:
             draft = draft.with_candidate(write_candidate(draft, context, fresh=True))
     return draft
 
@@ -36,18 +38,11 @@ class BottomUp:
     def __call__(self, draft: Draft, context: Context) -> Draft:
         if draft.task.kind == "step":
             return self._fill(draft, context)
-        root, built = None, draft
-        with context.while_affordable("decompose", PREPARATION_SHARE):
-            root = self._build_helpers(draft, context)
-        if root:
-            with context.while_affordable("decompose"):
-                if best := self._fill(replace(draft, task=root), context).best:
-                    # Tidied as one reply, which drops the helpers that ended up unused.
-                    whole = extract(best.code, draft.task)
-                    built = draft.with_candidate(verify(whole, draft.task, context, best.reply))
+        build = self._build_change if draft.task.kind == "change" else self._build_program
+        built, has_tree = build(draft, context)
         if built.solved or not self.falls_back:
             return built
-        if root:
+        if has_tree:
             context.fall_back("decompose", "the tree failed its check, so the task was tried in one piece")
         if not built.candidates:
             return self._fill(draft, context)
@@ -60,6 +55,48 @@ class BottomUp:
         for stage in self.stages:
             draft = stage(draft, context)
         return draft
+
+    def _build_program(self, draft: Draft, context: Context) -> tuple[Draft, bool]:
+        """Write the helpers and then the task's own function. Also says whether there was a tree to build."""
+        root = None
+        with context.while_affordable("decompose", PREPARATION_SHARE):
+            root = self._build_helpers(draft, context)
+        if root is None:
+            return draft, False
+        with context.while_affordable("decompose"):
+            best = self._fill(replace(draft, task=root), context).best
+            if best:
+                # Tidied as one reply, which drops the helpers that ended up unused.
+                whole = extract(best.code, draft.task)
+                draft = draft.with_candidate(verify(whole, draft.task, context, best.reply))
+        return draft, True
+
+    def _build_change(self, draft: Draft, context: Context) -> tuple[Draft, bool]:
+        """Write a change a part at a time, each after those that it needs. Only the whole is a candidate."""
+        parts = evident_parts(draft, context)
+        if not parts:
+            with context.while_affordable("decompose", PREPARATION_SHARE):
+                listing = ask_in_words(context, "decompose", (prompt("parts", draft),), 240)
+                parts = read_parts(listing, context.codebase_with(draft.base.patch))
+        if not parts:
+            context.fall_back("decompose", "no list of files or definitions could be read")
+            return draft, False
+
+        with context.while_affordable("decompose"):
+            built = draft.base
+            for number, part in enumerate(parts, 1):
+                context.note("step", "decompose", f"part {number} of {len(parts)}: {part.name or part.path}")
+                best = self._fill(draft_for_part(draft, built, part, parts[number:], context), context).best
+                if best is None:
+                    return draft, True
+                if not best.flaw:
+                    built = best
+                elif best.flaw.outcome is not Outcome.EMPTY:
+                    # Without this part, the rest would be only some of what was asked for.
+                    return draft.with_candidate(best), True
+            if built.added:
+                draft = draft.with_candidate(check_candidate(built, draft.task, context))
+        return draft, True
 
     def _build_helpers(self, draft: Draft, context: Context) -> Task | None:
         """The task of writing the last function on top of them."""
@@ -77,6 +114,12 @@ class BottomUp:
         inner = {name for part in parts for name in part.uses}
         uses = task.uses or tuple(part.name for part in parts if part.name not in inner)
         return replace(task, preamble=program, parts=(), uses=uses)
+
+
+def _leaves_file_alone(draft: Draft) -> bool:
+    """Whether the model was asked for the changes to one file and made none. Not every file needs any."""
+    flaw = draft.candidates[-1].flaw
+    return bool(draft.part and not draft.part.name and flaw and flaw.outcome is Outcome.EMPTY)
 
 
 def _propose(draft: Draft, context: Context) -> Sequence[Part]:

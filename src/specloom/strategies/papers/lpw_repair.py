@@ -8,6 +8,7 @@ from specloom.core.draft import Draft
 from specloom.python.syntax import without_docstrings
 from specloom.runtime.context import Context
 from specloom.spec.jobs import job_for
+from specloom.strategies.changes.view import trace_file
 from specloom.strategies.shared.asking import Conversation, answered, ask_in_words, prompt
 from specloom.strategies.shared.writing import rewrite
 
@@ -27,7 +28,7 @@ class Repair:
                 latest = next(
                     (each for each in reversed(draft.candidates) if not each.flaw), draft.candidates[-1]
                 )
-                draft = draft.with_candidate(_repaired(latest, draft, context, self.explains))
+                draft = draft.with_candidate(_repair(latest, draft, context, self.explains))
         return draft
 
 
@@ -49,20 +50,20 @@ class RepairMostPromising:
                 if draft.solved or not lines:
                     break
                 line = max(lines, key=upper_bound)
-                line.append(_repaired(line[-1], draft, context, self.explains))
+                line.append(_repair(line[-1], draft, context, self.explains))
                 draft = draft.with_candidate(line[-1])
         return draft
 
 
-def repaired_at_once(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
-    """One call that shows the code, its failure and its trace."""
-    code = without_docstrings(candidate.added) or "# no code"
-    message = prompt("diagnose", draft, code=code, at_once=True, **_evidence(candidate, draft, context))
-    return rewrite(draft.task, context, (message,))
+def repair_at_once(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
+    """Repair a candidate in one call that shows its code, its failure and its trace."""
+    evidence = _evidence(candidate, draft, context)
+    message = prompt("diagnose", draft, code=_code_of(candidate), at_once=True, **evidence)
+    return rewrite(draft, context, (message,))
 
 
-def _repaired(candidate: Candidate, draft: Draft, context: Context, explains: bool) -> Candidate:
-    code = without_docstrings(candidate.added) or "# no code"
+def _repair(candidate: Candidate, draft: Draft, context: Context, explains: bool) -> Candidate:
+    code = _code_of(candidate)
     conversation: Conversation = ()
     if explains:
         conversation = (prompt("explain", draft, code=code),)
@@ -70,18 +71,29 @@ def _repaired(candidate: Candidate, draft: Draft, context: Context, explains: bo
     evidence = _evidence(candidate, draft, context)
     conversation += (prompt("diagnose", draft, code="" if conversation else code, at_once=False, **evidence),)
     conversation += (answered(ask_in_words(context, "diagnose", conversation, 120)), prompt("repair", draft))
-    return replace(rewrite(draft.task, context, conversation), plan=candidate.plan)
+    return replace(rewrite(draft, context, conversation), plan=candidate.plan)
+
+
+def _code_of(candidate: Candidate) -> str:
+    """Give the program as a prompt shows it. For a change, that is its diff."""
+    return without_docstrings(candidate.added) or "# no code"
 
 
 def _evidence(candidate: Candidate, draft: Draft, context: Context) -> dict[str, str]:
     failure, plan = candidate.failure, candidate.plan
     assert failure
     evidence = {"failure": failure.detail, "trace": "", "walkthrough": "", "plan": plan.steps if plan else ""}
-    if (failed := candidate.failed_example) is not None:
-        job = job_for(draft.task, candidate.code)
-        tracing = replace(job, checks=(job.checks[failed],), observe="trace")
-        (traced,) = context.run(tracing, "observe", candidate)
-        evidence["trace"] = traced.trace
-        if plan and failed < len(plan.walkthroughs):
-            evidence["walkthrough"] = plan.walkthroughs[failed]
+    failed = candidate.failed_example
+    if failed is None:
+        return evidence
+
+    job = job_for(draft.task, candidate.code)
+    job = replace(job, checks=(job.checks[failed],), observe="trace")
+    if draft.task.kind == "change":
+        sources = [path for path, _ in candidate.patch.files if path.endswith(".py")]
+        evidence["trace"] = trace_file(sources[0], job.checks[0], candidate, context) if sources else ""
+    else:
+        evidence["trace"] = context.run(job, "observe", candidate)[0].trace
+    if plan and failed < len(plan.walkthroughs):
+        evidence["walkthrough"] = plan.walkthroughs[failed]
     return evidence

@@ -13,10 +13,20 @@ Stage = Callable[[Draft, Context], Draft]
 Conversation = tuple[Message, ...]
 # What comes before the first program may use this much of a budget, so that there always is a program.
 PREPARATION_SHARE = 0.6
+# The output cap for a whole program or a change, where replies are kept short.
+PROGRAM_TOKENS = 768
 
 
 def prompt(template: str, draft: Draft, **values: object) -> Message:
-    known = {"task": draft.task, "refinement": draft.refinement, "in_reply": False, "variant": ""}
+    """Fill a template in for a draft. Each one about the task begins with `problem.jinja`."""
+    whole = draft.part.whole if draft.part else draft.task
+    known = {
+        "task": draft.task,
+        "whole": whole,
+        "refinement": draft.refinement,
+        "in_reply": False,
+        "variant": "",
+    }
     return Message("user", render(template, **{**known, **values}))
 
 

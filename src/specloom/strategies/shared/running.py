@@ -9,6 +9,7 @@ from specloom.core.finding import Source
 from specloom.core.task import Task
 from specloom.runtime.budget import BudgetSpentError
 from specloom.runtime.context import Context
+from specloom.strategies.changes.view import show_project
 from specloom.strategies.shared.asking import Stage
 from specloom.strategies.shared.verify import recheck
 from specloom.system.plugins.faults import described
@@ -23,13 +24,18 @@ def escalating(stages: Sequence[Stage]) -> Stage:
     def escalate(draft: Draft, context: Context) -> Draft:
         with context.while_affordable("escalate", FIRST_MODELS_SHARE):
             draft = run_stages(stages, draft.task, context)
-        if draft.best and draft.best.is_passing:
+        if draft.best and draft.best.is_passing and not draft.best.is_lead:
             return draft
         with context.escalated():
             context.note("step", "escalate", f"handed over to {context.model.name}")
             stronger = run_stages(stages, draft.task, context)
-        found = [replace(each, rung="escalate") for each in stronger.candidates]
-        earlier = [each.with_findings(Source.PROBE, ()) for each in draft.candidates if each.failure]
+        found = [replace(candidate, rung="escalate") for candidate in stronger.candidates]
+        # Their probes were the first draft's, so they are judged anew.
+        earlier = [
+            candidate.with_findings(Source.PROBE, ())
+            for candidate in draft.candidates
+            if candidate.failure or candidate.is_lead
+        ]
         return recheck(replace(stronger, candidates=(*found, *earlier)), context)
 
     return escalate
@@ -49,8 +55,8 @@ def checked_draft(returned: object, stage: str) -> Draft:
 
 
 def run_stages(stages: Sequence[Stage], task: Task, context: Context) -> Draft:
-    """Ends with the best draft so far when the budget does."""
-    draft = Draft(task)
+    """Run each stage on the draft of the one before. A spent budget ends a stage, not the run."""
+    draft = show_project(Draft(task), context)
     context.pose(task)
     try:
         for stage in stages:

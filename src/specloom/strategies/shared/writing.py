@@ -15,11 +15,16 @@ from specloom.replies.extract import Extracted, extract, with_imports
 from specloom.replies.steps import STEP_STOPS, as_comment, cut_step, step_prompt
 from specloom.runtime.context import Context
 from specloom.spec.stubs import signature_in
-from specloom.strategies.shared.asking import Conversation, prompt
+from specloom.strategies.shared.asking import PROGRAM_TOKENS, Conversation, prompt
 from specloom.strategies.shared.verify import verify
+from specloom.strategies.shared.writing_changes import (
+    draw_changes,
+    rewrite_change,
+    tell_of_undone,
+    write_change,
+)
 
 FUNCTION_TOKENS = 384
-PROGRAM_TOKENS = 768
 BASE_MODEL_STOPS = ("\nclass ", "\ndef ", "\n#", "\nif ", "\nprint", "\n```")
 # Where the user's budget is in tokens or seconds, and replies cost neither.
 MOST_SAMPLES = 200
@@ -70,6 +75,9 @@ def draw(
     draft: Draft, context: Context, variants: Sequence[PrefillVariant]
 ) -> Generator[Candidate, None, None]:
     """A fresh sample for each variant, batched where the model allows."""
+    if draft.task.kind == "change":
+        yield from draw_changes(draft, context, len(variants))
+        return
     made = {
         variant: _write_request(draft, context, None, True, variant) for variant in dict.fromkeys(variants)
     }
@@ -82,6 +90,10 @@ def draw(
 def write_candidate(
     draft: Draft, context: Context, plan: Plan | None = None, fresh: bool = False
 ) -> Candidate:
+    """Ask for the task's code once, and check it. `fresh` asks for a sample, where an earlier try failed."""
+    if draft.task.kind == "change":
+        setback = tell_of_undone(draft.candidates[-1]) if fresh and draft.candidates else ""
+        return replace(write_change(draft, context, "write", setback, plan, fresh), plan=plan)
     request = _write_request(draft, context, plan, fresh, PrefillVariant())
     return replace(_candidate(request, context.ask(request, "write"), draft.task, context), plan=plan)
 
@@ -95,7 +107,11 @@ def write_beside(draft: Draft, context: Context, variants: Sequence[PrefillVaria
     return _candidate(request, context.ask_beside(request, spares, "write"), draft.task, context)
 
 
-def rewrite(task: Task, context: Context, conversation: Conversation) -> Candidate:
+def rewrite(draft: Draft, context: Context, conversation: Conversation) -> Candidate:
+    """Ask for the task's code at the end of a conversation about an earlier try, and check it."""
+    task = draft.task
+    if task.kind == "change":
+        return rewrite_change(draft, context, conversation)
     request = code_request(task, context, conversation, _opening(task), fresh=False)
     return _candidate(request, context.ask(request, "repair"), task, context)
 

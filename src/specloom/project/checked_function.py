@@ -1,6 +1,5 @@
 """The function in a copy of its project, ready to be run."""
 
-import os
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -11,20 +10,18 @@ from specloom.core.checks import CheckResult, Job
 from specloom.core.errors import InputError
 from specloom.core.patch import Patch
 from specloom.core.task import Task
-from specloom.evidence.under_test import UnderTest
 from specloom.project.checking.final_run import FinalCheck
 from specloom.project.checking.judgement import Judgement
 from specloom.project.deliverable import Deliverable, FileMaker
 from specloom.project.layout import importable_name, root_of
-from specloom.project.naming import Named, check_loading
 from specloom.project.opening import Destination, open_around, place_of
 from specloom.project.own_tests import OwnTests, run_own_tests
 from specloom.project.pytest_runner import Report, Runner
 from specloom.project.scope import Scope
 from specloom.project.style import Style
 from specloom.project.subject import Subject
+from specloom.project.target import Target
 from specloom.python.codebase import Codebase
-from specloom.python.members import Member, member_at
 from specloom.spec.example_names import imports_in
 from specloom.system.settings import Settings
 from specloom.workers.threads import in_background
@@ -35,7 +32,6 @@ class OpenFunction:
     subject: Subject
     runner: Runner
     codebase: Codebase
-    member: Member
     own_tests: Future[OwnTests]
     # Where its test file goes, or would go.
     tests_path: Path
@@ -44,17 +40,8 @@ class OpenFunction:
     def task(self) -> Task:
         return self.subject.task
 
-    @property
-    def under_test(self) -> UnderTest:
-        return UnderTest(self.task, self.codebase, self.member, self.run)
-
     def run(self, job: Job) -> tuple[CheckResult, ...]:
         return self.runner.sandbox.run(replace(job, place=self.runner.place, patch=Patch()))
-
-    def check_loading(self) -> None:
-        check_loading(self.subject, self.run, self.subject.target.path, "pass")
-        if reference := self.task.reference:
-            check_loading(self.subject, self.run, reference.text, reference.loading)
 
     def as_test_file(self, task: Task) -> Deliverable:
         """Of the task's examples, with what the user's own pytest says of it."""
@@ -70,21 +57,19 @@ class OpenFunction:
 
 
 def open_function(
-    target: Named, task: Task, reference: Named | None, tests_path: Path, settings: Settings, stack: ExitStack
+    file: Target, task: Task, reference: Path | None, tests_path: Path, settings: Settings, stack: ExitStack
 ) -> OpenFunction:
-    root, file = root_of(target.path), target.file
-    read = [reference.path] if reference else []
+    root = root_of(file.path.resolve())
+    read = [reference] if reference else []
     snapshot, pool = open_around(
         Destination(file, True, tests_path, None, False), root, settings, stack, read
     )
     task = replace(task, imports=tuple(imports_in(file.text).values()))
-    subject = Subject(root, snapshot, task, file, importable_name(target.path), {}, is_spliced=False)
+    subject = Subject(root, snapshot, task, file, importable_name(file.path.resolve()), {}, is_spliced=False)
     runner, codebase = Runner(pool, place_of(subject, has_doctest=True)), Scope(root, snapshot).codebase()
-    if not (
-        member := member_at(codebase, Path(os.path.relpath(target.path, root)).as_posix(), target.node.lineno)
-    ):
+    if task.path not in codebase.paths:
         raise InputError(
             f"{file.path} may hold secrets, so it is withheld from the sandbox. Move the function."
         )
     own_tests = in_background(partial(run_own_tests, subject, runner))
-    return OpenFunction(subject, runner, codebase, member, own_tests, tests_path)
+    return OpenFunction(subject, runner, codebase, own_tests, tests_path)

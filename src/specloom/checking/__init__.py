@@ -1,1 +1,0 @@
-"""`check`: weighing the evidence for code that exists, with no model."""

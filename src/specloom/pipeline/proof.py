@@ -1,0 +1,135 @@
+"""Gathering the findings that the verdict needs, whatever a strategy did or claimed."""
+
+import os
+from dataclasses import replace
+
+from specloom.core.advice import advice
+from specloom.core.candidate import Candidate
+from specloom.core.checks import Outcome, Pytest
+from specloom.core.draft import Draft
+from specloom.core.finding import Finding, Source
+from specloom.core.patch import Patch
+from specloom.core.task import Task
+from specloom.core.wording import listed
+from specloom.evidence.claims import claim_findings
+from specloom.evidence.probing import weighed
+from specloom.evidence.verdict import judge
+from specloom.pipeline.callbacks import Callbacks
+from specloom.project.workspace import Workspace
+from specloom.runtime.context import Context
+from specloom.spec.jobs import job_for
+from specloom.strategies.shared.verify import (
+    add_answers,
+    add_counterexamples,
+    add_final_findings,
+    checks_to_deliver,
+    recheck,
+)
+
+
+def prove(
+    draft: Draft, task: Task, workspace: Workspace, context: Context, callbacks: Callbacks, uses_probes: bool
+) -> tuple[Draft, Patch]:
+    """Check a strategy's candidates against the user's own `task`, and give the best one's finished files."""
+    unjudged = [candidate.with_findings(Source.HARD_CODING, ()) for candidate in draft.candidates]
+    draft = replace(draft, task=add_answers(task, context), candidates=tuple(unjudged))
+    draft = recheck(draft, context)
+    if not task.path:
+        # What earlier tries got wrong is worth a test. `check` has no earlier try.
+        draft = add_counterexamples(draft, context)
+    draft = weighed(draft, context, uses_probes)
+    draft, patch = _finish_files(draft, workspace)
+
+    best = draft.best
+    if best and best.is_passing:
+        old_code = _try_old_code(task, workspace, context)
+        draft = draft.with_replaced(best, best.with_findings(Source.OLD_CODE, [old_code]))
+        draft = _ask_about_lead(draft, patch, workspace, callbacks)
+    return draft, patch
+
+
+def add_tree_finding(draft: Draft, workspace: Workspace) -> Draft:
+    """Record whether the project's files are still those that the best candidate was checked with."""
+    best = draft.best
+    if not best:
+        return draft
+    changed = workspace.files_changed_meanwhile()
+    if changed:
+        cause = f"{listed(changed)} changed while specloom worked, so what was checked is out of date"
+        finding = Finding(Source.TREE, Outcome.ERROR, got=f"{cause}. Run the command again")
+    else:
+        finding = Finding(Source.TREE, Outcome.PASSED)
+    return draft.with_replaced(best, best.with_findings(Source.TREE, [finding]))
+
+
+def _finish_files(draft: Draft, workspace: Workspace) -> tuple[Draft, Patch]:
+    """Format the best candidate, add its test file, and take the final run's word on these very bytes.
+
+    The workspace remembers its final runs, so one is repeated only if a resumed run had it from the journal.
+    """
+    while True:
+        best = draft.best
+        if not best or best.flaw:
+            return draft, Patch()
+        checks = checks_to_deliver(best, draft.task)
+        if not best.found(Source.FINAL_RUN):
+            if draft.task.path and workspace.scope.saves_tests:
+                # `check` saves a failing example as a test too.
+                return draft, workspace.deliverable(best.code, best.patch, checks).patch
+            return draft, best.patch
+
+        deliverable = workspace.deliverable(best.code, best.patch, checks)
+        omissions = [*best.found(Source.OMISSION), *(omission.finding for omission in deliverable.omissions)]
+        finished = add_final_findings(best, deliverable.result)
+        finished = finished.with_findings(Source.OMISSION, dict.fromkeys(omissions))
+        if finished == best:
+            return draft, deliverable.patch
+        # What was learnt may make another candidate the best.
+        draft = draft.with_replaced(best, finished)
+
+
+def _try_old_code(task: Task, workspace: Workspace, context: Context) -> Finding:
+    """Find out whether the evidence tells the new code from the code that it replaces."""
+    if not task.replaces_code:
+        return Finding(Source.OLD_CODE, Outcome.PASSED, got="you gave evidence for this code")
+    if task.same_behaviour or task.reference:
+        return Finding(Source.OLD_CODE, Outcome.PASSED, got="you named the behaviour to keep")
+    if workspace.tests_fail_before or _fails_on_old_code(add_answers(task, context), workspace, context):
+        return Finding(Source.OLD_CODE, Outcome.PASSED, got="your evidence fails on the old code")
+    cause = "the old code passes these checks too, so they don't show that the change does what you asked."
+    remedy = advice(" Give {examples} a call that fails on it")
+    if task.kind == "change":
+        remedy += advice(", or use {same_behaviour} for a refactoring")
+    return Finding(Source.OLD_CODE, Outcome.ERROR, got=cause + remedy)
+
+
+def _fails_on_old_code(task: Task, workspace: Workspace, context: Context) -> bool:
+    """Try the examples and properties on the project as it was. Its tests have run on that already."""
+    old_code = Candidate(Patch(), "")
+    typed = tuple(example for example in task.examples if not isinstance(example.check, Pytest))
+    task = replace(task, examples=typed)
+    if typed:
+        results = context.run(job_for(task, ""), "observe", old_code)
+        if not all(result.passed for result in results):
+            return True
+    if not task.properties:
+        return False
+    if target := workspace.scope.target:
+        # One definition is looked for in the file that its candidate holds.
+        path = os.path.relpath(target.path.resolve(), workspace.root)
+        old_code = Candidate(Patch.from_bytes({path: target.original}), "")
+    return not all(finding.passed for finding in claim_findings(old_code, task, context))
+
+
+def _ask_about_lead(draft: Draft, patch: Patch, workspace: Workspace, callbacks: Callbacks) -> Draft:
+    """Let the user be the second witness of an edit that a search found, if nothing else is missing."""
+    best = draft.best
+    if not (best and best.is_lead):
+        return draft
+    agreement = Finding(Source.WITNESS, Outcome.PASSED, got="you agreed with it")
+    witnessed = draft.with_replaced(best, best.with_findings(Source.WITNESS, [agreement]))
+    if judge(add_tree_finding(witnessed, workspace), 0).status != "verified":
+        return draft
+    question = f"This passes, but a search found it, so that may be chance: {best.auto_fixes}. Is it right?"
+    diff = workspace.codebase().with_patch(patch).diff
+    return witnessed if callbacks.confirms(question, diff) else draft

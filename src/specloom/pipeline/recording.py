@@ -1,0 +1,132 @@
+"""The run folder of a command, and the context that keeps its journal. Every write to that folder is here."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from specloom.core.digest import digest
+from specloom.core.errors import BusyError, SpecloomError
+from specloom.core.exchange import ModelInfo, Reply, Request
+from specloom.core.options import Options
+from specloom.core.patch import LONE_FILE
+from specloom.core.solution import Solution
+from specloom.core.task import Task
+from specloom.pipeline.callbacks import Callbacks
+from specloom.pipeline.request import UserRequest
+from specloom.project.workspace import Workspace
+from specloom.runtime.context import Context, Ports
+from specloom.runtime.journal import RESULT, SOLVE_ATTEMPT, RunFolder, new_run_path, to_json
+from specloom.system.files import replacing, write_text
+from specloom.system.settings import runs_home
+
+if TYPE_CHECKING:
+    from specloom.method import Method
+
+PATCH = "change.patch"
+# In the folder of a run that ended in a fault of ours.
+CRASHED = "crashed"
+LONGEST_LABEL = 40
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A command at work. `check` calls no model, so it has no run folder and keeps nothing."""
+
+    context: Context
+    isolation: str
+    strategy: str = ""
+    folder: RunFolder | None = None
+
+    def save_code(self, code: str) -> None:
+        if self.folder:
+            write_text(self.folder.path / LONE_FILE, code)
+
+    def save_patch(self, diff: str) -> Path | None:
+        """Keep the change for `git apply`, and return the path of that file."""
+        if not self.folder:
+            return None
+        path = self.folder.path / PATCH
+        with replacing(path) as temporary:
+            temporary.write_bytes(diff.encode(errors="surrogateescape"))
+        return path
+
+    def finish(self, solution: Solution) -> None:
+        """Close the run. One that failed for want of money stays open, so that the same command goes on."""
+        is_unfinished = self.context.is_cut_short and solution.status == "failed"
+        if self.folder and not is_unfinished:
+            self.folder.finish({**solution.to_json(), "model_reason": self.context.model.reason})
+
+
+@contextmanager
+def record_run(
+    request: UserRequest, task: Task, workspace: Workspace, method: "Method | None", callbacks: Callbacks
+) -> Iterator[Recording]:
+    """Open a run folder. The same command picks up an interrupted run, with the answers given so far."""
+    if method is None:
+        ports = Ports(_NoModel(), workspace, callbacks.user)
+        context = Context(ports, Options(), callbacks.on_event, progress=callbacks.progress)
+        yield Recording(context, workspace.isolation)
+        return
+
+    manifest = {
+        "task": task,
+        **method.for_manifest(),
+        "isolation": workspace.isolation,
+        "project": workspace.fingerprint,
+    }
+    folder, crashes = _open_folder(request, task, manifest)
+    with closing(folder):
+        context = method.context(
+            workspace,
+            folder.recorder(SOLVE_ATTEMPT),
+            callbacks.on_event,
+            user=callbacks.user,
+            past=folder.events_of({SOLVE_ATTEMPT})[SOLVE_ATTEMPT],
+            # The reply that led to a crash must not come again.
+            sample=crashes,
+            resample=crashes > 0,
+            progress=callbacks.progress,
+            watch=callbacks.watch,
+        )
+        try:
+            yield Recording(context, workspace.isolation, method.strategy, folder)
+        except Exception as error:
+            if not isinstance(error, SpecloomError):
+                write_text(folder.path / CRASHED, f"{type(error).__name__}\n")
+            raise
+
+
+def _open_folder(request: UserRequest, task: Task, manifest: dict[str, Any]) -> tuple[RunFolder, int]:
+    """Give the folder of an unfinished run of this task, or a new one, and how many of its runs crashed."""
+    files = [*task.files, *request.tests]
+    subject = task.name or (Path(files[0]).name.partition(".")[0] if files else "")
+    name = re.sub(r"[^A-Za-z0-9_]", "", subject)[:LONGEST_LABEL] or request.command
+    label = f"{name}-{digest(to_json(manifest))[:8]}"
+    earlier = sorted(runs_home().glob(f"*-{label}*"), reverse=True)
+    crashed = [path for path in earlier if (path / CRASHED).exists()]
+    for path in earlier:
+        if not (path / RESULT).exists() and path not in crashed:
+            with suppress(BusyError):
+                return RunFolder(path, request.command, manifest), len(crashed)
+    return RunFolder(new_run_path(runs_home(), label), request.command, manifest), len(crashed)
+
+
+class _NoModel:
+    """Stands where a context has its model, for a command that asks none."""
+
+    info = ModelInfo("none")
+
+    def complete(self, request: Request, *_: object) -> Reply:
+        raise AssertionError("This command has no model.")
+
+    def stream(self, request: Request, watch: object) -> Reply:
+        return self.complete(request)
+
+    def prepare(self, requests: object) -> None:
+        pass
+
+    def holds(self, request: Request) -> bool:
+        return False

@@ -1,0 +1,123 @@
+"""The pipeline that `solve`, `fix`, `edit` and `check` all go through, from any front end.
+
+    request -> workspace -> task -> propose -> apply -> check -> verdict -> deliver
+                                       ^__________________|
+
+The commands differ only in how their request is read (`reading/`), and in where candidates come from: a
+strategy, or for `check` the code as it stands. The inner loop of `auto` is in `strategies/auto/search.py`.
+"""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from specloom.core.advice import advice
+from specloom.core.errors import InputError
+from specloom.core.policy import SMALL_BUDGETS, Budgets
+from specloom.core.ports import Model
+from specloom.core.solution import Solution
+from specloom.core.task import Task
+from specloom.evidence.assessment import Assessment, assess
+from specloom.evidence.verdict import judge
+from specloom.pipeline.callbacks import Callbacks
+from specloom.pipeline.delivery import deliver
+from specloom.pipeline.existing_code import stages_for_existing_code
+from specloom.pipeline.proof import add_tree_finding, prove
+from specloom.pipeline.reading.claims import refuse_unusable_claims
+from specloom.pipeline.reading.commands import read_request
+from specloom.pipeline.recording import record_run
+from specloom.pipeline.request import UserRequest, Work
+from specloom.pipeline.result import describe_result
+from specloom.project.attachments import attachments_in_words, named_attachments
+from specloom.project.workspace import Workspace, open_workspace
+from specloom.strategies.shared.asking import Stage
+from specloom.strategies.shared.running import run_stages
+from specloom.system.settings import Settings
+from specloom.system.transactions import finish_interrupted
+
+if TYPE_CHECKING:
+    from specloom.method import Method
+
+
+def run_request(
+    request: UserRequest,
+    settings: Settings,
+    callbacks: Callbacks,
+    model: str | Model | None = None,
+    strategy: str | Sequence[Stage] | None = None,
+) -> Solution:
+    """Carry out one command. `model` and `strategy` take the place of those in the settings."""
+    recovery_notes = finish_interrupted()
+    work = read_request(request, settings, callbacks.agrees)
+    started = time.monotonic()
+    with ExitStack() as stack:
+        workspace, method = _open_workspace_and_method(
+            request, work, settings, callbacks, model, strategy, stack
+        )
+        task = workspace.task
+        if method:
+            task = _add_attachments(task, work, workspace, method.policy.budgets)
+            callbacks.on_start(task, method, workspace.isolation)
+        stages = method.stages if method else stages_for_existing_code(request.code)
+        uses_probes = not (method and "probe" in method.skip)
+
+        with record_run(request, task, workspace, method, callbacks) as recording:
+            context = recording.context
+            draft = run_stages(stages, task, context)
+            draft, patch = prove(draft, task, workspace, context, callbacks, uses_probes)
+            assessment = assess(draft, context) if uses_probes else Assessment()
+            # Last of all, since the user may edit the project at any time.
+            draft = add_tree_finding(draft, workspace)
+            verdict = judge(draft, context.unanswered_calls)
+
+            solution = describe_result(request, work, draft, verdict, assessment, recording, started)
+            notes = (*recovery_notes, *solution.notes, *workspace.notes)
+            solution = replace(solution, notes=tuple(dict.fromkeys(notes)))
+            solution = deliver(solution, patch, request, work, workspace, recording, callbacks)
+            recording.finish(solution)
+            return solution
+
+
+def _open_workspace_and_method(
+    request: UserRequest,
+    work: Work,
+    settings: Settings,
+    callbacks: Callbacks,
+    model: str | Model | None,
+    strategy: str | Sequence[Stage] | None,
+    stack: ExitStack,
+) -> "tuple[Workspace, Method | None]":
+    """Copy the project and connect to the model, in the order that keeps the user waiting least."""
+
+    def open_checked_workspace(budgets: Budgets) -> Workspace:
+        room = min(budgets.outline_characters, settings.window or budgets.outline_characters)
+        workspace = open_workspace(work.task, work.scope, room, settings, callbacks.progress, stack)
+        refuse_unusable_claims(workspace)
+        return workspace
+
+    if request.command == "check":
+        return open_checked_workspace(SMALL_BUDGETS), None
+
+    # Imported here, since they take a while and `check` needs neither.
+    from specloom.method import open_method
+    from specloom.models.registry import needs_download
+
+    # A download takes minutes, and the tests may show that there is nothing to change.
+    workspace = None
+    if work.task.kind == "change" or (isinstance(model or "", str) and needs_download(settings.model)):
+        workspace = open_checked_workspace(SMALL_BUDGETS)
+    with_real_user = settings.model_copy(update={"user_model": None})
+    method = open_method(model, strategy, "auto", with_real_user, 1, callbacks.progress, stack)
+    if work.task.kind == "change" and method.options.completion:
+        raise InputError(advice("A change needs {prompting} and a model that chats.", prompting="chat"))
+    method.load_ahead()
+    return workspace or open_checked_workspace(method.policy.budgets), method
+
+
+def _add_attachments(task: Task, work: Work, workspace: Workspace, budgets: Budgets) -> Task:
+    """Put the start of each file that the user gave with `--read` in front of the task."""
+    files = named_attachments(work.scope.read, workspace.root)
+    shown = attachments_in_words(files, budgets.briefing_characters // 3)
+    return replace(task, background="\n\n".join(filter(None, [shown, task.background])))

@@ -1,0 +1,79 @@
+"""The ways of getting another candidate for a change to a project."""
+
+from dataclasses import replace
+
+from specloom.core.candidate import Candidate
+from specloom.core.checks import Pytest
+from specloom.core.draft import Draft
+from specloom.core.finding import Source
+from specloom.evidence.probing import with_hard_coding
+from specloom.runtime.context import Context
+from specloom.strategies.auto.patch_search import patch_project
+from specloom.strategies.auto.rewriting import rewrite_suspects
+from specloom.strategies.auto.rungs import Candidates, Rung
+from specloom.strategies.changes.view import diagnose, trace_file, views_of
+from specloom.strategies.shared.writing import most_samples
+from specloom.strategies.shared.writing_changes import (
+    draw_changes,
+    tell_of_kept,
+    tell_of_undone,
+    write_change,
+)
+
+ROUNDS_OF_AN_EDIT = {"small": 1, "large": 4}
+ROUNDS_OF_A_FIX = {"small": 1, "large": 3}
+MOST_REPEATS = 4
+CONTRADICTION = "If that test contradicts the request, say so and give no code."
+
+
+def _repair(draft: Draft, context: Context) -> Candidates:
+    """Ask again, saying what went wrong. A reply that can't be applied costs half a round."""
+    is_fix = draft.task.mends_tests
+    rounds = float((ROUNDS_OF_A_FIX if is_fix else ROUNDS_OF_AN_EDIT)[context.policy.model_class])
+    latest = None if is_fix else draft.best
+    while rounds > 0 and (latest or is_fix):
+        # A requested change grows from its best try. A wrong fix is only in the way.
+        if latest and not (is_fix or latest.flaw) and latest.rank >= draft.base.rank:
+            draft = replace(draft, built_on=latest)
+        latest = write_change(draft, context, "repair", _tell_of_setback(latest, draft, context))
+        yield latest
+        if not latest.failure:
+            latest = with_hard_coding(latest, draft, context)
+        draft = draft.with_candidate(latest)
+        rounds -= 0.5 if latest.flaw else 1
+
+
+def _tell_of_setback(latest: Candidate | None, draft: Draft, context: Context) -> str:
+    if latest is None:
+        return ""
+    if draft.task.mends_tests:
+        trace = "" if latest.flaw else _trace_failing_test(draft, context)
+        return trace + tell_of_undone(latest)
+    sentences = []
+    if draft.built_on:
+        sentences.append(tell_of_kept(draft.built_on))
+    if latest.flaw:
+        sentences.append(tell_of_undone(latest))
+    # A small model would take the way out every time.
+    if draft.base.against(Source.FINAL_RUN) and context.policy.model_class == "large":
+        sentences.append(CONTRADICTION)
+    return " ".join(sentences)
+
+
+def _trace_failing_test(draft: Draft, context: Context) -> str:
+    files = views_of(draft, context)[0].briefing.asked.files
+    diagnoses = diagnose(draft, context)
+    if not (files and diagnoses and diagnoses[0].cases):
+        return ""
+    trace = trace_file(files[0], Pytest((diagnoses[0].node,)), draft.base, context)
+    return f"In that test, the lines of {files[0]} run as follows:\n{trace}\n\n" if trace else ""
+
+
+def _sample(draft: Draft, context: Context) -> Candidates:
+    return draw_changes(draft, context, most_samples(context))
+
+
+REPAIR = Rung("repair", _repair, MOST_REPEATS)
+SEARCH = Rung("search", patch_project, MOST_REPEATS)
+REWRITE = Rung("rewrite", rewrite_suspects, MOST_REPEATS)
+SAMPLES = Rung("samples", _sample, MOST_REPEATS)

@@ -1,0 +1,152 @@
+"""Choosing what a model is shown for the next try at a change: which code, which tests, and why they fail."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pydantic import TypeAdapter
+
+from specloom.core.candidate import Candidate
+from specloom.core.checks import Check, Diagnose, Job, Pytest
+from specloom.core.diagnosis import Diagnosis
+from specloom.core.draft import Draft
+from specloom.core.finding import Source
+from specloom.core.task import Task
+from specloom.prompts import render
+from specloom.python.codebase import Codebase
+from specloom.python.members import member_named
+from specloom.python.syntax import Function
+from specloom.runtime.context import Context
+from specloom.strategies.changes.briefing import Briefing, Focus, briefing_for, room_in
+from specloom.strategies.changes.locating import focus_of, looked_up
+from specloom.strategies.changes.suspects import suspects_of
+
+MOST_IN_FOCUS = {"small": 2, "large": 16}
+# A small model is shown one suspect of a failing test at a time, up to this many.
+SUSPECTS_IN_TURN = 3
+
+
+@dataclass(frozen=True)
+class ChangeView:
+    """One way of showing the project to the model, with the draft's base applied."""
+
+    codebase: Codebase
+    # The code that is likely to need the change, the likeliest first.
+    focus: Sequence[Focus]
+    briefing: Briefing
+    # For a small model, which is held to one block for the first file in focus: what to write there.
+    only: str = ""
+
+    @property
+    def text(self) -> str:
+        fixed = [path for path in self.briefing.files if self.codebase.refusal(path)]
+        return render("project", **vars(self.briefing), fixed=fixed)
+
+
+def show_project(draft: Draft, context: Context) -> Draft:
+    """Put the project into the task of a change, where any prompt about that task finds it."""
+    if draft.task.kind != "change":
+        return draft
+    return replace(draft, task=replace(draft.task, surroundings=views_of(draft, context)[0].text))
+
+
+def views_of(draft: Draft, context: Context, look_ups: Sequence[str] = ()) -> list[ChangeView]:
+    """List the views to ask from, the best first. `look_ups` are replies that asked to see more."""
+    task = draft.part.whole if draft.part else draft.task
+    codebase = context.codebase_with(draft.base.patch)
+    model_class = context.policy.model_class
+    diagnoses = diagnose(draft, context)
+    tests = failing_tests(draft.base, task)
+    if task.mends_tests and diagnoses:
+        tests = [diagnoses[0].node, *tests]
+        focus = _suspects_in_order(codebase, diagnoses)
+    else:
+        focus = _code_of_request(codebase, task, tests, diagnoses, MOST_IN_FOCUS[model_class])
+
+    first: list[Focus] = []
+    if draft.part:
+        member = member_named(codebase, draft.part.path, draft.part.name) if draft.part.name else None
+        first.append(Focus(draft.part.path, member))
+    earlier_look_ups = [reply for candidate in draft.candidates for reply in candidate.look_ups]
+    for reply in reversed([*earlier_look_ups, *look_ups]):
+        first += looked_up(codebase, reply)
+    focus = list(dict.fromkeys([*first, *focus]))
+
+    def view(focus: Sequence[Focus], only: str) -> ChangeView:
+        room = room_in(context) - len(task.background)
+        briefing = briefing_for(codebase, focus, tests, diagnoses, task, room, model_class == "large")
+        return ChangeView(codebase, focus, briefing, only)
+
+    if model_class == "large" or not focus:
+        return [view(focus, "")]
+    if task.mends_tests and not draft.part:
+        return [view([suspect], _ask_for_function(suspect)) for suspect in focus[:SUSPECTS_IN_TURN]]
+    path = focus[0].path
+    if not path.endswith(".py") or codebase.refusal(path):
+        return [view(focus, "")]
+    if draft.part:
+        return [view(focus, f"Write it as it is to stand in {path}.")]
+    return [view(focus, f"Write the definitions of {path} that are new or must change.")]
+
+
+def diagnose(draft: Draft, context: Context) -> list[Diagnosis]:
+    """Find out why the first few tests fail on the draft's base. The draft's own failing test comes first."""
+    base = draft.base
+    task = draft.part.whole if draft.part else draft.task
+    # Before its first try, a requested change is simply missing, and a traceback adds nothing to that.
+    has_failed = bool(base.found(Source.EXAMPLE)) or (task.mends_tests and not base.patch)
+    tests = failing_tests(base, task)
+    if not (tests and has_failed):
+        return []
+    (result,) = context.run(Job(base.code, (Diagnose(tuple(tests)),)), "diagnose", base)
+    diagnoses = TypeAdapter(list[Diagnosis]).validate_json(result.output)
+    return sorted(diagnoses, key=lambda diagnosis: diagnosis.node != draft.failing_test)
+
+
+def failing_tests(candidate: Candidate, task: Task) -> list[str]:
+    """List the task's tests that a candidate fails or hasn't run, or else the other test that it breaks."""
+    findings = candidate.found(Source.EXAMPLE)
+    tests = []
+    for index, example in enumerate(task.examples):
+        if not isinstance(example.check, Pytest):
+            continue
+        finding = findings[index] if index < len(findings) else None
+        if len(example.check.nodes) == 1:
+            if not (finding and finding.passed):
+                tests.append(example.check.nodes[0])
+        elif finding and not finding.passed:
+            # Several tests that passed before stand as one example.
+            tests.append(finding.test.partition("[")[0] or example.check.nodes[0])
+    broken = candidate.against(Source.FINAL_RUN)
+    if not tests and broken and "::" in broken.test:
+        tests.append(broken.test.partition("[")[0])
+    return tests
+
+
+def trace_file(path: str, check: Check, candidate: Candidate, context: Context) -> str:
+    """Run one check on a change, and give the lines of one file that it ran, with their values."""
+    job = Job(candidate.code, (check,), entry_points=(path,), observe="trace")
+    return context.run(job, "observe", candidate)[0].trace
+
+
+def _suspects_in_order(codebase: Codebase, diagnoses: Sequence[Diagnosis]) -> list[Focus]:
+    """Give the first test's likeliest suspects, then those of the other tests, then the rest of its own."""
+    own = suspects_of(codebase, diagnoses[0])
+    others = [suspect for diagnosis in diagnoses[1:] for suspect in suspects_of(codebase, diagnosis)[:2]]
+    return [*own[:SUSPECTS_IN_TURN], *others, *own[SUSPECTS_IN_TURN:]][: MOST_IN_FOCUS["large"]]
+
+
+def _code_of_request(
+    codebase: Codebase, task: Task, tests: Sequence[str], diagnoses: Sequence[Diagnosis], most: int
+) -> list[Focus]:
+    """Give up to `most` definitions that a request is about, and then its files."""
+    found = [suspect for diagnosis in diagnoses for suspect in suspects_of(codebase, diagnosis)[:1]]
+    found += focus_of(codebase, task.in_words, task.files, tests)
+    found += [Focus(path) for path in codebase.changed]
+    definitions = [focus for focus in dict.fromkeys(found) if focus.member]
+    return [*definitions[:most], *(focus for focus in found if not focus.member)]
+
+
+def _ask_for_function(suspect: Focus) -> str:
+    if suspect.member and isinstance(suspect.member.node, Function):
+        return f"Write `{suspect.member.name}` again, without the fault."
+    return ""
