@@ -23,3 +23,16 @@ def test_a_result_stored_without_its_exception_is_reported_alike(body, kind, pac
     for stored in (row, {key: value for key, value in row.items() if key != "raised"}):
         result = AttemptResult.parse(json.dumps(stored))
         assert (kind_by_rule(result), result.raised.missing_package) == (kind, package)
+
+
+def test_a_rung_stored_in_the_former_word_is_counted_with_todays():
+    suite, model = (
+        write_rows("suite.jsonl", [inc_problem()]),
+        Scripted(fenced("def inc(x):\n    print(x + 1)")),
+    )
+    settings = {"model": model, "strategy": "auto", "model_class": "small", "run_dir": "run"}
+    (rung,) = specloom.bench(suite, **settings).by_rung
+    assert rung.endswith(", auto-fixed")
+    (row,) = read_rows("run/results.jsonl")
+    write_rows("run/results.jsonl", [{**row, "rung": rung.replace("auto-fixed", "mended")}])
+    assert list(specloom.bench(suite, **settings).by_rung) == [rung]

@@ -122,7 +122,7 @@ def test_an_attempt_whose_prompt_outgrew_the_window_resumes():
 def test_a_run_of_the_first_release_resumes():
     shutil.copytree(FIXTURES / "format-1-to-resume", "run")
     model = Scripted(RIGHT)
-    result = bench(model, "best-of-n", skip="mend")
+    result = bench(model, "best-of-n", skip="auto-fixes")
     assert (result.passed, result.calls, len(model.requests)) == (2, 3, 1)
 
 

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from fakes import chat, fenced
 
+from specloom.system.settings import runs_home
+
 
 @pytest.fixture
 def talk(cli, server, monkeypatch):
@@ -103,3 +105,22 @@ def test_a_configured_budget_and_second_model_are_not_the_chats(talk, monkeypatc
     monkeypatch.setenv("SPECLOOM_MAX_TOKENS", "1")
     monkeypatch.setenv("SPECLOOM_ESCALATE", "no-such-model")
     assert "4\n" in talk(["Print four."], "print(2 + 2)").out
+
+
+def stored_text():
+    return "".join(path.read_text("latin-1") for path in runs_home().parent.rglob("*") if path.is_file())
+
+
+def test_a_secret_of_the_script_is_neither_sent_nor_stored_and_the_chat_resumes_with_it(talk, server):
+    Path("script.py").write_text('password = "correcthorse"\n')
+    assert "True" in talk(["Compare it."], 'print(password == "<secret-1>")').out
+    assert "correcthorse" not in str(server.bodies) + stored_text()
+    talk(["/save"])
+    assert Path("script.py").read_text().count("correcthorse") == 2
+
+
+def test_a_typed_secret_that_was_never_saved_is_reported_as_lost(talk, server):
+    talk(["Set password = 'correcthorse'", "Set another."], "mine = '<secret-1>'", "secret = 'made-up-1'")
+    assert "correcthorse" not in str(server.bodies) + stored_text()
+    assert "Secrets are not stored" in talk(["Go on."], "pass").err
+    assert "made-up-1" in talk(["/show"]).out

@@ -3,7 +3,7 @@
 from typing import get_args
 
 import pytest
-from fakes import RIGHT, WRONG, Scripted, chat, fenced, read_rows, write_rows
+from fakes import RIGHT, WRONG, Scripted, fenced, read_rows, write_rows
 
 import specloom
 from specloom.pipeline.callbacks import Callbacks
@@ -84,10 +84,3 @@ def test_a_step_that_prints_gets_a_second_opinion(skip, calls):
 
 def test_every_value_is_tested_here():
     assert {row[0] for row in (*EFFECTS, *WORDS)} | {"rewrite"} == set(get_args(StageName))
-
-
-def test_the_first_names_of_two_values_still_work(cli, server):
-    server.answers = [chat(PRINTS)]
-    command = ("solve", "inc(x): add one", "-e", "inc(1) == 2", "--max-calls", 9, *server.flags)
-    assert (cli(*command, "--skip", "mend", "--skip", "nudges").status, cli(*command).status) == (1, 0)
-    assert not any("edge cases" in str(body) for body in server.bodies)

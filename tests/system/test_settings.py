@@ -53,3 +53,11 @@ def test_a_bad_setting_is_named_with_its_file(text, cause):
     with pytest.raises(InputError, match=cause) as error:
         load_settings({})
     assert "config.toml" in str(error.value)
+
+
+@pytest.mark.parametrize("stored", ['skip = ["mend", "probe", "nudges"]', 'Skip = "Mend, probe nudges"'])
+def test_a_stored_file_may_hold_a_stages_former_name_but_an_argument_may_not(stored):
+    write_user_config(stored)
+    assert load_settings({}).skip == ["auto-fixes", "probe", "prefill-variants"]
+    with pytest.raises(InputError, match="auto-fixes"):
+        load_settings({"skip": "mend"})

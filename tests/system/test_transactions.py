@@ -85,8 +85,8 @@ def test_so_does_any_patch_even_if_the_recovery_is_killed_too(tmp_path_factory, 
     assert outcome_when_killed(tmp_path_factory, change, step, second_step)
 
 
-def half_written():
-    new, expected = laid_out(Path.cwd(), {"a.py": (b"a", b"new a", False), "b.py": (b"b", b"new b", False)})
+def half_written(new_b=b"new b"):
+    new, expected = laid_out(Path.cwd(), {"a.py": (b"a", b"new a", False), "b.py": (b"b", new_b, False)})
     rename = files._rename_if_alike
 
     def work():
@@ -111,3 +111,12 @@ def test_a_file_that_was_edited_since_is_left_alone():
     Path("b.py").write_text("mine")
     assert "b.py has been edited" in finish_interrupted()[0]
     assert tree(Path.cwd()) == {"a.py": b"new a", "b.py": b"mine"}
+
+
+def test_the_record_of_a_file_with_a_secret_stays_beside_that_file(tmp_path):
+    half_written(code := b"password = 'correcthorse'")
+    (record,) = Path.cwd().glob(".specloom-*")
+    assert record.stat().st_mode & 0o077 == 0
+    assert not any(b"correcthorse" in (data or b"") for data in tree(tmp_path / "home").values())
+    assert "now complete" in finish_interrupted()[0]
+    assert tree(Path.cwd()) == {"a.py": b"new a", "b.py": code}

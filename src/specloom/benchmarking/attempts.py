@@ -128,7 +128,7 @@ class Attempts:
         }
         found |= {"code": row_for(problem, work.submission), "passed_visible": work.passed_visible}
         if best := work.bests[-1]:
-            found["rung"] = f"{best.rung}, mended" if best.auto_fixes else best.rung
+            found["rung"] = f"{best.rung}, auto-fixed" if best.auto_fixes else best.rung
         if problem.shape == "tree":
             found |= {
                 "levels": problem.levels,

@@ -11,7 +11,14 @@ MISCALLED = re.compile(
 )
 
 
-def with_exception(row: dict[str, Any]) -> dict[str, Any]:
+def migrate_result(row: dict[str, Any]) -> dict[str, Any]:
+    row = _with_exception(row)
+    if isinstance(row.get("rung"), str):
+        row = {**row, "rung": row["rung"].replace(", mended", ", auto-fixed")}
+    return row
+
+
+def _with_exception(row: dict[str, Any]) -> dict[str, Any]:
     """A row with no `raised` key has its exception only as text. This reads as much as a report needs."""
     if "raised" in row or row["outcome"] != "raised":
         return row

@@ -51,7 +51,7 @@ class ResultLog:
         starts, position = dict.fromkeys(wanted, 0), 0
         with (
             (self._run.path / RESULTS).open("rb") as log,
-            replacing(self._run.path / "samples.jsonl") as temporary,
+            replacing(self._run.path / "samples.jsonl", is_private=True) as temporary,
             temporary.open("w") as file,
         ):
             for line in log:

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from specloom.benchmarking.migrations import with_exception
+from specloom.benchmarking.migrations import migrate_result
 from specloom.core.checks import Outcome
 from specloom.core.money import total_of
 from specloom.core.raised import Raised
@@ -65,7 +65,7 @@ class AttemptResult:
 
     @classmethod
     def parse(cls, line: bytes) -> "AttemptResult":
-        result = _reader().validate_python(with_exception(json.loads(line)))
+        result = _reader().validate_python(migrate_result(json.loads(line)))
         if result.turn_outcomes and len(result.turn_outcomes) != len(result.levels):
             raise ValueError("its turns don't add up")
         return result

@@ -46,6 +46,12 @@ def chat(
         )
         if lines := talk.state.program.count("\n"):
             say(f"Going on from {counted(lines, 'line')}. /show shows them, and /new starts again.", "dim")
+        if talk.lost_secrets:
+            say(
+                f"Secrets are not stored, so the program has {', '.join(talk.lost_secrets)} in their place."
+                " Put them back in a step, or in the file after /save.",
+                "yellow",
+            )
         reader = _reader(talk)
         while True:
             try:
@@ -77,9 +83,13 @@ def _reader(talk: Chat) -> Reader:
     from prompt_toolkit.completion import WordCompleter
     from prompt_toolkit.history import FileHistory
 
+    class HistoryWithoutSecrets(FileHistory):
+        def store_string(self, string: str) -> None:
+            super().store_string(talk.without_secrets(string))
+
     completer = WordCompleter(list(COMMANDS), sentence=True)
     return PromptSession[str](
-        history=FileHistory(talk.history_file), completer=completer, complete_while_typing=False
+        history=HistoryWithoutSecrets(talk.history_file), completer=completer, complete_while_typing=False
     ).prompt
 
 

@@ -18,7 +18,7 @@ from specloom.models.provider import Priced
 from specloom.models.spending import Spending
 from specloom.project.interpreters.sandbox_pools import interpreter_sandbox
 from specloom.project.layout import current_root
-from specloom.system.files import write_text
+from specloom.system.files import make_private, write_text
 from specloom.system.plugins.installed import PROVIDERS, STRATEGIES, SUITE_FORMATS
 from specloom.system.settings import Settings, cache_home, runs_home
 
@@ -93,6 +93,7 @@ def _continues(model: Model) -> str:
 
 def _storage() -> str:
     for folder in (cache_home(), runs_home()):
+        make_private(folder)
         write_text(folder / ".writable", "ok")
         (folder / ".writable").unlink(missing_ok=True)
     return f"caches in {cache_home()}, runs in {runs_home()}"

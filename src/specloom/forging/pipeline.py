@@ -28,7 +28,7 @@ from specloom.suites.formats.codeflow import is_forged
 from specloom.suites.records import Record, read_records
 from specloom.suites.suite import MAX_PROBLEM_CHARACTERS
 from specloom.system.files import check_writable, exclusively, read_text, write_text
-from specloom.system.settings import Settings, cache_home, load_settings
+from specloom.system.settings import Settings, load_settings, open_cache_home
 from specloom.workers.threads import in_parallel, usable_cores
 
 DEFAULT_WORKERS = 4
@@ -90,7 +90,7 @@ def run_forge(
     check_writable(output)
     explanation = read_text(editorial, MAX_REQUIREMENT_BYTES) if editorial else ""
     with ExitStack() as stack:
-        stack.enter_context(exclusively(cache_home() / "locks" / digest(str(output.resolve())), output))
+        stack.enter_context(exclusively(open_cache_home() / "locks" / digest(str(output.resolve())), output))
         forged = ForgedSuite(output, limit)
         workers = settings.workers or DEFAULT_WORKERS
         sandbox = stack.enter_context(open_sandbox(settings, min(workers, usable_cores())))

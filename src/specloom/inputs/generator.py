@@ -20,7 +20,7 @@ from hypothesis.database import InMemoryExampleDatabase
 
 from specloom.core.checks import Evaluate
 from specloom.core.probe import Probe
-from specloom.system.settings import cache_home
+from specloom.system.settings import open_cache_home
 
 SEED = 0
 ORDINARY, WIDE, DRAWS_FOR_EACH = 140, 60, 2
@@ -110,7 +110,7 @@ def _entropies() -> Iterator[bytes]:
 
 def _test_of(calls: st.SearchStrategy[Evaluate], use: Callable[[Evaluate], None]) -> Any:
     # Its own caches would otherwise go into the current folder.
-    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache_home() / "hypothesis"))
+    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(open_cache_home() / "hypothesis"))
 
     @settings(
         database=InMemoryExampleDatabase(),

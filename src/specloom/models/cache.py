@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from specloom.core.exchange import Reply, Request
 from specloom.core.ports import Batcher, Model, Streamer, Watch
 from specloom.models.provider import Priced
 from specloom.models.spending import Spending
-from specloom.system.files import writing_to
+from specloom.system.files import PRIVATE_FILE, make_private, writing_to
 
 FORMAT = 1
 
@@ -27,8 +27,10 @@ class ReplyCache:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.Lock()
-        with writing_to(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
+        make_private(path.parent)
+        with writing_to(path), suppress(FileExistsError):
+            # SQLite gives its other files the mode of this one.
+            path.touch(PRIVATE_FILE, exist_ok=False)
         with self._guarded():
             self._database = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
             (version,) = self._database.execute("PRAGMA user_version").fetchone()
@@ -38,7 +40,7 @@ class ReplyCache:
                 )
             if version < FORMAT:
                 # SQLite doesn't wait for another process that is changing the journal's mode too.
-                with writing_to(path), FileLock(path.with_suffix(".lock")):
+                with writing_to(path), FileLock(path.with_suffix(".lock"), mode=PRIVATE_FILE):
                     self._database.executescript(
                         "PRAGMA journal_mode=WAL;"
                         "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL);"
@@ -98,6 +100,8 @@ class CachedModel:
         self.inner = model
         self.spending = spending or Spending()
         self.server_settings = server_settings or {}
+        # A model that is never shown a secret may still guess one. Such a reply is not cached.
+        self.holds_secret: Callable[[str], bool] = lambda text: False
         self._cache = cache
 
     def complete(self, request: Request) -> Reply:
@@ -137,7 +141,7 @@ class CachedModel:
         except ModelError as error:
             self.spending.add(Reply("", cost=error.cost))
             raise
-        if self._cache and not reply.is_provisional:
+        if self._cache and not reply.is_provisional and not self.holds_secret(reply.text):
             self._cache.put(self._key(request, request.reasoning_room), reply)
         return reply
 

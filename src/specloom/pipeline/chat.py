@@ -1,4 +1,7 @@
-"""A program that grows a message at a time. Every change is logged, so a chat can be left and resumed."""
+"""A program that grows a message at a time. Every change is logged, so a chat can be left and resumed.
+
+The log holds a seal in the place of each secret. On resuming, those that the user's files hold are put back.
+"""
 
 import io
 import json
@@ -36,6 +39,8 @@ from specloom.spec.requirement import cleaned, readable
 from specloom.strategies.auto.steps import STEP_SECONDS, checked_step
 from specloom.strategies.shared.writing import FUNCTION_TOKENS
 from specloom.system.files import check_writable, write_all
+from specloom.system.secrets.finding import Syntax
+from specloom.system.secrets.masking import SEAL, Masker
 from specloom.system.settings import Settings, runs_home
 
 # For a server that doesn't say what its window is.
@@ -75,18 +80,24 @@ class Chat:
         self.file, files = file, named_attachments(read, Path.cwd())
         on_disk = Target.read(file).text if file else ""
         subject = str((file or Path()).resolve())
-        self._run = RunFolder(runs_home() / f"chat-{digest(subject)[:12]}", "chat", {"subject": subject})
+        self._masker = Masker()
+        self._masker.learn(on_disk, Syntax.CODE)
+        self._masker.learn_attachments(path for _, path in files)
+        folder = runs_home() / f"chat-{digest(subject)[:12]}"
+        self._run = RunFolder(folder, "chat", {"subject": subject}, masker=self._masker)
         stack.callback(self._run.close)
-        self._log = self._run.open_log("chat.jsonl")
-        self._states, self._saved, self._attempts = [State()], {subject: ""}, list[str]()
+        self._log = self._run.open_log("chat.jsonl", self._masker.seal)
+        self._states = [State()]
+        self._saved = {subject: ""}
+        self._attempts: list[str] = []
         # What each file held when it was last read: its author's work, which /save must not drop unasked.
         self._read: dict[str, str] = {}
-        for entry in self._log.read(json.loads):
-            self._replay(entry)
+        self._resume()
         if on_disk.strip() and on_disk != self._saved[subject]:
             self._record(saved=subject, text=on_disk, read=True)
             self._become(replace(self.state, program=on_disk, cause=f"reading {file}"))
         self.method = open_plain(None, settings, 1, progress, stack)
+        self.method.model.holds_secret = self._masker.holds_secret
         self.method.load_ahead()
         self._sandbox = stack.enter_context(interpreter_sandbox(settings, current_root(), files))
         self._attachments = attachments_in_words(files, self.method.policy.budgets.briefing_characters // 3)
@@ -103,8 +114,19 @@ class Chat:
     def history_file(self) -> Path:
         return self._run.path / "typed.txt"
 
+    @property
+    def lost_secrets(self) -> list[str]:
+        """The seals in the program whose secrets were in none of the user's files when the chat resumed."""
+        return list(dict.fromkeys(SEAL.findall("\n".join([self.state.program, *self.state.examples]))))
+
+    def without_secrets(self, typed: str) -> str:
+        """Return a line that the user typed as it may be stored."""
+        self._masker.learn(typed)
+        return str(self._masker.erase(typed))
+
     def extend(self, message: str, watch: Watch | None, on_event: Callable[[Event], None]) -> Step:
         message = cleaned(message).strip()
+        self._masker.learn(message)
         if not (earlier := self._effects()).passed:
             raise InputError(
                 f"The script fails before this step: {earlier.detail}."
@@ -117,7 +139,7 @@ class Chat:
         if refusal := _refusal(best, task, passed):
             return Step(best.added, "", refusal)
         self._become(replace(self.state, program=best.code, cause=message))
-        notes = [f"Still failing: {each.detail}" for each in best.found(Source.EXAMPLE) if not each.passed]
+        notes = [f"Still failing: {found.detail}" for found in best.found(Source.EXAMPLE) if not found.passed]
         if task.surroundings:
             notes.append("The program is long, so the model saw its oldest parts only by name.")
         return Step(best.added, self._effects().output.removeprefix(earlier.output), notes=notes)
@@ -125,6 +147,7 @@ class Chat:
     def add_example(self, text: str) -> CheckResult:
         with readable():
             read_example(text)
+        self._masker.learn(text, Syntax.CODE)
         self._become(replace(self.state, examples=(*self.state.examples, text), cause=f"the example {text}"))
         return self.check_examples()[-1][1]
 
@@ -199,12 +222,25 @@ class Chat:
         repeats = self._attempts.count(key := digest(self.state.program, message))
         self._record(attempt=key)
         journal = self._run.recorder(f"step {len(self._attempts)}")
-        return self.method.context(
+        context = self.method.context(
             self._sandbox, journal, on_event, sample=repeats, resample=repeats > 0, watch=watch
         )
+        context.masker = self._masker
+        return context
 
     def _effects(self) -> CheckResult:
         return self._sandbox.run(Job(self.state.program, (Effects(),), seconds=STEP_SECONDS))[0]
+
+    def _resume(self) -> None:
+        entries = list(self._log.read(json.loads))
+        # A secret that was typed is found again in the file that the program was saved to.
+        saved = [str(entry["saved"]) for entry in entries if isinstance(entry, dict) and "saved" in entry]
+        self._masker.learn_attachments(map(Path, dict.fromkeys(saved)))
+        for entry in self._masker.unseal(entries):
+            self._replay(entry)
+        # What is stored with no seal is the model's own work.
+        for program in {state.program for state in self._states}:
+            self._masker.allow(program, Syntax.CODE)
 
     def _become(self, state: State) -> None:
         self._record(state=state)

@@ -115,7 +115,6 @@ class Context:
         self.counterexamples: dict[Example, None] = {}
         # Whoever stores the events may put its own here, before the first request.
         self.masker = Masker()
-        self._has_scanned_project = False
         self._budget = Budget(options)
         self.cost = self._budget.cost
         self._ports = ports
@@ -287,10 +286,8 @@ class Context:
         """Put stand-ins in the place of the secrets of the project, and of those in these requests."""
         if self._ports.is_measured:
             return list(requests)
-        if not self._has_scanned_project:
-            codebase = self.codebase_with(Patch())
-            self.masker.learn_files(codebase.paths, codebase.data)
-            self._has_scanned_project = True
+        codebase = self.codebase_with(Patch())
+        self.masker.learn_files(codebase.paths, codebase.data)
         # A batch is mostly copies of one request.
         distinct = dict.fromkeys(requests)
         for request in distinct:
@@ -312,6 +309,7 @@ class Context:
             raise BudgetSpentError(str(limit)) from limit
         self._budget.charge(request, reply)
         if not self._ports.is_measured:
+            self.masker.allow(request.prefix + reply.text)
             reply = replace(reply, text=self.masker.restore(reply.text))
         self._replies.append((self._key(request), reply.text))
         self.warnings += [warning for warning in reply.warnings if warning not in self.warnings]

@@ -1,4 +1,7 @@
-"""A run is a folder: a manifest, append-only JSON Lines logs, and a result written once it is whole."""
+"""A run is a folder: a manifest, append-only JSON Lines logs, and a result written once it is whole.
+
+Only its owner can read it. Given a `Masker`, it holds none of that masker's secrets.
+"""
 
 import io
 import itertools
@@ -17,11 +20,22 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter
 
 from specloom.core.advice import advice
+from specloom.core.digest import digest
 from specloom.core.errors import InputError
-from specloom.core.events import Asked, Event
+from specloom.core.events import Asked, Consulted, Event, Generated, Ran
 from specloom.core.exchange import Reply
-from specloom.system.files import exclusively, write_text, writing_to
-from specloom.system.settings import STAGE_ALIASES
+from specloom.system.files import (
+    PRIVATE_FILE,
+    PRIVATE_FOLDER,
+    exclusively,
+    make_contents_private,
+    make_private,
+    replacing,
+    writing_to,
+)
+from specloom.system.migrations import migrate_settings
+from specloom.system.secrets.masking import ERASED, Masker
+from specloom.system.settings import runs_home
 
 FORMAT = 1
 MANIFEST, EVENTS, RESULTS, RESULT = "manifest.json", "events.jsonl", "results.jsonl", "result.json"
@@ -36,32 +50,35 @@ OPTIONAL_SETTINGS = ("seed", "reasoning_effort", "extra_body")
 # Of each parameter that was sent, a manifest lists this many values. The journal has them all.
 VALUES_LISTED = 6
 
+# Takes the secrets out of a value that was read from JSON.
+Scrub = Callable[[Any], Any]
+
 
 def to_json(value: object, indent: int | None = None) -> str:
-    def plain(other: object) -> object:
-        return (
-            sorted(other)
-            if isinstance(other, frozenset)
-            else str(other)
-            if isinstance(other, Path)
-            else vars(other)
-        )
+    return json.dumps(value, default=_as_plain_data, indent=indent)
 
-    return json.dumps(value, default=plain, indent=indent)
+
+def _as_plain_data(value: object) -> object:
+    if isinstance(value, frozenset):
+        return sorted(value)
+    return str(value) if isinstance(value, Path) else vars(value)
+
+
+def _to_json_without_secrets(value: object, scrub: Scrub | None, indent: int | None = None) -> str:
+    return to_json(scrub(json.loads(to_json(value))) if scrub else value, indent)
 
 
 class Log:
     """Holds whole lines only: one that a crash or a full disk cut short is taken back."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, scrub: Scrub | None = None) -> None:
         self._path = path
+        self._scrub = scrub
         self._lock = threading.Lock()
-        with writing_to(path):
-            self._file = path.open("a+b", buffering=0)
-            self._size = self._file.truncate(self._end_of_last_line())
+        self._open()
 
     def append(self, value: object) -> None:
-        line = memoryview(to_json(value).encode() + b"\n")
+        line = memoryview(_to_json_without_secrets(value, self._scrub).encode() + b"\n")
         with self._lock, writing_to(self._path):
             try:
                 while line:
@@ -74,9 +91,26 @@ class Log:
     def read(self, parse: Callable[[bytes], Any]) -> Iterator[Any]:
         return read_log(self._path, parse)
 
+    def scrub_again(self) -> None:
+        """Take out the secrets that were not known as such when their lines were written."""
+        with self._lock:
+            stored = list(self.read(json.loads))
+            scrubbed = self._scrub(stored) if self._scrub else stored
+            if scrubbed != stored:
+                with replacing(self._path) as temporary:
+                    temporary.write_text("".join(f"{to_json(entry)}\n" for entry in scrubbed))
+                self._file.close()
+                self._open()
+
     def close(self) -> None:
         with self._lock:
             self._file.close()
+
+    def _open(self) -> None:
+        with writing_to(self._path):
+            descriptor = os.open(self._path, os.O_RDWR | os.O_APPEND | os.O_CREAT, PRIVATE_FILE)
+            self._file = os.fdopen(descriptor, "a+b", buffering=0)
+            self._size = self._file.truncate(self._end_of_last_line())
 
     def _end_of_last_line(self) -> int:
         end = self._file.seek(0, os.SEEK_END)
@@ -115,7 +149,8 @@ def read_manifest(run: Path) -> dict[str, Any]:
         manifest = dict(json.loads((run / MANIFEST).read_bytes()))
         if manifest["format"] > FORMAT:
             raise InputError(f"{run} was written by a newer specloom. Upgrade to open it.")
-        return {**manifest, "command": str(manifest["command"]), "settings": dict(manifest["settings"])}
+        settings = migrate_settings(dict(manifest["settings"]))
+        return {**manifest, "command": str(manifest["command"]), "settings": settings}
     except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(
             f"{run} is not a run: it has no readable {MANIFEST}. `specloom runs` lists the runs."
@@ -136,55 +171,109 @@ class RunFolder:
         command: str,
         settings: Mapping[str, object],
         is_blank: Callable[[Path], bool] = lambda path: False,
+        masker: Masker | None = None,
     ) -> None:
-        """A run that `is_blank` begins again, whatever its settings were."""
+        """A run that `is_blank` begins again, whatever its settings were. A benchmark's has no `masker`."""
         self.path = path
+        self._masker = masker
+        self._scrub = masker.erase if masker else None
+        # How many secrets were known when the whole folder was last free of them.
+        self._secrets_known = 0
+        # The keys of events that are stored without their secrets, and so will happen again.
+        self._erased: set[str] = set()
+        self._noting = threading.Lock()
         with ExitStack() as stack:
-            with writing_to(path):
-                path.mkdir(parents=True, exist_ok=True)
+            self._claim_folder(stack)
             self.resumed = (path / MANIFEST).exists()
-            if not self.resumed and any(not name.startswith(".") for name in os.listdir(path)):
-                raise InputError(f"{path} holds other files and is not a run. Choose an empty or new folder.")
-            stack.enter_context(exclusively(path / LOCK, path))
-            for unfinished in path.glob(".*.partial"):
-                unfinished.unlink()
             manifest = {"format": FORMAT, "command": command, "settings": json.loads(to_json(settings))}
-            if (path / MANIFEST).exists() and not is_blank(path):
+            if masker:
+                # Settings that are stored without their secrets can't be compared one by one.
+                manifest["digest"] = digest(manifest)
+            if self.resumed and not is_blank(path):
                 _check_same(path, manifest)
             else:
                 for name in (EVENTS, RESULTS, RESULT):
                     (path / name).unlink(missing_ok=True)
                 started = {"specloom": version("specloom"), "started": time.strftime("%Y-%m-%dT%H:%M:%S%z")}
-                write_text(path / MANIFEST, to_json({**manifest, **started}, indent=2) + "\n")
-            self._manifest, self._noting = json.loads((path / MANIFEST).read_bytes()), threading.Lock()
-            self._events = Log(path / EVENTS)
+                self._write_json(MANIFEST, {**manifest, **started})
+            self._manifest = json.loads((path / MANIFEST).read_bytes())
+            self._events = Log(path / EVENTS, self._scrub)
             stack.callback(self._events.close)
+            self._logs = [self._events]
             self._cleanup = stack.pop_all()
 
-    def open_log(self, name: str) -> Log:
-        log = Log(self.path / name)
+    def open_log(self, name: str, scrub: Scrub | None = None) -> Log:
+        log = Log(self.path / name, scrub)
         self._cleanup.callback(log.close)
+        self._logs.append(log)
         return log
 
     def recorder(self, attempt: str) -> Callable[[Event], None]:
         def record(event: Event) -> None:
-            self._events.append({"attempt": attempt, **vars(event)})
+            self._erase_new_secrets()
+            if event.key not in self._erased:
+                self._events.append({"attempt": attempt, **vars(event)})
             if isinstance(event, Asked) and not event.by_user:
                 self._note_sent(event.reply)
 
         return record
 
     def events_of(self, attempts: set[str]) -> dict[str, list[Event]]:
+        """Return the events that each attempt resumes from, without those whose outcome held a secret."""
         events: dict[str, list[Event]] = defaultdict(list)
         for attempt, event in read_events(self.path, attempts):
-            events[attempt].append(event)
+            if self._masker and ERASED in to_json(_outcome_of(event)):
+                self._erased.add(event.key)
+            else:
+                events[attempt].append(event)
         return events
 
+    def write_text(self, name: str, text: str) -> Path:
+        """Write a file of the run, without its secrets. Surrogates stand for bytes that are not UTF-8."""
+        text = self._scrub(text) if self._scrub else text
+        return self._write(name, text)
+
     def finish(self, result: Mapping[str, object]) -> None:
-        write_text(self.path / RESULT, to_json(result, indent=2) + "\n")
+        self._write_json(RESULT, result)
 
     def close(self) -> None:
-        self._cleanup.close()
+        with self._cleanup:
+            self._erase_new_secrets()
+
+    def _claim_folder(self, stack: ExitStack) -> None:
+        """Make the folder, if need be, and hold it until `stack` closes."""
+        if self.path.parent == runs_home():
+            make_private(runs_home())
+        with writing_to(self.path):
+            self.path.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+        names = os.listdir(self.path)
+        if MANIFEST not in names and any(not name.startswith(".") for name in names):
+            raise InputError(
+                f"{self.path} holds other files and is not a run. Choose an empty or new folder."
+            )
+        make_private(self.path)
+        # Libraries write here too, with the user's umask.
+        stack.callback(make_contents_private, self.path)
+        stack.enter_context(exclusively(self.path / LOCK, self.path))
+        for unfinished in self.path.glob(".*.partial"):
+            unfinished.unlink()
+
+    def _write(self, name: str, text: str) -> Path:
+        with replacing(self.path / name, is_private=True) as temporary:
+            temporary.write_bytes(text.encode(errors="surrogateescape"))
+        return self.path / name
+
+    def _write_json(self, name: str, value: object) -> None:
+        self._write(name, _to_json_without_secrets(value, self._scrub, indent=2) + "\n")
+
+    def _erase_new_secrets(self) -> None:
+        """A value may be stored with no label, and only later turn up in a prompt with one."""
+        if self._masker and self._masker.known > self._secrets_known:
+            self._secrets_known = self._masker.known
+            for log in self._logs:
+                log.scrub_again()
+            if self._masker.erase(self._manifest) != self._manifest:
+                self._write_json(MANIFEST, self._manifest)
 
     def _note_sent(self, reply: Reply) -> None:
         """The settings say what was asked for, which a server may have refused."""
@@ -192,18 +281,36 @@ class RunFolder:
         with self._noting:
             known = self._manifest.setdefault("sent", {})
             lists = [(known.setdefault(name, []), value) for name, value in sent.items()]
-            lists += [(self._manifest.setdefault("served_by", []), reply.served_by)] * bool(reply.served_by)
+            served_by = self._manifest.setdefault("served_by", [])
+            if reply.served_by:
+                lists.append((served_by, reply.served_by))
             new = [(held, value) for held, value in lists if value not in held and len(held) < VALUES_LISTED]
             for held, value in new:
                 held.append(value)
             if new:
-                write_text(self.path / MANIFEST, to_json(self._manifest, indent=2) + "\n")
+                self._write_json(MANIFEST, self._manifest)
+
+
+def _outcome_of(event: Event) -> object:
+    """Return the part of an event that a resumed attempt goes on from."""
+    match event:
+        case Asked():
+            return event.reply.text
+        case Ran():
+            return event.results
+        case Generated():
+            return event.probes
+        case Consulted():
+            return event.answer
+    return None
 
 
 def _check_same(path: Path, wanted: dict[str, Any]) -> None:
     stored = read_manifest(path)
+    if "digest" in wanted and stored.get("digest") == wanted["digest"]:
+        return
     settings = {"command": stored["command"], **stored["settings"]}
-    settings["skip"] = sorted(STAGE_ALIASES.get(name, name) for name in settings.get("skip", ()))
+    settings["skip"] = sorted(settings.get("skip", ()))
     differences = [
         f"{name} was {settings.get(name)!r} and is now {value!r}"
         for name, value in {
@@ -229,10 +336,11 @@ def _check_same(path: Path, wanted: dict[str, Any]) -> None:
 
 def new_run_path(home: Path, label: str) -> Path:
     stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{label}"
+    make_private(home)
     with writing_to(home):
-        home.mkdir(parents=True, exist_ok=True)
         paths = (home / (f"{stem}.{number}" if number > 1 else stem) for number in itertools.count(1))
         while True:
             with suppress(FileExistsError):
-                (path := next(paths)).mkdir()
+                path = next(paths)
+                path.mkdir(PRIVATE_FOLDER)
                 return path

@@ -8,7 +8,7 @@ from pathlib import Path
 from specloom.core.errors import InputError, SpecloomError
 from specloom.core.ports import Progress
 from specloom.system.files import writing_to
-from specloom.system.settings import cache_home
+from specloom.system.settings import open_cache_home
 
 HOST = "https://raw.githubusercontent.com"
 MBPP_TEST_IDS = range(11, 511)
@@ -100,7 +100,7 @@ def fetch(name: str, progress: Progress) -> Path:
     source = SOURCES[name]
     if folder := os.environ.get("SPECLOOM_DATA_DIR"):
         return _checked(Path(folder).expanduser() / source.file, name)
-    path = cache_home() / "suites" / source.file
+    path = open_cache_home() / "suites" / source.file
     if not path.exists():
         from filelock import FileLock
 

@@ -6,6 +6,7 @@ import glob
 import os
 import secrets
 import shutil
+import stat
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,6 +15,8 @@ from pathlib import Path
 
 from specloom.core.errors import BusyError, InputError, StorageError
 from specloom.system.forks import start_helper
+
+PRIVATE_FILE, PRIVATE_FOLDER, FOR_OTHERS = 0o600, 0o700, 0o077
 
 
 def decode(data: bytes, name: str) -> str:
@@ -60,10 +63,13 @@ def writing_to(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path. If the block ends well, it takes the place, owner and mode of `path`."""
+def replacing(path: Path, is_private: bool = False) -> Iterator[Path]:
+    """Yield a temporary path. If the block ends well, it takes the place, owner and mode of `path`.
+
+    With `is_private`, a new file is for its owner alone.
+    """
     target = path.resolve()
-    with writing_to(path), _temporary_for(target) as temporary:
+    with writing_to(path), _temporary_for(target, is_private) as temporary:
         yield temporary
         _prepare(temporary, target)
         temporary.replace(target)
@@ -131,11 +137,11 @@ def _lock(written: Iterable[Path], read: Iterable[Path], held: ExitStack) -> Non
 
 
 @contextmanager
-def _temporary_for(target: Path) -> Iterator[Path]:
+def _temporary_for(target: Path, is_private: bool = False) -> Iterator[Path]:
     temporary = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
     target.parent.mkdir(parents=True, exist_ok=True)
     # The file that it replaces may be private.
-    temporary.touch(0o600 if target.exists() else 0o666, exist_ok=False)
+    temporary.touch(PRIVATE_FILE if is_private or target.exists() else 0o666, exist_ok=False)
     try:
         yield temporary
     finally:
@@ -209,7 +215,7 @@ def scratch_folder() -> Iterator[Path]:
     maker = os.getpid()
     with start_helper(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
         with writing_to(folder):
-            folder.mkdir(0o700)
+            folder.mkdir(PRIVATE_FOLDER)
         try:
             yield folder
         finally:
@@ -217,9 +223,37 @@ def scratch_folder() -> Iterator[Path]:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as temporary:
+def write_text(path: Path, text: str, is_private: bool = False) -> None:
+    with replacing(path, is_private) as temporary:
         temporary.write_bytes(text.encode())
+
+
+def make_private(folder: Path) -> None:
+    """Create one of specloom's own folders for its owner alone, or close an existing one to everyone else.
+
+    A folder that can't be made is left for the write that follows to report. One that isn't ours to change,
+    such as a cache of models in a read-only image, is used as it is.
+    """
+    with suppress(OSError):
+        for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
+            missing.mkdir(PRIVATE_FOLDER, exist_ok=True)
+        if folder.stat().st_mode & FOR_OTHERS:
+            folder.chmod(PRIVATE_FOLDER)
+            make_contents_private(folder)
+
+
+def make_contents_private(folder: Path) -> None:
+    """Take everyone else's permissions from what is in the folder, but not from what a link leads to."""
+    for parent, folders, files in os.walk(folder):
+        for name in (*folders, *files):
+            with suppress(OSError):
+                path = Path(parent, name)
+                status = path.lstat()
+                is_own = stat.S_ISDIR(status.st_mode) or (
+                    stat.S_ISREG(status.st_mode) and status.st_nlink == 1
+                )
+                if is_own and status.st_mode & FOR_OTHERS:
+                    path.chmod(stat.S_IMODE(status.st_mode) & ~FOR_OTHERS)
 
 
 def exclusively(lock: Path, subject: Path) -> AbstractContextManager[object]:
@@ -227,5 +261,5 @@ def exclusively(lock: Path, subject: Path) -> AbstractContextManager[object]:
 
     with writing_to(lock), suppress(Timeout):
         lock.parent.mkdir(parents=True, exist_ok=True)
-        return FileLock(lock, thread_local=False).acquire(timeout=0)
+        return FileLock(lock, mode=PRIVATE_FILE, thread_local=False).acquire(timeout=0)
     raise BusyError(f"Another specloom is using {subject}. Wait for it, or choose another name.")

@@ -14,7 +14,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic_core import PydanticCustomError
 
 from specloom.core.errors import InputError
-from specloom.system.files import read_text
+from specloom.system.files import make_private, read_text
+from specloom.system.migrations import migrate_settings
 from specloom.system.plugins.installed import STRATEGIES
 
 StageName = Literal[
@@ -34,8 +35,6 @@ StageName = Literal[
     "probe",
     "rewrite",
 ]
-# Other names for them, which scripts and settings files may use.
-STAGE_ALIASES = {"mend": "auto-fixes", "nudges": "prefill-variants"}
 EngineName = Literal["auto", "openvino", "llama.cpp"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 # Some servers are silent for as long as the model reasons.
@@ -63,7 +62,7 @@ def _stage_names(value: object) -> object:
     text = " ".join(map(str, value)) if isinstance(value, list | tuple) else value
     if not isinstance(text, str):
         return value
-    return [STAGE_ALIASES.get(name, name) for name in text.lower().replace(",", " ").split()]
+    return text.lower().replace(",", " ").split()
 
 
 def _json_object(value: object) -> object:
@@ -188,6 +187,12 @@ def runs_home() -> Path:
     return (Path(home).expanduser() if home else platformdirs.user_data_path("specloom")) / "runs"
 
 
+def open_cache_home() -> Path:
+    """Return the folder of the caches, for writing in. It is made private first."""
+    make_private(cache_home())
+    return cache_home()
+
+
 def user_config_file() -> Path:
     return platformdirs.user_config_path("specloom") / "config.toml"
 
@@ -200,7 +205,7 @@ def project_root(start: Path) -> Path | None:
 def load_settings(given: Mapping[str, object]) -> Settings:
     """What was given, then variables, then the project's file, then the user's."""
     layers = [
-        (str(user_config_file()), _read_toml(user_config_file())),
+        (str(user_config_file()), migrate_settings(_read_toml(user_config_file()))),
         *_project_layer(),
         *(
             (variable, {name: os.environ[variable]})

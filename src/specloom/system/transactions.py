@@ -8,12 +8,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from specloom.core.digest import digest
 from specloom.core.errors import SpecloomError
 from specloom.core.exchange import shared_start
-from specloom.system.files import content_of, temporaries_for, write_all, write_text, writing_to
+from specloom.system.files import content_of, make_private, temporaries_for, write_all, write_text, writing_to
+from specloom.system.secrets.finding import Syntax, find_secrets, syntax_of
 from specloom.system.settings import runs_home
 
-FORMAT = 1
+# Format 2 added the pointer to a record that is kept elsewhere.
+FORMAT = 2
 
 
 def write_together(files: Mapping[Path, bytes], expected: Mapping[Path, bytes | None]) -> None:
@@ -22,13 +25,20 @@ def write_together(files: Mapping[Path, bytes], expected: Mapping[Path, bytes | 
         {"path": str(path.resolve()), "old": _as_text(expected[path]), "new": _as_text(data)}
         for path, data in files.items()
     ]
-    folders = {str(each) for path in files for each in path.resolve().parents if not each.exists()}
+    folders = {str(folder) for path in files for folder in path.resolve().parents if not folder.exists()}
+    record = json.dumps({"format": FORMAT, "files": rows, "folders": sorted(folders)})
     with _intents() as home:
         intent = home / f"{secrets.token_hex(8)}.json"
+        beside = _place_beside_secret(rows, intent.stem)
         try:
-            write_text(intent, json.dumps({"format": FORMAT, "files": rows, "folders": sorted(folders)}))
+            if beside:
+                pointer = {"format": FORMAT, "record": str(beside), "digest": digest(record)}
+                write_text(intent, json.dumps(pointer), is_private=True)
+            write_text(beside or intent, record, is_private=True)
             write_all(files, expected)
         finally:
+            if beside:
+                beside.unlink(missing_ok=True)
             intent.unlink(missing_ok=True)
 
 
@@ -43,11 +53,37 @@ def finish_interrupted() -> list[str]:
             if intent and intent["format"] > FORMAT:
                 continue
             try:
-                notes += _finish(intent["files"], intent["folders"]) if intent else []
+                if intent and "record" in intent:
+                    notes += _finish_from(Path(intent["record"]), intent["digest"])
+                elif intent:
+                    notes += _finish(intent["files"], intent["folders"])
                 path.unlink()
             except (SpecloomError, OSError) as error:
                 # It must not stop a command that has nothing to do with those files.
                 notes.append(f"A change is only half written, and specloom will try again: {error}")
+    return notes
+
+
+def _place_beside_secret(rows: list[dict[str, str | None]], name: str) -> Path | None:
+    """Choose a place for a record that holds a secret: beside its file, since our own folders hold none."""
+    for row in rows:
+        path = Path(str(row["path"]))
+        if find_secrets(f"{row['old']}\n{row['new']}", syntax_of(path) or Syntax.PROSE):
+            folder = next(parent for parent in path.parents if parent.exists())
+            return folder / f".specloom-{name}.partial"
+    return None
+
+
+def _finish_from(record: Path, expected_digest: str) -> list[str]:
+    """With no record, the kill came before the first file was touched, or after the last was written."""
+    text = (content_of(record) or b"").decode(errors="replace")
+    notes = []
+    # Others may be able to write in that folder, so only the very record that was written is obeyed.
+    if digest(text) == expected_digest:
+        intent = json.loads(text)
+        notes = _finish(intent["files"], intent["folders"])
+    for leftover in (*temporaries_for(record), record):
+        leftover.unlink(missing_ok=True)
     return notes
 
 
@@ -58,8 +94,9 @@ def _home() -> Path:
 @contextmanager
 def _intents() -> Iterator[Path]:
     """Held by one process at a time, so an intent that is found there belongs to a dead one."""
-    with writing_to(home := _home()):
-        home.mkdir(0o700, parents=True, exist_ok=True)
+    home = _home()
+    make_private(home)
+    with writing_to(home):
         descriptor = os.open(home, os.O_RDONLY)
     try:
         with suppress(OSError):

@@ -9,6 +9,7 @@ from specloom.core.advice import advice
 from specloom.core.digest import digest
 from specloom.core.ports import Progress
 from specloom.system.secrets.finding import Syntax, find_secrets
+from specloom.system.secrets.masking import ERASED
 from specloom.training.overlap import OverlapIndex
 from specloom.training.rows import Row
 
@@ -57,7 +58,7 @@ class Selection:
             return TEST_PROBLEM
         if HALF_A_CHARACTER.search(row.text):
             return "with a broken Unicode character"
-        if find_secrets(row.text, Syntax.CODE):
+        if ERASED in row.text or find_secrets(row.text, Syntax.CODE):
             return SECRETS
         if (key := digest(" ".join(row.text.split()))) in self._seen:
             return "repeated"

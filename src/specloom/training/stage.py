@@ -13,7 +13,7 @@ from specloom.core.errors import InputError
 from specloom.core.ports import Progress, no_progress
 from specloom.models.engines.convert import check_convertible
 from specloom.system.files import exclusively, write_text, writing_to
-from specloom.system.settings import cache_home
+from specloom.system.settings import open_cache_home
 from specloom.system.usage_reports import stop_hub_reports
 from specloom.training import dataset
 from specloom.training.base_model import BaseModel
@@ -45,7 +45,7 @@ def run_stage(request: TrainRequest, progress: Progress) -> tuple[TrainResult, b
     with ExitStack() as stack:
         planned = None
         if is_main:
-            lock = cache_home() / "locks" / digest(str(folder.path.resolve()))
+            lock = open_cache_home() / "locks" / digest(str(folder.path.resolve()))
             stack.enter_context(exclusively(lock, folder.path))
             folder.check_free(request.force)
             stack.callback(folder.tidy)

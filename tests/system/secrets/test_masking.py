@@ -49,6 +49,11 @@ def test_a_common_word_is_masked_only_as_a_value():
     )
 
 
+def test_a_longer_word_is_masked_wherever_it_stands_alone():
+    text = "def test_incorrect(): refused incorrect"
+    assert knowing("incorrect").mask(text) == "def test_incorrect(): refused <secret-1>"
+
+
 def test_the_users_own_text_is_never_taken_for_a_stand_in():
     masker, text = Masker(), f'HINT = "<secret-1>"\npassword = "{KEY}"'
     masker.learn(text)
@@ -58,7 +63,8 @@ def test_the_users_own_text_is_never_taken_for_a_stand_in():
 
 def test_a_password_that_the_model_made_up_is_not_masked():
     masker = Masker()
-    masker.learn(code := masker.restore('password = "made-up-1"'))
+    masker.allow(code := 'password = "made-up-1"')
+    masker.learn(code)
     assert masker.mask(code) == code
 
 

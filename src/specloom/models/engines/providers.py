@@ -8,7 +8,7 @@ from specloom.models.engines.embedded import EmbeddedModel
 from specloom.models.engines.hardware import check_cpu
 from specloom.models.engines.selection import select_engine
 from specloom.models.provider import ModelChoice, OpenModel
-from specloom.system.settings import cache_home
+from specloom.system.settings import open_cache_home
 
 DEFAULT_WINDOW = 4096
 
@@ -21,7 +21,7 @@ def is_model_path(name: str) -> bool:
 def open_local(choice: ModelChoice) -> EmbeddedModel:
     check_cpu()
     name, progress, window = choice.name, choice.progress, choice.window or DEFAULT_WINDOW
-    store, reason = cache_home() / "models", ""
+    store, reason = open_cache_home() / "models", ""
     if not name:
         default = hub.choose_default(store, progress)
         name, reason = default.repo, default.reason

@@ -8,9 +8,11 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
+from specloom.core.digest import digest
 from specloom.core.exchange import Request, shared_start
 from specloom.system.secrets.finding import Syntax, find_secrets, syntax_of
 from specloom.system.secrets.shapes import is_ordinary_words
@@ -18,9 +20,16 @@ from specloom.system.secrets.shapes import is_ordinary_words
 STAND_IN = re.compile(r"<secret-\d+>")
 # What a stored text has in a secret's place. It has no number, since nothing is ever put back.
 ERASED = "<secret>"
+# What it has instead if the secret may be found again, in the user's files, by its digest.
+SEAL = re.compile(r"<secret:[0-9a-f]{6}>")
+# The fields of stored JSON that hold only our own words, even if one of them is also somebody's password.
+OWN_FIELDS = {"attempt", "command", "key", "kind", "origin", "outcome", "purpose", "role", "status", "topic"}
 LARGEST_FILE = 1 << 20
 # A password such as "admin" is also a word of the code, and of the prompt around it.
 COMMON_WORD = re.compile(r"[A-Za-z][a-z]{,7}|[A-Z]{,8}|\d{,6}")
+# One such as "incorrect" is masked as a word of its own, but not inside `test_incorrect_password`.
+LONGER_WORD = re.compile(r"[A-Za-z][a-z]{,9}")
+NAME_CHARACTER = re.compile(r"\w")
 # So many characters of a secret are masked beside an ellipsis, and twice as many anywhere.
 SHORTEST_CLIP = 4
 ELLIPSES = ("...", "\N{HORIZONTAL ELLIPSIS}")
@@ -43,6 +52,7 @@ class Masker:
         # Text that reads as a stand-in but is the user's own, and must not be "restored".
         self._taken: set[str] = set()
         self._models_own: set[str] = set()
+        self._files: set[str] = set()
         self._lock = threading.RLock()
 
     @property
@@ -55,18 +65,25 @@ class Masker:
         with self._lock:
             self._taken |= set(STAND_IN.findall(text))
             for secret in find_secrets(text, syntax):
-                if secret not in self._models_own and not STAND_IN.search(secret):
+                if secret not in self._models_own and "<secret" not in secret:
                     self._secrets |= dict.fromkeys(_spellings_of(secret))
 
     def learn_files(self, paths: Iterable[str], read: Callable[[str], bytes]) -> None:
-        """Note the secrets of those files that hold code, settings or prose."""
+        """Note the secrets of those files that hold code, settings or prose. Each is read only once."""
         for path in paths:
-            if syntax := syntax_of(path):
+            if path not in self._files and (syntax := syntax_of(path)):
                 # What can't be read can't reach a prompt either.
                 with suppress(OSError):
                     data = read(path)
                     if len(data) <= LARGEST_FILE and b"\0" not in data:
                         self.learn(data.decode(errors="replace"), syntax)
+            self._files.add(path)
+
+    def learn_attachments(self, paths: Iterable[Path]) -> None:
+        """Note the secrets of files that the user named, whatever their kind."""
+        for path in paths:
+            with suppress(OSError), path.open("rb") as file:
+                self.learn(file.read(LARGEST_FILE).decode(errors="replace"), syntax_of(path) or Syntax.PROSE)
 
     def mask(self, text: str) -> str:
         """Replace each known secret with its stand-in."""
@@ -78,13 +95,14 @@ class Masker:
         stop = tuple(map(self.mask, request.stop))
         return replace(request, messages=tuple(messages), prefix=self.mask(request.prefix), stop=stop)
 
-    def restore(self, reply: str) -> str:
-        """Put the secrets back into a model's reply.
-
-        A password that the model made up is no secret from it, and stays unmasked from now on.
-        """
+    def allow(self, text: str, syntax: Syntax = Syntax.PROSE) -> None:
+        """Note a text that the model wrote. A password that it made up is no secret from it."""
         with self._lock:
-            self._models_own.update(find_secrets(reply))
+            self._models_own.update(find_secrets(text, syntax))
+
+    def restore(self, reply: str) -> str:
+        """Put the secrets back into a model's reply."""
+        with self._lock:
             secrets = {stand_in: secret for secret, stand_in in self._stand_ins.items()}
         return STAND_IN.sub(lambda found: secrets.get(found[0], found[0]), reply)
 
@@ -94,14 +112,23 @@ class Masker:
 
     def erase(self, value: Any) -> Any:
         """Return a text, or JSON's lists and dicts of texts, without its secrets. This is for storing it."""
-        if not self._secrets or not self.holds_secret("\n".join(texts_in(value))):
-            return value
-        if isinstance(value, dict):
-            return {name: self.erase(member) for name, member in value.items()}
-        if isinstance(value, list):
-            return [self.erase(member) for member in value]
+        return self._replace_all(value, lambda secret: ERASED)
+
+    def seal(self, value: Any) -> Any:
+        """As `erase`, but `unseal` can put back any secret that is known by then."""
+        return self._replace_all(value, _seal_of)
+
+    def unseal(self, value: Any) -> Any:
         with self._lock:
-            return self._replace(value, lambda secret: ERASED)
+            secrets = {_seal_of(secret): secret for secret in self._secrets}
+        return _map_texts(value, lambda text: SEAL.sub(lambda found: secrets.get(found[0], found[0]), text))
+
+    def _replace_all(self, value: Any, stand_in_for: Callable[[str], str]) -> Any:
+        with self._lock:
+            # Most values hold no secret, and one search of all their text is quicker than one of each piece.
+            if not self._secrets or not self._spans("\n".join(_texts_in(value))):
+                return value
+            return _map_texts(value, lambda text: self._replace(text, stand_in_for))
 
     def _stand_in_for(self, secret: str) -> str:
         number = len(self._stand_ins)
@@ -124,8 +151,8 @@ class Masker:
         found: list[Span] = []
         for secret in self._secrets:
             if secret[:SHORTEST_CLIP] in text or secret[-SHORTEST_CLIP:] in text:
-                find = _spans_of_word if COMMON_WORD.fullmatch(secret) else _spans_of_secret
-                found += find(secret, text)
+                is_word = COMMON_WORD.fullmatch(secret) or LONGER_WORD.fullmatch(secret)
+                found += _spans_of_word(secret, text) if is_word else _spans_of_secret(secret, text)
         spans: list[Span] = []
         for start, end in sorted(found):
             if spans and start < spans[-1][1]:
@@ -135,13 +162,28 @@ class Masker:
         return spans
 
 
-def texts_in(value: Any) -> Iterator[str]:
-    """Yield every text among JSON's lists and dicts."""
+def _seal_of(secret: str) -> str:
+    return f"<secret:{digest(secret)[:6]}>"
+
+
+def _texts_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for member in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(member)
+            yield from _texts_in(member)
+
+
+def _map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, list):
+        return [_map_texts(member, change) for member in value]
+    if not isinstance(value, dict):
+        return change(value) if isinstance(value, str) else value
+    changed = dict(value)
+    for name, member in value.items():
+        if not (name in OWN_FIELDS and isinstance(member, str)):
+            changed[name] = _map_texts(member, change)
+    return changed
 
 
 def _spellings_of(written: str) -> list[str]:
@@ -160,14 +202,16 @@ def _spellings_of(written: str) -> list[str]:
 
 
 def _spans_of_word(word: str, text: str) -> Iterator[Span]:
-    """Find a common word only where it is a value: alone in quotes, in an address, or after its label."""
+    """Find a whole word. A common one counts only as a value: alone in quotes, or after its label."""
     for start in _places_of(word, text):
         end = start + len(word)
         before, after = text[start - 1 : start], text[end : end + 2].lstrip("\\")[:1]
-        if before.isalnum() or after.isalnum() or "_" in (before, after):
+        follows_name = NAME_CHARACTER.match(before) and not text.endswith("\\n", 0, start)
+        if follows_name or NAME_CHARACTER.match(text, end):
             continue
-        line = text[text.rfind("\n", 0, start) + 1 : end + 1]
-        if (before == after and before in ("'", '"')) or word in find_secrets(line[-200:], Syntax.SETTINGS):
+        is_quoted = before == after and before in ("'", '"')
+        line = text[max(text.rfind("\n", 0, start) + 1, start - 200) : end + 1]
+        if is_quoted or not COMMON_WORD.fullmatch(word) or word in find_secrets(line, Syntax.SETTINGS):
             yield start, end
 
 

@@ -1,0 +1,24 @@
+"""Settings that an earlier release stored, in a settings file or a run's manifest, in today's words."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+RENAMED_STAGES = {"mend": "auto-fixes", "nudges": "prefill-variants"}
+
+
+def migrate_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Rename the stages under `skip`. Anything that is wrong is left for the validation to name."""
+    settings = dict(stored)
+    for name, value in stored.items():
+        if name.lower() == "skip":
+            settings[name] = (
+                [_renamed(stage) for stage in value] if isinstance(value, list) else _renamed(value)
+            )
+    return settings
+
+
+def _renamed(stages: object) -> object:
+    if not isinstance(stages, str):
+        return stages
+    return re.sub(r"[\w-]+", lambda name: RENAMED_STAGES.get(name[0].lower(), name[0]), stages)
