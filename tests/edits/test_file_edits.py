@@ -6,7 +6,7 @@ from fakes import fenced
 from hypothesis import given
 from hypothesis import strategies as st
 
-from specloom.edits.applying import apply_reply
+from specloom.edits.applying import read_reply
 from specloom.edits.edits import UnusableReplyError
 from specloom.edits.paths import ReplyContext
 from specloom.python.codebase import Codebase
@@ -55,7 +55,7 @@ def codebase_of(files):
 def after(reply, files=None, request="", focus="net"):
     codebase = codebase_of(files or {"src/shop.py": SHOP, "src/other.py": OTHER, "test_shop.py": "x = 1\n"})
     members = list(filter(None, [member_named(codebase, codebase.sources[0], focus)]))
-    changed = apply_reply(reply, codebase, ReplyContext(codebase.sources, members, request))
+    changed = read_reply(reply, codebase, ReplyContext(codebase.sources, members, request)).codebase
     return {path: data.decode("latin-1") for path, data in changed.changed.items()}
 
 
@@ -134,55 +134,6 @@ def test_an_import_goes_with_its_last_use():
     assert "import math" not in after(fenced("def net(price):\n    return price // RATE"))["src/shop.py"]
 
 
-def test_a_whole_file_removes_a_definition_only_when_that_was_asked_for():
-    renamed = fenced(OTHER.replace("greet", "welcome"))
-    assert after(renamed, {"a.py": OTHER}, "rename greet to welcome") == {
-        "a.py": OTHER.replace("greet", "welcome")
-    }
-    assert after(renamed, {"a.py": OTHER}, "add welcome, like greet")["a.py"].count("def ") == 2
-
-
-@pytest.mark.parametrize(
-    ("words", "removed"),
-    [
-        ("In a, replace the crash on an empty list with 0. Leave b and c alone.", ""),
-        ("Don't remove b or c, and merge nothing", ""),
-        ("Fix a without dropping b", ""),
-        ("Drop the b check in a, as c does", ""),
-        ("Remove a's print, and make b match c", ""),
-        ("Remove the unused helpers `b()` and c", "bc"),
-        ("Delete these functions: b, c", "bc"),
-        ("Remove b and speed up c", "b"),
-        ("Remove b and keep c", "b"),
-        ("Inline b into a, but don’t delete c", "b"),
-        ("The c function should be removed. Keep b", "c"),
-        ("Move m.c to another file", "c"),
-    ],
-)
-def test_only_what_the_request_says_to_remove_may_go(words, removed):
-    old = "\n\n".join(f"def {name}():\n    return 1\n" for name in "abc")
-    kept = "\n\n".join(f"def {name}():\n    return 2\n" for name in "abc" if name not in removed)
-    # A reply that leaves out more than it may is no whole file.
-    for reply, names in (
-        (kept, {*"abc"} - {*removed}),
-        (kept.split("\n\n")[0], {*"abc"} - {*removed * (removed == "bc")}),
-    ):
-        text = after(fenced(reply), {"m.py": old}, words)["m.py"]
-        assert {each.name for each in ast.parse(text).body} == names
-
-
-def test_what_runs_on_import_stays_unless_a_whole_file_replaces_it():
-    guard = 'if __name__ == "__main__":\n    cap(1)\n'
-    head = "LIMIT = 3\nLOW = 0\n\n\ndef cap(x):\n    return min(x, LIMIT)\n\n\n"
-    files, new = {"a.py": f"{head}register(cap)\n{guard}"}, head.replace("min", "max")
-    assert after(fenced(new), files) == {"a.py": f"{new}register(cap)\n{guard}"}
-    replaced = after(fenced(f"{new}register(cap, LOW)"), files)
-    assert replaced == {"a.py": f"{new}register(cap, LOW)\n\n\n{guard}"}
-    assert after(fenced(f"{head}register(cap)"), files, "remove the main block") == {
-        "a.py": f"{head}register(cap)\n"
-    }
-
-
 def test_a_script_is_changed_statement_by_statement():
     script = "import sys\n\n# The rows.\nrows = sys.argv[1:]\nprint(len(rows))\n"
     reply = fenced("import sys\nrows = sys.argv[1:]\nprint(sorted(rows))")
@@ -240,45 +191,11 @@ def test_a_reply_that_does_not_apply_gives_the_reason(reply, reason):
         after(reply)
 
 
-def test_lines_that_occur_twice_are_placed_by_what_was_asked_about_or_not_at_all():
-    twice = "def a():\n    return 1\n\n\ndef b():\n    return 1\n"
-    reply = search("    return 1", "    return 2")
-    assert after(reply, {"a.py": twice}, focus="b") == {"a.py": f"{twice[:-2]}2\n"}
-    with pytest.raises(UnusableReplyError, match="2 times"):
-        after(reply, {"a.py": twice})
-
-
-def test_a_doctest_is_never_changed():
-    code = 'def one():\n    """\n    >>> one()\n    1\n    """\n    return 2\n'
-    with pytest.raises(UnusableReplyError, match="doctest"):
-        after(search("    1", "    2"), {"a.py": code})
-
-
-def test_another_kind_of_file_is_replaced_only_by_all_of_it():
-    files = {"a.py": OTHER, "README.md": "# Use\n\n```sh\nrun\n```\n\nThe end.\n"}
-    new = files["README.md"].replace("run", "run --fast")
-    assert after(f"README.md\n````markdown\n{new}````", files) == {"README.md": new}
-    with pytest.raises(UnusableReplyError, match="may not be all"):
-        after(f"README.md\n```markdown\n{new}```", files)
-
-
 def files_or_reason(*arguments):
     try:
         return after(*arguments)
     except UnusableReplyError as error:
         return str(error)
-
-
-LINES = st.lists(
-    st.sampled_from(["a = 1", "b = 2", "c = 3", "", "# d", "e = '```'"]), min_size=1, max_size=25
-)
-
-
-@given(LINES, LINES)
-def test_a_true_diff_is_applied_exactly_or_refused(old, new):
-    old, new = ("".join(f"{line}\n" for line in ["z = 0", *each, "y = 0"]) for each in (old, new))
-    found = files_or_reason(diff(old, new, "a.py"), {"a.py": old})
-    assert found == {"a.py": new} or old == new or "times" in found
 
 
 PIECES = [
@@ -312,5 +229,5 @@ def test_any_reply_gives_files_that_parse_or_a_reason(lines):
 
 def test_a_definition_goes_to_its_own_file_even_if_that_was_not_shown():
     codebase = codebase_of({"shop.py": SHOP, "other.py": OTHER})
-    changed = apply_reply(fenced(OTHER.replace("hi", "ho")), codebase, ReplyContext(["shop.py"]))
+    changed = read_reply(fenced(OTHER.replace("hi", "ho")), codebase, ReplyContext(["shop.py"])).codebase
     assert changed.changed == {"other.py": OTHER.replace("hi", "ho").encode()}

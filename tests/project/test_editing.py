@@ -21,7 +21,7 @@ def edited(original, code=CODE, name="inc", owner=""):
 def test_crlf_tabs_and_no_final_newline():
     assert edited(b"import os\r\ndef old():\r\n\treturn 1") == (
         b"import math\r\nimport os\r\ndef old():\r\n\treturn 1\r\n\r\n\r\n"
-        b"def inc(x):\r\n\tif x:\r\n\t\treturn math.floor(x) + 1\r\n\treturn 1\r\n"
+        b"def inc(x):\r\n\tif x:\r\n\t\treturn math.floor(x) + 1\r\n\treturn 1"
     )
 
 

@@ -1,106 +1,206 @@
 """A reply applied to a project: all of it, or none of it and the reason."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from specloom.core.finding import Omission
-from specloom.edits.blocks import with_block
-from specloom.edits.edits import Block, Replacement, UnusableReplyError, edits_in
-from specloom.edits.importing import unbound_names
-from specloom.edits.merging import ELISION
+from specloom.edits.blocks import apply_block
+from specloom.edits.edits import Block, Edit, Replacements, UnusableReplyError
+from specloom.edits.meanings import faults_of_names
 from specloom.edits.paths import ReplyContext, path_of
-from specloom.edits.replacing import change_for
+from specloom.edits.reading import read_edits
+from specloom.edits.replacing import places_of, replace_lines
+from specloom.edits.trials import is_only_demo
 from specloom.python.codebase import Codebase
-from specloom.python.line_changes import changed_lines, lines_of
-from specloom.python.scopes import Module
+from specloom.python.gaps import ELISION
+from specloom.python.line_changes import lines_of, text_of_lines
 from specloom.python.syntax import parse, parse_or_error
 from specloom.replies.extract import MAX_REPLY_CHARACTERS
 
 DOCTEST = re.compile(r"(?m)^[ \t]*>>> .*(?:\n[ \t]*(?!\"\"\"|'''|>>>)\S.*)*")
-MOST_EDITS = 200
+SHELL_LABELS = ("sh", "bash", "shell", "console")
+HOW_TO_BE_EXACT = (
+    "Give whole definitions with all that they keep, and no demo."
+    " To remove something, or to change only a part, quote its lines in a SEARCH/REPLACE block."
+)
 
 
 class NoChangeError(UnusableReplyError):
-    pass
+    """A reply holds no edit, or only such as leave every file as it is."""
 
 
 @dataclass(frozen=True)
 class AppliedReply:
-    """A project after a reply, and the parts of the reply that are not in it."""
+    """A project after a reply, and the harmless parts of the reply that are not in it, such as a demo."""
 
     codebase: Codebase
     omissions: tuple[Omission, ...] = ()
 
 
 def read_reply(reply: str, codebase: Codebase, asked: ReplyContext) -> AppliedReply:
-    """Apply every edit of a reply, or raise `UnusableReplyError` with the reason."""
-    return AppliedReply(apply_reply(reply, codebase, asked))
+    """Apply every edit of a reply, or raise `UnusableReplyError` with what the model should do instead."""
+    if len(reply) > MAX_REPLY_CHARACTERS:
+        raise UnusableReplyError("The reply is too long. Change less.")
+    reading = read_edits(reply, lambda path: path in asked.files or path in codebase.paths)
+    progress = _Progress(codebase, asked)
+    for edit in reading.edits:
+        progress.apply(edit)
+    changed = progress.codebase
+    if not changed.changed or changed.changed == codebase.changed:
+        raise NoChangeError(f"It changes nothing. {HOW_TO_BE_EXACT}")
+    progress.check_unused(reading.idle_paths)
+    for path in changed.changed:
+        _check_syntax(changed, path)
+    for path in changed.changed:
+        if path.endswith(".py") and changed.data(path) != codebase.data(path):
+            _check_names(codebase, changed, path)
+    if asked.keeps_doctests:
+        _check_doctests(changed)
+    return AppliedReply(changed, tuple(dict.fromkeys(progress.omissions)))
 
 
 def apply_reply(reply: str, codebase: Codebase, asked: ReplyContext) -> Codebase:
-    """Raises `UnusableReplyError`."""
-    edits = edits_in(reply) if len(reply) <= MAX_REPLY_CHARACTERS else None
-    if edits is None or len(edits) > MOST_EDITS:
-        raise UnusableReplyError("The reply is too long. Change less.")
-    changed = codebase
-    for edit in edits:
-        if not (path := path_of(edit, changed, asked)):
-            continue
-        text = _text_after(edit, changed, path, asked)
+    """Do as `read_reply` does, for a caller that has no use for the omissions."""
+    return read_reply(reply, codebase, asked).codebase
+
+
+@dataclass
+class _Progress:
+    """A project with the edits of a reply so far."""
+
+    codebase: Codebase
+    asked: ReplyContext
+    omissions: list[Omission] = field(default_factory=list)
+    # The files that an edit was for, and the blocks that were for none.
+    edited: set[str] = field(default_factory=set)
+    homeless: list[Block] = field(default_factory=list)
+    # What the blocks have changed in each file.
+    changed_names: dict[str, set[str]] = field(default_factory=dict)
+
+    def apply(self, edit: Edit) -> None:
+        codebase = self.codebase
+        path = path_of(edit, codebase, self.asked)
+        if isinstance(edit, Block) and not path:
+            self.homeless.append(edit)
+            return
+        self.edited.add(path)
+        if b"\0" in codebase.data(path):
+            raise UnusableReplyError(f"{path} can't be changed: it is binary, or in UTF-16.")
+        refusal = codebase.refusal(path)
+        if refusal and path in codebase.paths and _is_made_already(edit, codebase.text(path)):
+            return
         try:
-            after = changed.with_text(path, text)
+            if isinstance(edit, Replacements):
+                lines = replace_lines(edit, lines_of(codebase.text(path)), path)
+                self.codebase = codebase.with_text(path, text_of_lines(lines), edit.final_newline)
+            else:
+                self.codebase = codebase.with_text(path, self._text_after(edit, path))
         except UnicodeEncodeError as error:
             raise UnusableReplyError(
                 f"{path} is in {error.encoding}, which can't hold {error.object[error.start]!r}."
             ) from error
         # To quote a test is not to change it.
-        if after.changed != changed.changed and (refusal := codebase.refusal(path)):
+        if refusal and self.codebase.changed != codebase.changed:
             raise UnusableReplyError(f"{path} can't be changed: {refusal}.")
-        changed = after
-    if not changed.changed or changed.changed == codebase.changed:
-        raise NoChangeError("It changes nothing. Give whole definitions, or SEARCH/REPLACE blocks.")
-    for path in changed.changed:
-        _check_file(changed, path, asked)
-    return changed
+
+    def _text_after(self, block: Block, path: str) -> str:
+        old = self.codebase.text(path)
+        if old.strip() and not block.text.strip():
+            raise UnusableReplyError(f"The block for {path} is empty. {HOW_TO_BE_EXACT}")
+        if not path.endswith(".py"):
+            return _text_of_other_file(block, old, path)
+        if not block.may_be_python:
+            raise UnusableReplyError(f"The block for {path} is marked `{block.label}`. Give Python there.")
+        if not block.text.strip():
+            return old
+        merged = apply_block(block.code, self.codebase, path, self.asked)
+        for omission in merged.omissions:
+            if omission.needed:
+                raise UnusableReplyError(f"For {path}: {omission.text} {HOW_TO_BE_EXACT}")
+        earlier = self.changed_names.setdefault(path, set())
+        twice = sorted(earlier.intersection(merged.changed))
+        if twice:
+            raise UnusableReplyError(f"The reply has two versions of `{twice[0]}` for {path}. Give only one.")
+        earlier.update(merged.changed)
+        self.omissions += merged.omissions
+        return merged.text
+
+    def check_unused(self, idle_paths: Sequence[str]) -> None:
+        """Refuse a path with no edit, and a block with no path that may be meant for a file."""
+        files = [path for path in self.asked.files if not self.codebase.refusal(path)]
+        for path in idle_paths:
+            if path in files and path not in self.edited:
+                raise UnusableReplyError(f"{path} is named with no edit below it. Put its edit in a fence.")
+        others = [path for path in files if not path.endswith(".py")]
+        for block in self.homeless:
+            start = block.text.strip().partition("\n")[0][:60]
+            is_command = block.label in SHELL_LABELS and self.edited.issuperset(others)
+            if (others and not is_command) or not _is_aside(block):
+                raise UnusableReplyError(
+                    f"It isn't clear which file the block that begins with `{start}` is for."
+                    " Put its path on the line above it, or leave it out."
+                )
+            self.omissions.append(
+                Omission(f"The reply's block `{start}` was left out, as it is for no file.")
+            )
 
 
-def _check_file(codebase: Codebase, path: str, asked: ReplyContext) -> None:
-    if not path.endswith(".py"):
-        return
-    old, new = codebase.original.module(path), codebase.module(path)
-    if isinstance(error := parse_or_error(new.text), SyntaxError):
-        line = "".join(new.lines[(error.lineno or 1) - 1 :][:1]).strip()
-        raise UnusableReplyError(f"{path} would not parse: {error.msg}, at `{line}`.")
-    if parse(old.text) and (names := sorted(unbound_names(new) - unbound_names(old))):
-        raise UnusableReplyError(f"{path} would use `{names[0]}`, which it neither defines nor imports.")
-    if asked.keeps_doctests and (lost := sorted(_doctests(old) - _doctests(new))):
+def _is_aside(block: Block) -> bool:
+    """Tell whether a block with no path is a command, some output, or a demo, rather than code for a file."""
+    if not block.may_be_python:
+        return True
+    if not parse(block.code):
+        return block.label in ("", "text", "plaintext", "pycon") or block.code.startswith(">>>")
+    return is_only_demo(block.code) or block.label in ("text", "plaintext")
+
+
+def _is_made_already(edit: Edit, text: str) -> bool:
+    """Tell whether a file has the new side of a diff, as a test may that came with the change."""
+    if isinstance(edit, Block) or not all(part.is_hunk for part in edit.parts):
+        return False
+    return all(places_of(part.new, lines_of(text)) for part in edit.parts)
+
+
+def _text_of_other_file(block: Block, old: str, path: str) -> str:
+    """Take a block as the whole of a file that isn't Python, if no line of that file is lost by it."""
+    new = lines_of(block.text)
+    remaining = iter(new)
+    has_all = all(line in remaining for line in lines_of(old) if line.strip())
+    added = set(new) - set(lines_of(old))
+    has_gap = any(line.strip() == "..." or ELISION.match(line) for line in added)
+    if old.strip() and (has_gap or not has_all):
         raise UnusableReplyError(
-            f"The doctest `{lost[0].partition(chr(10))[0]}` of {path} must stay as it is."
+            f"{path} exists, so change it with SEARCH/REPLACE blocks that quote its lines."
+        )
+    return block.text
+
+
+def _check_syntax(codebase: Codebase, path: str) -> None:
+    if not path.endswith((".py", ".pyi")):
+        return
+    text = codebase.text(path)
+    error = parse_or_error(text)
+    if isinstance(error, SyntaxError):
+        line = "".join(lines_of(text)[(error.lineno or 1) - 1 :][:1]).strip()
+        raise UnusableReplyError(f"{path} would not parse: {error.msg}, at `{line}`.")
+
+
+def _check_names(before: Codebase, after: Codebase, path: str) -> None:
+    for fault in faults_of_names(before, after, path):
+        raise UnusableReplyError(
+            f"{fault}. Keep what other code uses, give new things new names, and import what you use."
         )
 
 
-def _doctests(module: Module) -> set[str]:
-    return {re.sub(r"(?m)^[ \t]+", "", each) for each in DOCTEST.findall(module.text)}
+def _check_doctests(codebase: Codebase) -> None:
+    """Refuse a change that alters a doctest. One may move to another file, with its function."""
+    paths = [path for path in codebase.changed if path.endswith(".py")]
+    kept = set().union(*(_doctests_in(codebase.text(path)) for path in paths))
+    for path in paths:
+        for doctest in sorted(_doctests_in(codebase.original.text(path)) - kept):
+            raise UnusableReplyError(f"The doctest `{doctest.splitlines()[0]}` of {path} must stay as it is.")
 
 
-def _text_after(edit: Block | Replacement, codebase: Codebase, path: str, asked: ReplyContext) -> str:
-    text = codebase.text(path)
-    if isinstance(edit, Replacement):
-        lines = lines_of(text)
-        original = [each for each in asked.members if each.path == path]
-        headers = {
-            line
-            for line in lines
-            for each in original
-            if re.search(rf"\b(?:def|class) {each.own_name}\b", line)
-        }
-        return "".join(f"{line}\n" for line in changed_lines(lines, [change_for(edit, lines, path, headers)]))
-    if path.endswith(".py"):
-        return with_block(edit, codebase, path, asked) if edit.segment.is_python else text
-    is_cut = "```" in text and edit.segment.fence.count("`") == 3
-    has_gap = any(
-        line.strip() == "..." or ELISION.match(line) for line in {*lines_of(edit.text)} - {*lines_of(text)}
-    )
-    if text.strip() and (is_cut or has_gap or 2 * len(edit.text) < len(text)):
-        raise UnusableReplyError(f"That may not be all of {path}. Change it with SEARCH/REPLACE blocks.")
-    return edit.text
+def _doctests_in(text: str) -> set[str]:
+    return {re.sub(r"(?m)^[ \t]+", "", doctest) for doctest in DOCTEST.findall(text)}

@@ -1,317 +1,409 @@
-"""A block of code merged into a Python file, statement by statement. What it doesn't mention stays."""
+"""The one merger: a block of code put into a Python file, statement by statement.
+
+What the block doesn't mention stays, be it a definition, a decorator, a base class or a docstring. What of
+the block can't go in becomes an `Omission`, so that the caller can ask again or tell the user.
+"""
 
 import ast
+import itertools
 import re
-from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from specloom.edits.edits import UnusableReplyError
+from specloom.core.finding import Omission
+from specloom.edits.decorators import lacking_decorators, merge_decorators, words_for
+from specloom.edits.editor import Editor, comments_in, header_end
+from specloom.edits.pairing import Value, key_of, pair_up
+from specloom.edits.placing import places_for
+from specloom.python.copies import form, repeats
 from specloom.python.definitions import (
     below_docstring,
     bound_by,
     is_filler,
     is_for_type_checkers,
-    is_method,
+    namesakes,
     role_of,
-    run_on_import,
 )
-from specloom.python.indents import leading, reindented
-from specloom.python.line_changes import LineChange, changed_lines, changes_between, lines_of
-from specloom.python.scopes import Module
-from specloom.python.splicing.copies import form, repeats
-from specloom.python.syntax import Definition, Function, first_line, is_stub, last_line, mentioned, parse
-from specloom.python.tidy import Import, is_main_guard
+from specloom.python.gaps import count_gaps, is_gap
+from specloom.python.import_clashes import fit_imports
+from specloom.python.indents import leading, text_before
+from specloom.python.scopes import Imported, Module, one_statement_a_line
+from specloom.python.syntax import Definition, Function, first_line, is_stub, last_line, mentioned, text_of
 
-ELISION = re.compile(
-    r"(?im)^\s*#\W*(?:\.\.\.|…)|^\s*#.*\b(?:rest of (?:the )?(?:code|function|method|file|class|body)"
-    r"|existing (?:code|logic|implementation)|(?:code|rest|remains?) unchanged|same as before)"
-)
-MOST_HUNKS_TIDIED = 30
-Named = Definition | ast.Assign | ast.AnnAssign
 Scope = ast.Module | ast.ClassDef | ast.If
 
 
-@dataclass
-class Merge:
-    file: Module
-    block: Module
+@dataclass(frozen=True)
+class MergeOptions:
+    # The user's words. What the block lacks may be meant to go if they name it.
+    request: str = ""
     # The definitions that the model was asked about, which decide between namesakes.
-    focus: Collection[str] = ()
-    # Names that the request asks to remove. A whole file that lacks one has removed it.
-    removable: Collection[str] = ()
-    _changes: list[LineChange] = field(default_factory=list)
+    focus: Collection[ast.stmt] = ()
+    # Whether a stub's signature and docstring are the specification, which the block may not change.
+    keeps_stubs: bool = False
+    # The names that the model was shown, each with its import unless the file defines it.
+    offered: Mapping[str, str] = field(default_factory=dict)
 
-    @property
-    def is_whole(self) -> bool:
-        old, new = ({_key(each) for each in module.tree.body} for module in (self.file, self.block))
-        if ELISION.search(self.block.text) or any(map(_is_gap, self.block.tree.body)):
-            return False
-        body = [each for each in below_docstring(self.file.tree) if not isinstance(each, Import)]
-        defined = [each for each in body if isinstance(each, Definition)]
-        others = [each for each in body if each not in defined]
-        if not defined:
-            return 2 * len(new) >= len(old) and not all(
-                isinstance(each, Definition) for each in self.block.tree.body
-            )
-        has_all = all(_key(each) in new or each.name in self.removable for each in defined)
-        return has_all and 2 * sum(_key(each) in new for each in others) >= len(others)
+    def names_any(self, words: Iterable[str]) -> bool:
+        return any(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", self.request) for word in words)
 
-    def text(self, statements: Sequence[ast.stmt]) -> str:
-        """With these statements of the block, none of them an import."""
-        homes: dict[Scope, list[ast.stmt]] = defaultdict(list)
-        for node in statements:
-            homes[self._home_of(node, homes)].append(node)
-        for scope, nodes in homes.items():
-            self._scope(scope, nodes, self.is_whole and scope is self.file.tree)
-        old = lines_of(self.file.text)
-        text = _without_restyling(old, changed_lines(old, self._changes))
-        # A definition that was removed may have been the first.
-        return text if self.file.text.startswith("\n") else text.lstrip("\n")
 
-    def _home_of(self, node: ast.stmt, earlier: Collection[Scope]) -> Scope:
-        """A method may come without its class."""
-        tree = self.file.tree
-        if not isinstance(node, Function) or _namesakes(tree, node):
-            return tree
-        classes = [each for each in ast.walk(tree) if isinstance(each, ast.ClassDef)]
-        holding = [each for each in classes if _namesakes(each, node)]
-        exact = [
-            each
-            for each in holding
-            if any(f".{name}".endswith(f".{each.name}.{node.name}") for name in self.focus)
-        ]
-        if not (exact or is_method(node)):
-            return tree
-        focused = [
-            each for each in holding or classes if any(each.name in name.split(".") for name in self.focus)
-        ]
-        for fitting in (
-            exact[:1],
-            holding,
-            [each for each in holding or classes if each in earlier],
-            focused,
-            classes,
-        ):
-            if len(fitting) == 1:
-                return fitting[0]
-        raise UnusableReplyError(
-            f"It isn't clear which class `{node.name}` belongs to. Put it inside its class."
-        )
+@dataclass(frozen=True)
+class Merged:
+    # The file with the block's statements, and the imports that these still need at its top.
+    text: str
+    imports: Sequence[Imported] = ()
+    omissions: Sequence[Omission] = ()
+    # The definitions and values that the block changes or adds, each with its class.
+    changed: Collection[str] = ()
 
-    def _scope(self, scope: Scope, nodes: Sequence[ast.stmt], is_whole: bool) -> None:
-        pairs = list(self._paired(scope, nodes))
-        previous = None
-        for at, (new, old) in enumerate(pairs):
-            if old:
-                self._statement(old, new)
-            else:
-                following = next((each for _, each in pairs[at:] if each), None)
-                self._insert(scope, new, previous, following)
-            previous = old or previous
-        matched, is_unchanged = {old for _, old in pairs}, not self._changes
-        has_new_statement = any(_is_nameless(new) and not old for new, old in pairs)
-        for old in scope.body if isinstance(scope, ast.If) else below_docstring(scope):
-            is_named = isinstance(old, Named)
-            is_removed = bool(is_named and bound_by(old).intersection(self.removable)) and (
-                is_whole or (scope is not self.file.tree and self.is_whole)
-            )
-            is_dropped = is_whole and self._is_dropped(old, has_new_statement, is_unchanged)
-            is_placeholder = isinstance(scope, ast.ClassDef) and bool(nodes) and is_stub(scope)
-            if old not in matched and (is_removed or is_dropped or (is_placeholder and is_filler(old))):
-                self._delete(old)
 
-    def _is_dropped(self, old: ast.stmt, has_new_statement: bool, is_unchanged: bool) -> bool:
-        """Models leave out what runs on import, so a whole file that lacks it must show that it meant to."""
-        if not _is_nameless(old):
-            return False
-        if is_unchanged and self.removable:
-            return True
-        is_script = not any(isinstance(each, Definition) for each in self.file.tree.body)
-        return (has_new_statement or is_script) and not is_main_guard(old)
+def merge_block(file: Module, code: str, options: MergeOptions, choose: "Callable[[Merge], None]") -> Merged:
+    """Merge the statements of `code` that `choose` puts in, without changing what the file's names mean.
 
-    def _paired(self, scope: Scope, nodes: Sequence[ast.stmt]) -> Iterator[tuple[ast.stmt, ast.stmt | None]]:
-        taken: set[ast.stmt] = set()
-        for node in nodes:
-            free = [each for each in _namesakes(scope, node) if each not in taken]
-            rivals = sum(_key(each) == _key(node) for each in nodes)
-            # Of an old name that is bound several times, one new binding means the one in force.
-            old = next((each for each in free if form(each) == form(node)), None)
-            old = old or next(iter(free if rivals > 1 else reversed(free)), None)
-            taken |= {old} if old else set()
-            yield node, old
+    An import that would hide one of those names moves into the functions that use it, or gets an alias.
+    """
+    merge = Merge(file, one_statement_a_line(Module(code)), options)
+    choose(merge)
+    fitted = fit_imports(merge.block, file, merge.editor.delivered, options.offered)
+    if fitted.code != merge.block.text:
+        merge = Merge(file, Module(fitted.code), options)
+        choose(merge)
+    omissions = list(dict.fromkeys([*merge.omissions, *fitted.omissions]))
+    return Merged(merge.editor.text, fitted.imports, omissions, merge.changed)
 
-    def _statement(self, old: ast.stmt, new: ast.stmt) -> None:
-        if isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef):
-            self._class(old, new)
-        elif isinstance(new, ast.If) and isinstance(old, ast.If) and is_for_type_checkers(old):
-            self._scope(old, new.body, is_whole=False)
-        elif isinstance(old, Function) and isinstance(new, Function):
-            self._function(old, new)
-        elif ast.dump(old) != ast.dump(new) and not (_holds_gap(new) and repeats(new, [old])):
-            self._replace(old, new, first_line(old), self._lines(new, old))
 
-    def _class(self, old: ast.ClassDef, new: ast.ClassDef) -> None:
-        marks = [[*map(form, (*each.decorator_list, *each.bases, *each.keywords))] for each in (old, new)]
-        if old.lineno == old.body[0].lineno:
-            self._replace(old, new, first_line(old), self._lines(new, old))
-            return
-        # A bare header only says where the methods go.
-        if marks[1] and marks[0] != marks[1]:
-            start = first_line(old) if new.decorator_list else old.lineno
-            header = self._lines(new, old)[: _header_end(self.block, new) - first_line(new) + 1]
-            self._changes.append(LineChange(start - 1, _header_end(self.file, old), header))
-        self._scope(old, [each for each in new.body if not is_filler(each)], is_whole=False)
+class Merge:
+    """One pass over a block. Call `put` for classes before the module that holds them."""
 
-    def _function(self, old: Function, new: Function) -> None:
-        has_gap = any(map(_is_gap, ast.walk(new))) and not any(map(_is_gap, ast.walk(old)))
-        if (
-            ast.dump(old) == ast.dump(new)
-            or (is_stub(new) and not is_stub(old))
-            or (has_gap and repeats(new, [old]))
-        ):
-            return
-        lines = self._lines(new, old)
-        own = self.file.lines[first_line(old) - 1 : last_line(old)]
-        below = self.block.lines[last_line(new) : last_line(new) + 1]
-        remarks = [*lines, *(line for line in below if len(leading(line)) > new.col_offset)]
-        if has_gap or any(ELISION.match(line) and line not in own for line in remarks):
-            raise UnusableReplyError(
-                f"`{new.name}` has a part left out. Give all of it, or a SEARCH/REPLACE block."
-            )
-        is_same = [*map(form, (old.args, *below_docstring(old)))] == [
-            *map(form, (new.args, *below_docstring(new)))
-        ]
-        if ast.get_docstring(old) and not ast.get_docstring(new) and old.body[0].lineno > old.lineno:
-            at = _header_end(self.block, new) - first_line(new) + 1
-            lines[at:at] = self.file.lines[old.body[0].lineno - 1 : last_line(old.body[0])]
-        # Models leave decorators out, unless that is all that they change.
-        self._replace(old, new, first_line(old) if new.decorator_list or is_same else old.lineno, lines)
+    def __init__(self, file: Module, block: Module, options: MergeOptions) -> None:
+        self.file, self.block, self.options = file, block, options
+        self.editor = Editor(file, block)
+        self.omissions: list[Omission] = []
+        self.changed: set[str] = set()
+        self._paired: set[ast.stmt] = set()
 
-    def _replace(self, old: ast.stmt, new: ast.stmt, start: int, lines: Sequence[str]) -> None:
-        if _holds_gap(new) and not _holds_gap(old) and not isinstance(new, Definition):
-            raise UnusableReplyError(f"`{lines[0].strip()}` has a part left out. Give all of it.")
-        self._changes.append(LineChange(start - 1, last_line(old), lines))
-
-    def _delete(self, old: ast.stmt) -> None:
-        start, lines = self.file.start_with_comments(old), self.file.lines
-        while isinstance(old, Definition) and start and not lines[start - 1].strip():
-            start -= 1
-        self._changes.append(LineChange(start, last_line(old), []))
-
-    def _insert(
-        self, scope: Scope, new: ast.stmt, previous: ast.stmt | None, following: ast.stmt | None
+    def put(
+        self, scope: Scope, nodes: Sequence[ast.stmt], settled: Mapping[ast.stmt, ast.stmt] | None = None
     ) -> None:
-        body = [each for each in scope.body if not is_main_guard(each)]
-        neighbour = next((each for each in (previous, following) if each and each in scope.body), None)
-        if not neighbour or is_main_guard(new):
-            neighbour, previous = (previous := _usual_place(new, body)), previous
-        gap = [""] * (2 if scope is self.file.tree else 1)
-        lines = self._lines(new, scope.body[0] if scope.body else None, with_comments=True)
-        is_apart = any(isinstance(each, Definition) or is_main_guard(each) for each in (new, neighbour))
-        if not neighbour:
-            at = self.file.start_with_comments(scope.body[0]) if scope.body else len(lines_of(self.file.text))
-            self._changes.append(LineChange(at, at, [*lines, *gap * bool(scope.body)]))
-        elif neighbour is previous:
-            # In place of a class's `pass`.
-            is_first = isinstance(neighbour, ast.Pass) and all(
-                each.start != last_line(neighbour) for each in self._changes
-            )
-            before = (
-                gap if is_apart else [""] * (isinstance(neighbour, Import) and not isinstance(new, Import))
-            )
-            at = last_line(neighbour)
-            self._changes.append(LineChange(at, at, [*([] if is_first else before), *lines]))
+        """Put statements of the block into a scope of the file, each in place of any old version.
+
+        `settled` pairs those that are in place already with their old versions. They guide the others.
+        """
+        settled = settled or {}
+        pairs = pair_up(scope.body, nodes, settled, self.options.focus)
+        for node in pairs.unclear:
+            self.leave_out(f"`{label_of(node)}`", "it isn't clear whether it is new, or what it replaces")
+        for new, old in pairs.old.items():
+            if new in settled:
+                continue
+            if old in self._paired:
+                self.leave_out(f"second `{label_of(new)}`", "it has two versions of it")
+            elif self.replace(old, new):
+                self._note_change(scope, new)
+            self._paired.add(old)
+        fields = [pairs.old[new].lineno for new in nodes if isinstance(pairs.old.get(new), Value)]
+        if isinstance(scope, ast.ClassDef) and fields != sorted(fields):
+            self.leave_out(f"order of the fields of `{scope.name}`", "the old ones keep their places")
+        nodes = [node for node in nodes if node not in pairs.unclear]
+        for node in nodes:
+            if node not in pairs.old:
+                self._note_change(scope, node)
+        self._insert(scope, nodes, pairs.old)
+
+    def leave_out(self, what: str, why: str, needed: bool = True) -> None:
+        self.omissions.append(Omission(f"The reply's {what} was left out, as {why}.", needed))
+
+    def decorate(self, old: Definition, new: Definition, is_whole: bool) -> bool:
+        """Merge the decorators, and tell whether they change. With `is_whole`, name those that stay."""
+        keeps_kind = self.options.keeps_stubs and is_stub(old)
+        decorators = merge_decorators(old.decorator_list, new.decorator_list, keeps_kind)
+        for decorator in lacking_decorators(old.decorator_list, new.decorator_list) if is_whole else ():
+            self.note_staying(f"@{ast.unparse(decorator)}", old, words_for(decorator))
+        kept = set(map(form, decorators))
+        for decorator in new.decorator_list:
+            if form(decorator) not in kept:
+                is_named = is_whole and self.options.names_any(words_for(decorator))
+                self.leave_out(f"`@{ast.unparse(decorator)}`", f"`{old.name}` has one like it", is_named)
+        if decorators != old.decorator_list:
+            self.editor.set_decorators(old, new, decorators)
+        return decorators != old.decorator_list
+
+    def overwrite(self, old: ast.stmt, new: ast.stmt) -> None:
+        """Replace a statement with all that it has, including decorators and members."""
+        lines = self.editor.take(new, first_line(new), last_line(new), self.editor.margin_of(old))
+        self.editor.replace_lines(first_line(old), last_line(old), lines)
+
+    def _note_change(self, scope: Scope, node: ast.stmt) -> None:
+        if isinstance(node, Function | Value):
+            owner = f"{scope.name}." if isinstance(scope, ast.ClassDef) else ""
+            for name in bound_by(node) - {"_"}:
+                self.changed.add(f"{owner}{name} {role_of(node)}".strip())
+
+    def note_staying(self, part: str, old: Definition, words: Iterable[str]) -> None:
+        text = f"`{part}` stays on `{old.name}`, although the reply doesn't have it."
+        self.omissions.append(Omission(text, needed=self.options.names_any(words)))
+
+    def replace(self, old: ast.stmt, new: ast.stmt) -> bool:
+        """Put a statement in place of its old version, and tell whether that changes anything."""
+        if isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef):
+            self._merge_class(old, new)
+            return False
+        if (
+            isinstance(old, ast.If)
+            and isinstance(new, ast.If)
+            and is_for_type_checkers(old)
+            and not new.orelse
+        ):
+            self.put(old, [node for node in new.body if not is_filler(node)])
+            return False
+        if self._is_abbreviated(old, new):
+            if not _only_repeats(old, new, count_gaps(self.block, new)):
+                self.leave_out(f"`{label_of(new)}`", "it has a part left out")
+            return False
+        if isinstance(old, Function) and isinstance(new, Function):
+            is_decorated = self.decorate(old, new, is_whole=not is_stub(old))
+            return self._merge_function(old, new) or is_decorated
+        return self._merge_statement(old, new)
+
+    def _is_abbreviated(self, old: ast.stmt, new: ast.stmt) -> bool:
+        if isinstance(old, Definition) and is_stub(old):
+            return False
+        is_empty = isinstance(new, Definition) and is_stub(new)
+        return is_empty or count_gaps(self.block, new) > count_gaps(self.file, old)
+
+    def _has_new_comment(self, old: ast.stmt, new: ast.stmt) -> bool:
+        own = comments_in(self.file.lines[first_line(old) - 1 : last_line(old)])
+        return not comments_in(self.block.lines[first_line(new) - 1 : last_line(new)]) <= own
+
+    def _merge_statement(self, old: ast.stmt, new: ast.stmt) -> bool:
+        keeps_annotation = isinstance(old, ast.AnnAssign) and isinstance(new, ast.Assign)
+        is_same = form(old) == form(new) if keeps_annotation else ast.dump(old) == ast.dump(new)
+        if is_same and not self._has_new_comment(old, new):
+            return False
+        if self.editor.shares_line(old):
+            self.leave_out(f"`{label_of(new)}`", "the old one shares its line with another statement")
+        elif bound_by(old) - bound_by(new) or getattr(old, "decorator_list", None):
+            self.leave_out(f"`{label_of(new)}`", "a part of the old one would be lost")
         else:
-            at = self.file.start_with_comments(neighbour)
-            self._changes.append(LineChange(at, at, [*lines, *gap * is_apart]))
+            lines = self.editor.take(new, first_line(new), last_line(new), self.editor.margin_of(old))
+            if isinstance(old, ast.AnnAssign) and isinstance(new, ast.Assign) and len(new.targets) == 1:
+                annotation = ast.unparse(old.annotation)
+                lines[0] = re.sub(r"\s*=", lambda _: f": {annotation} =", lines[0], count=1)
+            self.editor.replace_statement(first_line(old), last_line(old), lines)
+            return True
+        return False
 
-    def _lines(self, new: ast.stmt, beside: ast.stmt | None, with_comments: bool = False) -> list[str]:
-        lines = self.block.lines
-        start = self.block.start_with_comments(new) + 1 if with_comments else first_line(new)
-        while start < first_line(new) and ELISION.match(lines[start - 1]):
-            start += 1
-        margin = leading(self.file.lines[beside.lineno - 1]) if beside else ""
-        span = range(start, last_line(new) + 1)
-        return reindented(lines, new, span, leading(lines[new.lineno - 1]), margin, self.file.unit)
+    def _merge_function(self, old: Function, new: Function) -> bool:
+        has_same_header = _header_of(old) == _header_of(new)
+        has_new_docstring = ast.get_docstring(new) not in (None, ast.get_docstring(old))
+        has_same_body = [*map(ast.dump, below_docstring(old))] == [*map(ast.dump, below_docstring(new))]
+        if (
+            has_same_header
+            and has_same_body
+            and not has_new_docstring
+            and not self._has_new_comment(old, new)
+        ):
+            return False
+        if is_stub(old) and (self.options.keeps_stubs or (has_same_header and not has_new_docstring)):
+            self._fill_stub(old, new)
+            return True
+        editor = self.editor
+        lines = editor.take(new, new.lineno, last_line(new), editor.margin_of(old))
+        if ast.get_docstring(old) is not None and ast.get_docstring(new) is None:
+            at = header_end(self.block, new) - new.lineno + 1
+            margin = leading(lines[first_line(new.body[0]) - new.lineno])
+            lines[at:at] = (margin + text_of(self.file.lines, old.body[0])).split("\n")
+        editor.replace_statement(old.lineno, last_line(old), lines)
+        return True
+
+    def _fill_stub(self, old: Function, new: Function) -> None:
+        """Give a stub the block's body. Its signature, docstring and comments stay."""
+        body = below_docstring(new) or new.body
+        has_docstring = len(body) < len(new.body)
+        top = last_line(new.body[0]) if has_docstring else header_end(self.block, new)
+        old_margin = leading(self.block.lines[body[0].lineno - 1])
+        lines = self.editor.take(new, top + 1, last_line(new), self.editor.inner_margin_of(old), old_margin)
+        # The comments that the stub has above its placeholder aren't repeated, nor is a blank line.
+        above = self.file.lines[old.lineno : (below_docstring(old) or old.body)[0].lineno - 1]
+        said = {"", *(line.strip() for line in above if line.lstrip().startswith("#"))}
+        if has_docstring and ast.get_docstring(old) is not None and above and above[-1].strip():
+            said.remove("")
+        self.editor.replace_placeholder(
+            old, list(itertools.dropwhile(lambda line: line.strip() in said, lines))
+        )
+        own, other = _defaults(old.args), _defaults(new.args)
+        differing = {name for name in other if name not in own or other[name] not in (None, own[name])}
+        if differing or type(old) is not type(new):
+            opening = "async def" if isinstance(new, ast.AsyncFunctionDef) else "def"
+            header = f"{opening} {new.name}({ast.unparse(new.args)})"
+            is_used = bool((differing - own.keys()) & mentioned(*new.body))
+            self.leave_out(f"signature `{header}`", "the stub's own stays", is_used)
+
+    def _merge_class(self, old: ast.ClassDef, new: ast.ClassDef) -> None:
+        members = [node for node in new.body if not is_filler(node)]
+        # A class that lacks members only says where the others go.
+        has_all = {key_of(node) for node in old.body if not is_filler(node)} <= set(map(key_of, members))
+        is_whole = has_all and not is_stub(old)
+        self.decorate(old, new, is_whole)
+        if text_before(self.file.lines, old.body[0]).strip():
+            self._merge_one_line_class(old, new, members)
+            return
+        if self._takes_bases(old, new, is_whole):
+            header = self.editor.take(
+                new, new.lineno, header_end(self.block, new), self.editor.margin_of(old)
+            )
+            self.editor.replace_lines(old.lineno, header_end(self.file, old), header)
+        is_fixed = self.options.keeps_stubs and is_stub(old) and ast.get_docstring(old) is not None
+        if not is_fixed:
+            self.merge_docstring(old, new)
+        self.put(old, members)
+
+    def _merge_one_line_class(
+        self, old: ast.ClassDef, new: ast.ClassDef, members: Sequence[ast.stmt]
+    ) -> None:
+        has_news = self._takes_bases(old, new, is_whole=False) or ast.get_docstring(new) is not None
+        if not has_news:
+            self.put(old, members)
+        elif all(map(is_filler, below_docstring(old))) and set(bases_of(old)) <= set(bases_of(new)):
+            lines = self.editor.take(new, new.lineno, last_line(new), self.editor.margin_of(old))
+            self.editor.replace_lines(old.lineno, last_line(old), lines)
+        else:
+            self.leave_out(f"`{new.name}`", "the old one has its body on the line of its header")
+
+    def _takes_bases(self, old: ast.ClassDef, new: ast.ClassDef, is_whole: bool) -> bool:
+        """Tell whether the block's `class` line replaces the old one. It may add bases, but drops none."""
+        own, other = bases_of(old), bases_of(new)
+        lacking = [base for base in own if base not in other]
+        if not lacking:
+            return own != other
+        added = [base for base in other if base not in own]
+        if added:
+            self.leave_out(f"base class `{added[0]}`", f"it isn't clear whether `{lacking[0]}` is to stay")
+        elif other or is_whole:
+            for base in lacking:
+                self.note_staying(base, old, [base.partition("[")[0].rpartition("=")[2]])
+        return False
+
+    def merge_docstring(self, old: ast.Module | ast.ClassDef, new: ast.Module | ast.ClassDef) -> None:
+        """Give a module or a class the block's docstring, if that has a new one."""
+        if ast.get_docstring(new) in (None, ast.get_docstring(old)):
+            return
+        margin = self.editor.inner_margin_of(old) if isinstance(old, ast.ClassDef) else ""
+        lines = self.editor.take(new.body[0], new.body[0].lineno, last_line(new.body[0]), margin)
+        if ast.get_docstring(old) is None:
+            at = (
+                header_end(self.file, old)
+                if isinstance(old, ast.ClassDef)
+                else self._end_of_opening_comments()
+            )
+            self.editor.replace_lines(at + 1, at, [*lines, ""] if self.file.lines[at].strip() else lines)
+        elif self.editor.shares_line(old.body[0]):
+            self.leave_out("docstring", "the old one shares its line with another statement")
+        else:
+            self.editor.replace_lines(old.body[0].lineno, last_line(old.body[0]), lines)
+
+    def _end_of_opening_comments(self) -> int:
+        body = self.file.tree.body
+        return self.file.start_with_comments(body[0]) if body else len(self.file.lines) - 1
+
+    def _insert(self, scope: Scope, nodes: Sequence[ast.stmt], paired: Mapping[ast.stmt, ast.stmt]) -> None:
+        """Add those of `nodes` that have no old version."""
+        nodes = self._insert_companions(scope, nodes, paired)
+        body, editor = scope.body, self.editor
+        new = [node for node in nodes if node not in paired]
+        if not new:
+            return
+        if isinstance(scope, ast.ClassDef) and (all(map(is_filler, body)) or editor.shares_line(body[0])):
+            gap = [] if ast.get_docstring(scope) is None else [""]
+            if all(map(is_filler, body)) or not paired:
+                editor.replace_placeholder(scope, [*gap, *editor.spaced(new, editor.inner_margin_of(scope))])
+            else:
+                self.leave_out(f"`{label_of(new[0])}`", f"`{scope.name}` has several statements on one line")
+            return
+        anchors = list(paired.values())
+        for place, group in places_for(body, nodes, paired, isinstance(scope, ast.ClassDef)).items():
+            while 0 < place < len(body) and last_line(body[place - 1]) == body[place].lineno:
+                place += 1
+            above, below = body[place - 1] if place else None, body[place] if place < len(body) else None
+            if below and not (above and _belongs_with(above, group[0], below, anchors)):
+                editor.insert_before(below, group)
+            elif above and (below or scope is not self.file.tree):
+                editor.insert_after(above, group)
+            else:
+                editor.append(group)
+
+    def _insert_companions(
+        self, scope: Scope, nodes: Sequence[ast.stmt], paired: Mapping[ast.stmt, ast.stmt]
+    ) -> list[ast.stmt]:
+        """Add new overloads above their function, and setters below theirs. Give the other nodes."""
+        rest = []
+        companions: dict[tuple[ast.stmt, bool], list[ast.stmt]] = {}
+        for node in nodes:
+            is_candidate = isinstance(node, Function) and node not in paired and node.name != "_"
+            family = namesakes(scope.body, getattr(node, "name", "")) if is_candidate else []
+            functions = [old for old in family if role_of(old) != "overload"]
+            if not family:
+                rest.append(node)
+            elif role_of(node) == "overload" and functions:
+                companions.setdefault((functions[0], True), []).append(node)
+            else:
+                companions.setdefault((family[-1], False), []).append(node)
+        for (sibling, is_above), group in companions.items():
+            if is_above:
+                self.editor.insert_before(sibling, group)
+            else:
+                self.editor.insert_after(sibling, group)
+        return rest
 
 
-def _key(node: ast.stmt) -> Hashable:
-    """The same for a statement and its new version."""
-    if isinstance(node, Definition):
-        return node.name, role_of(node)
-    if isinstance(node, ast.Assign | ast.AnnAssign):
-        return ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target), ""
-    if isinstance(node, ast.If):
-        return form(node.test)
-    return (type(node), *sorted(bound_by(node))) if isinstance(node, ast.Try) else form(node)
+def label_of(node: ast.stmt) -> str:
+    """Name a statement for a message."""
+    return node.name if isinstance(node, Definition) else ast.unparse(node).partition("\n")[0][:60]
 
 
-def _namesakes(scope: Scope, node: ast.stmt) -> list[ast.stmt]:
-    nested = run_on_import(scope.body) if isinstance(node, Definition) else scope.body
-    key = _key(node)
-    return [each for each in nested if _key(each) == key]
+def bases_of(node: ast.ClassDef) -> list[str]:
+    """List a class's bases and its metaclass. `abc.ABC` and `ABC` are one."""
+    bases = [re.sub(r"\w+\.", "", ast.unparse(base)) for base in (*node.bases, *node.keywords)]
+    return [base for base in bases if base != "object"]
 
 
-def _usual_place(new: ast.stmt, body: Sequence[ast.stmt]) -> ast.stmt | None:
-    """The statement to follow. A value goes above the definitions, and a definition above its first use."""
-    names, needed = bound_by(new), mentioned(new)
-    is_value = isinstance(new, ast.Assign | ast.AnnAssign)
-    ready = max((at + 1 for at, each in enumerate(body) if bound_by(each) & needed), default=0)
-    stops = (
-        at
-        for at, each in enumerate(body)
-        if (is_value if isinstance(each, Definition) else names & mentioned(each))
+def _belongs_with(above: ast.stmt, new: ast.stmt, below: ast.stmt, anchors: Collection[ast.stmt]) -> bool:
+    """Tell whether a new statement joins the one above it, rather than the one below and its heading."""
+    is_apart = isinstance(above, Definition) or isinstance(new, Definition)
+    return not is_apart or (above in anchors and below not in anchors)
+
+
+def _only_repeats(old: ast.stmt, new: ast.stmt, gaps: int) -> bool:
+    """Tell whether a statement with gaps says nothing new. A plain `pass` may be meant as it stands."""
+    if not (isinstance(old, Function) and isinstance(new, Function)):
+        return not isinstance(new, Definition) and repeats(new, [old])
+    has_new_heading = (
+        form(old.args) != form(new.args)
+        or not {*map(form, new.decorator_list)} <= {*map(form, old.decorator_list)}
+        or ast.get_docstring(new) not in (None, ast.get_docstring(old))
     )
-    at = max(ready, next(stops, len(body)))
-    return body[at - 1] if at else None
+    statements = {form(node) for node in new.body if not is_filler(node) and not is_gap(node)}
+    return (
+        not has_new_heading
+        and (gaps > 0 or not below_docstring(new))
+        and statements <= {*map(form, old.body)}
+    )
 
 
-def _header_end(module: Module, node: Definition) -> int:
-    end = module.start_with_comments(node.body[0])
-    while end > node.lineno and not module.lines[end - 1].strip():
-        end -= 1
-    return max(end, node.lineno)
+def _header_of(node: Function) -> tuple[object, ...]:
+    return type(node), ast.dump(node.args), node.returns and ast.dump(node.returns)
 
 
-def _is_gap(node: ast.AST) -> bool:
-    return isinstance(node, ast.Expr) and getattr(node.value, "value", None) is ...
-
-
-def _holds_gap(node: ast.stmt) -> bool:
-    """`...` in a subscript is a type or a slice."""
-    value = getattr(node, "value", None)
-    parts = [value, *getattr(value, "elts", ()), *getattr(value, "args", ())]
-    return any(getattr(each, "value", None) is ... for each in parts) or any(map(_is_gap, ast.walk(node)))
-
-
-def _is_nameless(node: ast.stmt) -> bool:
-    return not (isinstance(node, Named | Import) or _holds_imports(node))
-
-
-def _holds_imports(node: ast.stmt) -> bool:
-    return not is_main_guard(node) and any(isinstance(each, Import) for each in ast.walk(node))
-
-
-def _without_restyling(old: Sequence[str], new: Sequence[str]) -> str:
-    """Old lines come back wherever the model only respelled them, or dropped a comment."""
-
-    def text_of(changes: Sequence[LineChange]) -> str:
-        return "".join(f"{line}\n" for line in changed_lines(old, changes))
-
-    def meaning(changes: Sequence[LineChange]) -> str:
-        return ast.dump(tree) if (tree := parse(text_of(changes))) else ""
-
-    changes = [part for each in changes_between(old, new) for part in _line_by_line(each)]
-    wanted = meaning(changes)
-    for change in changes[:MOST_HUNKS_TIDIED] if wanted else ():
-        others = [each for each in changes if each is not change]
-        if change.end > change.start and meaning(others) == wanted:
-            changes = others
-    return text_of(changes)
-
-
-def _line_by_line(change: LineChange) -> list[LineChange]:
-    if len(change.lines) != change.end - change.start:
-        return [change]
-    return [LineChange(at, at + 1, [line]) for at, line in enumerate(change.lines, change.start)]
+def _defaults(arguments: ast.arguments) -> dict[str, object]:
+    """Give each parameter, with the form of its default or None."""
+    positional = [*arguments.posonlyargs, *arguments.args]
+    defaults: dict[ast.arg, ast.expr | None] = dict(
+        zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+    )
+    defaults.update(zip(reversed(positional), reversed(arguments.defaults), strict=False))
+    forms: dict[str, object] = {}
+    for parameter in filter(None, [*positional, arguments.vararg, *arguments.kwonlyargs, arguments.kwarg]):
+        default = defaults.get(parameter)
+        forms[parameter.arg] = form(default) if default else None
+    return forms

@@ -6,25 +6,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from specloom.edits.edits import (
-    LONGEST_PATH_LINE,
-    PATH,
-    Block,
-    Replacement,
-    UnusableReplyError,
-)
-from specloom.edits.removals import names_to_remove
+from specloom.edits.edits import LONGEST_PATH_LINE, PATH, Block, Edit, Replacements, UnusableReplyError
 from specloom.edits.replacing import places_of
 from specloom.python.codebase import Codebase
 from specloom.python.definitions import bound_by
 from specloom.python.line_changes import lines_of
 from specloom.python.members import Member, members_of
 from specloom.python.statements import statements_in
-from specloom.python.syntax import (
-    module_of,
-    names_defined,
-    parse,
-)
+from specloom.python.syntax import module_of, names_defined, parse
 from specloom.replies.demos import Demos
 
 
@@ -39,21 +28,14 @@ class ReplyContext:
     # Whether the doctests that are there must stay as they are, as they must under `fix`.
     keeps_doctests: bool = True
 
-    @property
-    def removable(self) -> set[str]:
-        return names_to_remove(self.request)
 
-
-def path_of(edit: Block | Replacement, codebase: Codebase, asked: ReplyContext) -> str:
-    """Empty for a block that is no edit, such as a command or an example of use."""
+def path_of(edit: Edit, codebase: Codebase, asked: ReplyContext) -> str:
+    """Find the file that an edit is for. Give "" for a block that is for none, such as a command."""
     if edit.path:
         return _spelled_out(edit.path, codebase, asked)
     if isinstance(edit, Block):
-        return _home_of(edit, codebase, asked)
-    holding = [path for path in asked.files if places_of(edit.old, lines_of(codebase.text(path)))]
-    if len(fitting := holding or asked.files[:1]) != 1:
-        raise UnusableReplyError("It isn't clear which file is meant. Put its path on the line above.")
-    return fitting[0]
+        return _home_of_block(edit, codebase, asked)
+    return _home_of_quotes(edit, codebase, asked)
 
 
 def _spelled_out(given: str, codebase: Codebase, asked: ReplyContext) -> str:
@@ -61,54 +43,78 @@ def _spelled_out(given: str, codebase: Codebase, asked: ReplyContext) -> str:
     if path in codebase.paths or path in asked.files:
         return path
     # Models shorten `src/package/module.py`.
-    ending = [each for each in asked.files if each.endswith(f"/{path}")]
-    if len(ending) == 1:
-        return ending[0]
+    longer = [file for file in asked.files if file.endswith(f"/{path}")]
+    if len(longer) == 1:
+        return longer[0]
+    if longer:
+        raise UnusableReplyError(f"{given} may be {' or '.join(longer)}. Give its whole path.")
     if refusal := codebase.refusal(path):
         raise UnusableReplyError(f"{given} can't be changed: {refusal}.")
     return path
 
 
-def _home_of(block: Block, codebase: Codebase, asked: ReplyContext) -> str:
+def _home_of_quotes(edit: Replacements, codebase: Codebase, asked: ReplyContext) -> str:
+    files = list(dict.fromkeys([*asked.files, *codebase.changed]))
+    quoted = edit.parts[0].old if edit.parts else []
+    if any(map(str.strip, quoted)):
+        # With no file that holds the lines, the error is about the likeliest.
+        fitting = [path for path in files if places_of(quoted, lines_of(codebase.text(path)))] or files[:1]
+    else:
+        fitting = [path for path in files if not codebase.refusal(path)]
+    if len(fitting) != 1:
+        raise UnusableReplyError("It isn't clear which file is meant. Put its path on the line above.")
+    return fitting[0]
+
+
+def _home_of_block(block: Block, codebase: Codebase, asked: ReplyContext) -> str:
     files = [path for path in asked.files if path.endswith(".py")]
-    if not files or not block.segment.is_python or block.segment.label in ("text", "plaintext"):
+    if not files or not block.may_be_python or block.label in ("text", "plaintext"):
         return ""
-    if not (parse(block.code) and parse(codebase.text(files[0]))):
+    first = codebase.text(files[0])
+    if not (parse(block.code) and parse(first)):
         return files[0] if re.search(r"(?m)^\s*(?:async def|def|class) \w", block.code) else ""
-    if not (names := _subjects_of(block.code, _names_in(codebase, files))):
+    names = _subjects_of(block.code, _names_in(codebase, files))
+    if not names:
         # A file with no definition is a script, which any statements may be meant for.
-        is_script = (
-            len(files) == 1 and codebase.text(files[0]).strip() and not names_defined(codebase.text(files[0]))
-        )
-        return files[0] if is_script else ""
-    homes = {next((path for path in files if name in _names_in(codebase, [path])), "") for name in names} - {
-        ""
-    }
-    mentions = re.findall(PATH, block.segment.heading[-LONGEST_PATH_LINE:])
-    said = {path for path in files for each in mentions if f"/{path}".endswith(f"/{each}")}
+        is_script = len(files) == 1 and first.strip() and not names_defined(first)
+        return files[0] if is_script and block.label else ""
+    homes = {path for path in files if names & _names_in(codebase, [path])}
+    mentions = re.findall(PATH, block.heading[-LONGEST_PATH_LINE:])
+    said = {path for path in files for mention in mentions if f"/{path}".endswith(f"/{mention}")}
     editable = {path for path in files if not codebase.refusal(path)}
-    choices = [homes, homes & said]
-    if not homes:
-        focused = {each.path for each in asked.members[:1]}
+    focused = {member.path for member in asked.members[:1]}
+    if homes:
+        # Where several files define the same names, the one whose definition the model was asked about.
+        has_all = {
+            path for path in homes if names & _names_in(codebase, files) <= _names_in(codebase, [path])
+        }
+        in_focus = {member.path for member in asked.members if member.own_name in names}
+        choices = [homes, homes & said, has_all & editable, has_all & in_focus]
+    else:
         choices = [said & editable, _defining_all(codebase, names), editable, focused]
-    if found := next((each for each in choices if len(each) == 1), None):
-        return found.pop()
+    for choice in choices:
+        if len(choice) == 1:
+            return choice.pop()
     raise UnusableReplyError("It isn't clear which file a block is for. Put its path on the line above it.")
 
 
 def _subjects_of(code: str, known: set[str]) -> set[str]:
-    """What it defines other than tests, or else the `known` names that it assigns to."""
+    """Find what a block defines other than tests, or else the `known` names that it assigns to."""
     defined = names_defined(code)
-    assignments = [each for each in module_of(code).body if isinstance(each, ast.Assign | ast.AnnAssign)]
-    tests = Demos(statements_in(code), defined & known, set()).tests
-    return (defined - tests) or (set().union(*map(bound_by, assignments)) & known)
+    subjects = defined - Demos(statements_in(code), defined & known, set()).tests
+    if subjects:
+        return subjects
+    for node in module_of(code).body:
+        if isinstance(node, ast.Assign | ast.AnnAssign):
+            subjects |= bound_by(node) & known
+    return subjects
 
 
 def _names_in(codebase: Codebase, files: Sequence[str]) -> set[str]:
-    return {each.own_name for path in files for each in members_of(codebase, path)}
+    return {member.own_name for path in files for member in members_of(codebase, path)}
 
 
 def _defining_all(codebase: Codebase, names: set[str]) -> set[str]:
-    """Among the files that may change, whether or not they were shown."""
+    """Find the files that define all of `names` and may change, whether or not they were shown."""
     near = (path for path in codebase.sources if all(name.encode() in codebase.data(path) for name in names))
     return {path for path in near if names <= _names_in(codebase, [path]) and not codebase.refusal(path)}

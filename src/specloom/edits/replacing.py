@@ -1,80 +1,140 @@
 """Finding the old lines of a hunk or a SEARCH block in a file, and putting the new ones there."""
 
-from collections.abc import Callable, Collection, Sequence
+import itertools
+from collections.abc import Callable, Sequence
 
-from specloom.edits.edits import Replacement, UnusableReplyError
+from specloom.edits.edits import Replacement, Replacements, UnusableReplyError
 from specloom.python.indents import leading
-from specloom.python.line_changes import LineChange
+from specloom.python.line_changes import LineChange, changed_lines
+
+TAB_WIDTHS = (4, 8, 2)
+
+
+def replace_lines(edit: Replacements, lines: Sequence[str], path: str) -> list[str]:
+    """Give a file's lines after an edit. Each quote must be in one place, and no two may change one line."""
+    changes = [_trimmed(_change_for(part, lines, path), lines) for part in edit.parts]
+    changes.sort(key=lambda change: (change.start, change.end))
+    for change, following in itertools.pairwise(changes):
+        if following.start < change.end or following.start == change.start:
+            raise UnusableReplyError(f"Two hunks change the same lines of {path}. Make them one.")
+    return changed_lines(lines, changes)
 
 
 def places_of(old: Sequence[str], lines: Sequence[str]) -> list[range]:
-    """By the strictest match that there is. The loosest ignores indentation and blank lines."""
-    loosenings: tuple[Callable[[str], str], ...] = (str, str.rstrip, str.strip)
-    for loosened in loosenings:
-        wanted = [loosened(line) for line in old if line.strip()]
-        filled = [at for at, line in enumerate(lines) if line.strip()]
-        present = [loosened(lines[at]) for at in filled]
-        starts = [at for at, line in enumerate(present) if wanted and line == wanted[0]]
-        if found := [at for at in starts if present[at : at + len(wanted)] == wanted]:
-            return [range(filled[at], filled[at + len(wanted) - 1] + 1) for at in found]
+    """Find quoted lines by the strictest match. The loosest ignores margins and blank lines."""
+    exact = [range(at, at + len(old)) for at in _starts_of(old, lines)]
+    if exact:
+        return exact
+    filled = [at for at, line in enumerate(lines) if line.strip()]
+    for loosen in (str.rstrip, str.strip):
+        wanted = [loosen(line) for line in old if line.strip()]
+        starts = _starts_of(wanted, [loosen(lines[at]) for at in filled])
+        if starts:
+            return [range(filled[at], filled[at + len(wanted) - 1] + 1) for at in starts]
     return []
 
 
-def change_for(edit: Replacement, lines: Sequence[str], path: str, shown: Collection[str]) -> LineChange:
-    """Of several places, a diff must say which, or only one may lie under a header that was `shown`."""
+def _starts_of(wanted: Sequence[str], lines: Sequence[str]) -> list[int]:
+    if not wanted:
+        return []
+    return [
+        at for at, line in enumerate(lines) if line == wanted[0] and lines[at : at + len(wanted)] == wanted
+    ]
+
+
+def _change_for(edit: Replacement, lines: Sequence[str], path: str) -> LineChange:
+    if edit.is_hunk and lines and not edit.old:
+        raise UnusableReplyError(f"A hunk for {path} only adds lines. Also quote the lines around them.")
+    is_unquoted = not edit.old or (not any(map(str.strip, edit.old)) and not edit.is_hunk)
+    place = range(len(lines), len(lines)) if is_unquoted else _only_place(edit, lines, path)
+    if is_unquoted or lines[place.start : place.stop] == edit.old:
+        change = LineChange(place.start, place.stop, edit.new)
+        if edit.is_counted:
+            return change
+    else:
+        change = _loose_change(edit, lines, place, path)
+    if _has_only_tabs(lines) and any(" " in leading(line) for line in change.lines if line.strip()):
+        raise UnusableReplyError(f"{path} is indented with tabs. Indent the new lines with tabs too.")
+    return change
+
+
+def _has_only_tabs(lines: Sequence[str]) -> bool:
+    margins = "".join(leading(line) for line in lines if line.strip())
+    return "\t" in margins and " " not in margins
+
+
+def _only_place(edit: Replacement, lines: Sequence[str], path: str) -> range:
+    places = places_of(edit.old, lines)
+    start = next(filter(str.strip, edit.old), "").strip()
+    if not places:
+        raise UnusableReplyError(
+            f"The lines that begin with `{start}` are not in {path}. Copy the old lines exactly."
+        )
+    if len(places) == 1:
+        return places[0]
+    for place in places:
+        if place.start + 1 == edit.line:
+            return place
+    raise UnusableReplyError(
+        f"The lines that begin with `{start}` are in {path} {len(places)} times. Give more lines around them."
+    )
+
+
+def _loose_change(edit: Replacement, lines: Sequence[str], place: range, path: str) -> LineChange:
+    """Make the change for a quote whose white space differs from the file's."""
     filled = [at for at, line in enumerate(edit.old) if line.strip()]
-    if not filled:
-        at = min(edit.line - 1, len(lines)) if edit.line else len(lines)
-        return LineChange(at, at, edit.new)
-    place = _only_place(edit, lines, path, shown)
     # Blank lines at either end belong to the place, as far as the file has them.
     start, end = place.start, place.stop
     while place.start - start < filled[0] and start and not lines[start - 1].strip():
         start -= 1
     while end - place.stop < len(edit.old) - 1 - filled[-1] and end < len(lines) and not lines[end].strip():
         end += 1
-    given, actual = leading(edit.old[filled[0]]), leading(lines[place.start])
-    new = [_moved(line, given, actual) for line in edit.new]
-    present = dict(zip(filled, (line for line in lines[start:end] if line.strip()), strict=True))
+    present = dict(zip(filled, filter(str.strip, lines[start:end]), strict=True))
+    move = _margin_rule([(leading(edit.old[at]), leading(line)) for at, line in present.items()])
+    new = []
+    for line in edit.new:
+        margin = move(leading(line)) if line.strip() else leading(line)
+        if margin is None:
+            raise UnusableReplyError(
+                f"The lines that begin with `{edit.old[filled[0]].strip()}` are indented otherwise in {path}."
+                " Copy the old lines exactly."
+            )
+        new.append(margin + line.lstrip(" \t"))
     for at, source in edit.kept:
         new[at] = present.get(source, new[at])
     return LineChange(start, end, new)
 
 
-def _only_place(edit: Replacement, lines: Sequence[str], path: str, shown: Collection[str]) -> range:
-    places, start = places_of(edit.old, lines), next(filter(str.strip, edit.old)).strip()
-    if not places:
-        raise UnusableReplyError(
-            f"The lines that begin with `{start}` are not in {path}. Copy the old lines exactly."
-        )
-    numbered = [each for each in places if each.start < edit.line + len(edit.old) and edit.line <= each.stop]
-    seen = [each for each in places if _is_within(each, lines, shown)]
-    for fitting in (places, numbered if edit.line else [], seen):
-        if len(fitting) == 1:
-            return fitting[0]
-    raise UnusableReplyError(
-        f"The lines that begin with `{start}` are in {path} {len(places)} times. Give more lines around them."
-    )
+def _margin_rule(margins: Sequence[tuple[str, str]]) -> Callable[[str], str | None]:
+    """Find the one rule that turns each quoted margin into the file's. It gives None where it fails."""
+    has_tabs = any("\t" in actual for _, actual in margins)
+    for width in TAB_WIDTHS if has_tabs else (0,):
+        rule = _shift(*margins[0], width)
+        if all(rule(given) == actual for given, actual in margins):
+            return rule
+    return dict(margins).get if all(given == actual for given, actual in margins) else lambda margin: None
 
 
-def _is_within(place: range, lines: Sequence[str], shown: Collection[str]) -> bool:
-    margin = len(leading(lines[place.start])) + 1
-    for line in filter(str.strip, reversed(lines[: place.start + 1])):
-        if len(leading(line)) < margin and not line.lstrip().startswith((")", "#")):
-            margin = len(leading(line))
-            if line in shown:
-                return True
-    return False
+def _shift(given: str, actual: str, tab_width: int) -> Callable[[str], str | None]:
+    """Make the rule that moves `given` to `actual`. With a `tab_width`, so many spaces become a tab."""
+    distance = len(actual.expandtabs(tab_width or 8)) - len(given.expandtabs(tab_width or 8))
+
+    def move(margin: str) -> str | None:
+        columns = len(margin.expandtabs(tab_width or 8)) + distance
+        if columns < 0:
+            return None
+        if not tab_width:
+            return " " * columns
+        return "\t" * (columns // tab_width) + " " * (columns % tab_width)
+
+    return move
 
 
-def _moved(line: str, given: str, actual: str) -> str:
-    """From the margin at which the model quoted the old lines to the one that they have."""
-    if given == actual or not line.strip():
-        return line
-    if actual.endswith(given):
-        return actual.removesuffix(given) + line
-    return (
-        line.removeprefix(given.removesuffix(actual))
-        if given.endswith(actual)
-        else line.replace(given, actual, 1)
-    )
+def _trimmed(change: LineChange, lines: Sequence[str]) -> LineChange:
+    """Leave out the lines that stay at either end, which neighbouring hunks may share."""
+    start, end, new = change.start, change.end, list(change.lines)
+    while new and start < end and new[0] == lines[start]:
+        start, new = start + 1, new[1:]
+    while new and start < end and new[-1] == lines[end - 1]:
+        end, new = end - 1, new[:-1]
+    return LineChange(start, end, new)

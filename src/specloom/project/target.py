@@ -12,11 +12,11 @@ from specloom.core.cached import cached_property
 from specloom.core.errors import InputError
 from specloom.core.finding import Omission
 from specloom.core.task import Task
+from specloom.edits.importing import add_imports
+from specloom.edits.one_definition import hidden_names, put_definition
 from specloom.project.layout import import_root, root_of
-from specloom.python.line_changes import applied
+from specloom.python.line_changes import applied, changes_between, lines_of
 from specloom.python.scopes import Module
-from specloom.python.splicing.import_order import import_changes
-from specloom.python.splicing.splice import splice
 from specloom.python.syntax import parse_or_error, unix_newlines
 from specloom.system.files import read_bytes
 
@@ -52,16 +52,18 @@ class Target:
 
     def holding(self, code: str, task: Task, importable: Mapping[str, str]) -> bytes:
         """The file with `code` in it. Raises `UnicodeEncodeError` where its encoding can't hold that."""
-        made = splice(self._module, code, task, importable)
-        data = applied(self.original, made.changes, self.encoding)
-        if not made.imports:
-            return data
-        changed = Module(unix_newlines(data.decode(self.encoding)))
-        return applied(data, import_changes(changed, made.imports, self._first_party), self.encoding)
+        merged = put_definition(self._module, code, task, importable)
+        data, old = self.original, self.text
+        # In two steps, so that the lines between the imports and the definition needn't be compared.
+        for new in (merged.text, add_imports(merged.text, merged.imports, self._first_party)):
+            data, old = applied(data, changes_between(lines_of(old), lines_of(new)), self.encoding), new
+        return data
 
     def omissions(self, code: str, task: Task, importable: Mapping[str, str]) -> tuple[Omission, ...]:
-        """What `holding` leaves out of `code`."""
-        return tuple(splice(self._module, code, task, importable).omissions)
+        """What `holding` leaves out of `code`, and the file's names that it would hide."""
+        merged = put_definition(self._module, code, task, importable)
+        text = add_imports(merged.text, merged.imports, self._first_party)
+        return (*merged.omissions, *hidden_names(self._module, text))
 
     @cached_property
     def _module(self) -> Module:

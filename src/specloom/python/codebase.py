@@ -48,11 +48,14 @@ class Codebase:
         return self.changed[path] if path in self.changed else self.read(path) if path in self.paths else b""
 
     def encoding(self, path: str) -> str:
-        start = self.data(path) if path.endswith(".py") else self.data(path)[:3]
+        """Find a file's encoding. Latin-1 stands for any that is unknown, since it keeps every byte."""
+        data = self.data(path)
         try:
-            return tokenize.detect_encoding(io.BytesIO(start).readline)[0]
-        except SyntaxError:
-            return "utf-8"
+            if path.endswith(".py"):
+                return tokenize.detect_encoding(io.BytesIO(data).readline)[0]
+            return "utf-8-sig" if data.decode().startswith("\ufeff") else "utf-8"
+        except (SyntaxError, UnicodeDecodeError):
+            return "latin-1"
 
     def text(self, path: str) -> str:
         return unix_newlines(self.data(path).decode(self.encoding(path), "replace"))
@@ -63,10 +66,13 @@ class Codebase:
     def with_patch(self, patch: Patch) -> "Codebase":
         return replace(self, changed=patch.to_bytes())
 
-    def with_text(self, path: str, text: str) -> "Codebase":
+    def with_text(self, path: str, text: str, final_newline: bool | None = None) -> "Codebase":
         """Only lines that differ are written. Raises `UnicodeEncodeError` for what the file can't hold."""
         changes = changes_between(lines_of(self.text(path)), lines_of(text))
-        changed = {**self.changed, path: applied(self.data(path), changes, self.encoding(path))}
+        changed = {
+            **self.changed,
+            path: applied(self.data(path), changes, self.encoding(path), final_newline),
+        }
         if path in self.original.paths and changed[path] == self.read(path):
             del changed[path]
         return replace(self, changed=changed)

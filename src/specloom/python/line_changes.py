@@ -43,15 +43,30 @@ def lines_of(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
-def applied(original: bytes, changes: Sequence[LineChange], encoding: str) -> bytes:
-    """Insertions at one place keep their order. Raises `UnicodeEncodeError` for what `encoding` lacks."""
+def text_of_lines(lines: Sequence[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
+
+
+def applied(
+    original: bytes, changes: Sequence[LineChange], encoding: str, final_newline: bool | None = None
+) -> bytes:
+    """Make changes to a file's bytes, in its own encoding and with its own line endings.
+
+    The file ends in a newline if it did, unless `final_newline` says otherwise.
+    Raises `UnicodeEncodeError` for a character that `encoding` lacks.
+    """
     mark = b"\xef\xbb\xbf" if encoding == "utf-8-sig" else b""
     lines = original.removeprefix(mark).splitlines(keepends=True)
     endings = [line[len(line.rstrip(b"\r\n")) :] for line in lines]
     newline = max((b"\n", b"\r\n", b"\r"), key=endings.count)
+    is_open = bool(lines) and not endings[-1]
+    if is_open:
+        lines[-1] += newline
     for change in sorted(changes, key=lambda change: (change.start, change.end))[::-1]:
         new = [line.encode(encoding.removesuffix("-sig")) + newline for line in change.lines]
-        if new and 0 < change.start == len(lines) and not lines[-1].endswith((b"\n", b"\r")):
-            lines[-1] += newline
         lines[change.start : change.end] = new
+    if final_newline is None:
+        final_newline = not is_open
+    if lines and not final_newline:
+        lines[-1] = lines[-1].rstrip(b"\r\n")
     return mark + b"".join(lines)

@@ -110,6 +110,17 @@ class Module:
             at -= 1
         return at
 
+    def end_with_comments(self, node: ast.stmt) -> int:
+        """The number of a statement's last line. Comments that are indented further are still inside it."""
+        end, depth = last_line(node), len(leading(self.lines[node.lineno - 1]))
+        for at in range(end, len(self.lines)):
+            line = self.lines[at]
+            if line.lstrip().startswith("#") and len(leading(line)) > depth:
+                end = at + 1
+            elif line.strip():
+                break
+        return end
+
 
 def one_statement_a_line(reply: Module) -> Module:
     """Lines are taken whole, so a body can't share one with its header, nor a helper with an import."""

@@ -1,15 +1,147 @@
-"""A reply that is a unified diff, as the code that it leads to."""
+"""Reading a unified diff, as git or a model writes it, and applying one to the definition that was shown."""
 
+import ast
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from specloom.python.indents import leading
-from specloom.python.syntax import parse
+from specloom.python.definitions import bound_by, namesakes
+from specloom.python.indents import leading, unindented
+from specloom.python.syntax import Definition, first_line, module_of, parse
 
-HEADER = re.compile(
-    r"(?:---|\+\+\+) \S|diff --git |index \w+\.\.|@@|(?:new|deleted) file mode |\\ No newline"
+# A comment above a definition from which a diff took a part, such as a decorator. Without it, the part stays.
+EXACT_MARK = "# Exactly as the reply's diff leaves it."
+NO_FILE = "/dev/null"
+NO_NEWLINE = "\\ No newline"
+HUNK_HEADER = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
+GIT_HEADER = re.compile(r"diff --git (.+) (\"?b/.+)")
+# What git says of a file between its `diff --git` line and its hunks.
+GIT_REMARK = re.compile(
+    r"index \w+\.\.|(?:new file|deleted file|old|new) mode \d|(?:dis)?similarity index \d"
+    r"|(?:rename|copy) (?:from|to) |Binary files .* differ$|GIT binary patch$"
 )
+
+
+@dataclass
+class Hunk:
+    # Each begins with its mark: a space, `-` or `+`.
+    lines: list[str] = field(default_factory=list)
+    # The number of its first old line, or 0 where it gives none.
+    start: int = 0
+    # The lines that the counts of its header cover, or 0 where those are missing or wrong.
+    counted: int = 0
+    # Whether the new file ends in a newline, where the hunk says so.
+    final_newline: bool | None = None
+
+    @property
+    def changes_something(self) -> bool:
+        return any(line[0] != " " for line in self.lines)
+
+
+@dataclass
+class FileDiff:
+    """The part of a diff that is about one file. Its paths are empty where the diff names none."""
+
+    old_path: str = ""
+    new_path: str = ""
+    remarks: list[str] = field(default_factory=list)
+    hunks: list[Hunk] = field(default_factory=list)
+
+
+def starts_diff(lines: Sequence[str], at: int) -> bool:
+    """Tell whether the header of a file or of a hunk begins at this line."""
+    return lines[at].startswith(("diff --git ", "@@")) or _starts_paths(lines, at)
+
+
+def read_diff(lines: Sequence[str]) -> list[FileDiff]:
+    """Split a diff into files and hunks. A line that lacks a mark is one that stays."""
+    files = [FileDiff()]
+    at = 0
+    while at < len(lines):
+        line, file = lines[at], files[-1]
+        if line.startswith("diff --git "):
+            paths = GIT_HEADER.fullmatch(line)
+            files.append(FileDiff(_path_in(paths[1]), _path_in(paths[2])) if paths else FileDiff())
+        elif GIT_REMARK.match(line):
+            file.remarks.append(line)
+        elif _starts_paths(lines, at):
+            if file.hunks:
+                files.append(FileDiff())
+            files[-1].old_path, files[-1].new_path = _path_in(line[4:]), _path_in(lines[at + 1][4:])
+            at += 1
+        elif not file.hunks and re.match(r"(?:---|\+\+\+) \S", line):
+            file.old_path = file.new_path = _path_in(line[4:])
+        else:
+            hunk, at = _read_hunk(lines, at)
+            file.hunks.append(hunk)
+            continue
+        at += 1
+    _restore_marks([hunk for file in files for hunk in file.hunks])
+    return [file for file in files if file.hunks or file.new_path]
+
+
+def _starts_paths(lines: Sequence[str], at: int) -> bool:
+    return lines[at].startswith("--- ") and at + 1 < len(lines) and lines[at + 1].startswith("+++ ")
+
+
+def _path_in(text: str) -> str:
+    """Take a path out of a header, without its date, its quotes, and git's `a/` or `b/`."""
+    path = re.sub(r"\t.*| +\d{4}-\d\d-\d\d .*| \(\w+\)$", "", text).strip()
+    if path.startswith('"'):
+        escaped = re.sub(rb"\\([0-3][0-7]{2})", _byte_of, path.strip('"').encode(errors="replace"))
+        path = escaped.decode(errors="replace")
+    return re.sub(r"^[ab]/", "", path)
+
+
+def _byte_of(escape: re.Match[bytes]) -> bytes:
+    return bytes([int(escape[1], 8)])
+
+
+def _read_hunk(lines: Sequence[str], at: int) -> tuple[Hunk, int]:
+    """Read the hunk that begins at `at`, and give the place where it ends."""
+    header = HUNK_HEADER.match(lines[at])
+    hunk = Hunk(start=int(header[1]) if header else 0)
+    if lines[at].startswith("@@"):
+        at += 1
+    # As far as true counts reach, `--- x` is the removal of `-- x`, whatever follows it.
+    counted_end = _counted_end(lines, at, int(header[2] or 1), int(header[3] or 1)) if header else 0
+    while at < len(lines) and (at < counted_end or not _ends_hunk(lines, at)):
+        if not lines[at].startswith(NO_NEWLINE):
+            hunk.lines.append(lines[at])
+        elif hunk.lines:
+            hunk.final_newline = hunk.lines[-1].startswith("-")
+        at += 1
+        if at == counted_end:
+            hunk.counted = len(hunk.lines)
+    if any(hunk.lines[hunk.counted :]):
+        hunk.counted = 0
+    return hunk, at
+
+
+def _ends_hunk(lines: Sequence[str], at: int) -> bool:
+    return starts_diff(lines, at) or bool(GIT_REMARK.match(lines[at]))
+
+
+def _counted_end(lines: Sequence[str], at: int, old_count: int, new_count: int) -> int:
+    """Find where a hunk ends by its header's counts. Give 0 if its lines don't add up to them."""
+    while at < len(lines) and (old_count > 0 or new_count > 0):
+        mark = lines[at][:1] or " "
+        if mark not in " -+\\":
+            return 0
+        if mark in " -":
+            old_count -= 1
+        if mark in " +":
+            new_count -= 1
+        at += 1
+    return at if old_count == new_count == 0 else 0
+
+
+def _restore_marks(hunks: Sequence[Hunk]) -> None:
+    """Put back the space before a line that stays, which models often leave out."""
+    has_marks = all(line[:1] in ("", " ", "+", "-") for hunk in hunks for line in hunk.lines)
+    marks = ("+", "-", " ") if has_marks else ("+", "-")
+    for hunk in hunks:
+        hunk.lines = [line if line.startswith(marks) else f" {line}" for line in hunk.lines]
 
 
 @dataclass(frozen=True)
@@ -20,38 +152,60 @@ class Patched:
     adrift: Sequence[str]
 
 
-def patched(text: str, shown: str) -> Patched | None:
-    """None where `text` is no diff. A hunk may hold only part of `shown`, the definition that is changed."""
+def patched(text: str, shown: str, is_in_file: bool) -> Patched | None:
+    """Apply a diff to `shown`, the one definition that is being written. Give None if `text` is no diff.
+
+    Where that definition `is_in_file`, the diff may also remove parts of it that a block would leave alone.
+    """
     lines = text.strip("\n").split("\n")
-    marks = {line[:1] for line in lines if not HEADER.match(line)}
     is_marked = any(line.startswith("@@ ") for line in lines)
     is_changed = any(re.match(r"\+(?:\s*(?:def|class|return|import)\b|\s{2}|\t)", line) for line in lines)
-    if "+" not in marks or not (is_marked or is_changed) or parse(text):
+    if not (is_marked or is_changed) or parse(text):
+        return None
+    hunks = [hunk.lines for file in read_diff(lines) for hunk in file.hunks if hunk.changes_something]
+    adds_lines = any(line[0] == "+" for hunk in hunks for line in hunk)
+    if not (adds_lines or (hunks and is_in_file)):
         return None
     base, blocks, adrift, is_placed = shown.split("\n"), [], [], False
-    for hunk in hunks_in(lines):
-        if (changed := _applied(hunk, base)) is not None:
+    for hunk in hunks:
+        changed = _applied(hunk, base)
+        if changed is not None:
             base, is_placed = changed, True
             continue
-        new = [line[1:] for line in hunk if line[0] != "-"]
-        blocks.append("\n".join(new) + "\n")
+        blocks.append("\n".join(line[1:] for line in hunk if line[0] != "-") + "\n")
         for line in hunk:
             if re.match(r"[ +](?:\S|\s*(?:async )?def )", line):
                 break
-            adrift += [line[1:].strip()] if line[0] == "+" and line[1:].strip() else []
-    return Patched([*blocks, *["\n".join(base) + "\n"] * is_placed], adrift)
+            if line[0] == "+" and line[1:].strip():
+                adrift.append(line[1:].strip())
+    if is_placed:
+        code = "\n".join(base) + "\n"
+        blocks.append(_marked_if_cut(code, shown) if is_in_file else code)
+    return Patched(blocks, adrift)
 
 
-def hunks_in(lines: Sequence[str]) -> list[list[str]]:
-    """Each line begins with its mark. Models often leave out the space before one that stays."""
-    is_exact = all(line[:1] in ("", " ", "+", "-") or HEADER.match(line) for line in lines)
-    hunks: list[list[str]] = [[]]
-    for line in lines:
-        if HEADER.match(line):
-            hunks += [[]] * (not line.startswith("\\"))
-        else:
-            hunks[-1].append(line if line[:1] in ("+", "-") or (line and is_exact) else f" {line}")
-    return [hunk for hunk in hunks if any(line[0] != " " for line in hunk)]
+def _marked_if_cut(code: str, shown: str) -> str:
+    """Put `EXACT_MARK` above the definition `shown`, if its version in `code` has lost a part."""
+    old, code = module_of(shown).body[0], code if parse(code) else unindented(code)
+    lines = code.split("\n")
+    for new in namesakes(module_of(code).body, getattr(old, "name", ""))[:1]:
+        if isinstance(old, Definition) and _parts_of(old) - _parts_of(new):
+            lines.insert(first_line(new) - 1, EXACT_MARK)
+    return "\n".join(lines)
+
+
+def _parts_of(node: Definition) -> set[str]:
+    """Name the parts of a definition that stay where a block lacks them."""
+    parts = {f"@{ast.unparse(decorator)}" for decorator in node.decorator_list}
+    if ast.get_docstring(node) is not None:
+        parts.add("docstring")
+    if isinstance(node, ast.ClassDef):
+        parts.update(map(ast.unparse, [*node.bases, *node.keywords]))
+        for member in node.body:
+            parts |= bound_by(member)
+            if isinstance(member, Definition):
+                parts |= {f"{member.name}.{part}" for part in _parts_of(member)}
+    return parts
 
 
 def _applied(hunk: Sequence[str], base: Sequence[str]) -> list[str] | None:

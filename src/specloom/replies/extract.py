@@ -10,6 +10,7 @@ from specloom.core.checks import Outcome
 from specloom.core.finding import Omission
 from specloom.core.task import Task
 from specloom.python.definitions import is_method, namesakes, role_of
+from specloom.python.gaps import ELISION
 from specloom.python.imports import imports_for
 from specloom.python.statements import Statement, statements_in
 from specloom.python.syntax import (
@@ -104,13 +105,18 @@ def main_name(code: str) -> str:
     return next((name for name in reversed(names) if name not in used), names[-1] if names else "")
 
 
+def _code_in_file(task: Task) -> str:
+    """Give the definition that is to be replaced, as the model was shown it, or "" if there is none."""
+    present = [segment.text.strip("\n") for segment in segments_of(task.background) if segment.fenced]
+    return next((text for text in present if namesakes(module_of(text).body, task.name)), "")
+
+
 def _with_diffs_applied(segments: list[Segment], task: Task) -> tuple[list[Segment], list[str]]:
     """Also gives the new lines that have no known place."""
-    present = [each.text.strip("\n") for each in segments_of(task.background) if each.fenced]
-    shown = next((text for text in present if namesakes(module_of(text).body, task.name)), task.stub)
+    written = _code_in_file(task)
     plain, adrift = [], list[str]()
     for segment in segments:
-        diff = patched(segment.text, shown)
+        diff = patched(segment.text, written or task.stub, is_in_file=bool(written))
         plain += [replace(segment, text=block) for block in diff.blocks] if diff else [segment]
         adrift += diff.adrift if diff else ()
     return plain, adrift
@@ -150,7 +156,17 @@ def _function(segments: list[Segment], task: Task, truncated: bool) -> Extracted
     if truncated and segment.open_ended and own[-1].names[0] & chosen.names[1]:
         return Extracted(lay_out(own), Outcome.TRUNCATED)
     others = [other for other in segments if other is not segment]
-    return _tidied({task.name or main_name(lay_out(own))}, own, others, task)
+    found = _tidied({task.name or main_name(lay_out(own))}, own, others, task)
+    if _code_in_file(task) and _ends_in_gap(segment, chosen):
+        gap = Omission(f"The reply's `{task.name}` has a part left out at its end.", needed=True)
+        return replace(found, omissions=(*found.omissions, gap))
+    return found
+
+
+def _ends_in_gap(segment: Segment, definition: Statement) -> bool:
+    """Tell whether a comment such as "the rest is unchanged" ends a definition, whose text stops above it."""
+    below = segment.text.rpartition(definition.text.rpartition("\n")[2])[2].lstrip("\n").partition("\n")[0]
+    return below.startswith((" ", "\t")) and bool(ELISION.match(below))
 
 
 def _binds(statement: Statement, name: str) -> bool:

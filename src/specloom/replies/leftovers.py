@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from specloom.python.definitions import bound_by, role_of
-from specloom.python.splicing.effects import (
+from specloom.python.effects import (
     EFFECT_COMMENT,
     FINDS_GLOBALS,
     is_for_effect,

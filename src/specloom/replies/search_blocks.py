@@ -1,7 +1,7 @@
 """SEARCH/REPLACE blocks in a reply."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from specloom.replies.segments import answer_in
@@ -17,44 +17,39 @@ class SearchBlock:
     new: Sequence[str] | None
 
 
-def lines_and_blocks(answer: str) -> Iterator[str | SearchBlock]:
-    lines = iter(answer.split("\n"))
-    for line in lines:
-        yield _block(lines) if SEARCH.fullmatch(line.strip()) else line
+def starts_search_block(line: str) -> bool:
+    return bool(SEARCH.fullmatch(line.strip()))
 
 
-def as_diffs(reply: str) -> str:
-    """With each block as a hunk, in a fence of its own after the rest."""
-    parts = list(lines_and_blocks(answer_in(reply))) if "SEARCH" in reply else []
-    hunks = [
-        "\n".join(
-            [
-                "```diff",
-                "@@ @@",
-                *(f"-{line}" for line in each.old),
-                *(f"+{line}" for line in each.new),
-                "```",
-            ]
-        )
-        for each in parts
-        if isinstance(each, SearchBlock) and each.new is not None
-    ]
-    return "\n".join([*(each for each in parts if isinstance(each, str)), *hunks]) if hunks else reply
-
-
-def _block(lines: Iterator[str]) -> SearchBlock:
-    inside: list[str] = []
-    for line in lines:
-        if REPLACE.fullmatch(line.strip()):
-            break
-        inside.append(line)
-    else:
-        return SearchBlock(inside, None)
+def read_search_block(lines: Sequence[str], start: int) -> tuple[SearchBlock, int]:
+    """Read the block whose `<<<<<<< SEARCH` is at `start`, and give the place where it ends."""
+    end = start + 1
+    while end < len(lines) and not REPLACE.fullmatch(lines[end].strip()):
+        end += 1
+    inside = lines[start + 1 : end]
     # A heading may be underlined in the same way.
     dividers = [at for at, line in enumerate(inside) if DIVIDER.fullmatch(line.strip())]
     dividers = [at for at in dividers if inside[at] == USUAL_DIVIDER] or dividers
-    return (
-        SearchBlock(inside[: dividers[0]], inside[dividers[0] + 1 :])
-        if len(dividers) == 1
-        else SearchBlock(inside, None)
-    )
+    if end == len(lines) or len(dividers) != 1:
+        return SearchBlock(inside, None), end + 1
+    return SearchBlock(inside[: dividers[0]], inside[dividers[0] + 1 :]), end + 1
+
+
+def as_diffs(reply: str) -> str:
+    """Rewrite each block of a reply as a hunk, in a fence of its own after the rest."""
+    if "SEARCH" not in reply:
+        return reply
+    lines = answer_in(reply).split("\n")
+    rest: list[str] = []
+    hunks: list[str] = []
+    at = 0
+    while at < len(lines):
+        if not starts_search_block(lines[at]):
+            rest.append(lines[at])
+            at += 1
+            continue
+        block, at = read_search_block(lines, at)
+        if block.new is not None:
+            removed, added = [f"-{line}" for line in block.old], [f"+{line}" for line in block.new]
+            hunks += ["```diff", "@@ @@", *removed, *added, "```"]
+    return "\n".join([*rest, *hunks]) if hunks else reply

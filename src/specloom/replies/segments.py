@@ -34,10 +34,9 @@ class Segment:
     fenced: bool
     # Nothing follows it, so a cut reply may have ended inside it.
     open_ended: bool
-    # The fence's language, the line of that fence, and the last line of prose above it.
+    # The fence's language, and the line of that fence.
     label: str = ""
     fence: str = ""
-    heading: str = ""
 
     @property
     def is_python(self) -> bool:
@@ -98,16 +97,15 @@ def split_at_fences(answer: str) -> list[Segment]:
     start, current = 0, Segment("", fenced=False, open_ended=False)
     for fence in FENCE.finditer(answer):
         text = answer[start : fence.start()]
-        if len(segments) < MAX_PARSES and _ends_inside_string(text, answer[fence.end() :]):
+        if len(segments) < MAX_PARSES and ends_inside_string(text, answer[fence.end() :]):
             continue
         # Markdown that holds a block of code is put in a longer fence.
         if not current.is_python and 0 < fence[0].count("`") < current.fence.count("`"):
             continue
         segments.append(_filled(current, text))
         start, label = fence.end(), (fence[1] or "").lower()
-        heading = "" if current.fenced else text.strip().rpartition("\n")[2]
         is_opening = bool(label) or not current.fenced
-        current = Segment("", is_opening, False, label, fence[0] * is_opening, heading)
+        current = Segment("", is_opening, False, label, fence[0] if is_opening else "")
     return [*segments, replace(_filled(current, answer[start:]), open_ended=True)]
 
 
@@ -116,11 +114,11 @@ def _filled(segment: Segment, text: str) -> Segment:
     margin = leading(segment.fence)
     if all(line.startswith(margin) for line in text.split("\n") if line.strip()):
         text = "\n".join(line.removeprefix(margin) for line in text.split("\n"))
-    return replace(segment, text=_unescaped(text) if segment.is_python else text)
+    return replace(segment, text=without_entities(text) if segment.is_python else text)
 
 
-def _unescaped(text: str) -> str:
-    """Without the escapes that HTML gave it."""
+def without_entities(text: str) -> str:
+    """Decode the escapes that HTML gave to Python code."""
     # Whether it parses can't tell: `a &gt; b` does, as two statements.
     if "&" in text and any(found[1] for found in ENTITY_IN_CODE.finditer(text)):
         return re.sub(ENTITY, lambda entity: html.unescape(entity[0]), text)
@@ -132,6 +130,7 @@ def _unglued(reply: str, glued: re.Match[str]) -> str:
     return glued[0] if "#" in line else f"\n{glued[1]}"
 
 
-def _ends_inside_string(text: str, rest: str) -> bool:
+def ends_inside_string(text: str, rest: str) -> bool:
+    """Tell whether a fence between `text` and `rest` lies in a string of the code."""
     is_code = any(CODE_START.match(line.lstrip()) for line in text.split("\n"))
     return is_code and any(text.count(quotes) % 2 and rest.count(quotes) % 2 for quotes in ('"""', "'''"))

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from specloom.core.finding import Omission
 from specloom.core.task import Task
+from specloom.python.copies import NewCode, is_asked_for, originals_of
 from specloom.python.definitions import is_method
+from specloom.python.import_clashes import fit_imports, hides
 from specloom.python.scopes import Module, imported_by, one_statement_a_line
-from specloom.python.splicing.clashes import fit_imports, hides
-from specloom.python.splicing.copies import NewCode, is_asked_for, originals_of
 from specloom.python.statements import Statement, statements_in
 from specloom.python.syntax import Definition, is_stub, names_in, undefined_names
 from specloom.python.tidy import Import, assemble, changed_by, lay_out, sets_up
@@ -25,7 +25,7 @@ MOST_NAMED = 5
 def selected(
     targets: set[str], own: Sequence[Statement], others: Sequence[Segment], task: Task
 ) -> tuple[str, list[Omission]]:
-    """Copies of a file's definitions stay in the code, as only the splice can tell whether they differ."""
+    """Copies of a file's definitions stay in the code, as only the merger can tell whether they differ."""
     tested = [source_of(example) for example in task.examples]
     subjects = targets | {part.name for part in task.parts}
     roots = subjects | undefined_names("\n".join(tested))

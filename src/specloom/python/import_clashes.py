@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 
 from specloom.core.finding import Omission
 from specloom.python.definitions import below_docstring, bound_by, is_method
+from specloom.python.effects import is_for_effect
+from specloom.python.import_lines import import_lines
 from specloom.python.indents import text_after, text_before
 from specloom.python.scopes import Imported, Module, Use, imported_by, uses_in
-from specloom.python.splicing.effects import is_for_effect
-from specloom.python.splicing.import_order import import_lines
 from specloom.python.statements import statements_in
 from specloom.python.syntax import BUILTINS, Function, first_line, module_of, names_in
 from specloom.python.tidy import Import
@@ -57,7 +57,7 @@ def fit_imports(
         )
     read = names_in(reply.text)[1]
     for_effect = (each.node for each in statements_in(reply.text) if each.node and is_for_effect(each, read))
-    for each in (each for each in imported_by(*for_effect) if not _has(file, each)):
+    for each in (each for each in imported_by(*for_effect) if not has_import(file, each)):
         if hides(file, each):
             text = f"`{each}` was left out, as it would hide the file's `{each.name}`."
             fitted.omissions.append(Omission(text, needed=True))
@@ -67,11 +67,11 @@ def fit_imports(
     local: dict[Function, list[Imported]] = {}
     renamed: list[tuple[Use, str]] = []
     for wanted in _wanted(reply, file, uses, offered, fitted.omissions):
-        if _has(file, wanted):
+        if has_import(file, wanted):
             continue
         places = [use for use in uses[wanted.name] if use.kind != "hint"]
         for_typing = file.typing_imports.get(wanted.name)
-        is_same = for_typing and _meaning(file, for_typing) == _meaning(file, wanted)
+        is_same = for_typing and meaning_of(file, for_typing) == meaning_of(file, wanted)
         if is_same and is_lazy:
             places = [use for use in places if use.kind == "value"]
         at_load = any(not use.function for use in places)
@@ -91,10 +91,10 @@ def fit_imports(
 def hides(file: Module, wanted: Imported) -> bool:
     """Whether a name would mean something else to the file with this import at its top."""
     if wanted.member == "*":
-        return wanted not in file.imports and bool(_exports(wanted.module) & file.taken)
+        return wanted not in file.imports and bool(star_exports(wanted.module) & file.taken)
     in_force = imported_by(*file.binders.get(wanted.name, ()))
-    is_same = any(_meaning(file, each) == _meaning(file, wanted) for each in in_force)
-    return wanted.name in file.taken and not (is_same or _has(file, wanted))
+    is_same = any(meaning_of(file, each) == meaning_of(file, wanted) for each in in_force)
+    return wanted.name in file.taken and not (is_same or has_import(file, wanted))
 
 
 def _is_lazy(imports: Sequence[Imported]) -> bool:
@@ -120,7 +120,7 @@ def _wanted(
         real = imported_by(*module_of(offered.get(each.name, "")).body)
         # The model saw the function's header but not its module, so it could only guess that.
         is_guess = each.name in offered and each.module.partition(".")[0] not in sys.stdlib_module_names
-        if is_guess and each.member and _meaning(file, each) not in [_meaning(file, one) for one in real]:
+        if is_guess and each.member and meaning_of(file, each) not in [meaning_of(file, one) for one in real]:
             omissions.append(Omission(f"`{each}` was left out: the project's own `{each.name}` is used."))
         else:
             wanted.append(each)
@@ -140,7 +140,7 @@ def _spelled_out(
     stars: Sequence[Imported], names: set[str], file: Module, omissions: list[Omission]
 ) -> list[Imported]:
     """The names that star imports give to the code."""
-    found = {name: star.module for star in stars for name in sorted(names & _exports(star.module))}
+    found = {name: star.module for star in stars for name in sorted(names & star_exports(star.module))}
     unknown = [star for star in stars if star.module not in HARMLESS_MODULES]
     undefined = sorted(names - {*found} - BUILTINS - file.taken)
     if len(unknown) == 1:
@@ -151,37 +151,37 @@ def _spelled_out(
     return [Imported(module, name) for name, module in found.items()]
 
 
-def _exports(name: str) -> set[str]:
+def star_exports(name: str) -> set[str]:
     if name not in HARMLESS_MODULES:
         return set()
     module = importlib.import_module(name)
     return {*getattr(module, "__all__", (each for each in dir(module) if not each.startswith("_")))}
 
 
-def _meaning(file: Module, each: Imported) -> tuple[str, str]:
+def meaning_of(file: Module, each: Imported) -> tuple[str, str]:
     """The name, and the dotted path of what it is bound to."""
     module = "typing" if each.member and each.module in TYPING_MODULES else file.absolute(each.module)
     path = f"{module}.{each.member}" if each.member else module if each.alias else each.name
     return each.name, path
 
 
-def _has(file: Module, wanted: Imported) -> bool:
+def has_import(file: Module, wanted: Imported) -> bool:
     binders = file.binders.get(wanted.name, [])
     if not binders:
         return replace(wanted, member="*") in file.imports and wanted.member == wanted.name
     # A binding that stands alone overrides those above it. Those in branches are alternatives.
     in_force = imported_by(*(binders[-1:] if binders[-1] in file.tree.body else binders))
     if wanted.member or wanted.alias:
-        return any(_meaning(file, each) == _meaning(file, wanted) for each in in_force)
+        return any(meaning_of(file, each) == meaning_of(file, wanted) for each in in_force)
     loaded = any(f"{each.module}.".startswith(f"{wanted.module}.") for each in imported_by(*binders))
-    return loaded and any(_meaning(file, each) == _meaning(file, wanted) for each in in_force)
+    return loaded and any(meaning_of(file, each) == meaning_of(file, wanted) for each in in_force)
 
 
 def _other_spelling(wanted: Imported, file: Module, reply: Module, imports: list[Imported]) -> str:
     """For a decorator, a default or a constant, which no import inside a function can reach."""
     if (
         wanted.member
-        and _has(file, Imported(wanted.module))
+        and has_import(file, Imported(wanted.module))
         and wanted.module not in reply.binders.keys() - {wanted.name}
     ):
         return f"{wanted.module}.{wanted.member}"

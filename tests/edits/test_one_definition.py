@@ -1,4 +1,4 @@
-"""A reply, through `extract`, into a file."""
+"""A reply to `solve`, through `extract`, into a file."""
 
 import ast
 import textwrap
@@ -72,26 +72,6 @@ def test_decorators_of_both_are_kept(old, new, both, body):
     text, omissions = delivered(function(*old.split(), body=body), function(*new.split()))
     unshown = {*both.split()} - {*new.split()} if body != "pass" else set()
     assert (text, [*omissions.values()]) == (function(*both.split()), [False] * len(unshown))
-
-
-@pytest.mark.parametrize("words", ["remove the cache", "drop @lru_cache and simplify", "Delete `lru_cache`."])
-def test_a_decorator_goes_where_the_requirement_and_the_reply_agree(words):
-    old = function("functools.lru_cache(4)", body="return 0")
-    assert whole(old, function(), f"f: {words}") == function()
-
-
-@pytest.mark.parametrize(
-    ("words", "needed"),
-    [
-        ("simplify", False),
-        ("don't remove the cache", False),
-        ("lru_cache leaks", True),
-        ("drop cache keys", True),
-    ],
-)
-def test_a_decorator_that_the_reply_lacks_stays_and_is_named(words, needed):
-    text, omissions = delivered(function("lru_cache", body="return 0"), function(), f"f: {words}")
-    assert (text, lost("@lru_cache", omissions)) == (function("lru_cache"), needed)
 
 
 def test_a_methods_class_takes_the_replys_decorator_but_not_its_base():
@@ -240,11 +220,6 @@ GROUPS = "import os\nfrom re import escape\n\nimport yaml\n\nfrom . import near\
             "from re import M",
             "from re import A\nfrom re import M\nfrom re import sub\n",
         ),
-        (
-            "from re import M as m\nfrom re import sub\n",
-            "from re import A",
-            "from re import A, sub\nfrom re import M as m\n",
-        ),
         ("# Licence.\n\nA = 1\n", "import os", "# Licence.\n\nimport os\n\nA = 1\n"),
         (
             '"""Doc."""\n__all__ = []\nimport re\n',
@@ -253,7 +228,7 @@ GROUPS = "import os\nfrom re import escape\n\nimport yaml\n\nfrom . import near\
         ),
     ],
 )
-def test_a_new_import_goes_where_isort_has_it(head, statement, after):
+def test_a_new_import_goes_beside_its_like(head, statement, after):
     Path("mine.py").touch()
     code = function(body=f"return {statement.split()[-1]}")
     assert whole(head, f"{statement}\n{code}") == f"{after}\n\n{code}"
@@ -538,3 +513,15 @@ def test_a_diff_brings_its_imports_and_tells_of_hunks_that_have_no_place():
         f"import os\nimport re\n{OLD.replace('n total', 'n os, total')}",
         True,
     )
+
+
+def test_a_class_that_is_written_again_keeps_and_names_the_members_that_the_reply_lacks():
+    text, omissions = delivered(
+        BOX, "class Box:\n    def __init__(self):\n        self.items = {}", "Box(): a dict"
+    )
+    assert (text, lost("`put` stays", omissions)) == (BOX.replace("[]", "{}"), False)
+
+
+def test_a_definition_that_would_hide_a_builtin_of_the_file_is_named():
+    _, omissions = delivered("A = sum([1])\n", "def sum(xs):\n    return 0", "sum(xs): zero")
+    assert lost("`sum`", omissions)

@@ -1,0 +1,95 @@
+"""Where a block's new statements go among those of a module or a class."""
+
+import ast
+from collections.abc import Mapping, Sequence
+
+from specloom.edits.pairing import Value
+from specloom.python.copies import CONSTRUCTORS
+from specloom.python.definitions import bound_by, is_filler
+from specloom.python.scopes import uses_in
+from specloom.python.syntax import Definition, Function, last_line
+from specloom.python.tidy import is_main_guard
+
+
+def places_for(
+    body: Sequence[ast.stmt], nodes: Sequence[ast.stmt], paired: Mapping[ast.stmt, ast.stmt], is_class: bool
+) -> dict[int, list[ast.stmt]]:
+    """Group the `nodes` that aren't `paired` by their place, which is the count of old statements above it.
+
+    A new statement goes beside its neighbour in the block. It moves up if the file needs it earlier as it
+    loads, and down if it needs a later statement.
+    """
+    if all(node in paired for node in nodes):
+        return {}
+    end = len(body) - (1 if body and is_main_guard(body[-1]) else 0)
+    functions = functions_among(nodes)
+    defined_at = {name: at + 1 for at, node in enumerate(body[:end]) for name in bound_by(node)}
+    needed_at: dict[str, int] = {}
+    for at, node in enumerate(body):
+        for name in needed_to_load(node, functions) - defined_at.keys():
+            needed_at.setdefault(name, at)
+    anchors = [_index_of(paired[node], body) if node in paired else None for node in nodes]
+    places: dict[int, list[ast.stmt]] = {}
+    # What a statement does may matter to any that follows it.
+    last_action = 0
+    for index, node in enumerate(nodes):
+        if node in paired:
+            continue
+        above = [anchor for anchor in anchors[:index] if anchor is not None]
+        below = [anchor for anchor in anchors[index:] if anchor is not None]
+        place = _preferred_place(node, body[:end], above, below, is_class)
+        place = min([place, *(needed_at.get(name, place) for name in bound_by(node))])
+        place = max(
+            [place, last_action, *(defined_at.get(name, 0) for name in needed_to_load(node, functions))]
+        )
+        defined_at |= dict.fromkeys(bound_by(node), place)
+        if not bound_by(node):
+            last_action = place
+        places.setdefault(place, []).append(node)
+    return places
+
+
+def functions_among(nodes: Sequence[ast.stmt]) -> dict[str, Function]:
+    return {node.name: node for node in nodes if isinstance(node, Function)}
+
+
+def _index_of(old: ast.stmt, body: Sequence[ast.stmt]) -> int:
+    """Find a statement, or the `if` or `try` that holds it."""
+    if old in body:
+        return body.index(old)
+    return next(at for at, node in enumerate(body) if last_line(node) >= old.lineno)
+
+
+def _preferred_place(
+    node: ast.stmt, body: Sequence[ast.stmt], above: Sequence[int], below: Sequence[int], is_class: bool
+) -> int:
+    """Choose a place by the look of the code. `above` and `below` are its neighbours' places."""
+    first_definition = next((at for at, old in enumerate(body) if isinstance(old, Definition)), len(body))
+    if is_main_guard(node):
+        return len(body)
+    if is_class and isinstance(node, Value):
+        # The order of fields is that of a dataclass's arguments, so the old ones keep their places.
+        return min([first_definition, *below[:1]])
+    if above:
+        return above[-1] + 1
+    if below:
+        return below[0]
+    is_constructor = is_class and bool(bound_by(node) & {*CONSTRUCTORS})
+    return first_definition if is_constructor or (isinstance(node, Value) and bound_by(node)) else len(body)
+
+
+def needed_to_load(node: ast.stmt, functions: Mapping[str, Function]) -> set[str]:
+    """Find the names that a statement reads as its scope loads, also through the block's functions."""
+    names = {use.name for use in uses_in(node) if not use.function and use.kind != "hint"}
+    if isinstance(node, ast.Expr | ast.AugAssign) and not is_filler(node):
+        # As in `__all__ += ["name"]`.
+        names |= bound_by(node)
+        names |= {str(part.value) for part in ast.walk(node) if isinstance(part, ast.Constant)}
+    waiting = list(names)
+    while waiting:
+        function = functions.get(waiting.pop())
+        if function:
+            further = {use.name for use in uses_in(function)} - names
+            names |= further
+            waiting += further
+    return names

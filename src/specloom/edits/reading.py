@@ -1,0 +1,339 @@
+"""Finding the edits in a reply: blocks of code, diffs, and SEARCH/REPLACE blocks.
+
+Every line of a reply is either prose or part of an edit. A line that looks like part of an edit, and
+belongs to none, makes the reply unusable.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from specloom.edits.edits import (
+    LONGEST_PATH_LINE,
+    PATH,
+    Block,
+    Edit,
+    Replacement,
+    Replacements,
+    UnusableReplyError,
+)
+from specloom.python.gaps import ELISION
+from specloom.python.indents import leading
+from specloom.python.line_changes import text_of_lines
+from specloom.python.syntax import parse
+from specloom.replies.diffs import GIT_REMARK, NO_FILE, FileDiff, Hunk, read_diff, starts_diff
+from specloom.replies.search_blocks import read_search_block, starts_search_block
+from specloom.replies.segments import FENCE, GLUED_FENCE, PYTHON_LABEL, answer_in, ends_inside_string
+
+MOST_EDITS = 200
+# A name with nothing else on its line but a label, a remark in brackets, or Markdown.
+NAME_ALONE = re.compile(
+    r"[\s#*`>=\[-]*+(?:\d+[.)][\s*`]*+)?(?:(?i:(?:new |updated )?file(?:name)?|path)[\s*]*:[\s*`]*+)?"
+    r"(.+?)[\s*`:=\]-]*+(?:\([\w ,-]{0,40}\)[\s*:]*)?"
+)
+PATH_IN_COMMENT = re.compile(r"(?m)^#[ =-]*(?:(?i:file(?:name)?|path): *)?([\w./-]+\.py)[ :=-]*(?:\(.*\))?\n")
+# The edit formats of other tools: a run of punctuation, alone or before a keyword.
+MARKER = re.compile(r"\s*(?:<{4,}|>{4,}|[-+]{4,} ?[A-Z]{3,}\s*$|\*{3} [A-Z]\w+ (?:Patch|File)\b)")
+DEFINITION = re.compile(r"\s*(?:(?:async )?def \w+\(.*[(,:]|class \w+(?:\(.*\))?:)\s*$")
+CHANGED_LINE = re.compile(r"\+|-(?![ -]\S|-*$)")
+DIFF_LABELS = ("diff", "udiff", "patch")
+FORMS = (
+    "Give whole definitions in a fence, a diff in a fence, or `<<<<<<< SEARCH`, `=======`, `>>>>>>> REPLACE`."
+)
+
+
+@dataclass
+class Reading:
+    """The edits of a reply, in its order."""
+
+    edits: list[Edit] = field(default_factory=list)
+    # Paths that stand on a line of their own with no edit below them.
+    idle_paths: list[str] = field(default_factory=list)
+
+
+def read_edits(reply: str, is_known: Callable[[str], bool]) -> Reading:
+    """Find the edits of a reply. `is_known` tells the paths that don't look like one, such as `bin/run`."""
+    return _Reader(answer_in(reply).split("\n"), is_known).read()
+
+
+@dataclass
+class _Reader:
+    lines: list[str]
+    is_known: Callable[[str], bool]
+    reading: Reading = field(default_factory=Reading)
+    at: int = 0
+    prose: list[str] = field(default_factory=list)
+    # The last line of prose since the last edit, and the path that it gives.
+    heading: str = ""
+    path: str = ""
+    has_bare_diff: bool = False
+    # The file whose block was the last thing in a fence, and may have been cut short by one of its own.
+    open_file: str = ""
+
+    def read(self) -> Reading:
+        while self.at < len(self.lines):
+            line = self.lines[self.at]
+            if starts_search_block(line):
+                self.at = self._read_search_block(self.lines, self.at)
+            elif starts_diff(self.lines, self.at):
+                self._read_bare_diff()
+            elif FENCE.match(line):
+                self._read_fence()
+            elif not self._unglue_fence(self.at):
+                self._read_prose(line)
+            if len(self.reading.edits) > MOST_EDITS:
+                raise UnusableReplyError("The reply is too long. Change less.")
+        self._drop_path()
+        self._check_prose()
+        if not self.reading.edits:
+            self._read_bare_code()
+        return self.reading
+
+    def _read_prose(self, line: str) -> None:
+        self.prose.append(line)
+        self.at += 1
+        if line.strip():
+            self._drop_path()
+            self.heading, self.path = line, self._path_alone(line)
+
+    def _drop_path(self) -> None:
+        if self.path and self.heading:
+            self.reading.idle_paths.append(self.path)
+        self.path = ""
+
+    def _check_prose(self) -> None:
+        for line in self.prose:
+            is_stray = bool(self.reading.edits and DEFINITION.match(line))
+            if is_stray or MARKER.match(line) or (self.has_bare_diff and CHANGED_LINE.match(line)):
+                raise _stray_line_error(line)
+
+    def _read_bare_code(self) -> None:
+        lines = "\n".join(self.prose).strip("\n").split("\n")
+        path = self._path_alone(lines[0])
+        if path.endswith(".py") and lines[1:]:
+            self._add_code(Block(path, text_of_lines(lines[1:])))
+        elif parse(Block("", text_of_lines(lines)).code) or any(map(DEFINITION.match, lines)):
+            self._add_code(Block("", text_of_lines(lines)))
+
+    def _unglue_fence(self, at: int) -> bool:
+        """Give a line of its own to a fence that follows prose or code. Tell whether there was one."""
+        line = self.lines[at]
+        glued = GLUED_FENCE.search(line) if "```" in line and "#" not in line else None
+        if glued:
+            self.lines[at : at + 1] = [line[: glued.start()], glued[1]]
+        return bool(glued)
+
+    def _read_fence(self) -> None:
+        opening = self.lines[self.at]
+        label = _label_of(opening)
+        path = self._path_in_fence(opening) or (self.path if self.heading else "")
+        is_code = path.endswith(".py") if path else bool(PYTHON_LABEL.fullmatch(label))
+        is_diff = self._holds_diff(label, path)
+        end = self._end_of_diff(opening) if is_diff else self._end_of_block(opening, is_code)
+        body = _without_margin(self.lines[self.at + 1 : end], leading(opening))
+        # A fence with a language opens the next block, even though this one wasn't closed.
+        is_cut = end < len(self.lines) and bool(_label_of(self.lines[end]))
+        self.at = end if is_cut else end + 1
+        block = Block(path, text_of_lines(body), label, self.heading)
+        if is_cut and not block.text.strip():
+            return
+        if self.open_file and not (label or path):
+            raise _inner_fence_error(self.open_file)
+        self.heading, self.path, self.open_file = "", path or self.path, ""
+        if is_code and parse(block.code) and not is_diff:
+            self._add_code(block)
+        elif is_diff or (is_code and any(starts_diff(body, at) for at in range(len(body)))):
+            self._add_diff(body, path)
+        elif any(map(starts_search_block, body)):
+            self._read_search_blocks(body)
+        else:
+            self._add_text(block, is_cut and not is_code, is_long="````" in opening)
+
+    def _holds_diff(self, label: str, path: str) -> bool:
+        first = self.at + 1
+        while first < len(self.lines) - 1 and not self.lines[first].strip():
+            first += 1
+        start = [line.lstrip() for line in self.lines[first : first + 2]]
+        if not start or path.endswith((".diff", ".patch")) or any(map(starts_search_block, start)):
+            return False
+        return label in DIFF_LABELS or starts_diff(start, 0)
+
+    def _end_of_diff(self, opening: str) -> int:
+        """Find the closing fence. One that the diff quotes has a mark before it."""
+        for at in range(self.at + 1, len(self.lines)):
+            line = self.lines[at]
+            if _closes(line, opening) and len(leading(line)) <= len(leading(opening)):
+                return at
+        return len(self.lines)
+
+    def _end_of_block(self, opening: str, is_code: bool) -> int:
+        at = self.at + 1
+        while at < len(self.lines):
+            line = self.lines[at]
+            if starts_search_block(line):
+                block, end = read_search_block(self.lines, at)
+                if block.new is None and not is_code:
+                    return len(self.lines)
+                at = at + 1 if block.new is None else end
+                continue
+            if is_code and "```" in line and not FENCE.match(line) and not self._is_in_string(at):
+                self._unglue_fence(at)
+            elif _closes(line, opening) and not (is_code and self._is_in_string(at)):
+                return at
+            at += 1
+        return len(self.lines)
+
+    def _is_in_string(self, at: int) -> bool:
+        return ends_inside_string("\n".join(self.lines[self.at + 1 : at]), "\n".join(self.lines[at:]))
+
+    def _add_code(self, block: Block) -> None:
+        """Add a block of Python. Comments that name files split it, if it begins with one."""
+        first, *pieces = PATH_IN_COMMENT.split(block.text)
+        if first.strip() or not pieces:
+            if block.path or block.text.strip():
+                self.reading.edits.append(block)
+            return
+        for named, code in zip(pieces[::2], pieces[1::2], strict=True):
+            path = block.path if block.path.endswith(named) else named
+            self.reading.edits.append(Block(path, code, block.label, block.heading))
+
+    def _add_text(self, block: Block, is_cut: bool, is_long: bool) -> None:
+        for line in block.text.split("\n"):
+            if MARKER.match(line):
+                raise _stray_line_error(line)
+        if block.path and is_cut:
+            raise _inner_fence_error(block.path)
+        if block.path and not block.path.endswith(".py") and not is_long:
+            self.open_file = block.path
+        if block.path or block.text.strip():
+            self.reading.edits.append(block)
+
+    def _read_search_blocks(self, body: Sequence[str]) -> None:
+        at = 0
+        while at < len(body):
+            if starts_search_block(body[at]):
+                at = self._read_search_block(body, at)
+                continue
+            if body[at].strip():
+                self.path = self._path_alone(body[at])
+                if not self.path:
+                    raise _stray_line_error(body[at])
+            at += 1
+
+    def _read_search_block(self, lines: Sequence[str], start: int) -> int:
+        """Add one block, and give the place where it ends. Its path also holds for a block right below it."""
+        block, end = read_search_block(lines, start)
+        if block.new is None:
+            raise UnusableReplyError(
+                "A SEARCH block lacks its `>>>>>>> REPLACE`, or has not just one `=======`."
+            )
+        for line in block.new:
+            if ELISION.match(line) and line not in block.old:
+                raise UnusableReplyError(
+                    f"`{line.strip()}` stands for a part left out. Give all of the new lines."
+                )
+        self.reading.edits.append(Replacements(self.path, [Replacement(block.old, block.new)]))
+        self.heading = ""
+        return end
+
+    def _read_bare_diff(self) -> None:
+        end = self.at + 1
+        while end < len(self.lines) and _is_diff_line(self.lines[end]):
+            end += 1
+        self._add_diff(self.lines[self.at : end], self.path)
+        self.at, self.heading, self.has_bare_diff = end, "", True
+
+    def _add_diff(self, lines: Sequence[str], path: str) -> None:
+        first = next((at for at in range(len(lines)) if starts_diff(lines, at)), 0)
+        # Above the first header there may be a path, or a commit's message.
+        if not any(map(CHANGED_LINE.match, lines[:first])):
+            for line in lines[:first]:
+                path = self._path_alone(line) or path
+            lines = lines[first:]
+        files = read_diff(lines)
+        edits = [_edit_of(file, path) for file in files]
+        if not any(edit.parts for edit in edits) and not any(file.remarks for file in files):
+            raise UnusableReplyError("A diff marks no line with `+` or `-`. " + FORMS)
+        self.reading.edits += edits
+        self.path = ""
+
+    def _path_alone(self, line: str) -> str:
+        found = NAME_ALONE.fullmatch(line) if len(line) <= LONGEST_PATH_LINE else None
+        return found[1] if found and self._is_path(found[1]) else ""
+
+    def _path_in_fence(self, line: str) -> str:
+        words = re.findall(r"[\w./\\~-]+", line[:LONGEST_PATH_LINE].lstrip(" \t`~"))
+        # A language may also be the name of a file, as `Makefile` is.
+        if words and words[0].isalnum() and ((self.heading and self.path) or not self.is_known(words[0])):
+            del words[0]
+        return next(filter(self._is_path, words), "")
+
+    def _is_path(self, name: str) -> bool:
+        return bool(re.fullmatch(rf"{PATH}|[\w.-]+(?:/[\w.-]+)+", name)) or self.is_known(name)
+
+
+def _label_of(fence: str) -> str:
+    found = FENCE.match(fence)
+    return (found[1] or "").lower() if found else ""
+
+
+def _closes(line: str, opening: str) -> bool:
+    """Tell whether a line is a fence of the opening's kind, and at least as long."""
+    marks = re.match(r"`+|~+|", opening.lstrip())
+    return bool(marks and FENCE.match(line) and line.lstrip().startswith(marks[0]))
+
+
+def _without_margin(lines: Sequence[str], margin: str) -> list[str]:
+    """Take away the indentation that a fence has in a Markdown list."""
+    if all(line.startswith(margin) for line in lines if line.strip()):
+        return [line.removeprefix(margin) for line in lines]
+    return list(lines)
+
+
+def _is_diff_line(line: str) -> bool:
+    return (
+        not line
+        or line.startswith((" ", "+", "-", "\\", "@@", "diff --git "))
+        or bool(GIT_REMARK.match(line))
+    )
+
+
+def _edit_of(file: FileDiff, path: str) -> Replacements:
+    name = file.old_path or path
+    is_deleted = file.new_path == NO_FILE or any(remark.startswith("deleted") for remark in file.remarks)
+    if is_deleted or file.old_path not in (NO_FILE, file.new_path):
+        raise UnusableReplyError(f"{name} can't be deleted or renamed. Change only what is in it.")
+    for remark in file.remarks:
+        if not remark.startswith(("index", "new file mode 100644")):
+            raise UnusableReplyError(f"`{remark}` can't be applied. Change only the lines of text files.")
+    hunks = [hunk for hunk in file.hunks if hunk.changes_something]
+    final_newline = hunks[-1].final_newline if hunks else None
+    return Replacements(file.new_path or path, [_replacement_of(hunk) for hunk in hunks], final_newline)
+
+
+def _replacement_of(hunk: Hunk) -> Replacement:
+    lines = hunk.lines[: hunk.counted] if hunk.counted else list(hunk.lines)
+    while not hunk.counted and lines[-1] == " ":
+        lines.pop()
+    old: list[str] = []
+    new: list[str] = []
+    kept = []
+    for line in lines:
+        if line[0] == " ":
+            kept.append((len(new), len(old)))
+        if line[0] != "+":
+            old.append(line[1:])
+        if line[0] != "-":
+            new.append(line[1:])
+    return Replacement(old, new, is_hunk=True, line=hunk.start, kept=kept, is_counted=bool(hunk.counted))
+
+
+def _stray_line_error(line: str) -> UnusableReplyError:
+    return UnusableReplyError(f"`{line.strip()[:80]}` is not part of an edit that can be read. {FORMS}")
+
+
+def _inner_fence_error(path: str) -> UnusableReplyError:
+    return UnusableReplyError(
+        f"It isn't clear where the block for {path} ends. Put it in a fence of more backticks than any inside"
+        " it, and give every other fence a language."
+    )

@@ -1,0 +1,59 @@
+"""New imports as lines of code, grouped as PEP 8 has them."""
+
+import itertools
+import sys
+from collections.abc import Container, Sequence
+
+from specloom.python.scopes import Imported
+
+FUTURE, STANDARD, THIRD_PARTY, FIRST_PARTY, RELATIVE = range(5)
+WIDTH = 88
+
+
+def import_lines(
+    imports: Sequence[Imported], first_party: Container[str] = (), unit: str = "    "
+) -> list[str]:
+    """Write a block of imports. `first_party` holds the top-level names of the project's own modules."""
+    sections: dict[int, list[Imported]] = {}
+    for imported in sorted(imports, key=order_of):
+        sections.setdefault(section_of(imported, first_party), []).append(imported)
+    lines: list[str] = []
+    for _, section in sorted(sections.items()):
+        if lines:
+            lines.append("")
+        for module, group in itertools.groupby(section, key=shared_module):
+            neighbours = list(group)
+            lines += from_lines(neighbours, unit) if module else map(str, neighbours)
+    return lines
+
+
+def from_lines(imports: Sequence[Imported], unit: str, is_wrapped: bool = False) -> list[str]:
+    """Write one `from` statement, with a line for each name if it is long or `is_wrapped`."""
+    start, names = f"from {imports[0].module} import", [imported.member for imported in imports]
+    line = f"{start} {', '.join(names)}"
+    if not is_wrapped and (len(line) <= WIDTH or len(names) == 1):
+        return [line]
+    return [f"{start} (", *(f"{unit}{name}," for name in names), ")"]
+
+
+def shared_module(imported: Imported) -> str:
+    """Give the module of an import that can share a `from` statement with others, or else ""."""
+    return imported.module if imported.member not in ("", "*") and not imported.alias else ""
+
+
+def section_of(imported: Imported, first_party: Container[str]) -> int:
+    top = imported.module.partition(".")[0]
+    if not top:
+        return RELATIVE
+    if top in sys.stdlib_module_names:
+        return FUTURE if top == "__future__" else STANDARD
+    return FIRST_PARTY if top in first_party else THIRD_PARTY
+
+
+def order_of(imported: Imported) -> tuple[bool, int, str, bool, bool, str]:
+    """Sort `import` before `from`, then by module, then constants before classes before the rest."""
+    member = imported.member
+    is_constant = len(member) > 1 and member.isupper()
+    module = imported.module.lstrip(".")
+    nearness = len(module) - len(imported.module)
+    return bool(member), nearness, module.lower(), not is_constant, not member[:1].isupper(), member.lower()

@@ -1,1 +1,0 @@
-"""Putting new code into an existing file, without changing any other byte."""
