@@ -34,25 +34,30 @@ FENCE = re.compile(r"(?m)^[ \t]*(?:```|~~~)[`~]*[ \t]*([\w-]*).*\n?")
 # Outside a fence: a line of a traceback, a doctest or an indented block.
 CODE_LINE = re.compile(r"(?m)^(?:    |\t|>>> |E  ).*")
 
-_LABELS = "pass pwd secret key token auth credential contrase".split()
-_IN_QUOTES = rb"""[\w-]*+[]"'`*\\]{0,3}+(?: ?: ?[\w.|\[\] ]{1,40}(?==))?[ \t]*+[-=:!,(>is]{1,3}+[ \t*]*+"""
-_IN_QUOTES += rb"""(?:[\w=(]{0,20}+["'`\\]|\(?\r?\n)"""
-_BARE = rb"""[\w-]*+(?:[]"'`*]{0,3}+[ \t]*+[=:>]| \S|\r?\n)"""
-_ANYWHERE = [rb"://[^/\s@]*:[^/\s]+@", rb"bearer ", rb"basic \S{8}", rb"private key"]
+# What a line must have, in lower case, to be worth the detectors' time.
+_LABELS = b"pass pw secret key token auth credential contrase".split()
+_THEN_QUOTES = rb"""[\w-]{0,40}+[]"'`*\\]{0,3}+(?: ?: ?[\w.|\[\] ]{1,40}(?==))?[ \t]*+[-=:!,(>is]{1,3}+"""
+_THEN_QUOTES += rb"""(?:[^\n"'`]{0,60}+["'`]|[ (\\]*+\r?\n)"""
+_THEN_A_WORD = rb"\w{0,40}+(?:=|: )[^\s(),]{6}"
+_THEN_ANYTHING = rb"""[\w-]{0,40}+[]"'`*]{0,3}+[ \t\r\n=:>,|]"""
+_ANYWHERE = [rb"://[^/\s@:]{0,99}:[^/\s]{1,400}@", rb"bearer ", rb"basic \S{8}", rb"private key", rb"curl "]
 # Each pattern begins with fixed text, which `re` finds many times faster than one of several words.
-_CLUES_IN_TEXT = [*_ANYWHERE, *(label.encode() + b"(?:%b|%b)" % (_IN_QUOTES, _BARE) for label in _LABELS)]
-_CLUES_IN_CODE = [
-    *_ANYWHERE,
-    *(label.encode() + _IN_QUOTES for label in _LABELS),
-    *(label.encode() + rb"\w*+(?:=|: )[^\s(),]{6}" for label in ("pass", "pwd", "secret", "token", "key")),
-]
+_CLUES_IN_TEXT = [*_ANYWHERE, *(b"%b(?:%b|%b)" % (label, _THEN_ANYTHING, _THEN_QUOTES) for label in _LABELS)]
+_CLUES_IN_CODE = [*_ANYWHERE, *(b"%b(?:%b|%b)" % (label, _THEN_A_WORD, _THEN_QUOTES) for label in _LABELS)]
 _KEY_CHARACTERS = (string.ascii_letters + string.digits + "_-").encode()
 _AS_RUNS = bytes(ord("x") if byte in _KEY_CHARACTERS else ord(" ") for byte in range(256))
 _LONG_RUN = re.compile(b"x" * 20 + b"x*")
-# A value on the line after its label: in brackets, in a block of YAML, or as Kubernetes names a variable.
+# What comes between a label and a value that is on the next line.
 _CONTINUED = re.compile(
-    r"""(?:(?<=[=:] )(?:\(|\\|[|>]-?)|(?<=\()|(?<=["']{3})\\?)\r?\n\s*|\r?\n\s*value(?=:)"""
+    r"""
+    (?: (?<=[=:][ ]) (?:\(|\\|[|>]-?) | (?<=\() | (?<=["']{3}) \\? ) \r?\n\s*  # a bracket, or a block of text
+    | (?<=:) \r?\n[ ]+ (?=\S+(?<!:)\s*$)  # one word, in YAML or JSON
+    | \r?\n\s* value (?=:)  # a variable in Kubernetes
+    """,
+    re.VERBOSE,
 )
+# A longer word is data, such as a picture in a notebook.
+LONGEST_KEY = 1500
 LONGEST_LINE = 4000
 
 
@@ -77,6 +82,7 @@ def find_secrets(text: str, syntax: Syntax = Syntax.PROSE) -> list[str]:
 
             is_code, is_prose = part_syntax is Syntax.CODE, part_syntax is Syntax.PROSE
             found += detectors.find_labelled(labelled, is_code, is_prose)
+            found += [] if is_code else detectors.find_in_columns(part, labelled)
             found += detectors.find_providers_keys(with_long_words)
             found += detectors.find_private_keys(part)
     return list(dict.fromkeys(found))
@@ -112,7 +118,8 @@ def _places_of_labels(data: bytes, syntax: Syntax) -> list[int]:
 def _places_of_long_words(data: bytes) -> list[int]:
     places = []
     for run in _LONG_RUN.finditer(data.translate(_AS_RUNS)):
-        if not is_ordinary_words(data[run.start() : run.end()].decode()):
+        word = data[run.start() : run.end()].decode()
+        if len(word) <= LONGEST_KEY and not is_ordinary_words(word):
             places.append(run.start())
     return places
 

@@ -5,7 +5,7 @@ import json
 import re
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -33,6 +33,8 @@ NAME_CHARACTER = re.compile(r"\w")
 # So many characters of a secret are masked beside an ellipsis, and twice as many anywhere.
 SHORTEST_CLIP = 4
 ELLIPSES = ("...", "\N{HORIZONTAL ELLIPSIS}")
+# With more secrets than this, an index of a text is quicker than a search for each.
+MOST_SEARCHES = 300
 
 Span = tuple[int, int]
 
@@ -149,8 +151,11 @@ class Masker:
     def _spans(self, text: str) -> list[Span]:
         """Where the secrets are, in order. Those that overlap are joined."""
         found: list[Span] = []
+        pieces: Container[str] = text
+        if len(self._secrets) > MOST_SEARCHES:
+            pieces = {text[start : start + SHORTEST_CLIP] for start in range(len(text))}
         for secret in self._secrets:
-            if secret[:SHORTEST_CLIP] in text or secret[-SHORTEST_CLIP:] in text:
+            if secret[:SHORTEST_CLIP] in pieces or secret[-SHORTEST_CLIP:] in pieces:
                 is_word = COMMON_WORD.fullmatch(secret) or LONGER_WORD.fullmatch(secret)
                 found += _spans_of_word(secret, text) if is_word else _spans_of_secret(secret, text)
         spans: list[Span] = []

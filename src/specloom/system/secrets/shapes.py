@@ -2,7 +2,7 @@
 
 import re
 
-_WORD = r"(?:[A-Z]{0,3}[a-z]{2,19}+(?:[A-Z]{1,4}[a-z]{1,19}+)*+[A-Z]{0,4}|[A-Z]{1,19}+|[A-Z]?[a-z]?)\d{0,3}+"
+_WORD = r"(?:[A-Z]{0,3}[a-z]{2,23}+(?:[A-Z]{1,4}[a-z]{1,19}+)*+[A-Z]{0,4}|[A-Z]{1,19}+|[A-Z]?[a-z]?)\d{0,3}+"
 # As in `block_begin`, `X-Api-Key`, `HTTPError`, `float64` and `app.models.User`.
 _WORDS = re.compile(rf"(?>{_WORD})(?:[-_./: ](?>{_WORD}))*+")
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
