@@ -25,13 +25,14 @@ def test_the_official_client_solves_through_a_question(server, tmp_path):
                 result = await client.call_tool(tool, given)
                 return result.content[0].text if result.is_error else result.structured_content
 
-            assert [tool.name for tool in (await client.list_tools()).tools] == [
-                "solve",
-                "fix",
-                "edit",
-                "answer",
-                "check",
-            ]
+            tools = (await client.list_tools()).tools
+            assert [tool.name for tool in tools] == ["solve", "fix", "edit", "answer", "check"]
+            for tool in tools:
+                assert tool.input_schema["additionalProperties"] is False
+                assert tool.annotations.read_only_hint == (tool.name == "check")
+                assert ("Writes no file" if tool.name == "check" else "Writes") in tool.description
+            assert "`dry_run`?" in await call("solve", requirement="inc(x)", output="inc.py", dryRun=True)
+            assert (server.requests, Path("inc.py").exists()) == ([], False)
             paused = await call("solve", requirement="inc(x): add one", output="inc.py")
             assert (paused["question"], paused["options"]) == ("What should inc(3) give?", ["4", "2"])
             calls = len(server.requests)

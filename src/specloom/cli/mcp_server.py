@@ -2,22 +2,22 @@
 
 import inspect
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
 
-from specloom.cli.mcp_calls import current_call, served
+from specloom.cli.mcp_calls import StrictServer, current_call, served
 from specloom.core.advice import Setting, worded
 from specloom.core.digest import digest
 from specloom.core.errors import InputError, SpecloomError
-from specloom.core.ports import Choice, Question
-from specloom.core.solution import CheckReport
+from specloom.core.ports import Choice, Question, User
+from specloom.core.solution import CheckReport, Solution
 from specloom.pipeline.request import UserRequest
 from specloom.pipeline.run import run_request
 from specloom.runtime.users import AbsentUser
@@ -25,6 +25,11 @@ from specloom.spec.answers import example_from
 from specloom.system.settings import Settings
 
 Result = dict[str, Any]
+# A tool that writes may replace files, and it calls a model, which may be on a server.
+WRITES = ToolAnnotations(
+    read_only_hint=False, destructive_hint=True, idempotent_hint=False, open_world_hint=True
+)
+READS_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
 
 class PausedError(SpecloomError):
@@ -33,32 +38,43 @@ class PausedError(SpecloomError):
 
 
 class Client(AbsentUser):
-    """Holds the answer to the one question that the run paused on. The journal has the earlier ones."""
+    """The user at the other end. A question that they haven't answered yet pauses the run."""
 
     chooses = True
 
-    def __init__(self, answers: dict[str, str]) -> None:
+    def __init__(self, answers: Mapping[str, str]) -> None:
         self._answers = answers
 
     def choose(self, choice: Choice) -> str:
-        return self._given(choice)
+        return self._answer_or_pause(choice)
 
     def answer(self, question: Question, ask: Callable[[str], str]) -> str:
-        return self._given(question) or question.suggestion
+        return self._answer_or_pause(question) or question.suggestion
 
-    def _given(self, question: Choice | Question) -> str:
+    def _answer_or_pause(self, question: Choice | Question) -> str:
         if question.text not in self._answers:
             raise PausedError(question)
-        return self._answers.pop(question.text)
+        return self._answers[question.text]
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """A call of `solve` with its answers so far, since the journal keeps none that holds a secret."""
+
+    request: UserRequest
+    force: bool
+    answers: Mapping[str, str] = field(default_factory=dict)
 
 
 class Tools:
+    """Each public method is a tool, and its docstring is what the client is told of it."""
+
     def __init__(self, settings: Settings, folder: Path) -> None:
         self._settings = settings
         self._folder = folder.resolve()
-        self._paused: dict[str, tuple[UserRequest, bool, Choice | Question]] = {}
+        self._paused: dict[str, tuple[Conversation, Choice | Question]] = {}
         # Two at once would share the cores, and might edit one file.
-        self._solving = threading.Lock()
+        self._one_at_a_time = threading.Lock()
 
     def solve(
         self,
@@ -76,7 +92,7 @@ class Tools:
         properties: Sequence[str] = (),
         like: str = "",
     ) -> Result:
-        """Write a Python function and check it in a sandbox.
+        """Write a Python function and check it in a sandbox. Writes files if given `output` or `into`.
 
         examples: such as "f(1) == 2" or "f(-1) raises ValueError". output: a new file to write. into: a file
         of the project to add it to, or whose stub to fill. tests: a pytest file that specifies it.
@@ -92,18 +108,20 @@ class Tools:
                 "solve",
                 requirement,
                 examples=tuple(examples),
-                tests=[str(self._inside(tests))] if tests else [],
-                output=self._inside(output),
-                into=self._inside(into),
+                tests=[str(self._path(tests))] if tests else [],
+                output=self._path(output) if output else None,
+                into=self._path(into) if into else None,
                 allow_failing=allow_failing,
                 boundary=self._folder,
                 name=name,
-                read=self._all_inside(read),
+                read=self._paths(read),
                 dry_run=dry_run,
                 properties=tuple(properties),
-                like=like and self._node(like),
+                like=self._node(like) if like else "",
             )
-            return self._go_on(request, force, Client({}) if ask else AbsentUser())
+            if ask:
+                return self._run_until_question(Conversation(request, force))
+            return _as_result(self._run(request, AbsentUser(), force))
 
     def fix(
         self,
@@ -113,15 +131,23 @@ class Tools:
         force: bool = False,
         allow_failing: bool = False,
     ) -> Result:
-        """Make failing tests of the project pass, and break no other. No test is ever changed.
+        """Make failing tests of the project pass, and break no other. Writes to the project's source files.
 
+        No test is ever changed, and nothing is written with dry_run.
         tests: files, folders or pytest node ids; by default every test that fails. read: files to show the
         model. dry_run: give the diff, and write nothing. force: write even an unverified change.
         The status is "verified", "unverified" or "failed".
         """
         with _reported():
-            request = UserRequest("fix", dry_run=dry_run, allow_failing=allow_failing)
-            return self._change(request, tests, read, force)
+            request = UserRequest(
+                "fix",
+                tests=[self._node(test) for test in tests],
+                read=self._paths(read),
+                dry_run=dry_run,
+                allow_failing=allow_failing,
+                boundary=self._folder,
+            )
+            return _as_result(self._run(request, AbsentUser(), force))
 
     def edit(
         self,
@@ -137,33 +163,46 @@ class Tools:
         same_behaviour: bool = False,
         faster: bool = False,
     ) -> Result:
-        """Make a change across the project's definitions and files, and check it with its tests.
+        """Make a change across the project's files, and check it with its tests. Writes to those files.
 
+        Nothing is written with dry_run.
         files: those that may be changed or created; by default any source file. examples: such as
         "f(1) == 2". tests: files, folders or pytest node ids that must pass. properties: as for `check`.
         same_behaviour: the old code is the reference. faster: the same, with a measured speed-up. With none
         of these, the change is "unverified", and only force writes it. The rest are as for `fix`.
         """
         with _reported():
-            asked = UserRequest("edit", request, files=self._all_inside(files), examples=tuple(examples))
-            asked = replace(asked, properties=tuple(properties), same_behaviour=same_behaviour, faster=faster)
-            return self._change(
-                replace(asked, dry_run=dry_run, allow_failing=allow_failing), tests, read, force
+            change = UserRequest(
+                "edit",
+                request,
+                files=self._paths(files),
+                examples=tuple(examples),
+                tests=[self._node(test) for test in tests],
+                properties=tuple(properties),
+                same_behaviour=same_behaviour,
+                faster=faster,
+                read=self._paths(read),
+                dry_run=dry_run,
+                allow_failing=allow_failing,
+                boundary=self._folder,
             )
+            return _as_result(self._run(change, AbsentUser(), force))
 
     def answer(self, run: str, answer: str = "") -> Result:
-        """Answer the question that a run paused on, and go on with it.
+        """Answer the question that a `solve` paused on, and go on with it. Writes what that `solve` would.
 
         answer: one of the options, any other Python value, or "raises ValueError". Empty skips the question.
         """
         with _reported():
             if run not in self._paused:
                 raise InputError(f"No run {run!r} waits for an answer. Call solve again, which resumes it.")
-            request, force, question = self._paused[run]
+            conversation, question = self._paused[run]
             if answer.strip() and isinstance(question, Choice):
+                # An answer that can't be read is refused here, while the run still waits.
                 example_from(question, answer)
             del self._paused[run]
-            return self._go_on(request, force, Client({question.text: answer.strip()}))
+            answers = {**conversation.answers, question.text: answer.strip()}
+            return self._run_until_question(replace(conversation, answers=answers))
 
     def check(
         self,
@@ -173,7 +212,7 @@ class Tools:
         properties: Sequence[str] = (),
         like: str = "",
     ) -> Result:
-        """Check a function in a sandbox. No model is called.
+        """Check a function in a sandbox. Writes no file, and calls no model.
 
         target: "FILE::NAME" in the project. It is tried on the examples, such as "f(1) == 2", on its tests
         and on generated inputs. properties: expressions that must always be true, such as "f(x) >= 0".
@@ -186,58 +225,59 @@ class Tools:
             request = UserRequest(
                 "check",
                 code=code,
-                target=target and self._node(target),
-                like=like and self._node(like),
+                target=self._node(target) if target else "",
+                like=self._node(like) if like else "",
                 examples=tuple(examples),
                 properties=tuple(properties),
             )
-            with self._solving:
-                solution = run_request(request, self._settings, current_call().callbacks(AbsentUser(), False))
-            report = CheckReport.from_solution(solution)
-            return worded(report.to_json(), _as_argument)
+            return _as_result(CheckReport.from_solution(self._run(request, AbsentUser(), force=False)))
 
-    def _inside(self, name: str | None) -> Path | None:
-        if name and not (self._folder / name).resolve().is_relative_to(self._folder):
+    def _path(self, name: str) -> Path:
+        """Return the path that a client named. Raises `InputError` if it leads out of the server's folder."""
+        path = self._folder / name
+        if not path.resolve().is_relative_to(self._folder):
             raise InputError(
                 f"{name} is outside {self._folder}, where this server was started. Name a file inside it."
             )
-        return self._folder / name if name else None
+        return path
+
+    def _paths(self, names: Sequence[str]) -> list[Path]:
+        return [self._path(name) for name in names if name]
 
     def _node(self, node: str) -> str:
+        """As `_path`, for `FILE::NAME`."""
         file, mark, rest = node.partition("::")
-        return f"{self._inside(file or '.')}{mark}{rest}"
+        return f"{self._path(file)}{mark}{rest}"
 
-    def _all_inside(self, names: Sequence[str]) -> list[Path]:
-        return list(filter(None, map(self._inside, names)))
+    def _run(self, request: UserRequest, user: User, force: bool) -> Solution:
+        call = current_call()
+        if self._one_at_a_time.locked():
+            call.report("Waiting for an earlier call to end")
+        with self._one_at_a_time:
+            return run_request(request, self._settings, call.callbacks(user, force))
 
-    def _change(self, request: UserRequest, tests: Sequence[str], read: Sequence[str], force: bool) -> Result:
-        nodes = list(map(self._node, tests))
-        request = replace(request, tests=nodes, read=self._all_inside(read), boundary=self._folder)
-        with self._solving:
-            solution = run_request(request, self._settings, current_call().callbacks(AbsentUser(), force))
-        return worded(solution.to_json(), _as_argument)
-
-    def _go_on(self, request: UserRequest, force: bool, user: AbsentUser) -> Result:
+    def _run_until_question(self, conversation: Conversation) -> Result:
         try:
-            with self._solving:
-                solution = run_request(request, self._settings, current_call().callbacks(user, force))
-            return worded(solution.to_json(), _as_argument)
+            client = Client(conversation.answers)
+            return _as_result(self._run(conversation.request, client, conversation.force))
         except PausedError as paused:
-            question, run = paused.question, digest(str(request))[:12]
-        self._paused[run] = (request, force, question)
+            question = paused.question
+        run = digest(str(conversation.request))[:12]
+        self._paused[run] = (conversation, question)
         if isinstance(question, Choice):
-            return {
-                "status": "question",
-                "run": run,
-                "question": f"What should {question.text} give?",
-                "options": question.options,
-            }
-        return {"status": "question", "run": run, "question": question.text, "options": [question.suggestion]}
+            text, options = f"What should {question.text} give?", question.options
+        else:
+            text, options = question.text, (question.suggestion,)
+        return {"status": "question", "run": run, "question": text, "options": options}
+
+
+def _as_result(outcome: Solution | CheckReport) -> Result:
+    return worded(outcome.to_json(), _as_argument)
 
 
 @contextmanager
 def _reported() -> Iterator[None]:
-    """The SDK hides the message of any other exception from the client."""
+    """Pass our errors on to the client. The SDK hides the message of any exception but its own."""
     try:
         yield
     except SpecloomError as error:
@@ -245,18 +285,17 @@ def _reported() -> Iterator[None]:
 
 
 def _as_argument(setting: Setting) -> str:
-    """A client can change a tool's arguments, and only the server's command line has the other settings."""
-    is_argument = any(
-        setting.name in inspect.signature(each).parameters for each in (Tools.solve, Tools.check)
-    )
-    return setting.as_keyword() if is_argument else f"`specloom mcp {setting.as_flag()}`"
+    """Name a setting as a tool's argument if it is one, or else as a flag of the server's command line."""
+    for tool in (Tools.solve, Tools.edit, Tools.check):
+        if setting.name in inspect.signature(tool).parameters:
+            return setting.as_keyword()
+    return f"`specloom mcp {setting.as_flag()}`"
 
 
 def serve(settings: Settings) -> None:
-    server, tools = (
-        MCPServer("specloom", version=version("specloom"), log_level="WARNING"),
-        Tools(settings, Path.cwd()),
-    )
-    for tool in (tools.solve, tools.fix, tools.edit, tools.answer, tools.check):
-        server.add_tool(served(tool))
+    server = StrictServer("specloom", version=version("specloom"), log_level="WARNING")
+    tools = Tools(settings, Path.cwd())
+    for tool in (tools.solve, tools.fix, tools.edit, tools.answer):
+        server.add_tool(served(tool), annotations=WRITES)
+    server.add_tool(served(tools.check), annotations=READS_ONLY)
     server.run()
