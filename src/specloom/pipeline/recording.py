@@ -1,4 +1,7 @@
-"""The run folder of a command, and the context that keeps its journal. Every write to that folder is here."""
+"""The run folder of a command, and the context that keeps its journal. Every write to that folder is here.
+
+The folder and the context share one `Masker`, so what is masked for the model is also kept off the disk.
+"""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +22,9 @@ from specloom.pipeline.request import UserRequest
 from specloom.project.workspace import Workspace
 from specloom.runtime.context import Context, Ports
 from specloom.runtime.journal import RESULT, SOLVE_ATTEMPT, RunFolder, new_run_path, to_json
-from specloom.system.files import replacing, write_text
+from specloom.system.secrets.finding import Syntax
+from specloom.system.secrets.masking import ERASED, Masker
+from specloom.system.secrets.patches import drop_secret_context
 from specloom.system.settings import runs_home
 
 if TYPE_CHECKING:
@@ -42,16 +47,26 @@ class Recording:
 
     def save_code(self, code: str) -> None:
         if self.folder:
-            write_text(self.folder.path / LONE_FILE, code)
+            self.folder.write_text(LONE_FILE, code)
 
     def save_patch(self, diff: str) -> Path | None:
         """Keep the change for `git apply`, and return the path of that file."""
         if not self.folder:
             return None
-        path = self.folder.path / PATCH
-        with replacing(path) as temporary:
-            temporary.write_bytes(diff.encode(errors="surrogateescape"))
-        return path
+        holds_secret = self.context.masker.holds_secret
+        diff, lacks_context = drop_secret_context(diff, holds_secret)
+        remark = ""
+        if holds_secret(diff):
+            remark = (
+                f"A changed line holds a secret. Put it back in the place of {ERASED} before you apply this."
+            )
+        elif lacks_context:
+            remark = "A line that holds a secret is left out, so apply this with `git apply --unidiff-zero`."
+        if remark:
+            self.context.note("step", PATCH, remark)
+            # git and patch skip whatever comes before the first file's name.
+            diff = f"# {remark}\n{diff}"
+        return self.folder.write_text(PATCH, diff)
 
     def finish(self, solution: Solution) -> None:
         """Close the run. One that failed for want of money stays open, so that the same command goes on."""
@@ -77,7 +92,11 @@ def record_run(
         "isolation": workspace.isolation,
         "project": workspace.fingerprint,
     }
-    folder, crashes = _open_folder(request, task, manifest)
+    callbacks.progress("Looking for secrets to mask", 0, None)
+    masker = _learn_secrets(request, workspace)
+    for model in filter(None, (method.model, method.stronger_model)):
+        model.holds_secret = masker.holds_secret
+    folder, crashes = _open_folder(request, task, manifest, masker)
     with closing(folder):
         context = method.context(
             workspace,
@@ -91,15 +110,29 @@ def record_run(
             progress=callbacks.progress,
             watch=callbacks.watch,
         )
+        context.masker = masker
         try:
             yield Recording(context, workspace.isolation, method.strategy, folder)
         except Exception as error:
             if not isinstance(error, SpecloomError):
-                write_text(folder.path / CRASHED, f"{type(error).__name__}\n")
+                folder.write_text(CRASHED, f"{type(error).__name__}\n")
             raise
 
 
-def _open_folder(request: UserRequest, task: Task, manifest: dict[str, Any]) -> tuple[RunFolder, int]:
+def _learn_secrets(request: UserRequest, workspace: Workspace) -> Masker:
+    """Find the secrets in all that the user gave, before any of it is stored."""
+    masker = Masker()
+    codebase = workspace.codebase()
+    masker.learn_files(codebase.paths, codebase.data)
+    masker.learn_attachments(request.read)
+    masker.learn(request.text)
+    masker.learn("\n".join([*request.examples, *request.properties]), Syntax.CODE)
+    return masker
+
+
+def _open_folder(
+    request: UserRequest, task: Task, manifest: dict[str, Any], masker: Masker
+) -> tuple[RunFolder, int]:
     """Give the folder of an unfinished run of this task, or a new one, and how many of its runs crashed."""
     files = [*task.files, *request.tests]
     subject = task.name or (Path(files[0]).name.partition(".")[0] if files else "")
@@ -110,8 +143,9 @@ def _open_folder(request: UserRequest, task: Task, manifest: dict[str, Any]) -> 
     for path in earlier:
         if not (path / RESULT).exists() and path not in crashed:
             with suppress(BusyError):
-                return RunFolder(path, request.command, manifest), len(crashed)
-    return RunFolder(new_run_path(runs_home(), label), request.command, manifest), len(crashed)
+                return RunFolder(path, request.command, manifest, masker=masker), len(crashed)
+    path = new_run_path(runs_home(), label)
+    return RunFolder(path, request.command, manifest, masker=masker), len(crashed)
 
 
 class _NoModel:

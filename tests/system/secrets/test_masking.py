@@ -40,6 +40,7 @@ def test_a_clipped_secret_is_masked(text, masked):
 
 def test_a_word_that_a_secret_begins_with_is_left():
     assert knowing("password123").mask("return password\n") == "return password\n"
+    assert knowing("password123").mask("clipped='password\n") == "clipped='<secret-1>\n"
 
 
 def test_a_common_word_is_masked_only_as_a_value():

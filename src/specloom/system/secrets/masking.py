@@ -225,7 +225,8 @@ def _spans_of_secret(secret: str, text: str) -> Iterator[Span]:
     for start in _places_of(secret[:SHORTEST_CLIP], text):
         piece = shared_start(secret, text[start : start + len(secret)])
         end = start + len(piece)
-        if piece == secret or text.startswith(ELLIPSES, end) or _gives_much_away(piece):
+        is_left_open = text.endswith(("'", '"'), 0, start) and text[end : end + 1] in ("", "\n")
+        if piece == secret or is_left_open or text.startswith(ELLIPSES, end) or _gives_much_away(piece):
             yield start, end
     for place in _places_of(secret[-SHORTEST_CLIP:], text):
         end = place + SHORTEST_CLIP
