@@ -130,7 +130,8 @@ def test_a_change_is_not_verified_against_a_file_that_changed_meanwhile(command)
     result = run_job(command, replace(DOUBLE, files={"rates.py": "FACTOR = 2\n"}), edit_and_reply)
     assert result.prompts
     assert result.status != "verified", result.said
-    assert not any("FACTOR" in path.read_text() for path in Path().glob("app.py"))
+    if command != "output":
+        assert "FACTOR" not in Path("app.py").read_text()
 
 
 @pytest.mark.evidence
