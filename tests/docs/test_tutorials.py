@@ -24,6 +24,8 @@ END = "end of command, status"
 VARYING = {
     r"local/HuggingFaceTB/SmolLM2-1.7B-Instruct|openai/scripted-1b": "MODEL",
     r"^ *cancelled .* prefetched .*\n": "",
+    # What is under way, after two seconds of silence.
+    r"^[A-Z].* \((?:.*, )?[\d,]+ s\)\n": "",
     # These depend on the version of Hypothesis.
     r"(?:^ *right\? .*\n)+": "RESULTS\n",
     r"catches \d+ of \d+": "catches N",

@@ -132,7 +132,7 @@ def _streamed() -> Iterator[tuple[Watch | None, Callable[[Event], None]]]:
         if isinstance(event, Asked):
             pieces.clear()
         elif isinstance(event, Ran) and (
-            failure := next((each for each in event.results if not each.passed), None)
+            failure := next((result for result in event.results if not result.passed), None)
         ):
             spinner.update(text=Text(harmless(f"trying again after: {failure.detail[:150]}")))
 
@@ -170,5 +170,5 @@ def _command(talk: Chat, typed: str, read: Reader) -> None:
         case "/help":
             say("\n".join(f"{name:<9} {meaning}" for name, meaning in COMMANDS.items()))
         case _:
-            guess = "".join(f" Did you mean {each}?" for each in get_close_matches(name, COMMANDS, n=1))
+            guess = "".join(f" Did you mean {command}?" for command in get_close_matches(name, COMMANDS, n=1))
             raise InputError(f"There is no command {name}.{guess} /help lists them.")

@@ -192,12 +192,14 @@ class Chat:
         program = self.state.program
         at_hand = names_in(program)[0] | set(re.findall(r"\w+", message))
         examples = [
-            each
-            for each in map(read_example, self.state.examples)
-            if names_from_program(source_of(each)) <= at_hand
+            example
+            for example in map(read_example, self.state.examples)
+            if names_from_program(source_of(example)) <= at_hand
         ]
         # A prompt leaves out examples of this origin: the model needn't read what holds already.
-        examples = [replace(each, origin="requirement") if each in passed else each for each in examples]
+        examples = [
+            replace(example, origin="requirement") if example in passed else example for example in examples
+        ]
         tokens = (self.method.model.info.window or USUAL_WINDOW) - FUNCTION_TOKENS - INSTRUCTION_TOKENS
         room = tokens * CHARACTERS_PER_TOKEN - len(message) - len(self._attachments)
         outline = abridged(program, room) if len(program) > room else ""
@@ -212,7 +214,7 @@ class Chat:
             message,
             "step",
             preamble=program,
-            examples=tuple(sorted(examples, key=lambda each: each.origin)),
+            examples=tuple(sorted(examples, key=lambda example: example.origin)),
             surroundings=outline,
             background=self._attachments and f"{self._attachments}\n",
         )

@@ -22,8 +22,8 @@ def checked_attachments(paths: Sequence[Path]) -> list[Path]:
         if not path.is_file():
             raise InputError(f"{path} is not a file." + advice(" Check the path after {read}."))
         if any(
-            is_secret(each.parent.parent, Path(each.parent.name, each.name))
-            for each in (path.absolute(), path.resolve())
+            is_secret(place.parent.parent, Path(place.parent.name, place.name))
+            for place in (path.absolute(), path.resolve())
         ):
             raise InputError(f"{path} may hold secrets, so no model is shown it. Use a copy without them.")
     return [path.resolve() for path in paths]
@@ -32,7 +32,7 @@ def checked_attachments(paths: Sequence[Path]) -> list[Path]:
 def named_attachments(paths: Sequence[Path], folder: Path) -> list[tuple[str, Path]]:
     """Each real path, after the name by which a program that runs in `folder` opens it."""
     real, folder = checked_attachments(paths), folder.resolve()
-    return [(str(each.relative_to(folder) if each.is_relative_to(folder) else each), each) for each in real]
+    return [(str(path.relative_to(folder) if path.is_relative_to(folder) else path), path) for path in real]
 
 
 def attachments_in_words(files: Sequence[tuple[str, Path]], room: int) -> str:
@@ -53,7 +53,7 @@ def _shown(name: str, path: Path, room: int) -> str:
     lines = lines[: -1 if lines[1:] and len(text) > room else None]
     shown = "\n".join(lines[:ROWS_SHOWN] if path.suffix.lower() in DATA_SUFFIXES else lines)
     # A program that opens it as plain UTF-8 would get the mark in its first field.
-    mark = " It is UTF-8 with a byte order mark." * data.startswith(b"\xef\xbb\xbf")
+    mark = " It is UTF-8 with a byte order mark." if data.startswith(b"\xef\xbb\xbf") else ""
     fence = "````" if "```" in shown else "```"
     verb = "is" if shown == text else "begins"
     # Secrets are masked by the block's language: `password = x` names a variable only in code.

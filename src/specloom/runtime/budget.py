@@ -62,7 +62,7 @@ class Budget:
 
     def charge(self, request: Request, reply: Reply) -> None:
         text = request.text
-        known = max((len(shared_start(text, each)) for each in self._prompts), default=0)
+        known = max((len(shared_start(text, prompt)) for prompt in self._prompts), default=0)
         self._prompts.add(text)
         self.cost.calls += 1
         self.cost.cached_calls += reply.cached

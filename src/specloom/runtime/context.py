@@ -204,9 +204,11 @@ class Context:
             for job in jobs:
                 results = self._ports.sandbox.run(job)
                 tried.append(
-                    CheckResult(results[-1].outcome, cpu_seconds=sum(each.cpu_seconds for each in results))
+                    CheckResult(
+                        results[-1].outcome, cpu_seconds=sum(result.cpu_seconds for result in results)
+                    )
                 )
-                if tried[-1].passed or sum(each.cpu_seconds for each in tried) > SEARCH_SECONDS:
+                if tried[-1].passed or sum(result.cpu_seconds for result in tried) > SEARCH_SECONDS:
                     break
             return tuple(tried)
 

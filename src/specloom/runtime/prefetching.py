@@ -83,7 +83,10 @@ class Prefetcher:
             self._model.prepare(requests)
         with self._lock:
             self._due = []
-            self._waiting, self._room = [each for each in requests if each not in self._pending], room
+            self._waiting, self._room = (
+                [request for request in requests if request not in self._pending],
+                room,
+            )
             self._fill()
             if requests and requests[0] in self._pending:
                 self._pending[requests[0]].delay = time.monotonic() - started
@@ -113,7 +116,7 @@ class Prefetcher:
     def _has_space(self) -> bool:
         prefetched = [*self._due, *self._pending.values()]
         under_way, written = (
-            sum(not each.is_done for each in prefetched),
-            sum(each.tokens for each in prefetched),
+            sum(not pending.is_done for pending in prefetched),
+            sum(pending.tokens for pending in prefetched),
         )
         return under_way < self._model.info.batch and written < self._room

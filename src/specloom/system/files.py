@@ -43,7 +43,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def check_writable(path: Path) -> None:
-    folder = next(each for each in path.resolve().parents if os.path.exists(each))
+    folder = next(parent for parent in path.resolve().parents if os.path.exists(parent))
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"Can't write in {folder}. Choose another place.")
     if os.path.exists(path) and not (
