@@ -35,6 +35,7 @@ SPREAD = (
     "def spread(values):\n    centre = mean(values)\n    return max(abs(value - centre) for value in values)"
 )
 MENDED = STATS.replace("value - centre", "abs(value - centre)")
+NO_IDEA = "I can't tell."
 NO_MODEL = AssertionError("the model was called")
 
 
@@ -75,7 +76,7 @@ def test_with_no_failing_test_no_model_is_called():
         fix(tests="test_typo.py")
 
 
-def test_small_edits_mend_two_faults_in_two_files_with_no_model():
+def test_small_edits_that_mend_two_faults_in_two_files_are_only_a_lead():
     make(
         {
             "src/shop/__init__.py": "",
@@ -86,9 +87,9 @@ def test_small_edits_mend_two_faults_in_two_files_with_no_model():
             "def test_sum():\n    assert [upto(3), upto(4)] == [6, 10]\n",
         }
     )
-    solution, _ = fix()
-    assert (solution.status, solution.calls, len(solution.files)) == ("verified", 0, 2)
-    assert "`age > 18` became `age >= 18`" in said(solution)
+    solution, _ = fix(NO_IDEA, skip=[], max_calls=1, force=True)
+    assert (solution.status, len(solution.files)) == ("unverified", 2)
+    assert all(words in solution.reason for words in ("only a search", "`age > 18` became `age >= 18`"))
     assert "range(n + 1)" in Path("src/shop/sums.py").read_text()
     assert pytest_passes(PYTHONPATH="src")
 
@@ -102,7 +103,7 @@ def test_a_test_that_hangs_is_mended(monkeypatch):
             "test_calc.py": "from calc import digits\n\ndef test_it():\n    assert digits(120) == 3\n",
         }
     )
-    assert fix()[0].status == "verified"
+    assert fix(fenced(code.replace(">= 0", "> 0")))[0].status == "verified"
     assert Path("calc.py").read_text() == code.replace(">= 0", "> 0")
 
 

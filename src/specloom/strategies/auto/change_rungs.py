@@ -27,20 +27,25 @@ CONTRADICTION = "If that test contradicts the request, say so and give no code."
 
 
 def _repair(draft: Draft, context: Context) -> Candidates:
-    """Ask again, saying what went wrong. A reply that can't be applied costs half a round."""
+    """Ask again, saying what went wrong. A reply that can't be applied costs no round, up to a point."""
     is_fix = draft.task.mends_tests
-    rounds = float((ROUNDS_OF_A_FIX if is_fix else ROUNDS_OF_AN_EDIT)[context.policy.model_class])
+    rounds = (ROUNDS_OF_A_FIX if is_fix else ROUNDS_OF_AN_EDIT)[context.policy.model_class]
     latest = None if is_fix else draft.best
-    while rounds > 0 and (latest or is_fix):
+    if not (latest or is_fix):
+        return
+    for _ in range(2 * rounds):
         # A requested change grows from its best try. A wrong fix is only in the way.
         if latest and not (is_fix or latest.flaw) and latest.rank >= draft.base.rank:
             draft = replace(draft, built_on=latest)
         latest = write_change(draft, context, "repair", _tell_of_setback(latest, draft, context))
         yield latest
+        if not latest.flaw:
+            rounds -= 1
+        if not rounds:
+            return
         if not latest.failure:
             latest = with_hard_coding(latest, draft, context)
         draft = draft.with_candidate(latest)
-        rounds -= 0.5 if latest.flaw else 1
 
 
 def _tell_of_setback(latest: Candidate | None, draft: Draft, context: Context) -> str:
