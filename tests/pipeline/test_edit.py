@@ -292,7 +292,7 @@ def test_a_whole_module_names_what_it_would_replace():
 
 
 @pytest.mark.parametrize(
-    ("evidence", "is_noted"),
+    ("evidence", "passes_before"),
     [
         ({"examples": ["total([]) == 0"]}, True),
         ({"tests": "tests/test_cart.py"}, True),
@@ -301,15 +301,17 @@ def test_a_whole_module_names_what_it_would_replace():
         ({"examples": ["total([]) == 0", EXAMPLE]}, False),
     ],
 )
-def test_evidence_that_the_old_code_passes_too_is_named_as_such(evidence, is_noted):
+def test_evidence_that_the_old_code_passes_too_verifies_nothing(evidence, passes_before):
     solution, _ = edit(f"{MODELS}\n\n{CART}", **{"examples": (), **evidence})
-    assert (solution.status, "old code passes these checks too" in said(solution)) == ("verified", is_noted)
+    assert solution.status == ("unverified" if passes_before else "verified")
+    assert ("old code passes these checks too" in solution.reason) == passes_before
 
 
 def test_each_try_gets_inputs_for_its_own_classes():
     wrong = "shop/models.py\n" + fenced("class Item:\n    many: int = 1")
     wrong += "\n\nshop/cart.py\n" + fenced("def total(items: list[Item]):\n    return len(items) // 0")
     claim = "total(items) == total(items[::-1])"
-    solution, _ = edit(wrong, f"{MODELS}\n\n{CART}", examples=(), properties=[claim], strategy="best-of-n")
-    assert (solution.status, "said nothing" in said(solution)) == ("verified", False)
+    options = {"examples": (), "properties": [claim], "strategy": "best-of-n", "force": True}
+    solution, _ = edit(wrong, f"{MODELS}\n\n{CART}", **options)
+    assert (solution.examples[-1].passed, "said nothing" in solution.examples[-1].detail) == (True, False)
     assert "count=" in solution.files[-1].read_text()

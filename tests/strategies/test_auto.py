@@ -52,19 +52,16 @@ def test_auto_fixes_need_no_second_call(code, fix):
 
 
 def test_a_searched_patch_needs_three_examples():
-    solution, purposes = solve(Scripted(WRONG), THREE)
-    assert (solution.status, solution.code, purposes) == (
-        "verified",
-        "def inc(x):\n    return x + 1\n",
-        ["write"],
-    )
-    assert "`x - 1` became `x + 1`" in solution.notes[0]
+    solution, _ = solve(Scripted(WRONG), THREE, max_calls=1)
+    assert (solution.status, solution.code) == ("unverified", "def inc(x):\n    return x + 1\n")
+    assert "`x - 1` became `x + 1`" in solution.reason
     assert solve(Scripted(WRONG, **SMALL), THREE[:2], no_cache=True)[0].status == "failed"
 
 
 def test_or_a_patch_of_another_program_that_agrees():
-    solution, purposes = solve(Scripted(WRONG, fenced("def inc(x):\n    x -= 1\n    return x"), **SMALL))
-    assert (solution.status, len(purposes)) == ("verified", 2)
+    model = Scripted(WRONG, fenced("def inc(x):\n    x -= 1\n    return x"), **SMALL)
+    solution, _ = solve(model, max_calls=2)
+    assert (solution.status, "x += 1" in solution.code) == ("unverified", True)
 
 
 def test_the_ladder_depends_on_the_models_class():

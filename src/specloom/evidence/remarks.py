@@ -17,8 +17,10 @@ def remarks_on(draft: Draft) -> list[str]:
     if not (best and draft.solved):
         return _doubt_examples(draft)
     notes = []
+    # The verdict's reason tells of a lead.
     if best.auto_fixes and not best.is_lead:
-        notes.append(f"specloom changed this without the model: {best.auto_fixes}.")
+        origin = "Found by trying small edits" if best.is_searched else "specloom auto-fixed the model's code"
+        notes.append(f"{origin}: {best.auto_fixes}.")
     for finding in best.findings:
         notes += finding.notes
     notes += _tell_of_probes(best, draft)

@@ -21,6 +21,7 @@ from specloom.spec.jobs import job_for
 from specloom.strategies.shared.verify import (
     add_answers,
     add_counterexamples,
+    add_examples,
     add_final_findings,
     checks_to_deliver,
     recheck,
@@ -32,10 +33,11 @@ def prove(
 ) -> tuple[Draft, Patch]:
     """Check a strategy's candidates against the user's own `task`, and give the best one's finished files."""
     unjudged = [candidate.with_findings(Source.HARD_CODING, ()) for candidate in draft.candidates]
-    draft = replace(draft, task=add_answers(task, context), candidates=tuple(unjudged))
-    draft = recheck(draft, context)
-    if not task.path:
-        # What earlier tries got wrong is worth a test. `check` has no earlier try.
+    learnt = [example for example in draft.task.examples if example in context.counterexamples]
+    own_task = add_examples(add_answers(task, context), learnt)
+    draft = recheck(replace(draft, task=own_task, candidates=tuple(unjudged)), context)
+    if draft.solved:
+        # What earlier tries got wrong is worth a test, even if the strategy never asked for one.
         draft = add_counterexamples(draft, context)
     draft = weighed(draft, context, uses_probes)
     draft, patch = _finish_files(draft, workspace)

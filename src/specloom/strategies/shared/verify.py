@@ -159,16 +159,16 @@ def recheck(draft: Draft, context: Context) -> Draft:
 def add_answers(task: Task, context: Context) -> Task:
     """Add what the user has answered to the task's examples."""
     answers = [example_from(choice, answer) for choice, answer in context.choices if answer]
-    return _with_examples(task, answers)
+    return add_examples(task, answers)
 
 
 def add_counterexamples(draft: Draft, context: Context) -> Draft:
     """Make an example of each input that has broken a claim. With no new one, this is the same draft."""
-    task = _with_examples(draft.task, context.counterexamples)
+    task = add_examples(draft.task, context.counterexamples)
     return draft if task == draft.task else recheck(replace(draft, task=task), context)
 
 
-def _with_examples(task: Task, examples: Iterable[Example]) -> Task:
+def add_examples(task: Task, examples: Iterable[Example]) -> Task:
     new = [example for example in dict.fromkeys(examples) if example not in task.examples]
     return replace(task, examples=(*task.examples, *new))
 
