@@ -4,11 +4,14 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from specloom.core.cached import cached_property
+from specloom.core.candidate import Candidate
 from specloom.core.checks import Doctest, Evaluate, Statements
 from specloom.core.diagnosis import LineEdit
+from specloom.core.draft import Draft
 from specloom.core.observation import Observation
 from specloom.core.probe import Probe
 from specloom.core.task import Example
+from specloom.evidence.functions import functions_written
 from specloom.evidence.mutants import mutants_of
 from specloom.evidence.properties import try_property, usable_property
 from specloom.evidence.references import try_reference
@@ -17,6 +20,7 @@ from specloom.evidence.surveying import PATIENT_SECONDS, Checks, Surveyor
 from specloom.evidence.trial import Trial
 from specloom.evidence.under_test import UnderTest, calls_shown
 from specloom.inputs.traits import traits_of
+from specloom.runtime.context import Context
 from specloom.spec.examples.parser import source_of
 
 # Of a property's inputs, how many each mutant is tried on. Of those and a reference's, how many become tests.
@@ -118,6 +122,13 @@ class Evidence:
                 call: frozenset(at for at in each if at < len(is_caught)) for call, each in tells.items()
             }
         return Coverage(unconfirmed, tells, caught, frozenset[str]().union(*map(traits_of, stated)), counted)
+
+
+def evidence_on(candidate: Candidate, draft: Draft, context: Context) -> Evidence | None:
+    """Set up the evidence on a candidate's main function, with the draft's probes as its inputs."""
+    seeds = [call.expression for call in draft.proposed]
+    functions = functions_written(candidate, draft.task, context, seeds)
+    return Evidence(functions[0], draft.probes) if functions else None
 
 
 def worth_keeping(trial: Trial, tells: Mapping[Evaluate, Mutants]) -> list[Example]:

@@ -18,7 +18,6 @@ from specloom.python.excerpts import Excerpts
 from specloom.python.imports import import_for
 from specloom.python.index import Entry, entries_in, most_relevant
 from specloom.python.members import Member, case_at, member_named, resolve, support_of, types_around
-from specloom.python.redaction import Redaction
 from specloom.python.syntax import mentioned, names_in
 from specloom.spec.examples.parser import names_from_program, read_example, source_of
 
@@ -74,7 +73,7 @@ def with_related_code(
         for line in task.surroundings.split("\n")
         if not any(re.match(rf"class {name}\b.*: \.\.\.", line) for name in shown)
     ]
-    related = Redaction.of(texts).hidden("\n\n".join(texts))
+    related = "\n\n".join(texts)
     return replace(task, surroundings="\n\n".join(filter(None, [related, "\n".join(rest)])))
 
 

@@ -6,7 +6,7 @@ from specloom.core.candidate import Candidate
 from specloom.core.checks import Pytest
 from specloom.core.draft import Draft
 from specloom.core.finding import Source
-from specloom.evidence.probing import with_hard_coding
+from specloom.evidence.hard_coding.finding import with_hard_coding
 from specloom.runtime.context import Context
 from specloom.strategies.auto.patch_search import patch_project
 from specloom.strategies.auto.rewriting import rewrite_suspects

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from specloom.core.candidate import Candidate
 from specloom.core.draft import Draft
 from specloom.core.finding import Source
-from specloom.evidence.probing import with_hard_coding
+from specloom.evidence.hard_coding.finding import with_hard_coding
 from specloom.runtime.context import Context
 from specloom.strategies.changes.suspects import suspects_of
 from specloom.strategies.changes.view import diagnose

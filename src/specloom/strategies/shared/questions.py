@@ -9,7 +9,8 @@ from specloom.core.ports import Choice
 from specloom.core.task import Task
 from specloom.evidence.assessment import tests_on_mutants
 from specloom.evidence.disagreements import MAX_QUESTIONS, disputes
-from specloom.evidence.probing import evidence_on, weighed
+from specloom.evidence.gathering import evidence_on
+from specloom.evidence.probing import weighed
 from specloom.runtime.context import Context
 from specloom.strategies.shared.verify import add_answers, add_counterexamples, recheck
 
