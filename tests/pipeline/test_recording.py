@@ -99,3 +99,13 @@ def test_a_server_that_stays_silent_is_blamed_with_no_deadline_too(cli, server):
     done = cli("solve", "inc(x)", "-e", "inc(1) == 2", "--request-timeout", 0.2, *server.flags)
     released.set()
     assert (done.status, f"{server.url} sent nothing" in done.err) == (3, True)
+
+
+def test_solve_into_a_file_masks_the_code_around_it_and_writes_the_real_value():
+    make({"calc.py": 'PASSWORD = "CANARYhorse"\n\n\ndef login():\n    """Give CANARYhorse."""\n    ...\n'})
+    model = Scripted(fenced('def login():\n    return "<secret-1>"'))
+    solution = specloom.solve(
+        "login", ["login() == PASSWORD"], into="calc.py", model=model, strategy="direct"
+    )
+    assert (solution.status, Path("calc.py").read_text().count("CANARYhorse")) == ("verified", 3)
+    assert ("CANARY" in model.prompts[0], files_holding("CANARY")) == (False, [])
