@@ -16,7 +16,7 @@ from specloom.cli.flags import (
     settings_from,
 )
 from specloom.cli.person import callbacks_for, person_at
-from specloom.cli.verdict import STYLES, example_rows, strength_rows
+from specloom.cli.verdict import STYLES, verdict_rows
 from specloom.core.solution import CheckReport
 from specloom.pipeline.request import UserRequest
 from specloom.pipeline.run import run_request
@@ -51,9 +51,6 @@ def check(
 
 def _show_verdict(report: CheckReport, stderr: bool) -> None:
     say(f"\n{report.status}: " + report.reason, STYLES[report.status], stderr)
-    rows = example_rows(report.examples)
-    rows += strength_rows(report.strength, report.unconfirmed)
-    rows += [("  note", note) for note in report.notes]
-    rows += [("  wrote", str(each)) for each in report.files]
+    rows = verdict_rows(report)
     if rows:
         show_rows(rows, stderr)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from specloom.cli.display import Activity, say, show_code, show_json, show_rows, usage
 from specloom.cli.person import callbacks_for, person_at
-from specloom.cli.verdict import STYLES, example_rows, strength_rows
+from specloom.cli.verdict import STYLES, verdict_rows
 from specloom.core.events import Asked, Cancelled, Event, Noted, Ran
 from specloom.core.solution import Solution
 from specloom.core.task import Task
@@ -44,7 +44,7 @@ def _introduce(activity: Activity, task: Task, method: Method, isolation: str) -
     activity.say(f"Sandbox: {isolation}", "dim")
     if task.kind == "change":
         first = task.examples[0].label if task.examples else "nothing but the project's other tests"
-        more = f" and {len(task.examples) - 1:,} more" * (len(task.examples) > 1)
+        more = f" and {len(task.examples) - 1:,} more" if len(task.examples) > 1 else ""
         activity.say(f"To pass: {first}{more}", "dim")
         return
     target = (
@@ -62,7 +62,7 @@ def _narrate(activity: Activity, event: Event) -> None:
         case Asked(purpose=purpose, reply=reply):
             took = "from the cache" if reply.cached else f"in {reply.seconds:.1f} s"
             cut = ", cut off" if reply.truncated else ""
-            reasoning = f" ({reply.reasoning_tokens:,} of reasoning)" * bool(reply.reasoning_tokens)
+            reasoning = f" ({reply.reasoning_tokens:,} of reasoning)" if reply.reasoning_tokens else ""
             activity.say(f"  {purpose}: {counted(reply.completion_tokens, 'token')}{reasoning} {took}{cut}")
         case Ran(results=results, purpose="check"):
             failure = next((result for result in results if not result.passed), None)
@@ -86,12 +86,10 @@ def _narrate(activity: Activity, event: Event) -> None:
 
 def _show_verdict(solution: Solution) -> None:
     say(f"\n{solution.status}: " + solution.reason, STYLES[solution.status])
-    rows = example_rows(solution.examples) + strength_rows(solution.strength, solution.unconfirmed)
+    rows = verdict_rows(solution)
     cached = f" ({solution.cached_calls} from the cache)" if solution.cached_calls else ""
     spent = usage(
         solution.prompt_tokens, solution.completion_tokens, solution.reasoning_tokens, solution.cost
     )
-    rows += [("  note", note) for note in solution.notes]
-    rows += [("  wrote", ", ".join(map(str, solution.files)))] if solution.files else []
     rows.append(("  cost", f"{counted(solution.calls, 'call')}{cached}, {spent}, {solution.seconds:.1f} s"))
     show_rows([*rows, ("  run", str(solution.run))], stderr=True)

@@ -7,7 +7,6 @@ from specloom.core.cached import cached_property
 from specloom.core.checks import Outcome
 from specloom.core.finding import CLAIMS, Finding, Source
 from specloom.core.patch import Patch
-from specloom.core.task import Example
 
 
 @dataclass(frozen=True)
@@ -39,15 +38,15 @@ class Candidate:
     look_ups: tuple[str, ...] = ()
 
     def found(self, source: Source) -> tuple[Finding, ...]:
-        return tuple(each for each in self.findings if each.source is source)
+        return tuple(finding for finding in self.findings if finding.source is source)
 
     def against(self, source: Source) -> Finding | None:
-        return next((each for each in self.found(source) if each.is_against), None)
+        return next((finding for finding in self.found(source) if finding.is_against), None)
 
     def with_findings(self, source: Source, findings: Iterable[Finding]) -> "Candidate":
-        """In place of those that it had from this source."""
-        others = (each for each in self.findings if each.source is not source)
-        return replace(self, findings=tuple(sorted((*others, *findings), key=lambda each: each.source)))
+        """Give the same candidate with these findings in place of those that it had from this source."""
+        others = (finding for finding in self.findings if finding.source is not source)
+        return replace(self, findings=tuple(sorted((*others, *findings), key=lambda finding: finding.source)))
 
     @property
     def flaw(self) -> Finding | None:
@@ -57,22 +56,17 @@ class Candidate:
     @cached_property
     def failure(self) -> Finding | None:
         """The first thing that it fails of what the user gave. An example that couldn't run isn't passed."""
-        unmet = (each for each in self.found(Source.EXAMPLE) if not each.passed)
+        unmet = (finding for finding in self.found(Source.EXAMPLE) if not finding.passed)
         return self.flaw or next(unmet, None) or self.broken_claim or self.against(Source.FINAL_RUN)
 
     @property
     def claims(self) -> tuple[Finding, ...]:
         """What came of the properties, the reference and the timing."""
-        return tuple(each for each in self.findings if each.source in CLAIMS)
+        return tuple(finding for finding in self.findings if finding.source in CLAIMS)
 
     @property
     def broken_claim(self) -> Finding | None:
-        return next((each for each in self.claims if each.is_against), None)
-
-    @property
-    def kept_examples(self) -> tuple[Example, ...]:
-        """Generated inputs on which the claims held, as tests to deliver."""
-        return tuple(example for each in self.claims if each.passed for example in each.examples)
+        return next((finding for finding in self.claims if finding.is_against), None)
 
     @property
     def failed_example(self) -> int | None:
@@ -92,23 +86,25 @@ class Candidate:
 
     @property
     def examples_passed(self) -> int:
-        return sum(each.passed for each in self.found(Source.EXAMPLE))
+        return sum(finding.passed for finding in self.found(Source.EXAMPLE))
 
     @cached_property
     def behaviour(self) -> tuple[str, ...]:
         """What it gives for each probe."""
-        return tuple(each.got for each in self.found(Source.PROBE))
+        return tuple(finding.got for finding in self.found(Source.PROBE))
 
     @cached_property
     def crashes(self) -> tuple[Finding, ...]:
         """The probes on which it crashes or hangs. On an edge case that isn't conclusive."""
-        return tuple(each for each in self.found(Source.PROBE) if each.is_against)
+        return tuple(finding for finding in self.found(Source.PROBE) if finding.is_against)
 
     @property
     def rank(self) -> tuple[int, ...]:
-        """By what the user gave alone. Higher is better."""
-        ran = sum(each.outcome in (Outcome.PASSED, Outcome.WRONG) for each in self.found(Source.EXAMPLE))
+        """How well it does on what the user gave, as a key to sort by. Higher is better."""
+        ran = sum(
+            finding.outcome in (Outcome.PASSED, Outcome.WRONG) for finding in self.found(Source.EXAMPLE)
+        )
         broken = self.against(Source.FINAL_RUN)
         may_be_right = not (broken and broken.conclusive)
-        claims = (not self.broken_claim, sum(each.passed for each in self.claims))
+        claims = (not self.broken_claim, sum(finding.passed for finding in self.claims))
         return (bool(self.added), not self.flaw, self.examples_passed, ran, *claims, not broken, may_be_right)

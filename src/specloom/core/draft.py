@@ -63,25 +63,25 @@ class Draft:
     @property
     def signature(self) -> str:
         """The line with which the best program begins the task's function, if it takes only one."""
-        lines = self.best.added.split("\n") if self.best else []
-        return next(
-            (each for each in lines if each.startswith(f"def {self.task.name}(") and each.endswith(":")), ""
-        )
+        for line in self.best.added.split("\n") if self.best else ():
+            if line.startswith(f"def {self.task.name}(") and line.endswith(":"):
+                return line
+        return ""
 
     @property
     def passing(self) -> list[Candidate]:
-        return [each for each in self.candidates if each.is_passing]
+        return [candidate for candidate in self.candidates if candidate.is_passing]
 
     def support(self, candidate: Candidate) -> int:
-        """How many passing candidates, itself among them, give the same on every ordinary probe."""
+        """Count the passing candidates, this one among them, that give the same on every ordinary probe."""
+        if not candidate.behaviour:
+            return 0
+        edges = {index for index, probe in enumerate(self.probes) if probe.is_edge}
 
-        def ordinary(each: Candidate) -> list[str]:
-            edges = {index for index, probe in enumerate(self.probes) if probe.is_edge}
-            return [given for index, given in enumerate(each.behaviour) if index not in edges]
+        def ordinary_results(other: Candidate) -> list[str]:
+            return [result for index, result in enumerate(other.behaviour) if index not in edges]
 
-        return (
-            sum(ordinary(each) == ordinary(candidate) for each in self.passing) if candidate.behaviour else 0
-        )
+        return sum(ordinary_results(other) == ordinary_results(candidate) for other in self.passing)
 
     @property
     def solved(self) -> bool:
@@ -98,4 +98,4 @@ class Draft:
         return replace(self, candidates=own)
 
     def with_replaced(self, old: Candidate, new: Candidate) -> "Draft":
-        return replace(self, candidates=tuple(new if each is old else each for each in self.candidates))
+        return replace(self, candidates=tuple(new if other is old else other for other in self.candidates))

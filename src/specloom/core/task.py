@@ -114,7 +114,11 @@ class Task:
         return "\n".join(
             [
                 self.requirement,
-                *(each.label for each in self.examples[:MOST_EXAMPLES_SHOWN] if each.origin != "requirement"),
+                *(
+                    example.label
+                    for example in self.examples[:MOST_EXAMPLES_SHOWN]
+                    if example.origin != "requirement"
+                ),
             ]
         )
 
@@ -123,7 +127,7 @@ class Task:
         """For a prompt. Those in the requirement's text are there already, and whole tests are long."""
         shown, room = [], MOST_TEST_CHARACTERS_SHOWN
         # One that was learnt from an earlier try says most about the next.
-        learnt = [each for each in self.examples[MOST_EXAMPLES_SHOWN:] if each.origin in LEARNT]
+        learnt = [example for example in self.examples[MOST_EXAMPLES_SHOWN:] if example.origin in LEARNT]
         for example in (*self.examples[:MOST_EXAMPLES_SHOWN], *learnt[-MOST_EXAMPLES_SHOWN:]):
             if example.origin != "requirement" and (example.origin != "tests" or len(example.text) <= room):
                 shown.append(example)

@@ -89,7 +89,11 @@ def patch_project(draft: Draft, context: Context) -> Candidates:
         list(itertools.islice(edits, MOST_EDITS)), diagnoses[0], seconds, draft, context
     ):
         history = _add_to_history(draft.base, edit.description)
-        yield check_candidate(replace(candidate, auto_fixes=history, is_searched=True), draft.task, context)
+        lead = check_candidate(replace(candidate, auto_fixes=history, is_searched=True), draft.task, context)
+        yield lead
+        # One lead is enough, and each further one would cost a run of the tests.
+        if lead.examples_passed > draft.base.examples_passed and not lead.against(Source.FINAL_RUN):
+            return
 
 
 def try_edits(

@@ -47,8 +47,8 @@ def best_progress(draft: Draft, context: Context) -> Candidate | None:
         is_advance = passed > passed_before and len(passed) < len(draft.task.examples)
         if is_advance and not with_hard_coding(candidate, draft, context).against(Source.HARD_CODING):
             advances.append(candidate)
-    # The one with the least from a search comes first.
-    return min(advances, key=lambda candidate: len(candidate.auto_fixes), default=None)
+    by_model = [candidate for candidate in advances if candidate.auto_fixes == draft.base.auto_fixes]
+    return next(iter(by_model or advances), None)
 
 
 def _tests_passed_by(candidate: Candidate) -> set[int]:

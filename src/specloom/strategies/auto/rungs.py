@@ -38,7 +38,7 @@ class Rung:
 
 def samples(variants: Sequence[PrefillVariant]) -> Rung:
     def candidates(draft: Draft, context: Context) -> Candidates:
-        suitable = itertools.cycle(each for each in variants if each.suits(context.model))
+        suitable = itertools.cycle(variant for variant in variants if variant.suits(context.model))
         return draw(draft, context, [*itertools.islice(suitable, most_samples(context))])
 
     return Rung("samples", candidates, repeats=6)

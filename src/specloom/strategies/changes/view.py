@@ -73,7 +73,7 @@ def views_of(draft: Draft, context: Context, look_ups: Sequence[str] = ()) -> li
 
     def view(focus: Sequence[Focus], only: str) -> ChangeView:
         room = room_in(context) - len(task.background)
-        briefing = briefing_for(codebase, focus, tests, diagnoses, task, room, model_class == "large")
+        briefing = briefing_for(codebase, focus, tests, diagnoses, task, room, model_class)
         return ChangeView(codebase, focus, briefing, only)
 
     if model_class == "large" or not focus:

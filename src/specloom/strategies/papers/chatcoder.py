@@ -44,7 +44,11 @@ def question(draft: Draft, context: Context) -> Draft:
         if not (questions := read_questions(text)):
             context.fall_back("questions", "no question with an answer could be read")
             return draft
-        answers = [f"{each.text} {answer}" for each in questions if (answer := context.answer(each))]
+        answers = []
+        for asked in questions:
+            answer = context.answer(asked)
+            if answer:
+                answers.append(f"{asked.text} {answer}")
         specification = context.revisit(draft.refinement) if draft.refinement else ""
         return replace(draft, refinement="\n".join([specification, *answers]).strip())
     return draft

@@ -65,9 +65,9 @@ class SamplePlans:
 
 def write_from_plans(draft: Draft, context: Context) -> Draft:
     """A program for each plan, until one passes."""
-    for each in draft.plans:
+    for plan in draft.plans:
         with context.while_affordable("write"):
-            draft = draft.with_candidate(write_candidate(draft, context, each))
+            draft = draft.with_candidate(write_candidate(draft, context, plan))
         if draft.solved:
             break
     return draft if draft.candidates else draft.with_candidate(write_candidate(draft, context))
@@ -78,7 +78,7 @@ def _best_unverified(tried: list[Plan], draft: Draft, context: Context) -> Draft
         context.fall_back("plan", "no plan could be read, so the code was written without one")
         return draft
     context.fall_back("walkthrough", "no plan verified, so the code follows the one that got furthest")
-    return replace(draft, plans=(max(tried, key=lambda each: len(each.walkthroughs)),))
+    return replace(draft, plans=(max(tried, key=lambda plan: len(plan.walkthroughs)),))
 
 
 def propose_plan(

@@ -26,7 +26,7 @@ class Repair:
                 if draft.solved or not draft.candidates:
                     break
                 latest = next(
-                    (each for each in reversed(draft.candidates) if not each.flaw), draft.candidates[-1]
+                    (tried for tried in reversed(draft.candidates) if not tried.flaw), draft.candidates[-1]
                 )
                 draft = draft.with_candidate(_repair(latest, draft, context, self.explains))
         return draft
@@ -42,7 +42,9 @@ class RepairMostPromising:
         lines = [[candidate] for candidate in draft.candidates]
 
         def upper_bound(line: list[Candidate]) -> float:
-            reward = sum(each.examples_passed for each in line) / max(1, len(draft.task.examples)) / len(line)
+            reward = (
+                sum(tried.examples_passed for tried in line) / max(1, len(draft.task.examples)) / len(line)
+            )
             return reward + math.sqrt(2 * math.log(len(draft.candidates)) / len(line))
 
         with context.while_affordable("repair"):

@@ -102,8 +102,10 @@ def write_beside(draft: Draft, context: Context, variants: Sequence[PrefillVaria
     """A first try. Samples of these variants are started beside it, for `draw` to take up."""
     request = _write_request(draft, context, None, False, PrefillVariant())
     # Without a signature, a variant's request depends on the first try.
-    known = [each for each in variants[: context.model.spare_batch] if draft.task.stub or not each.start]
-    spares = [_write_request(draft, context, None, True, each) for each in known]
+    known = [
+        variant for variant in variants[: context.model.spare_batch] if draft.task.stub or not variant.start
+    ]
+    spares = [_write_request(draft, context, None, True, variant) for variant in known]
     return _candidate(request, context.ask_beside(request, spares, "write"), draft.task, context)
 
 
@@ -143,7 +145,7 @@ def _restated_request(draft: Draft, context: Context, head: str) -> Request:
     task = draft.task
     signature = signature_in(task.stub or draft.signature)
     words, doctests = DOCTEST.subn("", task.requirement)
-    examples = [replace(each, origin="argument") if doctests else each for each in task.examples]
+    examples = [replace(example, origin="argument") if doctests else example for example in task.examples]
     restated = replace(task, requirement=words.strip(), stub=signature, examples=tuple(examples))
     message = prompt("write", replace(draft, task=restated), plan=None, in_reply=True, variant="")
     # One space short, since a tokenizer joins the last one to the word that follows.
