@@ -142,3 +142,25 @@ def test_a_stub_that_loses_nothing_needs_no_note():
     assert (
         left_out(stub, task) == left_out(stub, task, "import math\n@staticmethod\ndef f(x): return 2") == []
     )
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "See [the article][till].\n\n[till]: https://example.org/wiki/Till_(shop)",
+        "See [the article](https://example.org/wiki/Till_(shop)).",
+        "See [the article](../wiki/Till_(shop) 'Tills').",
+        "See <https://example.org/a_(b)/Till_(shop)>.",
+        "See www.example.org/Till_(shop), and https://example.org/api#running_sum(cents).",
+        "![a till](images/till_(1).png)",
+    ],
+)
+def test_an_address_is_not_taken_for_a_call(link):
+    assert read_task(f"Keep a running sum.\n\n{link}").name == ""
+    task = read_task(f"{link}\n\nKeep a sum with running_sum(prices).")
+    assert (task.name, task.stub) == ("running_sum", "def running_sum(prices):")
+
+
+def test_an_address_in_an_example_stays():
+    task = read_task("Give the host.\n\nhost('https://example.org/a_(b)') == 'example.org'")
+    assert (task.name, len(task.examples)) == ("host", 1)

@@ -1,13 +1,14 @@
 """The function's name and signature, as far as a requirement in prose gives them."""
 
-import itertools
 import keyword
 import re
+from collections.abc import Iterator
 
 from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.python.syntax import BUILTINS, parse
 from specloom.spec.examples.collect import find_examples
+from specloom.spec.examples.markdown import without_links
 from specloom.spec.examples.parser import names_from_program
 from specloom.spec.examples.values import MAX_EXAMPLE_CHARACTERS, closing_bracket, straighten
 
@@ -18,9 +19,12 @@ NAMED = re.compile(
     rf"|\b(?i:write|implement|complete|define) `({NAME})`"
 )
 ASKED_FOR = re.compile(rf"\b(?i:write|implement|complete|define) ({NAME})\(")
+DECLARED = re.compile(rf"\A(?:(?:async )?def )?({NAME})\([^()\n]*\) *(?::|->)")
+DEFINED = re.compile(rf"\bdef ({NAME})\(")
 RETURNS = re.compile(r" *+-> *+([\w.]++(?:\[[\w.,| \[\]]*\])?(?: *+\| *+\w++)*)")
 # Each costs a search of the text for its examples.
 MOST_CANDIDATES = 12
+MOST_MENTIONS = 50
 
 
 def checked_name(name: str, method_allowed: bool = False) -> str:
@@ -37,37 +41,41 @@ def checked_name(name: str, method_allowed: bool = False) -> str:
 
 
 def guessed_name(text: str, called: list[str]) -> str:
-    """`called` are the names that the typed examples call."""
-    mentioned = list(dict.fromkeys(re.findall(rf"(?<![\w.])({NAME})\(", text)))[:50]
+    """Guess which function a requirement asks for. `called` are the names that the typed examples call."""
+    return next(_guesses(without_links(text), called), "")
+
+
+def _guesses(text: str, called: list[str]) -> Iterator[str]:
+    """Give the names that may be meant, from the surest sign to the weakest."""
+    mentioned = list(dict.fromkeys(re.findall(rf"(?<![\w.])({NAME})\(", text)))[:MOST_MENTIONS]
     mentioned = [name for name in mentioned if not keyword.iskeyword(name)]
-    own = [name for name in called if name in names_from_program(f"{name}()")]
     builtins = BUILTINS - {text.partition("(")[0]}
     announced = [name for name in ANNOUNCED.findall(text) if name in mentioned and name not in builtins]
+    yield from (name for name in announced if name in called)
+
+    own = [name for name in called if name in names_from_program(f"{name}()")]
     # An example that calls nothing which the text speaks of is mistyped, and must not rename the function.
-    declared = re.findall(rf"\A(?:(?:async )?def )?({NAME})\([^()\n]*\) *(?::|->)", text)
+    if called and not set(re.findall(r"\w+", text)) & set(own or called):
+        yield from DECLARED.findall(text)
+    yield from sorted(own, key=lambda name: (name not in mentioned, name[0].isupper()))
+    yield from sorted(called, key=lambda name: name in BUILTINS)
+
     candidates = [name for name in dict.fromkeys([*announced, *mentioned]) if name not in BUILTINS]
-    choices = itertools.chain(
-        (name for name in announced if name in called),
-        declared if called and not set(re.findall(r"\w+", text)) & set(own or called) else (),
-        sorted(own, key=lambda name: (name not in mentioned, name[0].isupper())),
-        sorted(called, key=lambda name: name in BUILTINS),
-        (name for name in candidates[:MOST_CANDIDATES] if find_examples(text, name)),
-        (name for name in ASKED_FOR.findall(text) if name not in BUILTINS),
-        (name for name in re.findall(rf"\bdef ({NAME})\(", text) if not name.startswith(("_", "test"))),
+    yield from (name for name in candidates[:MOST_CANDIDATES] if find_examples(text, name))
+    yield from (name for name in ASKED_FOR.findall(text) if name not in BUILTINS)
+    yield from (name for name in DEFINED.findall(text) if not name.startswith(("_", "test")))
+    for name in announced:
         # `O(n)` is a complexity, and a pasted test is not what is to be written.
-        (
-            name
-            for name in announced
-            if name != "O" and not (name.startswith("test") and f"def {name}(" in text)
-        ),
-        ("".join(groups) for groups in NAMED.findall(text)),
-        (name for name in mentioned if "_" in name),
-    )
-    return next(choices, "")
+        is_pasted_test = name.startswith("test") and f"def {name}(" in text
+        if name != "O" and not is_pasted_test:
+            yield name
+    yield from map("".join, NAMED.findall(text))
+    yield from (name for name in mentioned if "_" in name)
 
 
 def signature_in(text: str, name: str, is_method: bool = False) -> str:
-    escaped = re.escape(name)
+    """Find the header of `name` in prose, as a `def` line. It is empty if the text gives none."""
+    text, escaped = without_links(text), re.escape(name)
     opening = (
         "async def" if re.search(rf"\b(?:async|coroutine)(?: def| function)? `?{escaped}\b", text) else "def"
     )

@@ -1,4 +1,4 @@
-"""The parts of Markdown that stand around examples: fences, paragraphs, bullets and emphasis."""
+"""The parts of Markdown that stand around examples: fences, paragraphs, bullets, emphasis and links."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,6 +10,19 @@ BULLET = re.compile(r"[ \t]*+(?:>[ \t]++)*(?:(?:[-*+•]|\d{1,3}[.)])[ \t]++)?")
 MARKUP = re.compile(
     rf"({STRING})|`|(?<!\w)\*\*|\*\*(?!\w)|</?(?:b|strong|code|pre|p|br ?/?)>|\\(?=[\[\]|_*])"
 )
+# A URL, or the target of a link: in brackets after its text, or on a line of its own. It may hold `name(`.
+ADDRESS = r"""(?:[^\s()<>`'"]|\([^\s()]*+\))++"""
+ADDRESSES = re.compile(
+    rf"""(?<![\w'"])(?:[a-z]++://|www\.){ADDRESS}"""
+    rf"""|(?<=\]\()(?=[^\s()]*[/#]){ADDRESS}(?=[ )])"""
+    r"""|^ {0,3}\[[^\]\n]++\]: *+\S*[/#]\S*+""",
+    re.MULTILINE,
+)
+
+
+def without_links(text: str) -> str:
+    """Take out URLs and the targets of links. One that begins a string may be an argument, and stays."""
+    return ADDRESSES.sub(" ", text)
 
 
 def unmarked(line: str) -> str:
