@@ -69,7 +69,9 @@ def _is_special_branch(branch: Branch, member: Member, code: NewCode) -> bool:
         isinstance(node, ast.Or | ast.MatchOr) for node in ast.walk(branch.condition)
     )
     are_small = keys <= BASE_CASES and not keys <= SMALLEST_CASES
-    return is_one_input and are_small and len(keys) > 1 and not code.given.is_asked_for(keys)
+    if not (is_one_input and are_small and len(keys) > 1) or code.given.is_asked_for(keys):
+        return False
+    return any(keys in calls for calls in code.given.arguments_of(member.own_name))
 
 
 def _is_table_of_answers(table: Table, member: Member, code: NewCode) -> bool:
