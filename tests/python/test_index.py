@@ -1,4 +1,4 @@
-from specloom.python.index import entries_in, most_relevant
+from specloom.python.index import Ranking, entries_in, most_relevant, words_in
 
 
 def test_the_index_offers_what_is_relevant_within_its_room():
@@ -9,3 +9,11 @@ def test_the_index_offers_what_is_relevant_within_its_room():
         "def strip_accents( text: str, ) -> str: ...  # Remove accents."
     ]
     assert most_relevant(entries, "a slug without accents", 20) == []
+
+
+def test_a_rare_word_counts_for_more_and_so_does_one_in_a_name():
+    ranking = Ranking(
+        [("send", "mail to a user"), ("greet", "a user"), ("drop", "a user"), ("mail", ""), ("other", "")]
+    )
+    send, greet, drop, mail, other = ranking.score(words_in("mails for users"))
+    assert mail > send > greet == drop > other == 0

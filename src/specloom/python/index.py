@@ -1,4 +1,4 @@
-"""What a project defines, and which of it a task is likely to need.
+"""What a project defines, and which of it a request is likely to be about.
 
 Headers are found by pattern rather than by parsing, which is much faster and survives a
 file that doesn't parse.
@@ -17,12 +17,13 @@ HEADER = re.compile(
 )
 FILLER = frozenset(
     "a an and any are as at be by class def each for from function given if in int into is it its"
-    " list none of on or"
-    " return self str that the this to with".split()
+    " list none of on or return self str that the this to with".split()
 )
-MOST_ENTRIES = 12
+MOST_ENTRIES, LONGEST_SUMMARY = 12, 120
+# Where a request has every word of a name, each counts for this many more than one of the docstring.
+NAME_WEIGHT = 3
 # Of the best match's score. A weaker one costs seconds to read, and only distracts.
-WEAKEST_SHARE = 0.3
+WEAKEST_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -34,46 +35,62 @@ class Entry:
     module: str = ""
 
 
+class Ranking:
+    """Scores definitions by the words that they share with a request.
+
+    A word counts for more the fewer definitions have it, and for more still in a definition's name.
+    """
+
+    def __init__(self, definitions: Sequence[tuple[str, str]]) -> None:
+        """Each definition is its name, and a text that describes it."""
+        self._names = [name for name, _ in definitions]
+        self._words = [words_in(f"{name} {description}") for name, description in definitions]
+        self._frequency = Counter(word for words in self._words for word in words)
+
+    def score(self, asked: set[str]) -> list[float]:
+        """Give each definition's score for these words. It is 0 for one that has none of them."""
+        scores = []
+        for name, words in zip(self._names, self._words, strict=True):
+            shared = words & asked
+            in_name = words_in(name) if shared else set()
+            name_weight = 1 + NAME_WEIGHT * len(in_name & asked) / max(1, len(in_name))
+            score = 0.0
+            for word in sorted(shared):
+                rarity = math.log(1 + len(self._names) / self._frequency[word])
+                score += rarity * name_weight if word in in_name else rarity
+            scores.append(score)
+        return scores
+
+
 def entries_in(text: str, module: str = "") -> Iterator[Entry]:
+    """Outline the functions and classes at the top level of a file."""
     for found in HEADER.finditer(text):
-        header = " ".join(found[1].split())
-        summary = re.split(r"\"\"\"|'''", found[3] or "")[0].strip()[:120]
-        yield Entry(found[2], f"{header}: ...{f'  # {summary}' if summary else ''}", module)
+        outline = " ".join(found[1].split()) + ": ..."
+        if summary := re.split(r"\"\"\"|'''", found[3] or "")[0].strip()[:LONGEST_SUMMARY]:
+            outline += f"  # {summary}"
+        yield Entry(found[2], outline, module)
 
 
 def words_in(text: str) -> set[str]:
-    parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text)
-    return {
-        re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", part.lower())
-        for part in parts
-        if part.lower() not in FILLER
-    } - FILLER
+    """Split prose or code into lower-case words without their endings, and drop those that say nothing."""
+    parts = {part.lower() for part in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text)}
+    return {re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", part) for part in parts - FILLER} - FILLER
 
 
-def most_relevant(entries: Sequence[Entry], wanted: str, room: int) -> list[Entry]:
-    """Those that `wanted` names, then by the rare words that they share with it, in `room` characters."""
-    asked, named = words_in(wanted), set(re.findall(r"\w+", wanted))
-    shared = [words_in(entry.outline) & asked for entry in entries]
-    frequency = Counter(word for words in shared for word in words)
-
-    def score(index: int) -> float:
-        entry = entries[index]
-        in_name = words_in(entry.name)
-        weight = sum(
-            math.log(1 + len(entries) / frequency[word]) * (1 + (word in in_name)) for word in shared[index]
-        )
-        return weight * (1 if entry.module else 2)
-
-    scores = {index: score(index) for index, words in enumerate(shared) if words}
-    chosen: dict[str, Entry] = {}
+def most_relevant(entries: Sequence[Entry], request: str, room: int) -> list[Entry]:
+    """Pick entries for `room` characters: those that the request names, and then the best by their words."""
+    ranking = Ranking([(entry.name, entry.outline) for entry in entries])
+    scores = {}
+    for entry, score in zip(entries, ranking.score(words_in(request)), strict=True):
+        if score:
+            # What the target's own file defines needs no import, and is the likelier to be meant.
+            scores[entry] = score if entry.module else 2 * score
     floor = WEAKEST_SHARE * max(scores.values(), default=0)
-    for index in sorted(scores, key=lambda index: (entries[index].name not in named, -scores[index])):
-        entry = entries[index]
-        if (
-            (scores[index] >= floor or entry.name in named)
-            and entry.name not in chosen
-            and len(entry.outline) < room
-        ):
+    named = set(re.findall(r"\w+", request))
+    chosen: dict[str, Entry] = {}
+    for entry in sorted(scores, key=lambda entry: (entry.name not in named, -scores[entry])):
+        is_relevant = scores[entry] >= floor or entry.name in named
+        if is_relevant and entry.name not in chosen and len(entry.outline) < room:
             chosen[entry.name] = entry
             room -= len(entry.outline) + 1
     return list(chosen.values())[:MOST_ENTRIES]

@@ -1,15 +1,13 @@
 """Which code a request for a change is about."""
 
 import ast
-import math
 import re
 import sys
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from specloom.python.codebase import Codebase
-from specloom.python.index import Entry, entries_in, most_relevant, words_in
+from specloom.python.index import Entry, Ranking, entries_in, most_relevant, words_in
 from specloom.python.members import Member, case_at, member_at, members_of, support_of, used_by
 from specloom.python.syntax import Function, mentioned
 from specloom.replies.segments import without_reasoning
@@ -24,105 +22,137 @@ CLAUSE_END = re.compile(r"[.;]\s|\n\s*\n|\n\s*[-*\d]|,? and (?=(?:an?|the|add|ma
 # They say what to do, and nothing of where.
 VERBS = words_in("add change make give let new should support take use which when also every please")
 MOST_FILES, MOST_MEMBERS, MOST_A_CLAUSE, RELEVANT_CHARACTERS = 40, 8, 3, 2_000
-# A word of a definition's name counts for this many of its signature, decorators or docstring.
-NAME_WEIGHT, WEAKEST_SHARE = 3, 0.6
+# Of the best score for a clause. Whole functions are shown, so only close runners-up are worth the room.
+CLOSE_SHARE = 0.6
+# Many parameters would match any request.
+PARAMETERS_DESCRIBED = 4
 
 
 def focus_of(codebase: Codebase, request: str, named: Sequence[str], tests: Sequence[str]) -> list[Focus]:
-    """A pasted traceback first, then what the request or the tests name, and what has the request's words."""
-    traced, tested = _traced(codebase, request), _test_code(codebase, tests)
-    used = [each for one in tested for each in used_by(codebase, one) if not codebase.is_test(each.path)]
-    dotted = ["".join(found).strip(".") for found in CODE_NAME.findall(request)]
-    # `time.sleep` is not the project's `sleep`.
-    names = {
-        part
-        for each in dotted
-        if "." not in each or each.split(".")[0] not in sys.stdlib_module_names
-        for part in each.split(".")
-        if part
-    }
-    said = [
-        path
-        for path in codebase.sources
-        if re.search(rf"(?<![\w.]){re.escape(path.rpartition('/')[2])}\b", request)
-    ]
-    said += [path for each in dotted if "." in each and (path := codebase.file_of(each)) and path not in said]
-    near = [*said, *(each.path for each in used), *_defining(codebase, names)]
-    files = list(named) or list(dict.fromkeys([*near, *_alike(codebase, request)]))[:MOST_FILES]
-    members = [
-        each for path in files if path.endswith(".py") for each in members_of(codebase, path) if each.own_name
-    ]
-    # A test names a command or a route in a string.
-    parts = [each for one in tested for each in ast.walk(one.node) if isinstance(each, ast.Constant)]
+    """Choose the code to show for a request, the likeliest first.
+
+    That is the frames of a pasted traceback, then what the request or its tests name, and then the functions
+    that have the request's words. `named` are the only files that may change, if the user gave any.
+    """
+    test_code = _test_code(codebase, tests)
+    used_by_tests = []
+    for member in test_code:
+        used_by_tests += [used for used in used_by(codebase, member) if not codebase.is_test(used.path)]
+    dotted_names = ["".join(groups).strip(".") for groups in CODE_NAME.findall(request)]
+    names = _parts_of(dotted_names)
+    files_mentioned = _files_mentioned(codebase, request, dotted_names)
+    near = [*files_mentioned, *(used.path for used in used_by_tests), *_files_defining(codebase, names)]
+    files = list(named) or list(dict.fromkeys([*near, *_files_with_words(codebase, request)]))[:MOST_FILES]
+    members = []
+    for path in files:
+        if path.endswith(".py"):
+            members += [member for member in members_of(codebase, path) if member.own_name]
+
     words = set(re.findall(r"\w+", request))
-    spoken = words & {*mentioned(*(each.node for each in tested)), *(each.value for each in parts)}
-    exact = [each for each in members if each.own_name in names and (not each.owners or each.name in request)]
-    ranked = [
-        *(each for each in exact if not isinstance(each.node, ast.ClassDef)),
-        *(
-            each
-            for each in members
-            if each.own_name in spoken and (each in used or (each.path in near and not each.owners))
-        ),
-        *_relevant(members, request, {*near}),
-        *exact,
-        *(each for each in members if each.own_name in words and isinstance(each.node, ast.ClassDef)),
-        *(each for each in used if each.path in files),
-    ]
-    chosen = [*traced, *(Focus(each.path, each) for each in dict.fromkeys(ranked))][:MOST_MEMBERS]
-    return [*chosen, *map(Focus, named or said or ([] if chosen else files[:1]))]
+    shared_with_tests = words & _names_and_strings_in(test_code)
+    spelled_out, tested, classes = [], [], []
+    for member in members:
+        if member.own_name in names and (not member.owners or member.name in request):
+            spelled_out.append(member)
+        is_at_hand = member in used_by_tests or (member.path in near and not member.owners)
+        if member.own_name in shared_with_tests and is_at_hand:
+            tested.append(member)
+        if member.own_name in words and isinstance(member.node, ast.ClassDef):
+            classes.append(member)
+    ranked = [member for member in spelled_out if not isinstance(member.node, ast.ClassDef)]
+    ranked += [*tested, *_best_for_each_clause(members, request, set(near)), *spelled_out, *classes]
+    ranked += [used for used in used_by_tests if used.path in files]
+
+    chosen = _frames_in(codebase, request) + [Focus(member.path, member) for member in dict.fromkeys(ranked)]
+    whole_files = named or files_mentioned or ([] if chosen else files[:1])
+    return [*chosen[:MOST_MEMBERS], *map(Focus, whole_files)]
 
 
 def looked_up(codebase: Codebase, reply: str) -> list[Focus]:
-    """The files and definitions that a reply asks to see."""
+    """Find the files and definitions that a reply asks to see."""
     found = []
     for wanted in SHOW.findall(without_reasoning(reply))[:MOST_MEMBERS]:
-        file, _, name = (
-            wanted.rpartition(":") if ":" in wanted or not wanted.endswith(".py") else (wanted, "", "")
-        )
-        files = [
-            path
-            for path in codebase.paths
-            if f"/{path}".endswith(f"/{file.rstrip(':')}") and path.endswith(".py")
-        ]
-        if not name:
-            found += [Focus(path, is_wanted=True) for path in files[:1]]
-            continue
-        parts = name.split(".")
-        members = [
-            each
-            for path in files or _defining(codebase, {parts[-1]} - {""})[:MOST_FILES]
-            for each in members_of(codebase, path)
-        ]
-        same = [each for each in members if each.own_name == parts[-1]]
-        exact = [each for each in same if f".{name}".endswith(f".{each.name}")]
-        found += [Focus(each.path, each, is_wanted=True) for each in (exact or same)[:MOST_A_CLAUSE]]
+        file, _, name = wanted.rpartition(":")
+        if not file and name.endswith(".py"):
+            file, name = name, ""
+        ending = f"/{file.rstrip(':')}"
+        files = [path for path in codebase.paths if f"/{path}".endswith(ending) and path.endswith(".py")]
+        if name:
+            members = _members_called(codebase, name, files)
+            found += [Focus(member.path, member, is_wanted=True) for member in members[:MOST_A_CLAUSE]]
+        elif files:
+            found.append(Focus(files[0], is_wanted=True))
     return list(dict.fromkeys(found))
 
 
+def _members_called(codebase: Codebase, name: str, files: Sequence[str]) -> list[Member]:
+    """Find a dotted name in these files, or with none in any. Failing that, its last part will do."""
+    own_name = name.rpartition(".")[2]
+    namesakes = []
+    for path in files or _files_defining(codebase, {own_name} - {""})[:MOST_FILES]:
+        namesakes += [member for member in members_of(codebase, path) if member.own_name == own_name]
+    return [member for member in namesakes if f".{name}".endswith(f".{member.name}")] or namesakes
+
+
 def _test_code(codebase: Codebase, nodes: Sequence[str]) -> list[Member]:
-    tests = filter(None, (case_at(codebase, node) for node in nodes[:MOST_MEMBERS]))
-    whole_files = [each for node in nodes if node in codebase.paths for each in members_of(codebase, node)]
-    return [*(each for test in tests for each in (test, *support_of(codebase, test))), *whole_files]
+    """Collect the first few tests with their fixtures and helpers, and each file that is named whole."""
+    members = []
+    for node in nodes[:MOST_MEMBERS]:
+        if test := case_at(codebase, node):
+            members += [test, *support_of(codebase, test)]
+    for node in nodes:
+        if node in codebase.paths:
+            members += members_of(codebase, node)
+    return members
 
 
-def _traced(codebase: Codebase, request: str) -> list[Focus]:
-    """The innermost frame first. Its path may be another machine's."""
+def _names_and_strings_in(members: Sequence[Member]) -> set[str]:
+    """Collect what some tests refer to. They name a command or a route in a string."""
+    found = mentioned(*(member.node for member in members))
+    for member in members:
+        for node in ast.walk(member.node):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                found.add(node.value)
+    return found
+
+
+def _parts_of(dotted_names: Sequence[str]) -> set[str]:
+    """Split names at their dots, and leave out the standard library's: `time.sleep` isn't the project's."""
+    names = set()
+    for dotted in dotted_names:
+        parts = dotted.split(".")
+        if len(parts) == 1 or parts[0] not in sys.stdlib_module_names:
+            names.update(parts)
+    return names - {""}
+
+
+def _frames_in(codebase: Codebase, request: str) -> list[Focus]:
+    """Place the frames of a pasted traceback, the innermost first. Its paths may be another machine's."""
     found = []
-    for match in reversed(TRACEBACK_LINE.findall(request)):
-        given, line = "/" + (match[0] or match[2]).replace("\\", "/"), int(match[1] or match[3])
-        tail = "/".join(given.split("/")[-2:])
-        paths = [
-            path
-            for path in codebase.sources
-            if given.endswith(f"/{path}") or f"/{path}".endswith(f"/{tail}".replace("//", "/"))
-        ]
+    for quoted_path, quoted_line, plain_path, plain_line in reversed(TRACEBACK_LINE.findall(request)):
+        given = "/" + (quoted_path or plain_path).replace("\\", "/")
+        line = int(quoted_line or plain_line)
+        tail = ("/" + "/".join(given.split("/")[-2:])).replace("//", "/")
+        paths = [path for path in codebase.sources if given.endswith(f"/{path}") or f"/{path}".endswith(tail)]
         if paths and (member := member_at(codebase, max(paths, key=len), line)):
             found.append(Focus(member.path, member, line))
     return found
 
 
-def _defining(codebase: Codebase, names: set[str]) -> list[str]:
+def _files_mentioned(codebase: Codebase, request: str, dotted_names: Sequence[str]) -> list[str]:
+    """Find the files that a request gives by their name, or as a dotted module."""
+    files = []
+    for path in codebase.sources:
+        if re.search(rf"(?<![\w.]){re.escape(path.rpartition('/')[2])}\b", request):
+            files.append(path)
+    for dotted in dotted_names:
+        if "." in dotted and (path := codebase.file_of(dotted)) and path not in files:
+            files.append(path)
+    return files
+
+
+def _files_defining(codebase: Codebase, names: set[str]) -> list[str]:
+    """Find the files that define any of these names, those with the most first."""
     if not names:
         return []
     name = f"(?:{'|'.join(map(re.escape, names))})"
@@ -131,50 +161,53 @@ def _defining(codebase: Codebase, names: set[str]) -> list[str]:
     return sorted(filter(counts.get, counts), key=lambda path: -counts[path])
 
 
-def _alike(codebase: Codebase, request: str) -> list[str]:
-    """Every file of a small project. Of a large one, those whose outlines have the request's words."""
+def _files_with_words(codebase: Codebase, request: str) -> list[str]:
+    """List the files whose outlines have the request's words, or every file of a small project."""
     if len(codebase.sources) <= MOST_FILES:
         return codebase.sources
-    entries = [each for path in codebase.sources for each in entries_in(codebase.text(path), path)]
+    entries: list[Entry] = []
+    for path in codebase.sources:
+        entries += entries_in(codebase.text(path), path)
     entries += [Entry(path, path, path) for path in codebase.sources]
-    return [each.module for each in most_relevant(entries, request, RELEVANT_CHARACTERS)]
+    return [entry.module for entry in most_relevant(entries, request, RELEVANT_CHARACTERS)]
 
 
-def _relevant(members: Sequence[Member], request: str, near: set[str]) -> list[Member]:
-    """The best few for each clause, by the rare words that they share with it."""
-    described = {
-        each: _words_of(each.node) | words_in(f"{each.name} {PurePosixPath(each.path).stem}")
-        for each in members
-        if isinstance(each.node, Function)
-    }
-    frequency = Counter(word for words in described.values() for word in words)
-
-    def score(member: Member, clause: str) -> float:
-        asked, own = words_in(clause) - VERBS, words_in(member.own_name)
-        weight = 1 + NAME_WEIGHT * len(own & asked) / max(1, len(own))
-        shared = sum(
-            math.log(1 + len(described) / frequency[word]) * (weight if word in own else 1)
-            for word in described[member] & asked
-        )
-        is_in_named_class = any(re.search(rf"\b{each.name}\b", clause) for each in member.owners)
-        is_called = bool(re.search(rf"(?<![a-z]\.)\b{member.own_name}(?:\(|`)", clause))
-        return shared * (1 + 2 * is_in_named_class + 2 * is_called + 0.5 * (member.path in near))
-
+def _best_for_each_clause(members: Sequence[Member], request: str, near: set[str]) -> list[Member]:
+    """Rank the functions for each clause of a request. Give every clause's best, then every second best."""
+    functions = [member for member in members if isinstance(member.node, Function)]
+    ranking = Ranking([(member.own_name, _describe(member)) for member in functions])
     rows = []
     for clause in CLAUSE_END.split(request)[:MOST_MEMBERS]:
-        scores = {each: score(each, clause) for each in described}
-        floor = WEAKEST_SHARE * max(scores.values(), default=0)
-        rows.append(sorted((each for each in scores if scores[each] > floor), key=lambda each: -scores[each]))
-    return [row[at] for at in range(MOST_A_CLAUSE) for row in rows if at < len(row)]
+        scores = {}
+        for member, score in zip(functions, ranking.score(words_in(clause) - VERBS), strict=True):
+            if score:
+                scores[member] = score * _boost(member, clause, near)
+        floor = CLOSE_SHARE * max(scores.values(), default=0)
+        close = [member for member, score in scores.items() if score > floor]
+        rows.append(sorted(close, key=scores.__getitem__, reverse=True))
+    return [row[place] for place in range(MOST_A_CLAUSE) for row in rows if place < len(row)]
 
 
-def _words_of(node: Function) -> set[str]:
-    parameters = [each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)]
-    summary = (ast.get_docstring(node) or "").partition("\n\n")[0]
-    marks = sorted(mentioned(*node.decorator_list))
-    # Many parameters would match any request.
-    return words_in(
-        " ".join(
-            [node.name, *parameters[:4], *marks, summary, "async" * isinstance(node, ast.AsyncFunctionDef)]
-        )
-    )
+def _boost(member: Member, clause: str, near: set[str]) -> float:
+    """Weigh what points to a function beside its words: its class, a call of it, or its file."""
+    boost = 1.0
+    if any(re.search(rf"\b{owner.name}\b", clause) for owner in member.owners):
+        boost += 2
+    if re.search(rf"(?<![a-z]\.)\b{member.own_name}(?:\(|`)", clause):
+        boost += 2
+    if member.path in near:
+        boost += 0.5
+    return boost
+
+
+def _describe(member: Member) -> str:
+    """Gather a function's words: of its file, class, first parameters, decorators and docstring."""
+    node = member.node
+    assert isinstance(node, Function)
+    parameters = [part.arg for part in ast.walk(node.args) if isinstance(part, ast.arg)]
+    parts = [PurePosixPath(member.path).stem, member.name, *parameters[:PARAMETERS_DESCRIBED]]
+    parts += sorted(mentioned(*node.decorator_list))
+    parts.append((ast.get_docstring(node) or "").partition("\n\n")[0])
+    if isinstance(node, ast.AsyncFunctionDef):
+        parts.append("async")
+    return " ".join(parts)
