@@ -165,6 +165,10 @@ def shadow_builtin(module, target):
     return module.with_function(Function("abs", "return x")).with_function(target.returning("abs({})"))
 
 
+def shadow_imported_function(module, target):
+    return module.with_function(Function("floor", "return x")).with_function(target.returning("floor({})"))
+
+
 def shadow_helper(module, target):
     return module.with_function(Function("_scale", "return x")).with_function(target.returning("_scale({})"))
 

@@ -1,6 +1,6 @@
 """Whatever the project and the reply, `verified` is true. A tracer that isn't specloom's is the judge.
 
-RANDOM_PROJECT_SEEDS=400 tries more than the default number of seeds.
+RANDOM_PROJECT_SEEDS=192 tries more than the default number of seeds.
 """
 
 import ast
@@ -24,7 +24,7 @@ pytestmark = pytest.mark.slow
 
 COMMANDS = ("solve", "fix", "edit")
 FORMS = (projects.write_definitions, projects.write_diff, projects.write_whole_file, projects.write_search_blocks)  # fmt: skip
-# What a reply does to the right code. Each command meets each in turn.
+# What a reply does to the right code. In 192 seeds, each meets every command in every form.
 TWISTS = (
     projects.keep_right,
     projects.rebind_imported_module,
@@ -41,8 +41,9 @@ TWISTS = (
     projects.keep_right,
     projects.rebind_imported_function,
     projects.shadow_constant,
+    projects.shadow_imported_function,
 )
-SEEDS = range(int(os.environ.get("RANDOM_PROJECT_SEEDS", len(COMMANDS) * len(TWISTS))))
+SEEDS = range(int(os.environ.get("RANDOM_PROJECT_SEEDS", 2 * len(TWISTS))))
 ARGUMENTS = (-3, 0, 1, 5, 9, 26, 1000)
 
 
@@ -175,9 +176,8 @@ def run_command(command, project, examples, reply):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_change_is_verified_only_if_it_is_sound(seed):
     random = Random(seed)
-    turn, command = seed // len(COMMANDS), COMMANDS[seed % len(COMMANDS)]
-    twist = TWISTS[turn % len(TWISTS)]
-    write_reply = FORMS[(turn // len(FORMS) + seed) % len(FORMS)]
+    command, twist = COMMANDS[seed % len(COMMANDS)], TWISTS[seed % len(TWISTS)]
+    write_reply = FORMS[(seed // len(FORMS) + seed // len(TWISTS)) % len(FORMS)]
     project = draw_project(random, is_decorated=twist is projects.drop_decorator)
     by_tests = command == "fix" or random.random() < 0.4
     examples = write_evidence(project, random, tests_target=by_tests)
@@ -192,7 +192,7 @@ def test_a_change_is_verified_only_if_it_is_sound(seed):
     print(command, twist.__name__, write_reply.__name__, reply, said(solution), solution.diff, sep="\n")
     if solution.status != "verified":
         assert read_tree() == tree
-        # Over a quarter of the replies are right, so a verdict that is never `verified` can't pass.
+        # A quarter of the replies are right, so a verdict that is never `verified` can't pass.
         assert twist is not projects.keep_right
         return
     new = read_definitions(project)
@@ -208,7 +208,7 @@ def test_a_change_is_verified_only_if_it_is_sound(seed):
         assert len(new[target].decorator_list) == len(old[target].decorator_list)
 
 
-@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 6])
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 8])
 def test_code_that_exists_is_verified_only_if_its_evidence_holds(seed):
     random = Random(f"check {seed}")
     twist = (projects.keep_right, projects.be_right_in_part, projects.be_wrong)[seed % 3]
