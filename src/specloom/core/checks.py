@@ -171,7 +171,7 @@ class Trials:
 
 @dataclass(frozen=True)
 class CallLog:
-    """The calls that a project's tests make of functions. `output` is JSON: see `inside/call_log.py`."""
+    """The calls that a project's tests make of functions. `output` is JSON: see `inside/recorder.py`."""
 
     # The file and the name of each.
     functions: tuple[tuple[str, str], ...]

@@ -10,7 +10,7 @@ from specloom.project.pytest_runner import Runner
 from specloom.python.indents import leading
 from specloom.python.members import member_named
 
-DECORATOR = '@__import__("_specloom.call_log", fromlist=["logged"]).logged({!r})'
+DECORATOR = '@__import__("_specloom.recorder", fromlist=["CALL_LOG"]).CALL_LOG.watch({!r})'
 
 
 def logged_calls(check: CallLog, change: Change, runner: Runner) -> CheckResult:

@@ -16,8 +16,8 @@ from typing import Any, Callable
 from . import cheats
 from .display import Mismatch, clip, show
 from .equality import nearly_equal
-from .literals import literal
 from .sessions import continuation
+from .spelling import spell_briefly
 
 FILENAME = "<example>"
 MODULE_PREFIX = re.compile(r"^(?:\w+\.)+")
@@ -71,7 +71,7 @@ class Example:
 
     def _value(self) -> None:
         self._execute(self._check["setup"])
-        self._result["got"] = literal(eval(self._check["expression"], self._names))
+        self._result["got"] = spell_briefly(eval(self._check["expression"], self._names))
 
     def _doctest(self) -> None:
         # Imported late: every fork of every grading run would pay for it.

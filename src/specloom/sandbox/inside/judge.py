@@ -17,10 +17,10 @@ from .cases import COUNTER, Cases, compiled_in_cases
 from .display import Mismatch, clip, show
 from .examples import statement_at
 from .exceptions import described, undefined
-from .literals import literal
 from .peer import Disconnected
 from .remote import put_under_test
 from .run import Run
+from .spelling import spell_briefly
 
 Data = dict[str, Any]
 EXAMPLES = ("statements", "doctest", "value")
@@ -332,7 +332,7 @@ def _effects(job: Data, check: Data, run: Run, result: Data) -> None:
         run.request("script", job["program"], job["prelude"], "__main__", job["observe"], "", "value")
     finally:
         result["output"] = run.output(max(0, run.output_size() - MAX_OUTPUT_SHOWN))
-    result["got"] = "".join(map(literal, run.request("last_printed")))
+    result["got"] = "".join(map(spell_briefly, run.request("last_printed")))
 
 
 def _pytest(job: Data, check: Data, run: Run, result: Data) -> None:

@@ -28,7 +28,7 @@ from . import cheats, checkpoints
 from .exceptions import described
 from .hangs import Interrupter
 from .line_coverage import Coverage, error_report, is_within, watch_children
-from .recorder import Recorder
+from .recorder import CALL_LOG, Recorder
 from .tracer import LineWatcher, Tracer, without_addresses
 from .trials import Trials
 
@@ -263,8 +263,8 @@ class Reporter:
 
     def pytest_sessionfinish(self) -> None:
         # The call log is loaded by the code that it watches.
-        source = self._recorder or sys.modules.get(f"{__package__}.call_log")
-        self._say("finished", recorded=source.report() if source else [])
+        source = self._recorder or CALL_LOG
+        self._say("finished", recorded=source.report())
 
     def pytest_internalerror(self, excinfo: Any) -> None:
         self.stopped_by(excinfo.value)

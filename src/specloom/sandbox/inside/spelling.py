@@ -1,4 +1,11 @@
-"""A result in full, as a Python expression, so that two can be compared outside the sandbox."""
+"""A value as text. One walk over its containers serves three purposes, each with its own `_Speller`.
+
+| Function | The text is | For |
+| --- | --- | --- |
+| `spell_briefly` | short, and the same for values that are alike | showing a result, and grouping programs |
+| `spell_in_full` | an expression with all that can be seen | comparing two results outside the sandbox |
+| `spell_as_code` | code that builds the very value again | tests and inputs made from recorded calls |
+"""
 
 from __future__ import annotations
 
@@ -6,80 +13,183 @@ import enum
 import hashlib
 import itertools
 import math
+import zlib
 from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
-from .literals import VALUE_MODULES
+# The ids of the containers that a value is inside, outermost first.
+Around = tuple[int, ...]
+# Their classes' `repr` is the value. Two programs' own classes can't be compared by what they print.
+VALUE_MODULES = {"builtins", "collections", "datetime", "decimal", "fractions", "pathlib"}
+# Each stands for what can't be looked into, and for what lies past a limit.
+UNKNOWN, OPAQUE = "...", "<an object>"
+LONGEST_BRIEF, LONGEST_CODE, LONGEST_PART = 300, 1_000, 10_000
+MOST_PARTS, MOST_EXACT_PARTS, MOST_ITEMS_IN_CODE = 2_000, 50_000, 100
 
-# Stands for what can't be looked into, and for what lies past these limits.
-UNKNOWN = "..."
-MOST_PARTS, MOST_DEPTH, LONGEST_PART = 2_000, 30, 10_000
-MOST_EXACT_PARTS = 50_000
+
+def spell_briefly(value: Any) -> str:
+    text = _printable(_Brief().spell(value, ()))
+    if len(text) <= LONGEST_BRIEF:
+        return text
+    return f"<{text[:60]}... {zlib.crc32(text.encode()):08x}>"
 
 
-def spelled(value: Any, is_exact: bool = False, reads_iterators: bool = True) -> str:
+def spell_in_full(value: Any, is_exact: bool = False, reads_iterators: bool = True) -> str:
     """`is_exact` is for two versions of one function: it keeps a dict's order, and private attributes."""
-    speller = _Speller(is_exact, reads_iterators)
-    text = speller.text(value, ()).encode(errors="backslashreplace")
+    speller = _Full(is_exact, reads_iterators)
+    text = _printable(speller.spell(value, ()))
     if is_exact and speller.is_cut:
         return UNKNOWN
-    is_long = is_exact and len(text) > LONGEST_PART
-    return f"long_value(sha256={hashlib.sha256(text).hexdigest()[:16]!r})" if is_long else text.decode()
+    if is_exact and len(text.encode()) > LONGEST_PART:
+        return f"long_value(sha256={hashlib.sha256(text.encode()).hexdigest()[:16]!r})"
+    return text
+
+
+def spell_as_code(value: Any) -> str:
+    """Gives nothing for a value that can't be built again, or is too large to be worth it."""
+    try:
+        return _Code().spell(value, ())
+    except (ValueError, RuntimeError):
+        return ""
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
 
 
 class _Speller:
+    """Spells containers and floats. A subclass says which classes are containers, and spells the rest."""
+
+    mappings: Any = dict
+    collections: Any = (list, tuple, set, frozenset)
+    keeps_order = False
+    most_items: int | None = None
+
+    def spell(self, value: Any, around: Around) -> str:
+        if isinstance(value, float):
+            return self.spell_float(value) if math.isfinite(value) else f"float('{value}')"
+        inside = (*around, id(value))
+        if isinstance(value, self.mappings):
+            pairs = [
+                f"{self.spell(key, inside)}: {self.spell(item, inside)}"
+                for key, item in itertools.islice(value.items(), self.most_items)
+            ]
+            return "{" + ", ".join(pairs if self.keeps_order else sorted(pairs)) + "}"
+        if not isinstance(value, self.collections):
+            return self.spell_other(value, inside)
+        # An iterator may never end.
+        most = MOST_PARTS if isinstance(value, Iterator) else self.most_items
+        return self.enclose(value, [self.spell(item, inside) for item in itertools.islice(value, most)])
+
+    def enclose(self, collection: Any, items: list[str]) -> str:
+        joined = ", ".join(items)
+        if isinstance(collection, tuple):
+            return f"({joined},)" if len(items) == 1 else f"({joined})"
+        if isinstance(collection, Set):
+            return "{" + ", ".join(sorted(items)) + "}" if items else "set()"
+        return f"[{joined}]" if isinstance(collection, list) else f"iter([{joined}])"
+
+    def spell_float(self, value: float) -> str:
+        return repr(value)
+
+    def spell_other(self, value: Any, inside: Around) -> str:
+        return repr(value)
+
+
+class _Brief(_Speller):
+    DEEPEST, MOST_DECIMAL_BITS = 20, 4096
+
+    def spell(self, value: Any, around: Around) -> str:
+        return OPAQUE if len(around) > self.DEEPEST else super().spell(value, around)
+
+    def spell_float(self, value: float) -> str:
+        # Programs that differ in rounding alone, or as 2 and 2.0 do, agree.
+        return f"{value + 0.0:.10g}"
+
+    def spell_other(self, value: Any, inside: Around) -> str:
+        module = type(value).__module__
+        if module == "numpy" and hasattr(value, "tolist"):
+            return self.spell(value.tolist(), inside)
+        if isinstance(value, int) and value.bit_length() > self.MOST_DECIMAL_BITS:
+            return hex(value)
+        return repr(value) if module in VALUE_MODULES and " at 0x" not in repr(value) else OPAQUE
+
+
+class _Full(_Speller):
+    DEEPEST = 30
+    mappings = Mapping
+    collections = (list, tuple, Set, Iterator)
+
     def __init__(self, is_exact: bool, reads_iterators: bool) -> None:
-        self._is_exact, self._reads_iterators = is_exact, reads_iterators
-        self._parts, self._most = 0, MOST_EXACT_PARTS if is_exact else MOST_PARTS
+        self.keeps_order = self._is_exact = is_exact
+        self.most_items = self._most_parts = MOST_EXACT_PARTS if is_exact else MOST_PARTS
+        self._reads_iterators = reads_iterators
+        self._parts = 0
 
     @property
     def is_cut(self) -> bool:
-        return self._parts > self._most
+        return self._parts > self._most_parts
 
-    def text(self, value: Any, around: tuple[int, ...]) -> str:
+    def spell(self, value: Any, around: Around) -> str:
         self._parts += 1
-        if self.is_cut or len(around) > MOST_DEPTH or id(value) in around:
+        if self.is_cut or len(around) > self.DEEPEST or id(value) in around:
             return UNKNOWN
         if isinstance(value, Iterator) and not self._reads_iterators:
             return UNKNOWN
-        around = (*around, id(value))
         if type(value).__module__.startswith(("numpy", "pandas")):
-            plain = getattr(value, "to_dict", None) or getattr(value, "tolist", None)
-            return self.text(plain(), around) if plain else UNKNOWN
+            to_plain = getattr(value, "to_dict", None) or getattr(value, "tolist", None)
+            return self.spell(to_plain(), (*around, id(value))) if to_plain else UNKNOWN
         if isinstance(value, enum.Enum):
             return f"{type(value).__name__}[{value.name!r}]"
-        if isinstance(value, float):
-            # Without the last digits, which are noise to a reader and within an example's tolerance.
-            return repr(float(f"{value + 0.0:.13g}")) if math.isfinite(value) else f"float('{value}')"
+        return super().spell(value, around)
+
+    def enclose(self, collection: Any, items: list[str]) -> str:
+        if self._is_exact and (fields := getattr(collection, "_fields", None)):
+            return f"{type(collection).__name__}({', '.join(map('='.join, zip(fields, items)))})"
+        return super().enclose(collection, items)
+
+    def spell_float(self, value: float) -> str:
+        # Without the last digits, which are noise to a reader and within an example's tolerance.
+        return repr(float(f"{value + 0.0:.13g}"))
+
+    def spell_other(self, value: Any, inside: Around) -> str:
         if isinstance(value, int):
             return hex(value) if value.bit_length() > LONGEST_PART else repr(value)
         if isinstance(value, (str, bytes)):
             return repr(value if self._is_exact else value[:LONGEST_PART])
-        if isinstance(value, Mapping):
-            pairs = (f"{self.text(key, around)}: {self.text(each, around)}" for key, each in value.items())
-            kept = list(itertools.islice(pairs, self._most))
-            return "{" + ", ".join(kept if self._is_exact else sorted(kept)) + "}"
-        if not isinstance(value, (list, tuple, Set, Iterator)):
-            return self._object(value, around)
-        # An iterator may never end.
-        most = MOST_PARTS if isinstance(value, Iterator) else self._most
-        items = [self.text(each, around) for each in itertools.islice(value, most)]
-        if self._is_exact and (fields := getattr(value, "_fields", None)):
-            return f"{type(value).__name__}({', '.join(map('='.join, zip(fields, items)))})"
-        if isinstance(value, tuple):
-            return f"({', '.join(items)}{',' * (len(items) == 1)})"
-        if isinstance(value, Set):
-            return "{" + ", ".join(sorted(items)) + "}" if items else "set()"
-        return f"[{', '.join(items)}]" if isinstance(value, list) else f"iter([{', '.join(items)}])"
-
-    def _object(self, value: Any, around: tuple[int, ...]) -> str:
-        """By its public attributes, since two right programs may differ in the others."""
         if type(value).__module__ in VALUE_MODULES:
             return UNKNOWN if repr(value).startswith("<") else repr(value)[:LONGEST_PART]
         names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]
-        fields = [
-            f"{name}={self.text(getattr(value, name, None), around)}"
-            for name in (names if self._is_exact else sorted(set(names)))
-            if name.isidentifier() and (self._is_exact or not name.startswith("_"))
-        ]
+        names = list(filter(str.isidentifier, names))
+        if not self._is_exact:
+            # Two right programs may differ in their private attributes.
+            names = sorted({name for name in names if not name.startswith("_")})
+        fields = [f"{name}={self.spell(getattr(value, name, None), inside)}" for name in names]
         return f"{type(value).__name__}({', '.join(fields)})" if fields else UNKNOWN
+
+
+class _Code(_Speller):
+    """Raises `ValueError` for what can't be built again. A subclass can't: its behaviour would be lost."""
+
+    DEEPEST = 8
+    SCALARS = (type(None), bool, int, float, complex, str, bytes, range)
+    BUILT_BY_REPR = ("decimal.Decimal", "fractions.Fraction", "datetime.date", "datetime.timedelta")
+    keeps_order = True
+
+    def spell(self, value: Any, around: Around) -> str:
+        kind = type(value)
+        name = f"{kind.__module__}.{kind.__name__}"
+        if kind is dict or kind in self.collections:
+            can_be_built = len(around) <= self.DEEPEST and len(value) <= MOST_ITEMS_IN_CODE
+        elif name in ("datetime.datetime", "datetime.time"):
+            can_be_built = value.tzinfo is None
+        else:
+            can_be_built = kind in self.SCALARS or name in self.BUILT_BY_REPR
+        if not can_be_built or len(text := super().spell(value, around)) > LONGEST_CODE:
+            raise ValueError(name)
+        return text
+
+    def enclose(self, collection: Any, items: list[str]) -> str:
+        if isinstance(collection, Set):
+            return f"{type(collection).__name__}([{', '.join(items)}])"
+        return super().enclose(collection, items)

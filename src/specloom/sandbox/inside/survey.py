@@ -20,7 +20,7 @@ from typing import Any, Callable
 from .display import clip
 from .exceptions import described
 from .live_code import codes_within, functions_of
-from .spelling import spelled
+from .spelling import spell_in_full
 
 Data = dict[str, Any]
 MOST_HANGS = 8
@@ -201,7 +201,7 @@ class Survey:
             exec(setup, names)
             started = time.perf_counter()
             value = eval(expression, names)
-            ended, result = time.perf_counter(), spelled(value, self._survey["is_exact"])
+            ended, result = time.perf_counter(), spell_in_full(value, self._survey["is_exact"])
             # An iterator does its work as it is read.
             spent = (time.perf_counter() if isinstance(value, Iterator) else ended) - started
             return {"state": "returned", "result": result, "spent": round(spent, 9)}

@@ -17,7 +17,7 @@ from . import project
 PLUGIN_MODULES = (
     *("pytest_plugin", "cheats", "exceptions", "tracer", "recorder"),
     *("hangs", "line_coverage", "live_code", "trials", "checkpoints", "project"),
-    *("call_log", "spelling", "literals"),
+    "spelling",
 )
 # The flags and the hash of a `.pyc` file that is never compared with its source (PEP 552).
 UNCHECKED_BYTECODE = b"\1" + bytes(11)
