@@ -89,10 +89,28 @@ def test_a_reply_with_a_doubtful_part_is_refused_whole(rest, reason):
         applied(MEND + rest)
 
 
-@pytest.mark.parametrize("code", ["import os", "TIMEOUT = 5", "return 30", "if x:\n    return (1"])
+@pytest.mark.parametrize("code", ["TIMEOUT = 5", "return 30", "if x:\n    return (1"])
 def test_python_for_no_file_is_refused(code):
     with pytest.raises(UnusableReplyError, match="which file"):
         applied(MEND + "Also:\n" + fenced(code), {"app.py": APP})
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "Put this in helpers.py:\n" + fenced("def h():\n    return 1"),
+        'Create conf.json with:\n```json\n{"a": 1}\n```',
+        "app.py\n" + fenced("A = 1\n# b.py\nB = 1"),
+    ],
+)
+def test_a_block_that_may_be_for_another_file_is_refused(rest):
+    with pytest.raises(UnusableReplyError, match=r"which file|its own block"):
+        applied(MEND + rest, {"app.py": APP, "b.py": ""})
+
+
+@pytest.mark.parametrize("heading", ["**`App.limit`**", "Before/After"])
+def test_a_heading_that_looks_like_a_path_makes_no_file(heading):
+    assert list(changed(MEND.replace("app.py", heading), {"app.py": APP})) == ["app.py"]
 
 
 def test_a_command_or_a_demo_in_a_block_of_its_own_is_named():
@@ -167,6 +185,8 @@ LIB = "import os\nfrom math import pow\n\n\ndef big():\n    return pow(max(1, 2)
         ("import os", "import os\nfrom numpy import max", "", "new `max`"),
         ("import os", "import os\nfrom numpy import *", "", "new `max`"),
         ("import os", "import os\nos = 'linux'", "", "new `os`"),
+        ("", "del os", "", "`os` would be gone"),
+        ("", "def reset():\n    global os\n    os = None", "", "new `os`"),
         ("", "def pow(a, b):\n    return 0", "", "new `pow`"),
         ("def here():", "def there():", "from lib import here", "use.py still needs"),
         ("def here():", "def there():", "import lib as x\nx.here()", "use.py still needs"),

@@ -129,15 +129,23 @@ def test_a_docstring_and_comments_that_the_block_lacks_stay(merge):
     )
 
 
+def test_annotations_that_the_block_lacks_stay(merge):
+    old = "def f(\n    x: int,\n) -> int:\n    return x\n"
+    assert merge(old, "def f(x):\n    return -x") == (old.replace("return x", "return -x"), "")
+
+
+def test_new_overloads_go_above_their_function(merge):
+    head, overload = "from typing import overload\n\n\n", "@overload\ndef f() -> int: ...\n\n\n"
+    assert merge(head + function(body="return 0"), overload + function())[0] == head + overload + function()
+
+
 def test_a_new_comment_is_a_change(merge):
     assert merge(function(), function(body="return 1  # Always."))[0] == function(body="return 1  # Always.")
 
 
-@pytest.mark.parametrize(
-    "body", ["x = 2\n    ...", "x = 2\n    # ... rest of the function", "pass", "raise NotImplementedError"]
-)
+@pytest.mark.parametrize("body", ["x = 2\n    ...", "x = 2\n    # ... rest of the function", "..."])
 def test_a_function_with_a_gap_replaces_nothing(merge, body):
-    with pytest.raises(UnusableReplyError, match="left out"):
+    with pytest.raises(UnusableReplyError, match=r"left out|changes nothing"):
         merge(function(body="x = 1\n    return x"), function(body=body))
 
 
@@ -231,11 +239,13 @@ CHANGED = function(body="return 2")
             fenced(CHANGED) + "\nBefore:\n" + fenced(function()) + "\n" + fenced("def g(): return 1"),
             "two",
         ),
+        (PAIR, CHANGED + "def g():\n    pass", "part left out"),
         (PAIR, CHANGED + "@staticmethod\ndef g(x): ...", "part left out"),
         ("A = [1, 2]\n" + PAIR, "A = [\n    # ... existing items\n    3,\n]", "part left out"),
         ("import os; A = 1\n" + PAIR, "A = 2", "shares its line"),
         ("if X:\n    def f(): return 0\nelse:\n    def f(): return 1\n", CHANGED, "what it replaces"),
         ("class P:\n    x: int\n    y: int\n", "class P:\n    y: int\n    x: float", "order of the fields"),
+        ("def g():\n    def f():\n        return 1\n    return f\n", CHANGED, "inside another"),
         ('"""Mine."""\n' + PAIR, '"""The fix."""\n' + CHANGED, "docstring"),
     ],
 )
@@ -268,6 +278,16 @@ def test_a_definition_that_a_whole_file_lacks_stays_unless_it_may_be_meant_to_go
 def test_what_is_harmless_to_leave_out_is_named(extra, named):
     text, notes = edit(function(), CHANGED + extra)
     assert (text, named in notes) == (CHANGED, True)
+
+
+def test_a_new_function_that_prints_is_no_demo():
+    code = f"{CHANGED}\n\ndef report():\n    print(f())\n"
+    assert edit(function(), code) == (code, "")
+
+
+def test_a_block_of_imports_alone_is_added():
+    old = function(body="return Money()")
+    assert edit(old, "from cash import Money") == (f"from cash import Money\n\n\n{old}", "")
 
 
 def test_a_guard_that_runs_the_program_is_no_demo():

@@ -8,8 +8,8 @@ from specloom.core.finding import Omission
 from specloom.edits.blocks import apply_block
 from specloom.edits.edits import Block, Edit, Replacements, UnusableReplyError
 from specloom.edits.meanings import faults_of_names
-from specloom.edits.paths import ReplyContext, path_of
-from specloom.edits.reading import read_edits
+from specloom.edits.paths import ReplyContext, path_of, paths_in_heading
+from specloom.edits.reading import TOO_LONG, read_edits
 from specloom.edits.replacing import places_of, replace_lines
 from specloom.edits.trials import is_only_demo
 from specloom.python.codebase import Codebase
@@ -41,7 +41,7 @@ class AppliedReply:
 def read_reply(reply: str, codebase: Codebase, asked: ReplyContext) -> AppliedReply:
     """Apply every edit of a reply, or raise `UnusableReplyError` with what the model should do instead."""
     if len(reply) > MAX_REPLY_CHARACTERS:
-        raise UnusableReplyError("The reply is too long. Change less.")
+        raise UnusableReplyError(TOO_LONG)
     reading = read_edits(reply, lambda path: path in asked.files or path in codebase.paths)
     progress = _Progress(codebase, asked)
     for edit in reading.edits:
@@ -58,11 +58,6 @@ def read_reply(reply: str, codebase: Codebase, asked: ReplyContext) -> AppliedRe
     if asked.keeps_doctests:
         _check_doctests(changed)
     return AppliedReply(changed, tuple(dict.fromkeys(progress.omissions)))
-
-
-def apply_reply(reply: str, codebase: Codebase, asked: ReplyContext) -> Codebase:
-    """Do as `read_reply` does, for a caller that has no use for the omissions."""
-    return read_reply(reply, codebase, asked).codebase
 
 
 @dataclass
@@ -136,7 +131,9 @@ class _Progress:
         for block in self.homeless:
             start = block.text.strip().partition("\n")[0][:60]
             is_command = block.label in SHELL_LABELS and self.edited.issuperset(others)
-            if (others and not is_command) or not _is_aside(block):
+            named = [path for path in paths_in_heading(block) if not self.codebase.refusal(path)]
+            is_for_other = block.label not in SHELL_LABELS and not self.edited.issuperset(named)
+            if (others and not is_command) or is_for_other or not _is_aside(block):
                 raise UnusableReplyError(
                     f"It isn't clear which file the block that begins with `{start}` is for."
                     " Put its path on the line above it, or leave it out."

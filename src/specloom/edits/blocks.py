@@ -16,7 +16,7 @@ from specloom.edits.paths import ReplyContext
 from specloom.edits.trials import Trials, find_trials
 from specloom.python.codebase import Codebase
 from specloom.python.copies import form
-from specloom.python.definitions import below_docstring, bound_by, is_filler, is_method
+from specloom.python.definitions import below_docstring, bound_by, is_filler, is_method, namesakes
 from specloom.python.gaps import ELISION, has_gap
 from specloom.python.import_clashes import LAZY_ANNOTATIONS, has_import, hides
 from specloom.python.imports import imports_for
@@ -143,7 +143,13 @@ class _BlockForFile:
         classes = [home for home in ast.walk(tree) if isinstance(home, ast.ClassDef)]
         holding = [home for home in classes if any(node.name in bound_by(member) for member in home.body)]
         asked_for = [home for home in holding if any(name[-2:] == [home.name, node.name] for name in focus)]
-        if not (asked_for or is_method(node)) or (namesakes_of(tree.body, node) and not holding):
+        if namesakes_of(tree.body, node) and not holding:
+            return tree
+        if not (asked_for or is_method(node)):
+            if self._has_inner_twin(node, tree):
+                raise UnusableReplyError(
+                    f"`{node.name}` is inside another definition. Give that one around it."
+                )
             return tree
         beside = [home for home in holding or classes if home in earlier]
         focused = [home for home in holding or classes if any(home.name in name for name in focus)]
@@ -153,6 +159,13 @@ class _BlockForFile:
         raise UnusableReplyError(
             f"It isn't clear which class `{node.name}` belongs to. Put it inside its class."
         )
+
+    def _has_inner_twin(self, node: Function, tree: ast.Module) -> bool:
+        """Tell whether a function that the block doesn't use looks like a static method or an inner one."""
+        if namesakes(tree.body, node.name) or any(use.name == node.name for use in uses_in(self.block.tree)):
+            return False
+        twins = [old for old in ast.walk(tree) if isinstance(old, Function) and old.name == node.name]
+        return any(form(old.args) == form(node.args) for old in twins)
 
     def _is_exported(self, file: Module, name: str) -> bool:
         is_listed = self.path.endswith("__init__.py") or name in listed_names(file)

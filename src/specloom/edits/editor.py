@@ -38,7 +38,12 @@ class Editor:
         self.delivered.update(span)
         if old is None:
             old = leading(self.block.lines[node.lineno - 1])
-        return reindented(self.block.lines, node, span, old, margin, self.file.unit)
+        moved = reindented(self.block.lines, node, span, old, margin, self.file.unit)
+        for at, line in enumerate(self.block.lines[first - 1 : last]):
+            # A line of a docstring may stand left of the margin. It stays there if the code doesn't move.
+            if margin == old and not line.startswith(old):
+                moved[at] = line
+        return moved
 
     def margin_of(self, node: ast.stmt) -> str:
         return leading(self.file.lines[node.lineno - 1])

@@ -53,6 +53,22 @@ class Namespace:
     def stars(self) -> dict[str, set[str]]:
         return {one.module: self.exports(one.module) for one in self.module.imports if one.member == "*"}
 
+    @cached_property
+    def shared(self) -> set[str]:
+        """The names that a function declares `global`, and so may bind again."""
+        declarations = [node for node in ast.walk(self.module.tree) if isinstance(node, ast.Global)]
+        return {name for node in declarations for name in node.names}
+
+    @cached_property
+    def deleted(self) -> set[str]:
+        targets = [
+            target
+            for node in self.module.tree.body
+            if isinstance(node, ast.Delete)
+            for target in node.targets
+        ]
+        return {target.id for target in targets if isinstance(target, ast.Name)}
+
     def bindings(self, name: str, is_open: bool) -> Counter[str]:
         """Count what binds a name. With `is_open`, a star import of unknown names may give it too."""
         found: Counter[str] = Counter()
@@ -63,7 +79,7 @@ class Namespace:
                         found[meaning_of(self.module, imported)[1]] = 1
             elif _binds_afresh(node, name):
                 found[DEFINITION if isinstance(node, Definition) else VALUE] += 1
-        if name in self.names[0] and not found:
+        if name in self.names[0] and (not found or name in self.shared) and VALUE not in found:
             found[VALUE] = 1
         for module, exported in self.stars.items():
             if name in exported or (is_open and UNKNOWN in exported):
@@ -82,14 +98,14 @@ def changed_meanings(old: Namespace, new: Namespace) -> Iterator[str]:
     for name in sorted(old.names[1] & new.names[1]):
         is_open = name not in old.names[0] and name not in BUILTINS - OFTEN_HIDDEN
         before, after = old.bindings(name, is_open), new.bindings(name, is_open)
-        is_lost = bool(before) and not after
+        is_lost = bool(before) and (not after or name in new.deleted - old.deleted)
         if not (is_lost or _is_hidden(name, before, after, new.module)):
             continue
         uses = [use for use in untouched_uses(old.module, new.module) if use.name == name]
         if name in new.module.typing_imports:
             uses = [use for use in uses if use.kind == "value"]
-        if set(before) == set(after) == {VALUE}:
-            # A script may give a variable one value after another.
+        if set(before) == set(after) == {VALUE} or name in new.deleted:
+            # A script may give a variable one value after another, or delete it when it is done with it.
             uses = [use for use in uses if use.function]
         if uses and is_lost:
             yield f"`{name}` would be gone, but {_user_of(uses[0])} still needs it"

@@ -144,8 +144,11 @@ class Merge:
         text = f"`{part}` stays on `{old.name}`, although the reply doesn't have it."
         self.omissions.append(Omission(text, needed=self.options.names_any(words)))
 
-    def replace(self, old: ast.stmt, new: ast.stmt) -> bool:
-        """Put a statement in place of its old version, and tell whether that changes anything."""
+    def replace(self, old: ast.stmt, new: ast.stmt, is_wanted: bool = False) -> bool:
+        """Put a statement in place of its old version, and tell whether that changes anything.
+
+        A body of `pass` may stand for the old one, unless this is the one definition that `is_wanted`.
+        """
         if isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef):
             self._merge_class(old, new)
             return False
@@ -157,7 +160,7 @@ class Merge:
         ):
             self.put(old, [node for node in new.body if not is_filler(node)])
             return False
-        if self._is_abbreviated(old, new):
+        if self._is_abbreviated(old, new, is_wanted):
             if not _only_repeats(old, new, count_gaps(self.block, new)):
                 self.leave_out(f"`{label_of(new)}`", "it has a part left out")
             return False
@@ -166,10 +169,10 @@ class Merge:
             return self._merge_function(old, new) or is_decorated
         return self._merge_statement(old, new)
 
-    def _is_abbreviated(self, old: ast.stmt, new: ast.stmt) -> bool:
+    def _is_abbreviated(self, old: ast.stmt, new: ast.stmt, is_wanted: bool) -> bool:
         if isinstance(old, Definition) and is_stub(old):
             return False
-        is_empty = isinstance(new, Definition) and is_stub(new)
+        is_empty = isinstance(new, Definition) and is_stub(new) and not is_wanted
         return is_empty or count_gaps(self.block, new) > count_gaps(self.file, old)
 
     def _has_new_comment(self, old: ast.stmt, new: ast.stmt) -> bool:
@@ -195,7 +198,7 @@ class Merge:
         return False
 
     def _merge_function(self, old: Function, new: Function) -> bool:
-        has_same_header = _header_of(old) == _header_of(new)
+        has_same_header = _repeats_header(old, new)
         has_new_docstring = ast.get_docstring(new) not in (None, ast.get_docstring(old))
         has_same_body = [*map(ast.dump, below_docstring(old))] == [*map(ast.dump, below_docstring(new))]
         if (
@@ -210,10 +213,17 @@ class Merge:
             return True
         editor = self.editor
         lines = editor.take(new, new.lineno, last_line(new), editor.margin_of(old))
+        at = header_end(self.block, new) - new.lineno + 1
         if ast.get_docstring(old) is not None and ast.get_docstring(new) is None:
-            at = header_end(self.block, new) - new.lineno + 1
             margin = leading(lines[first_line(new.body[0]) - new.lineno])
             lines[at:at] = (margin + text_of(self.file.lines, old.body[0])).split("\n")
+        if (
+            has_same_header
+            and not editor.shares_line(old.body[0])
+            and not comments_in(lines[:at])
+            and lines[at:]
+        ):
+            lines[:at] = self.file.lines[old.lineno - 1 : header_end(self.file, old)]
         editor.replace_statement(old.lineno, last_line(old), lines)
         return True
 
@@ -391,8 +401,15 @@ def _only_repeats(old: ast.stmt, new: ast.stmt, gaps: int) -> bool:
     )
 
 
-def _header_of(node: Function) -> tuple[object, ...]:
-    return type(node), ast.dump(node.args), node.returns and ast.dump(node.returns)
+def _repeats_header(old: Function, new: Function) -> bool:
+    """Tell whether a header is the old one, with all of its annotations or with none."""
+    is_same = type(old) is type(new) and form(old.args) == form(new.args)
+    return is_same and (_annotations(new) == _annotations(old) or not any(_annotations(new)))
+
+
+def _annotations(node: Function) -> list[str]:
+    hints = [part.annotation for part in ast.walk(node.args) if isinstance(part, ast.arg)]
+    return [ast.dump(hint) if hint else "" for hint in (*hints, node.returns)]
 
 
 def _defaults(arguments: ast.arguments) -> dict[str, object]:

@@ -24,6 +24,7 @@ from specloom.python.copies import (
     repeats,
 )
 from specloom.python.definitions import (
+    below_docstring,
     binders_in,
     bound_by,
     find_definition,
@@ -35,7 +36,7 @@ from specloom.python.definitions import (
     role_of,
 )
 from specloom.python.effects import FINDS_MEMBERS, registers
-from specloom.python.gaps import has_gap
+from specloom.python.gaps import has_gap, is_gap
 from specloom.python.indents import shifted_out
 from specloom.python.scopes import Module, uses_in
 from specloom.python.syntax import Definition, Function, defines, first_line, is_stub, mentioned, module_of
@@ -243,14 +244,14 @@ class _Choice:
         is_exact = EXACT_MARK in merge.block.lines[merge.block.start_with_comments(new) : first_line(new)]
         if is_stub(old):
             merge.replace(old, new)
-        elif is_stub(new):
+        elif all(map(is_gap, below_docstring(new))):
             merge.leave_out(f"`{new.name}`", "it has no body")
         elif is_exact and shifted_out(merge.file.text, old) in self.task.background:
             merge.overwrite(old, new)
         elif is_exact:
             merge.leave_out("diff", f"the model saw only a part of `{old.name}`")
         else:
-            merge.replace(old, new)
+            merge.replace(old, new, is_wanted=True)
             if (
                 isinstance(old, ast.ClassDef)
                 and isinstance(new, ast.ClassDef)

@@ -14,6 +14,7 @@ from specloom.python.line_changes import lines_of
 from specloom.python.members import Member, members_of
 from specloom.python.statements import statements_in
 from specloom.python.syntax import module_of, names_defined, parse
+from specloom.python.tidy import Import
 from specloom.replies.demos import Demos
 
 
@@ -36,6 +37,11 @@ def path_of(edit: Edit, codebase: Codebase, asked: ReplyContext) -> str:
     if isinstance(edit, Block):
         return _home_of_block(edit, codebase, asked)
     return _home_of_quotes(edit, codebase, asked)
+
+
+def paths_in_heading(block: Block) -> list[str]:
+    """Find what looks like a path in the line of prose above a block."""
+    return re.findall(PATH, block.heading[-LONGEST_PATH_LINE:])
 
 
 def _spelled_out(given: str, codebase: Codebase, asked: ReplyContext) -> str:
@@ -74,14 +80,17 @@ def _home_of_block(block: Block, codebase: Codebase, asked: ReplyContext) -> str
     if not (parse(block.code) and parse(first)):
         return files[0] if re.search(r"(?m)^\s*(?:async def|def|class) \w", block.code) else ""
     names = _subjects_of(block.code, _names_in(codebase, files))
+    editable = {path for path in files if not codebase.refusal(path)}
+    nodes = module_of(block.code).body
+    if nodes and all(isinstance(node, Import) for node in nodes) and len(editable) == 1:
+        return editable.pop()
     if not names:
         # A file with no definition is a script, which any statements may be meant for.
         is_script = len(files) == 1 and first.strip() and not names_defined(first)
         return files[0] if is_script and block.label else ""
     homes = {path for path in files if names & _names_in(codebase, [path])}
-    mentions = re.findall(PATH, block.heading[-LONGEST_PATH_LINE:])
+    mentions = paths_in_heading(block)
     said = {path for path in files for mention in mentions if f"/{path}".endswith(f"/{mention}")}
-    editable = {path for path in files if not codebase.refusal(path)}
     focused = {member.path for member in asked.members[:1]}
     if homes:
         # Where several files define the same names, the one whose definition the model was asked about.
@@ -90,6 +99,9 @@ def _home_of_block(block: Block, codebase: Codebase, asked: ReplyContext) -> str
         }
         in_focus = {member.path for member in asked.members if member.own_name in names}
         choices = [homes, homes & said, has_all & editable, has_all & in_focus]
+    elif not said and any(path.endswith(".py") and not codebase.refusal(path) for path in mentions):
+        # The prose speaks of another file, which may be a new one.
+        choices = []
     else:
         choices = [said & editable, _defining_all(codebase, names), editable, focused]
     for choice in choices:

@@ -26,6 +26,7 @@ from specloom.replies.search_blocks import read_search_block, starts_search_bloc
 from specloom.replies.segments import FENCE, GLUED_FENCE, PYTHON_LABEL, answer_in, ends_inside_string
 
 MOST_EDITS = 200
+TOO_LONG = "The reply is too long. Change less."
 # A name with nothing else on its line but a label, a remark in brackets, or Markdown.
 NAME_ALONE = re.compile(
     r"[\s#*`>=\[-]*+(?:\d+[.)][\s*`]*+)?(?:(?i:(?:new |updated )?file(?:name)?|path)[\s*]*:[\s*`]*+)?"
@@ -82,7 +83,7 @@ class _Reader:
             elif not self._unglue_fence(self.at):
                 self._read_prose(line)
             if len(self.reading.edits) > MOST_EDITS:
-                raise UnusableReplyError("The reply is too long. Change less.")
+                raise UnusableReplyError(TOO_LONG)
         self._drop_path()
         self._check_prose()
         if not self.reading.edits:
@@ -127,6 +128,9 @@ class _Reader:
         opening = self.lines[self.at]
         label = _label_of(opening)
         path = self._path_in_fence(opening) or (self.path if self.heading else "")
+        if label.startswith("py") and not (path.endswith((".py", ".pyi", ".pyw")) or self.is_known(path)):
+            # A heading such as `Cart.total` only looks like a path.
+            path = self.path = ""
         is_code = path.endswith(".py") if path else bool(PYTHON_LABEL.fullmatch(label))
         is_diff = self._holds_diff(label, path)
         end = self._end_of_diff(opening) if is_diff else self._end_of_block(opening, is_code)
@@ -167,19 +171,25 @@ class _Reader:
         return len(self.lines)
 
     def _end_of_block(self, opening: str, is_code: bool) -> int:
-        at = self.at + 1
+        """Find the closing fence. One in a string, or in a SEARCH/REPLACE block, doesn't count."""
+        at, skips_blocks, inner_fences = self.at + 1, True, 0
         while at < len(self.lines):
             line = self.lines[at]
-            if starts_search_block(line):
+            if skips_blocks and starts_search_block(line):
                 block, end = read_search_block(self.lines, at)
-                if block.new is None and not is_code:
-                    return len(self.lines)
-                at = at + 1 if block.new is None else end
+                skips_blocks = block.new is not None
+                at = end if skips_blocks else at + 1
                 continue
-            if is_code and "```" in line and not FENCE.match(line) and not self._is_in_string(at):
-                self._unglue_fence(at)
-            elif _closes(line, opening) and not (is_code and self._is_in_string(at)):
-                return at
+            is_closing = _closes(line, opening)
+            is_glued = is_code and line.rstrip().endswith("```") and not FENCE.match(line)
+            if is_closing or is_glued:
+                inner_fences += 1
+                if inner_fences > MOST_EDITS:
+                    raise UnusableReplyError(TOO_LONG)
+                if not (is_code and self._is_in_string(at)):
+                    if is_closing:
+                        return at
+                    self._unglue_fence(at)
             at += 1
         return len(self.lines)
 
@@ -190,6 +200,11 @@ class _Reader:
         """Add a block of Python. Comments that name files split it, if it begins with one."""
         first, *pieces = PATH_IN_COMMENT.split(block.text)
         if first.strip() or not pieces:
+            for named in pieces[::2]:
+                if self.is_known(named) and not block.path.endswith(named):
+                    raise UnusableReplyError(
+                        f"A comment in a block names {named}. Give each file its own block."
+                    )
             if block.path or block.text.strip():
                 self.reading.edits.append(block)
             return

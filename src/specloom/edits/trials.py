@@ -13,7 +13,7 @@ from specloom.python.scopes import Module
 from specloom.python.statements import statements_in
 from specloom.python.syntax import Definition, mentioned, module_of
 from specloom.python.tidy import Import, is_main_guard
-from specloom.replies.demos import PRINTS, TEST_RUNNERS, Demos, called, read_on_load
+from specloom.replies.demos import PRINTS, TEST_NAME, TEST_RUNNERS, Demos, called, read_on_load
 from specloom.replies.programs import ARGUMENT_READERS
 
 MOST_NAMED = 5
@@ -41,7 +41,9 @@ def find_trials(block: Module, file: Module, wanted: set[str], is_test_file: boo
     suspects = [node for node in nodes if node.lineno in plain_lines and form(node) not in present]
     if len(nodes) == 1 or not any(map(is_main_guard, file.tree.body)):
         suspects = [node for node in suspects if not _is_entry_point(node, nodes, defined - {"main"})]
-    tests = demos.tests - file.binders.keys()
+    # A function that merely prints is a demo only if its name says so, or if a demo calls it.
+    tests = {name for name in demos.tests - file.binders.keys() if TEST_NAME.match(name)}
+    tests |= demos.tests & mentioned(*suspects) - file.binders.keys()
     # What the rest of the block uses is no test, whatever its name.
     while used := tests & mentioned(
         *(node for node in nodes if node not in suspects and not bound_by(node) & tests)

@@ -14,6 +14,7 @@ EXACT_MARK = "# Exactly as the reply's diff leaves it."
 NO_FILE = "/dev/null"
 NO_NEWLINE = "\\ No newline"
 HUNK_HEADER = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
+PATH_HEADER = re.compile(r"(?:---|\+\+\+) \S")
 GIT_HEADER = re.compile(r"diff --git (.+) (\"?b/.+)")
 # What git says of a file between its `diff --git` line and its hunks.
 GIT_REMARK = re.compile(
@@ -69,7 +70,7 @@ def read_diff(lines: Sequence[str]) -> list[FileDiff]:
                 files.append(FileDiff())
             files[-1].old_path, files[-1].new_path = _path_in(line[4:]), _path_in(lines[at + 1][4:])
             at += 1
-        elif not file.hunks and re.match(r"(?:---|\+\+\+) \S", line):
+        elif not file.hunks and PATH_HEADER.match(line):
             file.old_path = file.new_path = _path_in(line[4:])
         else:
             hunk, at = _read_hunk(lines, at)
@@ -162,6 +163,9 @@ def patched(text: str, shown: str, is_in_file: bool) -> Patched | None:
     is_changed = any(re.match(r"\+(?:\s*(?:def|class|return|import)\b|\s{2}|\t)", line) for line in lines)
     if not (is_marked or is_changed) or parse(text):
         return None
+    if not is_in_file:
+        # With no file to quote from, such a line is a header even where it stands alone.
+        lines = ["@@" if PATH_HEADER.match(line) else line for line in lines]
     hunks = [hunk.lines for file in read_diff(lines) for hunk in file.hunks if hunk.changes_something]
     adds_lines = any(line[0] == "+" for hunk in hunks for line in hunk)
     if not (adds_lines or (hunks and is_in_file)):
