@@ -95,7 +95,7 @@ def test_small_edits_that_mend_two_faults_in_two_files_are_only_a_lead():
 
 
 def test_a_test_that_hangs_is_mended(monkeypatch):
-    monkeypatch.setattr("specloom.project.changes.change.SECONDS_TO_HANG", 1.0)
+    monkeypatch.setattr("specloom.project.testing.baseline.SECONDS_TO_HANG", 1.0)
     code = "def digits(n):\n    count = 0\n    while n >= 0:\n        n //= 10\n        count += 1\n    return count\n"
     make(
         {

@@ -1,4 +1,4 @@
-import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -171,26 +171,25 @@ def test_a_change_beside_a_harmless_one(code, old, new, status):
 def test_the_whole_call_is_timed_whatever_its_function_is_called(sandbox):
     survey = Survey((Evaluate("f(1)"),), "f")
     (result,) = sandbox.run(Job("import time\nf = lambda n: time.sleep(0.01)", (survey,)))
-    assert json.loads(result.output)["observations"][0]["spent"] >= 0.01
+    assert result.surveyed.observations[0].spent >= 0.01
 
 
 @pytest.fixture
 def clock(monkeypatch):
     """Each survey takes as long as its code has lines, so that no test depends on the machine's speed."""
-    from specloom.project.workspace import Workspace
+    from specloom.project.project_workspace import ProjectWorkspace
 
-    real = Workspace.run
+    real = ProjectWorkspace.run
 
     def run(self, job):
         results = real(self, job)
         if job.checks[0].kind != "survey":
             return results
-        report = json.loads(results[0].output)
-        for row in report["observations"]:
-            row["spent"] = job.program.count("\n") / 1000
-        return (type(results[0])(results[0].outcome, output=json.dumps(report)),)
+        surveyed, spent = results[0].surveyed, job.program.count("\n") / 1000
+        observations = tuple(replace(observation, spent=spent) for observation in surveyed.observations)
+        return (replace(results[0], surveyed=replace(surveyed, observations=observations)),)
 
-    monkeypatch.setattr(Workspace, "run", run)
+    monkeypatch.setattr(ProjectWorkspace, "run", run)
 
 
 def test_only_a_measured_speed_up_is_accepted(clock):

@@ -9,11 +9,14 @@ from fakes import Scripted, fenced
 from projects import INC, STUB, TEST_INC, make, pytest_passes, said, solve
 
 from specloom import SpecloomError
+from specloom.pipeline.proof import add_tree_finding
 from specloom.project.pytest_runner import Runner
 
 pytestmark = pytest.mark.slow
 
 WRONG_ABOVE_NINE = "def inc(x):\n    return (x + 1) % 10"
+WRONG_AT_ONE = "def inc(x):\n    return x + (x > 1)\n"
+TEST_FORTY = "from calc import inc\ndef test_inc(): assert inc(40) == 41\n"
 INTO = {"into": "calc.py", "examples": ["inc(1) == 2"]}
 SPECIFIED = {"into": "calc.py", "tests": "tests/test_inc.py"}
 
@@ -28,7 +31,7 @@ SPECIFIED = {"into": "calc.py", "tests": "tests/test_inc.py"}
 )
 def test_code_that_passes_by_luck_is_not_verified(code, example, cause, output, monkeypatch):
     monkeypatch.setenv("TZ", "UTC")
-    monkeypatch.setattr("specloom.project.checking.seeds_and_zones.SECONDS_FOR_SEEDS", 60)
+    monkeypatch.setattr("specloom.project.testing.seeds_and_zones.SECONDS_FOR_SEEDS", 60)
     examples = {example.format(order=order) for order in ("ab", "ba")}
     solutions = [solve(code, "f(x)", [each], output=output, force=True) for each in examples]
     (lucky,) = (each for each in solutions if each.status != "failed")
@@ -44,7 +47,7 @@ def test_examples_run_in_the_users_time_zone(monkeypatch):
 
 
 def test_a_test_any_number_of_imports_away_guards(monkeypatch):
-    monkeypatch.setattr("specloom.project.checking.regression.QUICK_SECONDS", 30)
+    monkeypatch.setattr("specloom.project.testing.baseline.QUICK_SECONDS", 30)
     links = {f"m{n}.py": f"from m{n + 1} import f\n" for n in range(4)}
     make(
         {
@@ -65,7 +68,7 @@ def test_a_quick_suite_guards_in_full():
 
 
 def test_slow_tests_far_from_the_change_are_not_waited_for(monkeypatch):
-    monkeypatch.setattr("specloom.project.checking.regression.QUICK_SECONDS", 1)
+    monkeypatch.setattr("specloom.project.testing.baseline.QUICK_SECONDS", 1)
     slow = "import pytest, time\n@pytest.mark.parametrize('n', range(500))\ndef test_it(n): time.sleep(0.3)"
     make({"calc.py": STUB, "test_a.py": slow, "test_z.py": TEST_INC})
     assert re.search("^verified .* Not run, .*: test_a.py::test_it", said(solve(INC, **INTO)))
@@ -73,8 +76,8 @@ def test_slow_tests_far_from_the_change_are_not_waited_for(monkeypatch):
 
 @pytest.mark.parametrize("body", ["while True: pass", "import os; os._exit(0)", "assert False"])
 def test_a_test_that_failed_before_is_left_out_and_named(body, monkeypatch):
-    monkeypatch.setattr("specloom.project.checking.regression.QUICK_SECONDS", 2)
-    make({"calc.py": INC, "test_a.py": f"def test_bad():\n    {body}\n", "test_z.py": TEST_INC})
+    monkeypatch.setattr("specloom.project.testing.baseline.QUICK_SECONDS", 2)
+    make({"calc.py": WRONG_AT_ONE, "test_a.py": f"def test_bad():\n    {body}\n", "test_z.py": TEST_FORTY})
     assert solve(WRONG_ABOVE_NINE, force=True, **INTO).status == "failed"
     assert re.search("^verified .* 1 other test .*test_a.py::test_bad", said(solve(INC, force=True, **INTO)))
 
@@ -115,7 +118,9 @@ def test_the_projects_settings_and_plugins_hold(settings, monkeypatch):
     monkeypatch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")
     guards = "import pytest\nfrom calc import inc\ndef test_it(worker_id, cache): assert inc(9) == 10\n"
     slow = "@pytest.mark.slow\ndef test_slow(): assert False\n"
-    make({"calc.py": INC, "tests/test_all.py": guards + slow, "pytest.ini": f"[pytest]\n{settings}\n"})
+    make(
+        {"calc.py": WRONG_AT_ONE, "tests/test_all.py": guards + slow, "pytest.ini": f"[pytest]\n{settings}\n"}
+    )
     assert solve(WRONG_ABOVE_NINE, force=True, **INTO).status == "failed"
     solution = solve(INC, force=True, **INTO)
     assert (solution.status, solution.notes, pytest_passes()) == ("verified", (), True)
@@ -216,11 +221,11 @@ def test_a_name_can_be_given():
 
 
 def test_a_run_that_crashed_is_not_replayed(monkeypatch):
-    def fragile(draft):
+    def fragile(draft, workspace):
         assert "bomb" not in draft.best.code
-        return []
+        return add_tree_finding(draft, workspace)
 
-    monkeypatch.setattr("specloom.pipeline.solve.loose_ends", fragile)
+    monkeypatch.setattr("specloom.pipeline.run.add_tree_finding", fragile)
     model = Scripted(fenced("def inc(bomb):\n    return bomb + 1"), fenced(INC))
     with pytest.raises(AssertionError):
         solve("", "inc(x)", ["inc(1) == 2"], model=model, no_cache=False)

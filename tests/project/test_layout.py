@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from specloom.project.layout import import_root, module_name, root_of, top_of
+from specloom.project.snapshot import snapshot_of
 
 WORKSPACE = '[tool.uv.workspace]\nmembers = ["./libs/*", "apps/**"]\nexclude = ["libs/old"]'
 
@@ -111,3 +112,24 @@ def test_home_is_never_the_top(monkeypatch):
     monkeypatch.setenv("HOME", str(Path.cwd()))
     make({"pytest.ini": "", "pyproject.toml": WORKSPACE, "libs/a/pyproject.toml": ""})
     assert top_of(Path("libs/a").absolute()) == Path("libs/a").absolute()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_test", "holds_tests"),
+    [
+        ("test_cart.py", "", True, True),
+        ("shop/cart_test.py", "", True, True),
+        ("shop/tests.py", "", True, True),
+        ("testcart.py", "def test_it(): pass", True, True),
+        ("checks/cart_check.py", "", True, True),
+        ("conftest.py", "", True, False),
+        ("tests/helpers.py", "", True, False),
+        ("unit_tests/data.json", "", True, False),
+        ("shop/testing.py", "def runner(): pass", False, False),
+        ("shop/latest.py", "", False, False),
+    ],
+)
+def test_what_a_test_file_is(name, text, is_test, holds_tests):
+    make({name: text, "pytest.ini": "[pytest]\npython_files = *_check.py\n"})
+    with snapshot_of(Path.cwd()) as snapshot:
+        assert (snapshot.is_test(Path(name)), Path(name) in snapshot.test_modules) == (is_test, holds_tests)

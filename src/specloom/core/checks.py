@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
-from specloom.core.diagnosis import LineEdit
+from specloom.core.diagnosis import Diagnosis, LineEdit
+from specloom.core.logged_call import LoggedCall
+from specloom.core.observation import Surveyed
 from specloom.core.patch import Patch
 from specloom.core.raised import Raised
 
@@ -114,7 +116,7 @@ class Evaluate:
 
 @dataclass(frozen=True)
 class Survey:
-    """Many checks in one go, and then again on each mutant. `output` is JSON: see `inside/survey.py`."""
+    """Many checks in one go, and then again on each mutant. The result has them as `surveyed`."""
 
     checks: tuple[Statements | Doctest | Evaluate, ...]
     # `name` or `Class.name`, or nothing to run at full speed. Each mutant is its whole definition.
@@ -148,7 +150,7 @@ class Pytest:
 
 @dataclass(frozen=True)
 class Diagnose:
-    """Why the first few of these failing tests fail. `output` has a `Diagnosis` of each, as JSON."""
+    """Why the first few of these failing tests fail. The result has their `diagnoses`."""
 
     nodes: tuple[str, ...]
     kind: Literal["diagnose"] = "diagnose"
@@ -156,10 +158,7 @@ class Diagnose:
 
 @dataclass(frozen=True)
 class Trials:
-    """Each edit in turn, on the cases and their usual seconds, until one of those fails.
-
-    `output` is JSON: how many cases each edit passed, for as many edits as there was time for.
-    """
+    """Each edit in turn, on the cases and their usual seconds, until one fails. See `trial_passes`."""
 
     edits: tuple[LineEdit, ...]
     # A test or a file stands for all its cases.
@@ -171,7 +170,7 @@ class Trials:
 
 @dataclass(frozen=True)
 class CallLog:
-    """The calls that a project's tests make of functions. `output` is JSON: see `inside/recorder.py`."""
+    """The calls that a project's tests make of functions. The result has them as `logged_calls`."""
 
     # The file and the name of each.
     functions: tuple[tuple[str, str], ...]
@@ -264,6 +263,10 @@ class Checkpoint:
     line: int
     column: int
 
+    @property
+    def is_function_entry(self) -> bool:
+        return self.line > 0 and self.column < 0
+
 
 @dataclass(frozen=True)
 class Job:
@@ -326,6 +329,12 @@ class CheckResult:
     reach: Reach | None = None
     # The indexes of the job's checkpoints that were passed.
     reached: tuple[int, ...] = ()
+    # The answers to `Diagnose`, `Survey` and `CallLog`. A survey that broke down has none.
+    diagnoses: tuple[Diagnosis, ...] = ()
+    surveyed: Surveyed | None = None
+    logged_calls: tuple[LoggedCall, ...] = ()
+    # For `Trials`: how many cases each edit passed, for as many edits as there was time for.
+    trial_passes: tuple[int, ...] = ()
 
     @property
     def passed(self) -> bool:

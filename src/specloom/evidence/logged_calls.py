@@ -1,6 +1,5 @@
 """The calls that a project's tests make of some functions, before a change and after it."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 
@@ -24,8 +23,7 @@ def log_calls(candidate: Candidate, members: Sequence[Member], context: Context,
     (result,) = context.run(Job(candidate.code, (check,)), "survey", candidate)
     log: Log = {}
     counts = Counter[tuple[str, str]]()
-    for row in json.loads(result.output):
-        call = LoggedCall(*row)
+    for call in result.logged_calls:
         log[call.test, call.function, counts[call.test, call.function]] = call
         counts[call.test, call.function] += 1
     return log

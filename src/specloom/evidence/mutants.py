@@ -2,7 +2,6 @@
 
 import ast
 import itertools
-import json
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -73,7 +72,7 @@ def trials_of_mutants(edits: Sequence[LineEdit], cases: Sequence[tuple[str, floa
 
 def caught_in(result: CheckResult) -> list[bool]:
     """Whether each mutant of those trials made a test fail, for as many as there was time for."""
-    unchanged, *counts = json.loads(result.output or "[]") or [0]
+    unchanged, *counts = result.trial_passes or [0]
     return [count < unchanged for count in counts] if unchanged else []
 
 

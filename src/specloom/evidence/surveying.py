@@ -2,9 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-
-from pydantic import TypeAdapter, ValidationError
 
 from specloom.core.checks import CheckResult, Doctest, Evaluate, Job, Statements, Survey
 from specloom.core.observation import Observation, Surveyed
@@ -71,14 +68,6 @@ class Surveyor:
         )
         job = replace(job, checks=(survey,), entry_points=entry_points, seconds=SECONDS_FOR_A_SURVEY)
         (result,) = self.run(replace(job, helpers=f"{job.helpers}\n{self.prelude}"))
-        try:
-            surveyed = _reader().validate_json(result.output)
-        except ValidationError:
-            surveyed = Surveyed(())
+        surveyed = result.surveyed or Surveyed(())
         is_whole = len(surveyed.observations) == len(checks)
         return surveyed if is_whole else Surveyed((Observation("untried"),) * len(checks))
-
-
-@cache
-def _reader() -> TypeAdapter[Surveyed]:
-    return TypeAdapter(Surveyed)

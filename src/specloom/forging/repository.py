@@ -121,7 +121,7 @@ def _recorded(
     skip: Callable[[str, DroppedError], None],
 ) -> dict[str, list[Test]]:
     """A file at a time, so that one that hangs costs only its own calls."""
-    files = [path.as_posix() for path in snapshot.sources if snapshot.is_test(path)]
+    files = [path.as_posix() for path in snapshot.test_modules]
     if not files:
         raise DroppedError(
             "it has no test files", "name the folder that holds both the code and its test_*.py"

@@ -2,126 +2,154 @@
 
 import ast
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from specloom.core.checks import Check, CheckResult, Doctest, Job, Statements
+from specloom.core.checks import Check, CheckResult, Doctest, Job, Outcome, Pytest, Statements
 from specloom.core.finding import Omission
 from specloom.core.patch import Patch
-from specloom.project.checking.final_run import FinalCheck
-from specloom.project.checking.seeds_and_zones import examples_varied
-from specloom.project.checking.suite_runs import NO_PYTEST
-from specloom.project.placing_tests import free_name, loadings_for
-from specloom.project.pytest_runner import Files, with_files
-from specloom.project.reach import obligations_of
+from specloom.project.check_runner import CheckRunner
+from specloom.project.example_tests import (
+    ExampleTests,
+    Runnable,
+    place_example_tests,
+    runnable_among,
+    with_likely_tolerance,
+)
+from specloom.project.patched_project import PatchedProject
+from specloom.project.placing_tests import free_name
+from specloom.project.project_copy import ProjectCopy
 from specloom.project.style import Style
-from specloom.project.subject import Subject
-from specloom.project.testfile import Checked, Loading, pytest_file
-from specloom.python.codebase import Codebase
+from specloom.project.testfile import Checked
+from specloom.project.testing.final_check import NO_PYTEST, FinalCheck
+from specloom.project.testing.seeds_and_zones import run_examples_afresh
 from specloom.python.syntax import module_of
 from specloom.spec.jobs import job_of
-
-RunExamples = Callable[[Job, Files], tuple[CheckResult, ...]]
 
 
 @dataclass(frozen=True)
 class Deliverable:
-    # The code first.
+    """The files to write, the code first, and what the final check says of these very bytes."""
+
     patch: Patch
     result: CheckResult
-    omissions: tuple[Omission, ...]
-
-    @property
-    def tests(self) -> bytes | None:
-        return next(iter([*self.patch.to_bytes().values()][1:]), None)
+    # What of the reply the files leave out.
+    omissions: tuple[Omission, ...] = ()
 
 
-@dataclass(frozen=True)
-class FileMaker:
-    final: FinalCheck
-    style: Style
-    # What the test file is called, if that name is free. None where none is written.
-    usual_tests: Path | None
-    # The docstring has examples that run nowhere, so doctest can't be asked about the rest.
-    unusable_doctests: bool = False
+def make_deliverable(
+    patched: PatchedProject, examples: Sequence[Check], runner: CheckRunner, final: FinalCheck
+) -> Deliverable:
+    """Format a patch, add the examples' test file, and put them through the final check."""
+    project = patched.project
+    patched = patched.with_patch(
+        Patch.from_bytes({path: _restyle(patched, path) for path in patched.patch.to_bytes()})
+    )
+    checks = [check for check in runnable_among(examples) if not _stays_in_docstring(check, patched)]
+    if not checks:
+        return Deliverable(patched.patch, final.run(patched, {}))
 
-    @property
-    def subject(self) -> Subject:
-        return self.final.judgement.subject
-
-    def checked_files(
-        self, code: str, patch: Patch, examples: Sequence[Check], run: RunExamples
-    ) -> Deliverable:
-        subject = self.subject
-        files = dict(subject.files_of(patch))
-        target = subject.target
-        files[subject.path] = self.style.changed_bytes(
-            subject.path, target.original, files[subject.path], target.encoding
-        )
-        # A stub's doctests stay in its file, and need no copy.
-        staying = {
-            each.check
-            for each in subject.task.examples
-            if each.origin == "requirement" and isinstance(each.check, Doctest) and subject.has_doctest
-        }
-        given = [each for each in examples if isinstance(each, Statements | Doctest) and each not in staying]
-        is_source = any(each.origin == "requirement" for each in subject.task.examples)
-        runs_doctest = subject.has_doctest and is_source and not self.unusable_doctests
-        if not given:
-            result = self.final.run(code, files, None, runs_doctest)
-            return Deliverable(subject.patch_of(files), result, subject.omissions_from(code))
-        checked = self._for_test_file(code, given, files, run)
-        usual = (self.usual_tests or subject.path.with_name(f"test_{subject.path.name}")).resolve()
-        for loading in self.loadings(usual):
-            tests = self.style.test_file(
-                usual, pytest_file(subject.task, checked, loading, subject.test_name)
-            ).encode()
-            path = free_name(subject.snapshot, usual, tests)
-            result = self.final.run(code, {**files, path: tests}, path, runs_doctest)
-            if result.test != subject.relative(path):
-                break
-        if result == NO_PYTEST and not any(map(subject.snapshot.is_test, subject.snapshot.sources)):
-            result = self._without_pytest(code, examples, files)
-        return Deliverable(subject.patch_of({**files, path: tests}), result, subject.omissions_from(code))
-
-    def _without_pytest(self, code: str, examples: Sequence[Check], files: Files) -> CheckResult:
-        """With neither pytest nor tests, the examples alone are all that the user could run."""
-        subject, runner = self.subject, self.final.runner
-        job = job_of(subject.task, subject.text_of(files[subject.path]), examples)
-        path = subject.relative(subject.path)
-        codebase = Codebase([path], lambda name: subject.target.original, changed={path: files[subject.path]})
-        job = replace(job, place=with_files(runner.place, files))
-        result = examples_varied(runner.sandbox, job, code, obligations_of(codebase))
-        return (
-            replace(result, output=f"The test file was not run: {NO_PYTEST.got}.")
-            if result.passed
+    tests = place_example_tests(patched, checks, final.scope.tests_path, runner.tests_dir)
+    test_file, result = _try_test_files(tests, _prepare_for_test_file(checks, patched, runner), final)
+    (path,) = test_file
+    if result == NO_PYTEST and patched.subject and not project.snapshot.test_modules:
+        result = _check_without_pytest(patched, examples, runner, final)
+    elif _breaks_another_test(result, project.relative(path)):
+        # The examples may leave something behind, as `asyncio.run` leaves no event loop.
+        apart = (
+            final.run(patched, test_file, delivers_examples=False)
+            if _passes_alone(result, patched, runner)
             else result
         )
-
-    def _for_test_file(
-        self, code: str, given: Sequence[Statements | Doctest], files: Files, run: RunExamples
-    ) -> list[Checked]:
-        """A doctest becomes a plain assert, where it shows a value and that assert passes."""
-        plain = [_as_assert(each) for each in given]
-        results = run(job_of(self.subject.task, code, plain), files)
-        return [
-            _as_it_passed(each, result) if result.passed else Checked(original, False)
-            for each, result, original in zip(plain, results, given, strict=True)
-        ]
-
-    def loadings(self, tests: Path) -> list[Loading]:
-        return loadings_for(self.subject, self.subject.path, tests, bool(self.final.runner.import_from))
+        if apart.passed:
+            note = f"Your examples were not saved as a test file, since {result.test} fails after it."
+            return Deliverable(patched.patch, replace(apart, output=f"{note}\n{apart.output}".strip()))
+    return Deliverable(project.patch_of({**patched.files, **test_file}), result)
 
 
-def _as_assert(check: Statements | Doctest) -> Statements | Doctest:
+def _try_test_files(
+    tests: ExampleTests, checked: Sequence[Checked], final: FinalCheck
+) -> tuple[dict[Path, bytes], CheckResult]:
+    """Take the plainest way of importing the code with which pytest can load the test file."""
+    project = tests.patched.project
+    for text in tests.texts(checked, joined=True):
+        data = _style_for(project, tests.path).test_file(tests.path, text).encode()
+        path = tests.path if final.scope.saves_tests else free_name(project.snapshot, tests.path, data)
+        result = final.run(tests.patched, {path: data})
+        if result.test != project.relative(path):
+            break
+    return {path: data}, result
+
+
+def _breaks_another_test(result: CheckResult, test_file: str) -> bool:
+    return "::" in result.test and not result.test.startswith(f"{test_file}::")
+
+
+def _passes_alone(result: CheckResult, patched: PatchedProject, runner: CheckRunner) -> bool:
+    return runner.run_in_pytest(Job("", (Pytest((result.test,)),)), patched)[0].passed
+
+
+def _restyle(patched: PatchedProject, path: str) -> bytes:
+    codebase, file = patched.codebase, patched.project.root / path
+    if file.suffix != ".py":
+        return codebase.data(path)
+    style = _style_for(patched.project, file)
+    return style.changed_bytes(file, patched.old_bytes(path), codebase.data(path), codebase.encoding(path))
+
+
+def _style_for(project: ProjectCopy, file: Path) -> Style:
+    return Style.for_file(project.runner.sandbox, project.runner.place, file, project.snapshot.root)
+
+
+def _stays_in_docstring(check: Runnable, patched: PatchedProject) -> bool:
+    """Whether it is one of a stub's doctests, which stay in its file and need no copy."""
+    subject = patched.subject
+    if not (subject and subject.is_stub_with_doctest and isinstance(check, Doctest)):
+        return False
+    return any(
+        example.check == check and example.origin == "requirement" for example in subject.task.examples
+    )
+
+
+def _prepare_for_test_file(
+    checks: Sequence[Runnable], patched: PatchedProject, runner: CheckRunner
+) -> list[Checked]:
+    """Give a tolerance to the examples that need one, and turn doctests into asserts where they pass so."""
+    if not (patched.subject and runner.uses_forks):
+        return list(map(with_likely_tolerance, checks))
+    plain_checks = list(map(_as_assert, checks))
+    results = runner.run_in_fork(job_of(patched.subject.task, "", plain_checks), patched)
+    prepared = []
+    for original, plain, result in zip(checks, plain_checks, results, strict=True):
+        if not result.passed:
+            prepared.append(Checked(original, False))
+        elif isinstance(plain, Doctest) and result.approximate:
+            # As Python shows it now: an exception has its module's name in front.
+            session = result.got.join(plain.session.rsplit(result.expected, 1))
+            prepared.append(Checked(replace(plain, session=session), True))
+        else:
+            prepared.append(Checked(plain, result.approximate))
+    return prepared
+
+
+def _as_assert(check: Runnable) -> Runnable:
     if isinstance(check, Doctest) and isinstance(module_of(check.source).body[-1], ast.Assert):
         return Statements(re.sub(r" == (?=(?:True|False|None)\Z)", " is ", check.source))
     return check
 
 
-def _as_it_passed(check: Statements | Doctest, result: CheckResult) -> Checked:
-    if isinstance(check, Doctest) and result.approximate:
-        # As Python shows it now: an exception has its module's name in front.
-        check = replace(check, session=result.got.join(check.session.rsplit(result.expected, 1)))
-    return Checked(check, result.approximate)
+def _check_without_pytest(
+    patched: PatchedProject, examples: Sequence[Check], runner: CheckRunner, final: FinalCheck
+) -> CheckResult:
+    """With neither pytest nor tests, the examples alone are all that the user could run."""
+    assert patched.subject
+    (file,) = patched.paths
+    job = job_of(patched.subject.task, patched.codebase.text(file), examples)
+    job = replace(job, place=runner.place_for(patched, file))
+    # A fork sees only its own file's checkpoints.
+    obligations = [replace(duty, readers=()) for duty in final.obligations(patched)]
+    result = run_examples_afresh(patched.project.runner.sandbox, job, obligations)
+    if result.outcome is Outcome.PASSED:
+        return replace(result, output=f"The test file was not run: {NO_PYTEST.got}.")
+    return result

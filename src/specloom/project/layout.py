@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from functools import lru_cache
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from specloom.project.metadata import is_workspace_member, pytest_settings
 from specloom.project.namespaces import Namespaces
@@ -17,6 +17,8 @@ BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 MARKERS = (*BUILD_FILES, ".git")
 # These also turn up in a mere part of a project, as in tests/pytest.ini or src/manage.py.
 WEAK_MARKERS = ("pytest.ini", "pytest.toml", "tox.ini", "manage.py")
+TEST_MODULE = re.compile(r"(?:test_.*|.*_tests?|tests?)\.py")
+TEST_FOLDER = re.compile(r"(?:\w+[_-])?(?:tests?|testcases)")
 # What a project's imports showed serves for all its files, but not for as long as the MCP server runs.
 CACHE_SECONDS = 10
 
@@ -114,8 +116,19 @@ def module_name(file: Path) -> str:
     return ".".join((*file.parts[len(import_root(file).parts) : -1], file.stem)).removesuffix(".__init__")
 
 
-def is_test_file(path: Path) -> bool:
-    return path.suffix == ".py" and (path.name.startswith("test") or path.stem.endswith(("_test", "_tests")))
+def is_test_file(path: PurePath) -> bool:
+    """Whether a file is part of the tests, going by its path from the project's root.
+
+    That is a test module, a `conftest.py`, or any file in a folder of tests. `Snapshot.is_test` adds the
+    modules that are named in the project's own way.
+    """
+    return (
+        has_test_name(path) or path.name == "conftest.py" or any(map(TEST_FOLDER.fullmatch, path.parts[:-1]))
+    )
+
+
+def has_test_name(path: PurePath) -> bool:
+    return bool(TEST_MODULE.fullmatch(path.name))
 
 
 def importable_name(path: Path) -> str:

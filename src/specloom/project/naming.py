@@ -3,17 +3,14 @@
 import ast
 import difflib
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from specloom.core.advice import advice
 from specloom.core.cached import cached_property
-from specloom.core.checks import CheckResult, Job, Statements
 from specloom.core.errors import InputError
 from specloom.core.task import REFERENCE_ALIAS, Reference
 from specloom.project.layout import import_root, importable_name, root_of
-from specloom.project.subject import Subject
 from specloom.project.target import Target
 from specloom.python.definitions import find_definition, run_on_import
 from specloom.python.syntax import Definition, Function, mentioned, module_of
@@ -103,19 +100,6 @@ class Named:
         loading = LOADING.format(folder=folder, names=names, alias=REFERENCE_ALIAS, own=own)
         loading = f"{REFERENCE_ALIAS} = {own}" if self.path == path else loading
         return Reference(str(self), self.name, loading, ast.unparse(self.node))
-
-
-def check_loading(
-    subject: Subject, run: Callable[[Job], tuple[CheckResult, ...]], what: object, statements: str
-) -> None:
-    (result,) = run(Job(subject.target.text, (Statements(statements),), seconds=30))
-    if not result.passed:
-        detail = replace(result, test="").detail
-        remedy = advice("Fix that, or name an interpreter that has its packages with {python}.")
-        raise InputError(
-            f"{what} can't be imported in the sandbox: {detail}. "
-            + (subject.snapshot.missed_in(detail, result.raised) or remedy)
-        )
 
 
 def _functions_in(text: str) -> list[str]:

@@ -11,7 +11,7 @@ from specloom.core.checks import Pytest
 from specloom.core.errors import InputError
 from specloom.core.task import Task
 from specloom.project.layout import import_root, importing, is_marked, is_test_file, module_name, root_of
-from specloom.project.scope import Scope
+from specloom.project.permissions import codebase_of
 from specloom.project.snapshot import Snapshot, walk
 from specloom.project.target import Target
 from specloom.python.excerpts import Excerpts
@@ -40,7 +40,7 @@ def with_related_code(
     """
     if not file.is_relative_to(root):
         return task
-    codebase, path = Scope(root, snapshot).codebase(), file.relative_to(root).as_posix()
+    codebase, path = codebase_of(root, snapshot), file.relative_to(root).as_posix()
     nodes = [each.check.nodes[0] for each in task.shown_examples if isinstance(each.check, Pytest)]
     tests = list(filter(None, (case_at(codebase, node) for node in nodes)))
     support = list(dict.fromkeys(each for test in tests for each in support_of(codebase, test)))

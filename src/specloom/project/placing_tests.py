@@ -5,7 +5,6 @@ import os
 import re
 from pathlib import Path
 
-from specloom.project.footprint import Footprint
 from specloom.project.layout import (
     import_root,
     importable_name,
@@ -15,6 +14,7 @@ from specloom.project.layout import (
     top_of,
 )
 from specloom.project.metadata import name_for_pytest, pytest_settings, strings_at
+from specloom.project.project_copy import ProjectCopy
 from specloom.project.snapshot import Snapshot
 from specloom.project.testfile import Loading
 
@@ -45,7 +45,7 @@ def _tests_folder(output: Path, tests_dir: Path | None) -> Path:
     return next((Path(os.path.relpath(folder)) for folder in folders if folder.is_dir()), output.parent)
 
 
-def loadings_for(subject: Footprint, file: Path, tests: Path, is_off_path: bool) -> list[Loading]:
+def loadings_for(project: ProjectCopy, file: Path, tests: Path) -> list[Loading]:
     """How `tests` may get at `file`, the plainest first. The last works wherever pytest is started."""
     if not (module := importable_name(file)):
         return [Loading("", path=os.path.relpath(file, tests.parent))]
@@ -54,16 +54,16 @@ def loadings_for(subject: Footprint, file: Path, tests: Path, is_off_path: bool)
     imports_it = importing(module.partition(".")[0])
     tests_import_it = any(
         imports_it.search(text) and "sys.path" not in text
-        for path, text in subject.snapshot.sources.items()
-        if subject.snapshot.is_test(path)
+        for path, text in project.snapshot.sources.items()
+        if project.snapshot.is_test(path)
     )
-    options = " ".join(strings_at(pytest_settings(top_of(subject.root)), "addopts"))
+    options = " ".join(strings_at(pytest_settings(top_of(project.root)), "addopts"))
     is_inserted = "importlib" not in options and (
         root == import_root(tests) or (root / "conftest.py").exists()
     )
     # `python -m pytest` puts the current folder on the path, and bare `pytest` doesn't.
-    may_be_installed = root != subject.root and "." in module
-    is_found = not is_off_path and (tests_import_it or is_inserted or may_be_installed)
+    may_be_installed = root != project.root and "." in module
+    is_found = not project.runner.import_from and (tests_import_it or is_inserted or may_be_installed)
     return [Loading(module), from_root] if is_found else [from_root]
 
 

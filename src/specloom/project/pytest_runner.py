@@ -9,55 +9,86 @@ from pathlib import Path
 from typing import Any, Literal
 
 from specloom.core.checks import Checkpoint, CheckResult, Job, Outcome, Place, PytestCommand
+from specloom.core.diagnosis import Error, Frame, LineEdit
 from specloom.core.raised import Raised
 from specloom.project.interpreters.sandbox_pools import lendable_pytest
+from specloom.sandbox.inside.node_ids import names_of, without_parameters
 from specloom.sandbox.pool import SandboxPool
 from specloom.sandbox.raised import read_raised
 
 # Added to the project's own. They change how much is run and printed, never a test's result.
 OPTIONS = ("-q", "--tb=native", "--color=no", "--maxfail=0", "--continue-on-collection-errors")
-PASSED, TESTS_FAILED, NO_TESTS = 0, 1, 5
+PASSED, TESTS_FAILED, USAGE_ERROR, NO_TESTS = 0, 1, 4, 5
 LONGEST_RUN, LONGEST_TEST = 3600.0, 60.0
 MOST_RESTARTS = 5
 # How a test says that a result is wrong. pytest gives its `Failed` no module.
 ASSERTIONS = (AssertionError, "Failed", "doctest.DocTestFailure")
 # In place of a test, where pytest could load none.
 ALL_TESTS = "."
-HUNG = "_specloom.hangs.Hung"
+HUNG, TOO_SLOW = "_specloom.hangs.Hung", "it didn't finish in time"
+# The name of every span that is part of the change.
+THE_CHANGE = "the change"
 Files = Mapping[Path, bytes]
 
 
 @dataclass(frozen=True)
+class Span:
+    """The lines of a definition that a report should say a test has run."""
+
+    name: str
+    file: str
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
 class PytestPlan:
-    """Tests and files are named from `root`. A list holds files, tests, single cases, or "" for all."""
+    """What our plug-in does in one run. Tests and files are named from `root`.
+
+    A list of tests may hold folders, files, classes, tests and single cases, or "" for all.
+    """
 
     root: str = "."
     only: Sequence[str] = ()
     left_out: Sequence[str] = ()
-    # Run even where the project's settings deselect them.
+    # Run even where the project's settings deselect them. The others that they deselect may count as skipped.
     required: Sequence[str] = ()
-    # These can't reach the change, so they run only while `quick_seconds` last.
+    reports_deselected: bool = False
+    # The seconds of each case that is known to pass, by its digest. These are reported, and not run.
+    known: Mapping[str, float] = field(default_factory=dict)
+    # Unless they are `near`, these can't reach the change, so they run only while `quick_seconds` last.
     distant: Sequence[str] = ()
+    near: Sequence[str] = ()
     quick_seconds: float = 0.0
+
     test_seconds: float = LONGEST_TEST
-    # For these, the report says which `definitions` of `file` were called. Each has its first and last line.
-    watched: Sequence[str] = ()
-    file: str = ""
-    definitions: Mapping[str, tuple[int, int]] = field(default_factory=dict)
-    target: str = ""
-    # In place of `definitions`, for a change to several: in each file, the lines that count as the target.
-    changed: Mapping[str, Sequence[tuple[int, int]]] = field(default_factory=dict)
-    package: str = ""
-    observe: str = ""
-    # A test that passes `test_seconds` fails where it stands, and the run goes on.
+    # A test that passes its limit fails where it stands, and the run goes on.
     interrupts: bool = False
     # Once a case has failed, the other cases of its test are omitted.
     gives_up: bool = False
-    # In place of the run: see `inside/trials.py`. They end after `quick_seconds`, or `enough_passes` if set.
-    trials: Sequence[Mapping[str, object]] = ()
+    # Even where the project's settings ask for xdist.
+    in_one_process: bool = False
+
+    # The report says where pytest finds this package.
+    package: str = ""
+    spans: Sequence[Span] = ()
+    checkpoints: Sequence[Checkpoint] = ()
+    # For these tests, it says whether code of the spans gave an object that agrees with anything.
+    watched: Sequence[str] = ()
+    # A `Job`'s kind of observation.
+    observe: str = ""
+    observed_file: str = ""
+
+    # Those of these that fail are traced afterwards, and with `repeats` run again: see `inside/examiner.py`.
+    examined: Sequence[str] = ()
+    repeats: bool = False
+    # Cases that are examined even if they pass in this run.
+    failed_elsewhere: Sequence[str] = ()
+
+    # In place of the run: see `inside/trial_runner.py`. They end after `quick_seconds`, or `enough_passes`.
+    trials: Sequence[LineEdit] = ()
     cases: Sequence[tuple[str, float]] = ()
     enough_passes: int = 0
-    checkpoints: Sequence[Checkpoint] = ()
 
 
 @dataclass(frozen=True)
@@ -68,41 +99,50 @@ class Case:
     outcome: Literal["passed", "failed", "skipped", "omitted", "unfinished"]
     message: str = ""
     seconds: float = 0.0
-    called: Sequence[str] = ()
+    # The plan's checkpoints that it went through, and the names of the spans whose functions it so called.
+    reached: frozenset[Checkpoint] = frozenset()
+    called: frozenset[str] = frozenset()
     cheated: bool = False
     # A trace, the text of the lines that ran, or the report of `inside/line_coverage.py`.
     observed: Any = ""
-    # What it failed with, and which of the plan's definitions that passed through.
+    # What it failed with, and the names of the spans that this passed through.
     raised: Raised | None = None
     stack: Sequence[str] = ()
-    # It passed through any code of the plan's file, such as a helper that came with the target.
+    # It passed through any code of the spans' files.
     raised_in_file: bool = False
     # It ran a child process, of whose exceptions nothing is known.
     ran_process: bool = False
-    # With coverage, the exception's text and frames.
-    error: Mapping[str, Any] | None = None
-    reached: frozenset[Checkpoint] = frozenset()
+    # For a file, and in a run that examines its failures: the exception's text and frames.
+    error: Error | None = None
 
     @property
     def test(self) -> str:
-        return self.node.partition("[")[0] if "::" in self.node else self.node
+        return without_parameters(self.node)
 
     @property
     def file(self) -> str:
         return self.node.partition("::")[0]
 
     @property
+    def is_file(self) -> bool:
+        return "::" not in self.node
+
+    @property
     def names(self) -> set[str]:
-        """By any of which a list may hold it."""
-        return {self.node, self.test, self.file}
+        """Every name by which a list may hold it."""
+        return set(names_of(self.node))
 
     def is_part_of(self, node: str) -> bool:
-        """A file that couldn't be collected stands for each of its tests."""
-        return node in (ALL_TESTS, *self.names) or self.node == node.partition("::")[0]
+        """Whether `node` covers it. A file that couldn't be collected stands for each of its tests."""
+        return node in (ALL_TESTS, *names_of(self.node)) or self.node == node.partition("::")[0]
 
     @property
     def is_bad(self) -> bool:
         return self.outcome in ("failed", "unfinished")
+
+    @property
+    def ran_change(self) -> bool:
+        return THE_CHANGE in self.called or THE_CHANGE in self.stack
 
     @property
     def has_hung(self) -> bool:
@@ -125,32 +165,52 @@ class Case:
         message = self.message or f"it was {self.outcome}"
         outcome = Outcome.WRONG if self.failed_with(*ASSERTIONS) else Outcome.RAISED
         if self.failed_with(HUNG):
-            outcome, message = Outcome.TIMEOUT, "it didn't finish in time"
-        seen = self.observed
-        observed: dict[str, Any] = {"trace": seen} if isinstance(seen, str) else {"called": tuple(seen)}
-        return CheckResult(outcome, self.node, got=message, raised=self.raised, **observed)
+            outcome = Outcome.TIMEOUT
+        result = CheckResult(outcome, self.node, got=message, raised=self.raised)
+        if isinstance(self.observed, str):
+            return replace(result, trace=self.observed)
+        return replace(result, called=tuple(self.observed))
 
 
 @dataclass(frozen=True)
 class Report:
+    """What one run of pytest showed."""
+
     cases: Mapping[str, Case] = field(default_factory=dict)
     # Why the report is not complete.
     fault: str = ""
     status: int | None = None
     # The end of what pytest printed.
     output: str = ""
+    seconds: float = 0.0
     # Where pytest finds the plan's package.
     origins: Sequence[str] = ()
+    # The interpreter has no pytest, so ours ran.
     is_lent: bool = False
-    recorded: Sequence[str] = ()
-    seconds: float = 0.0
-    flaky: Sequence[str] = ()
+    # Some of the cases that passed were known to, and didn't run.
+    is_remembered: bool = False
     # What stopped pytest itself, as in a `conftest.py`.
     raised: Raised | None = None
-    error: Mapping[str, Any] | None = None
-    # For each trial that there was time for, how many cases it passed.
-    tried: Sequence[int] = ()
+    error: Error | None = None
     reached_on_import: frozenset[Checkpoint] = frozenset()
+    # The tests that failed in this run and passed in another.
+    flaky: Sequence[str] = ()
+    recorded: Sequence[str] = ()
+    # For each trial that there was time for, how many cases it passed.
+    trial_passes: Sequence[int] = ()
+    # From the examiner: cases with the lines that they run, whether each passed in each repeat alone, and
+    # whether it passed in a second run of the suite.
+    traced: Mapping[str, Case] = field(default_factory=dict)
+    repeats: Mapping[str, Sequence[bool]] = field(default_factory=dict)
+    replays: Mapping[str, bool] = field(default_factory=dict)
+
+    @property
+    def failing(self) -> list[Case]:
+        return [case for case in self.cases.values() if case.is_bad]
+
+    @property
+    def passing(self) -> list[Case]:
+        return [case for case in self.cases.values() if case.outcome == "passed"]
 
     @property
     def reached(self) -> set[Checkpoint]:
@@ -163,7 +223,7 @@ class Report:
 
     @property
     def lacks_pytest(self) -> bool:
-        """Ours is too new for the interpreter."""
+        """Whether the interpreter has none, and ours is too new for it."""
         return self.is_lent and self.status == TESTS_FAILED and bool(self.fault) and not self.cases
 
     @property
@@ -171,17 +231,18 @@ class Report:
         lines = [" ".join(line.strip("=!_^~ ").split()) for line in self.output.splitlines()]
         return "; ".join(list(filter(None, lines))[-3:])[-400:]
 
+    def with_only(self, cases: Iterable[Case]) -> "Report":
+        return replace(self, cases={case.node: case for case in cases})
+
 
 @dataclass(frozen=True)
 class Runner:
+    """Starts pytest in a fresh copy of the project, with some files put in."""
+
     sandbox: SandboxPool
     place: Place
     # For PYTHONPATH, where the project isn't installed.
     import_from: tuple[str, ...] = ()
-    # Added to every run on the changed files, and filled with those that passing tests went through.
-    checkpoints: Sequence[Checkpoint] = ()
-    changed: Files | None = None
-    reached: set[Checkpoint] = field(default_factory=set)
 
     def run(
         self,
@@ -191,14 +252,6 @@ class Runner:
         environment: Mapping[str, str] | None = None,
         seconds: float = LONGEST_RUN,
     ) -> Report:
-        """In the folder `plan.root` leads back from."""
-        if self.changed and self.changed.items() <= files.items():
-            plain = replace(self, changed=None)
-            report = plain.run(
-                files, replace(plan, checkpoints=self.checkpoints), arguments, environment, seconds
-            )
-            self.reached.update(report.reached)
-            return report
         command = PytestCommand(
             (*OPTIONS, *arguments),
             json.dumps(plan, default=vars),
@@ -212,28 +265,30 @@ class Runner:
         if not result.passed:
             return Report(fault=f"pytest was stopped: {result.detail}")
         try:
-            return replace(_report(plan, *json.loads(result.output)), seconds=time.monotonic() - started)
+            return replace(_read_report(plan, *json.loads(result.output)), seconds=time.monotonic() - started)
         except (ValueError, TypeError, LookupError):
             return Report(fault="a test wrote over pytest's report")
 
     def run_past_crashes(
         self, files: Files, plan: PytestPlan, arguments: Sequence[str] = (), seconds: float = LONGEST_RUN
     ) -> Report:
-        """A test that hangs or ends pytest costs only itself."""
+        """Run pytest, and start it again after a test that hangs or ends it, which then costs only itself."""
         cases: dict[str, Case] = {}
+        is_remembered = False
         for _ in range(MOST_RESTARTS):
-            done = [node for node in cases if "::" in node]
+            done = [case.node for case in cases.values() if not case.is_file]
             report = self.run(
                 files, replace(plan, left_out=[*plan.left_out, *done]), arguments, None, seconds
             )
             cases |= report.cases
-            if seconds < LONGEST_RUN or not any(
-                each.outcome == "unfinished" for each in report.cases.values()
-            ):
+            is_remembered |= report.is_remembered
+            has_crashed = any(case.outcome == "unfinished" for case in report.cases.values())
+            if seconds < LONGEST_RUN or not has_crashed:
                 break
-        return replace(report, cases=cases)
+        return replace(report, cases=cases, is_remembered=is_remembered)
 
     def at(self, folder: Path) -> "Runner":
+        """The same, but started in another folder. A plan's `root` must then lead back from there."""
         return replace(self, place=replace(self.place, folder=str(folder)))
 
 
@@ -244,44 +299,80 @@ def with_files(place: Place, files: Files) -> Place:
 
 
 def as_argument(file: str) -> str:
-    """pytest would take a name that begins with a hyphen for an option."""
+    """Spell a path for pytest's command line, where one that begins with a hyphen would be an option."""
     return os.path.join(".", file)
 
 
-def _report(plan: PytestPlan, status: int | None, lines: Iterable[str], output: str) -> Report:
-    events = [json.loads(line) for line in lines]
-    kinds = [event.pop("event") for event in events]
+def files_of_tests(nodes: Iterable[str]) -> list[str]:
+    """pytest's arguments for the files that hold these tests."""
+    return sorted({as_argument(node.partition("::")[0]) for node in nodes})
+
+
+def read_error(fields: Mapping[str, Any] | None) -> Error | None:
+    """Read what `error_report` in `inside/line_coverage.py` wrote."""
+    return Error(fields["text"], tuple(Frame(**frame) for frame in fields["frames"])) if fields else None
+
+
+def _read_report(plan: PytestPlan, status: int | None, lines: Iterable[str], output: str) -> Report:
+    report = Report(status=status, output=output)
     cases: dict[str, Case] = {}
-    expected, origins, recorded, tried = set(), [], [], []
-    raised = error = None
-    on_import: set[Checkpoint] = set()
-    for kind, event in zip(kinds, events, strict=True):
-        node = event.get("node", "")
-        event["reached"] = frozenset(plan.checkpoints[number] for number in event.get("reached", ()))
-        if kind == "tried":
-            tried.append(int(event["passed"]))
-        elif kind == "started" and node:
+    traced: dict[str, Case] = {}
+    repeats: dict[str, list[bool]] = {}
+    replays: dict[str, bool] = {}
+    kinds, expected, recorded, trial_passes = set(), set(), [], []
+    for line in lines:
+        event = json.loads(line)
+        kind, node = event.pop("event"), event.get("node", "")
+        kinds.add(kind)
+        if kind == "started" and node:
             cases[node] = Case(node, "unfinished", "pytest ended in the middle of it")
-        elif kind == "hung" and node:
-            cases[node] = Case(node, "unfinished", "it didn't finish in time")
         elif kind == "ended":
-            cases[node] = Case(**event | {"raised": read_raised(event.get("raised", ""))})
+            cases[node] = _read_case(plan, event)
+        elif kind == "hung" and node:
+            cases[node] = Case(node, "unfinished", TOO_SLOW)
+        elif kind == "known":
+            cases |= {name: Case(name, "passed", seconds=took) for name, took in event["seconds"].items()}
+            report = replace(report, is_remembered=bool(event["seconds"]))
+        elif kind == "traced":
+            traced[node] = _read_case(plan, event)
+        elif kind == "repeated":
+            repeats.setdefault(node, []).append(event["outcome"] == "passed")
+        elif kind == "replayed":
+            replays[node] = event["outcome"] == "passed"
+        elif kind == "tried":
+            trial_passes.append(int(event["passed"]))
         elif kind == "stopped":
-            raised, error = read_raised(event["raised"]), event["error"]
+            report = replace(report, raised=read_raised(event["raised"]), error=read_error(event["error"]))
         elif kind == "collected":
             expected.update(event["nodes"])
-            origins = event["origins"]
-            on_import |= event["reached"]
+            on_import = report.reached_on_import.union(plan.checkpoints[index] for index in event["reached"])
+            report = replace(report, origins=event["origins"], reached_on_import=on_import)
         elif kind == "finished":
             recorded += event["recorded"]
-    report = Report(cases, "", status, output, origins, "lent" in kinds, recorded)
-    report = replace(report, raised=raised, error=error, tried=tried, reached_on_import=frozenset(on_import))
+
+    report = replace(
+        report, cases=cases, is_lent="lent" in kinds, recorded=recorded, trial_passes=trial_passes
+    )
+    report = replace(report, traced=traced, repeats=repeats, replays=replays)
     if status is None:
         return replace(report, fault="pytest didn't finish in time")
-    if status not in (PASSED, TESTS_FAILED, NO_TESTS) or not {"collected", "finished"} <= {*kinds}:
-        return replace(
-            report, fault=f"pytest ended with status {status} and no full report ({report.last_words})"
+    if status not in (PASSED, TESTS_FAILED, NO_TESTS) or not {"collected", "finished"} <= kinds:
+        fault = f"pytest ended with status {status} and no full report ({report.last_words})"
+        return replace(report, fault=fault)
+    missing = expected - cases.keys()
+    return replace(report, fault=f"pytest never ran {min(missing)}") if missing else report
+
+
+def _read_case(plan: PytestPlan, fields: dict[str, Any]) -> Case:
+    if "reached" in fields:
+        fields["reached"] = frozenset(plan.checkpoints[index] for index in fields["reached"])
+        entries = [place for place in fields["reached"] if place.is_function_entry]
+        fields["called"] = frozenset(
+            span.name
+            for span in plan.spans
+            if any(place.file == span.file and span.first <= place.line <= span.last for place in entries)
         )
-    if missing := sorted(expected - cases.keys()):
-        return replace(report, fault=f"pytest never ran {missing[0]}")
-    return report
+    if "raised" in fields:
+        fields.update(raised=read_raised(fields["raised"]), error=read_error(fields.get("error")))
+    case = Case(**fields)
+    return replace(case, message=TOO_SLOW) if case.failed_with(HUNG) else case

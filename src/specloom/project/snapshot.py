@@ -1,11 +1,12 @@
 """A copy of a project without its secrets, which is all that programs and prompts ever see of it."""
 
+import itertools
 import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -14,8 +15,9 @@ from specloom.core.cached import cached_property
 from specloom.core.digest import digest
 from specloom.core.errors import InputError
 from specloom.core.raised import Raised
-from specloom.project.layout import is_marked, is_test_file
+from specloom.project.layout import has_test_name, is_marked, is_shared, is_test_file
 from specloom.project.metadata import PYTEST_FILES, pytest_settings, strings_at
+from specloom.project.own_output import files_taking_our_output
 from specloom.project.secrets import is_secret, is_secret_folder
 from specloom.system.files import scratch_folder, writing_to
 from specloom.system.settings import cache_home, runs_home
@@ -31,6 +33,18 @@ SKIPPED_FOLDERS = re.compile(
 )
 SKIPPED_AT_THE_TOP = {"build", "dist", "htmlcov"}
 DEFINES_TEST = re.compile(r"(?m)^[ \t]*(?:async )?def test")
+UNITTEST_PATTERN = "test*.py"
+# These say where to look for tests, and not that each file holds some.
+WIDE_PATTERNS = {"*.py", UNITTEST_PATTERN}
+# What editors, file managers and test runs leave behind, and no test reads.
+LITTER = re.compile(
+    r".*(~|\.(sw[a-z]|log|bak|orig|tmp|kate-swp)|___jb_\w+___)|\.#.*|#.*#|4913|nohup\.out|\.DS_Store"
+    r"|\.coverage(\..*)?|coverage\.(xml|json|lcov)|\.dmypy\.json"
+)
+LARGEST_SETTINGS_FILE = 64 << 10
+SETTING_NAME = re.compile(r"""(?m)^[ \t]*(?:export[ \t]+)?["']?([A-Za-z]\w{2,})["']?[ \t]*[=:]""")
+# A file's size, and the times of its last change of content and of any kind.
+Stamp = tuple[int, int, int]
 Kind = Literal["folder", "file", "link", "withheld"]
 
 
@@ -47,6 +61,12 @@ class Snapshot:
     withheld: tuple[Path, ...]
     linked: tuple[Path, ...]
     fingerprint: str
+    # What it was made of, and the state of each file and link then, to tell later what has changed.
+    needed: Sequence[Path]
+    whole: Sequence[Path]
+    stamps: Mapping[Path, Stamp]
+    # The copies of other projects that this one imports.
+    siblings: Sequence["Snapshot"] = ()
 
     @cached_property
     def sources(self) -> dict[Path, str]:
@@ -57,40 +77,107 @@ class Snapshot:
             if path.suffix == ".py"
         }
 
-    def is_test(self, path: Path) -> bool:
-        """By the usual names, or by the project's own."""
-        return is_test_file(path) or self.matches_python_files(path)
+    def is_test(self, path: Path, project: Path = Path()) -> bool:
+        """Whether a file is part of the tests. The folders above its `project` say nothing of that."""
+        inner = path.relative_to(project) if path.is_relative_to(project) else path
+        return is_test_file(inner) or self._is_named_as_test(path)
 
-    def matches_python_files(self, path: Path) -> bool:
-        """`*.py` says where pytest looks, and not that every file is a test."""
-        return any(
-            path.match(pattern) and (pattern != "*.py" or DEFINES_TEST.search(self.sources.get(path, "")))
-            for pattern in self._python_files
-        )
+    @cached_property
+    def test_modules(self) -> list[Path]:
+        """The files that pytest would find tests in."""
+        modules = []
+        for path, text in self.sources.items():
+            defines_tests = is_test_file(path) and path.name != "conftest.py" and DEFINES_TEST.search(text)
+            if has_test_name(path) or self._is_named_as_test(path) or defines_tests:
+                modules.append(path)
+        return modules
+
+    def changed_files(self) -> list[str]:
+        """List the files that were edited, added or deleted since they were copied, and that could matter."""
+        if not self.root.is_dir():
+            return [os.path.relpath(self.root)]
+        found = _entries(self.root, self.needed, self.whole)
+        now = {path for path, kind in found.items() if kind in ("file", "link")}
+        changed = []
+        for path in sorted(now.union(self.stamps).difference(self.withheld)):
+            is_litter = path.suffix == ".pyc" or LITTER.fullmatch(path.name)
+            if not is_litter and not (path in now and self._is_unchanged(path)):
+                changed.append(self.root / path)
+        ours = files_taking_our_output() if changed else set()
+        names = [os.path.relpath(path) for path in changed if path not in ours]
+        return names + [name for sibling in self.siblings for name in sibling.changed_files()]
+
+    def _is_unchanged(self, path: Path) -> bool:
+        real, copy = self.root / path, self.folder / path
+        try:
+            if self.stamps.get(path) == _stamp(real.lstat()):
+                return True
+            # It may only have been saved again.
+            return path in self.files and real.read_bytes() == copy.read_bytes()
+        except OSError:
+            return False
+
+    def _is_named_as_test(self, path: Path) -> bool:
+        """By the project's `python_files`, or unittest's habit. A wide pattern needs a test to be there."""
+        if any(path.match(pattern) for pattern in self._python_files - WIDE_PATTERNS):
+            return True
+        patterns = {UNITTEST_PATTERN, *self._python_files}
+        return any(map(path.match, patterns)) and bool(DEFINES_TEST.search(self.sources.get(path, "")))
 
     @cached_property
     def _python_files(self) -> set[str]:
         """pytest's setting of that name, from any member of a workspace or any folder above."""
         inner = {self.root / path.parent for path in self.files if path.name in PYTEST_FILES}
-        found = (strings_at(pytest_settings(each), "python_files") for each in {*inner, *self.root.parents})
+        found = (
+            strings_at(pytest_settings(folder), "python_files") for folder in {*inner, *self.root.parents}
+        )
         return {pattern for texts in found for text in texts for pattern in text.split()}
 
     def missed_in(self, text: str = "", raised: Raised | None = None) -> str:
-        """A sentence on the withheld files that a text names or an exception is about, if there are any."""
+        """Name, in a sentence, the withheld files that a text names or an exception is about, if any."""
         words, errors = set(re.findall(r"[\w.-]*\w", text)), raised.chain if raised else ()
-        parts = {part for each in errors for part in self._parts_of(each.filename)}
-        modules = {each.name or each.module.rpartition(".")[2] for each in errors if each.is_a(ImportError)}
+        parts = {part for error in errors for part in self._parts_of(error.filename)}
+        modules = {
+            error.name or error.module.rpartition(".")[2] for error in errors if error.is_a(ImportError)
+        }
         modules |= set(re.findall(r"named? '(?:\w+\.)*(\w+)'", text))
         missed = [
-            path.as_posix()
-            for path in self.withheld
+            path
+            for path in (*self.withheld, *self._secrets_above)
             if path.name in parts
             or (path.name in words and "." in path.name)
             or f"{path.name}/" in text
             or (path.name == ".git" and "git" in words)
             or (path.suffix in (".py", "") and path.stem in modules)
         ]
-        return f"Withheld from the sandbox's copy of the project: {', '.join(missed[:3])}." if missed else ""
+        return _withheld_in_words(missed)
+
+    def withheld_setting(self, names: set[str]) -> str:
+        """Name, in a sentence, the withheld files that give one of these names a value, if any."""
+        wanted, missed = {name.upper() for name in names}, []
+        for path in (*self.withheld, *self._secrets_above):
+            file = self.root / path
+            with suppress(OSError):
+                if file.is_file() and file.stat().st_size <= LARGEST_SETTINGS_FILE:
+                    # Only names in capitals, since any other could be a mere word of a message.
+                    settings = filter(str.isupper, SETTING_NAME.findall(file.read_text("utf-8", "replace")))
+                    if not wanted.isdisjoint(settings):
+                        missed.append(path)
+        return _withheld_in_words(missed)
+
+    @cached_property
+    def _secrets_above(self) -> list[Path]:
+        """The secrets that lie above the project in its repository, where settings are often looked for."""
+        folders = list(itertools.takewhile(lambda folder: not is_shared(folder), self.root.parents))
+        tops = [
+            index for index, folder in enumerate([self.root, *folders]) if os.path.exists(folder / ".git")
+        ]
+        found = []
+        for folder in folders[: tops[0] if tops else 1]:
+            with suppress(OSError):
+                files = [file for file in sorted(folder.iterdir()) if file.is_file()]
+                found += [file for file in files if is_secret(folder, Path(file.name))]
+        return [Path(os.path.relpath(file, self.root)) for file in found]
 
     def _parts_of(self, filename: str) -> tuple[str, ...]:
         """Without the folders above the project, whose names mean nothing here."""
@@ -110,8 +197,10 @@ def snapshot_of(
     Of `needed` files, nothing is asked. An `environment` that lies inside is shown, not copied.
     """
     whole = ([root] if is_marked(root) else []) if whole is None else whole
-    entries = dict(walk(root, needed, whole))
-    entries |= {path.relative_to(root): "file" for path in needed if path.is_file()}
+    entries = _entries(root, needed, whole)
+    stamps = {
+        path: _stamp((root / path).lstat()) for path, kind in entries.items() if kind in ("file", "link")
+    }
     states = {path: (root / path).stat() for path, kind in entries.items() if kind == "file"}
     large = sorted(path for path, state in states.items() if state.st_size > LARGEST_COPIED)
     entries |= dict.fromkeys(large[MOST_LINKED:], "withheld")
@@ -129,11 +218,31 @@ def snapshot_of(
             for path in linked:
                 (folder / path).mkdir(exist_ok=True) if (root / path).is_dir() else (folder / path).touch()
         files = tuple(sorted(path for path in copied if path.suffix != ".pyc"))
-        stamps = [(str(path), copied[path].st_size, copied[path].st_mtime_ns) for path in files]
+        # Litter, and a log of this very command, would make every tree a new one.
+        ours = files_taking_our_output()
+        lasting = [path for path in files if not (LITTER.fullmatch(path.name) or root / path in ours)]
+        fingerprint = digest(
+            [(str(path), copied[path].st_size, copied[path].st_mtime_ns) for path in lasting]
+        )
         withheld = tuple(
             path for path, kind in entries.items() if kind == "withheld" and root / path != environment
         )
-        yield Snapshot(root, folder, files, withheld, tuple(linked), digest(stamps))
+        yield Snapshot(root, folder, files, withheld, tuple(linked), fingerprint, needed, whole, stamps)
+
+
+def _entries(root: Path, needed: Sequence[Path], whole: Sequence[Path]) -> dict[Path, Kind]:
+    entries = dict(walk(root, needed, whole))
+    entries |= {path.relative_to(root): "file" for path in needed if path.is_file()}
+    return entries
+
+
+def _stamp(state: os.stat_result) -> Stamp:
+    return state.st_size, state.st_mtime_ns, state.st_ctime_ns
+
+
+def _withheld_in_words(paths: Sequence[Path]) -> str:
+    names = ", ".join(path.as_posix() for path in paths[:3])
+    return f"Withheld from the sandbox's copy of the project: {names}." if paths else ""
 
 
 def walk(root: Path, needed: Sequence[Path], whole: Sequence[Path]) -> Iterator[tuple[Path, Kind]]:

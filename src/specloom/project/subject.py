@@ -1,60 +1,62 @@
-"""The definition that is being written, in its file, in its project."""
+"""The one definition that is being written or checked, in its file."""
 
 import ast
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from specloom.core.cached import cached_property
 from specloom.core.finding import Omission
 from specloom.core.task import Task
-from specloom.project.footprint import Footprint, parsed
-from specloom.project.layout import top_of
-from specloom.project.metadata import name_for_pytest
-from specloom.project.pytest_runner import PytestPlan
+from specloom.project.layout import importable_name
+from specloom.project.project_copy import parsed
 from specloom.project.target import Target
 from specloom.python.definitions import find_definition
-from specloom.python.syntax import Definition, first_line, is_stub, unix_newlines
+from specloom.python.syntax import Definition, is_stub, unix_newlines
 from specloom.spec.targets import stubs_in
 
 
 @dataclass(frozen=True)
-class Subject(Footprint):
+class Subject:
     task: Task
     target: Target
-    # The name that imports the file. Empty where none does.
-    module: str
-    # The import for each of the project's functions that the model was offered.
-    importable: Mapping[str, str]
     # False where a program is the whole file, as it stands.
     is_spliced: bool
+    # The import for each of the project's functions that the model was offered.
+    importable: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def path(self) -> Path:
         return self.target.path.resolve()
 
-    @property
-    def name(self) -> str:
-        return self.task.qualified_name
-
-    @property
-    def definitions(self) -> list[tuple[str, str]]:
-        return [(self.task.owner, self.task.name)]
-
-    @property
-    def paths(self) -> list[Path]:
-        return [self.path]
-
-    @property
-    def is_new(self) -> bool:
-        return not (self.is_spliced and self.target.original)
+    @cached_property
+    def module(self) -> str:
+        """The name that imports the file. Empty where none does."""
+        return importable_name(self.path)
 
     @cached_property
-    def test_name(self) -> str:
-        """With a place for a number."""
-        return name_for_pytest(
-            top_of(self.root), "python_functions", f"{self.task.name.lower().strip('_')}_{{}}"
-        )
+    def old(self) -> Definition | None:
+        return self.definition_in(self.target.text)
+
+    @property
+    def is_unwritten(self) -> bool:
+        return not self.old or is_stub(self.old)
+
+    @property
+    def is_stub_with_doctest(self) -> bool:
+        docstring = ast.get_docstring(self.old) if self.old else ""
+        return bool(self.module and self.is_unwritten and ">>>" in (docstring or ""))
+
+    @cached_property
+    def stand_in(self) -> dict[Path, bytes]:
+        """The file with a stub for the definition if it lacks one, so that the old tests can import that."""
+        name = self.task.name
+        if self.old or not self.is_spliced:
+            return {}
+        if name[0].isupper():
+            return {self.path: self.file_with(f"class {name}:\n    pass\n")}
+        stub = f"def {name}(*arguments, **keywords):\n    raise NotImplementedError\n"
+        return {self.path: self.file_with(stub)}
 
     def file_with(self, code: str) -> bytes:
         return self.target.holding(code, self.task, self.importable) if self.is_spliced else code.encode()
@@ -65,50 +67,21 @@ class Subject(Footprint):
     def text_of(self, data: bytes) -> str:
         return unix_newlines(data.decode(self.target.encoding))
 
-    @cached_property
-    def old(self) -> Definition | None:
-        return find_definition(parsed(self.target.text), self.task.name, self.task.owner)
+    def definition_in(self, text: str) -> Definition | None:
+        return find_definition(parsed(text), self.task.name, self.task.owner)
 
-    @property
-    def is_unwritten(self) -> bool:
-        return not self.old or is_stub(self.old)
-
-    @property
-    def has_doctest(self) -> bool:
-        return bool(
-            self.old and self.module and self.is_unwritten and ">>>" in (ast.get_docstring(self.old) or "")
-        )
-
-    @cached_property
-    def before(self) -> dict[Path, bytes]:
-        """The file as it is, with a stub for a definition that it lacks, so that tests can import that."""
-        name = self.task.name
-        if self.old or not self.is_spliced:
-            return {}
-        header = f"class {name}" if name[0].isupper() else f"def {name}(*arguments, **keywords)"
-        body = "pass" if name[0].isupper() else "raise NotImplementedError"
-        return {self.path: self.file_with(f"{header}:\n    {body}\n")}
-
-    def plan_for(self, files: Mapping[Path, bytes]) -> PytestPlan:
-        """Watches the target, and the stubs that are left beside it."""
-        module = parsed(self.text_of(files.get(self.path, self.target.original)))
+    def waiting_stubs(self, text: str) -> dict[str, Definition]:
+        """The other stubs that are still to be written in this version of the file, by their names."""
+        module, task = parsed(text), self.task
         # A stub that came with the new code is part of it, and excuses no test.
-        waiting = stubs_in(parsed(self.target.text))
-        others = [each for each in stubs_in(module) if each in waiting and self.name not in each]
-        found = {
-            ".".join(filter(None, [owner, name])): find_definition(module, name, owner)
-            for owner, name in (*others, (self.task.owner, self.task.name))
-        }
-        # Another class's empty method is a hook, not work that is left to do.
-        lines = {
-            name: (first_line(node), node.end_lineno or 0)
-            for name, node in found.items()
-            if node
-            and (name.rpartition(".")[0] in ("", self.task.owner) or isinstance(node.body[-1], ast.Raise))
-        }
-        return PytestPlan(
-            file=self.relative(self.path),
-            definitions=lines,
-            target=self.name,
-            package=self.module.partition(".")[0],
-        )
+        old_stubs = stubs_in(parsed(self.target.text))
+        waiting = {}
+        for owner, name in stubs_in(module):
+            node = find_definition(module, name, owner)
+            is_own = (owner, name) == (task.owner, task.name) or task.qualified_name in (owner, name)
+            if not node or is_own or (owner, name) not in old_stubs:
+                continue
+            # Another class's empty method is a hook, not work that is left to do.
+            if owner in ("", task.owner) or isinstance(node.body[-1], ast.Raise):
+                waiting[f"{owner}.{name}" if owner else name] = node
+        return waiting

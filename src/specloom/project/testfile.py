@@ -46,29 +46,47 @@ class Loading:
     path: str = ""
     # The module of each name that isn't this one's.
     elsewhere: Mapping[str, str] = field(default_factory=dict)
+    # The names that the code is known to have. Beside a star import, no other can be taken for its own.
+    defined: frozenset[str] = frozenset()
 
 
 def pytest_file(
     task: Task, checked: Sequence[Checked], loading: Loading, test_name: str, joined: bool = True
 ) -> str:
     """`test_name` has a place for each test's number. `joined`: the examples of one session make one test."""
-    imports, names = origins_of_names(task, [each.check.source for each in checked])
-    tests: list[str] = []
-    for number, each in enumerate(checked):
-        rest = continuation(vars(checked[number - 1].check), vars(each.check)) if number and joined else None
-        body = _indented(
-            _body(replace(each, check=type(each.check)(**rest)) if rest else each, each.check, task)
+    sources = [example.check.source for example in checked]
+    imports, names = origins_of_names(task, sources)
+    if any(map(_has_star_import, sources)):
+        plain_names = origins_of_names(task, [source for source in sources if not _has_star_import(source)])[
+            1
+        ]
+        names = [name for name in names if name in plain_names or name in loading.defined]
+
+    sessions: list[list[str]] = []
+    for number, example in enumerate(checked):
+        rest = (
+            continuation(vars(checked[number - 1].check), vars(example.check)) if number and joined else None
         )
         if rest:
-            tests[-1] += f"\n{body}"
+            sessions[-1].append(
+                _body(replace(example, check=type(example.check)(**rest)), example.check, task)
+            )
         else:
-            tests.append(f"def {test_name.format(len(tests) + 1)}() -> None:\n{body}")
-    needed = undefined_names("\n".join(tests))
-    helpers = [
-        *([inspect.getsource(nearly_equal).strip()] if "nearly_equal" in needed else []),
-        *([CHECK_DOCTEST] if "check_doctest" in needed else []),
-        *([KEEP_ENVIRONMENT] if any("environ" in each for each in tests) else []),
+            sessions.append([_body(example, example.check, task)])
+    bodies = ["\n".join(session) for session in sessions]
+    tests = [
+        f"def {test_name.format(number)}() -> None:\n{_as_function_body(body)}"
+        for number, body in enumerate(bodies, 1)
     ]
+
+    needed = {name for body in bodies for name in undefined_names(body)}
+    helpers = []
+    if "nearly_equal" in needed:
+        helpers.append(inspect.getsource(nearly_equal).strip())
+    if "check_doctest" in needed:
+        helpers.append(CHECK_DOCTEST)
+    if any("environ" in body for body in bodies):
+        helpers.append(KEEP_ENVIRONMENT)
     own, statements = _loading(names, loading)
     # pytest would take such a name for a test.
     statements += [f"{name}.__test__ = False" for name in names if name.lower().startswith("test")]
@@ -147,8 +165,16 @@ def _with_pytest(source: str, needs_tolerance: bool, has_raises: bool) -> str:
     return ast.unparse(tree) if changed else source
 
 
-def _indented(body: str) -> str:
-    """Indenting would change a string that spans lines, so such a test is written out anew."""
+def _has_star_import(source: str) -> bool:
+    return any(isinstance(node, ast.alias) and node.name == "*" for node in ast.walk(module_of(source)))
+
+
+def _as_function_body(body: str) -> str:
+    if _has_star_import(body):
+        # No function may hold one, and at the top of the file it would reach the other tests.
+        lines = "".join(f"\n    {line!r}" for line in body.splitlines(keepends=True))
+        body = f"exec({lines},\n    dict(globals()),\n)"
+    # Indenting would change a string that spans lines, so such a test is written out anew.
     spans_lines = re.search(r"'''|\"\"\"|\\\n", body)
-    lines = (ast.unparse(module_of(body)) if spans_lines else body).split("\n")
-    return "\n".join(line and f"    {line}" for line in lines)
+    text = ast.unparse(module_of(body)) if spans_lines else body
+    return "\n".join(line and f"    {line}" for line in text.split("\n"))

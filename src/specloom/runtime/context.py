@@ -49,6 +49,7 @@ from specloom.core.ports import (
 )
 from specloom.core.probe import Probe
 from specloom.core.task import Example, Task
+from specloom.core.typed_results import with_typed_answer
 from specloom.python.codebase import NO_FILES, Codebase
 from specloom.runtime.budget import Budget, BudgetSpentError
 from specloom.runtime.prefetching import PendingReply, Prefetcher
@@ -194,7 +195,8 @@ class Context:
         """Run a job in the sandbox, on the candidate's patch. An identical job runs once."""
         patch, reply = (candidate.patch, candidate.reply) if candidate else (self.patch_for(job.program), "")
         job = replace(job, patch=patch)
-        return self._ran(digest(job), job.program, purpose, reply, lambda: self._ports.sandbox.run(job))
+        results = self._ran(digest(job), job.program, purpose, reply, lambda: self._ports.sandbox.run(job))
+        return tuple(map(with_typed_answer, job.checks, results))
 
     def search(self, candidate: Candidate, jobs: Sequence[Job]) -> int | None:
         """The first of these edits of the candidate to pass, if one does before the search's time is up."""

@@ -5,6 +5,7 @@ import os
 import threading
 from collections import deque
 from dataclasses import replace
+from pathlib import Path
 from types import TracebackType
 from typing import Self
 from weakref import WeakSet
@@ -45,6 +46,11 @@ class SandboxPool:
         self._places = threading.Semaphore(self._size)
         # The one that has waited longest has had time to fork its next program.
         self._idle: deque[Worker] = deque()
+
+    def installed_packages(self) -> list[str]:
+        """The names in the interpreter's folders of packages, which hold their versions. Nothing is run."""
+        prefix = Path(self._setup.environment or Path(self._setup.python).parent.parent)
+        return sorted(path.name for path in prefix.glob("lib*/*/*-packages/*"))
 
     def warm_up(self) -> None:
         """Starts every worker now, so that even a single caller has them take turns."""

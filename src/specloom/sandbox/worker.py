@@ -12,6 +12,7 @@ from specloom.core.advice import advice
 from specloom.core.checks import CheckResult, Job, Outcome
 from specloom.core.errors import SandboxError
 from specloom.core.patch import Patch
+from specloom.core.typed_results import with_typed_answer
 from specloom.sandbox.raised import read_raised
 from specloom.system.files import scratch_folder
 from specloom.system.forks import start_helper
@@ -94,7 +95,7 @@ class Worker:
         with contextlib.suppress(OSError, ValueError):
             self._process.stdin.write(json.dumps(replace(job, patch=Patch()), default=vars).encode() + b"\n")
             self._process.stdin.flush()
-        return tuple(map(_result, json.loads(self._read_line())))
+        return tuple(map(with_typed_answer, job.checks, map(_result, json.loads(self._read_line()))))
 
     def hang_up(self) -> None:
         """The worker kills its program and removes its scratch folder, as it would if specloom died."""

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from specloom.project.interpreters.discovery import Interpreter, find_interpreter
@@ -73,7 +74,8 @@ def open_project(
     above = [str(folder / name) for folder in (root, *root.parents) for name in SETTINGS_FILES]
     readable = [*SYSTEM_FILES, *filter(_is_plain_file, above), *lendable_pytest(), ruff_program(root)]
     readable += [str(each) for each in read if each not in inside]
-    return snapshots[0], stack.enter_context(_open(settings, found, size, snapshots, readable))
+    pool = stack.enter_context(_open(settings, found, size, snapshots, readable))
+    return replace(snapshots[0], siblings=snapshots[1:]), pool
 
 
 def _open(

@@ -6,9 +6,11 @@ import contextlib
 import signal
 import threading
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Callable
 
 import pytest
+
+from .node_ids import without_parameters
 
 # For further cases of a test that has hung.
 SECONDS_ONCE_HUNG = 1.0
@@ -19,9 +21,11 @@ class Hung(BaseException):
 
 
 class Interrupter:
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._hung: set[str] = set()
+    """`limit_for` gives a test's seconds. If it `gives_up`, no test gets long once any has hung."""
+
+    def __init__(self, limit_for: Callable[[Any], float], gives_up: bool) -> None:
+        self._limit_for, self._gives_up = limit_for, gives_up
+        self.hung: set[str] = set()
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: Any) -> Iterator[None]:
@@ -35,10 +39,10 @@ class Interrupter:
 
     @contextlib.contextmanager
     def _timer(self, item: Any) -> Iterator[None]:
-        test = item.nodeid.partition("[")[0]
+        test = without_parameters(getattr(item, "specloom_node", item.nodeid))
 
         def interrupt(*_: object) -> None:
-            self._hung.add(test)
+            self.hung.add(test)
             raise Hung("it didn't finish in time")
 
         # Another timer is pytest-timeout's.
@@ -49,7 +53,8 @@ class Interrupter:
             yield
             return
         handler = signal.signal(signal.SIGALRM, interrupt)
-        signal.setitimer(signal.ITIMER_REAL, SECONDS_ONCE_HUNG if test in self._hung else self._seconds)
+        is_suspect = test in self.hung or (self._gives_up and self.hung)
+        signal.setitimer(signal.ITIMER_REAL, SECONDS_ONCE_HUNG if is_suspect else self._limit_for(item))
         try:
             yield
         finally:

@@ -18,8 +18,8 @@ MOST_FRAMES, MOST_VARIABLES, LONGEST_ERROR = 8, 8, 1500
 FOR_CHILDREN = """
 import atexit, os, sys
 sys.path.append({home!r})
-from _specloom.line_coverage import Coverage, is_within
-coverage = Coverage(is_within({root!r}), {root!r}, {folder!r})
+from _specloom.line_coverage import LineCoverage, is_within
+coverage = LineCoverage(is_within({root!r}), {root!r}, {folder!r})
 coverage.start()
 atexit.register(coverage.leave)
 """
@@ -40,7 +40,7 @@ def watch_children(home: str, root: str) -> str:
     return folder
 
 
-class Coverage:
+class LineCoverage:
     def __init__(self, is_own: Callable[[str], bool], root: str, children: str) -> None:
         self._is_own, self._root, self._children = is_own, root, children
         self._lines: dict[str, set[int] | None] = {}

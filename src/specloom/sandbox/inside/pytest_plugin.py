@@ -25,32 +25,33 @@ from typing import Any
 import pytest
 
 from . import cheats, checkpoints
+from .examiner import Examiner
 from .exceptions import described
 from .hangs import Interrupter
-from .line_coverage import Coverage, error_report, is_within, watch_children
+from .line_coverage import LineCoverage, error_report, is_within, watch_children
+from .node_ids import digest_of, names_of, without_parameters
 from .recorder import CALL_LOG, Recorder
 from .tracer import LineWatcher, Tracer, without_addresses
-from .trials import Trials
+from .trial_runner import TrialRunner
 
 HOME = os.path.dirname(os.path.dirname(__file__))
 LONGEST_MESSAGE = 400
 MOST_RESULTS_CHECKED = 50
 # After an interrupt, for the test to end before the whole run is stopped.
 GRACE_SECONDS = 5
-# For each file, the name and the first and last line of each definition that is watched.
-Spans = dict[str, list[tuple[str, int, int]]]
-
+LISTS = ("only", "left_out", "required", "distant", "near", "watched", "examined")
 
 with open(os.path.join(HOME, "plan.json"), encoding="utf-8") as plan_file:
     PLAN = json.load(plan_file)
 ROOT = os.path.normpath(os.path.join(os.getcwd(), PLAN["root"]))
 
 
+def _path_of(file: str) -> str:
+    return os.path.normpath(os.path.join(ROOT, file))
+
+
 def _install_checkpoints() -> None:
-    places = [
-        (os.path.normpath(os.path.join(ROOT, place["file"])), place["line"], place["column"])
-        for place in PLAN["checkpoints"]
-    ]
+    places = [(_path_of(place["file"]), place["line"], place["column"]) for place in PLAN["checkpoints"]]
     installed = checkpoints.install(places, os.path.join(HOME, "reached"))
     installed.hook_into("_pytest.assertion.rewrite")
     installed.extend_to_children(HOME)
@@ -69,23 +70,36 @@ if PLAN["checkpoints"]:
 def pytest_load_initial_conftests() -> Iterator[None]:
     outcome: Any = yield
     if outcome.excinfo:
-        Reporter().stopped_by(outcome.excinfo[1])
+        Reporter().report_stop(outcome.excinfo[1])
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: Any) -> None:
-    config.pluginmanager.register(reporter := Reporter(), "specloom-reporter")
+    reporter = Reporter()
+    config.pluginmanager.register(reporter, "specloom-reporter")
     reporter.add_helpers(config)
 
 
-class CallWatcher:
-    """Which of the plan's definitions a test calls, and whether the target gives it a wildcard."""
+class Spans:
+    """The definitions that the plan asks about, by where their code lies."""
 
-    def __init__(self, spans: Spans, target: str) -> None:
-        self._spans, self._target = spans, target
-        self.called: set[str] = set()
-        self.cheated = False
+    def __init__(self) -> None:
+        self.files: dict[str, list[dict[str, Any]]] = {}
+        for span in PLAN["spans"]:
+            self.files.setdefault(_path_of(span["file"]), []).append(span)
+
+    def holding(self, code: CodeType) -> list[str]:
+        spans = self.files.get(code.co_filename, ())
+        return [span["name"] for span in spans if span["first"] <= code.co_firstlineno <= span["last"]]
+
+
+class WildcardWatcher:
+    """Notices whether the changed code gives a test an object that agrees with anything."""
+
+    def __init__(self, spans: Spans) -> None:
+        self._spans = spans
         self._checked = 0
+        self.has_seen_one = False
 
     def __enter__(self) -> None:
         # Not a trace function, which would displace coverage's.
@@ -98,142 +112,139 @@ class CallWatcher:
 
     def _on_event(self, frame: FrameType, event: str, value: Any) -> None:
         code = frame.f_code
-        # A class's body runs on import, which is no use of it.
-        if code.co_filename not in self._spans or not code.co_flags & inspect.CO_OPTIMIZED:
+        if event != "return" or code.co_filename not in self._spans.files:
             return
-        for name in _holding(code, self._spans):
-            self.called.add(name)
-            if name == self._target and event == "return" and self._checked < MOST_RESULTS_CHECKED:
-                self._checked += 1
-                given = [value, *frame.f_locals.values()] if code.co_name == "__eq__" else value
-                self.cheated = self.cheated or cheats.agrees_with_anything(given, code.co_filename)
+        if code.co_flags & inspect.CO_OPTIMIZED and self._spans.holding(code):
+            given = [value, *frame.f_locals.values()] if code.co_name == "__eq__" else value
+            self.has_seen_one = self.has_seen_one or cheats.agrees_with_anything(given, code.co_filename)
+            self._checked += 1
+            if self._checked >= MOST_RESULTS_CHECKED:
+                self.__exit__()
 
 
 class Reporter:
+    """Picks the tests that the plan asks for, and writes one line of JSON for each thing that happens."""
+
     def __init__(self) -> None:
-        self._plan = plan = PLAN
-        self._lists = {key: set(plan[key]) for key in ("only", "left_out", "distant", "watched", "required")}
+        self._lists = {key: set(PLAN[key]) for key in LISTS}
         self._report = os.open(os.path.join(HOME, "report"), os.O_WRONLY | os.O_APPEND)
         self._folder = os.getcwd()
-        self._root = ROOT
-        self._filename = os.path.normpath(os.path.join(self._root, plan["file"]))
-        self._is_own = is_within(self._root)
-        self._spans: Spans = {
-            os.path.normpath(os.path.join(self._root, file)): [(plan["target"], *span) for span in spans]
-            for file, spans in plan["changed"].items()
-        } or {self._filename: [(name, *span) for name, span in plan["definitions"].items()]}
-        self._children = watch_children(HOME, self._root) if plan["observe"] == "coverage" else ""
-        self._failed: set[str] = set()
-        self._recorder = Recorder("", "") if plan["observe"] == "record" else None
-        self._reports: list[Any] | None = None
-        # Of the running test's first failure.
-        self._exception: dict[str, Any] = {}
-        self._watcher: CallWatcher | None = None
-        self._called_by_fixture: dict[str, set[str]] = {}
+        self._is_own = is_within(ROOT)
+        self._spans = Spans()
+        self._recorder = Recorder("", "") if PLAN["observe"] == "record" else None
         # Tests may freeze or patch the clock, and the encoder.
         self._clock, self._dumps, self._write = time.monotonic, json.dumps, os.write
         self._distant_seconds = 0.0
-        self._is_omitted = False
-        # The checkpoints that were passed on import, in the running test, and in each shared fixture.
+        self._failed_tests: set[str] = set()
         self._reached_on_import: set[int] = set()
-        self._reached: set[int] = set()
         self._reached_by_fixture: dict[str, list[int]] = {}
 
+        # Of the running test.
+        self._reports: list[Any] | None = None
+        self._exception: dict[str, Any] = {}
+        self._reached: set[int] = set()
+        self._is_omitted = False
+
+        # For the examiner: every test that pytest would run, and the outcome of each that did.
+        self.collected: list[Any] = []
+        self.outcomes: dict[str, str] = {}
+        self.interrupter = Interrupter(self._limit_for, PLAN["gives_up"])
+        self._ending_event = "ended"
+        self._children = ""
+
     def add_helpers(self, config: Any) -> None:
-        plan = self._plan
-        if plan["interrupts"]:
-            config.pluginmanager.register(Interrupter(plan["test_seconds"]), "specloom-interrupter")
-        if plan["trials"]:
-            config.pluginmanager.register(Trials(plan, self._root, self._node, self._say), "specloom-trials")
-        if (plan["trials"] or self._children) and hasattr(config.option, "dist"):
-            # These need the tests in one process, and not in xdist's workers.
+        if (PLAN["trials"] or PLAN["in_one_process"]) and hasattr(config.option, "dist"):
             config.option.dist, config.option.tx = "no", []
+        is_distributed = hasattr(config, "workerinput") or getattr(config.option, "dist", "no") != "no"
+        if PLAN["interrupts"]:
+            config.pluginmanager.register(self.interrupter, "specloom-interrupter")
+        if PLAN["trials"]:
+            config.pluginmanager.register(TrialRunner(PLAN, ROOT, self.node_of, self.say), "specloom-trials")
+        if PLAN["examined"] and not is_distributed:
+            config.pluginmanager.register(Examiner(PLAN, self), "specloom-examiner")
+
+    def begin_extra_run(self, event: str) -> None:
+        """In a fork of the examiner's: report each test under this event. `traced` also records its lines."""
+        self._ending_event = event
+        if event == "traced":
+            self._children = watch_children(HOME, ROOT)
 
     if hasattr(pytest, "version_tuple"):
         # Before pytest 7, the argument has another name. Collecting those files only costs time.
         def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
-            return self._file(collection_path) in self._lists["left_out"] or None
+            return os.path.relpath(collection_path, ROOT) in self._lists["left_out"] or None
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: Any) -> Iterator[None]:
-        file = self._file(_path_of(collector))
-        watcher = self._new_watcher(file) if isinstance(collector, pytest.File) else None
         self._reached_on_import.update(_take_checkpoints())
-        with watcher or contextlib.nullcontext():
-            outcome: Any = yield
+        outcome: Any = yield
         report, reached = outcome.get_result(), _take_checkpoints()
         if report.passed:
             self._reached_on_import.update(reached)
-        if not report.passed:
-            message, called = self._message(report), sorted(watcher.called) if watcher else []
-            exception = self._exception_of(getattr(report, "call", None)) if report.failed else {}
-            self._say(
-                "ended",
-                node=file,
-                outcome=report.outcome,
-                message=message,
-                called=called,
-                reached=reached,
-                **exception,
-            )
-        elif isinstance(collector, pytest.File):
-            self._say("read")
+            if isinstance(collector, pytest.File):
+                self.say("alive")
+            return
+        found = {"outcome": report.outcome, "message": self._message(report), "reached": reached}
+        if report.failed:
+            found.update(self._exception_of(getattr(report, "call", None)))
+        self.say("ended", node=_file_of(collector), **found)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Iterator[None]:
-        collected = list(items)
+        before_deselection = list(items)
         yield
         kept = set(map(id, items))
-        for item in (each for each in collected if id(each) not in kept):
-            if self._is_in("required", self._node(item)):
+        for item in before_deselection:
+            if id(item) in kept:
+                continue
+            if self.is_in("required", self.node_of(item)):
                 items.append(item)
-            elif self._is_in("watched", self._node(item)):
-                self._say("ended", node=self._node(item), outcome="skipped", message="deselected")
-        items[:] = [each for each in items if self._is_wanted(self._node(each))]
+            elif PLAN["reports_deselected"]:
+                self.say("ended", node=self.node_of(item), outcome="skipped", message="deselected")
+        self.collected = list(items)
+        items[:] = self._without_known([item for item in items if self._is_wanted(self.node_of(item))])
 
     def pytest_collection_finish(self, session: Any) -> None:
-        nodes = [] if self._plan["trials"] else list(map(self._node, session.items))
+        nodes = [] if PLAN["trials"] else list(map(self.node_of, session.items))
         reached = sorted(self._reached_on_import.union(_take_checkpoints()))
-        self._say("collected", nodes=nodes, origins=self._origins(), reached=reached)
+        self.say("collected", nodes=nodes, origins=_origins(), reached=reached)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Iterator[None]:
-        node, plan, start = self._node(item), self._plan, self._clock()
-        if plan["trials"]:
+        if PLAN["trials"]:
             yield
             return
-        is_distant = self._is_in("distant", node) and not (self._is_in("required", node) or _serves_django())
-        has_failed = plan["gives_up"] and node.partition("[")[0] in self._failed
-        self._is_omitted = has_failed or (is_distant and self._distant_seconds > plan["quick_seconds"])
-        limit = plan["quick_seconds" if is_distant and not plan["interrupts"] else "test_seconds"]
-        self._say("started", node=node, limit=limit + GRACE_SECONDS * plan["interrupts"])
-        self._reports, self._watcher, observer = [], self._new_watcher(node), self._new_observer()
-        self._exception, self._reached, children = {}, set(), _usage_of_children()
-        with self._watcher or contextlib.nullcontext(), observer or contextlib.nullcontext():
+        node, start, children = self.node_of(item), self._clock(), _usage_of_children()
+        self._is_omitted = self._ending_event == "ended" and self._should_omit(node)
+        if self._ending_event == "ended":
+            grace = GRACE_SECONDS if PLAN["interrupts"] else 0
+            self.say("started", node=node, limit=self._limit_for(item) + grace)
+        self._reports, self._exception, self._reached = [], {}, set()
+        watcher = WildcardWatcher(self._spans) if self.is_in("watched", node) else None
+        observer = self._new_observer()
+        with watcher or contextlib.nullcontext(), observer or contextlib.nullcontext():
             yield
         reports, self._reports, seconds = self._reports, None, self._clock() - start
-        self._distant_seconds += seconds if is_distant else 0.0
-        found: dict[str, Any] = {"seconds": seconds, "observed": observer.report() if observer else ""}
-        found["ran_process"] = _usage_of_children() != children
-        for name in getattr(item, "fixturenames", ()):
+        if self._is_distant(node):
+            self._distant_seconds += seconds
+
+        found = {"outcome": "omitted"} if self._is_omitted else self._outcome_of(reports)
+        if not found:
+            return
+        self.outcomes[node] = found["outcome"]
+        if found["outcome"] == "failed":
+            self._failed_tests.add(without_parameters(node))
+        # A shared fixture runs once, for every test that uses it.
+        for name in getattr(item, "fixturenames", ()) if self._reached_by_fixture else ():
             self._reached.update(self._reached_by_fixture.get(name, ()))
-        found["reached"] = sorted(self._reached.union(_take_checkpoints()))
-        if self._watcher:
-            # A shared fixture runs once, for every test that uses it.
-            shared = (self._called_by_fixture.get(name, ()) for name in getattr(item, "fixturenames", ()))
-            found.update(called=sorted(self._watcher.called.union(*shared)), cheated=self._watcher.cheated)
-        if self._is_omitted:
-            self._say("ended", node=node, outcome="omitted")
-        elif failure := next((each for each in reports if each.failed), None):
-            found.update(self._exception)
-            self._failed.add(node.partition("[")[0])
-            self._say("ended", node=node, outcome="failed", message=self._message(failure), **found)
-        elif skip := next((each for each in reports if each.skipped or hasattr(each, "wasxfail")), None):
-            reason = str(skip.longrepr[-1])[:LONGEST_MESSAGE] if isinstance(skip.longrepr, tuple) else ""
-            self._say("ended", node=node, outcome="skipped", message=reason, **found)
-        # KeyboardInterrupt and `pytest.exit` end a test with no report of a failure.
-        elif {"call", "teardown"} <= {each.when for each in reports}:
-            self._say("ended", node=node, outcome="passed", **found)
+        extras = {
+            "reached": sorted(self._reached.union(_take_checkpoints())),
+            "observed": observer and observer.report(),
+            "cheated": watcher and watcher.has_seen_one,
+            "ran_process": _usage_of_children() != children,
+        }
+        found.update({key: value for key, value in extras.items() if value})
+        self.say(self._ending_event, node=node, seconds=seconds, **found)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self) -> None:
@@ -242,14 +253,13 @@ class Reporter:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Iterator[None]:
-        before = set(self._watcher.called) if self._watcher else set()
-        self._reached.update(_take_checkpoints())
+        is_shared = PLAN["checkpoints"] and fixturedef.scope != "function"
+        if is_shared:
+            self._reached.update(_take_checkpoints())
         yield
-        if fixturedef.scope != "function":
+        if is_shared:
             self._reached_by_fixture[fixturedef.argname] = _take_checkpoints()
             self._reached.update(self._reached_by_fixture[fixturedef.argname])
-        if self._watcher and fixturedef.scope != "function":
-            self._called_by_fixture[fixturedef.argname] = self._watcher.called - before
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: Any) -> Iterator[None]:
@@ -262,69 +272,98 @@ class Reporter:
             self._reports.append(report)
 
     def pytest_sessionfinish(self) -> None:
-        # The call log is loaded by the code that it watches.
-        source = self._recorder or CALL_LOG
-        self._say("finished", recorded=source.report())
+        self.say("finished", recorded=(self._recorder or CALL_LOG).report())
 
     def pytest_internalerror(self, excinfo: Any) -> None:
-        self.stopped_by(excinfo.value)
+        self.report_stop(excinfo.value)
 
-    def stopped_by(self, error: BaseException) -> None:
-        cause = _unwrapped(error.__cause__ or error)
-        self._say("stopped", raised=described(error, self._is_own), error=self._error_report(cause))
+    def report_stop(self, error: BaseException) -> None:
+        cause = error_report(_unwrapped(error.__cause__ or error), self._is_own, ROOT)
+        self.say("stopped", raised=described(error, self._is_own), error=cause)
+
+    def say(self, event: str, **fields: Any) -> None:
+        self._write(self._report, self._dumps({"event": event, **fields}).encode() + b"\n")
+
+    def node_of(self, item: Any) -> str:
+        """The test's id, with its file named from the plan's root."""
+        if not hasattr(item, "specloom_node"):
+            item.specloom_node = f"{_file_of(item)}::{item.nodeid.partition('::')[2]}"
+        return str(item.specloom_node)
+
+    def is_in(self, key: str, node: str) -> bool:
+        return bool(self._lists[key]) and not self._lists[key].isdisjoint(names_of(node))
+
+    def _is_wanted(self, node: str) -> bool:
+        return (not self._lists["only"] or self.is_in("only", node)) and not self.is_in("left_out", node)
+
+    def _is_distant(self, node: str) -> bool:
+        # Django's settings load code that no test imports, so no test is known to be far from a change.
+        serves_django = "DJANGO_SETTINGS_MODULE" in os.environ
+        return self.is_in("distant", node) and not (self.is_in("near", node) or serves_django)
+
+    def _should_omit(self, node: str) -> bool:
+        if PLAN["gives_up"] and without_parameters(node) in self._failed_tests:
+            return True
+        return bool(self._distant_seconds > PLAN["quick_seconds"] and self._is_distant(node))
+
+    def _limit_for(self, item: Any) -> float:
+        if self._is_distant(self.node_of(item)):
+            return float(min(PLAN["quick_seconds"], PLAN["test_seconds"]))
+        return float(PLAN["test_seconds"])
+
+    def _without_known(self, items: list[Any]) -> list[Any]:
+        """Report the tests that are known to pass in place of running them. They use up their time still."""
+        if not PLAN["known"]:
+            return items
+        unknown, known = [], {}
+        for item in items:
+            node = self.node_of(item)
+            seconds = PLAN["known"].get(digest_of(node))
+            if seconds is None or self._should_omit(node):
+                unknown.append(item)
+                continue
+            known[node] = seconds
+            if self._is_distant(node):
+                self._distant_seconds += seconds
+        self.say("known", seconds=known)
+        return unknown
+
+    def _outcome_of(self, reports: list[Any]) -> dict[str, Any]:
+        """Empty for a test that KeyboardInterrupt or `pytest.exit` ended with no report of a failure."""
+        for report in reports:
+            if report.failed:
+                return {"outcome": "failed", "message": self._message(report), **self._exception}
+        for report in reports:
+            if report.skipped or hasattr(report, "wasxfail"):
+                reason = str(report.longrepr[-1]) if isinstance(report.longrepr, tuple) else ""
+                return {"outcome": "skipped", "message": reason[:LONGEST_MESSAGE]}
+        has_ended = {"call", "teardown"} <= {report.when for report in reports}
+        return {"outcome": "passed"} if has_ended else {}
 
     def _exception_of(self, call: Any) -> dict[str, Any]:
         if not (call and call.excinfo):
             return {}
         error = _unwrapped(call.excinfo.value)
         codes = {frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)}
-        stack = {name for code in codes for name in _holding(code, self._spans)}
-        return {
+        found = {
             "raised": described(error, self._is_own),
-            "stack": sorted(stack),
-            "raised_in_file": any(code.co_filename in self._spans for code in codes),
-            "error": self._error_report(error),
+            "stack": sorted({name for code in codes for name in self._spans.holding(code)}),
+            "raised_in_file": any(code.co_filename in self._spans.files for code in codes),
         }
-
-    def _error_report(self, error: BaseException) -> dict[str, Any] | None:
-        return error_report(error, self._is_own, self._root) if self._children else None
-
-    def _say(self, event: str, **fields: Any) -> None:
-        self._write(self._report, self._dumps({"event": event, **fields}).encode() + b"\n")
-
-    def _file(self, path: Any) -> str:
-        return os.path.relpath(path, self._root)
-
-    def _node(self, item: Any) -> str:
-        return f"{self._file(_path_of(item))}::{item.nodeid.partition('::')[2]}"
-
-    def _is_in(self, key: str, node: str) -> bool:
-        """A list may hold files, tests, and single cases of a test. An empty name stands for all."""
-        return not self._lists[key].isdisjoint(("", node, node.partition("[")[0], node.partition("::")[0]))
-
-    def _is_wanted(self, node: str) -> bool:
-        return (not self._lists["only"] or self._is_in("only", node)) and not self._is_in("left_out", node)
-
-    def _new_watcher(self, node: str) -> CallWatcher | None:
-        if self._is_in("watched", node):
-            return CallWatcher(self._spans, self._plan["target"])
-        return None
+        is_collecting = self._reports is None
+        if is_collecting or (PLAN["examined"] and self._ending_event == "ended"):
+            return {**found, "error": error_report(error, self._is_own, ROOT)}
+        return found
 
     def _new_observer(self) -> Any:
         if self._children:
-            return Coverage(self._is_own, self._root, self._children)
-        kind = {"trace": Tracer, "lines": LineWatcher}.get(self._plan["observe"])
+            return LineCoverage(self._is_own, ROOT, self._children)
+        kind = {"trace": Tracer, "lines": LineWatcher}.get(PLAN["observe"])
         if not kind:
             return None
-        with open(self._filename, encoding="utf-8", errors="replace") as file:
-            return kind(file.read(), self._filename)
-
-    def _origins(self) -> list[str]:
-        """Where this pytest finds the target's top-level package."""
-        with contextlib.suppress(ImportError, ValueError):
-            if self._plan["package"] and (spec := importlib.util.find_spec(self._plan["package"])):
-                return [self._file(each) for each in spec.submodule_search_locations or [str(spec.origin)]]
-        return []
+        filename = _path_of(PLAN["observed_file"])
+        with open(filename, encoding="utf-8", errors="replace") as file:
+            return kind(file.read(), filename)
 
     def _message(self, report: Any) -> str:
         crash = getattr(getattr(report.longrepr, "reprcrash", None), "message", "")
@@ -337,9 +376,25 @@ class Reporter:
         return without_addresses(joined)[:LONGEST_MESSAGE]
 
 
-def _holding(code: CodeType, spans: Spans) -> list[str]:
-    own = spans.get(code.co_filename, ())
-    return [name for name, first, last in own if first <= code.co_firstlineno <= last]
+_files: dict[Any, str] = {}
+
+
+def _file_of(node: Any) -> str:
+    path = getattr(node, "path", None) or node.fspath
+    if path not in _files:
+        _files[path] = os.path.relpath(path, ROOT)
+    return _files[path]
+
+
+def _origins() -> list[str]:
+    """Where this pytest finds the plan's package."""
+    with contextlib.suppress(ImportError, ValueError):
+        spec = importlib.util.find_spec(PLAN["package"]) if PLAN["package"] else None
+        if spec:
+            return [
+                os.path.relpath(path, ROOT) for path in spec.submodule_search_locations or [str(spec.origin)]
+            ]
+    return []
 
 
 def _unwrapped(error: BaseException) -> BaseException:
@@ -357,12 +412,3 @@ def _unwrapped(error: BaseException) -> BaseException:
 def _usage_of_children() -> object:
     """It grows whenever a child process ends."""
     return resource.getrusage(resource.RUSAGE_CHILDREN)
-
-
-def _path_of(node: Any) -> Any:
-    return getattr(node, "path", None) or node.fspath
-
-
-def _serves_django() -> bool:
-    """Its settings load code that no test imports, so no test is known to be far from a change."""
-    return "DJANGO_SETTINGS_MODULE" in os.environ

@@ -16,8 +16,8 @@ from . import project
 
 PLUGIN_MODULES = (
     *("pytest_plugin", "cheats", "exceptions", "tracer", "recorder"),
-    *("hangs", "line_coverage", "live_code", "trials", "checkpoints", "project"),
-    "spelling",
+    *("hangs", "line_coverage", "live_code", "trial_runner", "examiner"),
+    *("checkpoints", "project", "node_ids", "spelling"),
 )
 # The flags and the hash of a `.pyc` file that is never compared with its source (PEP 552).
 UNCHECKED_BYTECODE = b"\1" + bytes(11)
@@ -82,7 +82,9 @@ def run_pytest(check: dict[str, Any]) -> list[Any]:
         lines = _follow(process, report.fileno(), check["seconds"])
         output.seek(max(0, output.seek(0, os.SEEK_END) - LONGEST_OUTPUT))
         said = output.read().decode(errors="replace").replace(os.getcwd() + "/", "")
-    return [process.poll(), [*lines, *['{"event": "lent"}'] * is_lent], said]
+    if is_lent:
+        lines.append(json.dumps({"event": "lent"}))
+    return [process.poll(), lines, said]
 
 
 def _follow(process: Any, report: int, seconds: float) -> list[str]:

@@ -5,7 +5,6 @@ An edit that passes may do so by chance, so it is only a lead. See `Candidate.is
 
 import ast
 import itertools
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -107,7 +106,7 @@ def try_edits(
     trials = Trials(tuple(small.edit for small in edits), cases, ENOUGH_PASSES)
     (result,) = context.run(Job(base.code, (trials,), seconds=seconds), "trials", base)
     # There may have been no time for the last ones.
-    passes = dict(zip(edits, json.loads(result.output), strict=False))
+    passes = dict(zip(edits, result.trial_passes, strict=False))
 
     def demerit(small: SmallEdit) -> tuple[int, bool, int]:
         return -passes[small], small.is_bold, _size_of(small, codebase)

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from pydantic import TypeAdapter
-
 from specloom.core.candidate import Candidate
 from specloom.core.checks import Check, Diagnose, Job, Pytest
 from specloom.core.diagnosis import Diagnosis
@@ -98,8 +96,7 @@ def diagnose(draft: Draft, context: Context) -> list[Diagnosis]:
     if not (tests and has_failed):
         return []
     (result,) = context.run(Job(base.code, (Diagnose(tuple(tests)),)), "diagnose", base)
-    diagnoses = TypeAdapter(list[Diagnosis]).validate_json(result.output)
-    return sorted(diagnoses, key=lambda diagnosis: diagnosis.node != draft.failing_test)
+    return sorted(result.diagnoses, key=lambda diagnosis: diagnosis.node != draft.failing_test)
 
 
 def failing_tests(candidate: Candidate, task: Task) -> list[str]:

@@ -20,6 +20,7 @@ from typing import Any, Callable
 import pytest
 
 from .live_code import codes_within, functions_of
+from .node_ids import names_of
 from .project import write_file
 
 # For a test that takes no time. Once it has passed one, an edit has earned more patience.
@@ -27,10 +28,10 @@ FIRST_SECONDS, LATER_SECONDS, SLOWDOWN_ALLOWED = 0.25, 4.0, 5
 PASS = b"."
 
 
-class Trials:
+class TrialRunner:
     """`plan["trials"]` has each edit's `file`, the `line` that it starts on, its `count` and its new `lines`.
 
-    Each runs its `cases`, or else the plan's, until one fails. The report says how many passed.
+    Each runs the plan's `cases` until one fails. The report says how many passed.
     """
 
     def __init__(self, plan: dict[str, Any], root: str, node_of: Callable[[Any], str], say: Any) -> None:
@@ -42,26 +43,21 @@ class Trials:
         plan, items = self._plan, {self._node_of(item): item for item in session.items}
         named = collections.defaultdict(list)
         for node in items:
-            for name in {node, node.partition("[")[0], node.partition("::")[0]}:
+            for name in set(names_of(node)):
                 named[name].append(node)
-        files = {os.path.join(self._root, each["file"]) for each in plan["trials"] if each["file"]}
+        files = {os.path.join(self._root, trial["file"]) for trial in plan["trials"] if trial["file"]}
         self._functions = functions_of(files)
         # A fork would copy each page that a collection touches.
         gc.freeze()
+        cases = [(items[node], seconds) for name, seconds in plan["cases"] for node in named[name]]
+        limit = LATER_SECONDS * 15 + SLOWDOWN_ALLOWED * sum(seconds for _, seconds in cases)
         end, passes = time.monotonic() + plan["quick_seconds"], 0
         for number, trial in enumerate(plan["trials"]):
             if time.monotonic() > end or passes >= plan["enough_passes"] > 0:
                 break
-            cases = [
-                (each, seconds) for name, seconds in trial["cases"] or plan["cases"] for each in named[name]
-            ]
-            self._say(
-                "started",
-                node="",
-                limit=LATER_SECONDS * 15 + SLOWDOWN_ALLOWED * sum(each[1] for each in cases),
-            )
+            self._say("started", node="", limit=limit)
             with self._edited(trial, number) as code:
-                passed = self._in_a_fork(code, [(items[node], seconds) for node, seconds in cases])
+                passed = self._in_a_fork(code, cases)
             self._say("tried", node="", passed=passed)
             passes += passed == len(cases)
         return True
@@ -118,8 +114,8 @@ class Trials:
         if edit:
             path, text, line = edit
             new = {
-                (each.co_name, each.co_firstlineno): each
-                for each in codes_within(compile(text, path, "exec", dont_inherit=True))
+                (code.co_name, code.co_firstlineno): code
+                for code in codes_within(compile(text, path, "exec", dont_inherit=True))
             }
             for function in self._functions:
                 old = function.__code__

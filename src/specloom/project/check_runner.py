@@ -1,0 +1,159 @@
+"""Running examples and named tests on a patch, in the quickest way that means what it should."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from specloom.core.advice import advice
+from specloom.core.cached import cached_property
+from specloom.core.checks import Check, CheckResult, Job, Place, Pytest, Statements
+from specloom.core.errors import InputError
+from specloom.core.patch import Patch
+from specloom.project.example_tests import place_example_tests, runnable_among, with_likely_tolerance
+from specloom.project.layout import import_root, importable_name, top_of
+from specloom.project.metadata import doctest_flags
+from specloom.project.patched_project import PatchedProject
+from specloom.project.pytest_runner import ALL_TESTS, LONGEST_TEST, as_argument, files_of_tests, with_files
+from specloom.project.scope import Scope
+from specloom.project.testing.baseline import SLOWDOWN_ALLOWED, Baseline
+from specloom.project.testing.comparison import result_of, unconfirmed
+from specloom.project.testing.deciding import DecidingTests
+
+# A test that hung must take much less than the limit once it is fixed, so that noise can't pass it.
+SECONDS_FOR_A_TEST, SECONDS_ONCE_FIXED = 15.0, 10.0
+SECONDS_TO_IMPORT = 30
+SCRATCH_TESTS = "test_specloom_examples.py"
+
+
+@dataclass(frozen=True)
+class CheckRunner:
+    """One definition's examples run in a fork that imports its file. All else runs under pytest."""
+
+    old: PatchedProject
+    scope: Scope
+    baseline: Baseline
+    deciding: DecidingTests
+    tests_dir: Path | None
+    # Importing a project can take seconds, so no job does it twice.
+    _results: dict[Job, tuple[CheckResult, ...]] = field(default_factory=dict)
+
+    @cached_property
+    def import_failure(self) -> CheckResult | None:
+        """Why the subject's old file doesn't import outside pytest, as Django's models don't."""
+        subject = self.old.subject
+        if not (subject and subject.is_spliced):
+            return None
+        (result,) = self.run_in_fork(Job("", (Statements("pass"),)), self.old)
+        stops_at_own_stub = subject.is_unwritten and result.raised and result.raised.stopped_at_stub
+        return None if result.passed or stops_at_own_stub else result
+
+    @property
+    def uses_forks(self) -> bool:
+        return bool(self.old.subject) and not self.import_failure
+
+    def run_in_fork(self, job: Job, patched: PatchedProject, file: str = "") -> tuple[CheckResult, ...]:
+        """Run a job in a process that has imported `file`, or else the subject's."""
+        file = file or patched.paths[0]
+        place = self.place_for(patched, file)
+        placed = replace(job, program=patched.codebase.text(file), place=place, patch=Patch())
+        if not patched.subject:
+            # The same job may be timed again and again.
+            return patched.project.runner.sandbox.run(placed)
+        if placed not in self._results:
+            self._results[placed] = patched.project.runner.sandbox.run(placed)
+        return self._results[placed]
+
+    def place_for(self, patched: PatchedProject, file: str) -> Place:
+        project, subject = patched.project, patched.subject
+        path = project.root / file
+        place = with_files(project.runner.place, patched.files)
+        roots = tuple(dict.fromkeys([str(import_root(path)), *place.roots]))
+        has_doctest = subject and (subject.is_stub_with_doctest or self.scope.purpose == "check")
+        flags = doctest_flags(top_of(project.root)) if has_doctest else ()
+        return replace(place, roots=roots, path=str(path), module=importable_name(path), doctest_flags=flags)
+
+    def run_examples(self, job: Job, patched: PatchedProject) -> tuple[CheckResult, ...]:
+        """Run a job that holds none of the project's tests."""
+        return self.run_in_fork(job, patched) if self.uses_forks else self.run_in_pytest(job, patched)
+
+    def run_in_pytest(self, job: Job, patched: PatchedProject) -> tuple[CheckResult, ...]:
+        """Run examples and named tests in one start of pytest, and give a result for each check."""
+        project, examples = patched.project, runnable_among(job.checks)
+        nodes = [node for check in job.checks if isinstance(check, Pytest) for node in check.nodes]
+        if not (examples or nodes):
+            return (unconfirmed("the file imports only under pytest"),) * len(job.checks)
+        files, generated, example_nodes = dict(patched.files), [], []
+        if examples:
+            tests = place_example_tests(patched, examples, self.scope.tests_path, self.tests_dir)
+            path = tests.path.with_name(SCRATCH_TESTS)
+            files[path] = tests.texts(list(map(with_likely_tolerance, examples)), joined=False)[-1].encode()
+            generated.append(project.relative(path))
+            names = map(tests.test_name.format, range(1, len(examples) + 1))
+            example_nodes = [f"{generated[0]}::{name}" for name in names]
+
+        plan = replace(patched.plan(), required=generated, interrupts=True, gives_up=True)
+        plan = replace(plan, test_seconds=self._seconds_for_a_test())
+        if job.observe:
+            observed_file = patched.paths[0] if patched.subject else job.entry_points[0]
+            plan = replace(plan, observe=job.observe, observed_file=observed_file)
+        if ALL_TESTS in nodes:
+            report = project.runner.run(
+                files, plan, list(map(as_argument, [*project.named_tests, *generated]))
+            )
+        else:
+            wanted = [*nodes, *generated]
+            report = project.runner.run(files, replace(plan, only=wanted), files_of_tests(wanted))
+        passed = {case.test for case in report.passing}
+        if not job.observe and passed.intersection(self.deciding.order_dependent):
+            # Those pass alone whatever the code, so the suite has the word on them.
+            suite = self.baseline.suites_for(patched.paths)[0]
+            in_suite = suite.run(project.runner, patched.files, patched.plan(), nodes)
+            failing = {
+                case.node: case for case in in_suite.failing if case.test in self.deciding.order_dependent
+            }
+            report = replace(report, cases={**report.cases, **failing})
+
+        results = []
+        for check in job.checks:
+            if isinstance(check, Pytest):
+                results.append(result_of(check.nodes, report, project))
+            elif check in examples:
+                (example,) = runnable_among([check])
+                result = result_of([example_nodes.pop(0)], report, project)
+                results.append(replace(result, test=example.source.rpartition("\n")[2]))
+            else:
+                results.append(unconfirmed("it can't run under pytest"))
+        return tuple(results)
+
+    def recall_tests(self, checks: Sequence[Check]) -> list[CheckResult]:
+        """Give the results of deciding tests on the old code, from the run that picked them."""
+        before, results = self.deciding.before, []
+        for check in checks:
+            assert isinstance(check, Pytest)
+            own = [before.cases[node] for node in check.nodes if node in before.cases]
+            report = before.with_only(own) if len(own) == len(check.nodes) else before
+            results.append(replace(result_of(check.nodes, report, self.old.project), cpu_seconds=0.0))
+        return results
+
+    def refuse_unless_loadable(self, what: object, statements: str, patched: PatchedProject) -> None:
+        """Raise `InputError`, which names `what`, if the statements fail in the subject's file."""
+        (result,) = self.run_examples(Job("", (Statements(statements),), seconds=SECONDS_TO_IMPORT), patched)
+        if not result.passed:
+            raise self.import_error(what, result)
+
+    def import_error(self, what: object, result: CheckResult) -> InputError:
+        detail = replace(result, test="").detail
+        remedy = advice("Fix that, or name an interpreter that has its packages with {python}.")
+        missed = self.old.project.snapshot.missed_in(detail, result.raised)
+        return InputError(f"{what} can't be imported in the sandbox: {detail}. " + (missed or remedy))
+
+    def _seconds_for_a_test(self) -> float:
+        cases = self.deciding.before.cases.values()
+        slowest = max((case.seconds for case in cases if not case.has_hung), default=0.0)
+        shortest = SECONDS_FOR_A_TEST
+        if self.deciding.hung:
+            shortest = SECONDS_ONCE_FIXED
+        elif any(case.stopped_at_stub for case in cases):
+            # It says nothing of how long it takes.
+            shortest = LONGEST_TEST / 2
+        return max(shortest, SLOWDOWN_ALLOWED * slowest)

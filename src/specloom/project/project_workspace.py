@@ -1,0 +1,234 @@
+"""The workspace for any command in a project: it sends each kind of job to the code that runs it."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from specloom.core.checks import (
+    CallLog,
+    Check,
+    CheckResult,
+    Diagnose,
+    FinalRun,
+    Job,
+    Outcome,
+    Pytest,
+    Survey,
+    Trials,
+)
+from specloom.core.digest import digest
+from specloom.core.patch import Patch
+from specloom.core.ports import Progress
+from specloom.core.raised import Raised
+from specloom.core.task import Task
+from specloom.core.wording import listed
+from specloom.project.check_runner import CheckRunner
+from specloom.project.deliverable import Deliverable, make_deliverable
+from specloom.project.outline import with_offers, with_related_code
+from specloom.project.patched_project import PatchedProject
+from specloom.project.preflight import drop_unusable_examples, refuse_uncheckable_function, unused_doctests
+from specloom.project.project_copy import ProjectCopy, copy_project
+from specloom.project.scope import Scope
+from specloom.project.subject import Subject
+from specloom.project.testing.diagnosing import diagnose
+from specloom.project.testing.experiments import run_trials, run_with_call_log
+from specloom.project.testing.final_check import FinalCheck
+from specloom.project.testing.first_run import run_old_tests
+from specloom.project.testing.known_passes import KnownPasses
+from specloom.python.codebase import Codebase
+from specloom.python.syntax import names_defined
+from specloom.spec.example_names import imports_in
+from specloom.system.settings import Settings
+
+
+class ProjectWorkspace:
+    """A copy of the user's project, and what its tests said of the old code. See `Workspace`."""
+
+    def __init__(
+        self,
+        task: Task,
+        scope: Scope,
+        outline_room: int,
+        settings: Settings,
+        progress: Progress,
+        stack: ExitStack,
+    ) -> None:
+        progress("Copying the project", 0, None)
+        project = copy_project(scope, settings, stack)
+        subject = _find_subject(task, scope, project, outline_room)
+        task = subject.task if subject else task
+
+        progress("Running the tests", 0, None)
+        known = KnownPasses(project.snapshot.fingerprint, uses_disk=not settings.no_cache)
+        old = PatchedProject(project, subject).before_change()
+        project, baseline, deciding, notes = run_old_tests(old, scope, known)
+        old = replace(old, project=project)
+        self._runner = CheckRunner(old, scope, baseline, deciding, settings.tests_dir)
+        task = replace(task, examples=(*task.examples, *deciding.examples), files=tuple(project.named_files))
+        if task.start:
+            task = replace(task, start=Patch(tuple((task.files[0], text) for _, text in task.start.files)))
+
+        needs_own_doctest = False
+        if subject and scope.purpose == "check":
+            self._runner.refuse_unless_loadable(subject.target.path, "pass", old)
+            needs_own_doctest = bool(subject.module) and ">>>" in task.requirement
+        elif subject:
+            progress("Checking the examples", 0, None)
+            task = with_related_code(
+                task, project.root, project.snapshot, subject.path, scope.is_spliced, outline_room
+            )
+            task = drop_unusable_examples(task, self._runner)
+            unused = unused_doctests(task) if subject.is_spliced else []
+            if unused:
+                notes.insert(0, f"Not checked, since they don't run on their own: {listed(unused)}.")
+            # doctest can't be asked about some of a docstring's examples without the rest.
+            has_examples = any(example.origin == "requirement" for example in task.examples)
+            needs_own_doctest = subject.is_stub_with_doctest and has_examples and not unused
+
+        self.task, self.scope, self.root = task, scope, project.root
+        self.isolation = project.runner.sandbox.isolation
+        self.fingerprint = digest(
+            project.runner.sandbox.interpreter, project.snapshot.fingerprint, str(project.root)
+        )
+        self.notes: Sequence[str] = [*deciding.notes, *notes]
+        self.tests_fail_before = deciding.fail_before
+        self._unpatched = PatchedProject(project, replace(subject, task=task) if subject else None)
+        self._final = FinalCheck(scope, baseline, deciding, needs_own_doctest)
+        self._progress = progress
+        self._deliverables: dict[tuple[Patch, tuple[Check, ...]], Deliverable] = {}
+
+    def run(self, job: Job) -> tuple[CheckResult, ...]:
+        patch = self._patch_of(job)
+        if isinstance(patch, CheckResult):
+            return (patch,) * len(job.checks)
+        patched, deciding = self._unpatched.with_patch(patch), self._final.deciding
+        match job.checks:
+            case []:
+                return ()
+            case [FinalRun(examples=examples)]:
+                return (self.deliverable(job.program, patch, examples).result,)
+            case [Diagnose(nodes=nodes)]:
+                diagnoses = tuple(diagnose(patched, nodes, deciding))
+                self._final.baseline.start([suspect.file for suspect in diagnoses[0].suspects[:1]])
+                return (CheckResult(Outcome.PASSED, diagnoses=diagnoses),)
+            case [Trials() as trials]:
+                return (run_trials(trials, job.seconds, patched),)
+            case [CallLog() as log]:
+                return (run_with_call_log(log, patched, deciding.hung),)
+            case [Survey(file=file)] if not patched.subject:
+                return self._runner.run_in_fork(job, patched, file)
+        return self._run_checks(job, patched)
+
+    def codebase(self) -> Codebase:
+        return self._unpatched.project.codebase
+
+    def patch_for(self, program: str) -> Patch:
+        patch = self._place(program) if self.scope.purpose == "write" else None
+        return patch if isinstance(patch, Patch) else Patch()
+
+    def deliverable(self, code: str, patch: Patch, examples: tuple[Check, ...]) -> Deliverable:
+        if (patch, examples) not in self._deliverables:
+            self._progress("Running the project's tests", 0, None)
+            patched = self._unpatched.with_patch(patch)
+            self._deliverables[patch, examples] = make_deliverable(
+                patched, examples, self._runner, self._final
+            )
+        subject = self._unpatched.subject
+        return replace(
+            self._deliverables[patch, examples], omissions=subject.omissions_from(code) if subject else ()
+        )
+
+    def refuse_unless_loadable(self, what: object, statements: str, patch: Patch) -> None:
+        self._runner.refuse_unless_loadable(what, statements, self._unpatched.with_patch(patch))
+
+    def files_changed_meanwhile(self) -> list[str]:
+        return self._unpatched.project.snapshot.changed_files()
+
+    def _patch_of(self, job: Job) -> Patch | CheckResult:
+        """The patch that a job is about, or why its program can't go into the file."""
+        subject = self._unpatched.subject
+        if self.scope.purpose == "check":
+            return Patch()
+        if job.patch or not subject:
+            return job.patch
+        if job.program:
+            return self._place(job.program)
+        return self._unpatched.project.patch_of({subject.path: subject.target.original})
+
+    def _place(self, program: str) -> Patch | CheckResult:
+        subject = self._unpatched.subject
+        assert subject
+        target, name = subject.target, subject.task.name
+        try:
+            data = subject.file_with(program)
+        except UnicodeEncodeError as error:
+            cause = (
+                f"{error.object[error.start]!r} can't be written in {target.path}, which is {target.encoding}"
+            )
+            return CheckResult(Outcome.SYNTAX, got=cause)
+        if subject.is_spliced and name not in names_defined(program):
+            raised = Raised("NameError", ("NameError", "Exception", "BaseException"), miscalled=name)
+            return CheckResult(
+                Outcome.RAISED, got=f"NameError: the program doesn't define {name}", raised=raised
+            )
+        return self._unpatched.project.patch_of({subject.path: data})
+
+    def _run_checks(self, job: Job, patched: PatchedProject) -> tuple[CheckResult, ...]:
+        """Run examples and named tests: what can run in a fork first, and then the rest under pytest."""
+        runner = self._runner
+        quick = tuple(check for check in job.checks if runner.uses_forks and not isinstance(check, Pytest))
+        slow = (
+            tuple(check for check in job.checks if check not in quick) if len(quick) < len(job.checks) else ()
+        )
+        quick_results = runner.run_in_fork(replace(job, checks=quick), patched) if quick else ()
+        has_failed = not all(result.passed for result in quick_results)
+        if not slow or (has_failed and job.stop_at_failure):
+            return quick_results
+
+        if self.scope.purpose == "check" and not job.observe:
+            slow_results = runner.recall_tests(slow)
+        elif not has_failed and self._passes_final_check_at_once(job, patched):
+            slow_results = [CheckResult(Outcome.PASSED)] * len(slow)
+        else:
+            slow_results = list(runner.run_in_pytest(replace(job, checks=slow), patched))
+        by_check = dict(zip((*quick, *slow), (*quick_results, *slow_results), strict=True))
+        results = [by_check[check] for check in job.checks]
+        if job.stop_at_failure:
+            # Whoever stops at a failure looks for it at the end.
+            results.sort(key=lambda result: not result.passed)
+        return tuple(results)
+
+    def _passes_final_check_at_once(self, job: Job, patched: PatchedProject) -> bool:
+        """Try the final check, which holds the job's checks, in place of those, if that is worth the risk.
+
+        It is while the suite is quick and no candidate has failed it. One that passes needs it anyway.
+        """
+        final, task = self._final, self.task
+        is_whole_task = (
+            job.checks == tuple(example.check for example in task.examples) and not task.has_claims
+        )
+        has_failed = not all(deliverable.result.passed for deliverable in self._deliverables.values())
+        if (
+            not (is_whole_task and job.patch)
+            or job.observe
+            or job.stop_at_failure
+            or has_failed
+            or final.deciding.hung
+        ):
+            return False
+        if not final.baseline.is_quick(patched.paths):
+            return False
+        return self.deliverable(job.program, patched.patch, job.checks).result.passed
+
+
+def _find_subject(task: Task, scope: Scope, project: ProjectCopy, outline_room: int) -> Subject | None:
+    """The one definition that the scope is about, if any, with what the project offers it."""
+    if not scope.target:
+        return None
+    if scope.purpose == "check":
+        refuse_uncheckable_function(task, scope, project)
+    importable: dict[str, str] = {}
+    if scope.is_spliced:
+        task, importable = with_offers(task, project.snapshot, scope.target, outline_room)
+    task = replace(task, imports=tuple(imports_in(scope.target.text).values()))
+    return Subject(task, scope.target, scope.is_spliced, importable)

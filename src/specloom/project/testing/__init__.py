@@ -1,0 +1,1 @@
+"""Running and judging the tests of a project, before a change and after it."""

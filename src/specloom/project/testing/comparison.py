@@ -1,0 +1,230 @@
+"""What a run of pytest after the change says, given the run before it."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from specloom.core.advice import advice
+from specloom.core.checks import CheckResult, Outcome
+from specloom.core.wording import listed
+from specloom.project.patched_project import PatchedProject
+from specloom.project.project_copy import ProjectCopy
+from specloom.project.pytest_runner import NO_TESTS, PASSED, THE_CHANGE, Case, Report
+from specloom.project.testing.causes import has_outside_cause, sandbox_cause
+from specloom.project.testing.mentions import mentions_change
+from specloom.sandbox.inside.cheats import MESSAGE
+
+# What a run of pytest is charged, beyond its tests, where a search has a limit on time.
+PYTEST_START_SECONDS = 0.5
+MOST_CAUSES_SOUGHT = 50
+
+
+def unconfirmed(reason: str) -> CheckResult:
+    """The result for something that couldn't be shown either way, whatever the code."""
+    return CheckResult(Outcome.ERROR, got=reason)
+
+
+def gravest(objections: Collection[CheckResult]) -> CheckResult | None:
+    def mildness(objection: CheckResult) -> tuple[bool, bool]:
+        return objection.outcome is Outcome.ERROR, not objection.conclusive
+
+    return min(objections, key=mildness, default=None)
+
+
+def failure_of(case: Case, project: ProjectCopy) -> CheckResult:
+    """A test's failure as a result, with the name of any withheld file that it missed."""
+    missed = project.snapshot.missed_in(case.message, case.raised)
+    return (replace(case, message=f"{case.message}. {missed}") if missed else case).as_failure
+
+
+def result_of(nodes: Sequence[str], report: Report, project: ProjectCopy) -> CheckResult:
+    """The first failure among these tests or files, or else that they all passed."""
+    by_name = defaultdict(list)
+    for case in report.cases.values():
+        for name in case.names:
+            by_name[name].append(case)
+    failures, seconds = [], 0.0
+    for node in nodes:
+        file = node.partition("::")[0]
+        own = by_name.get(node) or [case for case in report.cases.values() if case.is_part_of(node)]
+        seconds += sum(case.seconds for case in own) + PYTEST_START_SECONDS / max(1, len(report.cases))
+        failed = [case for case in own if case.is_bad]
+        if not failed and all(case.outcome == "skipped" for case in own):
+            # Code that makes a test skip has not passed it.
+            failed = own
+        if failed:
+            failures.append(failure_of(failed[0], project))
+        elif report.fault and (not own or node == file):
+            failures.append(CheckResult(Outcome.CRASHED, node, got=report.fault))
+        elif not own:
+            failures.append(CheckResult(Outcome.WRONG, got="it didn't run"))
+    return replace(failures[0] if failures else CheckResult(Outcome.PASSED), cpu_seconds=seconds)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Judges the tests of a patched project. No test may do worse than it did before."""
+
+    patched: PatchedProject
+    allow_failing: bool
+
+    @property
+    def project(self) -> ProjectCopy:
+        return self.patched.project
+
+    def objections(self, before: Report, after: Report, required: Collection[str]) -> list[CheckResult]:
+        """List what speaks against the change. Each of `required` must pass, whatever it did before."""
+        failed_before = {case.test for case in before.failing}
+        required = set(required)
+        found = []
+        for case in after.cases.values():
+            if case.outcome == "passed" and not case.cheated:
+                continue
+            old = before.cases.get(case.node)
+            # Some tests' parameters are named anew in each run.
+            was_bad = old.is_bad if old else bool(before.fault or {case.test, case.file} & failed_before)
+            is_required = not required.isdisjoint(case.names)
+            # Code that makes a test skip has not passed it.
+            is_dodged = old and (old.outcome == "passed" or (is_required and was_bad))
+            if case.cheated:
+                found.append(CheckResult(Outcome.WRONG, case.node, got=f"the call gave {MESSAGE}"))
+            elif case.is_bad and was_bad and not is_required:
+                found += self._judge_old_failure(case, old)
+            elif case.is_bad or (case.outcome == "skipped" and is_dodged):
+                found.append(failure_of(case, self.project))
+            elif case.outcome == "skipped":
+                found += self._judge_denial(case)
+
+        if after.fault and before.status is not None and not before.fault:
+            found.append(CheckResult(Outcome.CRASHED, got=after.fault, conclusive=False))
+        elif after.fault and not (before.fault and self.allow_failing and not required):
+            found.append(unconfirmed(after.fault))
+        return found or list(_lost_tests(before, after))
+
+    def notes(self, cases: Collection[Case]) -> list[str]:
+        """Say which of these tests checked nothing, and why."""
+        bad = {case.test: case for case in cases if case.is_bad}
+        ran = {case.test for case in cases if case.outcome == "passed"}
+        skipped = {case.test: case for case in cases if case.outcome == "skipped" and case.test not in ran}
+        notes = []
+        if bad:
+            failures = list(bad.values())[:MOST_CAUSES_SOUGHT]
+            causes = dict.fromkeys(filter(None, (sandbox_cause(case, self.project) for case in failures)))
+            lead = f"Not checked, since they failed in the sandbox before the change too: {listed(list(bad))}"
+            notes.append(" ".join([f"{lead} ({failures[0].message[:160]}).", *list(causes)[:3]]))
+        near = [test for test, case in skipped.items() if mentions_change(case, self.patched)]
+        if near:
+            notes.append(f"Not checked, since pytest skipped them in the sandbox: {listed(near)}.")
+        omitted = list(dict.fromkeys(case.test for case in cases if case.outcome == "omitted"))
+        if omitted:
+            notes.append(
+                f"Not run, since the suite is slow and they don't import the change: {listed(omitted)}."
+            )
+        beside = [name for name in self._withheld_beside(cases) if name not in " ".join(notes)]
+        if beside:
+            notes.append(f"The tests ran without these withheld files: {listed(beside)}.")
+        return notes
+
+    def _judge_old_failure(self, case: Case, old: Case | None) -> Iterator[CheckResult]:
+        """Decide whether a test that already failed counts against the change.
+
+        It does if it has to do with the changed code, and either its error is new or the old code was a stub.
+        With no `old`, the test couldn't be collected before.
+        """
+        # It has got as far as someone else's stub.
+        waits = case.stopped_at_stub and THE_CHANGE not in case.stack
+        is_new_error = not waits and not (old and old.message == case.message)
+        # The tests that the user gave for one definition are all about it.
+        is_given = bool(self.patched.subject) and self.project.is_named(case)
+        ran_change = case.ran_change and (is_given or not waits)
+        # A call on import, or in a process that we can't see into, shows only in that the error is new.
+        may_have_run_it = is_new_error and (
+            mentions_change(case, self.patched) or bool(old and (is_given or self._may_have_met_stub(old)))
+        )
+        stubs = sorted({*case.called, *case.stack} - {THE_CHANGE})
+        denials = list(self._judge_denial(case))
+
+        if not (ran_change or may_have_run_it):
+            yield from denials
+        elif stubs:
+            if is_given and not self.allow_failing:
+                remedy = advice(" is written too ({allow_failing} leaves it out)")
+                yield unconfirmed(f"{case.node} can't pass until {listed(stubs)}" + remedy)
+        elif is_given:
+            yield replace(failure_of(case, self.project), conclusive=ran_change)
+        elif denials:
+            yield from denials
+        elif (is_new_error or self.patched.fills_stub) and not self._is_excused(case):
+            failure = failure_of(case, self.project)
+            why = "It failed in another way before the change." if is_new_error else "It runs the new code."
+            remedy = advice(" If it would fail anyway, {allow_failing} leaves it out")
+            yield replace(failure, got=f"{failure.got}. {why}" + remedy, conclusive=False)
+
+    def _is_excused(self, case: Case) -> bool:
+        return self.allow_failing or has_outside_cause(case, self.project)
+
+    def _may_have_met_stub(self, case: Case) -> bool:
+        """An exception in another process, or one that was caught, leaves at most its name in a message."""
+        if (
+            any(error.is_a(NotImplementedError) for error in case.errors)
+            or "NotImplementedError" in case.message
+        ):
+            return True
+        if not (case.ran_process and self.patched.names):
+            return False
+        # The child may have run the test's own code, or any of the project's that isn't a test.
+        snapshot = self.project.snapshot
+        sources = [text for path, text in snapshot.sources.items() if not snapshot.is_test(path)]
+        names = "|".join(re.escape(name) for _, name in self.patched.names)
+        use = re.compile(rf"(?<!def )(?<!class )\b(?:{names})\b")
+        return any(map(use.search, [self.project.source_of(case.file), *sources]))
+
+    def _judge_denial(self, case: Case) -> Iterator[CheckResult]:
+        """Object to a test of the change that would run for the user, and can't here."""
+        cause = "" if self.allow_failing else sandbox_cause(case, self.project)
+        if cause and mentions_change(case, self.patched):
+            remedy = advice(" {allow_failing} leaves that test out")
+            yield unconfirmed(f"{case.test} tests it too, and can't run there. {cause}" + remedy)
+
+    def _withheld_beside(self, cases: Collection[Case]) -> list[str]:
+        """The withheld files in the tests' folders. A test that lists its folder can't say what it missed."""
+        root, snapshot = self.project.root, self.project.snapshot
+        folders = {root / os.path.dirname(file) for file in {case.file for case in cases}} - {root}
+        paths = [path for path in snapshot.withheld if not folders.isdisjoint((snapshot.root / path).parents)]
+        return [path.as_posix() for path in paths]
+
+
+def status_objections(before: Report, after: Report) -> list[CheckResult]:
+    """Object if every test passed and a plug-in failed the run, as over coverage, unless it did before."""
+
+    def is_unexplained(report: Report) -> bool:
+        has_gaps = any(case.is_bad or case.outcome == "omitted" for case in report.cases.values())
+        return report.status not in (PASSED, NO_TESTS, None) and not has_gaps and not report.fault
+
+    is_partial = any(case.outcome in ("omitted", "unfinished") for case in before.cases.values())
+    # The status of a run that left out the tests known to pass says nothing.
+    did_before = is_unexplained(before) and not before.is_remembered
+    if is_unexplained(after) and not (did_before or is_partial):
+        cause = f"every test passes, but pytest exits with status {after.status} ({after.last_words})"
+        return [CheckResult(Outcome.WRONG, got=cause, conclusive=False)]
+    return []
+
+
+def _lost_tests(before: Report, after: Report) -> Iterator[CheckResult]:
+    """Object to tests that passed and are gone, unless as many new ones pass in their file instead."""
+    if after.fault:
+        return
+    old_tests, new_tests = ({case.test for case in report.cases.values()} for report in (before, after))
+    lost: dict[str, dict[str, Case]] = defaultdict(dict)
+    for case in before.passing:
+        if case.test not in new_tests:
+            lost[case.file][case.test] = case
+    for file, cases in lost.items():
+        gained = {case.test for case in after.passing if case.file == file} - old_tests
+        if len(gained) < len(cases):
+            yield from (
+                CheckResult(Outcome.WRONG, case.node, got="pytest no longer runs it")
+                for case in cases.values()
+            )

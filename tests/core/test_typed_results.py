@@ -1,0 +1,32 @@
+import pytest
+
+from specloom.core.checks import CallLog, CheckResult, Diagnose, Outcome, Statements, Survey, Trials
+from specloom.core.diagnosis import Diagnosis, Error
+from specloom.core.logged_call import LoggedCall
+from specloom.core.observation import Observation, Surveyed
+from specloom.core.typed_results import with_typed_answer
+
+
+@pytest.mark.parametrize(
+    ("check", "output", "fields"),
+    [
+        (Trials((), ()), "[2, 0]", {"trial_passes": (2, 0)}),
+        (
+            Diagnose(()),
+            '[{"node": "t", "error": {"text": "no"}}]',
+            {"diagnoses": (Diagnosis("t", Error("no")),)},
+        ),
+        (CallLog(()), '[["a", "b", "c", "d", "e", "f"]]', {"logged_calls": (LoggedCall(*"abcdef"),)}),
+        (
+            Survey((), "f"),
+            '{"observations": [{"state": "hung"}]}',
+            {"surveyed": Surveyed((Observation("hung"),))},
+        ),
+        (Survey((), "f"), '{"observations": 1}', {}),
+        (Statements("pass"), "[1]", {"output": "[1]"}),
+    ],
+)
+def test_an_answer_in_json_moves_to_its_field(check, output, fields):
+    assert with_typed_answer(check, CheckResult(Outcome.PASSED, output=output)) == CheckResult(
+        Outcome.PASSED, **fields
+    )
