@@ -266,7 +266,7 @@ def test_solve_fills_in_constants_beside_a_stub():
 
 def test_a_definition_that_goes_is_named():
     make({"pair.py": "def one():\n    return 1\n\n\ndef two():\n    return 2\n"})
-    reply = fenced("def one():\n    return 1\n\n\ndef both():\n    return 2")
+    reply = "pair.py\n<<<<<<< SEARCH\ndef two():\n=======\ndef both():\n>>>>>>> REPLACE"
     solution, _ = edit(reply, request="Rename two to both", files=["pair.py"], examples=["both() == 2"])
     assert (solution.status, "The change removes two." in solution.notes) == ("verified", True)
 
