@@ -6,8 +6,9 @@ The flags go to `fix`. `--skip repair,rewrite,samples` leaves the model out, and
 plain prompt at the same budget. The same RESULTS file resumes. With `--workers`, that many programs share
 one engine, which is quicker in all and makes the time of each meaningless.
 
-A patch is plausible if it is verified. It is right if it is the corrected program, or agrees with that on
-inputs made from the tests' own. The programs on graphs have no such inputs, so there another is undecided.
+A patch is plausible if it is verified or unverified, as one that only the search vouches for is. It is right
+if it is the corrected program, or agrees with that on inputs made from the tests' own. The programs on graphs
+have no such inputs, so there another is undecided.
 """
 
 import argparse
@@ -82,7 +83,7 @@ def judged(name, code, source, sandbox):
 
 
 def as_command(tests, folder, flags):
-    command = [sys.executable, "-P", "-m", "specloom", "fix", tests, "--yes", "--json", *flags]
+    command = [sys.executable, "-P", "-m", "specloom", "fix", tests, "--yes", "--force", "--json", *flags]
     return json.loads(subprocess.run(command, cwd=folder, capture_output=True).stdout)
 
 
@@ -92,7 +93,8 @@ def on_one_engine(workers, flags, stack):
     settings = load_settings(options)
     # The engine keeps room for prompts of half this length.
     model = connect(settings.model, settings, 2 * workers, no_progress, stack).inner
-    return lambda tests, folder: specloom.fix(Path(folder, tests), **options | {"model": model}).to_json()
+    options |= {"model": model, "force": True}
+    return lambda tests, folder: specloom.fix(Path(folder, tests), **options).to_json()
 
 
 def attempt(name, source, fix, sandbox):
@@ -107,7 +109,8 @@ def attempt(name, source, fix, sandbox):
         }
         row |= {key: result.get(key) for key in ("calls", "diff", "error")}
         code = Path(folder, f"python_programs/{name}.py").read_text()
-    return row | {"patch": judged(name, code, source, sandbox) if row["status"] == "verified" else "none"}
+    is_plausible = row["status"] in ("verified", "unverified")
+    return row | {"patch": judged(name, code, source, sandbox) if is_plausible else "none"}
 
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
