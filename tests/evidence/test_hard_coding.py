@@ -11,7 +11,7 @@ from specloom.core.finding import Source
 from specloom.core.options import Options
 from specloom.core.patch import LONE_FILE, Patch
 from specloom.core.task import Task
-from specloom.evidence.hard_coding.finding import with_hard_coding
+from specloom.evidence.hard_coding.finding import check_hard_coding
 from specloom.python.codebase import Codebase
 from specloom.runtime.context import Context, Ports
 from specloom.runtime.users import AbsentUser
@@ -60,7 +60,7 @@ def judge(sandbox):
         project = OneFile(sandbox, old if command == "edit" else "")
         offending_line.jobs = project.jobs
         context = Context(Ports(Scripted(""), project, AbsentUser()), Options(), lambda event: None)
-        candidate = with_hard_coding(Candidate(Patch.alone(code), code), Draft(task), context)
+        candidate = check_hard_coding(Candidate(Patch.alone(code), code), Draft(task), context)
         (finding,) = candidate.found(Source.HARD_CODING)
         assert finding.passed != bool(finding.got)
         return finding.got

@@ -17,45 +17,55 @@ MOST_CALLERS = 6
 
 @dataclass(frozen=True)
 class Affected:
-    """Each member is as it was before the change."""
+    """Works out which functions have to be compared with their old versions.
+
+    Each member that it gives is as it was before the change.
+    """
 
     codebase: Codebase
 
     @cached_property
     def required(self) -> list[Member]:
-        """Functions that must be compared: changed ones, and those that use a changed thing that can't be."""
-        users = [each for each in self._functions if mentioned(each.node) & self._uncallable_names]
+        """The changed functions, and those that use a changed thing which can't be called itself."""
+        users = [member for member in self._functions if mentioned(member.node) & self._uncallable_names]
         return list(filter(self._stands_alone, dict.fromkeys([*self._differing, *users])))
 
     @cached_property
     def compared(self) -> list[Member]:
-        """With a few of their callers in the changed files."""
-        names = {each.own_name for each in self.required}
-        others = (each for each in self._functions if each not in self.required and not _is_private(each))
-        return [*self.required, *[each for each in others if mentioned(each.node) & names][:MOST_CALLERS]]
+        """The required functions, and a few of their callers in the changed files."""
+        names = {member.own_name for member in self.required}
+        callers = [
+            member
+            for member in self._functions
+            if member not in self.required and not _is_private(member) and mentioned(member.node) & names
+        ]
+        return [*self.required, *callers[:MOST_CALLERS]]
 
     def breaks_for_callers(self) -> Iterator[str]:
-        """What no call that gives its arguments in order would show."""
-        for was in (each for each in self.required if not _is_private(each)):
-            now = member_named(self.codebase, was.path, was.name)
-            if not self._is_given(was):
-                yield f"{was.path}::{was.name} is gone, and callers may need it"
-            elif now and (lost := _keywords_lost(was.node, now.node)):
-                yield f"{was.name} no longer takes {lost[0]}, which callers may give by name"
+        """Describe each public function that is gone, or that has lost a parameter's name."""
+        for old in self.required:
+            if _is_private(old):
+                continue
+            new = member_named(self.codebase, old.path, old.name)
+            if not self._is_given(old):
+                yield f"{old.path}::{old.name} is gone, and callers may need it"
+            elif new and (lost := _keywords_lost(old.node, new.node)):
+                yield f"{old.name} no longer takes {lost[0]}, which callers may give by name"
 
     def beyond_comparison(self) -> Iterator[str]:
-        """What changed, and has a meaning that no call of a function can show."""
-        yield from (
-            path
-            for path in self.codebase.changed
-            if path not in self._paths and not self.codebase.is_test(path)
-        )
-        used = mentioned(*(each.node for each in self.required))
-        for each in self._other_changes:
-            if not each.own_name:
-                yield f"line {each.node.lineno} of {each.path}"
-            elif isinstance(each.node, ast.ClassDef | Function) or each.own_name not in used:
-                yield from [each.name] * (not _is_private(each))
+        """Name each changed thing whose meaning no call of a function can show."""
+        for path in self.codebase.changed:
+            if path not in self._paths and not self.codebase.is_test(path):
+                yield path
+        used = mentioned(*(member.node for member in self.required))
+        for member in self._other_changes:
+            is_shown_by_a_user = member.own_name in used and not isinstance(
+                member.node, ast.ClassDef | Function
+            )
+            if not member.own_name:
+                yield f"line {member.node.lineno} of {member.path}"
+            elif not (is_shown_by_a_user or _is_private(member)):
+                yield member.name
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -65,62 +75,80 @@ class Affected:
 
     @cached_property
     def _functions(self) -> list[Member]:
-        return [each for path in self._paths for each in functions_in(self.codebase.original, path)]
+        return [member for path in self._paths for member in functions_in(self.codebase.original, path)]
 
     @cached_property
-    def _members(self) -> tuple[list[Member], list[Member]]:
-        """Of the files that were there: before, and now."""
-        paths = [path for path in self._paths if path in self.codebase.original.paths]
-        old, new = (
-            [each for path in paths for each in members_of(one, path) if not is_filler(each.node)]
-            for one in (self.codebase.original, self.codebase)
-        )
-        return old, new
+    def _old_members(self) -> list[Member]:
+        return self._members_in(self.codebase.original)
+
+    @cached_property
+    def _new_members(self) -> list[Member]:
+        return self._members_in(self.codebase)
+
+    def _members_in(self, version: Codebase) -> list[Member]:
+        """List one version's members of the changed files that were there before."""
+        members = []
+        for path in self._paths:
+            if path in self.codebase.original.paths:
+                members += [member for member in members_of(version, path) if not is_filler(member.node)]
+        return members
 
     @cached_property
     def _differing(self) -> list[Member]:
-        return _lacking(self._functions, self._members[1])
+        return _missing_from(self._new_members, self._functions)
 
     @cached_property
     def _other_changes(self) -> list[Member]:
-        """Constants, the headers of classes, setters, and statements that only have an effect."""
-        old, new = self._members
-        added = [each for each in _lacking(new, old) if not each.own_name]
-        return [*(each for each in _lacking(old, new) if each not in self._functions), *added]
+        """The changed constants, headers of classes and setters, and statements that only have an effect."""
+        changed = _missing_from(self._new_members, self._old_members)
+        added = _missing_from(self._old_members, self._new_members)
+        changes = [member for member in changed if member not in self._functions]
+        return changes + [member for member in added if not member.own_name]
 
     @cached_property
     def _uncallable_names(self) -> set[str]:
-        """Of changed imports, constants and inner functions, and of the constants and such that use those."""
-        old, new = (
-            {(path, each.name, str(each)) for path in self._paths for each in imports_of(one.module(path))}
-            for one in (self.codebase.original, self.codebase)
-        )
-        inner = [each for each in self._differing if not self._stands_alone(each)]
-        names = {name for _, name, _ in old - new} | {
-            each.own_name for each in (*self._other_changes, *inner)
-        }
-        hidden = [
-            each for each in self._members[0] if each not in self._functions or not self._stands_alone(each)
+        """The names of changed imports, constants and private helpers, and of the like that use those."""
+        lost_imports = self._imports_in(self.codebase.original) - self._imports_in(self.codebase)
+        names = {name for _, name, _ in lost_imports}
+        names |= {member.own_name for member in self._other_changes}
+        names |= {member.own_name for member in self._differing if not self._stands_alone(member)}
+        uncallable = [
+            member.node
+            for member in self._old_members
+            if not isinstance(member.node, ast.ClassDef)
+            and not (member in self._functions and self._stands_alone(member))
         ]
-        parts = [each for each in hidden if not isinstance(each.node, ast.ClassDef)]
-        while (
-            more := {name for each in parts if mentioned(each.node) & names for name in bound_by(each.node)}
-            - names
-        ):
-            names |= more
-        return names
+        while True:
+            count = len(names)
+            for node in uncallable:
+                if mentioned(node) & names:
+                    names |= bound_by(node)
+            if len(names) == count:
+                return names
+
+    def _imports_in(self, version: Codebase) -> set[tuple[str, str, str]]:
+        """Collect each import of the changed files, as its file, the name that it binds, and its text."""
+        return {
+            (path, found.name, str(found))
+            for path in self._paths
+            for found in imports_of(version.module(path))
+        }
 
     def _stands_alone(self, member: Member) -> bool:
-        """A private function doesn't if it is gone, or may have changed together with a caller."""
-        users = (
-            each for each in self._differing if each != member and member.own_name in mentioned(each.node)
-        )
-        return not _is_private(member) or bool(
-            member_named(self.codebase, member.path, member.name) and not any(users)
+        """Tell whether a function must behave as before in itself.
+
+        A private one needn't if it is gone, or if it may have changed together with a caller.
+        """
+        if not _is_private(member):
+            return True
+        if not member_named(self.codebase, member.path, member.name):
+            return False
+        return not any(
+            other != member and member.own_name in mentioned(other.node) for other in self._differing
         )
 
     def _is_given(self, member: Member) -> bool:
-        """By a definition, an import or a base class."""
+        """Tell whether the file still offers a name, by a definition, an import or a base class."""
         head = member.name.partition(".")[0]
         if head not in names_in(self.codebase.text(member.path))[0]:
             return False
@@ -129,13 +157,14 @@ class Affected:
         return not owner or bool(is_defined or getattr(owner.node, "bases", ()))
 
 
-def _lacking(members: Iterable[Member], others: Iterable[Member]) -> list[Member]:
+def _missing_from(others: Iterable[Member], members: Iterable[Member]) -> list[Member]:
+    """Pick the members that have no equal among `others`."""
     known = set(map(_identity, others))
-    return [each for each in members if _identity(each) not in known]
+    return [member for member in members if _identity(member) not in known]
 
 
 def _identity(member: Member) -> tuple[str, str, str]:
-    """Whatever its layout. A class is only its header, and a constant only its value."""
+    """Describe a member without its layout. A class is only its header, and a constant only its value."""
     node: ast.AST = member.node
     if isinstance(node, ast.ClassDef):
         node = copy.copy(node)
@@ -148,9 +177,11 @@ def _identity(member: Member) -> tuple[str, str, str]:
 def _keywords_lost(old: ast.stmt, new: ast.stmt) -> list[str]:
     if not (isinstance(old, Function) and isinstance(new, Function)) or new.args.kwarg:
         return []
-    before, after = ([each.arg for each in (*one.args.args, *one.args.kwonlyargs)] for one in (old, new))
-    return [each for each in before if each not in (*after, "self", "cls")]
+    kept = {"self", "cls", *(parameter.arg for parameter in (*new.args.args, *new.args.kwonlyargs))}
+    return [
+        parameter.arg for parameter in (*old.args.args, *old.args.kwonlyargs) if parameter.arg not in kept
+    ]
 
 
 def _is_private(member: Member) -> bool:
-    return any(each.startswith("_") and not each.endswith("__") for each in member.name.split("."))
+    return any(part.startswith("_") and not part.endswith("__") for part in member.name.split("."))

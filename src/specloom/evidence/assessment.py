@@ -19,10 +19,10 @@ from specloom.evidence.functions import (
     functions_written,
 )
 from specloom.evidence.gathering import Evidence, TestsOnMutants
+from specloom.evidence.kill_matrix import UNCONFIRMED_SHOWN, KillMatrix
 from specloom.evidence.mutants import caught_in, trials_of_mutants
 from specloom.evidence.properties import why_no_input
 from specloom.evidence.same_behaviour import evidence_against_old
-from specloom.evidence.strength import UNCONFIRMED_SHOWN, Coverage
 from specloom.evidence.trial import NO_EFFECT
 from specloom.runtime.context import Context
 from specloom.spec.answers import choice_of
@@ -48,18 +48,18 @@ def assess(draft: Draft, context: Context) -> Assessment:
         return Assessment()
     notes: list[str] = []
     if draft.task.kind == "change":
-        coverages = _cover_change(best, draft, context)
+        matrices = _cover_change(best, draft, context)
     else:
         gathered = _evidence_on_program(best, draft, context)
         tests = tests_on_mutants(best, draft.task, context)
-        coverages = [evidence.coverage(draft.task.examples, tests) for evidence in gathered]
+        matrices = [evidence.try_mutants(draft.task.examples, tests) for evidence in gathered]
         if draft.task.path and gathered:
             notes = _notes_on_inputs(gathered[0])
 
-    caught = sum(coverage.strength.caught for coverage in coverages)
-    total = sum(coverage.strength.total for coverage in coverages)
+    caught = sum(matrix.strength.caught for matrix in matrices)
+    total = sum(matrix.strength.total for matrix in matrices)
     # Each function's best result comes before any function's second.
-    results = [itertools.islice(coverage.results(), UNCONFIRMED_SHOWN) for coverage in coverages]
+    results = [itertools.islice(matrix.results(), UNCONFIRMED_SHOWN) for matrix in matrices]
     in_turn = filter(None, itertools.chain.from_iterable(itertools.zip_longest(*results)))
     # Whoever has been asked has read enough.
     count = 1 if context.choices else UNCONFIRMED_SHOWN
@@ -109,7 +109,7 @@ def _notes_on_inputs(evidence: Evidence) -> list[str]:
     return notes
 
 
-def _cover_change(best: Candidate, draft: Draft, context: Context) -> list[Coverage]:
+def _cover_change(best: Candidate, draft: Draft, context: Context) -> list[KillMatrix]:
     """Mutate the changed lines of the first few changed functions."""
     task, codebase = draft.task, context.codebase_with(best.patch)
     properties = {
@@ -118,11 +118,11 @@ def _cover_change(best: Candidate, draft: Draft, context: Context) -> list[Cover
     compared = Affected(codebase).required if task.same_behaviour else []
     old_members = {(member.path, member.name): member for member in compared}
     tests = tests_on_mutants(best, task, context)
-    coverages: list[Coverage] = []
+    matrices: list[KillMatrix] = []
     for path in codebase.changed:
         lines = {line for span in codebase.new_lines(path) for line in span}
         for member in functions_in(codebase, path):
-            if lines.isdisjoint(member.lines) or len(coverages) == MOST_FUNCTIONS:
+            if lines.isdisjoint(member.lines) or len(matrices) == MOST_FUNCTIONS:
                 continue
             old_member = old_members.get((path, member.name))
             if old_member:
@@ -131,5 +131,5 @@ def _cover_change(best: Candidate, draft: Draft, context: Context) -> list[Cover
                 evidence = Evidence(function_changed(member, best, task, context))
             own_task = replace(evidence.function.task, properties=properties.get(member, ()))
             evidence = replace(evidence, function=replace(evidence.function, task=own_task))
-            coverages.append(evidence.coverage(own_task.examples, tests, lines))
-    return coverages
+            matrices.append(evidence.try_mutants(own_task.examples, tests, lines))
+    return matrices

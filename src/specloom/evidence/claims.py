@@ -2,17 +2,18 @@
 
 import ast
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 
 from specloom.core.candidate import Candidate
-from specloom.core.checks import Outcome
+from specloom.core.checks import Evaluate, Outcome
 from specloom.core.errors import InputError
 from specloom.core.finding import Finding, Source
-from specloom.core.task import Task
+from specloom.core.task import Example, Task
 from specloom.evidence.functions import function_changed, function_named, functions_written
-from specloom.evidence.gathering import Evidence, worth_keeping
-from specloom.evidence.same_behaviour import behaviour_findings
-from specloom.evidence.trial import Trial
+from specloom.evidence.gathering import Evidence, pick_tests
+from specloom.evidence.kill_matrix import Mutants
+from specloom.evidence.same_behaviour import compare_with_old_code
 from specloom.evidence.under_test import UnderTest
 from specloom.python.codebase import Codebase
 from specloom.python.members import touched
@@ -22,60 +23,63 @@ from specloom.spec.examples.parser import source_of
 from specloom.spec.properties import names_used
 
 
-def claim_findings(candidate: Candidate, task: Task, context: Context) -> list[Finding]:
-    """For a candidate that passes its examples."""
+def try_claims(candidate: Candidate, task: Task, context: Context) -> list[Finding]:
+    """Try the task's properties, its reference and the old behaviour on a candidate."""
+    findings = []
     try:
-        findings = [
-            each for function in claimed_functions(candidate, task, context) for each in _tried(function)
-        ]
+        for function in claimed_functions(candidate, task, context):
+            findings += _try_function(function)
     except InputError as error:
-        # It was usable before the model wrote, so the code doesn't fit it.
-        return [
-            Finding(
-                Source.PROPERTY, Outcome.WRONG, got=str(error).rstrip("."), claim=", ".join(task.properties)
-            )
-        ]
-    is_due = task.same_behaviour and not any(each.is_against for each in findings)
-    return findings + (behaviour_findings(candidate, task, context) if is_due else [])
+        # The property was usable before the model wrote, so it is the code that doesn't fit.
+        cause, claim = str(error).rstrip("."), ", ".join(task.properties)
+        return [Finding(Source.PROPERTY, Outcome.WRONG, got=cause, claim=claim)]
+    if task.same_behaviour and not any(finding.is_against for finding in findings):
+        findings += compare_with_old_code(candidate, task, context)
+    return findings
 
 
 def claimed_functions(candidate: Candidate, task: Task, context: Context) -> list[UnderTest]:
-    """Each with the properties and the reference that are about it."""
+    """List the functions that claims are about. Each one's task has only its own properties and reference."""
     if task.kind != "change":
-        if (
-            not (functions := functions_written(candidate, task, context))
-            or functions[0].task.name != task.name
-        ):
+        written = functions_written(candidate, task, context)
+        if not written or written[0].task.name != task.name:
             raise InputError(f"The code must define {task.name} with `def`")
-        return functions
-    codebase, about = context.codebase_with(candidate.patch), defaultdict(list)
+        return written
+    codebase = context.codebase_with(candidate.patch)
+    properties_of = defaultdict(list)
     for typed, names in zip(task.properties, names_used(task.properties), strict=True):
-        if not (member := function_named(names, codebase, list(codebase.changed))):
+        member = function_named(names, codebase, list(codebase.changed))
+        if not member:
             raise InputError(f"The property {typed!r} calls no function of the project")
-        about[member].append(typed)
-    changed = {member: function_changed(member, candidate, task, context) for member in about}
-    return [
-        replace(each, task=replace(each.task, properties=tuple(about[member])))
-        for member, each in changed.items()
-    ]
+        properties_of[member].append(typed)
+    functions = []
+    for member, properties in properties_of.items():
+        function = function_changed(member, candidate, task, context)
+        functions.append(replace(function, task=replace(function.task, properties=tuple(properties))))
+    return functions
 
 
-def _tried(function: UnderTest) -> list[Finding]:
+def _try_function(function: UnderTest) -> list[Finding]:
     evidence = Evidence(function)
-    is_sound = not any(each.counterexample for each in evidence.trials)
-    tells = evidence.coverage(function.task.examples).tells if is_sound else {}
-    return [
-        _for_later_tries(each, function.codebase).finding(function.member.name, worth_keeping(each, tells))
-        for each in evidence.trials
-    ]
+    killed_by: Mapping[Evaluate, Mutants] = {}
+    if not any(trial.counterexample for trial in evidence.trials):
+        killed_by = evidence.try_mutants(function.task.examples).killed_by
+    findings = []
+    for trial in evidence.trials:
+        # Later tries may give a class other fields, so a counterexample that builds one can't bind them.
+        is_binding = not (trial.failing and _builds_changed_class(trial.failing, function.codebase))
+        kept = trial if is_binding else replace(trial, failing=None)
+        findings.append(kept.finding(function.member.name, pick_tests(trial, killed_by)))
+    return findings
 
 
-def _for_later_tries(trial: Trial, codebase: Codebase) -> Trial:
-    """A counterexample can't bind them if it builds a class whose fields are this try's own choice."""
-    members = (each for path in codebase.changed if path.endswith(".py") for each in touched(codebase, path))
-    fields = (each for each in members if each.own_name == "__init__" or not isinstance(each.node, Function))
-    classes = {
-        node.name for each in fields for node in (*each.owners, each.node) if isinstance(node, ast.ClassDef)
-    }
-    is_own = trial.failing and classes & mentioned(module_of(source_of(trial.failing)))
-    return replace(trial, failing=None) if is_own else trial
+def _builds_changed_class(example: Example, codebase: Codebase) -> bool:
+    """Tell whether an example names a class whose fields or `__init__` the candidate changed."""
+    classes = set()
+    for path in codebase.changed:
+        for member in touched(codebase, path) if path.endswith(".py") else ():
+            if member.own_name == "__init__" or not isinstance(member.node, Function):
+                classes |= {
+                    node.name for node in (*member.owners, member.node) if isinstance(node, ast.ClassDef)
+                }
+    return bool(classes & mentioned(module_of(source_of(example))))

@@ -12,23 +12,26 @@ MAX_OPTIONS = 4
 
 
 def disputes(draft: Draft) -> dict[Evaluate, Choice]:
-    """In the order of the probes. The best program's result is the first option."""
-    panel = sorted(
-        (each for each in draft.passing if each.behaviour), key=lambda each: each is not draft.best
-    )
+    """Find every probe that passing programs differ on. The best program's result is the first option."""
+    panel = [candidate for candidate in draft.passing if candidate.behaviour]
+    panel.sort(key=lambda candidate: candidate is not draft.best)
     found = {}
-    for probe, *results in zip(draft.probes, *(each.behaviour for each in panel), strict=False):
-        options = dict.fromkeys([*results[:1], *(each for each, _ in Counter(results).most_common())])
-        if len(options) > 1 and len(offered := list(filter(is_offerable, options))) > 1:
-            found[probe.call] = Choice(probe.call, tuple(offered[:MAX_OPTIONS]))
+    for probe, *results in zip(draft.probes, *(candidate.behaviour for candidate in panel), strict=False):
+        commonest_first = [result for result, _ in Counter(results).most_common()]
+        if len(commonest_first) < 2:
+            continue
+        options = list(filter(is_offerable, dict.fromkeys([results[0], *commonest_first])))
+        if len(options) > 1:
+            found[probe.call] = Choice(probe.call, tuple(options[:MAX_OPTIONS]))
     return found
 
 
 def disagreements(draft: Draft) -> list[Choice]:
-    """The shortest call for each way in which they split."""
-    found, distinct = disputes(draft), dict[tuple[int, ...], Choice]()
-    for at, probe in enumerate(draft.probes):
-        if probe.call in found:
-            results = [each.behaviour[at] for each in draft.passing if each.behaviour]
-            distinct.setdefault(tuple(map(results.index, results)), found[probe.call])
-    return list(distinct.values())[:MAX_QUESTIONS]
+    """Pick a few disputes: the shortest call for each way in which the programs split."""
+    disputed = disputes(draft)
+    by_split: dict[tuple[int, ...], Choice] = {}
+    for number, probe in enumerate(draft.probes):
+        if probe.call in disputed:
+            results = [candidate.behaviour[number] for candidate in draft.passing if candidate.behaviour]
+            by_split.setdefault(tuple(map(results.index, results)), disputed[probe.call])
+    return list(by_split.values())[:MAX_QUESTIONS]

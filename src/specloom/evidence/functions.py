@@ -1,6 +1,7 @@
 """The functions of a candidate that evidence is gathered on."""
 
 import ast
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -24,96 +25,102 @@ MOST_FUNCTIONS = 8
 def functions_written(
     candidate: Candidate, task: Task, context: Context, seeds: Sequence[str] = ()
 ) -> list[UnderTest]:
-    """The task's function, or those methods of its class that the examples use."""
+    """Set up the task's function in a candidate, or else those methods of its class that the examples use."""
     if task.kind != "function" or not (candidate.patch or task.path):
         return []
     codebase, run = context.codebase_with(candidate.patch), runner_of(candidate, context)
-    found = functions_for(task, codebase, task.path or candidate.patch.files[0][0], run, seeds)
-    return [replace(each, remembered=context.generated) for each in found]
+    functions = functions_for(task, codebase, task.path or candidate.patch.files[0][0], run, seeds)
+    return [replace(function, remembered=context.generated) for function in functions]
 
 
 def functions_for(
     task: Task, codebase: Codebase, path: str, run: Run, seeds: Sequence[str] = ()
 ) -> list[UnderTest]:
+    """Set up the task's function in one file of a codebase, as `functions_written` does for a candidate."""
     member = member_named(codebase, path, task.qualified_name)
-    if member and isinstance(member.node, Function):
-        is_shown = bool(calls_shown(task) or seeds)
-        arguments = _declared_in(task.stub) or _as_called(member.node.args, is_shown)
+    if not member:
+        return []
+    if isinstance(member.node, Function):
+        function = UnderTest(task, codebase, member, run, seeds=seeds)
         if task.path:
             # The user wrote this function, so all its parameters and annotations count.
-            return [UnderTest(task, codebase, member, run, seeds=seeds)]
-        return [UnderTest(task, codebase, member, run, seeds=seeds, arguments=arguments)]
-    used = mentioned(*(module_of(source_of(each)) for each in task.examples))
+            return [function]
+        if header := header_in(task.stub):
+            return [replace(function, arguments=header.args)]
+        are_calls_shown = bool(calls_shown(task) or seeds)
+        return [replace(function, arguments=_as_called(member.node.args, are_calls_shown))]
+    used = mentioned(*(module_of(source_of(example)) for example in task.examples))
     methods = [
-        each for each in functions_in(codebase, path) if each.owner == member and each.own_name in used
+        method
+        for method in functions_in(codebase, path)
+        if method.owner == member and method.own_name in used
     ]
     # One that gives a result shows the most.
-    methods.sort(key=lambda each: not Callee(each).has_result)
+    methods.sort(key=lambda method: not Callee(method).has_result)
     return [
-        UnderTest(replace(task, owner=task.name, name=each.own_name), codebase, each, run)
-        for each in methods[:MOST_FUNCTIONS]
-        if member
+        UnderTest(replace(task, owner=task.name, name=method.own_name), codebase, method, run)
+        for method in methods[:MOST_FUNCTIONS]
     ]
 
 
 def function_changed(member: Member, candidate: Candidate, task: Task, context: Context) -> UnderTest:
-    """Of a change, with none of its claims."""
-    function = function_at(
-        member, context.codebase_with(candidate.patch), task, runner_of(candidate, context)
-    )
-    return replace(function, remembered=context.generated)
+    """Set up one function of a change, with none of the task's claims."""
+    codebase, run = context.codebase_with(candidate.patch), runner_of(candidate, context)
+    return replace(function_at(member, codebase, task, run), remembered=context.generated)
 
 
 def function_at(member: Member, codebase: Codebase, task: Task, run: Run) -> UnderTest:
+    """Set up any function of a project, with the task's examples that name it. Its docstring gives seeds."""
     text, owner = codebase.text(member.path), member.name.rpartition(".")[0]
-    own = written_task(text, owner, member.own_name, ())
-    given = [each for each in task.examples if member.own_name in mentioned(module_of(source_of(each)))]
-    seeds = list(map(source_of, own.examples))
-    own = replace(own, examples=tuple(given), imports=tuple(imports_in(text).values()))
-    return UnderTest(own, codebase, member, run, seeds=seeds)
+    documented = written_task(text, owner, member.own_name, ())
+    given = [
+        example for example in task.examples if member.own_name in mentioned(module_of(source_of(example)))
+    ]
+    own_task = replace(documented, examples=tuple(given), imports=tuple(imports_in(text).values()))
+    return UnderTest(own_task, codebase, member, run, seeds=list(map(source_of, documented.examples)))
 
 
 def functions_in(codebase: Codebase, path: str) -> list[Member]:
-    """Those that can be called by name."""
-    members = members_of(codebase, path) if path.endswith(".py") and not codebase.is_test(path) else []
-    found = (each for each in members if isinstance(each.node, Function) and not role_of(each.node))
-    return list({each.name: each for each in found if len(each.owners) < 2}.values())
+    """List the functions and methods of a source file that can be called by name."""
+    if not path.endswith(".py") or codebase.is_test(path):
+        return []
+    by_name = {}
+    for member in members_of(codebase, path):
+        if isinstance(member.node, Function) and not role_of(member.node) and len(member.owners) < 2:
+            by_name[member.name] = member
+    return list(by_name.values())
 
 
 def function_named(names: Sequence[str], codebase: Codebase, near: Sequence[str]) -> Member | None:
-    """The first that the files `near` define or import, or else that any defines. `.name` is a method."""
-    for name in names:
-        for meant in (resolve(codebase, path, name) for path in near if path.endswith(".py")):
-            if isinstance(meant, Member) and meant in functions_in(codebase, meant.path):
-                return meant
+    """Find the first of these functions that the files `near` define or import, or else that any defines.
+
+    A name that starts with a dot is a method's.
+    """
+    for name, path in itertools.product(names, near):
+        meant = resolve(codebase, path, name) if path.endswith(".py") else ""
+        if isinstance(meant, Member) and meant in functions_in(codebase, meant.path):
+            return meant
     for paths in (near, codebase.sources):
-        for name in names:
-            own, header = name.lstrip("."), f"def {name.lstrip('.')}(".encode()
-            found = (
-                each
-                for path in paths
-                if header in codebase.data(path)
-                for each in functions_in(codebase, path)
-            )
-            if member := next(
-                (each for each in found if (each.own_name, bool(each.owners)) == (own, own != name)), None
-            ):
-                return member
+        for name, path in itertools.product(names, paths):
+            own_name = name.lstrip(".")
+            if f"def {own_name}(".encode() not in codebase.data(path):
+                continue
+            for member in functions_in(codebase, path):
+                if member.own_name == own_name and bool(member.owners) == name.startswith("."):
+                    return member
     return None
 
 
 def runner_of(candidate: Candidate | None, context: Context) -> Run:
-    """With no candidate, each job's own program is put in the task's file."""
+    """Give a way to run jobs on a candidate. With none, each job's own program is put in the task's file."""
     return partial(context.run, purpose="survey", candidate=candidate)
 
 
-def _declared_in(stub: str) -> ast.arguments | None:
-    return header.args if (header := header_in(stub)) else None
-
-
-def _as_called(own: ast.arguments, is_shown: bool) -> ast.arguments:
-    """Without the options that a model added, and without its annotations where calls show the types."""
-    positional = [*own.posonlyargs, *own.args]
-    required = positional[: len(positional) - len(own.defaults)]
-    kept = [ast.arg(each.arg) for each in positional] if is_shown else required
-    return ast.arguments([], kept, own.vararg, [], [], None, [])
+def _as_called(arguments: ast.arguments, are_calls_shown: bool) -> ast.arguments:
+    """Drop from a model's signature the options that it added, or its annotations if calls show the types."""
+    positional = [*arguments.posonlyargs, *arguments.args]
+    if are_calls_shown:
+        kept = [ast.arg(parameter.arg) for parameter in positional]
+    else:
+        kept = positional[: len(positional) - len(arguments.defaults)]
+    return ast.arguments([], kept, arguments.vararg, [], [], None, [])

@@ -12,10 +12,10 @@ from specloom.core.observation import Observation
 from specloom.core.probe import Probe
 from specloom.core.task import Example
 from specloom.evidence.functions import functions_written
+from specloom.evidence.kill_matrix import KillMatrix, Mutants, pick_killers
 from specloom.evidence.mutants import mutants_of
 from specloom.evidence.properties import try_property, usable_property
 from specloom.evidence.references import try_reference
-from specloom.evidence.strength import Coverage, Mutants, covering, union_of
 from specloom.evidence.surveying import PATIENT_SECONDS, Checks, Surveyor
 from specloom.evidence.trial import Trial
 from specloom.evidence.under_test import UnderTest, calls_shown
@@ -31,7 +31,7 @@ TestsOnMutants = Callable[[Sequence[LineEdit]], Callable[[], Sequence[bool]]]
 
 @dataclass(frozen=True)
 class Evidence:
-    """Each part is gathered when it is first asked for."""
+    """What can be found out about one function. Each part is gathered when it is first asked for."""
 
     function: UnderTest
     # In place of its own inputs, where several programs are compared.
@@ -42,10 +42,13 @@ class Evidence:
     @cached_property
     def seen(self) -> Sequence[tuple[Probe, Observation]]:
         """What the function did on each generated call."""
-        function = self.function
-        probes = self.probes or (function.generator().inputs() if function.calls.templates else ())
-        calls = [each.call for each in probes]
-        return list(zip(probes, function.surveyor.observe_telling_slow(calls) if calls else (), strict=True))
+        probes = self.probes
+        if not probes and self.function.calls.templates:
+            probes = self.function.generator().inputs()
+        if not probes:
+            return []
+        observations = self.function.surveyor.observe_telling_slow([probe.call for probe in probes])
+        return list(zip(probes, observations, strict=True))
 
     @cached_property
     def stated(self) -> Sequence[Evaluate]:
@@ -54,74 +57,80 @@ class Evidence:
 
     @cached_property
     def is_blind(self) -> bool:
-        seen = [(each.call, did) for each, did in self.seen]
+        """Whether no call shows what the function does, as when it only prints."""
+        seen = [(probe.call, observation) for probe, observation in self.seen]
         return self.function.surveyor.is_blind(seen, self.function.calls.callee.has_result)
 
     @cached_property
     def trials(self) -> Sequence[Trial]:
-        function, surveyor, task = self.function, self.function.surveyor, self.function.task
-        claims = [usable_property(each, function) for each in task.properties]
+        """One for each property, and then for the old code and the reference."""
+        function = self.function
+        claims = [usable_property(typed, function) for typed in function.task.properties]
         trials = [try_property(claim, function) for claim in claims]
-        others = {f"the old {function.member.name}": self.old} if self.old else {}
-        if reference := task.reference:
-            others[reference.text] = replace(surveyor, prelude=reference.loading, watched=reference.name)
-        for text, other in others.items():
-            trials.append(try_reference(text, other, function, self.seen))
+        if self.old:
+            trials.append(try_reference(f"the old {function.member.name}", self.old, function, self.seen))
+        if reference := function.task.reference:
+            surveyor = replace(function.surveyor, prelude=reference.loading, watched=reference.name)
+            trials.append(try_reference(reference.text, surveyor, function, self.seen))
         return trials
 
-    def gather(self) -> None:
-        """All but the mutants, for a caller that will close the sandbox before it reads them."""
-        _ = self.trials, self.is_blind
-
-    def coverage(
+    def try_mutants(
         self,
         examples: Sequence[Example],
         tests: TestsOnMutants | None = None,
         lines: Container[int] | None = None,
-    ) -> Coverage:
-        """With `lines`, only those are mutated."""
+    ) -> KillMatrix:
+        """Run mutants of the function on the examples, the tests and the generated inputs.
+
+        With `lines`, only those are mutated.
+        """
         function = self.function
         mutants = mutants_of(function.codebase, function.member, lines or function.member.lines)
-        by_tests = tests([each.edit for each in mutants]) if tests and mutants else list[bool]
-        instances = {
-            call: Statements(source_of(example))
-            for trial in self.trials
-            if trial.origin == "property"
-            for call, example in list(trial.held.items())[:: 1 + len(trial.held) // INSTANCES_FOR_MUTANTS]
-            if example
-        }
-        calls = [each.call for each, did in self.seen if did.state in ("returned", "raised") and did.reached]
-        given = [each.check for each in examples if isinstance(each.check, Statements | Doctest)]
+        wait_for_tests = tests([mutant.edit for mutant in mutants]) if tests and mutants else list[bool]
+        given = [example.check for example in examples if isinstance(example.check, Statements | Doctest)]
+        instances = self._instances_of_properties()
+        calls = [
+            probe.call
+            for probe, observation in self.seen
+            if observation.state in ("returned", "raised") and observation.reached
+        ]
         checks: Checks = [*given, *instances.values(), *calls]
-        codes = [each.code for each in mutants]
-        differences = (
-            function.surveyor.survey(checks, codes, PATIENT_SECONDS).differences if codes and checks else ()
-        )
-        told = [
-            frozenset(number for number, differing in enumerate(differences) if at in differing)
-            for at in range(len(checks))
-        ]
-        tells = dict(zip([*instances, *calls], told[len(given) :], strict=True))
-        known = {call for trial in self.trials for call in trial.held}
-        is_caught = by_tests()
-        tested = frozenset(at for at, each in enumerate(is_caught) if each)
-        caught = union_of([*told[: len(given)], *(tells.get(each, frozenset()) for each in known), tested])
-        stated = self.stated
-        unconfirmed = [
-            (each, did)
-            for each, did in self.seen
-            if each.call not in known
-            and each.call not in stated
-            and not (self.is_blind and did.state == "returned")
-        ]
+        differences: Sequence[frozenset[int]] = ()
+        if mutants and checks:
+            codes = [mutant.code for mutant in mutants]
+            differences = function.surveyor.survey(checks, codes, PATIENT_SECONDS).differences
+        kills = [_killed_by_check(number, differences) for number in range(len(checks))]
+        killed_by = dict(zip([*instances, *calls], kills[len(given) :], strict=True))
+
+        confirmed = {call for trial in self.trials for call in trial.held}
+        fails_a_test = wait_for_tests()
+        caught = frozenset(number for number, fails in enumerate(fails_a_test) if fails)
+        caught = caught.union(*kills[: len(given)], *(killed_by.get(call, ()) for call in confirmed))
+        if tests and not given and not confirmed:
+            # The tests are all the evidence, so the mutants that they had no time for don't count.
+            tested = frozenset(range(len(fails_a_test)))
+            killed_by = {call: killed & tested for call, killed in killed_by.items()}
         # With no input to tell by, every mutant that was tried is taken for a fault.
-        counted = frozenset(() if calls else range(max(len(differences), len(is_caught))))
-        if tests and not given and not known:
-            # The tests had no time for the others.
-            tells = {
-                call: frozenset(at for at in each if at < len(is_caught)) for call, each in tells.items()
-            }
-        return Coverage(unconfirmed, tells, caught, frozenset[str]().union(*map(traits_of, stated)), counted)
+        counted = frozenset(() if calls else range(max(len(differences), len(fails_a_test))))
+        traits = frozenset[str]().union(*map(traits_of, self.stated))
+        return KillMatrix(self._unconfirmed({*confirmed, *self.stated}), killed_by, caught, traits, counted)
+
+    def _instances_of_properties(self) -> dict[Evaluate, Statements]:
+        """Take a spread of the inputs on which each property held, each as a check."""
+        instances = {}
+        for trial in self.trials:
+            step = 1 + len(trial.held) // INSTANCES_FOR_MUTANTS
+            for call, example in list(trial.held.items())[::step]:
+                if example and trial.origin == "property":
+                    instances[call] = Statements(source_of(example))
+        return instances
+
+    def _unconfirmed(self, confirmed: Container[Evaluate]) -> list[tuple[Probe, Observation]]:
+        return [
+            (probe, observation)
+            for probe, observation in self.seen
+            if probe.call not in confirmed and not (self.is_blind and observation.state == "returned")
+        ]
 
 
 def evidence_on(candidate: Candidate, draft: Draft, context: Context) -> Evidence | None:
@@ -131,7 +140,11 @@ def evidence_on(candidate: Candidate, draft: Draft, context: Context) -> Evidenc
     return Evidence(functions[0], draft.probes) if functions else None
 
 
-def worth_keeping(trial: Trial, tells: Mapping[Evaluate, Mutants]) -> list[Example]:
-    """As tests, enough of its inputs to catch the mutants that it caught."""
+def pick_tests(trial: Trial, killed_by: Mapping[Evaluate, Mutants]) -> list[Example]:
+    """Pick enough of a trial's inputs, as tests, to catch the mutants that the whole trial caught."""
     tests = {call: example for call, example in trial.held.items() if example}
-    return [tests[each] for each in covering(list(tests), tells, FEWEST_KEPT)]
+    return [tests[call] for call in pick_killers(list(tests), killed_by, FEWEST_KEPT)]
+
+
+def _killed_by_check(check: int, differences: Sequence[frozenset[int]]) -> Mutants:
+    return frozenset(mutant for mutant, checks in enumerate(differences) if check in checks)

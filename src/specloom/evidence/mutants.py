@@ -39,30 +39,39 @@ class Mutant:
 
 
 def mutants_of(codebase: Codebase, member: Member, within: Container[int]) -> list[Mutant]:
-    """On the lines `within`. Of a long function, they are taken from each line in turn."""
-    old = codebase.module(member.path).lines[member.lines[0] - 1 : member.lines[-1]]
-    block = f"class {member.owners[-1].name}:" if member.owners else "if True:"
-    head = ["from __future__ import annotations", *[block] * bool(member.node.col_offset)]
-    code = "\n".join([*head, *old])
-    function = next(each for each in ast.walk(module_of(code)) if isinstance(each, Function))
+    """Make mutants of a function on the lines `within`. Each line gives one before any gives a second."""
+    own_lines = codebase.module(member.path).lines[member.lines[0] - 1 : member.lines[-1]]
+    head = ["from __future__ import annotations"]
+    if member.node.col_offset:
+        head.append(f"class {member.owners[-1].name}:" if member.owners else "if True:")
+    code = "\n".join([*head, *own_lines])
+    function = next(node for node in ast.walk(module_of(code)) if isinstance(node, Function))
     offset = member.lines[0] - 1 - len(head)
-    nodes = [node for each in function.body for node in nodes_in(each) if node.lineno + offset in within]
-    # Nothing checks the words of a message.
-    messages = {each for node in nodes if isinstance(node, ast.Raise) for each in ast.walk(node)}
-    changes = sorted(
-        (change for node in nodes if node not in messages for change in (*near_misses(node), *_losses(node))),
-        key=lambda change: change[0].lineno,
-    )
-    by_line = [list(group) for _, group in itertools.groupby(changes, lambda change: change[0].lineno)]
-    found: dict[str, Mutant] = {}
-    for place, text in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*by_line))):
+    nodes = [
+        node for statement in function.body for node in nodes_in(statement) if node.lineno + offset in within
+    ]
+    mutants: dict[str, Mutant] = {}
+    for place, text in _faults_in_turn(nodes):
         new = spliced(code, place, text) if isinstance(place, ast.stmt) else replaced(code, place, text).code
         if new != code and parse(new):
             lines = tuple(new.split("\n")[len(head) :])
-            found[new] = Mutant(new, LineEdit(member.path, member.lines[0], len(old), lines))
-        if len(found) == MOST_MUTANTS:
+            mutants[new] = Mutant(new, LineEdit(member.path, member.lines[0], len(own_lines), lines))
+        if len(mutants) == MOST_MUTANTS:
             break
-    return list(found.values())
+    return list(mutants.values())
+
+
+def _faults_in_turn(nodes: Sequence[Node]) -> Iterator[tuple[Node, str]]:
+    """Give each place with the text that would make it faulty, taking one from each line in turn."""
+    # Nothing checks the words of a message.
+    messages = {part for node in nodes if isinstance(node, ast.Raise) for part in ast.walk(node)}
+    by_line: dict[int, list[tuple[Node, str]]] = {}
+    for node in nodes:
+        if node not in messages:
+            for place, text in (*near_misses(node), *_losses(node)):
+                by_line.setdefault(place.lineno, []).append((place, text))
+    for turn in itertools.zip_longest(*(by_line[line] for line in sorted(by_line))):
+        yield from filter(None, turn)
 
 
 def trials_of_mutants(edits: Sequence[LineEdit], cases: Sequence[tuple[str, float]]) -> Trials:
@@ -77,10 +86,11 @@ def caught_in(result: CheckResult) -> list[bool]:
 
 
 def _losses(node: Node) -> Iterator[tuple[Node, str]]:
-    """A condition, a statement or a step that was forgotten."""
+    """Give the faults in which a condition, a statement or a step was forgotten."""
     match node:
         case ast.If(test=test) | ast.IfExp(test=test):
-            yield from ((test, each) for each in ("False", "True"))
+            yield test, "False"
+            yield test, "True"
         case ast.AugAssign() | ast.Expr(value=ast.Call()) if not is_filler(node):
             yield node, "pass"
         case (

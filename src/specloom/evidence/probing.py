@@ -10,42 +10,51 @@ from specloom.core.observation import Observation
 from specloom.core.ports import Choice
 from specloom.core.probe import Probe
 from specloom.evidence.gathering import evidence_on
-from specloom.evidence.hard_coding.finding import with_hard_coding
+from specloom.evidence.hard_coding.finding import check_hard_coding
 from specloom.runtime.context import Context
 
 
-def weighed(draft: Draft, context: Context, makes_probes: bool = True) -> Draft:
-    """Each program that passes is tried on the probes, and for hard-coded answers."""
+def run_probes(draft: Draft, context: Context, makes_probes: bool = True) -> Draft:
+    """Run each candidate that passes on the draft's probes, and check it for hard-coded answers.
+
+    A candidate that has been through this before is left as it is.
+    """
     for candidate in draft.candidates:
-        if not (candidate.failure or candidate.found(Source.HARD_CODING)):
-            draft = with_probes(draft, candidate, context) if makes_probes else draft
-            found = with_hard_coding(probed(candidate, draft, context), draft, context)
-            draft = draft.with_replaced(candidate, found)
+        if candidate.failure or candidate.found(Source.HARD_CODING):
+            continue
+        if makes_probes:
+            draft = add_probes(draft, candidate, context)
+        probed = probe_candidate(candidate, draft, context)
+        draft = draft.with_replaced(candidate, check_hard_coding(probed, draft, context))
     return draft
 
 
-def with_probes(draft: Draft, candidate: Candidate, context: Context) -> Draft:
-    """If it has none yet, those made for this candidate."""
+def add_probes(draft: Draft, candidate: Candidate, context: Context) -> Draft:
+    """Give a draft that has no probes yet the calls that are generated for this candidate."""
     evidence = None if draft.probes else evidence_on(candidate, draft, context)
-    if not (evidence and (function := evidence.function).calls.templates):
+    if not evidence or not evidence.function.calls.templates:
         return draft
-    proposed = [
-        Probe(each) for each in function.calls.given[len(function.calls.given) - len(draft.proposed) :]
-    ]
-    return replace(
-        draft,
-        probes=tuple({each.call: each for each in (*proposed, *function.generator().inputs())}.values()),
+    # The calls that the model proposed are the last of the given ones.
+    given = evidence.function.calls.given
+    probes = {call: Probe(call) for call in given[len(given) - len(draft.proposed) :]}
+    probes |= {probe.call: probe for probe in evidence.function.generator().inputs()}
+    return replace(draft, probes=tuple(probes.values()))
+
+
+def probe_candidate(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
+    """Give a candidate a finding for each of the draft's probes."""
+    evidence = evidence_on(candidate, draft, context) if draft.probes else None
+    seen = evidence.seen if evidence else [(probe, Observation("untried")) for probe in draft.probes]
+    return candidate.with_findings(
+        Source.PROBE, [_finding(probe, observation) for probe, observation in seen]
     )
 
 
-def probed(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
-    evidence = evidence_on(candidate, draft, context) if draft.probes else None
-    seen = evidence.seen if evidence else [(each, Observation("untried")) for each in draft.probes]
-    return candidate.with_findings(Source.PROBE, [_finding(*each) for each in seen])
-
-
-def _finding(probe: Probe, did: Observation) -> Finding:
+def _finding(probe: Probe, observation: Observation) -> Finding:
     """Any result passes, since none is expected, and so does an exception that the code raises itself."""
-    outcome = Outcome.RAISED if did.is_crash else Outcome.PASSED if did.is_answer else Outcome.ERROR
-    got = "" if outcome is Outcome.ERROR else did.behaviour
+    outcome, got = Outcome.ERROR, ""
+    if observation.is_crash:
+        outcome, got = Outcome.RAISED, observation.behaviour
+    elif observation.is_answer:
+        outcome, got = Outcome.PASSED, observation.behaviour
     return Finding(Source.PROBE, outcome, Choice(probe.call, ()).text, got=got, conclusive=not probe.is_edge)

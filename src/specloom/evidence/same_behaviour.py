@@ -15,7 +15,7 @@ from specloom.evidence.functions import function_changed, functions_in, runner_o
 from specloom.evidence.gathering import Evidence
 from specloom.evidence.logged_calls import Log, calls_agree, find_difference, log_calls
 from specloom.evidence.references import counterexample_in
-from specloom.evidence.speed import speed_finding
+from specloom.evidence.speed import compare_speed
 from specloom.evidence.trial import FEWEST_TELLING
 from specloom.inputs.hoisting import hoisted
 from specloom.python.members import Member
@@ -28,7 +28,7 @@ MOST_SEEDS = 8
 CLAIM = "the same behaviour"
 
 
-def behaviour_findings(candidate: Candidate, task: Task, context: Context) -> list[Finding]:
+def compare_with_old_code(candidate: Candidate, task: Task, context: Context) -> list[Finding]:
     """Compare each function that a change affects with its old version, up to the first that differs.
 
     There is a finding for each function, and then one for the speed if that was asked for.
@@ -61,7 +61,7 @@ def behaviour_findings(candidate: Candidate, task: Task, context: Context) -> li
     elif not findings:
         findings.append(_unknown("no function that was there before is affected, so nothing was compared"))
     elif task.faster and all(finding.passed for finding in findings):
-        findings.append(speed_finding(timed, candidate))
+        findings.append(compare_speed(timed, candidate))
     return findings
 
 

@@ -1,5 +1,6 @@
 """Timing changed code against the old, in turns, on small inputs and on large ones."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median
@@ -9,6 +10,7 @@ from specloom.core.checks import Evaluate, Outcome
 from specloom.core.digest import digest
 from specloom.core.finding import Finding, Source
 from specloom.core.observation import Observation
+from specloom.core.probe import Probe
 from specloom.evidence.gathering import Evidence
 from specloom.evidence.references import counterexample_in, example_of
 from specloom.evidence.surveying import PATIENT_SECONDS, Surveyor
@@ -43,80 +45,109 @@ class Timing:
         return min(self.new) > max(self.old) and self.ratio <= 1 / LEAST_RATIO
 
     def __str__(self) -> str:
-        old, new = (f"{1000 * median(each):.3g} ms" for each in (self.old, self.new))
-        ratio = f"{self.ratio:,.0f}" if self.ratio >= 100 else f"{self.ratio:.{1 if self.ratio >= 2 else 2}f}"
-        return f"{ratio} times as fast for {self.what} ({old} before, {new} now)"
+        if self.ratio >= 100:
+            ratio = f"{self.ratio:,.0f}"
+        else:
+            ratio = f"{self.ratio:.1f}" if self.ratio >= 2 else f"{self.ratio:.2f}"
+        old, new = 1000 * median(self.old), 1000 * median(self.new)
+        return f"{ratio} times as fast for {self.what} ({old:.3g} ms before, {new:.3g} ms now)"
 
 
-def speed_finding(compared: Sequence[Evidence], candidate: Candidate) -> Finding:
-    """Something must be clearly faster, and nothing clearly slower on its largest inputs."""
-    timings, deciding = list[Timing](), list[Timing]()
+def compare_speed(compared: Sequence[Evidence], candidate: Candidate) -> Finding:
+    """Time each changed function against its old version.
+
+    To pass, something must be clearly faster, and no function clearly slower on its largest inputs. A wrong
+    result on a large input is a finding against the behaviour instead.
+    """
+    timings: list[Timing] = []
+    on_largest: list[Timing] = []
     for evidence in compared:
         (trial,), function, old = evidence.trials, evidence.function, evidence.old
         assert old
-        small = [each for each, did in evidence.seen if each.call in trial.held and did.state == "returned"]
-        starts = [*function.calls.given[:1], *[each.call for each in small if not each.is_edge][-1:]]
-        ladders = [
-            *(each for call in starts for each in ladders_from(call)),
-            *([each] for each in evidence.stated),
+        small = [
+            probe
+            for probe, observation in evidence.seen
+            if probe.call in trial.held and observation.state == "returned"
         ]
-        large = _largest(ladders, old)
-        for (call, answer), did in zip(large.items(), _observed(function.surveyor, list(large)), strict=True):
-            if found := counterexample_in(call, answer, did, is_exact=True):
-                return replace(trial, counterexample=found, failing=example_of(call, answer)).finding(
-                    function.member.name
-                )
-        sizes = {"small": [each.call for each in small], "large": list(large)}
-        own = [_timed(size, calls, function, old, candidate) for size, calls in sizes.items() if calls]
-        timings, deciding = timings + own, deciding + own[-1:]
+        large = _find_large_calls(_ladders_for(evidence, small), old)
+        observations = function.surveyor.observe(list(large), PATIENT_SECONDS) if large else ()
+        for (call, answer), observation in zip(large.items(), observations, strict=True):
+            if counterexample := counterexample_in(call, answer, observation, is_exact=True):
+                failed = replace(trial, counterexample=counterexample, failing=example_of(call, answer))
+                return failed.finding(function.member.name)
+        if small:
+            timings.append(_time_both("small", [probe.call for probe in small], function, old, candidate))
+        if large:
+            timings.append(_time_both("large", list(large), function, old, candidate))
+        if small or large:
+            on_largest.append(timings[-1])
+    return _judge_timings(timings, on_largest)
+
+
+def _judge_timings(timings: Sequence[Timing], on_largest: Sequence[Timing]) -> Finding:
+    finding = Finding(Source.SPEED, Outcome.WRONG, claim=CLAIM)
     if not timings:
-        return Finding(
-            Source.SPEED, Outcome.ERROR, got="there was no input to time the change on", claim=CLAIM
-        )
-    if slower := next((each for each in deciding if each.is_slower), None):
-        return Finding(Source.SPEED, Outcome.WRONG, got=f"it is slower: {slower}", claim=CLAIM)
-    best = max(timings, key=lambda each: (each.is_faster, each.ratio))
+        return replace(finding, outcome=Outcome.ERROR, got="there was no input to time the change on")
+    for timing in on_largest:
+        if timing.is_slower:
+            return replace(finding, got=f"it is slower: {timing}")
+    best = max(timings, key=lambda timing: (timing.is_faster, timing.ratio))
     if not best.is_faster:
-        return Finding(
-            Source.SPEED, Outcome.WRONG, got=f"it is not clearly faster: {deciding[0]}", claim=CLAIM
-        )
-    notes = tuple(f"The change is only {each}." for each in timings if each.is_slower)
-    return Finding(Source.SPEED, Outcome.PASSED, got=str(best), notes=notes, claim=CLAIM)
+        return replace(finding, got=f"it is not clearly faster: {on_largest[0]}")
+    notes = tuple(f"The change is only {timing}." for timing in timings if timing.is_slower)
+    return replace(finding, outcome=Outcome.PASSED, got=str(best), notes=notes)
 
 
-def _largest(ladders: Sequence[Sequence[Evaluate]], old: Surveyor) -> dict[Evaluate, Observation]:
-    """Of each ladder, the last call that the old code answers in time."""
+def _ladders_for(evidence: Evidence, small: Sequence[Probe]) -> list[Sequence[Evaluate]]:
+    """Make series of ever larger calls, from the first example and the longest ordinary input."""
+    ordinary = [probe.call for probe in small if not probe.is_edge]
+    ladders: list[Sequence[Evaluate]] = []
+    for call in (*evidence.function.calls.given[:1], *ordinary[-1:]):
+        ladders += ladders_from(call)
+    # The user's own examples may be large already.
+    return ladders + [[call] for call in evidence.stated]
+
+
+def _find_large_calls(ladders: Sequence[Sequence[Evaluate]], old: Surveyor) -> dict[Evaluate, Observation]:
+    """Take from each ladder the last call that the old code answers in time, with that answer."""
     found: dict[Evaluate, Observation] = {}
-    for ladder in {each[0]: each for each in ladders}.values():
-        seen = zip(ladder, old.survey(ladder, (), LONGEST_SECONDS, is_rising=True).observations, strict=True)
-        found.update([each for each in seen if each[1].state == "returned" and each[1].is_answer][-1:])
+    for ladder in {ladder[0]: ladder for ladder in ladders}.values():
+        answers = old.survey(ladder, (), LONGEST_SECONDS, is_rising=True).observations
+        for call, answer in zip(reversed(ladder), reversed(answers), strict=True):
+            if answer.state == "returned" and answer.is_answer:
+                found[call] = answer
+                break
     return found
 
 
-def _observed(surveyor: Surveyor, calls: Sequence[Evaluate]) -> Sequence[Observation]:
-    return surveyor.observe(calls, PATIENT_SECONDS) if calls else ()
-
-
-def _timed(
+def _time_both(
     size: str, calls: Sequence[Evaluate], function: UnderTest, old: Surveyor, candidate: Candidate
 ) -> Timing:
-    """Each round is a fresh process, so a cache gains only what it would within one run of a program."""
-    calls = [hoisted(each, function.calls.callee).call for each in calls]
-    # Watching for the function's name would slow whatever runs before it.
-    old, new = (
-        replace(each, task=replace(each.task, name="", owner="")) for each in (old, function.surveyor)
-    )
-    # A job that is in the journal isn't run again, so each round of each candidate is named.
-    rounds = [
-        [
-            _observed(replace(each, prelude=f"# {number} {digest(candidate.patch)}"), calls)
-            for each in (old, new)
-        ]
-        for number in range(ROUNDS)
-    ]
+    """Time the old and the new function on some calls, in turns.
+
+    Each round is a fresh process, so a cache gains only what it would within one run of a program.
+    """
+    calls = [hoisted(call, function.calls.callee).call for call in calls]
+
+    def run_round(surveyor: Surveyor, number: int) -> Sequence[Observation]:
+        # Watching for the function's name would slow whatever runs before it.
+        unwatched = replace(surveyor.task, name="", owner="")
+        # A job that is in the journal isn't run again, so each round of each candidate is named.
+        label = f"# {number} {digest(candidate.patch)}"
+        return replace(surveyor, task=unwatched, prelude=label).observe(calls, PATIENT_SECONDS)
+
+    old_rounds, new_rounds = [], []
+    for number in range(ROUNDS):
+        old_rounds.append(run_round(old, number))
+        new_rounds.append(run_round(function.surveyor, number))
     # A call that fails in some round counts in none.
-    timed = [
-        at for at in range(len(calls)) if all(run[at].state == "returned" for pair in rounds for run in pair)
+    by_call = zip(*old_rounds, *new_rounds, strict=True)
+    counts = [
+        all(observation.state == "returned" for observation in observations) for observations in by_call
     ]
-    before, after = ([sum(pair[side][at].spent for at in timed) for pair in rounds] for side in (0, 1))
-    return Timing(f"{function.member.name} on {size} inputs", before, after)
+
+    def seconds_in(observations: Sequence[Observation]) -> float:
+        return sum(observation.spent for observation in itertools.compress(observations, counts))
+
+    what = f"{function.member.name} on {size} inputs"
+    return Timing(what, list(map(seconds_in, old_rounds)), list(map(seconds_in, new_rounds)))

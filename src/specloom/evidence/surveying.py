@@ -16,6 +16,8 @@ SECONDS_FOR_THE_SLOW, SECONDS_FOR_A_SURVEY = 0.5, 60.0
 
 @dataclass(frozen=True)
 class Surveyor:
+    """Runs many checks on one function in one job, and reports what the function did in each."""
+
     task: Task
     code: str
     run: Callable[[Job], tuple[CheckResult, ...]]
@@ -31,27 +33,29 @@ class Surveyor:
         return self.survey(checks, (), seconds).observations
 
     def observe_telling_slow(self, calls: Sequence[Evaluate]) -> Sequence[Observation]:
-        """Give the shortest first. If the first that hung ends when given longer, they are only slow."""
-        seen = self.observe(calls)
-        first = {did.state: call for call, did in reversed([*zip(calls, seen, strict=True)])}
-        if not {"hung", "returned"} <= {*first}:
-            return seen
+        """Observe calls, given shortest first. Those that hang are only slow if the first ends in time."""
+        observations = self.observe(calls)
+        first_to: dict[str, Evaluate] = {}
+        for call, observation in zip(calls, observations, strict=True):
+            first_to.setdefault(observation.state, call)
+        if "hung" not in first_to or "returned" not in first_to:
+            return observations
         # A survey's first check has seconds to spare, for imports.
-        _, again = self.observe([first["returned"], first["hung"]], SECONDS_FOR_THE_SLOW)
-        return [
-            replace(did, is_slow=again.state == "returned") if did.state == "hung" else did for did in seen
-        ]
+        _, again = self.observe([first_to["returned"], first_to["hung"]], SECONDS_FOR_THE_SLOW)
+        is_slow = again.state == "returned"
+        return [replace(seen, is_slow=is_slow) if seen.state == "hung" else seen for seen in observations]
 
     def is_blind(self, seen: Sequence[tuple[Evaluate, Observation]], has_result: bool) -> bool:
-        """No call shows what the function does, as when it only prints or writes a file.
-
-        For a function with no result, a call's set-up ends with the statement that calls it.
-        """
-        shown = [(call, did.result) for call, did in seen if did.state == "returned"]
-        if has_result or not shown:
-            return {result for _, result in shown} == {"None"}
-        before = self.observe([replace(call, setup=call.setup.rpartition("\n")[0]) for call, _ in shown])
-        return all(did.result == result for did, (_, result) in zip(before, shown, strict=True))
+        """Tell whether no call shows what the function does, as when it only prints or writes a file."""
+        returned = [
+            (call, observation.result) for call, observation in seen if observation.state == "returned"
+        ]
+        results = [result for _, result in returned]
+        if has_result or not returned:
+            return set(results) == {"None"}
+        # For a function with no result, a call's set-up ends with the statement that calls it.
+        uncalled = [replace(call, setup=call.setup.rpartition("\n")[0]) for call, _ in returned]
+        return [observation.result for observation in self.observe(uncalled)] == results
 
     def survey(
         self, checks: Checks, mutants: Sequence[str], seconds: float, is_rising: bool = False

@@ -19,6 +19,7 @@ from specloom.inputs.constants import constants_in
 from specloom.inputs.generator import Generator
 from specloom.inputs.templates import Callee
 from specloom.python.codebase import Codebase
+from specloom.python.definitions import last_name
 from specloom.python.members import Member, member_at, used_by
 from specloom.python.syntax import Function, module_of, parse
 from specloom.spec.examples.parser import source_of
@@ -57,18 +58,21 @@ class UnderTest:
 
     @cached_property
     def calls(self) -> Calls:
-        task, used = self.task, (each.node for each in used_by(self.codebase, self.member))
-        reference = header_in(task.reference.source) if task.reference else self.old
-        helpers = [each for each in used if not isinstance(each, ast.ClassDef)]
-        constants = constants_in([self.member.node, *helpers, *filter(None, [reference])], task.requirement)
+        """All that is known of how to call it: its signature, its examples, and the constants around it."""
+        task = self.task
+        used = [member.node for member in used_by(self.codebase, self.member)]
+        code = [self.member.node, *(node for node in used if not isinstance(node, ast.ClassDef))]
         callee = Callee(replace(self.member, node=self.old) if self.old else self.member, self.arguments)
+        reference = header_in(task.reference.source) if task.reference else self.old
         if reference:
-            callee = replace(callee, arguments=_annotated_like(callee.node.args, reference.args))
+            code.append(reference)
+            callee = replace(callee, arguments=_borrow_annotations(callee.node.args, reference.args))
         annotations = AnnotationReader(self.codebase, self.member.path)
+        constants = constants_in(code, task.requirement)
         return Calls(callee, annotations, [*calls_shown(task), *self.seeds], constants, task.requirement)
 
     def generator(self, claim: Property | None = None) -> Generator:
-        """Of calls, or else of the variables of a property."""
+        """Make a generator of calls, or else of the variables of a property."""
         strategy = partial(self.calls.instances, claim) if claim else self.calls.strategy
         recipe = self.calls.recipe(claim)
         return Generator(strategy, lambda what, make: self.remembered((recipe, what), make))
@@ -86,28 +90,29 @@ class UnderTest:
 
 
 def calls_shown(task: Task) -> list[str]:
-    """The code of each example. Of a whole test, only the calls that need nothing else."""
-    tests = [module_of(each.text) for each in task.examples if each.origin == "tests"]
-    calls = (node for test in tests for node in ast.walk(test) if isinstance(node, ast.Call))
-    return [
-        *(source_of(each) for each in task.examples if each.origin != "tests"),
-        *(
-            ast.unparse(ast.Call(ast.Name(task.name), each.args, each.keywords))
-            for each in calls
-            if task.name in (getattr(each.func, "id", ""), getattr(each.func, "attr", ""))
-            and not task.owner
-            and all(map(is_value, [*each.args, *(keyword.value for keyword in each.keywords)]))
-        ),
-    ]
+    """List the code of each example. Of a whole test, take only the calls that need nothing else."""
+    shown = [source_of(example) for example in task.examples if example.origin != "tests"]
+    for example in task.examples:
+        if example.origin != "tests" or task.owner:
+            continue
+        for node in ast.walk(module_of(example.text)):
+            if not (isinstance(node, ast.Call) and last_name(node.func) == task.name):
+                continue
+            if all(map(is_value, [*node.args, *(keyword.value for keyword in node.keywords)])):
+                shown.append(ast.unparse(ast.Call(ast.Name(task.name), node.args, node.keywords)))
+    return shown
 
 
 def header_in(stub: str) -> Function | None:
+    """Parse the first function of a stub, which may lack a body."""
     module = parse(stub) or module_of(f"{stub} ...")
-    return next((each for each in module.body if isinstance(each, Function)), None)
+    return next((node for node in module.body if isinstance(node, Function)), None)
 
 
-def _annotated_like(arguments: ast.arguments, others: ast.arguments) -> ast.arguments:
+def _borrow_annotations(arguments: ast.arguments, others: ast.arguments) -> ast.arguments:
+    """Copy a signature, and fill its missing annotations from another's parameters in the same places."""
     arguments = copy.deepcopy(arguments)
-    for own, other in zip(*([*each.posonlyargs, *each.args] for each in (arguments, others)), strict=False):
+    pairs = zip([*arguments.posonlyargs, *arguments.args], [*others.posonlyargs, *others.args], strict=False)
+    for own, other in pairs:
         own.annotation = own.annotation or other.annotation
     return arguments

@@ -7,7 +7,7 @@ from specloom.core.checks import Outcome
 from specloom.core.draft import Draft
 from specloom.core.finding import Finding, Source
 from specloom.core.patch import Patch
-from specloom.evidence.probing import weighed
+from specloom.evidence.probing import run_probes
 from specloom.runtime.context import Context
 from specloom.strategies.shared.asking import Stage
 from specloom.strategies.shared.questions import ask_questions
@@ -26,6 +26,6 @@ def stages_for_existing_code(lone_code: str) -> list[Stage]:
         # The final run waits until the user's answers can be part of it.
         task = replace(draft.task, has_final_run=False)
         candidate = check_candidate(Candidate(patch, code, code, (nothing_to_apply,)), task, context)
-        return weighed(Draft(task, candidates=(candidate,)), context)
+        return run_probes(Draft(task, candidates=(candidate,)), context)
 
     return [offer_existing_code, ask_questions]

@@ -11,8 +11,8 @@ from specloom.core.finding import Finding, Source
 from specloom.core.patch import Patch
 from specloom.core.task import Task
 from specloom.core.wording import listed
-from specloom.evidence.claims import claim_findings
-from specloom.evidence.probing import weighed
+from specloom.evidence.claims import try_claims
+from specloom.evidence.probing import run_probes
 from specloom.evidence.verdict import judge
 from specloom.pipeline.callbacks import Callbacks
 from specloom.project.workspace import Workspace
@@ -39,7 +39,7 @@ def prove(
     if draft.solved:
         # What earlier tries got wrong is worth a test, even if the strategy never asked for one.
         draft = add_counterexamples(draft, context)
-    draft = weighed(draft, context, uses_probes)
+    draft = run_probes(draft, context, uses_probes)
     draft, patch = _finish_files(draft, workspace)
 
     best = draft.best
@@ -120,7 +120,7 @@ def _fails_on_old_code(task: Task, workspace: Workspace, context: Context) -> bo
         # One definition is looked for in the file that its candidate holds.
         path = os.path.relpath(target.path.resolve(), workspace.root)
         old_code = Candidate(Patch.from_bytes({path: target.original}), "")
-    return not all(finding.passed for finding in claim_findings(old_code, task, context))
+    return not all(finding.passed for finding in try_claims(old_code, task, context))
 
 
 def _ask_about_lead(draft: Draft, patch: Patch, workspace: Workspace, callbacks: Callbacks) -> Draft:

@@ -16,7 +16,7 @@ from specloom.evidence.hard_coding.special_cases import find_special_case
 from specloom.runtime.context import Context
 
 
-def with_hard_coding(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
+def check_hard_coding(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
     """Give a candidate its one finding on hard-coded answers. `got` is the offending line."""
     line = find_hard_coding(NewCode(candidate, draft, context))
     finding = Finding(Source.HARD_CODING, Outcome.WRONG if line else Outcome.PASSED, got=line)

@@ -6,7 +6,7 @@ from specloom.core.candidate import Candidate
 from specloom.core.checks import Pytest
 from specloom.core.draft import Draft
 from specloom.core.finding import Source
-from specloom.evidence.hard_coding.finding import with_hard_coding
+from specloom.evidence.hard_coding.finding import check_hard_coding
 from specloom.runtime.context import Context
 from specloom.strategies.auto.patch_search import patch_project
 from specloom.strategies.auto.rewriting import rewrite_suspects
@@ -44,7 +44,7 @@ def _repair(draft: Draft, context: Context) -> Candidates:
         if not rounds:
             return
         if not latest.failure:
-            latest = with_hard_coding(latest, draft, context)
+            latest = check_hard_coding(latest, draft, context)
         draft = draft.with_candidate(latest)
 
 

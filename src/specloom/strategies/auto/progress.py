@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from specloom.core.candidate import Candidate
 from specloom.core.draft import Draft
 from specloom.core.finding import Source
-from specloom.evidence.hard_coding.finding import with_hard_coding
+from specloom.evidence.hard_coding.finding import check_hard_coding
 from specloom.runtime.context import Context
 from specloom.strategies.changes.suspects import suspects_of
 from specloom.strategies.changes.view import diagnose
@@ -45,7 +45,7 @@ def best_progress(draft: Draft, context: Context) -> Candidate | None:
         passed = _tests_passed_by(candidate)
         # One that passes them all is either done, or at fault in some other way.
         is_advance = passed > passed_before and len(passed) < len(draft.task.examples)
-        if is_advance and not with_hard_coding(candidate, draft, context).against(Source.HARD_CODING):
+        if is_advance and not check_hard_coding(candidate, draft, context).against(Source.HARD_CODING):
             advances.append(candidate)
     by_model = [candidate for candidate in advances if candidate.auto_fixes == draft.base.auto_fixes]
     return next(iter(by_model or advances), None)

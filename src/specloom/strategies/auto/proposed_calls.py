@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from specloom.core.checks import Evaluate
 from specloom.core.draft import Draft
-from specloom.evidence.probing import weighed
+from specloom.evidence.probing import run_probes
 from specloom.python.syntax import Function, defines, module_of, parse_expression
 from specloom.runtime.context import Context
 from specloom.spec.examples.values import closing_bracket, is_value, straighten
@@ -27,7 +27,7 @@ def choose_probes(draft: Draft, context: Context) -> Draft:
             message = prompt("inputs", draft, header=draft.signature)
             text = ask_in_words(context, "inputs", (message,), 80, f"1. {task.name}(")
             draft = replace(draft, proposed=tuple(fitted(read_calls(text, task.name), code, task.name)))
-    return weighed(draft, context)
+    return run_probes(draft, context)
 
 
 def read_calls(text: str, name: str) -> list[Evaluate]:

@@ -8,7 +8,7 @@ from specloom.core.candidate import Candidate
 from specloom.core.checks import Outcome
 from specloom.core.draft import Draft
 from specloom.core.finding import Source
-from specloom.evidence.probing import probed, weighed, with_probes
+from specloom.evidence.probing import add_probes, probe_candidate, run_probes
 from specloom.python.edits import shape
 from specloom.runtime.context import Context
 from specloom.strategies.auto.patch_search import auto_fix_candidate, examples_suffice, patch_program
@@ -81,7 +81,7 @@ class Climb:
         if draft.candidates:
             search.improve(draft.candidates[0])
         search.draft = add_counterexamples(search.draft, context)
-        search.draft = weighed(search.draft, context, self.probes)
+        search.draft = run_probes(search.draft, context, self.probes)
         return search.until(is_settled)
 
     def ladder(self, draft: Draft, context: Context) -> Sequence[Rung]:
@@ -190,7 +190,7 @@ class Search:
                     return
 
     def _add(self, candidate: Candidate) -> None:
-        self.draft = weighed(self.draft.with_candidate(candidate), self.context, self.climb.probes)
+        self.draft = run_probes(self.draft.with_candidate(candidate), self.context, self.climb.probes)
 
     def _identity(self, candidate: Candidate) -> Hashable:
         """Give what two candidates share if one only repeats the other."""
@@ -201,8 +201,8 @@ class Search:
     def _is_seconded(self, patched: Candidate) -> bool:
         """Whether a patch of a different program gave the same on every probe, and not one answer to all."""
         if self.climb.probes:
-            self.draft = with_probes(self.draft, patched, self.context)
-        patched = probed(patched, self.draft, self.context)
+            self.draft = add_probes(self.draft, patched, self.context)
+        patched = probe_candidate(patched, self.draft, self.context)
         if len(set(patched.behaviour)) < 2 or any(crash.conclusive for crash in patched.crashes):
             return False
         return self._held_back.setdefault(patched.behaviour, shape(patched.code)) != shape(patched.code)

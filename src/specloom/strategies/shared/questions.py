@@ -10,7 +10,7 @@ from specloom.core.task import Task
 from specloom.evidence.assessment import tests_on_mutants
 from specloom.evidence.disagreements import MAX_QUESTIONS, disputes
 from specloom.evidence.gathering import evidence_on
-from specloom.evidence.probing import weighed
+from specloom.evidence.probing import run_probes
 from specloom.runtime.context import Context
 from specloom.strategies.shared.verify import add_answers, add_counterexamples, recheck
 
@@ -28,7 +28,7 @@ def ask_questions(draft: Draft, context: Context, try_again: Callable[[Draft], D
         asked[call] = bool(context.choose(choice))
         if asked[call]:
             draft = recheck(replace(draft, task=add_answers(draft.task, context)), context)
-            draft = weighed(add_counterexamples(draft, context), context)
+            draft = run_probes(add_counterexamples(draft, context), context)
             if try_again and not draft.passing:
                 draft = try_again(draft)
     return draft
@@ -45,11 +45,11 @@ def _best_question(
     if evidence is None:
         return None
     disputed = disputes(draft)
-    coverage = evidence.coverage(given.examples, tests_on_mutants(best, given, context))
-    coverage = replace(coverage, disputed=disputed)
+    matrix = evidence.try_mutants(given.examples, tests_on_mutants(best, given, context))
+    matrix = replace(matrix, disputed=disputed)
     for call, is_confirmed in asked.items():
-        coverage = coverage.after(call, is_confirmed)
-    question = coverage.best_question()
+        matrix = matrix.after_asking(call, is_confirmed)
+    question = matrix.best_question()
     if question is None:
         return None
     call, choice = question

@@ -13,7 +13,7 @@ from specloom.core.task import Example, Task
 from specloom.core.wording import listed
 from specloom.edits.applying import NoChangeError, read_reply
 from specloom.edits.edits import UnusableReplyError
-from specloom.evidence.claims import claim_findings
+from specloom.evidence.claims import try_claims
 from specloom.python.codebase import Codebase
 from specloom.python.syntax import parse_or_error
 from specloom.replies.extract import Extracted, extract, main_name, program_of
@@ -117,7 +117,7 @@ def check_candidate(candidate: Candidate, task: Task, context: Context) -> Candi
     candidate = candidate.with_findings(Source.EXAMPLE, map(_finding_on, task.examples, results))
     passes_examples = all(result.passed for result in results)
 
-    claims = claim_findings(candidate, task, context) if passes_examples and task.has_claims else []
+    claims = try_claims(candidate, task, context) if passes_examples and task.has_claims else []
     for source in CLAIMS:
         candidate = candidate.with_findings(source, [claim for claim in claims if claim.source is source])
     if candidate.broken_claim:
