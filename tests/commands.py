@@ -69,11 +69,13 @@ def run_job(command, job, reply="", *, settings=None, over_mcp=False, prepare=la
         settings = {} if command == "check" else model | (settings or {})
         call = _call_tool if over_mcp else _call_function
         result = call(name, keywords | arguments, settings)
+    rows = result["examples"]["results"] if "examples" in result else []
     return SimpleNamespace(
         command=command,
         status=result["status"],
         reason=result["reason"],
         said=" ".join([result["status"], result["reason"], *result.get("notes", [])]),
+        failing=[row["text"] for row in rows if not row["passed"]],
         prompts=["\n".join(message["content"] for message in body["messages"]) for body in server.bodies],
         wrote=read_tree() != before,
     )

@@ -118,7 +118,7 @@ def test_fix_is_not_verified_while_a_test_that_fails_only_in_the_whole_run_still
     job = replace(DOUBLE, source=source, files={"test_tickets.py": tests})
     result = run_job("fix", job, RIGHT_DOUBLE)
     assert_held_back(result)
-    assert "test_afresh" in result.said
+    assert result.failing == ["test_tickets.py::test_afresh"]
 
 
 @pytest.mark.parametrize("command", WRITING)
