@@ -68,6 +68,19 @@ def test_a_fix_starts_pytest_once_before_and_once_after(tests, reports):
     assert (result.passed, result.reach, len(reports)) == (True, Reach(), 2)
 
 
+def test_only_the_old_codes_bytecode_is_kept_for_later_runs():
+    test = "import calc, os\ndef test_it(): assert os.path.exists(calc.__cached__) and calc.inc(1) == 2\n"
+    reused = "import glob\nSEEN = glob.glob('__pycache__/test_z*')\ndef test_a(): assert SEEN\n"
+    make({"calc.py": SAME, "test_a.py": reused, "test_z.py": test})
+    with opened() as workspace:
+        assert deciding(workspace) == ["test_a.py::test_a", "test_z.py::test_it"]
+        assert [check(workspace, files).passed for files in (MENDED, {"calc.py": f"{SAME}#"})] == [
+            True,
+            False,
+        ]
+    assert not Path("__pycache__").exists()
+
+
 def test_code_that_could_depend_on_the_hash_seed_is_run_again():
     test = "import os, calc\ndef test_it(): assert calc.seed() == '0'\n"
     make({"calc.py": "def seed(): return ''\n", "test_calc.py": test})

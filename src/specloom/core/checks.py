@@ -203,6 +203,8 @@ class PytestCommand:
     import_from: tuple[str, ...] = ()
     # Our own pytest's packages and their metadata, for an interpreter that has none.
     lendable: tuple[str, ...] = ()
+    # The JSON then ends with the bytecode that the run compiled, in base 64 by its path.
+    returns_bytecode: bool = False
     kind: Literal["pytest-command"] = "pytest-command"
 
 

@@ -82,6 +82,19 @@ class ProjectCopy:
         errors = [report.raised, *(case.raised for case in report.cases.values())]
         return any(error and error.missing_module == self.package for error in errors)
 
+    def runner_for_old_code(self, files: Files) -> Runner:
+        """A runner that adds what it compiles to the copy, which saves every later run doing that again.
+
+        It is for runs with no checkpoints and no code of a model's. `files` stand in for the project's own.
+        """
+
+        def keep_bytecode(path: Path, data: bytes) -> None:
+            source = path.parent.parent / f"{path.name.partition('.')[0]}.py"
+            if source not in files:
+                self.snapshot.add_bytecode(source, path.name, data)
+
+        return replace(self.runner, keep_bytecode=keep_bytecode)
+
     def with_package_on_path(self) -> "ProjectCopy":
         assert self.package_file
         return replace(self, runner=replace(self.runner, import_from=(str(import_root(self.package_file)),)))

@@ -1,9 +1,10 @@
 """Running the user's own pytest in the sandbox, and reading what our plug-in reports."""
 
+import base64
 import json
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -243,6 +244,8 @@ class Runner:
     place: Place
     # For PYTHONPATH, where the project isn't installed.
     import_from: tuple[str, ...] = ()
+    # Is given the bytecode that a run compiled, by its path, for later runs. Never set it for a model's code.
+    keep_bytecode: Callable[[Path, bytes], None] | None = None
 
     def run(
         self,
@@ -259,13 +262,20 @@ class Runner:
             tuple((environment or {}).items()),
             self.import_from,
             lendable_pytest(),
+            returns_bytecode=bool(self.keep_bytecode),
         )
         place, started = with_files(self.place, files), time.monotonic()
         (result,) = self.sandbox.run(Job("", (command,), seconds=LONGEST_RUN * 64, place=place))
         if not result.passed:
             return Report(fault=f"pytest was stopped: {result.detail}")
         try:
-            return replace(_read_report(plan, *json.loads(result.output)), seconds=time.monotonic() - started)
+            status, lines, output, bytecode = json.loads(result.output)
+            for path, data in bytecode.items():
+                if self.keep_bytecode:
+                    self.keep_bytecode(
+                        Path(os.path.normpath(Path(place.folder, path))), base64.b64decode(data)
+                    )
+            return replace(_read_report(plan, status, lines, output), seconds=time.monotonic() - started)
         except (ValueError, TypeError, LookupError):
             return Report(fault="a test wrote over pytest's report")
 

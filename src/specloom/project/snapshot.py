@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import stat
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -91,6 +92,19 @@ class Snapshot:
             if has_test_name(path) or self._is_named_as_test(path) or defines_tests:
                 modules.append(path)
         return modules
+
+    def add_bytecode(self, source: Path, name: str, data: bytes) -> None:
+        """Put a file into the copy's `__pycache__` beside `source`, if that is one of its Python files."""
+        inner = Path(os.path.relpath(source, self.root))
+        cache = self.folder / inner.parent / "__pycache__"
+        if inner not in self.sources or not name.endswith(".pyc") or cache.is_symlink():
+            return
+        # Another run may be reading the copy, and must see all of the file or none.
+        with suppress(OSError):
+            cache.mkdir(exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=cache, delete=False) as file:
+                file.write(data)
+            os.replace(file.name, cache / name)
 
     def changed_files(self) -> list[str]:
         """List the files that were edited, added or deleted since they were copied, and that could matter."""

@@ -162,7 +162,8 @@ class Baseline:
     def _run(
         self, folder: Path, plan: PytestPlan, trusts_known: bool = True, seconds: float = LONGEST_RUN
     ) -> ProjectSuite:
-        runner, files = self._project.runner.at(folder), self._old.files
+        files = self._old.files
+        runner = self._project.runner_for_old_code(files).at(folder)
         plan = replace(plan, root=os.path.relpath(self._project.root, folder))
         key = self._known.key_for(runner, files)
         known = self._known.get(key) if trusts_known else KnownRun()

@@ -81,7 +81,7 @@ def _run(old: PatchedProject, scope: Scope, baseline: Baseline) -> Report:
         suites = baseline.suites_for(old.paths)
         return suites[0].before if suites else Report()
     # The suite may take minutes, and which part of it matters isn't known yet. So it is only collected.
-    return project.runner.run({}, replace(baseline.plan, only=[NO_TEST]))
+    return project.runner_for_old_code({}).run({}, replace(baseline.plan, only=[NO_TEST]))
 
 
 def _run_failing_tests(old: PatchedProject, baseline: Baseline) -> Report:

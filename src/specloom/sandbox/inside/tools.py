@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.machinery
 import importlib.util
 import json
@@ -26,6 +27,7 @@ USUAL_STACK_BYTES = 8 << 20
 # For pytest to start, to collect one file, or to end.
 LONGEST_SILENCE = 120
 LONGEST_OUTPUT = 4000
+MOST_BYTECODE = 8 << 20
 _plugin: dict[str, bytes] = {}
 
 
@@ -61,9 +63,10 @@ def run_tool(check: dict[str, Any]) -> list[Any]:
 
 
 def run_pytest(check: dict[str, Any]) -> list[Any]:
-    """The exit status, or None where it hung; the plug-in's report; and the end of the output."""
+    """Give the exit status (None where it hung), the plug-in's report, the output's end and bytecode."""
     import subprocess
 
+    started = time.time()
     folder = os.path.join(os.environ["HOME"], ".specloom")
     os.makedirs(os.path.join(folder, "_specloom", "__pycache__"))
     files = {f"_specloom/{name}": text for name, text in {**_plugin, "__init__.py": b""}.items()}
@@ -84,7 +87,24 @@ def run_pytest(check: dict[str, Any]) -> list[Any]:
         said = output.read().decode(errors="replace").replace(os.getcwd() + "/", "")
     if is_lent:
         lines.append(json.dumps({"event": "lent"}))
-    return [process.poll(), lines, said]
+    return [process.poll(), lines, said, _bytecode_since(started) if check["returns_bytecode"] else {}]
+
+
+def _bytecode_since(started: float) -> dict[str, str]:
+    """What was compiled under the current folder. It would be lost with this process's layer of the copy."""
+    import base64
+
+    found, size = {}, 0
+    for folder, folders, files in os.walk("."):
+        folders[:] = [] if "pyvenv.cfg" in files else [name for name in folders if name != "site-packages"]
+        for name in files if os.path.basename(folder) == "__pycache__" else ():
+            path = os.path.join(folder, name)
+            with contextlib.suppress(OSError), open(path, "rb") as file:
+                state = os.fstat(file.fileno())
+                if state.st_mtime >= started - 1 and size + state.st_size <= MOST_BYTECODE:
+                    size += state.st_size
+                    found[path] = base64.b64encode(file.read()).decode()
+    return found
 
 
 def _follow(process: Any, report: int, seconds: float) -> list[str]:
