@@ -60,16 +60,16 @@ class Surveyor:
     def survey(
         self, checks: Checks, mutants: Sequence[str], seconds: float, is_rising: bool = False
     ) -> Surveyed:
-        """Where the survey itself fails, as when it runs out of memory, nothing counts as tried."""
+        """Run the checks on the function, and then on each mutant.
+
+        Where the survey itself fails, as when it runs out of memory, nothing counts as tried.
+        """
         task = self.task
         function = self.watched or task.qualified_name
-        job, survey = (
-            job_of(task, self.code, checks),
-            Survey(tuple(checks), function, tuple(mutants), seconds, self.file, is_rising, self.is_exact),
-        )
-        entry_points = tuple(
-            each for each in job.entry_points if each in (task.owner or task.name, *task.known)
-        )
+        survey = Survey(tuple(checks), function, tuple(mutants), seconds, self.file, is_rising, self.is_exact)
+        job = job_of(task, self.code, checks)
+        own_names = (task.owner or task.name, *task.known)
+        entry_points = tuple(name for name in job.entry_points if name in own_names)
         job = replace(job, checks=(survey,), entry_points=entry_points, seconds=SECONDS_FOR_A_SURVEY)
         (result,) = self.run(replace(job, helpers=f"{job.helpers}\n{self.prelude}"))
         surveyed = result.surveyed or Surveyed(())

@@ -24,7 +24,7 @@ from specloom.core.task import Task
 from specloom.core.wording import listed
 from specloom.project.check_runner import CheckRunner
 from specloom.project.deliverable import Deliverable, make_deliverable
-from specloom.project.outline import with_offers, with_related_code
+from specloom.project.outline import add_related_code, offer_definitions
 from specloom.project.patched_project import PatchedProject
 from specloom.project.preflight import drop_unusable_examples, refuse_uncheckable_function, unused_doctests
 from specloom.project.project_copy import ProjectCopy, copy_project
@@ -74,7 +74,7 @@ class ProjectWorkspace:
             needs_own_doctest = bool(subject.module) and ">>>" in task.requirement
         elif subject:
             progress("Checking the examples", 0, None)
-            task = with_related_code(
+            task = add_related_code(
                 task, project.root, project.snapshot, subject.path, scope.is_spliced, outline_room
             )
             task = drop_unusable_examples(task, self._runner)
@@ -229,6 +229,6 @@ def _find_subject(task: Task, scope: Scope, project: ProjectCopy, outline_room: 
         refuse_uncheckable_function(task, scope, project)
     importable: dict[str, str] = {}
     if scope.is_spliced:
-        task, importable = with_offers(task, project.snapshot, scope.target, outline_room)
+        task, importable = offer_definitions(task, project.snapshot, scope.target, outline_room)
     task = replace(task, imports=tuple(imports_in(scope.target.text).values()))
     return Subject(task, scope.target, scope.is_spliced, importable)

@@ -17,7 +17,7 @@ from specloom.pipeline.reading.imports_of_tests import names_imported_by
 from specloom.pipeline.request import UserRequest, Work
 from specloom.project.layout import import_root, root_of
 from specloom.project.naming import Named
-from specloom.project.outline import with_project_imports
+from specloom.project.outline import add_project_imports
 from specloom.project.placing_tests import usual_tests_for
 from specloom.project.target import Target
 from specloom.project.workspace import Scope
@@ -127,7 +127,7 @@ def _read_task_in_file(request: UserRequest, into: Path) -> tuple[Task, Target]:
         raise InputError(f"There is no folder {into.parent}. Check the path, or make it first.")
     target = Target.read(into)
     imported = [name for _, name in _imports_of_tests(request, into)]
-    examples = with_project_imports(request.examples, target)
+    examples = add_project_imports(request.examples, target)
     return task_in(target.text, request.text, examples, imported, request.name), target
 
 

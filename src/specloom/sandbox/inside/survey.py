@@ -44,12 +44,7 @@ class Survey:
         self._filename, self._name = filename, check["function"].rpartition(".")[2]
         self._names = dict(program)
         exec(imports, self._names)
-        self._compiled = [
-            (compile(each["setup"], "<example>", "exec"), compile(each["expression"], "<example>", "eval"))
-            if each["kind"] == "value"
-            else None
-            for each in self._checks
-        ]
+        self._compiled = list(map(_compile, self._checks))
         self._warm_up = WARM_UP_SECONDS
         # Where the function was entered during the present check. Empty until it is.
         self._entered = ""
@@ -57,48 +52,60 @@ class Survey:
         self._ran: dict[int, CodeType] = {}
 
     def report(self) -> str:
+        """Run every check twice on the function, and then once on each mutant."""
         mutants = self._survey["mutants"]
-        self._functions = [
-            each
-            for each in (functions_of([self._filename]) if mutants else ())
-            if (each.__qualname__, each.__code__.co_name) == (self._survey["function"], self._name)
-        ]
+        # The live copies of the function, into which each mutant's code is put.
+        self._functions = []
+        for function in functions_of([self._filename]) if mutants else ():
+            if function.__qualname__ == self._survey["function"] and function.__code__.co_name == self._name:
+                self._functions.append(function)
         # A fork would copy each page that a collection touches.
         gc.freeze()
-        rows = self._own_rows()
-        limits = {
-            at: max(SHORTEST_LIMIT, SLOWDOWN * row["seconds"]) for at, row in rows.items() if "seconds" in row
-        }
-        # Tracing slows the code, so it is left to the second pass, whose limits have room for that.
-        for at, again in self._in_a_fork(limits, is_traced=bool(self._name and not mutants)).items():
-            rows[at]["ran"] = again.get("ran", [])
-            rows[at]["varies"] = "seconds" in again and _differs(again, rows[at])
-            if "spent" in again and "spent" in rows[at]:
-                rows[at]["spent"] = min(again["spent"], rows[at]["spent"])
-        steady = {at: limit for at, limit in limits.items() if not rows[at].get("varies")}
-        end, differences = time.monotonic() + SECONDS_FOR_MUTANTS, []
-        for mutant in mutants if self._functions else ():
-            if time.monotonic() > end:
-                break
-            found = self._in_a_fork(steady, mutant, rows)
-            differences.append([at for at, row in found.items() if _differs(row, rows[at])])
-        ordered = [rows.get(at, UNTRIED) for at in range(len(self._checks))]
-        return json.dumps({"observations": ordered, "differences": differences})
+        rows = self._run_first_pass()
+        limits = {}
+        for number, row in rows.items():
+            if "seconds" in row:
+                limits[number] = max(SHORTEST_LIMIT, SLOWDOWN * row["seconds"])
+        self._run_second_pass(rows, limits)
+        steady = {number: limit for number, limit in limits.items() if not rows[number].get("varies")}
+        differences = self._run_mutants(rows, steady) if self._functions else []
+        observations = [rows.get(number, UNTRIED) for number in range(len(self._checks))]
+        return json.dumps({"observations": observations, "differences": differences})
 
-    def _own_rows(self) -> dict[int, Data]:
+    def _run_first_pass(self) -> dict[int, Data]:
+        """Run the checks, and go on in a new fork after each that hangs."""
         rows: dict[int, Data] = {}
         end = time.monotonic() + SECONDS_FOR_A_PASS
         for _ in range(1 if self._survey["is_rising"] else MOST_HANGS):
-            left = {
-                at: self._survey["seconds"]
-                for at in range(len(self._checks))
-                if at not in rows and time.monotonic() < end
-            }
-            if not left:
+            left = [number for number in range(len(self._checks)) if number not in rows]
+            if not left or time.monotonic() >= end:
                 break
-            rows.update(self._in_a_fork(left))
+            rows.update(self._in_a_fork(dict.fromkeys(left, float(self._survey["seconds"]))))
             self._warm_up = 2 * rows[0].get("seconds", 0)
         return rows
+
+    def _run_second_pass(self, rows: dict[int, Data], limits: dict[int, float]) -> None:
+        """Add to each row whether it varies, and which functions ran.
+
+        Tracing slows the code, so it is left to this pass, whose limits have room for that.
+        """
+        is_traced = bool(self._name) and not self._survey["mutants"]
+        for number, again in self._in_a_fork(limits, is_traced=is_traced).items():
+            row = rows[number]
+            row["ran"] = again.get("ran", [])
+            row["varies"] = "seconds" in again and _differs(again, row)
+            if "spent" in again and "spent" in row:
+                row["spent"] = min(again["spent"], row["spent"])
+
+    def _run_mutants(self, rows: dict[int, Data], limits: dict[int, float]) -> list[list[int]]:
+        """List, for each mutant that there is time for, the checks on which it differs from `rows`."""
+        end, differences = time.monotonic() + SECONDS_FOR_MUTANTS, []
+        for mutant in self._survey["mutants"]:
+            if time.monotonic() > end:
+                break
+            found = self._in_a_fork(limits, mutant, rows)
+            differences.append([number for number, row in found.items() if _differs(row, rows[number])])
+        return differences
 
     def _in_a_fork(
         self,
@@ -107,7 +114,10 @@ class Survey:
         own: dict[int, Data] | None = None,
         is_traced: bool = False,
     ) -> dict[int, Data]:
-        """As far as it gets. The check that ends the fork has a row too."""
+        """Run the checks whose numbers have `limits`, as far as one fork gets.
+
+        The check that ends the fork has a row too. `own` are the function's rows, to compare a mutant with.
+        """
         reading, writing = os.pipe()
         if not (child := os.fork()):
             try:
@@ -129,26 +139,28 @@ class Survey:
 
     def _run(self, limits: dict[int, float], mutant: str, own: dict[int, Data], writing: int) -> None:
         os.dup2(2, 1)
-        for number in (signal.SIGPROF, signal.SIGALRM):
-            signal.signal(number, signal.SIG_DFL)
+        for timer in (signal.SIGPROF, signal.SIGALRM):
+            signal.signal(timer, signal.SIG_DFL)
         if mutant:
             self._install(mutant)
-        spare, left = self._warm_up, SECONDS_FOR_A_MUTANT if mutant else SECONDS_FOR_A_PASS
+        spare = self._warm_up
+        seconds_left = SECONDS_FOR_A_MUTANT if mutant else SECONDS_FOR_A_PASS
         with open(writing, "w", closefd=False) as pipe:
-            for at, limit in limits.items():
+            for number, limit in limits.items():
                 signal.setitimer(signal.ITIMER_PROF, limit + spare)
                 signal.setitimer(signal.ITIMER_REAL, limit + spare + WAITING_SECONDS)
                 started = time.monotonic()
-                row = self._row(at)
+                row = self._run_check(number)
                 row.update(seconds=time.monotonic() - started, reached=bool(self._entered))
-                row["ran"] = self._own_functions_run()
                 signal.setitimer(signal.ITIMER_PROF, 0)
-                spare = spare if at else min(spare, 2 * row["seconds"])
+                row["ran"] = self._own_functions_run()
                 print(json.dumps(row), file=pipe, flush=True)
-                is_example, left = not self._compiled[at], left - row["seconds"]
-                if (mutant and is_example and _differs(row, own[at])) or (
-                    left < 0 and not (mutant and is_example)
-                ):
+                if number == 0:
+                    spare = min(spare, 2 * row["seconds"])
+                seconds_left -= row["seconds"]
+                # A mutant gets every example, however long they take, until one catches it.
+                is_mutants_example = mutant and not self._compiled[number]
+                if _differs(row, own[number]) if is_mutants_example else seconds_left < 0:
                     break
 
     def _start_tracing(self) -> None:
@@ -174,19 +186,19 @@ class Survey:
 
     def _install(self, mutant: str) -> None:
         codes = codes_within(compile(mutant, self._filename, "exec", dont_inherit=True))
-        code = next(each for each in codes if each.co_name == self._name)
+        code = next(code for code in codes if code.co_name == self._name)
         for function in self._functions:
             with contextlib.suppress(ValueError):
                 function.__code__ = code
 
-    def _row(self, at: int) -> Data:
+    def _run_check(self, number: int) -> Data:
         self._entered = ""
         self._ran.clear()
         sys.setprofile(self._watch if self._name else None)
         try:
-            return (
-                self._evaluated(*code) if (code := self._compiled[at]) else self._asserted(self._checks[at])
-            )
+            if compiled := self._compiled[number]:
+                return self._evaluate(*compiled)
+            return self._run_example(self._checks[number])
         finally:
             sys.setprofile(None)
 
@@ -195,7 +207,7 @@ class Survey:
             self._entered = frame.f_code.co_filename
             sys.setprofile(None)
 
-    def _evaluated(self, setup: Any, expression: Any) -> Data:
+    def _evaluate(self, setup: Any, expression: Any) -> Data:
         names = dict(self._names)
         try:
             exec(setup, names)
@@ -209,7 +221,7 @@ class Survey:
             raised = json.loads(described(error, self._is_own) or "null")
             return {"state": "raised", "result": f"raises {type(error).__name__}", "raised": raised}
 
-    def _asserted(self, check: Data) -> Data:
+    def _run_example(self, check: Data) -> Data:
         said = self._as_example(check)
         raised = json.loads(said.get("raised") or "null") if said["outcome"] != "wrong" else None
         state = {"passed": "passed", "wrong": "wrong"}.get(said["outcome"], "raised")
@@ -219,6 +231,13 @@ class Survey:
     def _is_own(self, filename: str) -> bool:
         is_projects = filename.startswith(os.getcwd() + os.sep) and "-packages" not in filename
         return is_projects or filename == self._entered
+
+
+def _compile(check: Data) -> tuple[CodeType, CodeType] | None:
+    """Compile a call's set-up and its expression. An example is run from its text."""
+    if check["kind"] != "value":
+        return None
+    return compile(check["setup"], "<example>", "exec"), compile(check["expression"], "<example>", "eval")
 
 
 def _differs(one: Data, other: Data) -> bool:
