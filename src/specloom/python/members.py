@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from specloom.core.cached import cached_property
 from specloom.python.codebase import Codebase
 from specloom.python.definitions import bound_by, last_name, run_on_import
 from specloom.python.scopes import Imported, Module, imported_by, uses_in
@@ -26,11 +27,11 @@ class Member:
     node: ast.stmt
     owners: tuple[ast.ClassDef, ...] = ()
 
-    @property
+    @cached_property
     def own_name(self) -> str:
         return self.node.name if isinstance(self.node, Definition) else min(bound_by(self.node), default="")
 
-    @property
+    @cached_property
     def name(self) -> str:
         return ".".join([*(each.name for each in self.owners), self.own_name])
 
