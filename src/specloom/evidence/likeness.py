@@ -1,10 +1,13 @@
 """Whether two results, as the sandbox spells them, count as the same."""
 
 import ast
-import math
 from collections.abc import Iterable
 
 from specloom.python.syntax import parse_expression
+from specloom.sandbox.inside.equality import nearly_equal
+
+# An int beyond this may be too large to compare with a float.
+LARGEST_ROUNDED = 1e300
 
 
 def is_alike(got: str, expected: str, is_exact: bool) -> bool:
@@ -79,7 +82,6 @@ def _number(node: ast.AST) -> float | None:
 
 
 def _is_close(got: float, expected: float) -> bool:
-    if max(abs(got), abs(expected)) > 1e300 or not (isinstance(got, float) or isinstance(expected, float)):
+    if max(abs(got), abs(expected)) > LARGEST_ROUNDED:
         return got == expected
-    rounding = min(abs(expected) * 1e-6, 1e-4) if isinstance(expected, float) else 0
-    return math.isclose(got, expected, rel_tol=1e-12, abs_tol=rounding if expected else 1e-9)
+    return nearly_equal(got, expected)
