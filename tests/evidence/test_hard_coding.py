@@ -261,9 +261,9 @@ def test_fix_takes_the_values_from_a_projects_tests(code, line):
 
 
 def test_check_examines_its_own_function_and_not_the_rest_of_the_file():
-    constant = "def fixed(x):\n    return {14: 'XIV'}[14]\n"
-    make({"calc.py": f"{constant}\n\ndef f(x):\n    {NUMERALS}\n"})
+    table = "def listed(x):\n    return {14: 'XIV'}[x]\n"
+    make({"calc.py": f"{table}\n\ndef f(x):\n    {NUMERALS}\n"})
     assert specloom.check("calc.py::f", ROMAN).status == "verified"
-    report = specloom.check("calc.py::fixed", ["fixed(14) == 'XIV'"])
+    report = specloom.check("calc.py::listed", ["listed(14) == 'XIV'"])
     assert report.status == "unverified"
     assert "{14: 'XIV'}" in report.conditions[-1].detail

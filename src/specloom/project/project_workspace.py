@@ -147,9 +147,7 @@ class ProjectWorkspace:
     def _patch_of(self, job: Job) -> Patch | CheckResult:
         """The patch that a job is about, or why its program can't go into the file."""
         subject = self._unpatched.subject
-        if self.scope.purpose == "check":
-            return Patch()
-        if job.patch or not subject:
+        if job.patch or not subject or self.scope.purpose == "check":
             return job.patch
         if job.program:
             return self._place(job.program)
@@ -185,7 +183,7 @@ class ProjectWorkspace:
         if not slow or (has_failed and job.stop_at_failure):
             return quick_results
 
-        if self.scope.purpose == "check" and not job.observe:
+        if self.scope.purpose == "check" and not (job.observe or job.patch):
             slow_results = runner.recall_tests(slow)
         elif not has_failed and self._passes_final_check_at_once(job, patched):
             slow_results = [CheckResult(Outcome.PASSED)] * len(slow)
