@@ -257,7 +257,7 @@ def test_fix_takes_the_values_from_a_projects_tests(code, line):
     make({"calc.py": "def double(x):\n    return x + 7 if x < 0 else 0\n", "test_calc.py": TESTS})
     solution = specloom.fix(model=Scripted(fenced(code)), strategy="direct", no_cache=True)
     assert solution.status == "unverified"
-    assert line in solution.conditions[-1].detail
+    assert line in solution.reason
 
 
 def test_check_examines_its_own_function_and_not_the_rest_of_the_file():
@@ -266,4 +266,4 @@ def test_check_examines_its_own_function_and_not_the_rest_of_the_file():
     assert specloom.check("calc.py::f", ROMAN).status == "verified"
     report = specloom.check("calc.py::listed", ["listed(14) == 'XIV'"])
     assert report.status == "unverified"
-    assert "{14: 'XIV'}" in report.conditions[-1].detail
+    assert "{14: 'XIV'}" in report.reason

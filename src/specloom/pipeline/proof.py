@@ -43,7 +43,7 @@ def prove(
     draft, patch = _finish_files(draft, workspace)
 
     best = draft.best
-    if best and best.is_passing:
+    if best and not best.failure:
         old_code = _try_old_code(task, workspace, context)
         draft = draft.with_replaced(best, best.with_findings(Source.OLD_CODE, [old_code]))
         draft = _ask_about_lead(draft, patch, workspace, callbacks)
