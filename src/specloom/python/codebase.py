@@ -78,7 +78,7 @@ class Codebase:
         return replace(self, changed=changed)
 
     def changes_in(self, path: str) -> list[LineChange]:
-        return changes_between(lines_of(self.original.text(path)), lines_of(self.text(path)))
+        return list(_changes_between_texts(self.original.text(path), self.text(path)))
 
     def new_lines(self, path: str) -> list[range]:
         """The numbers of each change's lines as the file is now. A deletion has the lines around it."""
@@ -140,3 +140,9 @@ NO_FILES = Codebase((), lambda path: b"")
 @lru_cache(maxsize=128)
 def _module(text: str) -> Module:
     return Module(text)
+
+
+@lru_cache(maxsize=32)
+def _changes_between_texts(old: str, new: str) -> tuple[LineChange, ...]:
+    """Each step of the pipeline asks for these, and a long file with distant changes is slow to compare."""
+    return tuple(changes_between(lines_of(old), lines_of(new)))

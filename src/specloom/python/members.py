@@ -35,7 +35,7 @@ class Member:
     def name(self) -> str:
         return ".".join([*(each.name for each in self.owners), self.own_name])
 
-    @property
+    @cached_property
     def lines(self) -> range:
         return range(first_line(self.node), last_line(self.node) + 1)
 
@@ -63,10 +63,11 @@ def _members(module: Module, path: str) -> list[Member]:
 
 def member_at(codebase: Codebase, path: str, line: int) -> Member | None:
     """The innermost, or else the statement of the module that holds the line, such as an import."""
-    outer = (Member(path, node) for node in codebase.module(path).tree.body)
-    return next(
-        (each for each in (*reversed(members_of(codebase, path)), *outer) if line in each.lines), None
-    )
+    for member in reversed(members_of(codebase, path)):
+        if line in member.lines:
+            return member
+    statements = (Member(path, node) for node in codebase.module(path).tree.body)
+    return next((statement for statement in statements if line in statement.lines), None)
 
 
 def member_named(codebase: Codebase, path: str, name: str) -> Member | None:
@@ -102,7 +103,11 @@ def imports_of(module: Module) -> list[Imported]:
 
 @lru_cache(maxsize=128)
 def _imports(module: Module) -> list[Imported]:
-    return imported_by(*ast.walk(module.tree))
+    # An import is a statement, so expressions, which are most of a tree, needn't be searched.
+    nodes: list[ast.AST] = [module.tree]
+    for node in nodes:
+        nodes += [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]
+    return imported_by(*nodes)
 
 
 def resolve(codebase: Codebase, path: str, name: str, hops: int = MOST_HOPS) -> Member | str:
