@@ -49,6 +49,7 @@ def changed(old, new, **others):
         ),
         ("def f(): return (1\ndef g(): return 2\n", "def f(): return (1)\ndef g(): return 2\n", ["f"]),
         ("", "def f(:\n", ["<module>"]),
+        ("def f():\n    class A:\n        n = 1\n", "def f():\n    class A:\n        n = 2\n", ["f"]),
     ],
 )
 def test_only_a_change_of_the_syntax_tree_must_be_run(old, new, labels):
@@ -78,6 +79,13 @@ def test_importing_a_constant_is_enough_only_if_nothing_else_reads_it(rest, othe
     assert reach_of(obligations, imported, lambda: ["RATE"] if read_by_test else []).unreached == unreached
     assert reach_of(obligations, checkpoints_of(obligations), list).unreached == ()
     assert reach_of(obligations, (), list).unreached == ("m.py::RATE",)
+
+
+def test_a_named_lambda_must_be_used():
+    obligations = obligations_of(changed("tax = lambda x: x\n", "tax = lambda x: x // 0\n"))
+    imported = checkpoints_of(obligations)
+    assert reach_of(obligations, imported, list).unreached == ("m.py::tax",)
+    assert reach_of(obligations, imported, lambda: ["tax"]).unreached == ()
 
 
 NEW = '''"""Doc."""

@@ -29,7 +29,7 @@ def is_marked(folder: Path) -> bool:
         return not holds_home(folder)
     if not _has(folder, WEAK_MARKERS) or _has(folder, ("__init__.py",)) or folder.name in ("test", "tests"):
         return False
-    around = next((each for each in _own_parents(folder) if _has(each, MARKERS)), None)
+    around = next((parent for parent in _own_parents(folder) if _has(parent, MARKERS)), None)
     if around is None:
         return not is_shared(folder)
     # A repository with no settings of its own may hold several projects, each with its pytest's.
@@ -67,7 +67,7 @@ def current_root() -> Path:
 
 def workspace_of(root: Path) -> Path | None:
     """The top of the uv workspace that `root` is a member of. uv asks only the nearest project above."""
-    top = next((each for each in _own_parents(root) if _has(each, ("pyproject.toml",))), None)
+    top = next((parent for parent in _own_parents(root) if _has(parent, ("pyproject.toml",))), None)
     return top if top and is_workspace_member(root, top) else None
 
 

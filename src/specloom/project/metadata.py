@@ -57,8 +57,8 @@ def read_settings(path: Path) -> dict[str, Any]:
 def values_at(settings: object, *keys: str) -> Iterator[object]:
     """The keys lead through tables, and through each item of a list."""
     if isinstance(settings, list):
-        for each in settings:
-            yield from values_at(each, *keys)
+        for item in settings:
+            yield from values_at(item, *keys)
     elif not keys:
         yield settings
     elif isinstance(settings, dict) and keys[0] in settings:
@@ -66,7 +66,7 @@ def values_at(settings: object, *keys: str) -> Iterator[object]:
 
 
 def strings_at(settings: object, *keys: str) -> list[str]:
-    return [each for each in values_at(settings, *keys) if isinstance(each, str)]
+    return [value for value in values_at(settings, *keys) if isinstance(value, str)]
 
 
 def pytest_settings(folder: Path) -> dict[str, Any] | None:
@@ -84,12 +84,12 @@ def name_for_pytest(folder: Path, setting: str, label: str) -> str:
     """`test_LABEL`, unless the project's `python_files` or `python_functions` wants another form."""
     words = " ".join(strings_at(pytest_settings(folder), setting)).split()
     patterns = [
-        each.removesuffix(".py") if "*" in each else f"{each}*"
-        for each in words
-        if not each.endswith(".py") or "*" in each
+        word.removesuffix(".py") if "*" in word else f"{word}*"
+        for word in words
+        if not word.endswith(".py") or "*" in word
     ]
-    usable = [each for each in patterns if re.fullmatch(r"\w*\*\w*", each)]
-    if not usable or any(fnmatchcase(f"test_{label}", each) for each in patterns):
+    usable = [pattern for pattern in patterns if re.fullmatch(r"\w*\*\w*", pattern)]
+    if not usable or any(fnmatchcase(f"test_{label}", pattern) for pattern in patterns):
         return f"test_{label}"
     before, after = usable[0].split("*")
     return "_".join(filter(None, [before.removesuffix("_"), label, after.removeprefix("_")]))
@@ -99,7 +99,9 @@ def doctest_flags(folder: Path) -> tuple[str, ...]:
     """Those that the project's pytest gives its doctests. Where it runs them and names none, its default."""
     settings = pytest_settings(folder)
     named = " ".join(strings_at(settings, "doctest_optionflags")).split()
-    return tuple(named or ["ELLIPSIS"] * runs_doctests(folder))
+    if not named and runs_doctests(folder):
+        return ("ELLIPSIS",)
+    return tuple(named)
 
 
 def runs_doctests(folder: Path) -> bool:

@@ -28,8 +28,8 @@ class Namespaces:
 
     def import_root(self, folder: Path) -> Path | None:
         """For the modules and packages in `folder`, which has no __init__.py. None if nothing tells."""
-        between = [each for each in (folder, *folder.parents) if each.is_relative_to(self._project)]
-        if declared := next((each for each in between if each in self._sources), None):
+        between = [parent for parent in (folder, *folder.parents) if parent.is_relative_to(self._project)]
+        if declared := next((parent for parent in between if parent in self._sources), None):
             return declared
         src = self._project / "src"
         if src in between and not (self._is_imported(folder, self._project) and self._src_is_a_package):
@@ -41,7 +41,7 @@ class Namespaces:
         parts = folder.relative_to(root).parts
         name = ".".join(parts)
         if root == self._project and any(
-            f"{name}.".startswith(f"{each}.") or each.startswith(f"{name}.") for each in self._built
+            f"{name}.".startswith(f"{built}.") or built.startswith(f"{name}.") for built in self._built
         ):
             return True
         return self._holds_any(folder, name)
@@ -54,7 +54,9 @@ class Namespaces:
     def _holds_any(self, folder: Path, name: str) -> bool:
         """Of what is imported from `name`. So a folder of scripts isn't taken for a library of its name."""
         children = self._imported.get(name, ())
-        return any(os.path.isdir(folder / each) or os.path.isfile(folder / f"{each}.py") for each in children)
+        return any(
+            os.path.isdir(folder / child) or os.path.isfile(folder / f"{child}.py") for child in children
+        )
 
     @cached_property
     def _imported(self) -> dict[str, set[str]]:
@@ -75,7 +77,7 @@ def _python_files(project: Path) -> Iterator[str]:
     for here, folders, files in itertools.islice(os.walk(project), MAX_FOLDERS):
         if here != str(project) and ("pyvenv.cfg" in files or "conda-meta" in folders):
             folders.clear()
-        folders[:] = [each for each in folders if each[0] != "." and each != "node_modules"]
+        folders[:] = [inner for inner in folders if inner[0] != "." and inner != "node_modules"]
         yield from filter(
-            os.path.isfile, (os.path.join(here, each) for each in files if each.endswith(".py"))
+            os.path.isfile, (os.path.join(here, file) for file in files if file.endswith(".py"))
         )

@@ -54,7 +54,7 @@ class Named:
             raise InputError(
                 f"{cause}. "
                 + (
-                    f"Use one such as {', '.join(f'{path}::{each}' for each in near)}."
+                    f"Use one such as {', '.join(f'{path}::{name}' for name in near)}."
                     if near
                     else "It defines none."
                 )
@@ -91,8 +91,8 @@ class Named:
         own, module = self.owner or self.name, importable_name(self.path)
         # The project's copy may stand somewhere else, so a path inside it is relative.
         file, folder = (
-            os.path.relpath(each, root) if each.is_relative_to(root) else str(each)
-            for each in (self.path, import_root(self.path))
+            os.path.relpath(place, root) if place.is_relative_to(root) else str(place)
+            for place in (self.path, import_root(self.path))
         )
         # Under another root, its module's name may import the very file that it is compared with.
         is_importable = module and import_root(self.path) == import_root(path)
@@ -103,12 +103,12 @@ class Named:
 
 
 def _functions_in(text: str) -> list[str]:
-    definitions = [each for each in run_on_import(module_of(text).body) if isinstance(each, Definition)]
+    definitions = [node for node in run_on_import(module_of(text).body) if isinstance(node, Definition)]
     methods = [
-        f"{home.name}.{each.name}"
+        f"{home.name}.{node.name}"
         for home in definitions
         if not isinstance(home, Function)
-        for each in run_on_import(home.body)
-        if isinstance(each, Function)
+        for node in run_on_import(home.body)
+        if isinstance(node, Function)
     ]
-    return list(dict.fromkeys([*(each.name for each in definitions if isinstance(each, Function)), *methods]))
+    return list(dict.fromkeys([*(node.name for node in definitions if isinstance(node, Function)), *methods]))

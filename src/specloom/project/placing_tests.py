@@ -33,15 +33,22 @@ def _tests_folder(output: Path, tests_dir: Path | None) -> Path:
     if tests_dir:
         return Path(os.path.relpath((root or Path()) / tests_dir))
     usual = (
-        [each / name for each in (root, output.resolve().parent) for name in ("tests", "test")]
+        [parent / name for parent in (root, output.resolve().parent) for name in ("tests", "test")]
         if root
         else []
     )
     names = " ".join(strings_at(pytest_settings(root), "testpaths")).split() if root else []
     searched = [path for name in names if root and (path := (root / name).resolve()).is_relative_to(root)]
     # Where plain pytest will find them, best of all in a folder for tests.
-    found = [each for each in (*usual, output.resolve().parent) if any(map(each.is_relative_to, searched))]
-    folders = [*(each for each in (*found, *searched) if "test" in each.name), *found, *searched, *usual]
+    found = [
+        folder for folder in (*usual, output.resolve().parent) if any(map(folder.is_relative_to, searched))
+    ]
+    folders = [
+        *(folder for folder in (*found, *searched) if "test" in folder.name),
+        *found,
+        *searched,
+        *usual,
+    ]
     return next((Path(os.path.relpath(folder)) for folder in folders if folder.is_dir()), output.parent)
 
 

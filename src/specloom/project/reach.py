@@ -33,6 +33,8 @@ class Obligation:
     # For a value: the names that hold it, and the functions that read those. Importing it is not enough.
     names: frozenset[str] = frozenset()
     readers: tuple[Checkpoint, ...] = ()
+    # The value is a lambda, which does nothing until it is called.
+    is_code: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ class _Body:
     # With the names of the definitions around it. Empty for the module.
     name: str
     node: ast.Module | Definition
-    is_in_function: bool = False
+    # The innermost function around it.
+    function: "_Body | None" = None
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,8 @@ def reach_of(
     for obligation in obligations:
         readers = obligation.readers
         # A reader that is itself named as unreached says all that there is to say.
-        is_unread = bool(readers) and not any(reader in passed or reader in missed for reader in readers)
+        is_read = any(reader in passed or reader in missed for reader in readers)
+        is_unread = (readers or obligation.is_code) and not is_read
         if obligation.entry in missed or (is_unread and obligation.names.isdisjoint(names_in_checks())):
             unreached.append(obligation.label)
         else:
@@ -129,7 +133,11 @@ def _obligations_in(codebase: Codebase, path: str) -> Iterator[Obligation]:
             is_same = any(own_text == _text_of(old.node, old_lines) for old in namesakes)
             if not is_same and not (is_old_broken and is_kept(node)):
                 yield from _function_obligation(path, body, namesakes)
-        elif not body.is_in_function:
+        elif body.function:
+            # A class's statements run with the function that makes it.
+            if any(not isinstance(step.node, Function) for step in _changed_steps(node, namesakes)):
+                yield Obligation(f"{path}::{body.function.name}", _entry(path, body.function.node))
+        else:
             for step in _changed_steps(node, namesakes):
                 if not isinstance(step.node, Function) and not (is_old_broken and is_kept(step.node)):
                     yield _value_obligation(codebase, path, body, step)
@@ -168,14 +176,18 @@ def _value_obligation(codebase: Codebase, path: str, body: _Body, step: _Step) -
             readers += _readers_in(codebase, file, names)
         if isinstance(step.node, ast.ClassDef) and readers:
             readers += entries_within(path, step.node)
-    return Obligation(f"{path}::{name}", Checkpoint(path, 0, ENTRY), statements, names, tuple(readers))
+    is_code = (
+        isinstance(getattr(step.node, "value", None), ast.Lambda) and bool(names) and not is_used_on_import
+    )
+    entry = Checkpoint(path, 0, ENTRY)
+    return Obligation(f"{path}::{name}", entry, statements, names, tuple(readers), is_code)
 
 
 def _names_holding(module: ast.Module, bound: frozenset[str]) -> tuple[frozenset[str], bool]:
     """The names with those of the constants made from them, and whether the import itself acts on any."""
     names, is_used_on_import = set(bound), False
     for body in _bodies(module):
-        if isinstance(body.node, Function) or body.is_in_function:
+        if isinstance(body.node, Function) or body.function:
             continue
         for node in dict.fromkeys(node for node, _ in _statements(body.node, "")):
             if names.isdisjoint(_names_read(*_header(node))):
@@ -227,12 +239,13 @@ def _names_read(*nodes: ast.AST) -> set[str]:
     return names
 
 
-def _bodies(node: ast.Module | Definition, name: str = "", is_in_function: bool = False) -> Iterator[_Body]:
-    yield _Body(name, node, is_in_function)
+def _bodies(node: ast.Module | Definition, name: str = "", function: _Body | None = None) -> Iterator[_Body]:
+    body = _Body(name, node, function)
+    yield body
     for statement, _ in _statements(node, None):
         if isinstance(statement, Definition):
             inner_name = f"{name}.{statement.name}" if name else statement.name
-            yield from _bodies(statement, inner_name, is_in_function or isinstance(node, Function))
+            yield from _bodies(statement, inner_name, body if isinstance(node, Function) else function)
 
 
 def _statements(node: ast.AST, conditions: str | None) -> Iterator[tuple[ast.stmt, str]]:

@@ -30,7 +30,7 @@ class Style:
 
     @classmethod
     def for_file(cls, sandbox: Sandbox, place: Place, path: Path, top: Path) -> "Style":
-        return cls(sandbox, place, [each for each in path.parents if each.is_relative_to(top)])
+        return cls(sandbox, place, [folder for folder in path.parents if folder.is_relative_to(top)])
 
     @cached_property
     def _tools(self) -> set[str]:
@@ -71,7 +71,7 @@ class Style:
                 found = json.loads(
                     self._ruff(path, text, "check", "--exit-zero", "--no-fix", "--output-format=json")
                 )
-                if codes := sorted({each["code"] for each in found}):
+                if codes := sorted({fault["code"] for fault in found}):
                     return f"# ruff: noqa: {', '.join(codes)}\n{text}"
         return text
 
@@ -103,7 +103,11 @@ class Style:
 
 def _changes(old: str, new: str) -> list[tuple[str, int, int, int, int]]:
     before, after = (text.encode(errors="replace").splitlines() for text in (old, new))
-    return [each for each in difflib.SequenceMatcher(None, before, after).get_opcodes() if each[0] != "equal"]
+    return [
+        opcode
+        for opcode in difflib.SequenceMatcher(None, before, after).get_opcodes()
+        if opcode[0] != "equal"
+    ]
 
 
 def _new_ranges(old: str, new: str) -> list[tuple[int, int]]:

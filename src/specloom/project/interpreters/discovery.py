@@ -45,7 +45,7 @@ def _candidates(root: Path) -> Iterator[Interpreter | None]:
         use = _users_environment if os.path.isabs(uv) else _projects_environment
         yield use((workspace_of(root) or root) / uv, root, "UV_PROJECT_ENVIRONMENT")
     # A repository may have one environment for all its projects.
-    repository = next((each for each in (root, *root.parents) if os.path.exists(each / ".git")), root)
+    repository = next((folder for folder in (root, *root.parents) if os.path.exists(folder / ".git")), root)
     for folder in dict.fromkeys([root, top, root if is_shared(repository) else repository]):
         for name in ENVIRONMENTS:
             yield _projects_environment(
@@ -84,8 +84,10 @@ def _chosen(chosen: Path, root: Path) -> Interpreter:
         )
     program = Path(os.path.abspath(found))
     if not _is_the_clones(program, root) and not _is_python_itself(program):
-        folders = [each for each in map(Path, os.get_exec_path()) if each.is_absolute()]
-        outside = os.pathsep.join(str(each) for each in folders if not _lies_in_clone(each.resolve(), root))
+        folders = [folder for folder in map(Path, os.get_exec_path()) if folder.is_absolute()]
+        outside = os.pathsep.join(
+            str(folder) for folder in folders if not _lies_in_clone(folder.resolve(), root)
+        )
         python = python_behind(program, root, os.environ | {"PATH": outside})
         if is_shim(program, python):
             program = python
@@ -135,7 +137,7 @@ def _projects_environment(folder: Path, root: Path, origin: str) -> Interpreter 
             and packages.is_relative_to(folder)
             and not holds_home(folder)
         ):
-            python = next(each for each in _base_pythons(folder, name) if _may_be_picked(each, root))
+            python = next(base for base in _base_pythons(folder, name) if _may_be_picked(base, root))
             return Interpreter(python.resolve(), folder, origin)
     return None
 
@@ -148,7 +150,7 @@ def _base_pythons(environment: Path, name: str) -> Iterator[Path]:
     elif (environment / "conda-meta").is_dir():
         others = [Path(sys.base_prefix, "bin", name), installed_python(name)]
         others += [Path(folder, name) for folder in os.get_exec_path()]
-        yield from (each for each in others if each and _is_python_itself(each))
+        yield from (other for other in others if other and _is_python_itself(other))
 
 
 def _may_be_picked(python: Path, root: Path) -> bool:
@@ -165,7 +167,7 @@ def _may_be_picked(python: Path, root: Path) -> bool:
 def _is_the_clones(program: Path, root: Path) -> bool:
     """It lies in the clone, or is reached through a link there."""
     places = (program, program.parent.resolve(), program.resolve())
-    return any(_lies_in_clone(each, root) for each in places)
+    return any(_lies_in_clone(place, root) for place in places)
 
 
 def _lies_in_clone(path: Path, root: Path) -> bool:

@@ -16,7 +16,9 @@ def poetry_environment(root: Path) -> Path | None:
     folder, name = _environments_folder(root), _environment_name(root)
     if not os.path.isdir(folder):
         return None
-    made = [each for each in folder.glob("*-py3.*") if each.name.startswith(f"{name}-py") and each.is_dir()]
+    made = [
+        entry for entry in folder.glob("*-py3.*") if entry.name.startswith(f"{name}-py") and entry.is_dir()
+    ]
     chosen = [f"{name}-py{minor}" for minor in strings_at(read_settings(folder / "envs.toml"), name, "minor")]
     return max(made, key=lambda each: (each.name in chosen, each.stat().st_mtime), default=None)
 

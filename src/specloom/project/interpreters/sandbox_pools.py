@@ -66,14 +66,16 @@ def open_project(
     """A snapshot of `top`, which holds the project `root`, and workers that see it in its place."""
     found = find_interpreter(settings.python, root)
     environment = found.environment or found.python.parent.parent.resolve()
-    inside = [each for each in read if each.is_relative_to(top or root)]
+    inside = [path for path in read if path.is_relative_to(top or root)]
     snapshots = [stack.enter_context(snapshot_of(top or root, [*needed, *inside], whole, environment))]
-    for each in snapshots:
-        for sibling in needed_siblings(environment, each.sources.values(), (one.root for one in snapshots)):
+    for snapshot in snapshots:
+        for sibling in needed_siblings(
+            environment, snapshot.sources.values(), (one.root for one in snapshots)
+        ):
             snapshots.append(stack.enter_context(snapshot_of(sibling, environment=environment)))
     above = [str(folder / name) for folder in (root, *root.parents) for name in SETTINGS_FILES]
     readable = [*SYSTEM_FILES, *filter(_is_plain_file, above), *lendable_pytest(), ruff_program(root)]
-    readable += [str(each) for each in read if each not in inside]
+    readable += [str(path) for path in read if path not in inside]
     pool = stack.enter_context(_open(settings, found, size, snapshots, readable))
     return replace(snapshots[0], siblings=snapshots[1:]), pool
 
@@ -90,7 +92,7 @@ def _open(
         settings.model_copy(update={"python": found.python}),
         size,
         copies=tuple(
-            Copy(str(each.root), str(each.folder), tuple(map(str, each.linked))) for each in snapshots
+            Copy(str(copy.root), str(copy.folder), tuple(map(str, copy.linked))) for copy in snapshots
         ),
         readable=(*readable, *map(str, parts_of(found.environment) if found.environment else ())),
         links=links,

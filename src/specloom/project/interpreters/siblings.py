@@ -16,7 +16,7 @@ def needed_siblings(environment: Path, sources: Iterable[str], known: Iterable[P
     others = {
         project: is_plugin
         for project, is_plugin in _editable_projects(environment)
-        if not any(project.is_relative_to(each) or each.is_relative_to(project) for each in known)
+        if not any(project.is_relative_to(root) or root.is_relative_to(project) for root in known)
     }
     imported = set().union(*map(imported_words, sources)) if others else set()
     return sorted(
@@ -31,7 +31,7 @@ def _editable_projects(environment: Path) -> Iterator[tuple[Path, bool]]:
             with suppress(OSError):
                 lines = file.read_text("utf-8", "replace").splitlines()
                 for folder in (Path(line).resolve() for line in lines if line.startswith("/")):
-                    yield from ((each, False) for each in (folder, folder.parent) if is_marked(each))
+                    yield from ((place, False) for place in (folder, folder.parent) if is_marked(place))
         for file in packages.glob("*.dist-info/direct_url.json"):
             with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
                 origin, points = json.loads(file.read_bytes()), file.with_name("entry_points.txt")
@@ -41,6 +41,6 @@ def _editable_projects(environment: Path) -> Iterator[tuple[Path, bool]]:
 
 
 def _names_in(project: Path) -> set[str]:
-    entries = [each for folder in (project, project / "src") for each in folder.glob("*")]
-    names = {each.stem for each in entries if each.suffix == ".py" or any(each.glob("*.py"))}
+    entries = [entry for folder in (project, project / "src") for entry in folder.glob("*")]
+    names = {entry.stem for entry in entries if entry.suffix == ".py" or any(entry.glob("*.py"))}
     return names - {"setup", "conftest", "test", "tests", "docs", "examples", "benchmarks", "scripts", "src"}

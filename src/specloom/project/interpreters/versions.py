@@ -33,7 +33,7 @@ def installed_python(name: str) -> Path | None:
         versions = {
             folder: each[1] for folder in installed if (each := _version(folder.name)) and each[0] == kind
         }
-        named = [folder for folder, each in versions.items() if each[: len(numbers)] == numbers]
+        named = [folder for folder, found in versions.items() if found[: len(numbers)] == numbers]
         named.sort(key=versions.__getitem__, reverse=True)
     return named[0] / "bin" / "python" if named else None
 
@@ -49,7 +49,7 @@ def _installations() -> Iterator[Path]:
     data = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share"
     uv = Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or Path(data, "uv", "python"))
     for folder in filter(os.path.isdir, (pyenv, uv)):
-        yield from (each for each in sorted(folder.glob("*")) if os.path.isfile(each / "bin" / "python"))
+        yield from (entry for entry in sorted(folder.glob("*")) if os.path.isfile(entry / "bin" / "python"))
 
 
 def python_behind(program: Path, root: Path, environment: Mapping[str, str]) -> Path:

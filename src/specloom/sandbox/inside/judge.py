@@ -67,7 +67,7 @@ def judge(job: Data, supervisor: socket.socket, after_answering: contextlib.Exit
         results.append(result)
         going_on = CHEAP_OUTCOMES if job["counts_tests"] else ("passed",)
         last = number == len(job["checks"]) or (job["stop_at_failure"] and result["outcome"] not in going_on)
-        is_unloadable = run.names is None and all(each["kind"] in EXAMPLES for each in job["checks"])
+        is_unloadable = run.names is None and all(other["kind"] in EXAMPLES for other in job["checks"])
         if last and job["counts_tests"]:
             # Ending a process takes about as long as a small test, and a score needs no CPU time.
             after_answering.callback(run.close)
@@ -213,7 +213,7 @@ def _unit_tests(job: Data, check: Data, run: Run, result: Data) -> None:
     # Only the harness may say that nothing could be judged.
     _believe(said, run, result, OUTCOMES[:-1])
     counts = [said.get("passed"), said.get("total")]
-    result["output"] = json.dumps([each if type(each) is int else 0 for each in counts])
+    result["output"] = json.dumps([count if type(count) is int else 0 for count in counts])
 
 
 def _believe(said: Any, run: Run, result: Data, outcomes: tuple[str, ...] = OUTCOMES) -> None:

@@ -82,9 +82,9 @@ class LineCoverage:
         return on_step
 
     def report(self) -> dict[str, Any]:
-        lines = {self._file(name): sorted(each) for name, each in self._lines.items() if each}
+        lines = {self._file(name): sorted(ran) for name, ran in self._lines.items() if ran}
         escaped = error_report(self._escaped, self._is_own, self._root) if self._escaped else None
-        for name in sorted(each for each in os.listdir(self._children) if each.endswith(".json")):
+        for name in sorted(entry for entry in os.listdir(self._children) if entry.endswith(".json")):
             with contextlib.suppress(OSError, ValueError), open(os.path.join(self._children, name)) as file:
                 os.unlink(file.name)
                 child = json.load(file)
@@ -112,7 +112,7 @@ def error_report(error: BaseException, is_own: Callable[[str], bool], root: str)
     if isinstance(error, SyntaxError) and is_own(error.filename or ""):
         frames.append((error.filename or "", error.lineno or 1, "<module>", None))
     # Of a recursion, the first visit to each line.
-    distinct = list({each[:2]: each for each in reversed(frames)}.values())
+    distinct = list({frame[:2]: frame for frame in reversed(frames)}.values())
     distinct.sort(key=frames.index)
     text = "".join(traceback.format_exception_only(type(error), error)).strip()
     return {

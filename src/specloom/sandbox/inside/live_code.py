@@ -10,13 +10,15 @@ from types import CodeType, FunctionType
 def functions_of(files: Container[str]) -> list[FunctionType]:
     """Even those that a decorator hides."""
     return [
-        each for each in gc.get_objects() if type(each) is FunctionType and each.__code__.co_filename in files
+        found
+        for found in gc.get_objects()
+        if type(found) is FunctionType and found.__code__.co_filename in files
     ]
 
 
 def codes_within(code: CodeType) -> Iterator[CodeType]:
     """Lambdas are left out, since one line may hold several."""
-    for each in code.co_consts:
-        if isinstance(each, CodeType) and not each.co_name.startswith("<"):
-            yield each
-            yield from codes_within(each)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType) and not inner.co_name.startswith("<"):
+            yield inner
+            yield from codes_within(inner)

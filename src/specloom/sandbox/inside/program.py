@@ -222,7 +222,7 @@ class Program(Peer):
 
     def do_last_printed(self) -> list[Any]:
         return [
-            each.tolist() if type(each).__name__ in ("Series", "Index") else each for each in self._printed
+            item.tolist() if type(item).__name__ in ("Series", "Index") else item for item in self._printed
         ]
 
     def do_observation(self) -> Any:

@@ -41,12 +41,14 @@ def path_of(real: str) -> str:
 def lay_out(place: dict[str, Any]) -> None:
     os.environ.update(place["environment"])
     time.tzset()
-    wanted = [each for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
+    wanted = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
     if not is_mounted:
         _copy_elsewhere()
         # What an editable install points to can't be read, so the copies come first, for children too.
-        editable = [each for each in sys.path if path_of(each) != each and not each.endswith("-packages")]
-        others = [each for copy in copies[1:] for each in (copy["real"], os.path.join(copy["real"], "src"))]
+        editable = [
+            entry for entry in sys.path if path_of(entry) != entry and not entry.endswith("-packages")
+        ]
+        others = [entry for copy in copies[1:] for entry in (copy["real"], os.path.join(copy["real"], "src"))]
         wanted += [*editable, *place["roots"], *others]
     if wanted := list(map(path_of, wanted)):
         os.environ["PYTHONPATH"] = os.pathsep.join(wanted)
@@ -95,7 +97,7 @@ def _copy_elsewhere() -> None:
                 old, new = os.path.join(folder, name), os.path.join(home, path)
                 if path in copy["linked"]:
                     os.symlink(os.path.join(copy["real"], path), new)
-                    folders[:] = [each for each in folders if each != name]
+                    folders[:] = [inner_name for inner_name in folders if inner_name != name]
                 elif os.path.islink(old):
                     os.symlink(os.readlink(old), new)
                 elif name in files:
