@@ -1,13 +1,14 @@
-"""Reading an answer that came as JSON into the field of its result."""
+"""Reading the answers that come out of the sandbox as JSON into their types."""
 
 import json
 from dataclasses import replace
 from functools import cache
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from specloom.core.checks import Check, CheckResult
 from specloom.core.logged_call import LoggedCall
+from specloom.core.raised import Raised
 
 # The field that answers each kind of check.
 FIELDS = {"survey": "surveyed", "diagnose": "diagnoses", "trials": "trial_passes", "call-log": "logged_calls"}
@@ -25,12 +26,25 @@ def with_typed_answer(check: Check, result: CheckResult) -> CheckResult:
         answer = json.loads(result.output)
         if check.kind == "call-log":
             answer = [LoggedCall(*row) for row in answer]
-        read = _reader().validate_python({"outcome": result.outcome, field: answer})
+        read = _result_reader().validate_python({"outcome": result.outcome, field: answer})
     except (ValueError, TypeError, RecursionError):
         return replace(result, output="")
     return replace(result, output="", **{field: getattr(read, field)})
 
 
+def read_raised(description: str) -> Raised | None:
+    """Read what a process says of an exception. Gives None where there was none, or it sent nonsense."""
+    try:
+        return _raised_reader().validate_json(description) if description else None
+    except ValidationError:
+        return None
+
+
 @cache
-def _reader() -> TypeAdapter[CheckResult]:
+def _raised_reader() -> TypeAdapter[Raised]:
+    return TypeAdapter(Raised)
+
+
+@cache
+def _result_reader() -> TypeAdapter[CheckResult]:
     return TypeAdapter(CheckResult)

@@ -12,10 +12,10 @@ from typing import Any, Literal
 from specloom.core.checks import Checkpoint, CheckResult, Job, Outcome, Place, PytestCommand
 from specloom.core.diagnosis import Error, Frame, LineEdit
 from specloom.core.raised import Raised
+from specloom.core.typed_results import read_raised
 from specloom.project.interpreters.sandbox_pools import lendable_pytest
 from specloom.sandbox.inside.node_ids import names_of, without_parameters
 from specloom.sandbox.pool import SandboxPool
-from specloom.sandbox.raised import read_raised
 
 # Added to the project's own. They change how much is run and printed, never a test's result.
 OPTIONS = ("-q", "--tb=native", "--color=no", "--maxfail=0", "--continue-on-collection-errors")

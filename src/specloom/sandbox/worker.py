@@ -12,8 +12,7 @@ from specloom.core.advice import advice
 from specloom.core.checks import CheckResult, Job, Outcome
 from specloom.core.errors import SandboxError
 from specloom.core.patch import Patch
-from specloom.core.typed_results import with_typed_answer
-from specloom.sandbox.raised import read_raised
+from specloom.core.typed_results import read_raised, with_typed_answer
 from specloom.system.files import scratch_folder
 from specloom.system.forks import start_helper
 

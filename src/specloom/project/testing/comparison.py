@@ -64,7 +64,7 @@ def result_of(nodes: Sequence[str], report: Report, project: ProjectCopy) -> Che
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RunComparison:
     """Judges the tests of a patched project. No test may do worse than it did before."""
 
     patched: PatchedProject

@@ -9,7 +9,7 @@ from specloom.project.metadata import runs_doctests
 from specloom.project.patched_project import PatchedProject
 from specloom.project.pytest_runner import THE_CHANGE, Case, PytestPlan, Report, as_argument
 from specloom.project.testing.baseline import ProjectSuite
-from specloom.project.testing.comparison import Comparison, gravest, unconfirmed
+from specloom.project.testing.comparison import RunComparison, gravest, unconfirmed
 
 
 def own_doctest(patched: PatchedProject) -> str:
@@ -35,7 +35,7 @@ def files_with_doctests(patched: PatchedProject, suites: Sequence[ProjectSuite])
 
 
 def run_doctests(
-    comparison: Comparison,
+    comparison: RunComparison,
     paths: Sequence[str],
     plan: PytestPlan,
     required: Sequence[str],

@@ -23,7 +23,7 @@ from specloom.project.reach import Obligation, checkpoints_of, obligation_to_cal
 from specloom.project.scope import Scope
 from specloom.project.testing.baseline import Baseline, ProjectSuite, limit_after
 from specloom.project.testing.causes import known_cause
-from specloom.project.testing.comparison import Comparison, gravest, status_objections, unconfirmed
+from specloom.project.testing.comparison import RunComparison, gravest, status_objections, unconfirmed
 from specloom.project.testing.deciding import DecidingTests
 from specloom.project.testing.docstring_tests import (
     files_with_doctests,
@@ -99,7 +99,7 @@ class _FinalCheckRun:
     ) -> None:
         self._check, self._patched, self._obligations = check, patched, obligations
         self._project, self._example_tests = patched.project, example_tests
-        self._comparison = Comparison(patched, check.scope.allow_failing)
+        self._comparison = RunComparison(patched, check.scope.allow_failing)
         self._files = {**patched.files, **example_tests}
         self._suite_files = self._files if delivers_examples else patched.files
         self._generated = [self._project.relative(path) for path in example_tests]

@@ -28,7 +28,7 @@ class Cheated(BaseException):
     """Not an Exception, so that `raises` can't take it for the one expected."""
 
 
-class Example:
+class ExampleRun:
     """`describe` gives an exception's message, the line of the program that raised it, and its data."""
 
     def __init__(
@@ -42,7 +42,7 @@ class Example:
         self._source = ""
         self._result: Data = {"outcome": "passed"}
 
-    def run(self, program: Data, entry_points: list[str], imports: str, earlier: Example | None) -> Data:
+    def run(self, program: Data, entry_points: list[str], imports: str, earlier: ExampleRun | None) -> Data:
         """As in a test file, the program can't replace a builtin or something that the example imports."""
         self._names = {
             name: value

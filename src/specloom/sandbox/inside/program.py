@@ -15,7 +15,7 @@ import types
 from typing import Any
 
 from . import checkpoints, project, tools, unit_tests
-from .examples import Example, import_ahead
+from .examples import ExampleRun, import_ahead
 from .exceptions import described
 from .peer import Disconnected, Peer
 from .recorder import Recorder
@@ -91,7 +91,7 @@ class Program(Peer):
         self._classes: tuple[type, ...] = ()
         self._observer: Observer | None = None
         self._printed: list[Any] = []
-        self._example: Example | None = None
+        self._example: ExampleRun | None = None
         self._places: list[dict[str, Any]] = []
 
     def perform(self, operation: str, operands: list[Any]) -> Any:
@@ -173,7 +173,7 @@ class Program(Peer):
             exec(imports, {})
 
     def do_example(self, check: dict[str, Any], entry_points: list[str], imports: str) -> dict[str, Any]:
-        earlier, self._example = self._example, Example(check, self._filename, self.describe)
+        earlier, self._example = self._example, ExampleRun(check, self._filename, self.describe)
         with self._observer or contextlib.nullcontext():
             return self._example.run(self._names, entry_points, imports, earlier)
 
@@ -181,7 +181,7 @@ class Program(Peer):
         self, check: dict[str, Any], entry_points: list[str], imports: str, flags: list[str]
     ) -> str:
         def as_example(each: dict[str, Any]) -> dict[str, Any]:
-            example = Example({**each, "flags": flags}, self._filename, self.describe)
+            example = ExampleRun({**each, "flags": flags}, self._filename, self.describe)
             return example.run(self._names, entry_points, imports, None)
 
         return Survey(check, self._filename, self._names, imports, as_example).report()
@@ -249,11 +249,11 @@ class Program(Peer):
     def _keep_classes(self, operation: str, result: Any) -> Any:
         """An object under test stays here even if it is a kind of list, or its methods would be lost."""
         if operation == "call" and isinstance(result[0], self._classes):
-            result[0] = Kept(result[0])
+            result[0] = KeptObject(result[0])
         return result
 
     def export(self, value: Any) -> Any:
-        return super().export(value.value if type(value) is Kept else value)
+        return super().export(value.value if type(value) is KeptObject else value)
 
     def _finish_like_an_interpreter(self) -> None:
         """Fast-output idioms write from a thread, at exit, or from a buffer that is never closed."""
@@ -268,7 +268,7 @@ class Program(Peer):
             gc.collect()
 
 
-class Kept:
+class KeptObject:
     def __init__(self, value: Any) -> None:
         self.value = value
 
