@@ -84,10 +84,9 @@ def test_evidence_that_never_runs_the_code_verifies_nothing(command, evidence):
     assert not result.wrote
 
 
-@pytest.mark.parametrize(("command", "force"), [("into", True), ("edit", False)])
-def test_evidence_that_the_old_code_passes_does_not_show_a_change(command, force):
+def test_evidence_that_the_old_code_passes_does_not_show_a_change():
     job = replace(DOUBLE, source="def double(n: int):\n    return n + 4\n")
-    result = run_job(command, job, RIGHT_DOUBLE, force=force)
+    result = run_job("edit", job, RIGHT_DOUBLE)
     assert result.status == "unverified", result.said
 
 

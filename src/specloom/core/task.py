@@ -88,8 +88,6 @@ class Task:
     # For a change: the old code is the reference, and the new code may have to be faster than it.
     same_behaviour: bool = False
     faster: bool = False
-    # The work takes the place of code that was written before, so evidence has to tell the two apart.
-    replaces_code: bool = False
     # For a change: the only files that it may touch, from the project's root. With none, any source file.
     files: tuple[str, ...] = ()
     # For a change: what every try is built on, such as a file of stubs.

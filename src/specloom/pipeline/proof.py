@@ -1,6 +1,5 @@
 """Gathering the findings that the verdict needs, whatever a strategy did or claimed."""
 
-import os
 from dataclasses import replace
 
 from specloom.core.advice import advice
@@ -91,21 +90,20 @@ def _finish_files(draft: Draft, workspace: Workspace) -> tuple[Draft, Patch]:
 
 
 def _try_old_code(task: Task, workspace: Workspace, context: Context) -> Finding:
-    """Find out whether the evidence tells the new code from the code that it replaces."""
-    if not task.replaces_code:
+    """Find out whether the evidence for a change tells the new code from the old."""
+    if task.kind != "change" or task.fills_stubs:
+        # `solve` and `check` are given what a whole definition must do, and not what is to differ.
         return Finding(Source.OLD_CODE, Outcome.PASSED, got="you gave evidence for this code")
-    if task.same_behaviour or task.reference:
-        return Finding(Source.OLD_CODE, Outcome.PASSED, got="you named the behaviour to keep")
-    if workspace.tests_fail_before or _fails_on_old_code(add_answers(task, context), workspace, context):
+    if task.same_behaviour:
+        return Finding(Source.OLD_CODE, Outcome.PASSED, got="you asked for the same behaviour")
+    if workspace.tests_fail_before or _fails_on_old_code(add_answers(task, context), context):
         return Finding(Source.OLD_CODE, Outcome.PASSED, got="your evidence fails on the old code")
     cause = "the old code passes these checks too, so they don't show that the change does what you asked."
-    remedy = advice(" Give {examples} a call that fails on it")
-    if task.kind == "change":
-        remedy += advice(", or use {same_behaviour} for a refactoring")
+    remedy = advice(" Give {examples} a call that fails on it, or use {same_behaviour} for a refactoring")
     return Finding(Source.OLD_CODE, Outcome.ERROR, got=cause + remedy)
 
 
-def _fails_on_old_code(task: Task, workspace: Workspace, context: Context) -> bool:
+def _fails_on_old_code(task: Task, context: Context) -> bool:
     """Try the examples and properties on the project as it was. Its tests have run on that already."""
     old_code = Candidate(Patch(), "")
     typed = tuple(example for example in task.examples if not isinstance(example.check, Pytest))
@@ -116,10 +114,6 @@ def _fails_on_old_code(task: Task, workspace: Workspace, context: Context) -> bo
             return True
     if not task.properties:
         return False
-    if target := workspace.scope.target:
-        # One definition is looked for in the file that its candidate holds.
-        path = os.path.relpath(target.path.resolve(), workspace.root)
-        old_code = Candidate(Patch.from_bytes({path: target.original}), "")
     return not all(finding.passed for finding in try_claims(old_code, task, context))
 
 

@@ -31,7 +31,6 @@ def read_change(request: UserRequest) -> Work:
         properties=tuple(request.properties),
         same_behaviour=request.same_behaviour or request.faster,
         faster=request.faster,
-        replaces_code=True,
         mends_tests=is_fix,
     )
     scope = Scope(

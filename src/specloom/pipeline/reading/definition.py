@@ -183,13 +183,11 @@ def _edit_file(work: Work, into: Path, request: UserRequest, settings: Settings,
             f"{into} binds {task.name} by an import, an assignment or a condition."
             " Remove that, or choose another name."
         )
-    if old and not is_stub(old):
-        if not agrees(f"{into} defines {task.name} already. Replace it?", ""):
-            raise InputError(
-                f"{into} defines {task.name} already, so it was left alone."
-                + advice(" {force} replaces it; or choose another name.")
-            )
-        task = replace(task, replaces_code=True)
+    if old and not is_stub(old) and not agrees(f"{into} defines {task.name} already. Replace it?", ""):
+        raise InputError(
+            f"{into} defines {task.name} already, so it was left alone."
+            + advice(" {force} replaces it; or choose another name.")
+        )
     # As it was read, so that an edit made since then is never written over.
     original = target.original if into.exists() else None
     return Work(task, scope, "edit", into, {into.resolve(): original})
