@@ -165,7 +165,8 @@ def test_a_flaky_test_is_named_and_not_fixed():
     with pytest.raises(specloom.SpecloomError, match=r"Flaky.*test_luck.py::test_luck"):
         fix()
     Path("stats.py").write_text(STATS)
-    solution, _ = fix(fenced(SPREAD))
+    assert fix(fenced(SPREAD), max_calls=1)[0].status == "unverified"
+    solution, _ = fix(fenced(SPREAD), allow_failing=True)
     assert (solution.status, len(solution.examples)) == ("verified", 1)
     assert "not fixed: test_luck.py::test_luck" in said(solution)
 
@@ -299,3 +300,24 @@ def test_a_fix_that_finds_nothing_says_so_to_the_user():
     make({"calc.py": SAME, "test_calc.py": TEST_INC})
     solution, _ = fix(fenced(SAME), strategy="direct")
     assert solution.reason.startswith("no change that was tried passed the failing test. A larger budget")
+
+
+@pytest.mark.parametrize("wrong_tries", [0, 1])
+def test_a_test_that_needs_what_an_earlier_one_set_up_is_judged_in_the_suite(wrong_tries):
+    make(
+        {
+            "tags.py": "KNOWN = []\n\n\ndef count():\n    return len(KNOWN)\n",
+            "test_a.py": "import tags\n\ndef test_register():\n    tags.KNOWN.extend('aab')\n",
+            "test_b.py": "import tags\n\ndef test_count():\n    assert tags.count() == 2\n",
+        }
+    )
+    replies = [fenced("def count():\n    return len(KNOWN) * 2")] * wrong_tries
+    solution, _ = fix(*replies, fenced("def count():\n    return len(set(KNOWN))"))
+    assert (solution.status, solution.calls, pytest_passes()) == ("verified", wrong_tries + 1, True)
+
+
+def test_a_type_stub_may_change_with_its_code(stats):
+    Path("stats.pyi").write_text("def spread(values: list[int]) -> int: ...\n")
+    stub = "stats.pyi\n<<<<<<< SEARCH\ndef spread(values: list[int]) -> int: ...\n=======\ndef spread(values: list[int]) -> float: ...\n>>>>>>> REPLACE"
+    solution, _ = fix(f"stats.py\n{fenced(SPREAD)}\n{stub}")
+    assert (solution.status, "-> float" in Path("stats.pyi").read_text()) == ("verified", True)

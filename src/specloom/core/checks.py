@@ -130,7 +130,12 @@ class Survey:
     is_rising: bool = False
     # See `inside/spelling.py`.
     is_exact: bool = False
+    # What each of the survey's own time limits is multiplied by.
+    patience: float = 1.0
     kind: Literal["survey"] = "survey"
+
+    # Stored runs find their surveys by a digest without it.
+    _NOT_IN_DIGEST = ("patience",)
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,8 @@ from specloom.spec.jobs import job_for
 # For the project's tests on all the mutants. After a change, the user is waiting for a verdict that is
 # already settled. Under `check`, the strength is what they came for.
 SECONDS_FOR_TESTS, SECONDS_FOR_TESTS_OF_A_CHECK = 1.0, 20.0
+# A changed function may wait or run for long on a generated call, which mustn't hold the verdict up.
+PATIENCE = 0.2
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,11 @@ def _cover_change(best: Candidate, draft: Draft, context: Context) -> list[KillM
             if old_member:
                 evidence = evidence_against_old(old_member, best, task, context)
             else:
-                evidence = Evidence(function_changed(member, best, task, context))
+                function = function_changed(member, best, task, context)
+                # A function with a property was surveyed for that already.
+                evidence = Evidence(
+                    function if member in properties else replace(function, patience=PATIENCE)
+                )
             own_task = replace(evidence.function.task, properties=properties.get(member, ()))
             evidence = replace(evidence, function=replace(evidence.function, task=own_task))
             matrices.append(evidence.try_mutants(own_task.examples, tests, lines))

@@ -28,6 +28,8 @@ class Surveyor:
     file: str = ""
     # For comparing two versions of one function, where more counts as a difference.
     is_exact: bool = False
+    # What the time limits of a whole survey are multiplied by.
+    patience: float = 1.0
 
     def observe(self, checks: Checks, seconds: float = QUICK_SECONDS) -> Sequence[Observation]:
         return self.survey(checks, (), seconds).observations
@@ -66,7 +68,16 @@ class Surveyor:
         """
         task = self.task
         function = self.watched or task.qualified_name
-        survey = Survey(tuple(checks), function, tuple(mutants), seconds, self.file, is_rising, self.is_exact)
+        survey = Survey(
+            tuple(checks),
+            function,
+            tuple(mutants),
+            seconds,
+            self.file,
+            is_rising,
+            self.is_exact,
+            self.patience,
+        )
         job = job_of(task, self.code, checks)
         own_names = (task.owner or task.name, *task.known)
         entry_points = tuple(name for name in job.entry_points if name in own_names)

@@ -45,6 +45,8 @@ class UnderTest:
     # Its definition before a change that must keep its behaviour.
     old: Function | None = None
     is_exact: bool = False
+    # See `Surveyor`.
+    patience: float = 1.0
 
     @cached_property
     def surveyor(self) -> Surveyor:
@@ -54,6 +56,7 @@ class UnderTest:
             self.run,
             file=self.member.path,
             is_exact=self.is_exact,
+            patience=self.patience,
         )
 
     @cached_property

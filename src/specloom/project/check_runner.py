@@ -13,7 +13,14 @@ from specloom.project.example_tests import place_example_tests, runnable_among, 
 from specloom.project.layout import import_root, importable_name, top_of
 from specloom.project.metadata import doctest_flags
 from specloom.project.patched_project import PatchedProject
-from specloom.project.pytest_runner import ALL_TESTS, LONGEST_TEST, as_argument, files_of_tests, with_files
+from specloom.project.pytest_runner import (
+    ALL_TESTS,
+    LONGEST_TEST,
+    Report,
+    as_argument,
+    files_of_tests,
+    with_files,
+)
 from specloom.project.scope import Scope
 from specloom.project.testing.baseline import SLOWDOWN_ALLOWED, Baseline
 from specloom.project.testing.comparison import result_of, unconfirmed
@@ -103,15 +110,8 @@ class CheckRunner:
         else:
             wanted = [*nodes, *generated]
             report = project.runner.run(files, replace(plan, only=wanted), files_of_tests(wanted))
-        passed = {case.test for case in report.passing}
-        if not job.observe and passed.intersection(self.deciding.order_dependent):
-            # Those pass alone whatever the code, so the suite has the word on them.
-            suite = self.baseline.suites_for(patched.paths)[0]
-            in_suite = suite.run(project.runner, patched.files, patched.plan(), nodes)
-            failing = {
-                case.node: case for case in in_suite.failing if case.test in self.deciding.order_dependent
-            }
-            report = replace(report, cases={**report.cases, **failing})
+        if not job.observe:
+            report = self._defer_to_suite(report, patched, nodes)
 
         results = []
         for check in job.checks:
@@ -124,6 +124,32 @@ class CheckRunner:
             else:
                 results.append(unconfirmed("it can't run under pytest"))
         return tuple(results)
+
+    def _defer_to_suite(self, report: Report, patched: PatchedProject, nodes: Sequence[str]) -> Report:
+        """Give the suite the word on the tests whose result by themselves says nothing of the code."""
+        # Some pass alone whatever the code, and some fail alone whatever the code.
+        doubted = {case.test for case in report.passing}.intersection(self.deciding.order_dependent)
+        if report.failing:
+            doubted |= {case.test for case in report.failing} & self._tests_that_need_suite
+        if not doubted:
+            return report
+        suite = self.baseline.suites_for(patched.paths)[0]
+        in_suite = suite.run(patched.project.runner, patched.files, patched.plan(), nodes)
+        cases = {node: case for node, case in in_suite.cases.items() if case.test in doubted}
+        return replace(report, cases={**report.cases, **cases})
+
+    @cached_property
+    def _tests_that_need_suite(self) -> set[str]:
+        """Under a plain `fix`, the tests that fail on the old code in another way when run by themselves."""
+        project = self.old.project
+        failing = [case for case in self.deciding.before.failing if not (case.is_file or case.has_hung)]
+        if self.scope.purpose != "fix" or project.named_tests or not failing:
+            return set()
+        tests = sorted({case.test for case in failing})
+        plan = replace(self.old.plan(), only=tests, interrupts=True, test_seconds=self._seconds_for_a_test())
+        alone = project.runner.run({}, plan, files_of_tests(tests))
+        messages = {case.node: case.message for case in alone.failing}
+        return {case.test for case in failing if messages.get(case.node, case.message) != case.message}
 
     def recall_tests(self, checks: Sequence[Check]) -> list[CheckResult]:
         """Give the results of deciding tests on the old code, from the run that picked them."""

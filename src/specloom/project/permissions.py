@@ -50,7 +50,7 @@ class _Permissions:
             return "" if path in self.named else f"only {', '.join(self.named)} may change"
         if self.is_test(path):
             return "it is part of the tests"
-        if pure.suffix != ".py" or pure.name in SET_UP:
+        if pure.suffix not in (".py", ".pyi") or pure.name in SET_UP:
             return "it is not one of the project's Python source files"
         if any(part.startswith(".") or SKIPPED_FOLDERS.fullmatch(part) for part in pure.parts):
             return "it is hidden, or made by a tool"

@@ -1,7 +1,7 @@
 """The project's own tests as they ran before the change, and running the same tests after it."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -41,7 +41,14 @@ class ProjectSuite:
     def omitted(self) -> list[str]:
         return [case.node for case in self.before.cases.values() if case.outcome == "omitted"]
 
-    def run(self, runner: Runner, files: Files, plan: PytestPlan, mended: Collection[str]) -> Report:
+    def run(
+        self,
+        runner: Runner,
+        files: Files,
+        plan: PytestPlan,
+        mended: Collection[str],
+        environment: Mapping[str, str] | None = None,
+    ) -> Report:
         """Run the tests that ran before, but not one that hung, unless the change has `mended` it."""
         cases = self.before.cases.values()
         unrun_files = {case.file for case in cases} - {
@@ -54,7 +61,7 @@ class ProjectSuite:
             left_out=[*self.omitted, *unrun_files, *hung],
             test_seconds=limit_after(self.before),
         )
-        return runner.at(self.folder).run(files, plan)
+        return runner.at(self.folder).run(files, plan, (), environment)
 
 
 def limit_after(before: Report) -> float:

@@ -126,7 +126,12 @@ class _FinalCheckRun:
             report, own_objections = self._run_suite(index)
             suite_reports.append(report)
             objections += own_objections
-        objections = [*filter(None, [apart.result()]), *objections]
+        apart_objection = apart.result()
+        if apart_objection and not objections and self._is_suites_to_judge(apart_objection.test):
+            # The runs without the suite say nothing, then.
+            self._reports = []
+            apart_objection = try_variations(self._changed_code()[0], self._vary_suite)
+        objections = [*filter(None, [apart_objection]), *objections]
         self._reports += suite_reports
         if any(report.lacks_pytest for report in self._reports):
             return NO_PYTEST
@@ -187,7 +192,7 @@ class _FinalCheckRun:
             return None
 
         def attempt(seed: int, zone: str | None) -> CheckResult | None:
-            environment = {"PYTHONHASHSEED": str(seed), **({} if zone is None else {"TZ": zone})}
+            environment = _variables(seed, zone)
             objection = self._run_named_tests(unseen, environment)
             if objection or not needs_doctest:
                 return objection
@@ -199,6 +204,20 @@ class _FinalCheckRun:
             return objection
 
         return try_variations(code, attempt) if is_varied else self._run_named_tests(unseen, {})
+
+    def _is_suites_to_judge(self, node: str) -> bool:
+        """Whether a test may need what earlier tests set up. One that the user named must pass alone too."""
+        is_in_suite = bool(self._suites) and node in self._suites[0].before.cases
+        return is_in_suite and not (self._project.named_tests or self._generated)
+
+    def _vary_suite(self, seed: int, zone: str | None) -> CheckResult | None:
+        """Run the whole suite under another hash seed and time zone, and judge the deciding tests alone."""
+        suite = self._suites[0]
+        after = suite.run(
+            self._project.runner, self._files, self._plan, self._required, _variables(seed, zone)
+        )
+        cases = [case for case in after.cases.values() if not case.names.isdisjoint(self._required)]
+        return gravest(self._comparison.objections(Report(), after.with_only(cases), self._required))
 
     def _cases_outside_suites(self) -> list[Case]:
         """The named tests that the suites don't run, or that fail only without the suite around them."""
@@ -332,6 +351,13 @@ class _FinalCheckRun:
 
         reached = {checkpoint for report in self._reports for checkpoint in report.reached}
         return reach_of(self._obligations, reached, cache(names_in_checks))
+
+
+def _variables(seed: int, zone: str | None) -> dict[str, str]:
+    variables = {"PYTHONHASHSEED": str(seed)}
+    if zone is not None:
+        variables["TZ"] = zone
+    return variables
 
 
 def _names_in(cases: Collection[Case]) -> set[str]:

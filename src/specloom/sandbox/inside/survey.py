@@ -45,7 +45,8 @@ class Survey:
         self._names = dict(program)
         exec(imports, self._names)
         self._compiled = list(map(_compile, self._checks))
-        self._warm_up = WARM_UP_SECONDS
+        self._patience = check["patience"]
+        self._warm_up = WARM_UP_SECONDS * self._patience
         # Where the function was entered during the present check. Empty until it is.
         self._entered = ""
         # The code that has run during the present check, by its id, since hashing code is slow.
@@ -75,7 +76,7 @@ class Survey:
     def _run_first_pass(self) -> dict[int, Data]:
         """Run the checks, and go on in a new fork after each that hangs."""
         rows: dict[int, Data] = {}
-        end = time.monotonic() + SECONDS_FOR_A_PASS
+        end = time.monotonic() + SECONDS_FOR_A_PASS * self._patience
         for _ in range(1 if self._survey["is_rising"] else MOST_HANGS):
             left = [number for number in range(len(self._checks)) if number not in rows]
             if not left or time.monotonic() >= end:
@@ -99,7 +100,7 @@ class Survey:
 
     def _run_mutants(self, rows: dict[int, Data], limits: dict[int, float]) -> list[list[int]]:
         """List, for each mutant that there is time for, the checks on which it differs from `rows`."""
-        end, differences = time.monotonic() + SECONDS_FOR_MUTANTS, []
+        end, differences = time.monotonic() + SECONDS_FOR_MUTANTS * self._patience, []
         for mutant in self._survey["mutants"]:
             if time.monotonic() > end:
                 break
@@ -144,11 +145,11 @@ class Survey:
         if mutant:
             self._install(mutant)
         spare = self._warm_up
-        seconds_left = SECONDS_FOR_A_MUTANT if mutant else SECONDS_FOR_A_PASS
+        seconds_left = SECONDS_FOR_A_MUTANT if mutant else SECONDS_FOR_A_PASS * self._patience
         with open(writing, "w", closefd=False) as pipe:
             for number, limit in limits.items():
                 signal.setitimer(signal.ITIMER_PROF, limit + spare)
-                signal.setitimer(signal.ITIMER_REAL, limit + spare + WAITING_SECONDS)
+                signal.setitimer(signal.ITIMER_REAL, limit + spare + WAITING_SECONDS * self._patience)
                 started = time.monotonic()
                 row = self._run_check(number)
                 row.update(seconds=time.monotonic() - started, reached=bool(self._entered))
