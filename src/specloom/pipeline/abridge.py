@@ -24,8 +24,9 @@ def _outline(statement: Statement) -> str:
     if isinstance(node, Import):
         return ast.unparse(node)
     if not isinstance(node, Function | ast.ClassDef):
-        return "".join(f"{name} = " for name in sorted(statement.names[0])) + "..." * bool(statement.names[0])
-    for each in ast.walk(node):
-        if isinstance(each, Function):
-            each.body = [ast.Expr(ast.Constant(...))]
+        names = sorted(statement.names[0])
+        return " = ".join([*names, "..."]) if names else ""
+    for part in ast.walk(node):
+        if isinstance(part, Function):
+            part.body = [ast.Expr(ast.Constant(...))]
     return ast.unparse(node)

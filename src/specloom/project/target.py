@@ -74,8 +74,8 @@ class Target:
     def _first_party(self) -> set[str]:
         """As ruff finds them: in the project's root and its `src`, and the file's own package."""
         root = root_of(self.path.resolve())
-        entries = [each for folder in (root, root / "src") for each in folder.glob("*")]
-        names = {each.stem for each in entries if each.suffix == ".py" or each.is_dir()}
+        entries = [entry for folder in (root, root / "src") for entry in folder.glob("*")]
+        names = {entry.stem for entry in entries if entry.suffix == ".py" or entry.is_dir()}
         return names | {self._module.name.partition(".")[0]}
 
     def diff(self, changed: bytes) -> str:

@@ -56,13 +56,17 @@ def fit_imports(
             annotated - BUILTINS or (annotated and not file.tree.body)
         )
     read = names_in(reply.text)[1]
-    for_effect = (each.node for each in statements_in(reply.text) if each.node and is_for_effect(each, read))
-    for each in (each for each in imported_by(*for_effect) if not has_import(file, each)):
-        if hides(file, each):
-            text = f"`{each}` was left out, as it would hide the file's `{each.name}`."
+    for_effect = (
+        statement.node
+        for statement in statements_in(reply.text)
+        if statement.node and is_for_effect(statement, read)
+    )
+    for imported in (imported for imported in imported_by(*for_effect) if not has_import(file, imported)):
+        if hides(file, imported):
+            text = f"`{imported}` was left out, as it would hide the file's `{imported.name}`."
             fitted.omissions.append(Omission(text, needed=True))
         else:
-            fitted.imports.append(each)
+            fitted.imports.append(imported)
     is_lazy = _is_lazy([*file.imports, *fitted.imports])
     local: dict[Function, list[Imported]] = {}
     renamed: list[tuple[Use, str]] = []
@@ -93,12 +97,12 @@ def hides(file: Module, wanted: Imported) -> bool:
     if wanted.member == "*":
         return wanted not in file.imports and bool(star_exports(wanted.module) & file.taken)
     in_force = imported_by(*file.binders.get(wanted.name, ()))
-    is_same = any(meaning_of(file, each) == meaning_of(file, wanted) for each in in_force)
+    is_same = any(meaning_of(file, other) == meaning_of(file, wanted) for other in in_force)
     return wanted.name in file.taken and not (is_same or has_import(file, wanted))
 
 
 def _is_lazy(imports: Sequence[Imported]) -> bool:
-    return any(replace(each, alias="") == LAZY_ANNOTATIONS for each in imports)
+    return any(replace(imported, alias="") == LAZY_ANNOTATIONS for imported in imports)
 
 
 def _wanted(
@@ -107,28 +111,36 @@ def _wanted(
     """An import for each name that the code uses, where the reply, the project or the file tells of one."""
     statements = [node for node in reply.tree.body if not isinstance(node, Import) and not is_method(node)]
     own = {name for node in statements for name in bound_by(node)} - {*offered}
-    written = [each for each in imported_by(*reply.tree.body) if each.module != "__future__"]
+    written = [imported for imported in imported_by(*reply.tree.body) if imported.module != "__future__"]
     itself = {file.name.removesuffix(".__init__"), file.name.rpartition(".")[2]}
     wanted = []
-    for each in written:
+    for imported in written:
         if (
-            each.name not in uses
-            or each.name in own
-            or (each.member and file.absolute(each.module) in itself)
+            imported.name not in uses
+            or imported.name in own
+            or (imported.member and file.absolute(imported.module) in itself)
         ):
             continue
-        real = imported_by(*module_of(offered.get(each.name, "")).body)
+        real = imported_by(*module_of(offered.get(imported.name, "")).body)
         # The model saw the function's header but not its module, so it could only guess that.
-        is_guess = each.name in offered and each.module.partition(".")[0] not in sys.stdlib_module_names
-        if is_guess and each.member and meaning_of(file, each) not in [meaning_of(file, one) for one in real]:
-            omissions.append(Omission(f"`{each}` was left out: the project's own `{each.name}` is used."))
+        is_guess = (
+            imported.name in offered and imported.module.partition(".")[0] not in sys.stdlib_module_names
+        )
+        if (
+            is_guess
+            and imported.member
+            and meaning_of(file, imported) not in [meaning_of(file, one) for one in real]
+        ):
+            omissions.append(
+                Omission(f"`{imported}` was left out: the project's own `{imported.name}` is used.")
+            )
         else:
-            wanted.append(each)
+            wanted.append(imported)
     read = {use.name for use in uses_in(reply.tree) if use.name in uses}
-    unbound = read - own - {each.name for each in wanted}
-    stars = [each for each in written if each.member == "*" and each not in file.imports]
+    unbound = read - own - {imported.name for imported in wanted}
+    stars = [imported for imported in written if imported.member == "*" and imported not in file.imports]
     wanted += _spelled_out(stars, unbound - {*offered}, file, omissions)
-    for name in sorted(unbound - {each.name for each in wanted}):
+    for name in sorted(unbound - {imported.name for imported in wanted}):
         if name in file.typing_imports:
             wanted.append(file.typing_imports[name])
         elif name not in file.taken:
@@ -155,14 +167,16 @@ def star_exports(name: str) -> set[str]:
     if name not in HARMLESS_MODULES:
         return set()
     module = importlib.import_module(name)
-    return {*getattr(module, "__all__", (each for each in dir(module) if not each.startswith("_")))}
+    return {*getattr(module, "__all__", (name for name in dir(module) if not name.startswith("_")))}
 
 
-def meaning_of(file: Module, each: Imported) -> tuple[str, str]:
+def meaning_of(file: Module, imported: Imported) -> tuple[str, str]:
     """The name, and the dotted path of what it is bound to."""
-    module = "typing" if each.member and each.module in TYPING_MODULES else file.absolute(each.module)
-    path = f"{module}.{each.member}" if each.member else module if each.alias else each.name
-    return each.name, path
+    module = (
+        "typing" if imported.member and imported.module in TYPING_MODULES else file.absolute(imported.module)
+    )
+    path = f"{module}.{imported.member}" if imported.member else module if imported.alias else imported.name
+    return imported.name, path
 
 
 def has_import(file: Module, wanted: Imported) -> bool:
@@ -172,9 +186,9 @@ def has_import(file: Module, wanted: Imported) -> bool:
     # A binding that stands alone overrides those above it. Those in branches are alternatives.
     in_force = imported_by(*(binders[-1:] if binders[-1] in file.tree.body else binders))
     if wanted.member or wanted.alias:
-        return any(meaning_of(file, each) == meaning_of(file, wanted) for each in in_force)
-    loaded = any(f"{each.module}.".startswith(f"{wanted.module}.") for each in imported_by(*binders))
-    return loaded and any(meaning_of(file, each) == meaning_of(file, wanted) for each in in_force)
+        return any(meaning_of(file, other) == meaning_of(file, wanted) for other in in_force)
+    loaded = any(f"{other.module}.".startswith(f"{wanted.module}.") for other in imported_by(*binders))
+    return loaded and any(meaning_of(file, other) == meaning_of(file, wanted) for other in in_force)
 
 
 def _other_spelling(wanted: Imported, file: Module, reply: Module, imports: list[Imported]) -> str:
@@ -205,7 +219,7 @@ def _rewritten(
     reply: Module, renamed: Sequence[tuple[Use, str]], local: Mapping[Function, Sequence[Imported]]
 ) -> str:
     lines = list(reply.lines)
-    for use, spelling in sorted(renamed, key=lambda each: -each[0].node.col_offset):
+    for use, spelling in sorted(renamed, key=lambda pair: -pair[0].node.col_offset):
         lines[use.node.lineno - 1] = text_before(lines, use.node) + spelling + text_after(lines, use.node)
     for function in sorted(local, key=lambda function: -function.lineno):
         first = (below_docstring(function) or function.body)[0]

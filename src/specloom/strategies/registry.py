@@ -61,7 +61,7 @@ def _checked(found: object, culprit: str) -> Sequence[Stage]:
         )
     fault = f"is {described(found)}"
     if isinstance(found, list | tuple):
-        fault = next((f"holds {described(each)}" for each in found if not callable(each)), "is empty")
+        fault = next((f"holds {described(item)}" for item in found if not callable(item)), "is empty")
     raise InputError(
         f"The {culprit} {fault}. It must be a list of stages, each a function of (draft, context)."
     )

@@ -47,7 +47,7 @@ def _correct_names(code: str, tree: ast.Module, task: Task) -> EditedProgram | N
     bound = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)} | names_in(
         task.preamble + code
     )[0]
-    bound |= {*task.known} | {each.id for each in _names(tree) if isinstance(each.ctx, ast.Store)}
+    bound |= {*task.known} | {name.id for name in _names(tree) if isinstance(name.ctx, ast.Store)}
     for unknown in sorted(undefined_names(f"{task.preamble}\n{code}") - bound):
         for meant in difflib.get_close_matches(unknown, sorted(bound), n=1, cutoff=0.75):
             return EditedProgram(_renamed(code, unknown, meant), f"`{unknown}` became `{meant}`")

@@ -47,7 +47,7 @@ def fitted(calls: Sequence[Evaluate], code: str, name: str) -> list[Evaluate]:
     function = next((node for node in module_of(code).body if defines(node, name)), None)
     if not isinstance(function, Function) or function.args.vararg:
         return list(calls)
-    parameters = [each.arg for each in function.args.posonlyargs + function.args.args]
+    parameters = [parameter.arg for parameter in function.args.posonlyargs + function.args.args]
     most = len(parameters)
     kept = []
     for call in calls:
