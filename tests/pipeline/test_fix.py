@@ -321,3 +321,11 @@ def test_a_type_stub_may_change_with_its_code(stats):
     stub = "stats.pyi\n<<<<<<< SEARCH\ndef spread(values: list[int]) -> int: ...\n=======\ndef spread(values: list[int]) -> float: ...\n>>>>>>> REPLACE"
     solution, _ = fix(f"stats.py\n{fenced(SPREAD)}\n{stub}")
     assert (solution.status, "-> float" in Path("stats.pyi").read_text()) == ("verified", True)
+
+
+def test_a_doctest_that_nobody_runs_and_that_never_passed_guards_nothing():
+    shown = 'def stamp(n):\n    """\n    >>> stamp(1), __import__("time").time_ns()\n    (2, 1368311254)\n    """\n'
+    test = "from clock import stamp\n\ndef test_stamp():\n    assert stamp(3) == 6\n"
+    make({"clock.py": shown + "    return n + 1\n", "test_clock.py": test})
+    solution, _ = fix(fenced("def stamp(n):\n    return n * 2"), max_calls=1)
+    assert solution.status == "verified", said(solution)

@@ -257,7 +257,7 @@ class Runner:
     ) -> Report:
         command = PytestCommand(
             (*OPTIONS, *arguments),
-            json.dumps(plan, default=vars),
+            json.dumps({**vars(plan), "is_selection": bool(arguments)}, default=vars),
             seconds,
             tuple((environment or {}).items()),
             self.import_from,

@@ -54,11 +54,16 @@ def run_doctests(
 
     # A doctest that the model made up counts only where the project would run it, or in place of an old one.
     has_lost_one = any(case.node not in after.cases for case in before.passing)
-    counts_new_ones = has_lost_one or runs_doctests(top_of(patched.project.root))
+    is_run_by_project = runs_doctests(top_of(patched.project.root))
+    counts_new_ones = has_lost_one or is_run_by_project
+    # One that nobody runs, and that failed on written code, is an illustration. It may show today's date.
+    illustrations = set()
+    if not (is_run_by_project or (patched.subject and patched.subject.is_unwritten)):
+        illustrations = {case.node for case in before.failing if not case.stopped_at_stub}
     own = own_doctest(patched) if patched.subject and patched.subject.is_stub_with_doctest else ""
     counted = []
     for case in after.cases.values():
-        is_excused = case.node == own and _only_illustrates(case)
+        is_excused = case.node in illustrations or (case.node == own and _only_illustrates(case))
         if case.node in required or ((counts_new_ones or case.node in before.cases) and not is_excused):
             counted.append(case)
     before = before.with_only(case for case in before.cases.values() if case.node in after.cases)

@@ -67,7 +67,10 @@ if PLAN["checkpoints"]:
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-def pytest_load_initial_conftests() -> Iterator[None]:
+def pytest_load_initial_conftests(early_config: Any) -> Iterator[None]:
+    if PLAN["is_selection"]:
+        # pytest-cov's report takes seconds, and only a whole suite is held to its threshold.
+        early_config.known_args_namespace.cov_source = []
     outcome: Any = yield
     if outcome.excinfo:
         Reporter().report_stop(outcome.excinfo[1])
