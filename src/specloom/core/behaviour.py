@@ -1,0 +1,44 @@
+"""What a comparison of two versions of some code found."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Behaviour = Literal["differs", "same", "unknown", "added", "removed"]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One call on which the two versions differ, and what each does there."""
+
+    call: str
+    old: str
+    new: str
+    # The test that built the call's arguments, where they can't be written out.
+    built_by: str = ""
+    # The body of a pytest function, with its imports, that passes only on the old or only on the new code.
+    # Empty where the call or its result can't be written as code.
+    test_of_old: str = ""
+    test_of_new: str = ""
+
+
+@dataclass(frozen=True)
+class Change:
+    """A definition that changed, or whose behaviour did."""
+
+    # As `FILE::NAME`.
+    target: str
+    behaviour: Behaviour
+    # The clearest comes first.
+    differences: tuple[Difference, ...] = ()
+    # How many calls were compared.
+    calls: int = 0
+    # Its changed lines that no passing test runs, each as `FILE:LINE` of the new code.
+    untested_lines: tuple[str, ...] = ()
+    # Why the behaviour is `unknown`, or is `same` although no call was compared.
+    reason: str = ""
+    # Its first changed line in the new code, or else where it starts. 0 for one that is gone.
+    line: int = 0
+    # False for a definition that only uses something that changed.
+    is_edited: bool = True
+    # The tests that pass on the new code and run its changed lines, or the code that reads its value.
+    reached_by: tuple[str, ...] = ()
