@@ -253,8 +253,8 @@ class Place:
     # Folders to import from.
     roots: tuple[str, ...] = ()
     environment: tuple[tuple[str, str], ...] = ()
-    # Written first: each path, and its bytes as Latin-1.
-    files: tuple[tuple[str, str], ...] = ()
+    # Written first: each path, and its bytes as Latin-1. None deletes the file.
+    files: tuple[tuple[str, str | None], ...] = ()
     # The program's file, and the name that imports it. With no name, the job's text is run instead.
     path: str = ""
     module: str = ""

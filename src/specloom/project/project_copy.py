@@ -4,7 +4,7 @@ import ast
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -54,7 +54,7 @@ class ProjectCopy:
     def relative(self, path: Path) -> str:
         return os.path.relpath(path, self.root)
 
-    def patch_of(self, files: Files) -> Patch:
+    def patch_of(self, files: Mapping[Path, bytes]) -> Patch:
         return Patch.from_bytes({self.relative(path): data for path, data in files.items()})
 
     def files_of(self, patch: Patch) -> dict[Path, bytes]:

@@ -29,7 +29,8 @@ ALL_TESTS = "."
 HUNG, TOO_SLOW = "_specloom.hangs.Hung", "it didn't finish in time"
 # The name of every span that is part of the change.
 THE_CHANGE = "the change"
-Files = Mapping[Path, bytes]
+# What is laid over the copy, by real path. None deletes a file.
+Files = Mapping[Path, bytes | None]
 
 
 @dataclass(frozen=True)
@@ -303,8 +304,13 @@ class Runner:
 
 
 def with_files(place: Place, files: Files) -> Place:
-    return replace(
-        place, files=tuple((os.fspath(path), data.decode("latin-1")) for path, data in files.items())
+    return replace(place, files=as_texts(files))
+
+
+def as_texts(files: Files) -> tuple[tuple[str, str | None], ...]:
+    """Spell the files as a `Place` holds them."""
+    return tuple(
+        (os.fspath(path), None if data is None else data.decode("latin-1")) for path, data in files.items()
     )
 
 

@@ -345,7 +345,7 @@ class _FinalCheckRun:
             return None
 
         def names_in_checks() -> set[str]:
-            names = set(re.findall(r"\w+", b" ".join(self._example_tests.values()).decode()))
+            names = set(re.findall(r"\w+", b" ".join(filter(None, self._example_tests.values())).decode()))
             tests = {case.test: case for report in self._reports for case in report.passing}
             return names.union(*(names_used_by(case, self._project) for case in tests.values()))
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from specloom.core.digest import digest
 from specloom.core.errors import InputError
-from specloom.project.pytest_runner import Files, Report, Runner
+from specloom.project.pytest_runner import Files, Report, Runner, as_texts
 from specloom.sandbox.inside.node_ids import digest_of
 from specloom.system.files import make_private, write_text
 from specloom.system.settings import cache_home
@@ -56,7 +56,7 @@ class KnownPasses:
     def key_for(self, runner: Runner, files: Files) -> str:
         """Name all that a run depends on: the files, the interpreter, its packages and the variables."""
         interpreter = runner.sandbox.interpreter
-        added = {str(path): data.decode("latin-1") for path, data in files.items()}
+        added = dict(as_texts(files))
         place = (runner.place.folder, runner.place.environment, os.environ.get("TZ"), runner.import_from)
         return digest(self._tree, added, place, interpreter, runner.sandbox.installed_packages())
 

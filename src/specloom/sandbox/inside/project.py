@@ -54,8 +54,13 @@ def lay_out(place: dict[str, Any]) -> None:
         os.environ["PYTHONPATH"] = os.pathsep.join(wanted)
     os.makedirs(folder := path_of(place["folder"]), exist_ok=True)
     os.chdir(folder)
+    # Deletions come first, since a file may take the place of a folder.
     for path, content in place["files"]:
-        write_file(path_of(path), content.encode("latin-1"))
+        if content is None:
+            _delete_file(path_of(path), folder)
+    for path, content in place["files"]:
+        if content is not None:
+            write_file(path_of(path), content.encode("latin-1"))
     sys.dont_write_bytecode = True
     sys.path[:0] = [*map(path_of, place["roots"]), *wanted]
     importlib.invalidate_caches()
@@ -64,13 +69,33 @@ def lay_out(place: dict[str, Any]) -> None:
 def write_file(path: str, data: bytes) -> None:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     mode = 0o666
-    if os.path.exists(path) and not os.access(path, os.W_OK):
+    if os.path.islink(path):
+        os.unlink(path)
+    elif os.path.exists(path) and not os.access(path, os.W_OK):
         # The user's file is read-only. It is made again, since chmod may be forbidden here.
         mode = os.stat(path).st_mode & 0o777 | 0o200
         os.unlink(path)
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
         file.write(data)
     forget_bytecode(path)
+
+
+def _delete_file(path: str, top: str) -> None:
+    """Delete a file, its bytecode, and the folders below `top` that it leaves empty.
+
+    Python would import an empty folder as a package.
+    """
+    if not os.path.lexists(path):
+        return
+    os.unlink(path)
+    forget_bytecode(path)
+    folder = os.path.dirname(path)
+    cache = os.path.join(folder, "__pycache__")
+    if os.path.isdir(cache) and not os.listdir(cache):
+        os.rmdir(cache)
+    while folder.startswith(os.path.join(top, "")) and not os.listdir(folder):
+        os.rmdir(folder)
+        folder = os.path.dirname(folder)
 
 
 def _copy_elsewhere() -> None:
