@@ -29,10 +29,7 @@ CPU time of one plain run of the suite afterwards, with its bytecode already com
 
 import argparse
 import json
-import os
-import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -41,7 +38,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from trials import THIS_SPECLOOM, PytestRun, SpecloomRun, fence, run_pytest, run_specloom
+from trials import (
+    THIS_SPECLOOM,
+    PytestRun,
+    SpecloomRun,
+    copy_environment,
+    fence,
+    git,
+    run_pytest,
+    run_specloom,
+)
 
 # Each library, and the folder of its package.
 LIBRARIES = {
@@ -57,10 +63,6 @@ MAX_MEDIAN_RATIO = 3.5
 USELESS_REPLY = "I can't see what is wrong."
 COLUMNS = ("commit", "status", "pytest", "source", "calls", "CPU s", "suite s", "ratio")
 ROW = "{:<24} {:<11} {:<7} {:<8} {:>5} {:>7} {:>8} {:>6}"
-
-
-def git(folder, *arguments):
-    return subprocess.run(["git", "-C", folder, *arguments], check=True, capture_output=True).stdout.decode()
 
 
 @dataclass(frozen=True)
@@ -119,17 +121,6 @@ class Trial:
     @property
     def ratio(self):
         return self.fix.cpu_seconds / self.suite.cpu_seconds
-
-
-def copy_environment(clone, root):
-    """Give a checkout the clone's .venv, with the editable install pointing at the checkout."""
-    shutil.copytree(clone / ".venv", root / ".venv", symlinks=True, copy_function=os.link)
-    for pattern in ("*.pth", "__editable__*.py", "*.dist-info/direct_url.json"):
-        for file in root.glob(f".venv/lib/*/site-packages/{pattern}"):
-            text = file.read_text()
-            # The file is a hard link to the clone's.
-            file.unlink()
-            file.write_text(text.replace(str(clone), str(root)))
 
 
 def meets_rule(commit):

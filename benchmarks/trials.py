@@ -1,9 +1,10 @@
-"""What restore.py and commits.py share: running specloom with a scripted server, and running plain pytest."""
+"""What the trials on projects share: checkouts, and measured runs of specloom and of plain pytest."""
 
 import ctypes
 import json
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -84,6 +85,25 @@ def fence(text, language="python"):
     return f"{marks}{language}\n{text}{marks}"
 
 
+def git(folder, *arguments):
+    return subprocess.run(["git", "-C", folder, *arguments], check=True, capture_output=True).stdout.decode()
+
+
+def copy_environment(clone, root):
+    """Give a checkout the clone's .venv, with its editable install and scripts pointing at the checkout."""
+    shutil.copytree(clone / ".venv", root / ".venv", symlinks=True, copy_function=os.link)
+    files = [file for file in root.glob(".venv/bin/*") if file.is_file() and not file.is_symlink()]
+    for pattern in ("*.pth", "__editable__*.py", "*.dist-info/direct_url.json"):
+        files += root.glob(f".venv/lib/*/site-packages/{pattern}")
+    for file in files:
+        content, mode = file.read_bytes(), file.stat().st_mode
+        if b"\0" not in content:
+            # The file is a hard link to the clone's.
+            file.unlink()
+            file.write_bytes(content.replace(bytes(clone), bytes(root)))
+            file.chmod(mode)
+
+
 def run_measured(command, folder, environment):
     """Run a command, and count the CPU time of every process that it starts.
 
@@ -134,23 +154,36 @@ def run_pytest(root, *arguments):
     return PytestRun(passed, failed, done.seconds, done.cpu_seconds, done.status)
 
 
-def run_specloom(root, reply, *arguments, specloom=THIS_SPECLOOM):
-    """Run a command of specloom in a project, with a fresh home and a model that always gives `reply`."""
-    with (
-        ThreadingHTTPServer(("127.0.0.1", 0), ScriptedModel) as server,
-        tempfile.TemporaryDirectory() as home,
-    ):
-        server.reply, server.prompts = reply, []
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        model = ["--model", "openai/scripted", "--base-url", f"http://127.0.0.1:{server.server_port}/v1"]
+def run_without_model(root, *arguments, specloom=THIS_SPECLOOM):
+    """Run a command of specloom in a project, with a fresh home and `--json`. Return how it ended."""
+    with tempfile.TemporaryDirectory() as home:
         own_settings = {"SPECLOOM_HOME": home, "XDG_CONFIG_HOME": home, "no_proxy": "127.0.0.1"}
         if paths := os.environ.get("PYTHONPATH"):
             own_settings["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
-        command = [*specloom, *arguments, "--yes", "--json", "--no-cache", *model]
-        done = run_measured(command, root, os.environ | own_settings)
+        return run_measured([*specloom, *arguments, "--json"], root, os.environ | own_settings)
+
+
+def read_result(done):
+    """Return the JSON that specloom printed. After a refusal or a crash, its `status` is the exit status."""
+    try:
+        result = json.loads(done.stdout)
+    except ValueError:
+        result = {}
+    if done.status not in (0, 1) or "status" not in result:
+        result["status"] = f"exit {done.status}"
+    result["reason"] = result.get("reason") or str(result.get("error") or done.stderr)
+    return result
+
+
+def run_specloom(root, reply, *arguments, specloom=THIS_SPECLOOM):
+    """Run a command of specloom in a project, with a fresh home and a model that always gives `reply`."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), ScriptedModel) as server:
+        server.reply, server.prompts = reply, []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        model = ["--model", "openai/scripted", "--base-url", f"http://127.0.0.1:{server.server_port}/v1"]
+        done = run_without_model(root, *arguments, "--yes", "--no-cache", *model, specloom=specloom)
         server.shutdown()
-    result = json.loads(done.stdout or "{}")
-    status = result["status"] if done.status in (0, 1) and result else f"exit {done.status}"
-    reason = result.get("reason") or str(result.get("error") or done.stderr)
+    result = read_result(done)
+    status, reason = result["status"], result["reason"]
     notes, diff = result.get("notes", []), result.get("diff", "")
     return SpecloomRun(status, reason, notes, diff, done.seconds, done.cpu_seconds, server.prompts)
