@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from specloom.inputs.shapes import BOOLEANS, HOLE, NONE, SCALARS, Kind, Shape, ShapeReader, any_of, literal_of
 from specloom.python.codebase import Codebase
-from specloom.python.definitions import binders_in, last_name
+from specloom.python.definitions import last_name
 from specloom.python.members import Member, imports_of, resolve
 from specloom.python.syntax import Function, defines, mentioned, parse_expression
 
@@ -49,6 +49,7 @@ class AnnotationReader:
     path: str
     # For each class that the file has no name for when it runs, its import.
     imports: dict[str, str] = field(default_factory=dict)
+    _members: dict[tuple[str, str], Member | None] = field(default_factory=dict)
 
     def shape_of(self, node: ast.expr | None, path: str, within: tuple[Member, ...] = ()) -> Shape | None:
         """None where no value can be made."""
@@ -71,7 +72,7 @@ class AnnotationReader:
         """A call of the class, or a member of the enum."""
         node = member.node
         assert isinstance(node, ast.ClassDef)
-        bases, name = mentioned(*node.bases), self._reachable(node.name, member.path)
+        bases, name = mentioned(*node.bases), self._reachable(member)
         if bases & ENUMS:
             members = [each.targets[0] for each in node.body if isinstance(each, ast.Assign)]
             names = [
@@ -112,6 +113,13 @@ class AnnotationReader:
         return _container(CONTAINERS[name], parts) if name in CONTAINERS else SIMPLE.get(name)
 
     def _member(self, node: ast.expr, path: str) -> Member | None:
+        """Find what a name stands for in the project. It is remembered, since each search reads a file."""
+        key = (ast.unparse(node), path)
+        if key not in self._members:
+            self._members[key] = self._resolve(node, path)
+        return self._members[key]
+
+    def _resolve(self, node: ast.expr, path: str) -> Member | None:
         if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
             home = resolve(self.codebase, path, node.value.id)
             found = home and isinstance(home, str) and resolve(self.codebase, home, node.attr)
@@ -153,7 +161,7 @@ class AnnotationReader:
             declared = [
                 (ast.unparse(each.target), each.annotation, each.value)
                 for each in (node.body if takes_fields else ())
-                if isinstance(each, ast.AnnAssign) and _is_argument(each)
+                if isinstance(each, ast.AnnAssign) and is_argument(each)
             ]
         for name, annotation, default in declared:
             if shape := self.shape_of(annotation, member.path, within):
@@ -169,13 +177,15 @@ class AnnotationReader:
             self.imports[root] = str(found[0])
         return ast.unparse(node)
 
-    def _reachable(self, name: str, path: str) -> str:
-        if not self._is_bound(name):
-            self.imports[name] = f"from {self.codebase.module_name(path)} import {name}"
-        return name
+    def _reachable(self, member: Member) -> str:
+        """Spell a class's name, and note its import if the file lacks one."""
+        root = member.name.partition(".")[0]
+        if not self._is_bound(root):
+            self.imports[root] = f"from {self.codebase.module_name(member.path)} import {root}"
+        return member.name
 
     def _is_bound(self, name: str) -> bool:
-        return name in binders_in(self.codebase.module(self.path).tree.body)
+        return name in self.codebase.module(self.path).binders
 
 
 def parameters_of(function: Function) -> list[tuple[ast.arg, ast.expr | None]]:
@@ -197,6 +207,7 @@ def _is_ellipsis(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) and node.value is ...
 
 
-def _is_argument(node: ast.AnnAssign) -> bool:
+def is_argument(node: ast.AnnAssign) -> bool:
+    """Tell whether a field of a dataclass is a parameter of its constructor."""
     options = {each.arg: literal_of(each.value) for each in getattr(node.value, "keywords", ())}
     return "ClassVar" not in mentioned(node.annotation) and options.get("init") is not False

@@ -95,6 +95,20 @@ class Generator:
         return failed[-1] if failed else start.call
 
 
+def draw_values(strategy: st.SearchStrategy[T], tries: int, keep: Callable[[T], bool]) -> None:
+    """Draw from a strategy, the same values each time, and pass each to `keep` until that returns False."""
+
+    def draw_all() -> None:
+        drawn: list[T] = []
+        draw = _test_of(strategy, drawn.append).hypothesis.fuzz_one_input
+        for entropy in itertools.islice(_entropies(), tries):
+            draw(entropy)
+            if drawn and not keep(drawn.pop()):
+                break
+
+    _apart(draw_all)
+
+
 def size_of(call: Evaluate) -> int:
     return len(call.setup) + len(call.expression)
 
@@ -108,7 +122,7 @@ def _entropies() -> Iterator[bytes]:
     return map(random.Random(SEED).randbytes, itertools.repeat(ENTROPY_BYTES))
 
 
-def _test_of(calls: st.SearchStrategy[Evaluate], use: Callable[[Evaluate], None]) -> Any:
+def _test_of(calls: st.SearchStrategy[T], use: Callable[[T], None]) -> Any:
     # Its own caches would otherwise go into the current folder.
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(open_cache_home() / "hypothesis"))
 
@@ -123,7 +137,7 @@ def _test_of(calls: st.SearchStrategy[Evaluate], use: Callable[[Evaluate], None]
     )
     @seed(SEED)
     @given(calls)
-    def test(call: Evaluate) -> None:
+    def test(call: T) -> None:
         use(call)
 
     return test

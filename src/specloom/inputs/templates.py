@@ -121,7 +121,7 @@ def from_example(callee: Callee, source: str) -> Template | None:
     assert isinstance(call, ast.expr)
     outer = next((each for each in ast.walk(body[at]) if _normalises(each, call)), call)
     looked_at = _looked_at(body[at + 1 :]) if not callee.has_result else ""
-    before = _needed(body[:at], [outer, *module_of(looked_at).body])
+    before = needed_statements(body[:at], [outer, *module_of(looked_at).body])
     bound = {name for each in before for name in bound_by(each)}
     loose = {
         name
@@ -211,8 +211,8 @@ def _looked_at(after: Sequence[ast.stmt]) -> str:
     return ""
 
 
-def _needed(statements: Sequence[ast.stmt], users: Sequence[ast.AST]) -> list[ast.stmt]:
-    """Without asserts, and without the variables that nothing reads."""
+def needed_statements(statements: Sequence[ast.stmt], users: Sequence[ast.AST]) -> list[ast.stmt]:
+    """Keep what the `users` may depend on: no asserts, and no variables that nothing reads."""
     kept = [each for each in statements if not isinstance(each, ast.Assert | ast.With)]
     read = {name for each in users for name in _names(each)}
     for each in reversed(list(kept)):

@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from hypothesis import strategies as st
 
@@ -100,22 +101,25 @@ class Values:
         )
 
     def _collections(self, shape: Shape) -> Code:
-        brackets = BRACKETS[shape.kind]
-
-        def written(items: list[tuple[str, ...]]) -> str:
-            if shape.kind in ("set", "dict"):
-                items = list({each[0]: each for each in items}.values())
-            codes = [": ".join(each) for each in items]
-            if shape.is_sorted:
-                codes.sort(key=_value_of)
-            comma = "," * (shape.kind == "tuple" and len(codes) == 1)
-            return brackets.format(", ".join(codes) + comma) if codes or shape.kind != "set" else "set()"
-
+        written = partial(written_collection, shape.kind, is_sorted=shape.is_sorted)
         if not (parts := shape.parts or (Shape("int"),) * self.guesses * (1 + (shape.kind == "dict"))):
             return st.just(written([]))
         fewest = 0 if self.is_wide or 0 in shape.seen else 1
         most = max(FEWEST_ITEMS, min(max(shape.seen, default=FEWEST_ITEMS) + 1, MOST_ITEMS))
         return st.lists(st.tuples(*map(self.of, parts)), min_size=fewest, max_size=most).map(written)
+
+
+def written_collection(kind: str, items: Sequence[tuple[str, ...]], is_sorted: bool = False) -> str:
+    """Write a collection from the code of its items. Each item of a dict is a key and a value."""
+    if kind in ("set", "dict"):
+        items = list({item[0]: item for item in items}.values())
+    codes = [": ".join(item) for item in items]
+    if is_sorted:
+        codes.sort(key=_value_of)
+    if kind == "set" and not codes:
+        return "set()"
+    comma = "," if kind == "tuple" and len(codes) == 1 else ""
+    return BRACKETS[kind].format(", ".join(codes) + comma)
 
 
 def filled(form: str, parts: Sequence[str]) -> str:
