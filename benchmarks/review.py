@@ -17,13 +17,14 @@ fresh home. Tune on the tuning set only: the held-out set has other libraries.
 
 The rule was fixed before `review` was tried on any commit. Walk a library's history from the newest commit,
 merges aside. Take those that change at most 80 lines of the package's .py files, tests aside, and whose
-parent's suite runs in the .venv. Read each one's message, and its diff where that leaves any doubt, and label
-it, until the library has its quota of each label. No commit is passed over for being hard.
+parent's suite runs in the .venv. Read each one's diff and label it, until the library has its quota of each
+label. No commit is passed over for being hard. Once only refactorings are wanted, a message that tells of a
+fix or a feature is enough to pass on. Where too few turn up, the set's first libraries give one more each.
 
 behaviour    A caller on Linux and Python 3.11 can observe a difference. It *mends one function* if it is a
              bug fix within a single function.
 refactoring  Executable code changed, it is meant to behave as before, and no difference was seen on valid
-             input to the public interface.
+             input to the public interface. Work on speed and memory counts as this.
 (left out)   Only docs, comments, annotations, casts, formatting, unused imports, version numbers or packaging
              changed, or only what other platforms or versions of Python run.
 
