@@ -2,7 +2,7 @@ import pytest
 from projects import make
 
 import specloom
-from specloom.core.checks import Outcome
+from specloom.core.checks import Evaluate, Outcome
 from specloom.core.task import REFERENCE_ALIAS, Reference, Task
 from specloom.evidence.functions import functions_for
 from specloom.evidence.gathering import Evidence
@@ -121,3 +121,16 @@ def test_in_a_project_it_reaches_helpers_in_other_files(monkeypatch):
     )
     assert specloom.check("src/app/sums/calc.py::f", properties=["f(x) == x + x"]).status == "verified"
     assert findings[-1].reached == ("src/app/sums/calc.py::f", "src/app/tools.py::twice")
+
+
+def test_many_hangs_leave_no_quick_input_untried(sandbox):
+    code = "def f(x: int):\n    while x % 2:\n        pass\n    return x\n"
+    codebase = Codebase(["solution.py"], lambda path: code.encode())
+    (function,) = functions_for(Task("", name="f", path="solution.py"), codebase, "solution.py", sandbox.run)
+    seen = function.surveyor.observe([Evaluate(f"f({number})") for number in range(40)])
+    assert {observation.state for observation in seen[::2]} == {"returned"}
+
+
+def test_a_property_may_use_keyword_arguments(finding):
+    code = "def f(**counts: int):\n    return {key: count for key, count in counts.items() if count}\n"
+    assert finding(code, "f(**counts) == counts").got == "{}"

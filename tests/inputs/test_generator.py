@@ -2,6 +2,7 @@ import ast
 import datetime
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -255,3 +256,25 @@ def test_any_text_is_a_property_of_the_function_or_an_error(pieces):
         or "for" in claim.expression
     )
     assert claim.declared or claim.parameters
+
+
+@pytest.mark.parametrize(
+    ("code", "example", "is_wanted"),
+    [
+        ("def f(text):\n    return text", "f('hi') == 0", lambda text: "z" in text),
+        ("def f(a, b, c):\n    return a, b, c", "f(50, 70, 90) == 0", lambda got: got[1] == 0 < got[0]),
+        ("def f(xs):\n    return xs", "f([1, 'a']) == 0", lambda xs: bool in map(type, xs)),
+        ("def f(xs, x):\n    return xs, x", "f([300, 500], 7) == 0", lambda got: 50 < got[1] in got[0]),
+        (
+            "def f(a, b):\n    return a, b",
+            "f('north', 'west') == 0",
+            lambda got: len(got[0]) > 2 and got[1] == got[0] + got[0][-1],
+        ),
+        ("def f(**more: str):\n    return more.get('unit')", "f() == 0", lambda unit: isinstance(unit, str)),
+    ],
+)
+def test_a_thorough_search_adds_rarer_inputs(code, example, is_wanted):
+    calls = replace(calls_of(code, example), is_thorough=True)
+    names = {}
+    exec(code, names)
+    assert any(is_wanted(eval(probe.call.expression, names)) for probe in Generator(calls.strategy).inputs())

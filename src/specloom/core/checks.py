@@ -132,10 +132,12 @@ class Survey:
     is_exact: bool = False
     # What each of the survey's own time limits is multiplied by.
     patience: float = 1.0
+    # However many checks hang, the others are tried.
+    is_thorough: bool = False
     kind: Literal["survey"] = "survey"
 
-    # Stored runs find their surveys by a digest without it.
-    _NOT_IN_DIGEST = ("patience",)
+    # Stored runs find their surveys by a digest without these.
+    _NOT_IN_DIGEST = ("patience", "is_thorough")
 
 
 @dataclass(frozen=True)

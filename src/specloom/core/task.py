@@ -104,6 +104,11 @@ class Task:
         return ".".join(filter(None, [self.owner, self.name]))
 
     @property
+    def top_name(self) -> str:
+        """The name that a caller imports: the function's own, or that of its outermost class."""
+        return self.qualified_name.partition(".")[0]
+
+    @property
     def has_claims(self) -> bool:
         return bool(self.properties or self.reference or self.same_behaviour)
 

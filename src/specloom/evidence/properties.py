@@ -35,8 +35,7 @@ def usable_property(typed: str, function: UnderTest) -> Property:
     """Read a property as the user typed it. Raises `InputError` if that fails, or no input can be made."""
     calls, callee = function.calls, function.calls.callee
     variables = [parameter.arg for parameter, _ in callee.parameters]
-    if callee.node.args.vararg:
-        variables.append(callee.node.args.vararg.arg)
+    variables += [rest.arg for rest in (callee.node.args.vararg, callee.node.args.kwarg) if rest]
     if callee.needs_receiver:
         variables.insert(0, RECEIVER)
     known = {*function.task.known, *names_in(function.surveyor.code)[0]}

@@ -30,6 +30,8 @@ class Surveyor:
     is_exact: bool = False
     # What the time limits of a whole survey are multiplied by.
     patience: float = 1.0
+    # See `Survey`.
+    is_thorough: bool = False
 
     def observe(self, checks: Checks, seconds: float = QUICK_SECONDS) -> Sequence[Observation]:
         return self.survey(checks, (), seconds).observations
@@ -77,9 +79,10 @@ class Surveyor:
             is_rising,
             self.is_exact,
             self.patience,
+            self.is_thorough,
         )
         job = job_of(task, self.code, checks)
-        own_names = (task.owner or task.name, *task.known)
+        own_names = (task.top_name, *task.known)
         entry_points = tuple(name for name in job.entry_points if name in own_names)
         job = replace(job, checks=(survey,), entry_points=entry_points, seconds=SECONDS_FOR_A_SURVEY)
         (result,) = self.run(replace(job, helpers=f"{job.helpers}\n{self.prelude}"))

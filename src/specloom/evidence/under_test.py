@@ -48,6 +48,11 @@ class UnderTest:
     # See `Surveyor`.
     patience: float = 1.0
 
+    @property
+    def is_thorough(self) -> bool:
+        """Whether the user asked for a search for wrong results, with `check` or with a claim."""
+        return bool(self.task.path or self.task.has_claims)
+
     @cached_property
     def surveyor(self) -> Surveyor:
         return Surveyor(
@@ -57,6 +62,7 @@ class UnderTest:
             file=self.member.path,
             is_exact=self.is_exact,
             patience=self.patience,
+            is_thorough=self.is_thorough,
         )
 
     @cached_property
@@ -72,7 +78,8 @@ class UnderTest:
             callee = replace(callee, arguments=_borrow_annotations(callee.node.args, reference.args))
         annotations = AnnotationReader(self.codebase, self.member.path)
         constants = constants_in(code, task.requirement)
-        return Calls(callee, annotations, [*calls_shown(task), *self.seeds], constants, task.requirement)
+        examples = [*calls_shown(task), *self.seeds]
+        return Calls(callee, annotations, examples, constants, task.requirement, self.is_thorough)
 
     def generator(self, claim: Property | None = None) -> Generator:
         """Make a generator of calls, or else of the variables of a property."""

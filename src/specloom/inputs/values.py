@@ -5,8 +5,10 @@ that the examples show. A wide one may also be empty, zero or negative.
 """
 
 import ast
+import itertools
 import math
 import re
+import string
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +16,7 @@ from functools import partial
 from hypothesis import strategies as st
 
 from specloom.inputs.constants import Constants
-from specloom.inputs.shapes import HOLE, Shape
+from specloom.inputs.shapes import BOOLEANS, HOLE, Shape
 from specloom.inputs.traits import kind_of
 
 Code = st.SearchStrategy[str]
@@ -24,6 +26,7 @@ TWO_WORDS = re.compile(r"[^\W\d_][\W_]+[^\W\d_]")
 # For text of which there is no example.
 PLAIN_TEXTS = ("one two", "Ab, c-12")
 ODD_CHARACTERS = (" ", "A", "1", "-", "_", ".", "é", "\n")
+ALPHABETS = (string.ascii_lowercase, string.ascii_uppercase, string.digits)
 BRACKETS = {"list": "[{}]", "tuple": "({})", "set": "{{{}}}", "dict": "{{{}}}"}
 
 
@@ -33,25 +36,33 @@ class Values:
     is_wide: bool
     # Fills a collection with integers where nothing shows what it holds.
     guesses: bool
+    # See `Calls`.
+    is_thorough: bool = False
 
     def of(self, shape: Shape) -> Code:
         match shape.kind:
             case "choice":
                 return st.sampled_from(shape.seen)
             case "union":
-                return st.one_of(*map(self.of, shape.parts))
+                return st.one_of(*map(self.of, self._options(shape)))
             case "form":
                 return st.tuples(*map(self.of, shape.parts)).map(lambda parts: filled(shape.form, parts))
             case "int":
                 return self._integers(shape.seen).map(repr)
             case "float":
-                return self._floats([each for each in shape.seen if math.isfinite(each)]).map(repr)
+                return self._floats(list(filter(math.isfinite, shape.seen))).map(repr)
             case "str":
                 return self._texts(shape.seen).map(repr)
             case "bytes":
-                texts = self._texts([each.decode("latin-1") for each in shape.seen])
+                texts = self._texts([data.decode("latin-1") for data in shape.seen])
                 return texts.map(lambda text: repr(text.encode("latin-1", "replace")))
         return self._collections(shape)
+
+    def _options(self, union: Shape) -> Sequence[Shape]:
+        """Code that tells integers from text by their type should meet a boolean, which is an integer too."""
+        if self.is_thorough and self.is_wide and {"int", "str"} <= {part.kind for part in union.parts}:
+            return [*union.parts, BOOLEANS]
+        return union.parts
 
     def _lowest(self, seen: Sequence[float]) -> float:
         least = min(seen, default=0)
@@ -60,49 +71,62 @@ class Values:
     def _integers(self, seen: Sequence[int]) -> st.SearchStrategy[int]:
         lowest, largest = self._lowest(seen), max([6, *map(abs, seen)])
         reach = min(2 * largest, largest + 100)
-        marks = {int(each) + step for each in (*seen, *self.constants.numbers) for step in (-1, 0, 1)}
-        near = sorted((each for each in marks if each >= lowest), key=lambda each: (abs(each), each < 0))
+        marks = {int(number) + step for number in (*seen, *self.constants.numbers) for step in (-1, 0, 1)}
+        near = sorted((mark for mark in marks if mark >= lowest), key=lambda mark: (abs(mark), mark < 0))
         return st.one_of(
             st.integers(int(max(lowest, -3)), 3 if self.is_wide else 9),
             st.integers(int(max(lowest, -reach)), reach),
             st.sampled_from(near) if near else st.nothing(),
+            st.just(0) if self.is_thorough and self.is_wide else st.nothing(),
         )
 
     def _floats(self, seen: Sequence[float]) -> st.SearchStrategy[float]:
         lowest = self._lowest(seen)
-        marks = {round(each * scale, 12) for each in seen for scale in (0.5, 1, 2)}
-        marks |= {round(each + step, 12) for each in self.constants.numbers for step in (-0.01, 0.0, 0.01)}
-        near = sorted(each for each in marks if each > 0 or lowest < 0)
+        marks = {round(number * scale, 12) for number in seen for scale in (0.5, 1, 2)}
+        marks |= {
+            round(number + step, 12) for number in self.constants.numbers for step in (-0.01, 0.0, 0.01)
+        }
+        near = sorted(mark for mark in marks if mark > 0 or lowest < 0)
+        rounded = [math.ceil(number) if number > 0 else math.floor(number) for number in seen]
         return st.one_of(
-            self._integers([math.ceil(each) if each > 0 else math.floor(each) for each in seen]).map(float),
+            self._integers(rounded).map(float),
             st.integers(int(max(lowest, -20)), 40).map(lambda quarters: quarters / 4),
             st.sampled_from(near) if near else st.nothing(),
         )
 
     def _texts(self, seen: Sequence[str]) -> st.SearchStrategy[str]:
-        samples = [each for each in seen if each] or PLAIN_TEXTS
+        samples = list(filter(None, seen)) or PLAIN_TEXTS
         kinds = _kinds_of("".join(samples))
-        words = [each for each in self.constants.words if self.is_wide or _kinds_of(each) <= kinds]
-        marks = [*(each for each in words if len(each) == 1), *ODD_CHARACTERS * self.is_wide]
+        words = [word for word in self.constants.words if self.is_wide or _kinds_of(word) <= kinds]
+        marks = [word for word in words if len(word) == 1]
+        if self.is_wide:
+            marks += ODD_CHARACTERS
         characters = st.sampled_from(sorted({*"".join(samples), *marks}, key=_plainness))
-        if all(len(each) == 1 for each in samples) and not self.is_wide:
+        if self.is_thorough:
+            characters = st.one_of(characters, *_alphabets_of(samples))
+        if all(len(sample) == 1 for sample in samples) and not self.is_wide:
             return characters
-        pieces = [TOKEN.findall(each)[:MOST_TOKENS] for each in samples]
-        tokens = sorted({*(token for each in pieces for token in each), *words, *marks}, key=_plainness)
+        pieces = [TOKEN.findall(sample)[:MOST_TOKENS] for sample in samples]
+        tokens = sorted({*itertools.chain(*pieces), *words, *marks}, key=_plainness)
         fewest = 0 if self.is_wide or "" in seen else 1
         most = max(FEWEST_ITEMS, min(max(map(len, samples)), MOST_ITEMS))
-        edited = [st.tuples(*(_variants_of(token, tokens) for token in each)) for each in pieces[:4]]
-        return st.one_of(
+        edited = [st.tuples(*(_variants_of(token, tokens) for token in piece)) for piece in pieces[:4]]
+        strategies = [
             st.lists(characters, min_size=fewest, max_size=most).map("".join),
             st.lists(st.sampled_from(tokens), min_size=fewest, max_size=5).map("".join),
-            st.sampled_from(edited).flatmap(lambda each: each).map("".join),
+            st.sampled_from(edited).flatmap(lambda strategy: strategy).map("".join),
             st.sampled_from([*samples, *words]),
-            *[_phrases(tokens)] * 2 * any(map(TWO_WORDS.search, samples)),
-        )
+        ]
+        if any(map(TWO_WORDS.search, samples)):
+            strategies += [_phrases(tokens)] * 2
+        return st.one_of(*strategies)
 
     def _collections(self, shape: Shape) -> Code:
         written = partial(written_collection, shape.kind, is_sorted=shape.is_sorted)
-        if not (parts := shape.parts or (Shape("int"),) * self.guesses * (1 + (shape.kind == "dict"))):
+        parts = shape.parts
+        if not parts and self.guesses:
+            parts = (Shape("int"), Shape("int")) if shape.kind == "dict" else (Shape("int"),)
+        if not parts:
             return st.just(written([]))
         fewest = 0 if self.is_wide or 0 in shape.seen else 1
         most = max(FEWEST_ITEMS, min(max(shape.seen, default=FEWEST_ITEMS) + 1, MOST_ITEMS))
@@ -135,22 +159,35 @@ def _value_of(code: str) -> tuple[bool, object]:
 def _variants_of(token: str, tokens: Sequence[str]) -> Code:
     """Mostly itself, so that text with a format stays valid."""
     if token.isdecimal() and len(token) < 10:
-        return st.just(token) | st.integers(0, 2 * int(token) + 9).map(lambda each: f"{each:0{len(token)}}")
-    others = [each for each in tokens if _kinds_of(each) == _kinds_of(token)][:3]
+        return st.just(token) | st.integers(0, 2 * int(token) + 9).map(
+            lambda number: f"{number:0{len(token)}}"
+        )
+    others = [other for other in tokens if _kinds_of(other) == _kinds_of(token)][:3]
     return st.sampled_from([*[token] * 6, *others, "", token * 2])
 
 
 def _phrases(tokens: Sequence[str]) -> Code:
     """Short words, since what goes wrong with such text is mostly what lies between them."""
-    marks = st.sampled_from([each for each in tokens if not each.isalnum()])
+    marks = st.sampled_from([token for token in tokens if not token.isalnum()])
     gaps = st.one_of(
         marks, marks.map(lambda mark: mark * 2), st.lists(marks, min_size=2, max_size=2).map("".join)
     )
-    first = "a" if any(each != each.upper() for each in tokens) else "A"
+    first = "a" if any(token != token.upper() for token in tokens) else "A"
     words = [chr(ord(first) + step) for step in range(3)]
     return st.lists(gaps, min_size=1, max_size=2).map(
         lambda between: words[0] + "".join(gap + word for gap, word in zip(between, words[1:], strict=False))
     )
+
+
+def _alphabets_of(samples: Sequence[str]) -> list[st.SearchStrategy[str]]:
+    """Draw from the whole of each alphabet that the samples use, and often from its ends.
+
+    Digits that are all 0 or 1 are taken for binary.
+    """
+    used = set("".join(samples)) - {"0", "1"}
+    alphabets = [alphabet for alphabet in ALPHABETS if used.intersection(alphabet)]
+    ends = [character for alphabet in alphabets for character in (alphabet[0], *alphabet[-2:])]
+    return [st.sampled_from(ends), st.sampled_from("".join(alphabets))] if alphabets else []
 
 
 def _kinds_of(text: str) -> set[str]:

@@ -23,7 +23,7 @@ from .live_code import codes_within, functions_of
 from .spelling import spell_in_full
 
 Data = dict[str, Any]
-MOST_HANGS = 8
+MOST_HANGS, SECONDS_AFTER_HANGS = 8, 0.005
 # The first check may load what the others use. They each get twice its time on top of their own.
 WARM_UP_SECONDS = 3.0
 SECONDS_FOR_A_PASS, SECONDS_FOR_A_MUTANT, SECONDS_FOR_MUTANTS = 3.0, 0.2, 10.0
@@ -83,7 +83,16 @@ class Survey:
                 break
             rows.update(self._in_a_fork(dict.fromkeys(left, float(self._survey["seconds"]))))
             self._warm_up = 2 * rows[0].get("seconds", 0)
+        if self._survey["is_thorough"] and not self._survey["is_rising"]:
+            self._run_quick_ones(rows, end)
         return rows
+
+    def _run_quick_ones(self, rows: dict[int, Data], end: float) -> None:
+        """Add rows for the checks that many hangs have left over. One that isn't quick stays untried."""
+        while len(rows) < len(self._checks) and time.monotonic() < end:
+            left = [number for number in range(len(self._checks)) if number not in rows]
+            for number, row in self._in_a_fork(dict.fromkeys(left, SECONDS_AFTER_HANGS)).items():
+                rows[number] = dict(UNTRIED) if row["state"] == "hung" else row
 
     def _run_second_pass(self, rows: dict[int, Data], limits: dict[int, float]) -> None:
         """Add to each row whether it varies, and which functions ran.
@@ -152,6 +161,8 @@ class Survey:
                 signal.setitimer(signal.ITIMER_REAL, limit + spare + WAITING_SECONDS * self._patience)
                 started = time.monotonic()
                 row = self._run_check(number)
+                if plugin := (row.get("raised") or {}).get("plugin"):
+                    row = {"state": "blocked", "result": plugin}
                 row.update(seconds=time.monotonic() - started, reached=bool(self._entered))
                 signal.setitimer(signal.ITIMER_PROF, 0)
                 row["ran"] = self._own_functions_run()
