@@ -242,3 +242,16 @@ def test_bad_input_is_refused_with_its_cause(cli, arguments, cause):
     )
     done = cli("check", *arguments)
     assert (done.status, cause in done.err) == (2, True), done.err
+
+
+@pytest.mark.slow
+def test_a_file_that_imports_only_under_pytest_is_checked_there():
+    rules = (
+        "import builtins\n\nLIMIT = builtins.SETTINGS\n\n\nclass Order:\n    class Rules:\n"
+        "        def clip(self, n: int):\n            return min(n, LIMIT)\n"
+    )
+    make({"conftest.py": "import builtins\n\nbuiltins.SETTINGS = 5\n", "shop.py": rules})
+    target = "shop.py::Order.Rules.clip"
+    report = specloom.check(target, ["Order.Rules().clip(9) == 5"], properties=["self.clip(n) <= 5"])
+    assert (report.status, bool(report.unconfirmed)) == ("verified", True)
+    assert specloom.check(target, properties=["self.clip(n) == n"]).counterexample.got == "5"

@@ -9,7 +9,8 @@ from specloom.core.raised import Raised
 @dataclass(frozen=True)
 class Observation:
     # A call has `returned`. An example has `passed`, or is `wrong`. `died`: it ended its process.
-    state: Literal["returned", "passed", "wrong", "raised", "hung", "died", "untried"]
+    # `blocked`: a plug-in of pytest, which `result` names, kept it from something such as the database.
+    state: Literal["returned", "passed", "wrong", "raised", "hung", "died", "blocked", "untried"]
     # A call's result as Python, or `raises` and the exception's name. For an example, what went wrong.
     result: str = ""
     expected: str = ""

@@ -26,6 +26,8 @@ class Raised:
     filename: str = ""
     # The environment variable that wasn't set.
     variable: str = ""
+    # The plug-in of pytest that raised it, as pytest-django does to keep a test from the database.
+    plugin: str = ""
     # What it was raised from, or while handling, or groups, at any depth.
     causes: tuple["Raised", ...] = ()
 

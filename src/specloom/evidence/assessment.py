@@ -104,6 +104,11 @@ def _notes_on_inputs(evidence: Evidence) -> list[str]:
     untried = sum(observation.state == "untried" for _, observation in evidence.seen)
     if untried:
         notes.append(f"{untried} of {len(evidence.seen)} inputs were not tried, for lack of time or memory.")
+    blocked = [observation.result for _, observation in evidence.seen if observation.state == "blocked"]
+    if blocked:
+        notes.append(
+            f"{blocked[0]} stopped {len(blocked)} of {len(evidence.seen)} inputs, which need a fixture."
+        )
     for probe, observation in evidence.seen:
         if observation.varies:
             notes.append(f"{choice_of(probe.call, '').text} gives another result each time.")

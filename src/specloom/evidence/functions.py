@@ -86,7 +86,7 @@ def functions_in(codebase: Codebase, path: str) -> list[Member]:
         return []
     by_name = {}
     for member in members_of(codebase, path):
-        if isinstance(member.node, Function) and not role_of(member.node) and len(member.owners) < 2:
+        if isinstance(member.node, Function) and not role_of(member.node):
             by_name[member.name] = member
     return list(by_name.values())
 

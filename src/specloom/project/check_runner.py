@@ -1,12 +1,14 @@
 """Running examples and named tests on a patch, in the quickest way that means what it should."""
 
+import json
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from specloom.core.advice import advice
 from specloom.core.cached import cached_property
-from specloom.core.checks import Check, CheckResult, Job, Place, Pytest, Statements
+from specloom.core.checks import CheckResult, Job, Outcome, Place, Pytest, Statements, Survey
 from specloom.core.errors import InputError
 from specloom.core.patch import Patch
 from specloom.project.example_tests import place_example_tests, runnable_among, with_likely_tolerance
@@ -16,6 +18,7 @@ from specloom.project.patched_project import PatchedProject
 from specloom.project.pytest_runner import (
     ALL_TESTS,
     LONGEST_TEST,
+    PytestPlan,
     Report,
     as_argument,
     files_of_tests,
@@ -30,6 +33,12 @@ from specloom.project.testing.deciding import DecidingTests
 SECONDS_FOR_A_TEST, SECONDS_ONCE_FIXED = 15.0, 10.0
 SECONDS_TO_IMPORT = 30
 SCRATCH_TESTS = "test_specloom_examples.py"
+SURVEY_AS_A_TEST = """from _specloom.survey_in_pytest import run
+
+
+def {name}(request):
+    run(request, {job!r})
+"""
 
 
 @dataclass(frozen=True)
@@ -48,7 +57,7 @@ class CheckRunner:
     def import_failure(self) -> CheckResult | None:
         """Why the subject's old file doesn't import outside pytest, as Django's models don't."""
         subject = self.old.subject
-        if not (subject and subject.is_spliced):
+        if not (subject and (subject.is_spliced or self.scope.purpose == "check")):
             return None
         (result,) = self.run_in_fork(Job("", (Statements("pass"),)), self.old)
         stops_at_own_stub = subject.is_unwritten and result.raised and result.raised.stopped_at_stub
@@ -82,6 +91,38 @@ class CheckRunner:
     def run_examples(self, job: Job, patched: PatchedProject) -> tuple[CheckResult, ...]:
         """Run a job that holds none of the project's tests."""
         return self.run_in_fork(job, patched) if self.uses_forks else self.run_in_pytest(job, patched)
+
+    def run_survey(self, job: Job, survey: Survey, patched: PatchedProject) -> CheckResult:
+        """Run a survey in a fork, or else under pytest if its file imports only there."""
+        file = patched.paths[0] if patched.subject else survey.file
+        if not self.import_failure:
+            (result,) = self.run_in_fork(job, patched, file)
+            # What a survey's checks raise is in its answer, so this was raised by the import.
+            if patched.subject or result.outcome is not Outcome.RAISED:
+                return result
+        return self._survey_in_pytest(job, survey, patched, file)
+
+    def _survey_in_pytest(self, job: Job, survey: Survey, patched: PatchedProject, file: str) -> CheckResult:
+        project, place = patched.project, self.place_for(patched, file)
+        naming = [Statements(name) for name in job.entry_points]
+        tests = place_example_tests(patched, naming, self.scope.tests_path, self.tests_dir)
+        path = tests.path.with_name(SCRATCH_TESTS)
+        wanted = {
+            "survey": asdict(survey),
+            "file": os.path.relpath(place.path, place.folder),
+            "import_root": os.path.relpath(place.roots[0], place.folder),
+            "module": place.module,
+            "doctest_flags": place.doctest_flags,
+            "entry_points": job.entry_points,
+            "helpers": job.helpers,
+        }
+        text = SURVEY_AS_A_TEST.format(name=tests.test_name.format(1), job=json.dumps(wanted))
+        scratch = [project.relative(path)]
+        plan = PytestPlan(required=scratch, test_seconds=job.seconds, in_one_process=True)
+        report = project.runner.run({**patched.files, path: text.encode()}, plan, files_of_tests(scratch))
+        if not report.surveyed:
+            return unconfirmed("it can't run under pytest")
+        return CheckResult(Outcome.PASSED, output=report.surveyed, cpu_seconds=report.seconds)
 
     def run_in_pytest(self, job: Job, patched: PatchedProject) -> tuple[CheckResult, ...]:
         """Run examples and named tests in one start of pytest, and give a result for each check."""
@@ -151,15 +192,23 @@ class CheckRunner:
         messages = {case.node: case.message for case in alone.failing}
         return {case.test for case in failing if messages.get(case.node, case.message) != case.message}
 
-    def recall_tests(self, checks: Sequence[Check]) -> list[CheckResult]:
+    def recall_tests(self, checks: Sequence[Pytest]) -> list[CheckResult]:
         """Give the results of deciding tests on the old code, from the run that picked them."""
         before, results = self.deciding.before, []
         for check in checks:
-            assert isinstance(check, Pytest)
             own = [before.cases[node] for node in check.nodes if node in before.cases]
             report = before.with_only(own) if len(own) == len(check.nodes) else before
             results.append(replace(result_of(check.nodes, report, self.old.project), cpu_seconds=0.0))
         return results
+
+    def refuse_unless_importable(self) -> None:
+        """Raise `InputError` if the subject's old file imports neither alone nor under pytest."""
+        subject = self.old.subject
+        if not (subject and self.import_failure):
+            return
+        (result,) = self.run_in_pytest(Job("", (Statements(subject.task.top_name),)), self.old)
+        if not result.passed:
+            raise self.import_error(subject.target.path, self.import_failure)
 
     def refuse_unless_loadable(self, what: object, statements: str, patched: PatchedProject) -> None:
         """Raise `InputError`, which names `what`, if the statements fail in the subject's file."""

@@ -103,12 +103,12 @@ class Named:
 
 
 def _functions_in(text: str) -> list[str]:
-    definitions = [node for node in run_on_import(module_of(text).body) if isinstance(node, Definition)]
-    methods = [
-        f"{home.name}.{node.name}"
-        for home in definitions
-        if not isinstance(home, Function)
-        for node in run_on_import(home.body)
-        if isinstance(node, Function)
-    ]
-    return list(dict.fromkeys([*(node.name for node in definitions if isinstance(node, Function)), *methods]))
+    """Name a file's functions, and then its methods, those of nested classes last."""
+    names, scopes = [], [("", module_of(text).body)]
+    for prefix, body in scopes:
+        for node in run_on_import(body):
+            if isinstance(node, Function):
+                names.append(prefix + node.name)
+            elif isinstance(node, ast.ClassDef):
+                scopes.append((f"{prefix}{node.name}.", node.body))
+    return list(dict.fromkeys(names))

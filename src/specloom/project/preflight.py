@@ -64,9 +64,7 @@ def drop_unusable_examples(task: Task, runner: CheckRunner) -> Task:
     if task.examples and not given:
         return task
     if runner.import_failure:
-        (in_pytest,) = runner.run_in_pytest(Job("", (Statements(task.owner or task.name),)), runner.old)
-        if not in_pytest.passed:
-            raise runner.import_error(subject.target.path, runner.import_failure)
+        runner.refuse_unless_importable()
         return task
 
     # The old code may be what hangs, and an import is all that is asked about here.

@@ -70,7 +70,7 @@ class ProjectWorkspace:
 
         needs_own_doctest = False
         if subject and scope.purpose == "check":
-            self._runner.refuse_unless_loadable(subject.target.path, "pass", old)
+            self._runner.refuse_unless_importable()
             needs_own_doctest = bool(subject.module) and ">>>" in task.requirement
         elif subject:
             progress("Checking the examples", 0, None)
@@ -115,8 +115,8 @@ class ProjectWorkspace:
                 return (run_trials(trials, job.seconds, patched),)
             case [CallLog() as log]:
                 return (run_with_call_log(log, patched, deciding.hung),)
-            case [Survey(file=file)] if not patched.subject:
-                return self._runner.run_in_fork(job, patched, file)
+            case [Survey() as survey]:
+                return (self._runner.run_survey(job, survey, patched),)
         return self._run_checks(job, patched)
 
     def codebase(self) -> Codebase:
@@ -184,7 +184,13 @@ class ProjectWorkspace:
             return quick_results
 
         if self.scope.purpose == "check" and not (job.observe or job.patch):
-            slow_results = runner.recall_tests(slow)
+            examples = tuple(check for check in slow if not isinstance(check, Pytest))
+            tests = tuple(check for check in slow if isinstance(check, Pytest))
+            slow = (*examples, *tests)
+            slow_results = [
+                *runner.run_in_pytest(replace(job, checks=examples), patched),
+                *runner.recall_tests(tests),
+            ]
         elif not has_failed and self._passes_final_check_at_once(job, patched):
             slow_results = [CheckResult(Outcome.PASSED)] * len(slow)
         else:

@@ -198,6 +198,8 @@ class Report:
     # The tests that failed in this run and passed in another.
     flaky: Sequence[str] = ()
     recorded: Sequence[str] = ()
+    # The JSON from `inside/survey_in_pytest.py`.
+    surveyed: str = ""
     # For each trial that there was time for, how many cases it passed.
     trial_passes: Sequence[int] = ()
     # From the examiner: cases with the lines that they run, whether each passed in each repeat alone, and
@@ -357,6 +359,8 @@ def _read_report(plan: PytestPlan, status: int | None, lines: Iterable[str], out
             replays[node] = event["outcome"] == "passed"
         elif kind == "tried":
             trial_passes.append(int(event["passed"]))
+        elif kind == "surveyed":
+            report = replace(report, surveyed=str(event["answer"]))
         elif kind == "stopped":
             report = replace(report, raised=read_raised(event["raised"]), error=read_error(event["error"]))
         elif kind == "collected":

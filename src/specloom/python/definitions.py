@@ -11,7 +11,12 @@ METHOD_KINDS = frozenset({"staticmethod", "classmethod", "property", "cached_pro
 
 
 def find_definition(module: ast.Module, name: str, owner: str) -> Definition | None:
-    """The one in force, or of several in force (branches, a property's parts) the one that is unwritten."""
+    """The one in force, or of several in force (branches, a property's parts) the one that is unwritten.
+
+    A nested class is named with dots, as `Outer.Inner`.
+    """
+    if not owner:
+        owner, _, name = name.rpartition(".")
     scope = find_owner(module, name, owner) if owner else module
     return max(reversed(_in_force(scope.body, name)), key=_merit, default=None) if scope else None
 
@@ -22,7 +27,9 @@ def find_owner(module: ast.Module, name: str, owner: str) -> Definition | None:
     def merit(home: Definition) -> tuple[object, ...]:
         return max(map(_merit, _in_force(home.body, name)), default=()), not is_stub(home)
 
-    return max(reversed(_in_force(module.body, owner)), key=merit, default=None)
+    outer, _, own_name = owner.rpartition(".")
+    scope = find_owner(module, own_name, outer) if outer else module
+    return max(reversed(_in_force(scope.body, own_name)), key=merit, default=None) if scope else None
 
 
 def _in_force(body: Sequence[ast.stmt], name: str) -> list[Definition]:

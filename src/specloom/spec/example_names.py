@@ -11,12 +11,12 @@ from specloom.python.syntax import BUILTINS, module_of, names_in
 def origins_of_names(task: Task, sources: Iterable[str]) -> tuple[list[str], list[str]]:
     """The imports that examples need, and the names that they take from the program."""
     written = {**imports_in(task.preamble), **imports_in("\n".join(task.imports))}
-    own = {task.owner or task.name, *task.known, *names_in(task.preamble)[0]} - {""}
+    own = {task.top_name, *task.known, *names_in(task.preamble)[0]} - {""}
     imports, taken = set(), set()
     for source in sources:
         bound, read = names_in(source)
         for name in read - bound:
-            if name in written and name not in (task.name, task.owner):
+            if name in written and name not in (task.name, task.top_name):
                 imports.add(written[name])
             elif name in own:
                 taken.add(name)

@@ -19,5 +19,5 @@ def job_of(task: Task, code: str, checks: Sequence[Check]) -> Job:
         if isinstance(each, Evaluate | Statements | Doctest)
     ]
     imports, taken = origins_of_names(task, sources)
-    named = [task.owner or task.name, *BUILTINS.intersection(taken)]
+    named = [task.top_name, *BUILTINS.intersection(taken)]
     return Job(code, tuple(checks), tuple(sorted(set(filter(None, named)))), helpers="\n".join(imports))

@@ -85,7 +85,7 @@ def names_called(typed_examples: Sequence[str]) -> list[str]:
 
 
 def with_examples(task: Task, typed_examples: Sequence[str], callee: Callee | None = None) -> Task:
-    given = [each for typed in typed_examples for each in read_typed(typed, task.owner or task.name, callee)]
+    given = [each for typed in typed_examples for each in read_typed(typed, task.top_name, callee)]
     merged = {example.check: example for example in reversed([*given, *task.examples])}
     task = replace(task, examples=tuple(reversed(merged.values())))
     _check_examples(task)
@@ -130,10 +130,8 @@ def _check_examples(task: Task) -> None:
             )
         # An object may come from anywhere, as a table does from its database.
         calls_method = task.owner and re.search(rf"\.{task.name}\b", source)
-        if (task.owner or task.name) not in names_in(source)[1] and not calls_method:
-            raise InputError(
-                f"The example {example.text!r} doesn't call {task.owner or task.name}. {parser.FORMS}"
-            )
+        if task.top_name not in names_in(source)[1] and not calls_method:
+            raise InputError(f"The example {example.text!r} doesn't call {task.top_name}. {parser.FORMS}")
         for name in sorted(parser.names_from_program(source) - known):
             if not re.search(rf"\b{name}\b", task.requirement) or not (
                 name[0].isupper() or f"{name}(" in source

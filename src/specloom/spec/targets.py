@@ -95,7 +95,7 @@ def written_task(file_text: str, owner: str, name: str, typed_examples: Sequence
     callee, known = callee_for(name, node, home), tuple(sorted(names_in(file_text)[0]))
     task = Task(docstrings_in(file_text, node), name=name, owner=owner, known=known)
     with readable():
-        written = find_examples(task.requirement, owner or name, callee=callee)
+        written = find_examples(task.requirement, task.top_name, callee=callee)
         task = replace(task, examples=tuple(each for each in written if _is_runnable(each, task)))
         return with_examples(task, typed_examples, callee)
 

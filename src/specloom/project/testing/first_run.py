@@ -112,7 +112,7 @@ def _run_tests_of_function(old: PatchedProject, baseline: Baseline) -> Report:
     project, subject = old.project, old.subject
     assert subject
     task, snapshot = subject.task, project.snapshot
-    signs = (re.compile(rf"\b{task.owner or task.name}\b"), importing(subject.module or subject.path.stem))
+    signs = (re.compile(rf"\b{task.top_name}\b"), importing(subject.module or subject.path.stem))
     files = []
     for path in snapshot.test_modules:
         file = snapshot.root / path

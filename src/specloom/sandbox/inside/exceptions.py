@@ -70,6 +70,9 @@ def _origin(error: BaseException, last: TracebackType, is_own: IsOwn) -> dict[st
     """What the instruction that raised it shows."""
     code = last.tb_frame.f_code
     if code.co_code[last.tb_lasti] == RAISE:
+        package = str(last.tb_frame.f_globals.get("__name__")).partition(".")[0]
+        if package.startswith("pytest_") and not is_own(code.co_filename):
+            return {"plugin": package}
         if isinstance(error, KeyError) and last.tb_frame.f_locals.get("self") is os.environ:
             return {"variable": str(error.args[0])}
         is_stub = isinstance(error, NotImplementedError) and _is_function_without_branches(code)

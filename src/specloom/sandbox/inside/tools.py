@@ -19,6 +19,17 @@ PLUGIN_MODULES = (
     *("pytest_plugin", "cheats", "exceptions", "tracer", "recorder"),
     *("hangs", "line_coverage", "live_code", "trial_runner", "examiner"),
     *("checkpoints", "project", "node_ids", "spelling"),
+    *(
+        "survey_in_pytest",
+        "survey",
+        "examples",
+        "display",
+        "equality",
+        "sessions",
+        "peer",
+        "remote",
+        "values",
+    ),
 )
 # The flags and the hash of a `.pyc` file that is never compared with its source (PEP 552).
 UNCHECKED_BYTECODE = b"\1" + bytes(11)
