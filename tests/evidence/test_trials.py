@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from projects import make
 
@@ -23,6 +25,7 @@ def finding(sandbox):
     def find(code, claim=""):
         reference = Reference("g", "g", f"from solution import g as {REFERENCE_ALIAS}", "def g(x: int): ...")
         task = Task("", name="f", properties=(claim,)) if claim else Task("", name="f", reference=reference)
+        task = replace(task, path="solution.py")
         codebase = Codebase(["solution.py"], lambda path: code.encode())
         (function,) = functions_for(task, codebase, "solution.py", sandbox.run)
         (trial,) = Evidence(function).trials
