@@ -58,6 +58,7 @@ from trials import (
     read_result,
     run_pytest,
     run_without_model,
+    shorten,
 )
 
 LIBRARIES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
@@ -167,11 +168,6 @@ def is_public(target):
         if part.startswith("_") and not part.endswith("__"):
             return False
     return True
-
-
-def shorten(text, width):
-    line = " ".join(text.split())
-    return line if len(line) <= width else line[: width - 3] + "..."
 
 
 def time_suite(commit):

@@ -85,6 +85,12 @@ def fence(text, language="python"):
     return f"{marks}{language}\n{text}{marks}"
 
 
+def shorten(text, width):
+    """Return the text on one line of at most that width."""
+    line = " ".join(text.split())
+    return line if len(line) <= width else line[: width - 3] + "..."
+
+
 def git(folder, *arguments):
     return subprocess.run(["git", "-C", folder, *arguments], check=True, capture_output=True).stdout.decode()
 
