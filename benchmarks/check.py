@@ -3,7 +3,8 @@
 python benchmarks/check.py QUIXBUGS
 
 Each faulty program is compared with its corrected one, and so is a copy of that, which must not be accused.
-The example is the first test case that the faulty program passes. For graphs it is one of our own.
+The example is the first test case that the faulty program passes. For graphs it is one of our own. Where it
+passes none, `check` may stop at the failing example. Those are counted apart, as `failed_on_example`.
 """
 
 import ast
@@ -82,21 +83,18 @@ source, counts, times = Path(sys.argv[1]).resolve(), Counter(), []
 with SandboxPool(Setup(sys.executable)) as sandbox:
     for path in sorted(source.glob("python_testcases/test_*.py")):
         example, faulty, corrected = reports_on(name := path.stem.removeprefix("test_"), source, sandbox)
-        is_found = (
-            any(each.origin == "reference" and not each.passed for each in faulty.examples)
-            and faulty.counterexample
-        )
+        comparison = next((row for row in faulty.examples if row.origin == "reference"), None)
+        is_found = comparison and not comparison.passed and faulty.counterexample
         counts.update(
             programs=1,
             found=bool(is_found),
+            failed_on_example=not comparison and faulty.status == "failed",
             passing=bool(example),
             found_from_passing=bool(is_found and example),
         )
         counts.update([f"corrected and {corrected.status}"])
         times.append(corrected.seconds)
-        row = next(each for each in faulty.examples if each.origin == "reference")
-        print(
-            f"{name}{' (no case passes)' * (not example)}: {row.detail[:200]}; corrected: {corrected.status}",
-            flush=True,
-        )
+        detail = comparison.detail if comparison else faulty.reason
+        title = name if example else f"{name} (no case passes)"
+        print(f"{title}: {detail[:200]}; corrected: {corrected.status}", flush=True)
 print(dict(counts), f"median {median(times):.1f} s on a corrected program")
