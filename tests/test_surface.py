@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from fakes import RIGHT, Scripted, chat, inc_problem, write_rows
+from repositories import commit
 
 import specloom
 from specloom.cli.usage import COMMANDS
@@ -43,7 +44,9 @@ def test_the_public_surface_is_the_pinned_one(cli, server, monkeypatch):
     server.answers = [chat(RIGHT)]
     suite = write_rows("suite.jsonl", [inc_problem()])
     Path("inc.py").write_text("def inc(x):\n    return x + 1\n")
+    commit({})
     commands = [
+        ("review",),
         ("check", "inc.py::inc"),
         ("solve", "inc(x)", "-e", "inc(1) == 2", *server.flags),
         ("bench", suite, "--run-dir", "run", *server.flags),

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from specloom.core.exchange import Reply as Reply
     from specloom.core.exchange import Request as Request
     from specloom.core.ports import Model as Model
+    from specloom.core.review import Review as Review
     from specloom.core.solution import CheckReport as CheckReport
     from specloom.core.solution import Solution as Solution
     from specloom.forging.pipeline import ForgeResult as ForgeResult
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from specloom.pipeline.api import check as check
     from specloom.pipeline.api import edit as edit
     from specloom.pipeline.api import fix as fix
+    from specloom.pipeline.api import review as review
     from specloom.pipeline.api import solve as solve
     from specloom.runtime.context import Context as Context
     from specloom.strategies.shared.verify import offer as offer
@@ -37,12 +39,13 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that the command starts quickly.
 _HOMES = {
-    "pipeline.api": "check edit fix solve",
+    "pipeline.api": "check edit fix review solve",
     "runtime.context": "Context",
     "core.draft": "Draft",
     "core.errors": "ModelError SpecloomError",
     "core.exchange": "Message ModelInfo Reply Request",
     "core.ports": "Model",
+    "core.review": "Review",
     "core.solution": "CheckReport Solution",
     "forging.pipeline": "ForgeResult forge",
     "grading.grade": "GradeResult grade",

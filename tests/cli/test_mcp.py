@@ -26,11 +26,13 @@ def test_the_official_client_solves_through_a_question(server, tmp_path):
                 return result.content[0].text if result.is_error else result.structured_content
 
             tools = (await client.list_tools()).tools
-            assert [tool.name for tool in tools] == ["solve", "fix", "edit", "answer", "check"]
+            assert [tool.name for tool in tools] == ["solve", "fix", "edit", "answer", "check", "review"]
             for tool in tools:
                 assert tool.input_schema["additionalProperties"] is False
-                assert tool.annotations.read_only_hint == (tool.name == "check")
-                assert ("Writes no file" if tool.name == "check" else "Writes") in tool.description
+                only_reads = tool.name in ("check", "review")
+                assert tool.annotations.read_only_hint == only_reads
+                assert ("Writes no file" if only_reads else "Writes") in tool.description
+            assert "outside" in await call("review", files=["../out.py"])
             assert "`dry_run`?" in await call("solve", requirement="inc(x)", output="inc.py", dryRun=True)
             assert (server.requests, Path("inc.py").exists()) == ([], False)
             paused = await call("solve", requirement="inc(x): add one", output="inc.py")

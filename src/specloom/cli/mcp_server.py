@@ -12,13 +12,16 @@ from typing import Any
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from specloom.cli.mcp_calls import StrictServer, current_call, served
+from specloom.cli.mcp_calls import Call, StrictServer, current_call, served
 from specloom.core.advice import Setting, worded
 from specloom.core.digest import digest
 from specloom.core.errors import InputError, SpecloomError
 from specloom.core.ports import Choice, Question, User
+from specloom.core.review import Review
 from specloom.core.solution import CheckReport, Solution
 from specloom.pipeline.request import UserRequest
+from specloom.pipeline.review.request import SECONDS, ReviewRequest
+from specloom.pipeline.review.run import run_review
 from specloom.pipeline.run import run_request
 from specloom.runtime.users import AbsentUser
 from specloom.spec.answers import example_from
@@ -232,6 +235,31 @@ class Tools:
             )
             return _as_result(CheckReport.from_solution(self._run(request, AbsentUser(), force=False)))
 
+    def review(
+        self,
+        ref: str = "",
+        files: Sequence[str] = (),
+        same_behaviour: bool = False,
+        max_seconds: float = SECONDS,
+    ) -> Result:
+        """Show what a change to the working tree really does. Call it after you edit Python code.
+
+        It runs the old and the new code in a sandbox. Writes no file, and calls no model.
+        ref: the git commit or branch to compare with; by default HEAD. files: report only on these.
+        same_behaviour: the change is a refactoring, so any difference fails. max_seconds: for comparing.
+        Read `changes`: each has a call on which the old and the new code differ, and the lines that no test
+        runs. If a difference isn't intended, mend the code. If it is, add a test that fails on the old code.
+        `tests` names those that the change broke, or that were edited, skipped or deleted to let it pass.
+        The status is "verified", "unverified" or "failed".
+        """
+        with _reported():
+            request = ReviewRequest(
+                ref, self._paths(files), same_behaviour, seconds=max_seconds, boundary=self._folder
+            )
+            with self._turn() as call:
+                callbacks = call.callbacks(AbsentUser(), force=False)
+                return _as_result(run_review(request, self._settings, callbacks))
+
     def _path(self, name: str) -> Path:
         """Return the path that a client named. Raises `InputError` if it leads out of the server's folder."""
         path = self._folder / name
@@ -249,11 +277,17 @@ class Tools:
         file, mark, rest = node.partition("::")
         return f"{self._path(file)}{mark}{rest}"
 
-    def _run(self, request: UserRequest, user: User, force: bool) -> Solution:
+    @contextmanager
+    def _turn(self) -> Iterator[Call]:
+        """Wait until no other call is at work."""
         call = current_call()
         if self._one_at_a_time.locked():
             call.report("Waiting for an earlier call to end")
         with self._one_at_a_time:
+            yield call
+
+    def _run(self, request: UserRequest, user: User, force: bool) -> Solution:
+        with self._turn() as call:
             return run_request(request, self._settings, call.callbacks(user, force))
 
     def _run_until_question(self, conversation: Conversation) -> Result:
@@ -271,8 +305,9 @@ class Tools:
         return {"status": "question", "run": run, "question": text, "options": options}
 
 
-def _as_result(outcome: Solution | CheckReport) -> Result:
-    return worded(outcome.to_json(), _as_argument)
+def _as_result(outcome: Solution | CheckReport | Review) -> Result:
+    tools = (Tools.review,) if isinstance(outcome, Review) else ()
+    return worded(outcome.to_json(), lambda setting: _as_argument(setting, *tools))
 
 
 @contextmanager
@@ -284,9 +319,10 @@ def _reported() -> Iterator[None]:
         raise ToolError(worded(str(error), _as_argument)) from error
 
 
-def _as_argument(setting: Setting) -> str:
+def _as_argument(setting: Setting, *more_tools: Callable[..., Result]) -> str:
     """Name a setting as a tool's argument if it is one, or else as a flag of the server's command line."""
-    for tool in (Tools.solve, Tools.edit, Tools.check):
+    tools: list[Callable[..., Result]] = [Tools.solve, Tools.edit, Tools.check, *more_tools]
+    for tool in tools:
         if setting.name in inspect.signature(tool).parameters:
             return setting.as_keyword()
     return f"`specloom mcp {setting.as_flag()}`"
@@ -297,5 +333,6 @@ def serve(settings: Settings) -> None:
     tools = Tools(settings, Path.cwd())
     for tool in (tools.solve, tools.fix, tools.edit, tools.answer):
         server.add_tool(served(tool), annotations=WRITES)
-    server.add_tool(served(tools.check), annotations=READS_ONLY)
+    for reading_tool in (tools.check, tools.review):
+        server.add_tool(served(reading_tool), annotations=READS_ONLY)
     server.run()

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from specloom.cli.display import Activity, harmless, say, show_code
+from specloom.cli.review_formats import difference_lines, one_line
+from specloom.core.behaviour import Change, Difference
 from specloom.core.errors import InputError
 from specloom.core.ports import Choice, Question
 from specloom.pipeline.callbacks import Callbacks
@@ -24,6 +26,7 @@ class TerminalUser:
     def __init__(self, activity: Activity) -> None:
         self._activity = activity
         self.has_seen_diff = False
+        self._wants_questions = True
 
     def choose(self, choice: Choice) -> str:
         if choice.confirms:
@@ -64,6 +67,19 @@ class TerminalUser:
                 self.has_seen_diff = True
             return _is_yes(_read(f"{harmless(question)} [y/N] "))
 
+    def intends(self, change: Change, difference: Difference | None) -> bool | None:
+        if not self._wants_questions:
+            return None
+        with self._activity.paused():
+            say(f"\n{one_line(change.target)} {'differs' if difference else 'was removed'}", "bold")
+            for line in difference_lines(difference) if difference else ():
+                say(f"  {line}")
+            prompt = "Is that intended? y, n, Enter to skip, or q to skip the rest: "
+            while (typed := _read(prompt).lower()) not in ("", "y", "yes", "n", "no", "q"):
+                say("Type y or n.")
+        self._wants_questions = typed != "q"
+        return None if typed in ("", "q") else _is_yes(typed)
+
     def _confirm(self, choice: Choice) -> str:
         (given,) = choice.options
         with self._activity.paused():
@@ -96,6 +112,7 @@ def callbacks_for(person: TerminalUser | None, activity: Activity, force: bool) 
         user=person or AbsentUser(),
         agrees=lambda question, diff: force or bool(person and person.agrees(question, diff)),
         confirms=lambda question, diff: bool(person and person.agrees(question, diff)),
+        intends=lambda change, difference: person.intends(change, difference) if person else None,
         progress=activity,
     )
 

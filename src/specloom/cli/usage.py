@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from cyclopts import CycloptsError
 
 COMMANDS = {
+    "review": "Show what a diff really changes, with no model.",
     "solve": "Turn a requirement into verified Python.",
     "fix": "Make a project's failing tests pass.",
     "edit": "Make a change across a project's definitions and files.",
@@ -25,10 +26,11 @@ COMMANDS = {
     "forge": "Make a multi-turn suite from repositories or contest problems.",
     "export": "Write the programs that passed in runs, as rows to train on.",
     "train": "Tune a model on rows, runs, a suite's references or folders of code.",
-    "mcp": "Serve solve, fix, edit and check to an editor or agent, over stdio.",
+    "mcp": "Serve review, solve, fix, edit and check to an agent, over stdio.",
     "doctor": "Check the model, its window and the sandbox.",
 }
 EXAMPLES = {
+    "review": "main --format markdown",
     "solve": '"double(x): twice x" -e "double(2) == 4" -o double.py',
     "fix": "tests/test_stats.py",
     "edit": '"give median a key" --tests tests/test_stats.py',

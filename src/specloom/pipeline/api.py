@@ -1,4 +1,4 @@
-"""`solve`, `fix`, `edit` and `check` as Python functions."""
+"""`solve`, `fix`, `edit`, `check` and `review` as Python functions."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,10 +8,13 @@ from specloom.core.advice import in_keywords
 from specloom.core.errors import InputError
 from specloom.core.options import named_settings
 from specloom.core.ports import Model
+from specloom.core.review import Review
 from specloom.core.solution import CheckReport, Solution
 from specloom.pipeline.callbacks import Callbacks
 from specloom.pipeline.reading.definition import read_requirement
 from specloom.pipeline.request import UserRequest
+from specloom.pipeline.review.request import SECONDS, ReviewRequest
+from specloom.pipeline.review.run import run_review
 from specloom.pipeline.run import run_request
 from specloom.strategies.shared.asking import Stage
 from specloom.system.settings import load_settings
@@ -153,6 +156,27 @@ def check(
         output=Path(output) if output else None,
     )
     return CheckReport.from_solution(_run(request, force, settings))
+
+
+@in_keywords
+def review(
+    ref: str = "",
+    files: Paths = (),
+    *,
+    same_behaviour: bool = False,
+    max_seconds: float = SECONDS,
+    model: str | Model | None = None,
+    **settings: Any,
+) -> Review:
+    """Find what the working tree does differently from `ref`, which is HEAD by default.
+
+    With `files`, only those are reported on. A model is used only if `model` is given.
+    Other keywords are the command's settings, such as `python=...`. Raises `SpecloomError`.
+    """
+    request = ReviewRequest(
+        str(ref or ""), _as_paths(files, "files"), same_behaviour=same_behaviour, seconds=max_seconds
+    )
+    return run_review(request, load_settings({**settings, **named_settings(model, None)}), Callbacks(), model)
 
 
 def _run(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from specloom.core.behaviour import Change, Difference
 from specloom.core.events import Event
 from specloom.core.ports import Progress, User, Watch, no_progress
 from specloom.core.task import Task
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 # Puts a yes-or-no question to the user, after showing them a diff, if any.
 Agrees = Callable[[str, str], bool]
+# Asks whether a difference is intended, or with none that the definition is gone. None skips the question.
+Intends = Callable[[Change, Difference | None], bool | None]
 
 
 @dataclass(frozen=True)
@@ -30,3 +33,4 @@ class Callbacks:
     watch: Watch | None = None
     # Asks whether a change is right. That counts as evidence, so only a person who has seen it can say yes.
     confirms: Agrees = lambda question, diff: False
+    intends: Intends = lambda change, difference: None

@@ -105,7 +105,7 @@ def copy_project(scope: Scope, settings: Settings, stack: ExitStack) -> ProjectC
     _refuse_missing_tests(scope)
     target = scope.target.path.resolve() if scope.target else None
     paths = [path.resolve() for path in (*scope.files, *scope.test_places)]
-    root = root_of(target) if target else _root_around(paths)
+    root = scope.root or (root_of(target) if target else root_around(paths))
     _refuse_outsiders(scope, paths, root)
     named_files = [path.resolve().relative_to(root).as_posix() for path in scope.files]
     for name in named_files:
@@ -157,7 +157,7 @@ def _refuse_outsiders(scope: Scope, paths: Sequence[Path], root: Path) -> None:
         raise InputError(f"The project {root} reaches outside {scope.boundary}. Start there.")
 
 
-def _root_around(paths: Sequence[Path]) -> Path:
+def root_around(paths: Sequence[Path]) -> Path:
     """Find the project of the first path. Where nothing marks one, it is the folder that the user is in."""
     here = Path.cwd().resolve()
     start = here

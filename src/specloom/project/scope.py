@@ -13,7 +13,8 @@ class Scope:
     """What a workspace is opened for. Paths are as the user typed them."""
 
     # `write`: one definition. `edit`: a requested change. `fix`: failing tests. `check`: no change.
-    purpose: Literal["write", "edit", "fix", "check"]
+    # `review`: a change that the user has made.
+    purpose: Literal["write", "edit", "fix", "check", "review"]
     # For `write` and `check`: the file of the definition. None for code that belongs to no project.
     target: Target | None = None
     # For `write`: False where the program is the whole file, as it stands.
@@ -32,6 +33,8 @@ class Scope:
     allow_failing: bool = False
     # The project must lie inside it, unless `files` are named.
     boundary: Path | None = None
+    # For `review`: the project, which the changed files decide.
+    root: Path | None = None
 
     @property
     def test_places(self) -> list[Path]:

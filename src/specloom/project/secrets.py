@@ -5,7 +5,7 @@ import fnmatch
 import re
 from pathlib import Path
 
-from specloom.python.syntax import Definition, parse
+from specloom.python.syntax import Definition, parse, unix_newlines
 from specloom.system.secrets.finding import Syntax, find_secrets, syntax_of
 from specloom.system.secrets.shapes import looks_like_a_key
 
@@ -32,24 +32,30 @@ def is_secret_folder(name: str) -> bool:
     return name.lower() in SECRET_FOLDERS
 
 
-def is_secret(root: Path, path: Path) -> bool:
-    """`path` is relative. Hidden files hold both settings and keys, so they are judged by their text."""
+def is_secret(root: Path, path: Path, data: bytes | None = None) -> bool:
+    """Whether the file is withheld. `path` is relative, and `data` stands in for what the file holds now.
+
+    Hidden files hold both settings and keys, so they are judged by their text.
+    """
     file, name = root / path, path.name.lower()
+
+    def read_text() -> str:
+        return unix_newlines((file.read_bytes() if data is None else data).decode(errors="replace"))
+
     is_code = name.endswith(".py") and not name.startswith(".")
     if name in SECRET_MODULES or any(map(is_secret_folder, path.parts[:-1])):
-        return not (is_code and _only_defines(file))
+        return not (is_code and _only_defines(read_text()))
     if name in SECRET_SETTINGS or (not is_code and SECRET_NAME.match(name) and not name.endswith(TEMPLATES)):
         return True
     if not (any(part.startswith(".") for part in path.parts) or name.endswith(TEMPLATES)):
         return False
-    if file.stat().st_size > LARGEST_SETTINGS_FILE:
+    if (file.stat().st_size if data is None else len(data)) > LARGEST_SETTINGS_FILE:
         return True
-    return bool(find_secrets(file.read_text("utf-8", "replace"), syntax_of(path) or Syntax.SETTINGS))
+    return bool(find_secrets(read_text(), syntax_of(path) or Syntax.SETTINGS))
 
 
-def _only_defines(file: Path) -> bool:
+def _only_defines(text: str) -> bool:
     """A library's `credentials.py` has classes and functions. A person's has values."""
-    text = file.read_text("utf-8", "replace")
     tree = parse(text)
     kinds = ast.Import | ast.ImportFrom | ast.Expr | Definition
     if not tree or not all(isinstance(node, kinds) for node in tree.body):

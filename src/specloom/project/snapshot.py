@@ -302,6 +302,17 @@ def _is_package(folder: Path) -> bool:
     return os.path.exists(folder / "__init__.py")
 
 
+def is_left_by_tools(root: Path, path: Path) -> bool:
+    """Whether a file is litter, or lies in a cache, a build or an environment. `path` is from `root`."""
+    if path.suffix == ".pyc" or LITTER.fullmatch(path.name):
+        return True
+    for folder in list(path.parents)[:-1]:
+        is_skipped = _is_skipped(root / folder, len(folder.parts) == 1) and not _is_package(root / folder)
+        if is_skipped or folder.suffix == ".egg-info":
+            return True
+    return False
+
+
 def _is_skipped(folder: Path, at_the_top: bool) -> bool:
     if SKIPPED_FOLDERS.fullmatch(folder.name) or (at_the_top and folder.name in SKIPPED_AT_THE_TOP):
         return True

@@ -75,7 +75,7 @@ def pytest_file(
             sessions.append([_body(example, example.check, task)])
     bodies = ["\n".join(session) for session in sessions]
     tests = [
-        f"def {test_name.format(number)}() -> None:\n{_as_function_body(body)}"
+        f"def {test_name.format(number)}() -> None:\n{as_function_body(body)}"
         for number, body in enumerate(bodies, 1)
     ]
 
@@ -169,7 +169,7 @@ def _has_star_import(source: str) -> bool:
     return any(isinstance(node, ast.alias) and node.name == "*" for node in ast.walk(module_of(source)))
 
 
-def _as_function_body(body: str) -> str:
+def as_function_body(body: str) -> str:
     if _has_star_import(body):
         # No function may hold one, and at the top of the file it would reach the other tests.
         lines = "".join(f"\n    {line!r}" for line in body.splitlines(keepends=True))

@@ -4,19 +4,19 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Task
 from specloom.pipeline.callbacks import Agrees
+from specloom.pipeline.reading.answers_file import refuse_unusable_test_file
 from specloom.pipeline.request import UserRequest, Work
-from specloom.project.layout import root_of, top_of
+from specloom.project.layout import root_of
 from specloom.project.naming import Named
 from specloom.project.placing_tests import usual_tests_for
 from specloom.project.workspace import Scope
 from specloom.python.syntax import names_defined, parse_or_error
 from specloom.spec.requirement import cleaned, names_called, readable, with_examples
 from specloom.spec.targets import written_task
-from specloom.system.files import check_writable, content_of
+from specloom.system.files import content_of
 from specloom.system.settings import Settings
 
 
@@ -39,7 +39,7 @@ def read_check(request: UserRequest, settings: Settings, agrees: Agrees) -> Work
         tests_path = usual_tests_for(target.path, label, settings.tests_dir, root)
         return Work(task, replace(scope, tests_path=tests_path), "show")
     # This is settled before any question, so that no answer is lost.
-    _refuse_unusable_test_file(output, target, agrees)
+    refuse_unusable_test_file(output, root, [target.path], target.name.strip("_"), agrees)
     scope = replace(scope, tests_path=output, saves_tests=True)
     return Work(task, scope, "tests", originals={output.resolve(): content_of(output)})
 
@@ -60,17 +60,3 @@ def read_lone_code(request: UserRequest) -> Work:
             name = next((name for name in names_called([typed]) if name in defined), names[0])
             examples += with_examples(Task("", name=name, preamble=code), [typed]).examples
     return Work(Task("", name=names[0], examples=tuple(examples)), Scope("check"), "show")
-
-
-def _refuse_unusable_test_file(output: Path, target: Named, agrees: Agrees) -> None:
-    if output.suffix != ".py" or output.is_dir() or output.resolve() == target.path:
-        usual = f"test_{target.name.strip('_')}.py"
-        raise InputError(f"{output} can't be the test file. Give a name such as {usual}.")
-    top = top_of(root_of(target.path))
-    if not output.resolve().is_relative_to(top):
-        raise InputError(
-            f"{output} is outside the project {top}, whose pytest must run it. Choose a path inside."
-        )
-    if os.path.exists(output) and not agrees(f"{output} exists. Replace it?", ""):
-        raise InputError(f"{output} exists, so it was left alone." + advice(" {force} replaces it."))
-    check_writable(output)

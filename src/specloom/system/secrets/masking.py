@@ -73,13 +73,17 @@ class Masker:
     def learn_files(self, paths: Iterable[str], read: Callable[[str], bytes]) -> None:
         """Note the secrets of those files that hold code, settings or prose. Each is read only once."""
         for path in paths:
-            if path not in self._files and (syntax := syntax_of(path)):
+            if path not in self._files and syntax_of(path):
                 # What can't be read can't reach a prompt either.
                 with suppress(OSError):
-                    data = read(path)
-                    if len(data) <= LARGEST_FILE and b"\0" not in data:
-                        self.learn(data.decode(errors="replace"), syntax)
+                    self.learn_file(path, read(path))
             self._files.add(path)
+
+    def learn_file(self, path: str, data: bytes) -> None:
+        """Note the secrets in one version of a file, if it holds code, settings or prose."""
+        syntax = syntax_of(path)
+        if syntax and len(data) <= LARGEST_FILE and b"\0" not in data:
+            self.learn(data.decode(errors="replace"), syntax)
 
     def learn_attachments(self, paths: Iterable[Path]) -> None:
         """Note the secrets of files that the user named, whatever their kind."""

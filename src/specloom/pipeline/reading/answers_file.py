@@ -1,0 +1,27 @@
+"""The test file that `-o` names, in which a user's answers are kept."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from specloom.core.advice import advice
+from specloom.core.errors import InputError
+from specloom.pipeline.callbacks import Agrees
+from specloom.project.layout import top_of
+from specloom.system.files import check_writable
+
+
+def refuse_unusable_test_file(
+    output: Path, root: Path, sources: Collection[Path], label: str, agrees: Agrees
+) -> None:
+    """Raise `InputError` unless the tests may go there. `sources` are the real paths of the code."""
+    if output.suffix != ".py" or output.is_dir() or output.resolve() in sources:
+        raise InputError(f"{output} can't be the test file. Give a name such as test_{label}.py.")
+    top = top_of(root)
+    if not output.resolve().is_relative_to(top):
+        raise InputError(
+            f"{output} is outside the project {top}, whose pytest must run it. Choose a path inside."
+        )
+    if os.path.exists(output) and not agrees(f"{output} exists. Replace it?", ""):
+        raise InputError(f"{output} exists, so it was left alone." + advice(" {force} replaces it."))
+    check_writable(output)

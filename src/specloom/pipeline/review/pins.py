@@ -1,0 +1,96 @@
+"""The tests that pin a change: they pass now, and fail on the old code."""
+
+import builtins
+import re
+from collections.abc import Collection, Sequence
+from pathlib import PurePosixPath
+
+from specloom.core.behaviour import Change
+from specloom.core.review import OtherFile, ReviewedChange
+from specloom.pipeline.review.blame import Suites
+from specloom.pipeline.review.reruns import failure_in, passes_in
+from specloom.project.pytest_runner import Case, Files
+from specloom.python.members import members_of
+
+# Each costs a run of pytest.
+MOST_FILES_TRIED = 8
+
+
+def pin_changes(suites: Suites, changes: Sequence[Change]) -> list[ReviewedChange]:
+    """Give each change the tests that run it, and whose new text fails on the old code."""
+    trees = suites.trees
+    reaching = {node for change in changes if change.behaviour != "same" for node in change.reached_by}
+    old_code = trees.with_old(trees.old_contents.keys() - set(suites.changed_tests))
+    failures = _fail_only_with(suites, old_code, _may_fail_on_old_code(suites, reaching))
+
+    # A file that imports a new name fails as a whole, which says nothing of the code that was there before.
+    edited = [change for change in changes if change.behaviour not in ("same", "added")]
+    unloaded = {node for change in edited for node in change.reached_by if node in failures}
+    unloaded = {node for node in unloaded if failures[node].is_file}
+    if unloaded:
+        failures |= _fail_only_with(suites, {**old_code, **_with_stubs(suites)}, unloaded)
+
+    reviewed = []
+    for change in changes:
+        pins = []
+        for node in change.reached_by if change.behaviour != "same" else ():
+            if node in failures and (change.behaviour == "added" or not failures[node].is_file):
+                pins.append(node)
+        reviewed.append(ReviewedChange(**vars(change), pinned_by=tuple(pins)))
+    return reviewed
+
+
+def pin_other_files(suites: Suites, paths: Sequence[str]) -> list[OtherFile]:
+    """Give each file that can't be compared the tests that fail once its old version alone is put back."""
+    trees = suites.trees
+    candidates = _may_fail_on_old_code(suites, [case.node for case in suites.after.passing])
+    # To put pytest's settings back would show only that the tests need the new ones.
+    restorable = [path for path in paths if path in trees.old_contents and path not in suites.changed_tests]
+    files = []
+    for path in paths:
+        pins: Collection[str] = ()
+        if path in restorable[:MOST_FILES_TRIED]:
+            pins = _fail_only_with(suites, trees.with_old([path]), candidates)
+        files.append(OtherFile(path, trees.other_files[path], tuple(sorted(pins))))
+    return files
+
+
+def _may_fail_on_old_code(suites: Suites, nodes: Collection[str]) -> list[str]:
+    """Leave out the tests that passed there, and that are the same now."""
+    return [
+        node
+        for node in nodes
+        if not passes_in(suites.before, node) or node.partition("::")[0] in suites.affected_files
+    ]
+
+
+def _fail_only_with(suites: Suites, files: Files, nodes: Collection[str]) -> dict[str, Case]:
+    """Find the tests that fail with these files laid over the new tree, and how.
+
+    They are run without the files too, since a test may fail merely for being run alone.
+    """
+    if not nodes:
+        return {}
+    with_files, without = suites.rerunner.run_both(files, {}, nodes)
+    failures = {}
+    for node in nodes:
+        failure = failure_in(with_files, node)
+        if failure and passes_in(without, node):
+            failures[node] = failure
+    return failures
+
+
+def _with_stubs(suites: Suites) -> Files:
+    """The old code, with a stub for each new name that the changed tests mention, so that they load."""
+    trees = suites.trees
+    mentioned = set(re.findall(r"\w+", "\n".join(map(trees.new.text, suites.changed_tests))))
+    files = {}
+    for path in trees.changed_code:
+        new_names = {member.name for member in members_of(trees.new, path) if not member.owners}
+        new_names -= {member.name for member in members_of(trees.old, path)}
+        wanted = sorted((new_names & mentioned) - vars(builtins).keys())
+        is_new_module = path not in trees.old.paths and PurePosixPath(path).stem in mentioned
+        if wanted or is_new_module:
+            stubs = "".join(f"globals().setdefault({name!a}, lambda *_, **__: 1 / 0)\n" for name in wanted)
+            files[trees.real(path)] = trees.old.data(path) + b"\n" + stubs.encode()
+    return files

@@ -1,0 +1,1 @@
+"""Reading a git repository, without changing it or running anything that it configures."""

@@ -1,0 +1,172 @@
+"""The `git` command, with every program that a repository can configure turned off.
+
+Only commands that read are used, and none of them refreshes or locks the index.
+"""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from specloom.core.errors import InputError
+
+# These say where the user's own settings are, and how far to look for a repository. The others, which git
+# sets for a hook, would make it take the wrong folder for the top, or read a half-written index.
+KEPT_VARIABLES = (
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_SYSTEM",
+    "GIT_CONFIG_NOSYSTEM",
+    "GIT_CONFIG_COUNT",
+    "GIT_CONFIG_KEY_",
+    "GIT_CONFIG_VALUE_",
+    "GIT_CEILING_DIRECTORIES",
+    "GIT_DISCOVERY_ACROSS_FILESYSTEM",
+)
+VARIABLES = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_NO_LAZY_FETCH": "1",
+    # A git too old for the line above may then use no protocol to fetch with.
+    "GIT_ALLOW_PROTOCOL": "",
+    "LC_ALL": "C",
+}
+SETTINGS = {"core.hookspath": os.devnull, "core.fsmonitor": ""}
+FILTER_OFF = {"clean": "", "smudge": "", "process": "", "required": "false"}
+FETCH_HISTORY = "Run `git fetch --unshallow`, or on GitHub give actions/checkout `fetch-depth: 0`."
+
+
+@dataclass(frozen=True)
+class Repository:
+    """A working tree of git's."""
+
+    top: Path
+    program: str
+    environment: Mapping[str, str]
+    # The names of the filters that are configured, and so turned off.
+    filters: frozenset[str] = frozenset()
+
+    def read(self, *arguments: str) -> bytes:
+        """Run a command and return its output. Raises `InputError` if it fails."""
+        result = self._run(*arguments)
+        if not result.returncode:
+            return result.stdout
+        message = f"git {arguments[0]} failed: {_complaint_of(result)}"
+        if self.ask("config", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"):
+            message += (
+                " This is a partial clone, and specloom fetches nothing."
+                " Run `git diff` with the same commit first, which fetches the old files."
+            )
+        raise InputError(message)
+
+    def read_fields(self, *arguments: str) -> list[str]:
+        """Run a command that was given `-z`, and return what it lists."""
+        return os.fsdecode(self.read(*arguments)).split("\0")[:-1]
+
+    def ask(self, *arguments: str) -> str:
+        """Run a command whose failure is an answer too, and return its output or nothing."""
+        result = self._run(*arguments)
+        return "" if result.returncode else os.fsdecode(result.stdout).removesuffix("\n")
+
+    def commit_named(self, ref: str) -> str:
+        """Return the id of the commit, or nothing if there is none of that name."""
+        if ref.startswith(("-", "^")) or "\0" in ref:
+            return ""
+        # In two steps, since a suffix would become part of a search such as `:/words`.
+        named = self.ask("rev-parse", "--verify", "--quiet", ref)
+        return named and self.ask("rev-parse", "--verify", "--quiet", f"{named}^{{commit}}")
+
+    def base_for(self, ref: str) -> str:
+        """Find what to compare with: the commit itself, or for a branch the point where it and HEAD parted.
+
+        Before the first commit, HEAD is the empty tree. Raises `InputError` if there is no such commit.
+        """
+        commit = self.commit_named(ref)
+        if not commit and ref == "HEAD":
+            return self.read("hash-object", "-t", "tree", os.devnull).decode().strip()
+        if not commit:
+            raise InputError(self._explain_unknown(ref))
+        full_name = self.ask("rev-parse", "--symbolic-full-name", ref)
+        if not full_name.startswith(("refs/heads/", "refs/remotes/")):
+            return commit
+        base = self.ask("merge-base", commit, "HEAD")
+        if base:
+            return base
+        if self._is_shallow():
+            raise InputError(
+                f"This shallow clone lacks the commit where {ref} and HEAD parted. {FETCH_HISTORY}"
+            )
+        raise InputError(f"{ref} and HEAD have no history in common. Name a commit, such as {commit[:12]}.")
+
+    def _explain_unknown(self, ref: str) -> str:
+        start, dots, _ = ref.partition("..")
+        if dots and self.commit_named(start):
+            return f"{ref} is a range, but the new side is always the working tree. Give {start}."
+        message = f"There is no commit, branch or file {ref}."
+        if self.commit_named(f"origin/{ref}"):
+            return f"{message} Did you mean origin/{ref}?"
+        if self._is_shallow():
+            return f"{message} This is a shallow clone, which may lack it. {FETCH_HISTORY}"
+        return f"{message} `git branch --all` lists the branches, and `git fetch` brings new ones."
+
+    def _is_shallow(self) -> bool:
+        return self.ask("rev-parse", "--is-shallow-repository") == "true"
+
+    def _run(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+        command = [self.program, "--no-pager", *arguments]
+        return subprocess.run(
+            command, cwd=self.top, env=self.environment, stdin=subprocess.DEVNULL, capture_output=True
+        )
+
+
+def open_repository(folder: Path) -> Repository:
+    """Find the repository that holds the folder. Raises `InputError` if there is none."""
+    # A relative entry of PATH would find a `git` that the clone holds.
+    program = shutil.which("git", path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))
+    if not program:
+        raise InputError("review needs the `git` command. Install git, or put it on PATH.")
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith(KEPT_VARIABLES)
+    }
+    repository = Repository(folder, program, _with_settings(environment | VARIABLES, SETTINGS))
+
+    found = repository._run("rev-parse", "--show-toplevel")
+    top = Path(os.fsdecode(found.stdout).removesuffix("\n"))
+    if found.returncode and b"not a git repository" not in found.stderr:
+        raise InputError(f"git can't use {folder}: {_complaint_of(found)}")
+    if found.returncode or not folder.is_relative_to(top):
+        raise InputError(
+            f"{folder} is not in a git repository, so there is no old version to compare with."
+            " Run review inside one, or first run `git init` and commit the old code."
+        )
+
+    names = repository.read_fields("config", "-z", "--list", "--name-only")
+    if not SETTINGS.keys() <= set(names):
+        raise InputError("review needs git 2.31 or later, to turn a repository's programs off. Upgrade git.")
+    filters = {
+        name.removeprefix("filter.").rpartition(".")[0] for name in names if name.startswith("filter.")
+    }
+    off = {f"filter.{name}.{key}": value for name in filters for key, value in FILTER_OFF.items()}
+    return replace(
+        repository,
+        top=top,
+        environment=_with_settings(repository.environment, off),
+        filters=frozenset(filters),
+    )
+
+
+def _with_settings(environment: Mapping[str, str], settings: Mapping[str, str]) -> dict[str, str]:
+    """Add settings that override every file's. Unlike `-c`, variables can name a filter with `=` in it."""
+    count = environment.get("GIT_CONFIG_COUNT", "")
+    first = int(count) if count.isdecimal() else 0
+    changed = {**environment, "GIT_CONFIG_COUNT": str(first + len(settings))}
+    for number, (key, value) in enumerate(settings.items(), first):
+        changed[f"GIT_CONFIG_KEY_{number}"], changed[f"GIT_CONFIG_VALUE_{number}"] = key, value
+    return changed
+
+
+def _complaint_of(result: subprocess.CompletedProcess[bytes]) -> str:
+    return " ".join(result.stderr.decode(errors="replace").split())[-400:].rstrip(".") + "."
