@@ -1,8 +1,7 @@
 import pytest
 
-from specloom.core.checks import CallLog, CheckResult, Diagnose, Outcome, Statements, Survey, Trials
+from specloom.core.checks import CheckResult, Diagnose, Outcome, Statements, Survey, Trials
 from specloom.core.diagnosis import Diagnosis, Error
-from specloom.core.logged_call import LoggedCall
 from specloom.core.observation import Observation, Surveyed
 from specloom.core.typed_results import with_typed_answer
 
@@ -16,7 +15,6 @@ from specloom.core.typed_results import with_typed_answer
             '[{"node": "t", "error": {"text": "no"}}]',
             {"diagnoses": (Diagnosis("t", Error("no")),)},
         ),
-        (CallLog(()), '[["a", "b", "c", "d", "e", "f"]]', {"logged_calls": (LoggedCall(*"abcdef"),)}),
         (
             Survey((), "f"),
             '{"observations": [{"state": "hung"}]}',

@@ -42,3 +42,15 @@ class Change:
     is_edited: bool = True
     # The tests that pass on the new code and run its changed lines, or the code that reads its value.
     reached_by: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Timing:
+    """How long the two versions of a function took on some calls, in each of several processes."""
+
+    # Such as `median on large inputs`.
+    what: str
+    old: tuple[float, ...]
+    new: tuple[float, ...]
+    # No larger calls of the function were timed.
+    is_largest: bool = False

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
+from specloom.core.behaviour import Change, Timing
 from specloom.core.diagnosis import Diagnosis, LineEdit
-from specloom.core.logged_call import LoggedCall
 from specloom.core.observation import Surveyed
 from specloom.core.patch import Patch
 from specloom.core.raised import Raised
@@ -176,14 +176,14 @@ class Trials:
 
 
 @dataclass(frozen=True)
-class CallLog:
-    """The calls that a project's tests make of functions. The result has them as `logged_calls`."""
+class CompareWithOld:
+    """Compare a project's patched code with its old code. The result has the `changes` and `timings`."""
 
-    # The file and the name of each.
-    functions: tuple[tuple[str, str], ...]
-    # Tells a second run from the first.
-    run: int = 1
-    kind: Literal["call-log"] = "call-log"
+    # Calls to start from beside those of the tests, as code.
+    examples: tuple[str, ...] = ()
+    # Time the two as well, if they behave alike.
+    is_timed: bool = False
+    kind: Literal["comparison"] = "comparison"
 
 
 @dataclass(frozen=True)
@@ -240,7 +240,7 @@ Check = (
     | Pytest
     | Diagnose
     | Trials
-    | CallLog
+    | CompareWithOld
     | FinalRun
     | PytestCommand
     | Tool
@@ -338,10 +338,11 @@ class CheckResult:
     reach: Reach | None = None
     # The indexes of the job's checkpoints that were passed.
     reached: tuple[int, ...] = ()
-    # The answers to `Diagnose`, `Survey` and `CallLog`. A survey that broke down has none.
+    # The answers to `Diagnose`, `Survey` and `CompareWithOld`. A survey that broke down has none.
     diagnoses: tuple[Diagnosis, ...] = ()
     surveyed: Surveyed | None = None
-    logged_calls: tuple[LoggedCall, ...] = ()
+    changes: tuple[Change, ...] = ()
+    timings: tuple[Timing, ...] = ()
     # For `Trials`: how many cases each edit passed, for as many edits as there was time for.
     trial_passes: tuple[int, ...] = ()
 

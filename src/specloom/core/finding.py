@@ -68,6 +68,7 @@ class Finding:
     claim: str = ""
     examples: tuple[Example, ...] = ()
     # For a claim that held: the definitions that ran on the inputs where it did, each as `FILE::NAME`.
+    # A file alone stands for all that changed in it.
     reached: tuple[str, ...] = ()
 
     @classmethod

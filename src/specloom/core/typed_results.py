@@ -7,11 +7,10 @@ from functools import cache
 from pydantic import TypeAdapter, ValidationError
 
 from specloom.core.checks import Check, CheckResult
-from specloom.core.logged_call import LoggedCall
 from specloom.core.raised import Raised
 
 # The field that answers each kind of check.
-FIELDS = {"survey": "surveyed", "diagnose": "diagnoses", "trials": "trial_passes", "call-log": "logged_calls"}
+FIELDS = {"survey": "surveyed", "diagnose": "diagnoses", "trials": "trial_passes"}
 
 
 def with_typed_answer(check: Check, result: CheckResult) -> CheckResult:
@@ -24,8 +23,6 @@ def with_typed_answer(check: Check, result: CheckResult) -> CheckResult:
     field = FIELDS[check.kind]
     try:
         answer = json.loads(result.output)
-        if check.kind == "call-log":
-            answer = [LoggedCall(*row) for row in answer]
         read = _result_reader().validate_python({"outcome": result.outcome, field: answer})
     except (ValueError, TypeError, RecursionError):
         return replace(result, output="")

@@ -10,7 +10,6 @@ from specloom.core.diagnosis import LineEdit
 from specloom.core.draft import Draft
 from specloom.core.solution import Strength
 from specloom.core.task import Task
-from specloom.evidence.affected import Affected
 from specloom.evidence.claims import claimed_functions
 from specloom.evidence.functions import (
     MOST_FUNCTIONS,
@@ -22,7 +21,6 @@ from specloom.evidence.gathering import Evidence, TestsOnMutants
 from specloom.evidence.kill_matrix import UNCONFIRMED_SHOWN, KillMatrix
 from specloom.evidence.mutants import caught_in, trials_of_mutants
 from specloom.evidence.properties import why_no_input
-from specloom.evidence.same_behaviour import evidence_against_old
 from specloom.evidence.trial import NO_EFFECT
 from specloom.runtime.context import Context
 from specloom.spec.answers import choice_of
@@ -46,7 +44,8 @@ class Assessment:
 def assess(draft: Draft, context: Context) -> Assessment:
     """Count the mutants that the evidence catches, and choose the results that most need confirming."""
     best = draft.best
-    if not (best and best.is_passing):
+    # Where the old code says what is right, there is no result to confirm and no evidence to measure.
+    if not (best and best.is_passing) or draft.task.same_behaviour:
         return Assessment()
     notes: list[str] = []
     if draft.task.kind == "change":
@@ -122,8 +121,6 @@ def _cover_change(best: Candidate, draft: Draft, context: Context) -> list[KillM
     properties = {
         claimed.member: claimed.task.properties for claimed in claimed_functions(best, task, context)
     }
-    compared = Affected(codebase).required if task.same_behaviour else []
-    old_members = {(member.path, member.name): member for member in compared}
     tests = tests_on_mutants(best, task, context)
     matrices: list[KillMatrix] = []
     for path in codebase.changed:
@@ -131,15 +128,9 @@ def _cover_change(best: Candidate, draft: Draft, context: Context) -> list[KillM
         for member in functions_in(codebase, path):
             if lines.isdisjoint(member.lines) or len(matrices) == MOST_FUNCTIONS:
                 continue
-            old_member = old_members.get((path, member.name))
-            if old_member:
-                evidence = evidence_against_old(old_member, best, task, context)
-            else:
-                function = function_changed(member, best, task, context)
-                # A function with a property was surveyed for that already.
-                evidence = Evidence(
-                    function if member in properties else replace(function, patience=PATIENCE)
-                )
+            function = function_changed(member, best, task, context)
+            # A function with a property was surveyed for that already.
+            evidence = Evidence(function if member in properties else replace(function, patience=PATIENCE))
             own_task = replace(evidence.function.task, properties=properties.get(member, ()))
             evidence = replace(evidence, function=replace(evidence.function, task=own_task))
             matrices.append(evidence.try_mutants(own_task.examples, tests, lines))

@@ -5,9 +5,9 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from specloom.core.checks import (
-    CallLog,
     Check,
     CheckResult,
+    CompareWithOld,
     Diagnose,
     FinalRun,
     Job,
@@ -31,7 +31,7 @@ from specloom.project.project_copy import ProjectCopy, copy_project
 from specloom.project.scope import Scope
 from specloom.project.subject import Subject
 from specloom.project.testing.diagnosing import diagnose
-from specloom.project.testing.experiments import run_trials, run_with_call_log
+from specloom.project.testing.experiments import compare_with_old, run_trials
 from specloom.project.testing.final_check import FinalCheck
 from specloom.project.testing.first_run import run_old_tests
 from specloom.project.testing.known_passes import KnownPasses
@@ -113,8 +113,8 @@ class ProjectWorkspace:
                 return (CheckResult(Outcome.PASSED, diagnoses=diagnoses),)
             case [Trials() as trials]:
                 return (run_trials(trials, job.seconds, patched),)
-            case [CallLog() as log]:
-                return (run_with_call_log(log, patched, deciding.hung),)
+            case [CompareWithOld() as check]:
+                return (compare_with_old(check, patched, deciding.hung),)
             case [Survey() as survey]:
                 return (self._runner.run_survey(job, survey, patched),)
         return self._run_checks(job, patched)

@@ -92,6 +92,9 @@ class PytestPlan:
     cases: Sequence[tuple[str, float]] = ()
     enough_passes: int = 0
 
+    # One side of a comparison of two versions: see `behaviour/plans.py`.
+    comparison: Mapping[str, Any] | None = None
+
 
 @dataclass(frozen=True)
 class Case:
@@ -200,6 +203,8 @@ class Report:
     recorded: Sequence[str] = ()
     # The JSON from `inside/survey_in_pytest.py`.
     surveyed: str = ""
+    # What one side of a comparison reported.
+    messages: Sequence[Any] = ()
     # For each trial that there was time for, how many cases it passed.
     trial_passes: Sequence[int] = ()
     # From the examiner: cases with the lines that they run, whether each passed in each repeat alone, and
@@ -283,22 +288,29 @@ class Runner:
             return Report(fault="a test wrote over pytest's report")
 
     def run_past_crashes(
-        self, files: Files, plan: PytestPlan, arguments: Sequence[str] = (), seconds: float = LONGEST_RUN
+        self,
+        files: Files,
+        plan: PytestPlan,
+        arguments: Sequence[str] = (),
+        seconds: float = LONGEST_RUN,
+        environment: Mapping[str, str] | None = None,
     ) -> Report:
         """Run pytest, and start it again after a test that hangs or ends it, which then costs only itself."""
         cases: dict[str, Case] = {}
+        messages: list[Any] = []
         is_remembered = False
         for _ in range(MOST_RESTARTS):
             done = [case.node for case in cases.values() if not case.is_file]
             report = self.run(
-                files, replace(plan, left_out=[*plan.left_out, *done]), arguments, None, seconds
+                files, replace(plan, left_out=[*plan.left_out, *done]), arguments, environment, seconds
             )
             cases |= report.cases
+            messages += report.messages
             is_remembered |= report.is_remembered
             has_crashed = any(case.outcome == "unfinished" for case in report.cases.values())
             if seconds < LONGEST_RUN or not has_crashed:
                 break
-        return replace(report, cases=cases, is_remembered=is_remembered)
+        return replace(report, cases=cases, is_remembered=is_remembered, messages=messages)
 
     def at(self, folder: Path) -> "Runner":
         """The same, but started in another folder. A plan's `root` must then lead back from there."""
@@ -337,7 +349,7 @@ def _read_report(plan: PytestPlan, status: int | None, lines: Iterable[str], out
     traced: dict[str, Case] = {}
     repeats: dict[str, list[bool]] = {}
     replays: dict[str, bool] = {}
-    kinds, expected, recorded, trial_passes = set(), set(), [], []
+    kinds, expected, recorded, trial_passes, messages = set(), set(), [], [], []
     for line in lines:
         event = json.loads(line)
         kind, node = event.pop("event"), event.get("node", "")
@@ -357,6 +369,8 @@ def _read_report(plan: PytestPlan, status: int | None, lines: Iterable[str], out
             repeats.setdefault(node, []).append(event["outcome"] == "passed")
         elif kind == "replayed":
             replays[node] = event["outcome"] == "passed"
+        elif kind == "calls":
+            messages.append(event["message"])
         elif kind == "tried":
             trial_passes.append(int(event["passed"]))
         elif kind == "surveyed":
@@ -373,7 +387,7 @@ def _read_report(plan: PytestPlan, status: int | None, lines: Iterable[str], out
     report = replace(
         report, cases=cases, is_lent="lent" in kinds, recorded=recorded, trial_passes=trial_passes
     )
-    report = replace(report, traced=traced, repeats=repeats, replays=replays)
+    report = replace(report, traced=traced, repeats=repeats, replays=replays, messages=messages)
     if status is None:
         return replace(report, fault="pytest didn't finish in time")
     if status not in (PASSED, TESTS_FAILED, NO_TESTS) or not {"collected", "finished"} <= kinds:

@@ -4,7 +4,6 @@ Old and new code are compared as syntax trees, so comments, docstrings and layou
 """
 
 import ast
-import difflib
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,11 +11,20 @@ from pathlib import PurePosixPath
 
 from specloom.core.checks import Checkpoint, Reach
 from specloom.python.codebase import Codebase
-from specloom.python.definitions import bound_by, is_filler
+from specloom.python.definitions import bound_by
+from specloom.python.steps import (
+    Body,
+    Step,
+    bodies_in,
+    changed_steps,
+    header_of,
+    shape_of_body,
+    statements_in,
+    steps_of,
+)
 from specloom.python.syntax import Definition, Function, first_line, is_stub, last_line, parse
 from specloom.sandbox.inside.checkpoints import ENTRY
 
-BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 MODULE = "<module>"
 MOST_FILES_SEARCHED = 40
 
@@ -37,27 +45,6 @@ class Obligation:
     is_code: bool = False
 
 
-@dataclass(frozen=True)
-class _Body:
-    """A module, a class or a function, without the definitions inside it."""
-
-    # With the names of the definitions around it. Empty for the module.
-    name: str
-    node: ast.Module | Definition
-    # The innermost function around it.
-    function: "_Body | None" = None
-
-
-@dataclass(frozen=True)
-class _Step:
-    """A statement without the blocks that it holds, or one name of an import."""
-
-    # Equal for two steps that do the same under the same conditions.
-    key: str
-    node: ast.stmt
-    bound: frozenset[str]
-
-
 def obligations_of(codebase: Codebase) -> list[Obligation]:
     """What must be run of the changed source files. Test files are not asked about."""
     obligations: list[Obligation] = []
@@ -69,10 +56,10 @@ def obligations_of(codebase: Codebase) -> list[Obligation]:
 
 def obligation_to_call(codebase: Codebase, path: str, name: str) -> list[Obligation]:
     """For a function that is checked as it stands: it must be run, and all its lines count."""
-    bodies = [body for body in _bodies(codebase.module(path).tree) if body.name == name]
+    bodies = [body for body in bodies_in(codebase.module(path).tree) if body.name == name]
     obligations: list[Obligation] = []
     for body in bodies[-1:]:
-        statements = tuple(_before(path, step.node) for step in _steps(body.node))
+        statements = tuple(_before(path, step.node) for step in steps_of(body.node))
         obligations.append(Obligation(f"{path}::{name}", _entry(path, body.node), statements))
     return obligations
 
@@ -116,8 +103,8 @@ def _obligations_in(codebase: Codebase, path: str) -> Iterator[Obligation]:
         yield Obligation(f"{path}::{MODULE}", Checkpoint(path, 0, ENTRY))
         return
     lines = text.split("\n")
-    old_bodies: dict[str, list[_Body]] = {}
-    for body in _bodies(codebase.original.module(path).tree):
+    old_bodies: dict[str, list[Body]] = {}
+    for body in bodies_in(codebase.original.module(path).tree):
         old_bodies.setdefault(body.name, []).append(body)
     is_old_broken = not codebase.original.module(path).tree.body and parse(old_text) is None
 
@@ -126,7 +113,7 @@ def _obligations_in(codebase: Codebase, path: str) -> Iterator[Obligation]:
         return "\n".join(["", *lines[first_line(node) - 1 : last_line(node)], ""]) in f"\n{old_text}\n"
 
     old_lines = old_text.split("\n")
-    for body in _bodies(codebase.module(path).tree):
+    for body in bodies_in(codebase.module(path).tree):
         node, namesakes = body.node, old_bodies.get(body.name, [])
         if isinstance(node, Function):
             own_text = _text_of(node, lines)
@@ -135,10 +122,10 @@ def _obligations_in(codebase: Codebase, path: str) -> Iterator[Obligation]:
                 yield from _function_obligation(path, body, namesakes)
         elif body.function:
             # A class's statements run with the function that makes it.
-            if any(not isinstance(step.node, Function) for step in _changed_steps(node, namesakes)):
+            if any(not isinstance(step.node, Function) for step in changed_steps(node, namesakes)):
                 yield Obligation(f"{path}::{body.function.name}", _entry(path, body.function.node))
         else:
-            for step in _changed_steps(node, namesakes):
+            for step in changed_steps(node, namesakes):
                 if not isinstance(step.node, Function) and not (is_old_broken and is_kept(step.node)):
                     yield _value_obligation(codebase, path, body, step)
 
@@ -147,16 +134,16 @@ def _text_of(node: ast.Module | Definition, lines: Sequence[str]) -> Sequence[st
     return lines if isinstance(node, ast.Module) else lines[first_line(node) - 1 : last_line(node)]
 
 
-def _function_obligation(path: str, body: _Body, namesakes: Sequence[_Body]) -> Iterator[Obligation]:
+def _function_obligation(path: str, body: Body, namesakes: Sequence[Body]) -> Iterator[Obligation]:
     node = body.node
     assert isinstance(node, Function)
-    if any(_shape(old.node) == _shape(node) for old in namesakes):
+    if any(shape_of_body(old.node) == shape_of_body(node) for old in namesakes):
         return
     # A stub has nothing to run, unless it takes the place of code that had.
     had_code = any(isinstance(old.node, Function) and not is_stub(old.node) for old in namesakes)
     if is_stub(node) and (not had_code or len(namesakes) > 1 or _is_overload(node)):
         return
-    statements = dict.fromkeys(_before(path, step.node) for step in _changed_steps(node, namesakes))
+    statements = dict.fromkeys(_before(path, step.node) for step in changed_steps(node, namesakes))
     yield Obligation(f"{path}::{body.name}", _entry(path, node), tuple(statements))
 
 
@@ -164,7 +151,7 @@ def _is_overload(node: Function) -> bool:
     return any(ast.unparse(mark).rpartition(".")[2] == "overload" for mark in node.decorator_list)
 
 
-def _value_obligation(codebase: Codebase, path: str, body: _Body, step: _Step) -> Obligation:
+def _value_obligation(codebase: Codebase, path: str, body: Body, step: Step) -> Obligation:
     name = ".".join(filter(None, [body.name, min(step.bound, default="")])) or MODULE
     is_import = isinstance(step.node, ast.Import | ast.ImportFrom)
     # An import may be for type checkers alone, and a class's statements run with the class.
@@ -186,11 +173,11 @@ def _value_obligation(codebase: Codebase, path: str, body: _Body, step: _Step) -
 def _names_holding(module: ast.Module, bound: frozenset[str]) -> tuple[frozenset[str], bool]:
     """The names with those of the constants made from them, and whether the import itself acts on any."""
     names, is_used_on_import = set(bound), False
-    for body in _bodies(module):
+    for body in bodies_in(module):
         if isinstance(body.node, Function) or body.function:
             continue
-        for node in dict.fromkeys(node for node, _ in _statements(body.node, "")):
-            if names.isdisjoint(_names_read(*_header(node))):
+        for node in dict.fromkeys(node for node, _ in statements_in(body.node, "")):
+            if names.isdisjoint(_names_read(*header_of(node))):
                 continue
             if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | Function) and bound_by(node):
                 names |= bound_by(node)
@@ -199,7 +186,7 @@ def _names_holding(module: ast.Module, bound: frozenset[str]) -> tuple[frozenset
     return frozenset(names), is_used_on_import
 
 
-def _files_near(codebase: Codebase, path: str, body: _Body, names: Collection[str]) -> list[str]:
+def _files_near(codebase: Codebase, path: str, body: Body, names: Collection[str]) -> list[str]:
     """The file itself, and the source files that mention both one of the names and where it is from."""
     file = PurePosixPath(path)
     homes = {file.stem, file.parent.name, body.name.rpartition(".")[2]} - {""}
@@ -217,7 +204,7 @@ def _readers_in(codebase: Codebase, path: str, names: frozenset[str]) -> list[Ch
     """The functions that read one of the names, or that are made with one, as by a decorator."""
     module = codebase.module(path)
     readers = []
-    for body in _bodies(module.tree):
+    for body in bodies_in(module.tree):
         node = body.node
         if not isinstance(node, Function) or is_stub(node):
             continue
@@ -237,89 +224,6 @@ def _names_read(*nodes: ast.AST) -> set[str]:
         annotations = (getattr(node, "annotation", None), getattr(node, "returns", None))
         waiting += [child for child in ast.iter_child_nodes(node) if child not in annotations]
     return names
-
-
-def _bodies(node: ast.Module | Definition, name: str = "", function: _Body | None = None) -> Iterator[_Body]:
-    body = _Body(name, node, function)
-    yield body
-    for statement, _ in _statements(node, None):
-        if isinstance(statement, Definition):
-            inner_name = f"{name}.{statement.name}" if name else statement.name
-            yield from _bodies(statement, inner_name, body if isinstance(node, Function) else function)
-
-
-def _statements(node: ast.AST, conditions: str | None) -> Iterator[tuple[ast.stmt, str]]:
-    """The statements of a body in order, each with the blocks around it, unless `conditions` is None."""
-    for block in BLOCKS:
-        for child in getattr(node, block, ()):
-            is_statement = isinstance(child, ast.stmt)
-            inner = conditions
-            if conditions is not None:
-                inner = f"{conditions} {block}" if is_statement else f"{conditions} {_spelled(child)}"
-            if isinstance(child, ast.stmt):
-                yield child, inner or ""
-            if not isinstance(child, Definition):
-                yield from _statements(child, inner)
-
-
-def _steps(node: ast.Module | Definition) -> list[_Step]:
-    steps = []
-    for statement, conditions in _statements(node, ""):
-        if isinstance(statement, ast.Import | ast.ImportFrom):
-            source = f"{getattr(statement, 'level', '')} {getattr(statement, 'module', '')}"
-            for alias in statement.names:
-                bound = frozenset([alias.asname or alias.name.partition(".")[0]]) - {"*"}
-                steps.append(_Step(f"{conditions} {source} {ast.dump(alias)}", statement, bound))
-        elif isinstance(statement, Function):
-            # Its header is part of its own shape.
-            steps.append(_Step(f"{conditions} def {statement.name}", statement, frozenset([statement.name])))
-        elif not is_filler(statement):
-            has_blocks = hasattr(statement, "body") or hasattr(statement, "cases")
-            is_named = isinstance(statement, ast.ClassDef) or not has_blocks
-            bound = frozenset(bound_by(statement) if is_named else ())
-            steps.append(_Step(f"{conditions} {_spelled(statement)}", statement, bound))
-    return steps
-
-
-def _changed_steps(node: ast.Module | Definition, namesakes: Sequence[_Body]) -> list[_Step]:
-    steps = _steps(node)
-    old_keys = [step.key for old in namesakes for step in _steps(old.node)]
-    if not isinstance(node, Function):
-        # Sorting a module's imports or moving a constant changes no value.
-        kept = set(old_keys)
-        return [step for step in steps if step.key not in kept]
-    matcher = difflib.SequenceMatcher(None, old_keys, [step.key for step in steps], autojunk=False)
-    changed = []
-    for kind, _, _, start, end in matcher.get_opcodes():
-        if kind != "equal":
-            changed += steps[start:end]
-    return changed
-
-
-def _shape(node: ast.Module | Definition) -> list[str]:
-    return [_spelled(node), *(step.key for step in _steps(node))]
-
-
-def _header(node: ast.AST) -> list[ast.AST]:
-    """The parts of a statement that are outside its blocks and its annotations."""
-    left_out = [getattr(node, "annotation", None), getattr(node, "returns", None)]
-    for block in BLOCKS:
-        left_out += getattr(node, block, ())
-    identities = set(map(id, left_out))
-    return [child for child in ast.iter_child_nodes(node) if id(child) not in identities]
-
-
-def _spelled(node: ast.AST) -> str:
-    """A statement, a handler or a `case` as text, without its blocks."""
-    parts = [type(node).__name__]
-    for field, value in ast.iter_fields(node):
-        if field not in BLOCKS:
-            values = value if isinstance(value, list) else [value]
-            parts += [
-                field,
-                *(ast.dump(item) if isinstance(item, ast.AST) else repr(item) for item in values),
-            ]
-    return " ".join(parts)
 
 
 def _entry(path: str, node: ast.Module | Definition) -> Checkpoint:

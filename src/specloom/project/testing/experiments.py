@@ -1,19 +1,13 @@
 """Running a project's tests to learn something other than whether they pass."""
 
-import ast
-import json
 from collections.abc import Sequence
 
-from specloom.core.checks import CallLog, CheckResult, Outcome, Trials
-from specloom.core.logged_call import LoggedCall
+from specloom.behaviour.speed import time_versions
+from specloom.core.checks import CheckResult, CompareWithOld, Outcome, Trials
 from specloom.project.dependents import reaching
 from specloom.project.patched_project import PatchedProject
 from specloom.project.pytest_runner import PytestPlan, files_of_tests
-from specloom.project.testing.baseline import SECONDS_TO_HANG
-from specloom.python.indents import leading
-from specloom.python.members import member_named
-
-DECORATOR = '@__import__("_specloom.recorder", fromlist=["CALL_LOG"]).CALL_LOG.watch({!r})'
+from specloom.project.versions import TwoVersions, Version
 
 
 def run_trials(trials: Trials, seconds: float, patched: PatchedProject) -> CheckResult:
@@ -26,27 +20,20 @@ def run_trials(trials: Trials, seconds: float, patched: PatchedProject) -> Check
     return CheckResult(Outcome.PASSED, trial_passes=tuple(report.trial_passes), cpu_seconds=report.seconds)
 
 
-def run_with_call_log(log: CallLog, patched: PatchedProject, hung: Sequence[str]) -> CheckResult:
-    """Run the tests that can reach some functions, and log each call of those.
+def compare_with_old(check: CompareWithOld, patched: PatchedProject, hung: Sequence[str]) -> CheckResult:
+    """Compare the patched code with the old, from the calls of the tests that can reach the change.
 
-    Whether the tests pass is left to the final check, which has no decorators.
+    Whether those tests pass is left to the final check.
     """
-    project, codebase, snapshot = patched.project, patched.codebase, patched.project.snapshot
+    project, snapshot = patched.project, patched.project.snapshot
     distant = set(snapshot.test_modules)
-    for path in {path for path, _ in log.functions}:
+    for path in patched.paths:
         distant -= reaching(snapshot, (project.root / path).relative_to(snapshot.root), False)
-    if len(distant) == len(snapshot.test_modules):
-        return CheckResult(Outcome.PASSED)
-
-    for path, name in log.functions:
-        member = member_named(codebase, path, name)
-        # A wrapper would hide that a function is a coroutine.
-        if member and isinstance(member.node, ast.FunctionDef):
-            lines, index = codebase.text(path).split("\n"), member.node.lineno - 1
-            lines.insert(index, leading(lines[index]) + DECORATOR.format(f"{path}::{name}"))
-            codebase = codebase.with_text(path, "\n".join(lines))
     left_out = [*hung, *(project.relative(snapshot.root / path) for path in distant)]
-    plan = PytestPlan(left_out=left_out, interrupts=True, test_seconds=SECONDS_TO_HANG)
-    report = project.runner.run(project.files_of(codebase.patch), plan)
-    calls = tuple(LoggedCall(*json.loads(row)) for row in report.recorded)
-    return CheckResult(Outcome.PASSED, logged_calls=calls, cpu_seconds=report.seconds)
+    old, new = Version(project.codebase, {}), Version(patched.codebase, patched.files)
+    versions = TwoVersions(project, old, new, patched.paths, examples=check.examples, left_out=left_out)
+    changes, timings = versions.compare(), []
+    if check.is_timed and all(change.behaviour == "same" for change in changes):
+        timings = time_versions(versions.comparison)
+        changes = versions.list_changes()
+    return CheckResult(Outcome.PASSED, changes=tuple(changes), timings=tuple(timings))

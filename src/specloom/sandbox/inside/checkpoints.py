@@ -5,6 +5,7 @@ its bytes and its line numbers, all other code runs at full speed, and no trace 
 
 Each checkpoint is a file, a line and a column. It stands before the statement that starts there. With the
 column `ENTRY`, it stands at the top of the function whose first line that is, or of the module for line 0.
+With `WATCHED`, it stands there too, and calls the builtin `ON_ENTRY` with its number.
 """
 
 from __future__ import annotations
@@ -17,7 +18,8 @@ from collections.abc import Sequence
 from types import FrameType
 from typing import Any
 
-ENTRY = -1
+ENTRY, WATCHED = -1, -2
+ON_ENTRY = "__specloom_reached__entry__"
 # The builtin that holds one byte for each checkpoint.
 FLAGS = "__specloom_reached__"
 # A compiled module runs this first, since a process that knows nothing of us may load its cached bytecode.
@@ -25,6 +27,7 @@ FLAGS = "__specloom_reached__"
 SHARE_FLAGS = """
 if {name!r} not in __builtins__:
     __builtins__[{name!r}] = bytearray({count})
+    __builtins__.setdefault({on_entry!r}, int)
     try:
         import mmap, os
         descriptor = os.open({path!r} + os.environ.get("PYTEST_XDIST_WORKER", ""), os.O_RDWR | os.O_CREAT)
@@ -68,7 +71,7 @@ class Checkpoints:
         self._numbers: dict[str, dict[tuple[int, int], int]] = {}
         for number, (file, line, column) in enumerate(places):
             self._numbers.setdefault(os.path.realpath(file), {})[line, column] = number
-        self._share_flags = SHARE_FLAGS.format(name=FLAGS, path=path, count=len(places))
+        self._share_flags = SHARE_FLAGS.format(name=FLAGS, on_entry=ON_ENTRY, path=path, count=len(places))
 
     @property
     def _flags(self) -> Any:
@@ -117,7 +120,7 @@ class Checkpoints:
         names = {script, sys.argv[0], os.path.join(os.getcwd(), sys.argv[0])}
         on_line: dict[int, list[int]] = {}
         for (line, column), number in numbers.items():
-            if column != ENTRY:
+            if column >= 0:
                 on_line.setdefault(line, []).append(number)
 
         def on_event(frame: FrameType, event: str, argument: Any) -> Any:
@@ -166,7 +169,10 @@ def _add_checkpoints(module: Any, numbers: dict[tuple[int, int], int], first_sta
         return made
 
     def checkpoint(place: tuple[int, int], line: int) -> list[Any]:
-        return [statement(f"{FLAGS}[{numbers[place]}] = 1", line)] if place in numbers else []
+        if place not in numbers:
+            return []
+        code = f"{ON_ENTRY}({numbers[place]})" if place[1] == WATCHED else f"{FLAGS}[{numbers[place]}] = 1"
+        return [statement(code, line)]
 
     def with_checkpoints(block: list[Any]) -> list[Any]:
         result = []
@@ -191,7 +197,9 @@ def _add_checkpoints(module: Any, numbers: dict[tuple[int, int], int], first_sta
         if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
             index, line = top_of(node)
             first_line = min(part.lineno for part in (node, *node.decorator_list))
-            node.body[index:index] = checkpoint((first_line, ENTRY), line)
+            node.body[index:index] = checkpoint((first_line, ENTRY), line) + checkpoint(
+                (first_line, WATCHED), line
+            )
 
     visit(module)
     index, line = top_of(module)

@@ -31,6 +31,21 @@ def undefined(name: str) -> str:
     return dumps({**_fields(NameError(), lambda filename: False), "miscalled": name})
 
 
+def is_raised_by_statement(error: BaseException, is_own: IsOwn) -> bool:
+    """Tell whether a `raise` or an `assert` in the code's own files raised an exception."""
+    last = _last_of(error.__traceback__)
+    if not last:
+        return False
+    code = last.tb_frame.f_code
+    return code.co_code[last.tb_lasti] == RAISE and is_own(code.co_filename)
+
+
+def _last_of(trace: TracebackType | None) -> TracebackType | None:
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    return trace
+
+
 def _chain(error: BaseException) -> list[BaseException]:
     chain = [error]
     for each in chain:
@@ -50,9 +65,7 @@ def _fields(error: BaseException, is_own: IsOwn) -> dict[str, Any]:
             for each in type(error).__mro__[:-1]
         ],
     }
-    trace = error.__traceback__
-    while trace and trace.tb_next:
-        trace = trace.tb_next
+    trace = _last_of(error.__traceback__)
     if trace:
         fields.update(_origin(error, trace, is_own))
     if isinstance(error, (NameError, AttributeError)) and getattr(error, "name", None):

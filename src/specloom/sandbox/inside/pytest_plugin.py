@@ -30,7 +30,7 @@ from .exceptions import described
 from .hangs import Interrupter
 from .line_coverage import LineCoverage, error_report, is_within, watch_children
 from .node_ids import digest_of, names_of, without_parameters
-from .recorder import CALL_LOG, Recorder
+from .recorder import Recorder
 from .tracer import LineWatcher, Tracer, without_addresses
 from .trial_runner import TrialRunner
 
@@ -44,6 +44,28 @@ LISTS = ("only", "left_out", "required", "distant", "near", "watched", "examined
 with open(os.path.join(HOME, "plan.json"), encoding="utf-8") as plan_file:
     PLAN = json.load(plan_file)
 ROOT = os.path.normpath(os.path.join(os.getcwd(), PLAN["root"]))
+REPORT = os.open(os.path.join(HOME, "report"), os.O_WRONLY | os.O_APPEND)
+# Tests may patch these.
+_dumps, _write = json.dumps, os.write
+_files: dict[Any, str] = {}
+
+
+def _say(event: str, **fields: Any) -> None:
+    _write(REPORT, _dumps({"event": event, **fields}).encode() + b"\n")
+
+
+def _node_of(item: Any) -> str:
+    """The test's id, with its file named from the plan's root."""
+    if not hasattr(item, "specloom_node"):
+        item.specloom_node = f"{_file_of(item)}::{item.nodeid.partition('::')[2]}"
+    return str(item.specloom_node)
+
+
+def _file_of(node: Any) -> str:
+    path = getattr(node, "path", None) or node.fspath
+    if path not in _files:
+        _files[path] = os.path.relpath(path, ROOT)
+    return _files[path]
 
 
 def _path_of(file: str) -> str:
@@ -64,6 +86,10 @@ def _take_checkpoints() -> list[int]:
 # As this module is imported, since the next plug-in to load may be the project itself.
 if PLAN["checkpoints"]:
     _install_checkpoints()
+if PLAN["comparison"]:
+    from .calls.watching import CallWatcher
+
+    CALL_WATCHER = CallWatcher(PLAN["comparison"], ROOT, _say, _node_of)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -130,13 +156,12 @@ class Reporter:
 
     def __init__(self) -> None:
         self._lists = {key: set(PLAN[key]) for key in LISTS}
-        self._report = os.open(os.path.join(HOME, "report"), os.O_WRONLY | os.O_APPEND)
         self._folder = os.getcwd()
         self._is_own = is_within(ROOT)
         self._spans = Spans()
         self._recorder = Recorder("", "") if PLAN["observe"] == "record" else None
-        # Tests may freeze or patch the clock, and the encoder.
-        self._clock, self._dumps, self._write = time.monotonic, json.dumps, os.write
+        # Tests may freeze the clock.
+        self._clock = time.monotonic
         self._distant_seconds = 0.0
         self._failed_tests: set[str] = set()
         self._reached_on_import: set[int] = set()
@@ -159,6 +184,8 @@ class Reporter:
         if (PLAN["trials"] or PLAN["in_one_process"]) and hasattr(config.option, "dist"):
             config.option.dist, config.option.tx = "no", []
         is_distributed = hasattr(config, "workerinput") or getattr(config.option, "dist", "no") != "no"
+        if PLAN["comparison"]:
+            config.pluginmanager.register(CALL_WATCHER, "specloom-calls")
         if PLAN["interrupts"]:
             config.pluginmanager.register(self.interrupter, "specloom-interrupter")
         if PLAN["trials"]:
@@ -275,7 +302,7 @@ class Reporter:
             self._reports.append(report)
 
     def pytest_sessionfinish(self) -> None:
-        self.say("finished", recorded=(self._recorder or CALL_LOG).report())
+        self.say("finished", recorded=self._recorder.report() if self._recorder else [])
 
     def pytest_internalerror(self, excinfo: Any) -> None:
         self.report_stop(excinfo.value)
@@ -285,13 +312,10 @@ class Reporter:
         self.say("stopped", raised=described(error, self._is_own), error=cause)
 
     def say(self, event: str, **fields: Any) -> None:
-        self._write(self._report, self._dumps({"event": event, **fields}).encode() + b"\n")
+        _say(event, **fields)
 
     def node_of(self, item: Any) -> str:
-        """The test's id, with its file named from the plan's root."""
-        if not hasattr(item, "specloom_node"):
-            item.specloom_node = f"{_file_of(item)}::{item.nodeid.partition('::')[2]}"
-        return str(item.specloom_node)
+        return _node_of(item)
 
     def is_in(self, key: str, node: str) -> bool:
         return bool(self._lists[key]) and not self._lists[key].isdisjoint(names_of(node))
@@ -377,16 +401,6 @@ class Reporter:
         # The same failure must read the same in every run.
         joined = joined.replace(self._folder + "/", "").replace(os.path.dirname(HOME), "~")
         return without_addresses(joined)[:LONGEST_MESSAGE]
-
-
-_files: dict[Any, str] = {}
-
-
-def _file_of(node: Any) -> str:
-    path = getattr(node, "path", None) or node.fspath
-    if path not in _files:
-        _files[path] = os.path.relpath(path, ROOT)
-    return _files[path]
 
 
 def _origins() -> list[str]:

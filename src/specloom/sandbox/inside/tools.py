@@ -44,15 +44,17 @@ _plugin: dict[str, bytes] = {}
 
 def read_plugin() -> None:
     """In the supervisor, since a confined process can't read our files."""
-    for name in PLUGIN_MODULES:
-        path = os.path.join(os.path.dirname(__file__), f"{name}.py")
+    here = os.path.dirname(__file__)
+    calls = [f"calls/{file[:-3]}" for file in os.listdir(os.path.join(here, "calls")) if file.endswith(".py")]
+    for name in (*PLUGIN_MODULES, *calls):
+        path = os.path.join(here, f"{name}.py")
         loader = importlib.machinery.SourceFileLoader(name, path)
         _plugin[f"{name}.py"] = loader.get_data(path)
         # Compiling these would be a quarter of the time of each small pytest run.
         header = importlib.util.MAGIC_NUMBER + UNCHECKED_BYTECODE
-        _plugin[f"__pycache__/{name}.{sys.implementation.cache_tag}.pyc"] = header + marshal.dumps(
-            loader.get_code(name)
-        )
+        package, stem = os.path.split(name)
+        cached = os.path.join(package, "__pycache__", f"{stem}.{sys.implementation.cache_tag}.pyc")
+        _plugin[cached] = header + marshal.dumps(loader.get_code(name))
 
 
 def run_tool(check: dict[str, Any]) -> list[Any]:
@@ -79,7 +81,8 @@ def run_pytest(check: dict[str, Any]) -> list[Any]:
 
     started = time.time()
     folder = os.path.join(os.environ["HOME"], ".specloom")
-    os.makedirs(os.path.join(folder, "_specloom", "__pycache__"))
+    for package in ("_specloom", "_specloom/calls"):
+        os.makedirs(os.path.join(folder, package, "__pycache__"))
     files = {f"_specloom/{name}": text for name, text in {**_plugin, "__init__.py": b""}.items()}
     for name, text in {**files, "plan.json": check["plan"].encode()}.items():
         with open(os.path.join(folder, name), "wb") as file:

@@ -185,7 +185,11 @@ def _finding_on_reach(candidate: Candidate, reach: Reach | None) -> Finding:
     if reach is None:
         return Finding(Source.REACH, Outcome.ERROR, got="it couldn't be measured which code the checks ran")
     by_claims = {name for claim in candidate.claims if claim.passed for name in claim.reached}
-    unreached = [name.removeprefix(f"{LONE_FILE}::") for name in reach.unreached if name not in by_claims]
+    unreached = [
+        name.removeprefix(f"{LONE_FILE}::")
+        for name in reach.unreached
+        if by_claims.isdisjoint([name, name.partition("::")[0]])
+    ]
     if unreached:
         pronoun = "it" if len(unreached) == 1 else "them"
         cause = f"no check that passed ran {listed(unreached, MOST_NAMED)}, so nothing is known of {pronoun}."

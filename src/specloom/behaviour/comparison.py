@@ -1,0 +1,163 @@
+"""The comparison of two versions, from the files that differ to a `Change` for each definition.
+
+    edits -> subjects -> the tests' calls -> starts -> search -> confirm -> conclusions
+                                                         ^__________|
+
+Both sides make the same calls, in runs that know nothing of each other. A call that differs is made again on
+each side, so that what a clock or chance caused is dropped.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from specloom.behaviour.conclusions import Conclusions
+from specloom.behaviour.edits import Edit, Edits
+from specloom.behaviour.hints import Hints, add_seen_values
+from specloom.behaviour.mismatches import Rules
+from specloom.behaviour.observations import SideReport, read_report
+from specloom.behaviour.plans import Order, Planner, Request, Sides
+from specloom.behaviour.starts import Start, StartChooser, SuiteRun
+from specloom.behaviour.subjects import NEW, OLD, Side, Subject, Subjects
+from specloom.behaviour.surfaces import Surfaces
+from specloom.behaviour.trials import Trials
+from specloom.behaviour.users import Users
+from specloom.core.behaviour import Change
+from specloom.inputs.starting_calls import WrittenCall, read_call, starting_calls
+from specloom.python.codebase import Codebase
+from specloom.workers.threads import in_background
+
+# CPU time for one side's search: for any change, and for each function that it is about.
+SECONDS_TO_SEARCH, SECONDS_FOR_A_FUNCTION = 1.0, 0.15
+CALLS_FOR_A_FUNCTION, FEWEST_CALLS = 2_500, 32
+GENERATED_STARTS, FEWEST_GENERATED, GENERATED_IN_ALL = 10, 3, 200
+MOST_ROUNDS = 4
+
+
+class Comparison:
+    """Compares two versions of a project. `paths` are the files that differ."""
+
+    def __init__(self, old: Codebase, new: Codebase, paths: Sequence[str], sides: Sides) -> None:
+        self.edits = Edits(Users(old), Users(new), paths)
+        self.subjects = Subjects(self.edits)
+        self.planner = Planner(self.subjects)
+        self.trials = Trials(Rules(self.edits.renamed))
+        self.starts: list[Start] = []
+        self._sides, self._surfaces = sides, Surfaces(self.edits)
+        self._generated: dict[Subject, list[WrittenCall]] = {}
+        self._seconds = self._end = 0.0
+
+    def prepare(self, examples: Sequence[str] = ()) -> None:
+        """Read the code for inputs. This needs no test, so it can go on while the suites run."""
+        hints, compared = (
+            Hints(self.subjects),
+            [subject for subject in self.subjects.all if subject.is_compared],
+        )
+        count = max(FEWEST_GENERATED, min(GENERATED_STARTS, GENERATED_IN_ALL // max(1, len(compared))))
+        for subject in compared:
+            self.planner.hints[subject.number] = hints.for_subject(subject)
+            self.planner.variables[subject.number] = [
+                (one.path, one.name) for one in hints.variables_for(subject)
+            ]
+            if not subject.old.is_closure:
+                # The old version's callers are what must keep working.
+                own_count = count if subject.edit else max(FEWEST_GENERATED, count // 2)
+                self._generated[subject] = starting_calls(
+                    self.edits.old.codebase, subject.old.member, examples, own_count
+                )
+
+    def compare(
+        self, runs: tuple[SuiteRun, SuiteRun], proposed: Mapping[str, Sequence[str]], seconds: float
+    ) -> None:
+        """Make calls until each is settled, or `seconds` pass. `proposed` has more calls by target."""
+        self._seconds, self._end = seconds, time.monotonic() + seconds
+        self._run_round(self._first_orders(runs, proposed), describes_names=True)
+        self.settle([*self._orders_to_settle(), *self._orders_to_search_further()])
+
+    def settle(self, orders: Sequence[Order]) -> None:
+        """Carry out some orders, and then repeat calls until it is known whether the sides agree."""
+        for _ in range(MOST_ROUNDS):
+            describes_names = self._surfaces.needs_second_look
+            if not (orders or describes_names) or time.monotonic() >= self._end:
+                return
+            self._run_round(orders, describes_names)
+            orders = self._orders_to_settle()
+
+    def conclude(self) -> list[tuple[Edit | None, Change]]:
+        """Give each change, with its edit if its own code changed."""
+        lack_of_time = (
+            f"the limit of {self._seconds:,.0f} s was reached" if time.monotonic() >= self._end else ""
+        )
+        return Conclusions(self.subjects, self.trials, self._surfaces, lack_of_time).list_changes()
+
+    def run_side(
+        self, side: Side, orders: Sequence[Order], seconds: float, describes_names: bool = False
+    ) -> SideReport:
+        searched = {order.start.subject for order in orders if order.calls}
+        functions = sum(1.0 if subject.edit else 0.5 for subject in searched)
+        search_seconds = min(SECONDS_TO_SEARCH + SECONDS_FOR_A_FUNCTION * functions, seconds / 3)
+        names = self._surfaces.names_to_describe(side) if describes_names else {}
+        paths = {*names, *(order.start.subject.on(side).declaration.path for order in orders)}
+        modules = {path: self._sides.import_of(path) for path in paths}
+        plan = self.planner.plan(side, orders, names, search_seconds, modules)
+        return read_report(self._sides.run_side(side, plan, seconds) if paths else [])
+
+    def _run_round(self, orders: Sequence[Order], describes_names: bool) -> None:
+        seconds = self._end - time.monotonic()
+        old = in_background(lambda: self.run_side(OLD, orders, seconds, describes_names))
+        new = self.run_side(NEW, orders, seconds, describes_names)
+        self.trials.add_round(self.starts, (old.result(), new))
+        if describes_names:
+            self._surfaces.add_round((old.result(), new))
+
+    def _first_orders(
+        self, runs: tuple[SuiteRun, SuiteRun], proposed: Mapping[str, Sequence[str]]
+    ) -> list[Order]:
+        chooser = StartChooser(runs, self.subjects.statements)
+        orders: list[Order] = []
+        for subject in self.subjects.all:
+            if not subject.is_compared:
+                continue
+            hints = self.planner.hints
+            hints[subject.number] = add_seen_values(hints[subject.number], chooser.values_seen(subject))
+            is_public = self.edits.new.is_public(subject.new.declaration)
+            starts = chooser.choose(subject, self._generated.get(subject, ()), is_public)
+            for code in proposed.get(subject.target, ()):
+                call = read_call(code, subject.new.member)
+                if call:
+                    starts.append(Start(subject, 0.1, call))
+            orders += map(self._order_search, starts)
+        return orders
+
+    def _order_search(self, start: Start) -> Order:
+        self.starts.append(start)
+        calls = max(FEWEST_CALLS, int(CALLS_FOR_A_FUNCTION * start.weight))
+        return Order(len(self.starts) - 1, start, calls=calls)
+
+    def _orders_to_settle(self) -> list[Order]:
+        requests: dict[int, list[Request]] = defaultdict(list)
+        for subject in self.subjects.all:
+            for number, request in self.trials.requests_for(subject):
+                requests[number].append(request)
+        return [Order(number, self.starts[number], own) for number, own in requests.items()]
+
+    def _orders_to_search_further(self) -> list[Order]:
+        """Search again, with other random numbers, for the edits that are still in doubt."""
+        trials = [trial for own in self.trials.by_subject.values() for trial in own]
+        suspects = [trial for trial in trials if trial.state == "unconfirmed" and not trial.is_doubtful]
+        statements = self.subjects.statements
+        shown: set[Edit | None] = {statements[number].edit for trial in suspects for number in trial.ran}
+        shown |= {
+            edit for trial in suspects for edit in (trial.start.subject.edit, *trial.start.subject.uses)
+        }
+        covered = set().union(*(trial.ran for trial in trials if trial.state in ("agrees", "private")))
+        unreached = {statement.edit for number, statement in enumerate(statements) if number not in covered}
+        unreached |= {edit for edit in self.edits.all if self._surfaces.value_mismatches(edit)}
+        orders = []
+        for subject in self.subjects.all:
+            if not unreached.intersection([subject.edit, *subject.uses]) - shown:
+                continue
+            useful = {trial.number for trial in self.trials.by_subject[subject] if not trial.first.is_crash}
+            orders += [self._order_search(replace(self.starts[number])) for number in sorted(useful)]
+        return orders

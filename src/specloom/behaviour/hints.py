@@ -1,0 +1,280 @@
+"""What the code says about inputs worth trying: its constants, its patterns and the types it tests for."""
+
+import ast
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from types import MappingProxyType
+
+from specloom.behaviour.declarations import Declaration
+from specloom.behaviour.subjects import Statement, Subject, Subjects
+from specloom.behaviour.users import Users
+from specloom.inputs.patterns import texts_matching
+from specloom.inputs.shapes import literal_of
+from specloom.inputs.starting_calls import values_for
+from specloom.python.definitions import is_filler, last_name
+from specloom.python.steps import header_of
+from specloom.python.syntax import mentioned
+
+MOST_NUMBERS, MOST_TEXTS, MOST_VALUES, LONGEST_TEXT = 40, 120, 24, 40
+MOST_PATTERNS, TEXTS_FOR_A_PATTERN, MOST_HELPERS = 3, 10, 12
+LINES_OF_A_LONG_TABLE = 12
+# How much more often an argument is varied if a changed line names it, or the function's other lines do.
+NAMED_BY_CHANGE, NAMED_BY_FUNCTION = 3.0, 1.0
+PIECE = re.compile(r"[^\W\d_]+|\d+|[^\w\s]+|\s")
+# Values of the types that code tests for. `it` is the value that the test passed.
+VALUES_OF_TYPE: dict[str, tuple[str, ...]] = {
+    "str": ("str(it)", "'ab'", "''"),
+    "bytes": ("str(it).encode()", "b'ab'"),
+    "bytearray": ("bytearray(b'ab')",),
+    "int": ("int(it)", "3", "0"),
+    "float": ("float(it)", "1.5"),
+    "bool": ("True", "False"),
+    "complex": ("1j",),
+    "list": ("list(it)", "[it]", "[]"),
+    "tuple": ("tuple(it)", "(it,)", "()"),
+    "set": ("set(it)", "{it}"),
+    "frozenset": ("frozenset(it)",),
+    "range": ("range(3)",),
+    "slice": ("slice(1, 3)", "slice(None, None, -1)"),
+    "type": ("type(it)",),
+    "Decimal": ("decimal.Decimal(str(it))", "decimal.Decimal('1.50')"),
+    "Fraction": ("fractions.Fraction(it)", "fractions.Fraction(1, 3)"),
+    "date": ("datetime.date(2024, 2, 29)",),
+    "time": ("datetime.time(9, 30)",),
+    "datetime": (
+        "datetime.datetime(2024, 2, 29, 9, 30)",
+        "datetime.datetime(2024, 2, 29, tzinfo=datetime.timezone.utc)",
+    ),
+    "timedelta": ("datetime.timedelta(seconds=90)", "datetime.timedelta(days=-2)"),
+    "OrderedDict": ("collections.OrderedDict(it)",),
+    "Iterator": ("iter(it)",),
+    **dict.fromkeys(("dict", "Mapping", "MutableMapping"), ("dict(it)", "{'a': it}", "{}")),
+    **dict.fromkeys(("Iterable", "Sequence", "Collection"), ("tuple(it)", "[it]")),
+    **dict.fromkeys(("Path", "PurePath", "PathLike", "fspath"), ("pathlib.Path(it)",)),
+}
+
+
+class Hints:
+    """Gathers, for each subject, what `inside/calls/recipes.py` varies its calls with."""
+
+    def __init__(self, subjects: Subjects) -> None:
+        self._subjects, self._edits = subjects, subjects.edits
+        self._statements: dict[object, list[Statement]] = defaultdict(list)
+        for statement in subjects.statements:
+            self._statements[statement.edit].append(statement)
+        self._one_sided = sorted(
+            {edit.latest.own_name for edit in self._edits.all if not (edit.old and edit.new)}
+            | {*self._edits.renamed, *self._edits.renamed.values()}
+        )
+
+    def for_subject(self, subject: Subject) -> dict[str, object]:
+        edits = [edit for edit in (subject.edit, *subject.uses) if edit]
+        sides: list[list[ast.AST]] = [[], []]
+        for edit in edits:
+            for statement in self._statements[edit]:
+                sides[statement.side] += _header_nodes(statement.node)
+            for side, declaration in enumerate((edit.old, edit.new)):
+                if declaration and not declaration.functions:
+                    sides[side] += _nodes_in(declaration.parts)
+        changed = [*sides[1], *sides[0]]
+        declarations = [edit.latest for edit in edits] + [subject.new.declaration]
+        own = list(
+            _nodes_in([part for declaration in dict.fromkeys(declarations) for part in declaration.parts])
+        )
+        around = list(_nodes_in([part for used in self._used_by(declarations) for part in used.parts]))
+
+        # What only one side has comes first.
+        pieces = [dict.fromkeys(_constants_in(nodes)) for nodes in sides]
+        one_sided = [value for side in (1, 0) for value in pieces[side] if value not in pieces[1 - side]]
+        constants = [
+            *one_sided,
+            *_pattern_texts(changed),
+            *pieces[1],
+            *_constants_in(own),
+            *_pattern_texts(own + around),
+        ]
+        constants += _constants_in(around)
+        words = dict.fromkeys(_names_in(own), NAMED_BY_FUNCTION) | dict.fromkeys(
+            _names_in(changed), NAMED_BY_CHANGE
+        )
+        values = self._values_for(subject, [*own, *_nodes_in([subject.old.node])])
+        annotated = [
+            node.arg
+            for node in ast.walk(subject.new.node.args)
+            if isinstance(node, ast.arg) and _has_type(node)
+        ]
+        return {
+            "numbers": list(dict.fromkeys(value for value in constants if not isinstance(value, str)))[
+                :MOST_NUMBERS
+            ],
+            "texts": list(dict.fromkeys(value for value in constants if isinstance(value, str)))[:MOST_TEXTS],
+            "words": words,
+            "kinds": [code for name in _names_in(changed) for code in VALUES_OF_TYPE.get(name, ())],
+            "values": values,
+            "annotated": annotated,
+            "one_sided": self._one_sided,
+        }
+
+    def variables_for(self, subject: Subject) -> list[Declaration]:
+        """List the values of modules and classes that a subject's call may change, in either version."""
+        variables = []
+        for version, code in ((self._edits.old, subject.old), (self._edits.new, subject.new)):
+            reached = [code.declaration]
+            for declaration in reached:
+                for used in _used_directly(declaration, version):
+                    if used.kind == "value" and _may_change(used, declaration):
+                        variables.append(used)
+                    elif used.functions and used not in reached and len(reached) < MOST_HELPERS:
+                        reached.append(used)
+        return list({variable.target: variable for variable in variables}.values())
+
+    def _used_by(self, declarations: Sequence[Declaration]) -> list[Declaration]:
+        used = [
+            other for declaration in declarations for other in _used_directly(declaration, self._edits.new)
+        ]
+        used.sort(key=lambda other: other.kind != "value")
+        return [other for other in dict.fromkeys(used) if other not in declarations][:MOST_HELPERS]
+
+    def _values_for(self, subject: Subject, nodes: Iterable[ast.AST]) -> dict[str, list[str]]:
+        """Collect values that the code means to take, by the name of the parameter or attribute."""
+        values: dict[str, list[str]] = defaultdict(list)
+        if not subject.new.is_closure:
+            values.update(values_for(self._edits.new.codebase, subject.new.member))
+        for node in nodes:
+            name, codes = _values_tested_by(node)
+            values[name] += codes
+        return {
+            name: list(dict.fromkeys(codes))[:MOST_VALUES] for name, codes in values.items() if name and codes
+        }
+
+
+def add_seen_values(hints: Mapping[str, object], seen: Mapping[str, Sequence[str]]) -> dict[str, object]:
+    """Add what the tests pass for each parameter."""
+    known = hints["values"]
+    assert isinstance(known, dict)
+    values = {
+        name: list(dict.fromkeys([*seen.get(name, ()), *known.get(name, ())])) for name in [*known, *seen]
+    }
+    return {**hints, "values": {name: codes for name, codes in values.items() if codes}}
+
+
+def _used_directly(declaration: Declaration, version: Users) -> Iterator[Declaration]:
+    for name in sorted(declaration.names_used):
+        used = declaration.neighbours.get(name)
+        if used and used.kind == "import":
+            used = version.declaration_meant(declaration.path, name)
+        if used:
+            yield used
+    owners = [declaration.name.rpartition(".")[0], *sorted(declaration.names_used)]
+    for owner in owners:
+        is_class = owner in declaration.neighbours and declaration.neighbours[owner].kind == "class"
+        for name in sorted(declaration.attributes_used) if is_class else ():
+            if f"{owner}.{name}" in declaration.neighbours:
+                yield declaration.neighbours[f"{owner}.{name}"]
+
+
+def _may_change(value: Declaration, user: Declaration) -> bool:
+    """Tell whether a function may change a value. A long table that it only reads isn't watched."""
+    if len(value.text) < LINES_OF_A_LONG_TABLE:
+        return True
+    nodes = list(_nodes_in(user.parts))
+    looked_into: set[ast.AST] = set()
+    for node in nodes:
+        if isinstance(node, ast.Compare):
+            looked_into.update(node.comparators)
+        elif (isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load)) or (
+            isinstance(node, ast.Attribute) and hasattr(MappingProxyType, node.attr)
+        ):
+            looked_into.add(node.value)
+    uses = [node for node in nodes if isinstance(node, ast.expr) and last_name(node) == value.own_name]
+    return not looked_into.issuperset(uses)
+
+
+def _values_tested_by(node: ast.AST) -> tuple[str, list[str]]:
+    """Read a test of a variable, such as `x is None` or `isinstance(x, str)`, as values for it."""
+    match node:
+        case ast.Call(func=ast.Name(id="isinstance"), args=[variable, kinds]):
+            return last_name(variable), [
+                code for name in sorted(mentioned(kinds)) for code in VALUES_OF_TYPE.get(name, ())
+            ]
+        case ast.Compare(
+            left=variable,
+            ops=[ast.Is() | ast.IsNot() | ast.Eq() | ast.NotEq()],
+            comparators=[ast.Constant() as value],
+        ):
+            return last_name(variable), [ast.unparse(value)]
+        case ast.Compare(
+            left=variable,
+            ops=[ast.In() | ast.NotIn()],
+            comparators=[ast.Tuple() | ast.List() | ast.Set() as options],
+        ):
+            return last_name(variable), [
+                ast.unparse(option) for option in options.elts if isinstance(option, ast.Constant)
+            ]
+        case ast.BoolOp(op=ast.Or(), values=[variable, default]) if literal_of(default) is not ...:
+            return last_name(variable), ["None"]
+    return "", []
+
+
+def _has_type(parameter: ast.arg) -> bool:
+    return parameter.annotation is not None and last_name(parameter.annotation) not in ("Any", "object")
+
+
+def _nodes_in(parts: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """Walk code in the order that it is written, without its docstrings, annotations and messages."""
+    waiting = list(parts)[::-1]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.Raise) or (isinstance(node, ast.stmt) and is_filler(node)):
+            continue
+        yield node
+        annotations = (getattr(node, "annotation", None), getattr(node, "returns", None))
+        waiting += [child for child in ast.iter_child_nodes(node) if child not in annotations][::-1]
+
+
+def _header_nodes(statement: ast.stmt | ast.Lambda) -> list[ast.AST]:
+    return [] if isinstance(statement, ast.Lambda | ast.Raise) else list(_nodes_in(header_of(statement)))
+
+
+def _names_in(nodes: Iterable[ast.AST]) -> list[str]:
+    """An attribute's private name is usually that of a constructor's parameter with an underscore."""
+    names = [last_name(node) for node in nodes if isinstance(node, ast.Name | ast.Attribute)]
+    return list(dict.fromkeys([*names, *(name.lstrip("_") for name in names)]))
+
+
+def _constants_in(nodes: Iterable[ast.AST]) -> Iterator[str | float]:
+    """Yield numbers and short texts, and the words and marks that texts are made of."""
+    for node in nodes:
+        value = node.value if isinstance(node, ast.Constant) else None
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow):
+            base, exponent = literal_of(node.left), literal_of(node.right)
+            if type(base) is int and type(exponent) is int and 0 < base <= 1024 and 0 < exponent <= 100:
+                value = base**exponent
+        if isinstance(value, bytes):
+            value = value.decode("latin-1")
+        if isinstance(value, str):
+            if 0 < len(value) <= LONGEST_TEXT:
+                yield value
+            pieces = PIECE.findall(value[:2_000])
+            yield from pieces
+            yield from (mark for piece in pieces if not piece.isalnum() for mark in piece)
+        elif isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < math.inf:
+            yield value
+
+
+def _pattern_texts(nodes: Iterable[ast.AST]) -> list[str]:
+    """Make texts that match the regular expressions in some code."""
+    patterns = []
+    for node in nodes:
+        if isinstance(node, ast.Call) and ast.unparse(node.func).startswith("re.") and node.args:
+            pattern = literal_of(node.args[0])
+            is_verbose = not mentioned(node).isdisjoint({"VERBOSE", "X"})
+            if isinstance(pattern, str | bytes):
+                patterns.append((pattern, re.VERBOSE if is_verbose else 0))
+    return [
+        text
+        for pattern, flags in list(dict.fromkeys(patterns))[:MOST_PATTERNS]
+        for text in texts_matching(pattern, flags, TEXTS_FOR_A_PATTERN)
+    ]

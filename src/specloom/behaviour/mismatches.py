@@ -1,0 +1,158 @@
+"""Comparing what two versions did on one call. Every command's comparison comes down to `find_mismatches`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from specloom.behaviour.observations import Error, Observed, Tree
+from specloom.sandbox.inside.equality import nearly_equal
+
+Aspect = Literal["outcome", "result", "effect", "change", "sharing"]
+# What lies past a limit, which is taken to be equal to anything.
+CUT = "..."
+# The old code met a limit of the machine, so what it would have given isn't known.
+OUT_OF_ROOM = frozenset({"RecursionError", "MemoryError"})
+# No expression leads to one of their items.
+UNINDEXED = frozenset({"set", "frozenset", "iterator", "awaitable", "async iterator", "context manager"})
+# Two of them may be equal, although one of the two lacks a part that the other has.
+ATTRIBUTE = "."
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What counts as the same."""
+
+    # The new name of each class that the change renames.
+    renamed: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    aspect: Aspect
+    # An expression that begins with `result`, a parameter or a variable. An effect's begins with its sort.
+    path: str
+    old: Tree
+    new: Tree
+    # No caller sees it directly, so it matters only if a later call shows it.
+    is_private: bool = False
+    # The later call that showed it, and that call's place among them. The path is then of that call.
+    later: tuple[int, str] | None = None
+
+    @property
+    def place(self) -> tuple[object, ...]:
+        return self.aspect, self.path, self.later and self.later[1]
+
+
+def is_compound(tree: Tree) -> bool:
+    return (
+        isinstance(tree, list) and len(tree) == 2 and isinstance(tree[0], str) and isinstance(tree[1], dict)
+    )
+
+
+def can_be_compared(old: Observed, new: Observed) -> bool:
+    """Tell whether the old version gave an answer to hold the new one to."""
+    if old.ended in ("unmade", "hung", "died") or new.ended == "unmade":
+        return False
+    return not (old.error and old.error.kind in OUT_OF_ROOM)
+
+
+def find_mismatches(old: Observed, new: Observed, rules: Rules) -> list[Mismatch]:
+    """List all that differs between two observations of a call, the most evident first."""
+    if old.ended != new.ended or (
+        old.error and new.error and not _is_same_error(old.error, new.error, rules)
+    ):
+        return [Mismatch("outcome", "result", _outcome_of(old), _outcome_of(new))]
+    if old.is_crash and new.is_crash:
+        # How far each got before it crashed is nobody's promise.
+        return []
+    mismatches = list(compare_trees(old.result, new.result, Mismatch("result", "result", None, None), rules))
+    for sort in dict.fromkeys([*old.effects, *new.effects]):
+        start = Mismatch("effect", sort, None, None)
+        mismatches += compare_trees(old.effects.get(sort), new.effects.get(sort), start, rules)
+    mismatches += _compare_changes(old, new, rules)
+    if old.shared is not None and new.shared is not None:
+        for path in dict.fromkeys([*old.shared, *new.shared]):
+            if (path in old.shared) != (path in new.shared):
+                mismatches.append(Mismatch("sharing", path, old.shared.get(path), new.shared.get(path)))
+    if old.later is not None and new.later is not None:
+        mismatches += _compare_later_calls(old, new, rules)
+    return mismatches
+
+
+def compare_trees(old: Tree, new: Tree, at: Mismatch, rules: Rules) -> Iterator[Mismatch]:
+    """Yield a mismatch like `at` for each innermost part of two values that differs."""
+    if old == new or CUT in (old, new):
+        return
+    if isinstance(old, float) and isinstance(new, float) and nearly_equal(new, old):
+        return
+    whole = replace(at, old=old, new=new)
+    if not (is_compound(old) and is_compound(new)) or new[0] not in (old[0], rules.renamed.get(old[0])):
+        yield whole
+        return
+    (kind, old_parts), (_, new_parts) = old, new
+    old_items, new_items = (
+        [key for key in parts if not key.startswith(ATTRIBUTE)] for parts in (old_parts, new_parts)
+    )
+    is_cut = CUT in (old_parts.get("[...]"), new_parts.get("[...]"))
+    if old_items != new_items and not is_cut:
+        yield whole
+        return
+    inner: list[Mismatch] = []
+    for key in dict.fromkeys([*old_parts, *new_parts]):
+        is_one_sided = key not in old_parts or key not in new_parts
+        if is_one_sided and not key.startswith(ATTRIBUTE):
+            continue
+        # An attribute that one side lacks may be a property there, or nobody's concern.
+        is_private = at.is_private or is_one_sided or (key.startswith("._") and not key.startswith(".__"))
+        part = replace(at, path=at.path + key, is_private=is_private)
+        inner += compare_trees(old_parts.get(key), new_parts.get(key), part, rules)
+    if (kind in UNINDEXED or "" in old_parts) and any(not mismatch.is_private for mismatch in inner):
+        yield whole
+    else:
+        yield from inner
+
+
+def _is_same_error(old: Error, new: Error, rules: Rules) -> bool:
+    """Messages count where the project wrote one of them. Python's own may name anything."""
+    if new.kind not in (old.kind, rules.renamed.get(old.kind)):
+        return False
+    return old.message == new.message or not (old.is_meant or new.is_meant)
+
+
+def _outcome_of(observed: Observed) -> Tree:
+    if observed.error:
+        return f"raises {observed.error.kind}" + (
+            f": {observed.error.message}" if observed.error.message else ""
+        )
+    return {"hung": "hangs", "died": "kills the process"}.get(observed.ended, observed.result)
+
+
+def _compare_changes(old: Observed, new: Observed, rules: Rules) -> Iterator[Mismatch]:
+    """Where only one side changed something, the other has left it as it was before."""
+    for path in dict.fromkeys([*old.changes, *new.changes]):
+        old_after = old.changes[path][1] if path in old.changes else new.changes[path][0]
+        new_after = new.changes[path][1] if path in new.changes else old.changes[path][0]
+        is_private = path.startswith("_") or "._" in path or None in (old_after, new_after)
+        is_private = is_private and not path.startswith("database.")
+        yield from compare_trees(
+            old_after, new_after, Mismatch("change", path, None, None, is_private), rules
+        )
+
+
+def _compare_later_calls(old: Observed, new: Observed, rules: Rules) -> Iterator[Mismatch]:
+    """Pair the calls by their text and their turn. What the new version has lost is a mismatch."""
+    waiting: dict[str, list[Observed]] = {}
+    for label, answer in new.later or ():
+        waiting.setdefault(label, []).append(answer)
+    for place, (label, old_answer) in enumerate(old.later or ()):
+        if waiting.get(label):
+            new_answer = waiting[label].pop(0)
+        elif "(" not in label and old_answer.ended == "returned" and label not in waiting:
+            new_answer = Observed("raised", error=Error(["AttributeError"], "builtins", "", False))
+        else:
+            continue
+        if old_answer.is_crash and new_answer.is_crash:
+            continue
+        for mismatch in find_mismatches(old_answer, new_answer, rules):
+            if not mismatch.is_private:
+                yield replace(mismatch, later=(place, label))

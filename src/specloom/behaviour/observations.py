@@ -1,0 +1,169 @@
+"""What one side of a comparison reports, read into types. A message that makes no sense is dropped.
+
+Values are trees, as `inside/calls/trees.py` makes them.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+Tree = Any
+# Each edit is a path, an expression, and how far it strays: see `inside/calls/recipes.py`.
+Recipe = list[tuple[list[Any], str, int]]
+EARLIER, OTHER_TYPE = "<earlier>", 3
+
+
+@dataclass(frozen=True)
+class Error:
+    # Its class first, and then that class's bases.
+    classes: Sequence[str]
+    module: str
+    message: str
+    # A `raise` or an `assert` in the project's own code raised it.
+    is_meant: bool
+
+    @property
+    def kind(self) -> str:
+        return next((name for name in self.classes if not name.startswith("_")), "Exception")
+
+
+@dataclass(frozen=True)
+class CallAsCode:
+    """A call's arguments as code. Where a value can't be written, its code only describes it."""
+
+    # By the parameter's name, with a method's object as `self`.
+    codes: Mapping[str, str]
+    # What stands between the parentheses: each a keyword or None, and a name from `codes` or else code.
+    layout: Sequence[tuple[str | None, str]]
+    # The methods that are called first, each with its arguments.
+    earlier: Sequence[tuple[str, str]]
+    # The function's or its class's name, for a call that has no object.
+    head: str
+    imports: Sequence[str]
+    is_code: bool
+
+
+@dataclass(frozen=True)
+class Observed:
+    """All that a caller could observe of one call. `unmade` says that its arguments couldn't be built."""
+
+    ended: Literal["returned", "raised", "hung", "died", "unmade"]
+    recipe: Recipe = field(default_factory=list)
+    result: Tree = None
+    error: Error | None = None
+    # Output, warnings, log records, files and other actions, by their sort.
+    effects: Mapping[str, Tree] = field(default_factory=dict)
+    # What changed in the arguments, in variables and in databases: by its path, the trees before and after.
+    changes: Mapping[str, tuple[Tree, Tree]] = field(default_factory=dict)
+    # The mutable parts of the result that something else holds too, each with that other.
+    shared: Mapping[str, str] | None = None
+    # Further calls on the objects, where those were asked for.
+    later: Sequence[tuple[str, "Observed"]] | None = None
+    # The numbers of the changed statements that ran in the call, and while it was prepared.
+    ran: frozenset[int] = frozenset()
+    ran_before: frozenset[int] = frozenset()
+    # It took a way through the code that no call from its start had.
+    is_new: bool = False
+    repeats: Sequence["Observed"] = ()
+    written: CallAsCode | None = None
+    seconds: float = 0.0
+
+    @property
+    def is_crash(self) -> bool:
+        return bool(self.error and not self.error.is_meant)
+
+    @property
+    def doubt(self) -> int:
+        return max((doubt for _, _, doubt in self.recipe), default=0)
+
+
+@dataclass(frozen=True)
+class SeenCall:
+    """A call that a test made."""
+
+    test: str
+    function: int
+    # How many calls of that function the test had made before.
+    ordinal: int
+    # Each parameter's type, and its value as code where that is plain data.
+    arguments: Mapping[str, tuple[str, str]] | None = None
+    # The function's own lines that ran, and a digest of its result, where the call was traced.
+    lines: frozenset[int] = frozenset()
+    result: str = ""
+
+
+@dataclass(frozen=True)
+class Offered:
+    """What a module has under a name."""
+
+    kind: str
+    value: Tree = None
+    signature: Tree = None
+    # Of a class: its bases, and its public members.
+    bases: Sequence[str] = ()
+    names: Sequence[str] = ()
+    # It belongs to a class that a library builds from annotations.
+    reads_annotations: bool = False
+
+
+@dataclass(frozen=True)
+class _Message:
+    call: SeenCall | None = None
+    start: int | None = None
+    given: Mapping[str, Tree] | None = None
+    is_bare: bool = False
+    rows: Sequence[Observed] = ()
+    file: str = ""
+    error: str = ""
+    names: Mapping[str, Offered] = field(default_factory=dict)
+
+
+@dataclass
+class SideReport:
+    """One run of one side."""
+
+    seen: list[SeenCall] = field(default_factory=list)
+    # By the start's number: its arguments, and the rows by their recipes' keys.
+    given: dict[int, Mapping[str, Tree]] = field(default_factory=dict)
+    rows: dict[int, dict[str, Observed]] = field(default_factory=lambda: defaultdict(dict))
+    # The starts whose function was called without its decorators.
+    bare: set[int] = field(default_factory=set)
+    # By `FILE::NAME`.
+    offered: dict[str, Offered] = field(default_factory=dict)
+    import_errors: dict[str, str] = field(default_factory=dict)
+
+
+def key_of(recipe: Recipe) -> str:
+    return json.dumps(recipe)
+
+
+def read_report(messages: Iterable[object]) -> SideReport:
+    report = SideReport()
+    for raw in messages:
+        try:
+            message = _reader().validate_python(raw)
+        except (ValidationError, RecursionError):
+            continue
+        if message.call:
+            report.seen.append(message.call)
+        if message.error:
+            report.import_errors[message.file] = message.error
+        report.offered.update({f"{message.file}::{name}": offered for name, offered in message.names.items()})
+        if message.start is None:
+            continue
+        if message.given is not None:
+            report.given[message.start] = message.given
+        if message.is_bare:
+            report.bare.add(message.start)
+        report.rows[message.start].update({key_of(row.recipe): row for row in message.rows})
+    return report
+
+
+@cache
+def _reader() -> TypeAdapter[_Message]:
+    return TypeAdapter(_Message)

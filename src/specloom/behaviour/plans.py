@@ -1,0 +1,106 @@
+"""Writing the plan that `inside/calls/session.py` carries out on one side."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Protocol
+
+from specloom.behaviour.observations import Recipe
+from specloom.behaviour.starts import Start
+from specloom.behaviour.subjects import Side, Subjects
+
+Plan = dict[str, Any]
+
+
+class Sides(Protocol):
+    """Where the two versions run."""
+
+    def run_side(self, side: Side, plan: Plan, seconds: float) -> Sequence[object]:
+        """Carry out one side's plan, and give what it has reported within `seconds`. Both may run at once."""
+
+    def import_of(self, path: str) -> tuple[str, str]:
+        """Give the folder that a file is imported from, and its module's name."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call, to be made by itself in a fresh process."""
+
+    recipe: Recipe
+    repeats: int = 1
+    # Go on to call the objects' methods.
+    asks_later: bool = False
+    # Write the call as code too.
+    writes: bool = False
+
+
+@dataclass(frozen=True)
+class Order:
+    """What to do from one start: the `requests`, or else a search of up to so many `calls`."""
+
+    number: int
+    start: Start
+    requests: Sequence[Request] = ()
+    calls: int = 0
+    # In place of either: recipes to time in one process, and how often. See `speed.py`.
+    timing: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Planner:
+    subjects: Subjects
+    # By the subject's number. Each is a mapping for `inside/calls/recipes.py`, and a list of files and names.
+    hints: dict[int, Mapping[str, object]] = field(default_factory=dict)
+    variables: dict[int, Sequence[tuple[str, str]]] = field(default_factory=dict)
+
+    def plan_to_record(self, side: Side) -> Plan:
+        """Plan a run of the tests that only notes their calls."""
+        plan = self.plan(side, [], {}, 0.0, {})
+        return {**plan, "records": True, "watched": [subject.number for subject in self.subjects.all]}
+
+    def plan(
+        self,
+        side: Side,
+        orders: Sequence[Order],
+        names: Mapping[str, Sequence[str]],
+        seconds: float,
+        modules: Mapping[str, tuple[str, str]],
+    ) -> Plan:
+        """Plan a run that makes calls. It describes the `names` of each file, and searches for `seconds`."""
+        numbers = sorted({order.start.subject.number for order in orders})
+        statements = self.subjects.statements
+        files = [statement.path for statement in statements]
+        files += [self.subjects.all[number].on(side).declaration.path for number in numbers]
+        files = list(dict.fromkeys(files))
+        return {
+            "records": False,
+            "functions": [subject.on(side).spec for subject in self.subjects.all],
+            "watched": sorted({order.start.watched.number for order in orders if order.start.watched}),
+            "files": files,
+            "statements": [
+                (statement.path, statement.lines if statement.side == side else [])
+                for statement in statements
+            ],
+            "hints": {str(number): self.hints[number] for number in numbers},
+            "variables": {str(number): self.variables[number] for number in numbers},
+            "names": names,
+            "modules": modules,
+            "seconds": seconds,
+            "starts": [_describe_order(order, side) for order in orders],
+        }
+
+
+def _describe_order(order: Order, side: Side) -> dict[str, object]:
+    start = order.start
+    return {
+        "id": order.number,
+        "function": start.subject.number,
+        "test": start.test,
+        "watched": start.watched and start.watched.number,
+        "ordinal": start.ordinals[side],
+        "written": start.written and asdict(start.written),
+        "is_guess": start.is_guess,
+        "weight": start.weight if order.calls else 0.0,
+        "calls": order.calls,
+        "requests": [asdict(request) for request in order.requests],
+        "timing": order.timing,
+    }

@@ -1,0 +1,271 @@
+"""Choosing the calls to start from: those that the project's tests make first, and then written ones."""
+
+import ast
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from specloom.behaviour.observations import SeenCall
+from specloom.behaviour.subjects import NEW, OLD, SIDES, Side, Statement, Subject
+from specloom.inputs.annotations import parameters_of
+from specloom.inputs.shapes import literal_of
+from specloom.inputs.starting_calls import WrittenCall
+from specloom.python.syntax import Function
+
+# For a function that changed. One that only uses a change gets half as many.
+MOST_LIVE, MOST_PLAIN, MOST_LEADS, MOST_LENT = 6, 8, 4, 3
+MOST_VALUES_SEEN, LONGEST_VALUE = 24, 200
+# Starting from a test costs its run, and the collection of its file.
+SLOW_TEST_SECONDS, CASES_OF_A_LARGE_FILE = 1.0, 2_000
+
+
+@dataclass(frozen=True)
+class SuiteRun:
+    """What a run of one side's tests showed."""
+
+    calls: Sequence[SeenCall] = ()
+    # By the test's id: how long it took, and the numbers of the changed statements that it ran.
+    seconds: Mapping[str, float] | None = None
+    ran: Mapping[str, frozenset[int]] | None = None
+
+
+@dataclass(frozen=True)
+class Start:
+    """A test's call of a subject, a call written as code, or a written call on a test's object."""
+
+    subject: Subject
+    # Its share of the time, beside the other starts.
+    weight: float
+    written: WrittenCall | None = None
+    # The test, the function that it calls, and that call's ordinal on each side.
+    test: str | None = None
+    watched: Subject | None = None
+    ordinals: tuple[int, int] = (0, 0)
+    # The call is one that a test makes, even if it is now written as code.
+    is_real: bool = False
+
+    @property
+    def is_guess(self) -> bool:
+        return bool(self.written and self.written.is_guess)
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """A call by a test, as each side saw it."""
+
+    call: SeenCall
+    ordinals: tuple[int, int]
+    # The changed statements that it ran, and its other traits. A call with a new one is worth having.
+    statements: frozenset[int]
+    traits: frozenset[object]
+    # Its result was not the same on the two sides.
+    is_lead: bool
+    can_be_live: bool
+    seconds: float
+
+
+class StartChooser:
+    def __init__(self, runs: tuple[SuiteRun, SuiteRun], statements: Sequence[Statement]) -> None:
+        self._runs = runs
+        self._calls: dict[tuple[int, Side], list[SeenCall]] = defaultdict(list)
+        for side in SIDES:
+            for call in runs[side].calls:
+                self._calls[call.function, side].append(call)
+        self._statements_by_line: dict[tuple[Side, str, int], list[int]] = defaultdict(list)
+        self._statements_of: dict[object, set[int]] = defaultdict(set)
+        for number, statement in enumerate(statements):
+            self._statements_of[statement.edit].add(number)
+            for line in statement.lines:
+                self._statements_by_line[statement.side, statement.path, line].append(number)
+        self._cases_by_file = Counter(test.partition("::")[0] for test in runs[NEW].seconds or ())
+
+    def choose(self, subject: Subject, generated: Sequence[WrittenCall], is_public: bool) -> list[Start]:
+        """Give a subject's starts. Their weights add up to more for one that changed than for its users."""
+        share = 1.0 if subject.edit else 0.5
+        candidates = self._candidates_for(subject)
+        plain = {id(one): call for one in candidates if (call := _as_written(one.call, subject))}
+        starts = []
+        for candidate in _most_varied(
+            [one for one in candidates if id(one) in plain], int(MOST_PLAIN * share)
+        ):
+            starts.append(Start(subject, 1.0, plain[id(candidate)], is_real=True))
+
+        live = [
+            one for one in candidates if one.can_be_live and (id(one) not in plain or self._is_cheap(one))
+        ]
+        count = int(MOST_LIVE * share) if len(plain) < len(candidates) else 2
+        for candidate in _most_varied(live, count):
+            weight = 0.5 if id(candidate) in plain else 1.0
+            starts.append(
+                Start(subject, weight, None, candidate.call.test, subject, candidate.ordinals, True)
+            )
+
+        # A private function may count on what its callers make sure of.
+        if is_public or not starts:
+            weight = 0.2 if starts else 1.0
+            if not starts:
+                starts += self._starts_on_lent_objects(subject, generated)
+            kept = [call for call in generated if not (call.is_guess and starts)]
+            starts += [Start(subject, weight, call) for call in kept]
+        total = sum(start.weight for start in starts)
+        factor = (1.0 if subject.edit else 0.3 if self._statements_in_reach(subject) else 0.6) / max(
+            total, 1e-9
+        )
+        return [Start(**{**vars(start), "weight": start.weight * factor}) for start in dict.fromkeys(starts)]
+
+    def values_seen(self, subject: Subject) -> dict[str, list[str]]:
+        """Collect a spread of the plain values that the tests pass for each parameter, of every type."""
+        by_type: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
+        for side in (NEW, OLD):
+            for call in self._calls[subject.number, side]:
+                for name, (kind, code) in (call.arguments or {}).items():
+                    if 0 < len(code) <= LONGEST_VALUE:
+                        by_type[name][kind][code] = None
+        values = {}
+        for name, codes_by_type in by_type.items():
+            room = max(1, MOST_VALUES_SEEN // len(codes_by_type))
+            spreads = [list(codes)[:: 1 + (len(codes) - 1) // room] for codes in codes_by_type.values()]
+            values[name] = [code for spread in spreads for code in spread]
+        return values
+
+    def _statements_in_reach(self, subject: Subject) -> set[int]:
+        return set().union(*(self._statements_of[edit] for edit in (subject.edit, *subject.uses)))
+
+    def _is_cheap(self, candidate: _Candidate) -> bool:
+        is_in_large_file = self._cases_by_file[candidate.call.test.partition("::")[0]] > CASES_OF_A_LARGE_FILE
+        return candidate.seconds < SLOW_TEST_SECONDS and not is_in_large_file
+
+    def _starts_on_lent_objects(self, subject: Subject, generated: Sequence[WrittenCall]) -> list[Start]:
+        """Call a method that no test calls on objects that the tests do build."""
+        starts: list[Start] = []
+        for lender in subject.lenders:
+            live = [one for one in self._candidates_for(lender) if one.can_be_live and self._is_cheap(one)]
+            for number, candidate in enumerate(_most_varied(live, MOST_LENT - len(starts))):
+                call = generated[number % len(generated)] if generated else WrittenCall("", "", "")
+                written = WrittenCall(call.setup, "", call.arguments)
+                starts.append(Start(subject, 3.0, written, candidate.call.test, lender, candidate.ordinals))
+        return starts
+
+    def _candidates_for(self, subject: Subject) -> list[_Candidate]:
+        by_test: list[dict[str, list[SeenCall]]] = [defaultdict(list), defaultdict(list)]
+        for side in SIDES:
+            for call in self._calls[subject.number, side]:
+                by_test[side][call.test].append(call)
+        in_reach, candidates = self._statements_in_reach(subject), []
+        for test in dict.fromkeys([*by_test[NEW], *by_test[OLD]]):
+            unpaired = list(by_test[OLD].get(test, ()))
+            pairs: list[tuple[SeenCall | None, SeenCall | None]] = []
+            for new in by_test[NEW].get(test, ()):
+                alike = [
+                    old for old in unpaired if old.arguments == new.arguments and new.arguments is not None
+                ]
+                old = next(iter(alike or [old for old in unpaired if old.ordinal == new.ordinal]), None)
+                if old:
+                    unpaired.remove(old)
+                pairs.append((old, new))
+            for pair in [*pairs, *((old, None) for old in unpaired)]:
+                is_on_both_sides = test in by_test[OLD] and test in by_test[NEW]
+                candidates.append(self._candidate_of(pair, subject, in_reach, is_on_both_sides))
+        return candidates
+
+    def _candidate_of(
+        self,
+        pair: tuple[SeenCall | None, SeenCall | None],
+        subject: Subject,
+        in_reach: set[int],
+        can_be_live: bool,
+    ) -> _Candidate:
+        old, new = pair
+        call = new or old
+        assert call
+        statements: set[int] = set()
+        traits: set[object] = {("test", call.test.partition("[")[0]), ("arguments", str(call.arguments))}
+        for side in SIDES:
+            own, path = pair[side], subject.on(side).declaration.path
+            for line in own.lines if own else ():
+                statements.update(self._statements_by_line.get((side, path, line), ()))
+                traits.add((side, line))
+            traits.update(
+                ("by the test", number)
+                for number in (self._runs[side].ran or {}).get(call.test, ())
+                if number in in_reach
+            )
+        for name, (kind, code) in (call.arguments or {}).items():
+            traits.add((name, kind, code in ("", "None", "False", "0", "''", "()", "{}", "[]")))
+        is_lead = bool(old and new and old.result and new.result and old.result != new.result)
+        ordinals = ((old or call).ordinal, (new or call).ordinal)
+        seconds = (self._runs[NEW].seconds or {}).get(call.test, 0.0)
+        return _Candidate(
+            call, ordinals, frozenset(statements), frozenset(traits), is_lead, can_be_live, seconds
+        )
+
+
+def _most_varied(candidates: Sequence[_Candidate], count: int) -> list[_Candidate]:
+    """Pick calls that between them run the most changed statements, and are otherwise least alike."""
+    chosen: list[_Candidate] = []
+    statements: set[int] = set()
+    traits: set[object] = set()
+    left = list(candidates)
+
+    def merit(candidate: _Candidate) -> tuple[object, ...]:
+        new_traits = candidate.traits - traits
+        return (
+            len(candidate.statements - statements),
+            candidate.is_lead and sum(one.is_lead for one in chosen) < MOST_LEADS,
+            sum(isinstance(trait, tuple) and trait[0] == "by the test" for trait in new_traits),
+            candidate.seconds < SLOW_TEST_SECONDS,
+            bool(candidate.statements) + min(len(new_traits), 4),
+            bool(candidate.call.test),
+        )
+
+    while left and len(chosen) < 3 * count:
+        best = max(left, key=merit)
+        is_needed = best.statements - statements
+        if (len(chosen) >= count and not is_needed) or not (
+            is_needed or best.is_lead or best.traits - traits
+        ):
+            break
+        left.remove(best)
+        chosen.append(best)
+        statements |= best.statements
+        traits |= best.traits
+    return chosen
+
+
+def _as_written(call: SeenCall, subject: Subject) -> WrittenCall | None:
+    """Write a test's call as code, if it needs no object and its arguments are plain data."""
+    code = subject.new
+    if call.arguments is None or code.kind not in (
+        "function",
+        "static method",
+        "class method",
+        "constructor",
+    ):
+        return None
+    node: Function = code.node
+    parameters = parameters_of(node)[code.kind in ("class method", "constructor") :]
+    codes = {name: value for name, (_, value) in call.arguments.items()}
+    rest = codes.get(node.args.vararg.arg, "") if node.args.vararg else "()"
+    keywords = codes.get(node.args.kwarg.arg, "") if node.args.kwarg else "{}"
+    positional, by_keyword = [], []
+    for parameter, default in parameters:
+        value = codes.get(parameter.arg, "")
+        is_sentinel = call.arguments.get(parameter.arg, ("", ""))[0] == "object"
+        has_keyword = parameter not in node.args.posonlyargs and rest == "()"
+        if default and has_keyword and (is_sentinel or _is_same_literal(value, default)):
+            continue
+        if not value:
+            return None
+        if parameter in node.args.kwonlyargs or (default and has_keyword):
+            by_keyword.append(f"{parameter.arg}={value}")
+        else:
+            positional.append(value)
+    if not (rest and keywords):
+        return None
+    return WrittenCall(
+        "import datetime", "", ", ".join([*positional, f"*{rest}", *by_keyword, f"**{keywords}"])
+    )
+
+
+def _is_same_literal(code: str, default: ast.expr) -> bool:
+    return literal_of(default) is not ... and code == repr(literal_of(default))

@@ -1,0 +1,311 @@
+"""Choosing the functions to call on both sides: those that changed, and those that use what changed."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from specloom.behaviour.declarations import Declaration, is_special
+from specloom.behaviour.edits import Edit, Edits
+from specloom.core.cached import cached_property
+from specloom.python.definitions import last_name, role_of
+from specloom.python.members import Member
+from specloom.python.steps import Body, Step, bodies_in, changed_steps, header_of, steps_of
+from specloom.python.syntax import Function, first_line
+
+Side = Literal[0, 1]
+OLD: Side = 0
+NEW: Side = 1
+SIDES: tuple[Side, Side] = (OLD, NEW)
+# For one edit. A changed value has nothing but its users to show it, so it gets more.
+MOST_CALLERS, MOST_READERS, MOST_USERS_SEEN, MOST_LENDERS = 5, 12, 200, 3
+# These run no code of their own, so no tracer sees them.
+UNSEEN = (ast.Global, ast.Nonlocal, ast.Pass, ast.Try)
+
+
+@dataclass(frozen=True)
+class Code:
+    """One version of a function."""
+
+    declaration: Declaration
+    node: Function
+
+    @property
+    def is_closure(self) -> bool:
+        return self.node not in self.declaration.nodes
+
+    @property
+    def member(self) -> Member:
+        return Member(self.declaration.path, self.node, self.declaration.owners)
+
+    @cached_property
+    def kind(self) -> str:
+        """Say how it is called, as `inside/calls/starts.py` knows it."""
+        marks = {last_name(mark) for mark in self.node.decorator_list}
+        if self.is_closure or not self.declaration.owners:
+            return "closure" if self.is_closure else "function"
+        if self.node.name == "__init__":
+            return "constructor"
+        if "classmethod" in marks or self.node.name in ("__init_subclass__", "__class_getitem__"):
+            return "class method"
+        if "staticmethod" in marks or self.node.name == "__new__":
+            return "static method"
+        if role_of(self.node) == "setter":
+            return "setter"
+        return "property" if any(mark.endswith("property") for mark in marks) else "method"
+
+    @property
+    def spec(self) -> dict[str, object]:
+        name = self.declaration.name + (f".{self.node.name}" if self.is_closure else "")
+        return {"file": self.declaration.path, "line": first_line(self.node), "name": name, "kind": self.kind}
+
+
+@dataclass(eq=False)
+class Subject:
+    """A function that is called on both sides."""
+
+    number: int
+    old: Code
+    new: Code
+    # Its own edit, if its code changed.
+    edit: Edit | None = None
+    # The edits of what it uses.
+    uses: list[Edit] = field(default_factory=list)
+    # The methods whose calls by the tests have an object that this one could be called on.
+    lenders: list["Subject"] = field(default_factory=list)
+    # Its class changed as a whole, so its object is asked everything even where its state is the same.
+    shows_class: bool = False
+
+    @property
+    def target(self) -> str:
+        return self.new.declaration.target
+
+    @property
+    def is_compared(self) -> bool:
+        """False for one that is only watched, to lend its object."""
+        return bool(self.edit or self.uses)
+
+    def on(self, side: Side) -> Code:
+        return self.new if side == NEW else self.old
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A changed statement, or a lambda in one, which must run before its edit can be `same`."""
+
+    edit: Edit
+    side: Side
+    path: str
+    node: ast.stmt | ast.Lambda
+
+    @property
+    def lines(self) -> list[int]:
+        """Any of these shows that it ran. Entering a lambda counts as running the negative of its line."""
+        if isinstance(self.node, ast.Lambda):
+            return [-self.node.lineno]
+        parts = [node for part in header_of(self.node) for node in ast.walk(part)]
+        return sorted({self.node.lineno, *(node.lineno for node in parts if isinstance(node, ast.expr))})
+
+
+class Subjects:
+    """Works out what to call, and what those calls must run."""
+
+    def __init__(self, edits: Edits) -> None:
+        self.edits = edits
+        self.all: list[Subject] = []
+        self._by_node: dict[Function, Subject] = {}
+        self._edit_of = {edit.latest.target: edit for edit in edits.all if not edit.proof}
+        open_edits = [edit for edit in edits.all if not edit.proof]
+        self._statements_by_edit = {edit: list(_changed_statements(edit)) for edit in open_edits}
+        self.statements = [statement for own in self._statements_by_edit.values() for statement in own]
+        self._subjects_using: dict[Edit, list[Subject]] = defaultdict(list)
+        for edit in open_edits:
+            for subject in self._add_both(self._counterpart_of(edit), edit.new, edit):
+                subject.edit = edit
+        for edit in open_edits:
+            self._add_users(edit)
+        for subject in [subject for subject in self.all if subject.is_compared]:
+            self._add_lenders(subject)
+
+    def stands_alone(self, edit: Edit) -> bool:
+        """Tell whether a function must behave as before in itself.
+
+        A private one needn't if it has changed together with a caller, which then answers for both.
+        """
+        declaration = edit.latest
+        if self.edits.new.is_public(declaration) or is_special(declaration.own_name):
+            return not (
+                declaration.own_name == "__init__"
+                and declaration.has_private_name
+                and self._has_edited_user(edit)
+            )
+        return not self._has_edited_user(edit)
+
+    def users_of(self, edit: Edit) -> list[Declaration]:
+        """List what uses an edit's declaration in the new version, or used it in the old if it is gone."""
+        return self.edits.new.of(edit.new) if edit.new else self.edits.old.of(edit.latest)
+
+    def subjects_using(self, edit: Edit) -> list[Subject]:
+        return self._subjects_using[edit]
+
+    def functions_using(self, edit: Edit) -> list[Declaration]:
+        users = [*self.users_of(edit), *(subject.new.declaration for subject in self._subjects_using[edit])]
+        return [user for user in dict.fromkeys(users) if user.functions]
+
+    def statements_of(self, edit: Edit) -> list[Statement]:
+        return self._statements_by_edit.get(edit, [])
+
+    def edit_of(self, declaration: Declaration) -> Edit | None:
+        return self._edit_of.get(declaration.target)
+
+    def _has_edited_user(self, edit: Edit) -> bool:
+        return any(self.edit_of(user) for user in self.users_of(edit))
+
+    def _counterpart_of(self, edit: Edit) -> Declaration | None:
+        """A new method takes the place of the one that its class inherited."""
+        new = edit.new
+        if edit.old or not (new and new.owners):
+            return edit.old
+        return self.edits.old.inherited(new.path, new.name.rpartition(".")[0], new.own_name)
+
+    def _add_both(self, old: Declaration | None, new: Declaration | None, edit: Edit | None) -> list[Subject]:
+        if not (old and new) or (edit and not self.stands_alone(edit)):
+            return []
+        subjects = []
+        for old_node, new_node in _paired_functions(old, new, with_closures=bool(edit)):
+            if new_node not in self._by_node:
+                self._by_node[new_node] = Subject(len(self.all), Code(old, old_node), Code(new, new_node))
+                self.all.append(self._by_node[new_node])
+            subjects.append(self._by_node[new_node])
+        return subjects
+
+    def _add_users(self, edit: Edit) -> None:
+        """Follow an edit to the functions that use it, through values, imports and private functions."""
+        declaration = edit.latest
+        room = MOST_CALLERS if declaration.kind == "function" else MOST_READERS
+        reached = self._first_users(edit)
+        seen = {declaration.target, *(user.target for user in reached)}
+        for user in reached:
+            if room <= 0 or len(seen) > MOST_USERS_SEEN:
+                break
+            own_edit = self.edit_of(user)
+            subjects = self._add_both(self.edits.old_version_of(user), user, own_edit)
+            for subject in subjects:
+                subject.uses.append(edit)
+                self._subjects_using[edit].append(subject)
+                subject.shows_class |= _changes_class(edit) and _owner_name(user) == _class_of(declaration)
+            room -= bool(subjects)
+            if not (subjects and self.edits.new.is_public(user)):
+                further = [other for other in self.edits.new.of(user) if other.target not in seen]
+                seen.update(other.target for other in further)
+                reached += further
+
+    def _first_users(self, edit: Edit) -> list[Declaration]:
+        declaration, version = edit.latest, self.edits.new
+        users = version.of(declaration)
+        if not edit.new:
+            # What used it has changed, and may have moved.
+            edited = [self.edit_of(user) for user in self.edits.old.of(declaration)]
+            users += [other.new for other in edited if other and other.new]
+        if declaration.kind == "statements":
+            values = [declaration.neighbours.get(name) for name in sorted(declaration.names_used)]
+            users += [value for value in values if value and value.kind != "import"]
+        if _changes_class(edit) or (declaration.owners and is_special(declaration.own_name)):
+            methods = [
+                one for one in version.members_of(declaration.path, _class_of(declaration)) if one.functions
+            ]
+            methods.sort(key=lambda method: (method.own_name != "__init__", method.has_private_name))
+            if _changes_class(edit):
+                users = [*methods[:MOST_CALLERS], *users]
+            owner = declaration.neighbours.get(_class_of(declaration))
+            users += version.of(owner) if owner and owner is not declaration else []
+        return list(dict.fromkeys(users))
+
+    def _add_lenders(self, subject: Subject) -> None:
+        declaration = subject.new.declaration
+        if subject.new.kind not in ("method", "property", "setter"):
+            return
+        methods = [
+            one
+            for one in self.edits.new.members_of(declaration.path, _owner_name(declaration))
+            if one.functions
+        ]
+        methods.sort(key=lambda method: (method.own_name != "__init__", method.has_private_name))
+        for method in [method for method in methods if method.name != declaration.name][:MOST_LENDERS]:
+            for lender in self._add_both(self.edits.old_version_of(method), method, None):
+                if lender.new.kind in ("constructor", "method", "property"):
+                    subject.lenders.append(lender)
+
+
+def _owner_name(declaration: Declaration) -> str:
+    return declaration.name.rpartition(".")[0]
+
+
+def _class_of(declaration: Declaration) -> str:
+    return declaration.name if declaration.kind == "class" else _owner_name(declaration)
+
+
+def _changes_class(edit: Edit) -> bool:
+    """Tell whether an edit may alter how Python itself treats a class's objects."""
+    declaration = edit.latest
+    if declaration.kind == "class":
+        return bool(edit.old and edit.new)
+    is_one_sided = not (edit.old and edit.new) or declaration.kind != "function"
+    return bool(declaration.owners) and is_special(declaration.own_name) and is_one_sided
+
+
+def _paired_functions(
+    old: Declaration, new: Declaration, with_closures: bool
+) -> Iterator[tuple[Function, Function]]:
+    old_nodes = [node for node in old.functions if role_of(node) != "deleter"]
+    new_nodes = [node for node in new.functions if role_of(node) != "deleter"]
+    if len(old_nodes) != len(new_nodes):
+        # Of several with one role, the last is in force.
+        old_by_role = {role_of(node): node for node in old_nodes}
+        new_nodes = [
+            node
+            for node in {role_of(node): node for node in new_nodes}.values()
+            if role_of(node) in old_by_role
+        ]
+        old_nodes = [old_by_role[role_of(node)] for node in new_nodes]
+    for old_node, new_node in zip(old_nodes, new_nodes, strict=True):
+        yield old_node, new_node
+        old_closures = _closures_of(old_node) if with_closures else {}
+        for name, closure in _closures_of(new_node).items() if old_closures else ():
+            if name in old_closures:
+                yield old_closures[name], closure
+
+
+def _closures_of(function: Function) -> dict[str, Function]:
+    """Find the inner functions that others get to call, as when they are returned."""
+    nodes = list(ast.walk(function))
+    called = {node.func for node in nodes if isinstance(node, ast.Call)}
+    passed_on = {node.id for node in nodes if isinstance(node, ast.Name) and node not in called}
+    return {node.name: node for node in nodes[1:] if isinstance(node, Function) and node.name in passed_on}
+
+
+def _changed_statements(edit: Edit) -> Iterator[Statement]:
+    for side, own, other in ((OLD, edit.old, edit.new), (NEW, edit.new, edit.old)):
+        if not own:
+            continue
+        other_bodies = [
+            body for function in (other.functions if other else ()) for body in bodies_in(function)
+        ]
+        for body in [body for function in own.functions for body in bodies_in(function)]:
+            namesakes = [other_body for other_body in other_bodies if other_body.name == body.name]
+            steps = _closest_steps(body, namesakes)
+            for node in dict.fromkeys(step.node for step in steps):
+                if not (isinstance(node, UNSEEN) or (isinstance(node, ast.AnnAssign) and not node.value)):
+                    yield Statement(edit, side, own.path, node)
+                parts = [inner for part in header_of(node) for inner in ast.walk(part)]
+                yield from (
+                    Statement(edit, side, own.path, part) for part in parts if isinstance(part, ast.Lambda)
+                )
+
+
+def _closest_steps(body: Body, namesakes: Sequence[Body]) -> list[Step]:
+    """Give a body's changed steps, against whichever of its namesakes is most like it."""
+    if not namesakes:
+        return steps_of(body.node)
+    return min((changed_steps(body.node, [namesake]) for namesake in namesakes), key=len)

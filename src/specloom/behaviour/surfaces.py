@@ -1,0 +1,165 @@
+"""Comparing what the two versions' modules offer under each changed name: signatures, bases and values."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from specloom.behaviour.declarations import Declaration
+from specloom.behaviour.edits import Edit, Edits
+from specloom.behaviour.mismatches import CUT, Mismatch, Rules, compare_trees, is_compound
+from specloom.behaviour.observations import Offered, SideReport
+from specloom.behaviour.subjects import NEW, OLD, SIDES, Side
+from specloom.behaviour.wording import shorten_pair, show_tree
+from specloom.core.behaviour import Difference
+
+MISSING = "missing"
+
+
+@dataclass
+class Surfaces:
+    edits: Edits
+    # For each side, the report of each run that described names.
+    _reports: tuple[list[SideReport], list[SideReport]] = field(default_factory=lambda: ([], []))
+
+    def names_to_describe(self, side: Side) -> dict[str, list[str]]:
+        """List, by file, the names whose meaning on one side bears on an edit."""
+        codebase = (self.edits.old, self.edits.new)[side].codebase
+        names: dict[str, dict[str, None]] = defaultdict(dict)
+        for edit in self.edits.all:
+            for declaration in filter(None, (edit.old, edit.new)):
+                if declaration.path in codebase.paths:
+                    names[declaration.path].update(dict.fromkeys(_names_bearing_on(declaration)))
+        for path in self.edits.sources:
+            if path in codebase.paths:
+                names.setdefault(path, {})
+        return {path: list(own) for path, own in names.items()}
+
+    def add_round(self, reports: tuple[SideReport, SideReport]) -> None:
+        for side in SIDES:
+            self._reports[side].append(reports[side])
+
+    @property
+    def needs_second_look(self) -> bool:
+        """A value that differs may be a time or a random number, which only another run can tell."""
+        edits = [edit for edit in self.edits.all if not edit.proof]
+        return len(self._reports[OLD]) == 1 and any(self.value_mismatches(edit) for edit in edits)
+
+    def offered(self, side: Side, target: str) -> Offered | None:
+        """Give None where the module wasn't imported."""
+        return next(
+            (report.offered[target] for report in self._reports[side] if target in report.offered), None
+        )
+
+    def import_error(self, side: Side, path: str) -> str:
+        return next((report.import_errors.get(path, "") for report in self._reports[side]), "")
+
+    def is_still_offered(self, old: Declaration) -> bool:
+        offered = self.offered(NEW, old.target)
+        return bool(offered and offered.kind != MISSING)
+
+    def was_offered(self, new: Declaration) -> bool:
+        offered = self.offered(OLD, new.target)
+        return bool(offered and offered.kind != MISSING)
+
+    def pair_for(self, edit: Edit) -> tuple[Offered, Offered] | None:
+        """Give what an edit's name stood for and stands for, if it means something on both sides."""
+        old = self.offered(OLD, (edit.old or edit.latest).target)
+        new = self.offered(NEW, edit.latest.target)
+        return (old, new) if old and new and MISSING not in (old.kind, new.kind) else None
+
+    def header_differences(self, edit: Edit) -> list[Difference]:
+        """Compare an edit's signature and bases, and the signature of a class that it is a field of."""
+        differences, declaration = [], edit.latest
+        pairs = [(declaration.name, self.pair_for(edit))]
+        if declaration.owners and not declaration.functions and declaration.kind != "class":
+            owner = declaration.target.rpartition(".")[0]
+            old_owner, new_owner = self.offered(OLD, owner), self.offered(NEW, owner)
+            is_generated = f"{owner.partition('::')[2]}.__init__" not in declaration.neighbours
+            if old_owner and new_owner and is_generated and old_owner.kind == new_owner.kind:
+                pairs.append((owner.partition("::")[2], (old_owner, new_owner)))
+        for name, pair in pairs:
+            if pair:
+                differences += self._compare_headers(name, *pair, is_own=name == declaration.name)
+        return differences
+
+    def value_mismatches(self, edit: Edit) -> list[Mismatch]:
+        """Compare the values of an edit that is no function or class. What varies counts as private."""
+        declaration, mismatches = edit.latest, []
+        if declaration.kind == "statements":
+            targets = [(f"{declaration.path}::{name}",) * 2 for name in _names_bearing_on(declaration)]
+        else:
+            targets = [((edit.old or declaration).target, declaration.target)]
+        for old_target, new_target in targets:
+            olds = [
+                report.offered[old_target] for report in self._reports[OLD] if old_target in report.offered
+            ]
+            new = self.offered(NEW, new_target)
+            if (
+                not (olds and new)
+                or MISSING in (olds[0].kind, new.kind)
+                or declaration.kind in ("function", "class")
+            ):
+                continue
+            at = Mismatch("result", new_target.partition("::")[2], None, None)
+            noise = {found.path for found in compare_trees(olds[0].value, olds[-1].value, at, Rules())}
+            for found in compare_trees(olds[0].value, new.value, at, Rules(self.edits.renamed)):
+                mismatches.append(
+                    found if found.path not in noise else Mismatch("result", found.path, CUT, CUT, True)
+                )
+        return mismatches
+
+    def is_seen_whole(self, edit: Edit) -> bool:
+        pair = self.pair_for(edit)
+        return bool(pair) and not any(json.dumps(CUT) in json.dumps(offered.value) for offered in pair or ())
+
+    def _compare_headers(self, name: str, old: Offered, new: Offered, is_own: bool) -> list[Difference]:
+        differences = []
+        is_known = all(is_compound(offered.signature) for offered in (old, new))
+        kinds = {old.kind, new.kind}
+        if is_own and len(kinds) > 1 and "value" not in kinds and kinds != {"property", "read-only property"}:
+            differences.append(Difference(name, f"is a {old.kind}", f"is a {new.kind}"))
+        elif is_known and self._signatures_differ(old, new):
+            differences.append(
+                Difference(f"the signature of {name}", *shorten_pair(old.signature[0], new.signature[0]))
+            )
+        if not (is_own and old.kind == new.kind == "class"):
+            return differences
+        added = {edit.new.own_name for edit in self.edits.all if edit.new and not edit.old}
+        old_bases = [self.edits.renamed.get(base, base) for base in old.bases]
+        for base in dict.fromkeys([*old_bases, *new.bases]):
+            if (base in old_bases) != (base in new.bases) and not base.startswith("_") and base not in added:
+                differences.append(
+                    Difference(f"issubclass({name}, {base})", str(base in old_bases), str(base in new.bases))
+                )
+        for member in old.names:
+            if member not in new.names and member not in self.edits.renamed:
+                differences.append(Difference(f"{name}.{member}", "exists", "raises AttributeError"))
+        return differences
+
+    def _signatures_differ(self, old: Offered, new: Offered) -> bool:
+        at = Mismatch("result", "", None, None)
+        found = compare_trees(["", old.signature[1]], ["", new.signature[1]], at, Rules(self.edits.renamed))
+        return any(not mismatch.is_private for mismatch in found)
+
+
+def describe_value_mismatch(mismatch: Mismatch) -> Difference:
+    old, new = mismatch.old, mismatch.new
+    if is_compound(old) and is_compound(new) and old[0] == new[0] == "dict":
+        key = next((key for key in [*old[1], *new[1]] if (key in old[1]) != (key in new[1])), None)
+        if key:
+            return Difference(
+                mismatch.path + key, *shorten_pair(show_tree(old[1].get(key)), show_tree(new[1].get(key)))
+            )
+    return Difference(mismatch.path, *shorten_pair(show_tree(old), show_tree(new)))
+
+
+def _names_bearing_on(declaration: Declaration) -> list[str]:
+    if declaration.kind == "statements":
+        neighbours = declaration.neighbours
+        return [
+            name
+            for name in sorted(declaration.names_used)
+            if name in neighbours and neighbours[name].kind == "value"
+        ]
+    owner = declaration.name.rpartition(".")[0]
+    return [declaration.name, owner] if owner else [declaration.name]

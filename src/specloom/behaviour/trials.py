@@ -1,0 +1,255 @@
+"""Keeping track of each call that was made, until it is known whether the two versions agree on it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from specloom.behaviour.mismatches import Mismatch, Rules, can_be_compared, compare_trees, find_mismatches
+from specloom.behaviour.observations import (
+    EARLIER,
+    OTHER_TYPE,
+    CallAsCode,
+    Observed,
+    SideReport,
+    Tree,
+    key_of,
+)
+from specloom.behaviour.plans import Request
+from specloom.behaviour.starts import Start
+from specloom.behaviour.subjects import NEW, OLD, SIDES, Subject
+
+State = Literal[
+    # The two sides gave the same, or steadily gave something else.
+    "agrees",
+    "differs",
+    # It waits to be made on the other side, to be made again, or for later calls to show its private state.
+    "one-sided",
+    "unconfirmed",
+    "private",
+    # It shows nothing: the old code gave no answer, or gives another each time.
+    "void",
+    "noisy",
+    # The old code gives the same each time, and the new code doesn't.
+    "unsteady",
+]
+# In one round, for one subject.
+MOST_CONFIRMED, MOST_PRIVATE, MOST_ONE_SIDED, MOST_OF_A_KIND = 16, 24, 24, 4
+REPEATS = 2
+
+
+@dataclass(eq=False)
+class Trial:
+    """One call, and all that each side has shown of it."""
+
+    number: int
+    start: Start
+    # For each side, its rows in the order of the rounds.
+    rows: tuple[list[Observed], list[Observed]] = field(default_factory=lambda: ([], []))
+    state: State = "one-sided"
+    mismatches: Sequence[Mismatch] = ()
+    # How large the start's arguments are, and whether it was called without its decorators.
+    size: int = 0
+    is_bare: bool = False
+    times_asked: int = 0
+
+    @property
+    def first(self) -> Observed:
+        return (self.rows[OLD] or self.rows[NEW])[0]
+
+    @property
+    def ran(self) -> frozenset[int]:
+        return frozenset().union(*(row.ran for rows in self.rows for row in rows))
+
+    @property
+    def ran_before(self) -> frozenset[int]:
+        return frozenset().union(*(row.ran_before for rows in self.rows for row in rows))
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether nothing says that the code is meant to take such an input."""
+        return self.first.doubt >= OTHER_TYPE or (self.start.is_guess and self.first.is_crash)
+
+    @property
+    def has_earlier_call(self) -> bool:
+        return any(path[:1] == [EARLIER] for path, _, _ in self.first.recipe)
+
+    @property
+    def written(self) -> CallAsCode | None:
+        return next((row.written for rows in self.rows for row in rows if row.written), None)
+
+    @property
+    def obscurity(self) -> tuple[object, ...]:
+        """Lower for a call that shows more plainly what a user would meet."""
+        recipe, mismatch = self.first.recipe, next(iter(self.mismatches), None)
+        crashes = sum(rows[0].is_crash or rows[0].ended in ("hung", "died") for rows in self.rows if rows)
+        is_indirect = bool(mismatch and (mismatch.later or mismatch.aspect == "sharing"))
+        length = self.size + sum(len(code) for _, code, _ in recipe) * 4 + 40 * len(recipe)
+        return self.is_doubtful, crashes == 2, self.first.doubt > 1, is_indirect, bool(recipe), length
+
+
+class Trials:
+    """All the calls of one comparison."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._trials: dict[tuple[int, str], Trial] = {}
+        self.by_subject: dict[Subject, list[Trial]] = defaultdict(list)
+        # The arguments of each start, by its number.
+        self.given: dict[int, Mapping[str, Tree]] = {}
+        # The places inside a subject's results and objects where the old code varies, such as a timestamp.
+        self._noisy: dict[Subject, set[tuple[object, ...]]] = defaultdict(set)
+        # The subjects that a test calls with other arguments on the two sides.
+        self.given_otherwise: set[Subject] = set()
+
+    def add_round(self, starts: Sequence[Start], reports: tuple[SideReport, SideReport]) -> None:
+        touched = []
+        for number in sorted(reports[OLD].given.keys() & reports[NEW].given.keys()):
+            start = starts[number]
+            if not self._is_given_alike(start, reports[OLD].given[number], reports[NEW].given[number]):
+                self.given_otherwise.add(start.subject)
+                continue
+            self.given[number] = reports[OLD].given[number]
+            size = len(str(reports[OLD].given[number]))
+            for side in SIDES:
+                for key, row in reports[side].rows[number].items():
+                    if (number, key) not in self._trials:
+                        is_bare = any(number in report.bare for report in reports)
+                        self._trials[number, key] = Trial(number, start, size=size, is_bare=is_bare)
+                        self.by_subject[start.subject].append(self._trials[number, key])
+                    self._trials[number, key].rows[side].append(row)
+                    touched.append(self._trials[number, key])
+        noise_before = {subject: len(places) for subject, places in self._noisy.items()}
+        for trial in dict.fromkeys(touched):
+            self._judge(trial)
+        for subject, places in list(self._noisy.items()):
+            if len(places) > noise_before.get(subject, 0):
+                for trial in self.by_subject[subject]:
+                    self._judge(trial)
+
+    def requests_for(self, subject: Subject) -> Iterator[tuple[int, Request]]:
+        """Choose the calls to make again, each with its start's number."""
+        trials = self.by_subject[subject]
+        by_state = defaultdict(list)
+        for trial in trials:
+            if trial.times_asked < 2:
+                by_state[trial.state].append(trial)
+        is_shown = any(trial.state == "differs" and not trial.is_doubtful for trial in trials)
+        if is_shown:
+            return
+        covered = set().union(*(trial.ran for trial in trials if trial.state == "agrees"))
+        chosen = _spread(by_state["unconfirmed"], MOST_CONFIRMED, covered)
+        if all(trial.is_doubtful for trial in chosen):
+            has_asked = (
+                sum(trial.times_asked and trial.state == "agrees" for trial in trials) >= MOST_PRIVATE // 2
+            )
+            waiting = [trial for trial in by_state["private"] if not has_asked or trial.ran - covered]
+            chosen += _spread(waiting, MOST_PRIVATE, covered)
+            novel = [
+                trial
+                for trial in by_state["one-sided"]
+                if trial.first.is_new and trial.ran and not trial.times_asked
+            ]
+            chosen += _spread(novel, MOST_ONE_SIDED, covered)
+        for trial in chosen:
+            trial.times_asked += 1
+            is_private = trial.state == "private" or any(mismatch.later for mismatch in trial.mismatches)
+            is_confirmation = trial.state == "unconfirmed"
+            repeats = REPEATS if is_confirmation else 1
+            yield trial.number, Request(trial.first.recipe, repeats, is_private, is_confirmation)
+
+    def _is_given_alike(self, start: Start, old: object, new: object) -> bool:
+        """Tell whether a test passed the same on both sides. Inside objects, only later calls can tell."""
+        if start.test is None or not (isinstance(old, dict) and isinstance(new, dict)):
+            return True
+        for name in old.keys() & new.keys():
+            at = Mismatch("change", name, None, None)
+            for mismatch in compare_trees(old[name], new[name], at, self._rules):
+                if "." not in mismatch.path and not _may_be_noise(mismatch):
+                    return False
+        return True
+
+    def _judge(self, trial: Trial) -> None:
+        olds, news = trial.rows
+        if not (olds and news):
+            return
+        old, new, subject = olds[-1], news[-1], trial.start.subject
+        if not can_be_compared(old, new):
+            trial.state = "void"
+            return
+        found = find_mismatches(old, new, self._rules)
+        old_noise = self._noise_in(olds)
+        self._noisy[subject].update(place for place in old_noise if _is_inner(place))
+        noise = old_noise | self._noisy[subject]
+        steady = [mismatch for mismatch in found if mismatch.place not in noise]
+        public = [mismatch for mismatch in steady if not mismatch.is_private]
+        is_repeated = len(olds) > 1 and len(news) > 1 and bool(old.repeats or old.ended == "hung")
+        was_asked_twice = sum(row.later is not None for row in olds) > 1
+        new_noise = self._noise_in(news) - noise
+        confirmed = [
+            mismatch
+            for mismatch in public
+            if is_repeated and mismatch.place not in new_noise and (was_asked_twice or not mismatch.later)
+        ]
+        trial.mismatches = confirmed or public or steady
+        if confirmed:
+            trial.state = "differs"
+        elif any(not _is_inner(place) for place in old_noise):
+            trial.state = "noisy"
+        elif public and not (is_repeated and all(mismatch.place in new_noise for mismatch in public)):
+            trial.state = "unconfirmed"
+        elif new_noise and len(olds) > 1 and news[0].ended != "hung":
+            trial.state = "unsteady"
+        elif old.later is not None:
+            trial.state = "agrees" if not steady or _shows_state(old) else "void"
+        elif steady or (subject.shows_class and not old.recipe):
+            trial.state = "private"
+        else:
+            trial.state = "agrees"
+
+    def _noise_in(self, rows: Sequence[Observed]) -> set[tuple[object, ...]]:
+        """Find where one side's own observations of a call differ."""
+        rows = [one for row in rows for one in (row, *row.repeats) if one.ended not in ("hung", "unmade")]
+        places: set[tuple[object, ...]] = set()
+        for row in rows[:-1]:
+            places.update(
+                found.place for found in find_mismatches(row, rows[-1], Rules()) if not found.is_private
+            )
+        return places
+
+
+def _is_inner(place: tuple[object, ...]) -> bool:
+    """Tell whether a place is only a part of what a call gives, so that the rest still shows something."""
+    aspect, path, later = place
+    return bool(later) or aspect in ("change", "effect") or (aspect == "result" and path != "result")
+
+
+def _may_be_noise(mismatch: Mismatch) -> bool:
+    """A time or a random name is another in each run. Confirming a difference tells whether it matters."""
+    texts = [tree for tree in (mismatch.old, mismatch.new) if isinstance(tree, str)]
+    is_long_text = (
+        len(texts) == 2 and all(len(text) > 12 for text in texts) and abs(len(texts[0]) - len(texts[1])) < 9
+    )
+    return is_long_text or (isinstance(mismatch.old, float) and isinstance(mismatch.new, float))
+
+
+def _shows_state(observed: Observed) -> bool:
+    """Tell whether any later call gave an answer that could depend on private state."""
+    return any(answer.ended == "returned" for _, answer in observed.later or ())
+
+
+def _spread(trials: Sequence[Trial], count: int, covered: set[int]) -> list[Trial]:
+    """Pick the plainest calls of each sort, and those that run changed statements which no other has."""
+    chosen: list[Trial] = []
+    taken: dict[object, int] = defaultdict(int)
+    covered = set(covered)
+    ranked = sorted(trials, key=lambda trial: (not trial.ran, trial.obscurity, key_of(trial.first.recipe)))
+    for trial in ranked:
+        ends = tuple(rows[-1].ended for rows in trial.rows if rows)
+        sort = (trial.ran, ends, *(mismatch.place for mismatch in trial.mismatches[:1]))
+        if trial.ran - covered or (taken[sort] < MOST_OF_A_KIND and len(chosen) < count):
+            chosen.append(trial)
+            taken[sort] += 1
+            covered |= trial.ran
+    others = [trial for trial in ranked if trial not in chosen]
+    return [*chosen, *others[:: 1 + len(others) // count]][: max(count, len(chosen))]

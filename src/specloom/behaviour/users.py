@@ -1,0 +1,149 @@
+"""Which of a project's declarations use which, in any file."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from specloom.behaviour.declarations import Declaration, declarations_of, is_special
+from specloom.core.cached import cached_property
+from specloom.python.codebase import Codebase
+from specloom.python.members import Member, imports_of, resolve
+
+WORD = re.compile(rb"\w+")
+MOST_FILES_SEARCHED, DEEPEST_BASE = 40, 8
+# Files that offer a name to the world outside the code: the manual, and settings such as entry points.
+PUBLISHING = (".md", ".rst", ".toml", ".cfg", ".ini", ".pyi", ".yaml", ".yml", ".html")
+
+
+@dataclass
+class Users:
+    """Answers for one version of a project. A member of a class is recognised by its name alone."""
+
+    codebase: Codebase
+    _by_word: dict[str, dict[str, list[Declaration]]] = field(default_factory=dict)
+
+    def of(self, used: Declaration) -> list[Declaration]:
+        """List what uses a declaration, the nearest first. It may be of the other version."""
+        if used.owners and used.own_name in ("__init__", "__new__", "__post_init__"):
+            owner = declarations_of(self.codebase, used.path).get(used.name.rpartition(".")[0])
+            return self.of(owner) if owner else []
+        users = []
+        for path in self._files_with(used.own_name, used.path):
+            for user in self._index_of(path).get(used.own_name, ()):
+                is_itself = (user.path, user.name) == (used.path, used.name)
+                if not is_itself and self._refers_to(user, used):
+                    users.append(user)
+        owner_names = [owner.name for owner in used.owners]
+        return sorted(users, key=lambda user: [owner.name for owner in user.owners] != owner_names)
+
+    def is_mentioned_by_tests(self, used: Declaration) -> bool:
+        return any(map(self.codebase.is_test, self._files_by_word.get(used.own_name.encode(), ())))
+
+    def is_exported(self, declaration: Declaration) -> bool:
+        """Tell whether the project offers a name to others: in `__all__`, an `__init__.py` or its docs."""
+        head = declaration.name.partition(".")[0]
+        if declaration.has_private_name:
+            return False
+        listed = declarations_of(self.codebase, declaration.path).get("__all__")
+        if listed and re.search(rf"[\"']{re.escape(head)}[\"']", "\n".join(listed.text)):
+            return True
+        for path in self._files_by_word.get(head.encode(), ()):
+            if posixpath.basename(path) == "__init__.py" and not self.codebase.is_test(path):
+                own = declarations_of(self.codebase, path).get(head)
+                is_foreign = own and own.imported and not self.codebase.file_of(own.imported.module, path)
+                if own and not is_foreign:
+                    return True
+        return declaration.kind != "import" and declaration.own_name.encode() in self._published_words
+
+    def is_public(self, declaration: Declaration) -> bool:
+        """Tell whether code outside the project may rely on a name."""
+        if declaration.has_private_name:
+            return False
+        parts = declaration.path.removesuffix(".py").split("/")
+        is_in_private_module = any(part.startswith("_") and not is_special(part) for part in parts)
+        return not is_in_private_module or self.is_exported(declaration)
+
+    def declaration_meant(self, path: str, name: str) -> Declaration | None:
+        """Follow a global name of a file through imports to what the project declares."""
+        meant = resolve(self.codebase, path, name)
+        return (
+            declarations_of(self.codebase, meant.path).get(meant.name) if isinstance(meant, Member) else None
+        )
+
+    def inherited(self, path: str, class_name: str, name: str, depth: int = 0) -> Declaration | None:
+        """Find the member that a class gets from a base in the project."""
+        owner = declarations_of(self.codebase, path).get(class_name)
+        for base_name in (
+            sorted(owner.names_used | owner.attributes_used) if owner and depth < DEEPEST_BASE else ()
+        ):
+            base = self.declaration_meant(path, base_name)
+            if base and base.kind == "class" and base is not owner:
+                own = declarations_of(self.codebase, base.path).get(f"{base.name}.{name}")
+                found = own or self.inherited(base.path, base.name, name, depth + 1)
+                if found:
+                    return found
+        return None
+
+    def members_of(self, path: str, class_name: str) -> Sequence[Declaration]:
+        prefix = f"{class_name}."
+        return [
+            member for name, member in declarations_of(self.codebase, path).items() if name.startswith(prefix)
+        ]
+
+    def _refers_to(self, user: Declaration, used: Declaration) -> bool:
+        name = used.own_name
+        if used.owners:
+            return name in user.attributes_used or (user.owners == used.owners and name in user.names_used)
+        if user.path == used.path:
+            return name in user.names_used
+        stem = posixpath.basename(used.path.removesuffix(".py").removesuffix("/__init__"))
+        if user.imported and user.kind == "import":
+            home = self.codebase.file_of(user.imported.module, user.path)
+            # Its file may be gone.
+            return home == used.path or (not home and user.imported.module.rpartition(".")[2] == stem)
+        for imported in imports_of(user.module):
+            if name in user.attributes_used and stem in (imported.member, *imported.module.split(".")):
+                return True
+            # An import inside a function, or of everything.
+            is_local = name not in declarations_of(self.codebase, user.path)
+            if is_local and imported.member in (name, "*") and imported.module.endswith(stem):
+                return True
+        return False
+
+    def _files_with(self, word: str, near: str) -> list[str]:
+        paths = [
+            path for path in self._files_by_word.get(word.encode(), ()) if not self.codebase.is_test(path)
+        ]
+        paths.sort(key=lambda path: -len(posixpath.commonprefix([path, near])))
+        return paths[:MOST_FILES_SEARCHED]
+
+    def _index_of(self, path: str) -> dict[str, list[Declaration]]:
+        if path not in self._by_word:
+            index = defaultdict(list)
+            for declaration in declarations_of(self.codebase, path).values():
+                for word in _words_in(declaration):
+                    index[word].append(declaration)
+            self._by_word[path] = index
+        return self._by_word[path]
+
+    @cached_property
+    def _files_by_word(self) -> dict[bytes, list[str]]:
+        files = defaultdict(list)
+        for path in self.codebase.paths:
+            if path.endswith(".py"):
+                for word in set(WORD.findall(self.codebase.data(path))):
+                    files[word].append(path)
+        return files
+
+    @cached_property
+    def _published_words(self) -> set[bytes]:
+        paths = [path for path in self.codebase.paths if path.endswith(PUBLISHING)]
+        return {word for path in paths for word in WORD.findall(self.codebase.data(path))}
+
+
+def _words_in(declaration: Declaration) -> Iterator[str]:
+    if declaration.imported:
+        yield declaration.imported.member
+    yield from declaration.names_used | declaration.attributes_used

@@ -1,0 +1,157 @@
+"""How to make a value again from its parts. That serves to vary it, and to write it as code.
+
+An object of the project is made again by its constructor, from the arguments that it really got. So a varied
+one is as valid as the class lets it be, however the class keeps its state.
+"""
+
+from __future__ import annotations
+
+import collections
+import copy
+import dataclasses
+import datetime
+import functools
+import io
+import sys
+import types
+from inspect import Signature
+from typing import Any, Callable
+
+from .arguments import Arguments, defaults_of, name_arguments, signature_of, spread
+from .trees import CALLABLES, attributes_of, library_of
+
+MOST_REMEMBERED, MOST_CELLS = 50_000, 2_000
+DATE_FIELDS, TIME_FIELDS = ("year", "month", "day"), ("hour", "minute", "second", "microsecond")
+# By the object's id: the object, which keeps that id taken, and what its class was called with.
+Constructions = dict[int, tuple[Any, Any, Any]]
+constructions: Constructions = {}
+
+
+@dataclasses.dataclass
+class Build:
+    """A maker and its arguments. Without a signature, arguments whose name is a number go by position."""
+
+    maker: Any
+    parts: Arguments
+    signature: Signature | None = None
+    # Set for an object whose constructor isn't known. A copy of it gets the parts as attributes.
+    original: Any = None
+
+    @property
+    def defaults(self) -> Arguments:
+        return defaults_of(self.signature) if self.signature else {}
+
+    def spread(self, parts: Arguments) -> tuple[list[Any], dict[str, Any]]:
+        if self.signature:
+            return spread(self.signature, parts)
+        positional = [value for name, value in parts.items() if name.isdigit()]
+        return positional, {name: value for name, value in parts.items() if not name.isdigit()}
+
+    def make(self, parts: Arguments) -> Any:
+        if self.original is None:
+            positional, keywords = self.spread(parts)
+            return self.maker(*positional, **keywords)
+        made = copy.copy(self.original)
+        for name, value in parts.items():
+            if value is not self.parts.get(name):
+                object.__setattr__(made, name, value)
+        return made
+
+
+def remember_constructions(module: types.ModuleType) -> None:
+    """Have the classes that a module defines note the arguments of each object that they make."""
+    for kind in list(vars(module).values()):
+        if not (issubclass(type(kind), type) and kind.__module__ == module.__name__):
+            continue
+        initialise = vars(kind).get("__init__")
+        if isinstance(initialise, types.FunctionType) and not hasattr(initialise, "specloom_original"):
+            type.__setattr__(kind, "__init__", _remembering(initialise))
+
+
+def _remembering(initialise: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(initialise)
+    def remember(self: Any, /, *positional: Any, **keywords: Any) -> None:
+        initialise(self, *positional, **keywords)
+        if type(self).__init__ is remember:
+            if len(constructions) >= MOST_REMEMBERED:
+                constructions.clear()
+            constructions[id(self)] = (self, positional, keywords)
+
+    remember.specloom_original = initialise  # type: ignore[attr-defined]
+    return remember
+
+
+def build_of(value: Any) -> Build | None:
+    """None for a plain container or scalar, and for what can't be taken apart."""
+    kind = type(value)
+    if id(value) in constructions:
+        _, positional, keywords = constructions[id(value)]
+        if not hasattr(kind.__init__, "specloom_original"):
+            return Build(iter, {"0": positional[0]})
+        taken = signature_of(kind.__init__.specloom_original, True)
+        return Build(kind, name_arguments(taken, positional, keywords), taken)
+    if issubclass(kind, (type, types.ModuleType, *CALLABLES)):
+        return None
+    if library_of(value) in ("numpy", "pandas"):
+        return _build_of_numeric(value)
+    if issubclass(kind, tuple) and hasattr(kind, "_fields"):
+        return Build(kind, dict(zip(value._fields, value)))
+    if dataclasses.is_dataclass(kind):
+        return Build(
+            kind, {field.name: getattr(value, field.name) for field in dataclasses.fields(kind) if field.init}
+        )
+    parts = _parts_of_standard(value)
+    if parts is not None:
+        return Build(kind, parts)
+    public = {name: item for name, item in attributes_of(value).items() if not name.startswith("_")}
+    if public and library_of(value) not in ("unittest", "logging", "_pytest"):
+        return Build(kind, public, original=value)
+    return None
+
+
+def _parts_of_standard(value: Any) -> Arguments | None:
+    kind, library = type(value), library_of(value)
+    if library in ("decimal", "pathlib") and kind.__name__.endswith(("Decimal", "Path")):
+        return {"0": str(value)}
+    if library == "fractions":
+        return {"0": value.numerator, "1": value.denominator}
+    if issubclass(kind, (datetime.date, datetime.time)):
+        fields = [name for name in (*DATE_FIELDS, *TIME_FIELDS) if hasattr(value, name)]
+        parts = {str(index): getattr(value, name) for index, name in enumerate(fields)}
+        return {**parts, "tzinfo": value.tzinfo} if getattr(value, "tzinfo", None) else parts
+    if kind is datetime.timedelta:
+        return {"days": value.days, "seconds": value.seconds, "microseconds": value.microseconds}
+    if kind is datetime.timezone:
+        return {"0": value.utcoffset(None)}
+    if kind in (collections.OrderedDict, collections.Counter):
+        return {"0": dict(value)}
+    if kind is collections.defaultdict:
+        return {"0": value.default_factory, "1": dict(value)}
+    if kind is collections.deque:
+        return {"0": list(value), "maxlen": value.maxlen}
+    if kind is range:
+        return {"0": value.start, "1": value.stop, "2": value.step}
+    if kind in (io.StringIO, io.BytesIO) and not value.closed:
+        return {"0": value.getvalue()}
+    return dict(vars(value)) if kind is types.SimpleNamespace else None
+
+
+def _build_of_numeric(value: Any) -> Build | None:
+    name = type(value).__name__
+    if name == "Timestamp":
+        return Build(type(value), {"0": value.isoformat()})
+    if name not in ("ndarray", "Series", "DataFrame") or value.size > MOST_CELLS:
+        return None
+    if name == "ndarray":
+        return Build(sys.modules["numpy"].array, {"0": value.tolist(), "dtype": value.dtype})
+    parts: Arguments = {}
+    if name == "Series":
+        parts.update({"0": value.tolist(), "dtype": value.dtype, "name": value.name})
+    else:
+        parts["0"] = {}
+        for label, column in value.items():
+            is_inferred = column.dtype == type(column)(column.tolist()).dtype
+            parts["0"][label] = column.tolist() if is_inferred else column
+    if value.index.tolist() != list(range(len(value))):
+        parts["index"] = value.index.tolist()
+    return Build(type(value), parts)

@@ -1,0 +1,127 @@
+"""Calls that show an object's or a module's private state, by what they give."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import inspect
+import itertools
+import pickle
+from collections.abc import Iterator
+from types import FunctionType
+from typing import Any, Callable
+
+from .arguments import KEYWORDS, REST, Arguments, defaults_of, name_of, signature_of, spread
+from .recipes import MODULES, RECEIVER
+from .trees import CALLABLES, attributes_of
+from .writing import CodeWriter
+
+Data = dict[str, Any]
+IsOwn = Callable[[str], bool]
+# An expression, and the means to evaluate it.
+LaterCall = tuple[str, Callable[[], Any]]
+MOST_METHODS, MOST_ITEMS = 40, 50
+PROTOCOLS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "__repr__": ("repr({})", repr),
+    "__str__": ("str({})", str),
+    "__len__": ("len({})", len),
+    "__bool__": ("bool({})", bool),
+    "__iter__": ("list({})", lambda value: list(itertools.islice(value, MOST_ITEMS))),
+    "__eq__": ("{0} == copy.deepcopy({0})", lambda value: value == copy.deepcopy(value)),
+    "__hash__": (
+        "hash({0}) == hash(copy.deepcopy({0}))",
+        lambda value: hash(value) == hash(copy.deepcopy(value)),
+    ),
+    "__reduce__": ("pickle.loads(pickle.dumps({}))", lambda value: pickle.loads(pickle.dumps(value))),
+}
+# For a function that a call returned, of which nothing else is known.
+GUESSES: tuple[tuple[Any, ...], ...] = ((), (3,), ("a b",), ([2, 1],), (3, 2))
+
+
+def methods_of(value: Any, is_own: IsOwn, left_out: list[str]) -> dict[str, FunctionType]:
+    """Find an object's public methods that the project defines, and those for `x[key]` and `key in x`."""
+    methods = {}
+    for name in dir(type(value)):
+        is_wanted = name in ("__getitem__", "__contains__", "__setitem__", "__delitem__") or name[0] != "_"
+        member = (
+            inspect.getattr_static(type(value), name, None) if is_wanted and name not in left_out else None
+        )
+        member = inspect.unwrap(member) if isinstance(member, FunctionType) else member
+        if isinstance(member, FunctionType) and is_own(member.__code__.co_filename):
+            methods[name] = member
+    return dict(list(methods.items())[:MOST_METHODS])
+
+
+def fill_arguments(
+    function: Any, has_receiver: bool, known: Arguments, hints: Data
+) -> tuple[list[Any], Data]:
+    """Give a function's required parameters the known arguments: by name, or else in order.
+
+    Raises `LookupError` where there are too few.
+    """
+    taken = signature_of(function, has_receiver)
+    optional = defaults_of(taken)
+    required = [name for name in map(name_of, taken.parameters.values()) if name not in optional]
+    spare = [value for name, value in known.items() if name not in (RECEIVER, REST, KEYWORDS, *required)]
+    arguments = {}
+    for name in required:
+        if name in known:
+            arguments[name] = known[name]
+        elif hints["values"].get(name):
+            arguments[name] = eval(hints["values"][name][0], {**function.__globals__, **MODULES})
+        else:
+            arguments[name] = spare.pop(0)
+    return spread(taken, arguments)
+
+
+def calls_on_object(
+    label: str, value: Any, known: Arguments, hints: Data, is_own: IsOwn
+) -> Iterator[LaterCall]:
+    """Look at the object, call each of its methods, and then look again."""
+    if isinstance(value, CALLABLES) or (callable(value) and not isinstance(value, type)):
+        for guess in GUESSES:
+            yield f"{label}({', '.join(map(repr, guess))})", functools.partial(value, *copy.deepcopy(guess))
+        if isinstance(value, CALLABLES):
+            return
+    looks = list(_looks_at(label, value, hints["one_sided"]))
+    yield from looks
+    for name, method in methods_of(value, is_own, hints["one_sided"]).items():
+        yield from _call(f"{label}.{name}", getattr(value, name), method, known, hints)
+    yield from looks
+
+
+def calls_in_module(names: Data, variables: set[str], known: Arguments, hints: Data) -> Iterator[LaterCall]:
+    """Call a module's functions that use one of its variables."""
+    for name, function in sorted(names.items()):
+        is_candidate = (
+            isinstance(function, FunctionType) and name[0] != "_" and name not in hints["one_sided"]
+        )
+        if (
+            is_candidate
+            and function.__globals__ is names
+            and variables.intersection(function.__code__.co_names)
+        ):
+            yield from _call(name, function, function, known, hints)
+
+
+def _call(label: str, bound: Any, function: Any, known: Arguments, hints: Data) -> Iterator[LaterCall]:
+    try:
+        positional, keywords = fill_arguments(function, bound is not function, known, hints)
+    except Exception:
+        return
+    arguments = CodeWriter().write_arguments(positional, keywords)
+    yield f"{label}({arguments})", functools.partial(bound, *positional, **keywords)
+
+
+def _looks_at(label: str, value: Any, left_out: list[str]) -> Iterator[LaterCall]:
+    names = set(attributes_of(value))
+    for name in dir(type(value)):
+        member = inspect.getattr_static(type(value), name, None)
+        if not (callable(member) or isinstance(member, (classmethod, staticmethod))):
+            names.add(name)
+    for name in sorted(names):
+        if not name.startswith("_"):
+            yield f"{label}.{name}", functools.partial(getattr, value, name)
+    for name, (form, look) in PROTOCOLS.items():
+        if name in left_out or getattr(type(value), name, None) is not getattr(object, name, None):
+            yield form.format(label), functools.partial(look, value)

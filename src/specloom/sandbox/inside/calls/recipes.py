@@ -1,0 +1,251 @@
+"""Varying a call: finding the places in its arguments that can vary, proposing edits, and applying them.
+
+A recipe is a list of edits, each a path, an expression and its doubt. A path begins with an argument's name
+and goes on through containers and `Build`s. The expression may use `it`, the value that was there. A path
+that begins with `EARLIER` stands for a call to make first, and its expression is that method's name.
+"""
+
+from __future__ import annotations
+
+import collections
+import datetime
+import decimal
+import enum
+import fractions
+import heapq
+import math
+import pathlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from json import dumps
+from random import Random
+from typing import Any
+
+from .arguments import KEYWORDS, REST, Arguments
+from .builds import Build, build_of
+from .variants import Material, Varier, is_plain, items_of, write_plain
+
+Data = dict[str, Any]
+Recipe = list[list[Any]]
+EARLIER, RECEIVER = "<earlier>", "self"
+# How far an edit strays from what the tests pass. It keeps the type; or the code names the new one, as in an
+# annotation; or it sets an object's attribute from outside; or nothing says that the new type is allowed.
+SAME_TYPE, NAMED_TYPE, SET_FROM_OUTSIDE, OTHER_TYPE = range(4)
+DEEPEST, MOST_PLACES, MOST_ITEMS, MOST_EDITS = 5, 300, 4, 5
+MODULES = {module.__name__: module for module in (collections, datetime, decimal, fractions, pathlib)}
+WHOLE_VARIANTS = {
+    "DataFrame": (
+        "it.iloc[:0]",
+        "it.iloc[:1]",
+        "it.iloc[::-1]",
+        "it.iloc[1:]",
+        "it.iloc[[0, 0]]",
+        "it.shift()",
+    ),
+    "Series": ("it.iloc[:0]", "it.iloc[:1]", "it.iloc[::-1]", "it.iloc[1:]", "it.iloc[[0, 0]]", "it.shift()"),
+    "ndarray": ("it[:0]", "it[:1]", "it[::-1]", "it * 0", "-it"),
+    "list": ("it[:0]", "it[:1]", "it[1:]", "it[:-1]", "it[::-1]", "it + it[:1]", "it + it"),
+    "tuple": ("it[:0]", "it[:1]", "it[1:]", "it[:-1]", "it[::-1]", "it + it[:1]"),
+    "dict": ("{}", "dict(list(it.items())[1:])", "dict(list(it.items())[:1])", "dict(reversed(it.items()))"),
+    "datetime": (
+        "it.replace(tzinfo=None)",
+        "it.replace(tzinfo=datetime.timezone.utc)",
+        "it.replace(tzinfo=datetime.timezone(datetime.timedelta(hours=-9, minutes=-30)))",
+        "it.replace(month=12, day=31, hour=23, minute=59, second=59)",
+        "it.replace(year=2024, month=2, day=29)",
+    ),
+    "date": ("it.replace(month=12, day=31)", "it.replace(year=2024, month=2, day=29)"),
+}
+# For a parameter that has no annotation.
+RELATED_TYPES = {
+    int: ("float(it)", "it + 0.5"),
+    float: ("int(it)",),
+    list: ("tuple(it)",),
+    tuple: ("list(it)",),
+}
+
+
+@dataclass
+class Place:
+    """A part of a call's arguments that an edit may replace."""
+
+    path: list[Any]
+    value: Any
+    weight: float
+    doubt: int = SAME_TYPE
+
+    @property
+    def name(self) -> str:
+        return str(self.path[-1])
+
+
+def places_in(arguments: Arguments, defaults: Arguments, words: dict[str, float]) -> list[Place]:
+    """List the places, the outermost first. `words` gives more weight to the names that the code uses."""
+    places = []
+    for name, value in {**defaults, **arguments}.items():
+        places.append(Place([name], value, words.get(name, 1.0) * (1.0 if name in arguments else 0.5)))
+    for place in places:
+        if len(places) > MOST_PLACES:
+            break
+        if len(place.path) < DEEPEST and not is_plain(place.value):
+            places += _places_within(place, words)
+    return places
+
+
+def _places_within(outer: Place, words: dict[str, float]) -> Iterator[Place]:
+    build = build_of(outer.value)
+    doubt = outer.doubt
+    if build:
+        parts: dict[Any, Any] = {**build.defaults, **build.parts}
+        if build.original is not None:
+            doubt = SET_FROM_OUTSIDE
+    elif type(outer.value) is dict:
+        parts = {key: item for key, item in outer.value.items() if type(key) in (str, int)}
+    elif type(outer.value) in (list, tuple):
+        parts = dict(enumerate(outer.value[:MOST_ITEMS]))
+    else:
+        return
+    for key, item in list(parts.items())[: MOST_PLACES // 10]:
+        weight = outer.weight / len(parts) * (0.3 if build and key not in build.parts else 1.0)
+        if key in words:
+            weight = max(weight, words[key] * 0.7 ** len(outer.path) / 2)
+        yield Place([*outer.path, key], item, weight, doubt)
+
+
+class Proposer:
+    """Draws recipes. Each place has its own random numbers, so one that a side lacks upsets no other."""
+
+    def __init__(self, places: list[Place], hints: Data, methods: list[str], names: Data, seed: str) -> None:
+        self._places = [*places, Place([EARLIER], None, 0.6 if methods else 0.15)]
+        self._hints, self._methods, self._names, self._seed = hints, methods, names, seed
+        # Places where a large number has made a call hang.
+        self.kept_small: set[str] = set()
+        scalars = [scalar for place in places if is_plain(place.value) for scalar in _scalars_in(place.value)]
+        self._numbers = [item for item in scalars if type(item) in (int, float) and math.isfinite(item)][:40]
+        self._texts = [item for item in scalars if type(item) is str and item][:40]
+        self._numbers += [len(place.value) for place in places[:8] if type(place.value) in (str, list, tuple)]
+
+    def propose(self, parent: Recipe, turn: int, count: int) -> list[Recipe]:
+        """Draw recipes that each differ from `parent` by one more edit."""
+        key, race = f"{self._seed} {dumps(parent)} {turn}", []
+        edited = [edit[0] for edit in parent]
+        for index, place in enumerate(self._places):
+            if len(parent) < MOST_EDITS or place.path in edited:
+                random = Random(f"{key} {place.path}")
+                weight = place.weight * (2 if place.path in edited else 1)
+                race.append((random.expovariate(weight), index, weight, random))
+        heapq.heapify(race)
+        recipes: list[Recipe] = []
+        for _ in range(3 * count):
+            if not race or len(recipes) == count:
+                break
+            arrival, index, weight, random = heapq.heappop(race)
+            recipe = self._edit(parent, self._places[index], random)
+            if recipe and recipe not in recipes:
+                recipes.append(recipe)
+            heapq.heappush(race, (arrival + random.expovariate(weight), index, weight, random))
+        return recipes
+
+    def _edit(self, parent: Recipe, place: Place, random: Random) -> Recipe | None:
+        if place.path == [EARLIER]:
+            return self._add_earlier_call(parent, random)
+        value, doubt, others = place.value, place.doubt, []
+        for edit in parent:
+            if edit[0] != place.path:
+                others.append(edit)
+                continue
+            if "it" not in edit[1] or edit[1][0] in "'\"[({":
+                value, doubt = _plain_value_of(edit[1], value), edit[2]
+        try:
+            code, own_doubt = self._draw_code(place, value, random)
+        except (TypeError, ValueError, OverflowError):
+            return None
+        if not code or (is_plain(place.value) and code == write_plain(place.value)):
+            return None
+        return [*others, [place.path, code, max(doubt, own_doubt)]]
+
+    def _add_earlier_call(self, parent: Recipe, random: Random) -> Recipe | None:
+        """Call another method first, or the function itself with one argument changed."""
+        number = sum(edit[0][0] == EARLIER for edit in parent)
+        method = random.choice(["", *self._methods]) if random.random() < 0.6 else ""
+        arguments = [place for place in self._places[:-1] if len(place.path) == 1 and place.name != RECEIVER]
+        edits = (
+            self._edit([], random.choice(arguments), random) if arguments and random.random() < 0.7 else []
+        )
+        doubt = max([SAME_TYPE, *(edit[2] for edit in edits or [])])
+        return [*parent, [[EARLIER, number, edits or []], method, doubt]]
+
+    def _draw_code(self, place: Place, value: Any, random: Random) -> tuple[str, int]:
+        hints, kind = self._hints, type(value)
+        known = hints["values"].get(place.name, [])
+        can_vary = (is_plain(value) and value is not None) or kind.__name__ in WHOLE_VARIANTS
+        if known and random.random() < (0.2 if can_vary else 0.7):
+            return random.choice(known), NAMED_TYPE
+        if place.name not in (REST, KEYWORDS, RECEIVER) and place.name not in hints["annotated"]:
+            if hints["kinds"] and random.random() < 0.1:
+                return random.choice(hints["kinds"]), OTHER_TYPE
+            if len(place.path) == 1 and random.random() < 0.06:
+                return random.choice(["None", *RELATED_TYPES.get(kind, ())]), OTHER_TYPE
+        if isinstance(value, enum.Enum):
+            return f"type(it)[{random.choice(list(kind.__members__))!r}]", SAME_TYPE
+        varier = Varier(self._material_for(known), random)
+        if value is None:
+            if place.name in hints["annotated"] and known:
+                return "", SAME_TYPE
+            return write_plain(random.choice([True, False, varier.invent(), varier.invent()])), OTHER_TYPE
+        if not is_plain(value):
+            return random.choice(WHOLE_VARIANTS.get(kind.__name__, ("",))), SAME_TYPE
+        varied = varier.vary(value)
+        if type(varied) in (int, float) and abs(varied) > 100 and dumps(place.path) in self.kept_small:
+            return "", SAME_TYPE
+        is_invented = not value and kind in (list, tuple, set, dict) and place.name not in hints["values"]
+        code = write_plain(varied)
+        is_not_finite = "float('" in code and "float('" not in write_plain(value)
+        return code, OTHER_TYPE if is_invented or is_not_finite else SAME_TYPE
+
+    def _material_for(self, known: list[str]) -> Material:
+        texts = [_plain_value_of(code, "") for code in known if code[0] in "'\""]
+        return Material(
+            self._hints["numbers"], self._hints["texts"], self._numbers, [*self._texts, *filter(None, texts)]
+        )
+
+
+def apply_edits(arguments: Arguments, defaults: Arguments, edits: Recipe, names: Data) -> Arguments:
+    """Give edited arguments, and leave the old ones as they are. Raises whatever a constructor does."""
+    arguments = dict(arguments)
+    for path, code, _ in edits:
+        if path[0] != EARLIER:
+            value = arguments[path[0]] if path[0] in arguments else defaults[path[0]]
+            arguments[path[0]] = _replace(value, path[1:], code, names)
+    return arguments
+
+
+def _replace(value: Any, path: list[Any], code: str, names: Data) -> Any:
+    if not path:
+        return eval(code, {**names, **MODULES, "it": value})
+    key, build = path[0], build_of(value)
+    if build:
+        return _rebuild(build, key, _replace({**build.defaults, **build.parts}[key], path[1:], code, names))
+    items = dict(value) if type(value) is dict else list(value)
+    items[key] = _replace(value[key], path[1:], code, names)
+    return type(value)(items)
+
+
+def _rebuild(build: Build, key: str, part: Any) -> Any:
+    return build.make({**build.parts, key: part})
+
+
+def _plain_value_of(code: str, otherwise: Any) -> Any:
+    try:
+        value = eval(code, {})
+    except Exception:
+        return otherwise
+    return value if is_plain(value) else otherwise
+
+
+def _scalars_in(value: Any) -> Iterator[Any]:
+    if type(value) in (list, tuple, set, frozenset, dict):
+        for item in items_of(value)[:8]:
+            yield from _scalars_in(item)
+    else:
+        yield value

@@ -1,0 +1,141 @@
+"""Carrying out one side's plan in a process that has the project's code: see `behaviour/plans.py`."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import importlib.machinery
+import os
+import sys
+from types import FrameType, ModuleType
+from typing import Any, Callable
+
+from ..live_code import functions_of
+from . import trees
+from .builds import remember_constructions
+from .exploring import FIRST_LIMIT, Explorer, cpu_seconds, in_a_fork, modules_by_file, start_timer
+from .recipes import RECEIVER
+from .starts import Start, start_from_code, start_from_frame
+from .surfaces import describe_name
+
+Data = dict[str, Any]
+SECONDS_TO_IMPORT = 20.0
+
+
+class Session:
+    """Explores each start in a fork of its own. `say` reports a message, and must work in a fork."""
+
+    def __init__(
+        self, plan: Data, root: str, is_own: Callable[[str], bool], say: Callable[[Data], None]
+    ) -> None:
+        self._root, self._is_own, self._say = root, is_own, say
+        self._plan = plan = {**plan, "scratch": os.environ["HOME"]}
+        plan["paths"] = [self._path_of(file) for file in plan["files"]]
+        plan["statements_by_line"] = {}
+        for number, (file, lines) in enumerate(plan["statements"]):
+            for line in lines:
+                plan["statements_by_line"].setdefault((plan["files"].index(file), line), []).append(number)
+        plan["variables"] = {
+            function: [(self._path_of(file), name) for file, name in variables]
+            for function, variables in plan["variables"].items()
+        }
+        self._functions = [
+            spec and {**spec, "path": self._path_of(spec["file"])} for spec in plan["functions"]
+        ]
+        self._seconds_left = plan["seconds"]
+        self._weight_left = sum(order["weight"] for order in plan["starts"])
+        trees.folders.update({root: ".", os.path.dirname(os.environ["HOME"]): "~"})
+
+    def remember_constructions(self) -> None:
+        """Have the project's classes note how their objects are made, from their import on."""
+        loader = importlib.machinery.SourceFileLoader
+        execute = loader.exec_module
+
+        def execute_and_remember(own_loader: Any, module: ModuleType) -> None:
+            execute(own_loader, module)
+            if self._is_own(own_loader.path):
+                remember_constructions(module)
+
+        loader.exec_module = execute_and_remember  # type: ignore[method-assign,assignment]
+        for file, module in modules_by_file().items():
+            if self._is_own(file):
+                remember_constructions(module)
+
+    def explore_live_call(self, order: Data, frame: FrameType, leave_tests: Callable[[], None]) -> None:
+        """Explore from the call that a test is making. The fork calls `leave_tests` first."""
+
+        def make_start() -> Start:
+            leave_tests()
+            start = start_from_frame(self._functions[order["watched"]], frame)
+            if not order["written"]:
+                return start
+            # The test calls another method, and lends its object.
+            spec = self._functions[order["function"]]
+            receiver = (
+                start.arguments[RECEIVER] if RECEIVER in start.arguments else start.call(start.arguments)
+            )
+            return start_from_code(spec, order["written"], functions_of([spec["path"]]), receiver)
+
+        self._explore(order, make_start)
+
+    def explore_written_calls(self) -> None:
+        """Import each file in a fork, describe its names there, and explore its written starts."""
+        work: dict[str, list[Data]] = {file: [] for file in self._plan["names"]}
+        for order in self._plan["starts"]:
+            if order["test"] is None:
+                work.setdefault(self._functions[order["function"]]["file"], []).append(order)
+        for file, orders in work.items():
+            started = cpu_seconds()
+            in_a_fork(lambda: self._work_in_module(file, orders))  # noqa: B023  (it is called at once)
+            self._seconds_left -= cpu_seconds() - started
+            self._weight_left -= sum(order["weight"] for order in orders)
+
+    def _work_in_module(self, file: str, orders: list[Data]) -> None:
+        start_timer(SECONDS_TO_IMPORT)
+        try:
+            module = self._import(file)
+        except BaseException as error:
+            self._say({"file": file, "error": trees.steady_text(f"{type(error).__name__}: {error}")})
+            return
+        names = {name: describe_name(module, name) for name in self._plan["names"].get(file, ())}
+        self._say({"file": file, "names": names})
+        start_timer(0)
+        functions = functions_of([self._path_of(file)]) if orders else []
+        for order in orders:
+            spec = self._functions[order["function"]]
+            self._explore(order, lambda: start_from_code(spec, order["written"], functions))  # noqa: B023
+
+    def _import(self, file: str) -> ModuleType:
+        path = self._path_of(file)
+        module = modules_by_file().get(path)
+        if module:
+            return module
+        folder, name = self._plan["modules"][file]
+        sys.path.insert(0, self._path_of(folder))
+        sys.argv[1:] = []
+        module = importlib.import_module(name)
+        if module.__file__ != path:
+            raise ImportError(f"another module is called {name} too")
+        return module
+
+    def _explore(self, order: Data, make_start: Callable[[], Start]) -> None:
+        """Give the start its share of the time that is left."""
+        seconds = (
+            max(0.0, self._seconds_left) * order["weight"] / max(self._weight_left, order["weight"], 1e-9)
+        )
+
+        def explore() -> None:
+            sys.settrace(None)
+            start_timer(FIRST_LIMIT)
+            with contextlib.suppress(Exception):
+                explorer = Explorer(make_start(), order, self._plan, self._is_own)
+                for message in explorer.report(seconds):
+                    self._say({"start": order["id"], **message})
+
+        started = cpu_seconds()
+        in_a_fork(explore)
+        self._seconds_left -= cpu_seconds() - started
+        self._weight_left -= order["weight"]
+
+    def _path_of(self, file: str) -> str:
+        return os.path.normpath(os.path.join(self._root, file))

@@ -1,0 +1,202 @@
+"""The call that exploring starts from: which function, called in which way, with which arguments."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import inspect
+import itertools
+import sys
+import time
+from dataclasses import dataclass, field
+from types import FrameType, FunctionType, ModuleType
+from typing import Any
+
+from ..live_code import functions_of
+from . import builds
+from .arguments import KEYWORDS, REST, Arguments, defaults_of, name_arguments, name_of, signature_of, spread
+from .recipes import MODULES, RECEIVER, Place
+from .trees import library_of, tree_of
+
+Data = dict[str, Any]
+# The kinds of function whose first parameter is not among a call's own arguments.
+WITH_RECEIVER = ("method", "class method", "property", "setter", "constructor")
+MOST_ITEMS_READ = 200
+# A fork takes about this long, so a slower copy isn't worth making.
+SLOWEST_COPY = 0.002
+_clock = time.process_time
+
+
+@dataclass
+class Start:
+    """`arguments` has the object of a method under `RECEIVER`."""
+
+    # As the plan describes it: its `file`, `line`, dotted `name` and `kind`.
+    spec: Data
+    # The bare function, and what its name stands for, with the decorators. None to call the bare one.
+    function: FunctionType
+    decorated: Any
+    owner: Any
+    arguments: Arguments
+    # Objects that a copy must share with the original, by their ids. None where no copy can be made.
+    _shared: dict[int, Any] | None = None
+    _constructions: list[Any] = field(default_factory=list)
+
+    @property
+    def signature(self) -> inspect.Signature:
+        return signature_of(self.function, self.spec["kind"] in WITH_RECEIVER)
+
+    @property
+    def defaults(self) -> Arguments:
+        return defaults_of(self.signature)
+
+    @property
+    def names(self) -> Data:
+        return self.function.__globals__
+
+    @property
+    def can_be_copied(self) -> bool:
+        return self._shared is not None
+
+    @property
+    def shares_with_copies(self) -> bool:
+        return bool(self._shared)
+
+    def call(self, arguments: Arguments) -> Any:
+        kind = self.spec["kind"]
+        positional, keywords = spread(self.signature, arguments)
+        if kind == "constructor" and RECEIVER not in arguments:
+            return self.owner(*positional, **keywords)
+        if self.decorated is None:
+            first = [arguments.get(RECEIVER, self.owner)] if kind in WITH_RECEIVER else []
+            return self.function(*first, *positional, **keywords)
+        if self.owner is None:
+            return self.decorated(*positional, **keywords)
+        receiver = arguments.get(RECEIVER)
+        if kind == "setter":
+            return self.decorated.__set__(receiver, *positional)
+        bound = self.decorated.__get__(receiver, self.owner if receiver is None else type(receiver))
+        return bound if kind == "property" else bound(*positional, **keywords)
+
+    def fresh_arguments(self) -> Arguments:
+        """Give a copy of the arguments. Where none can be made, each call needs its own fork."""
+        if self._shared is None:
+            return self.arguments
+        arguments, constructions = copy.deepcopy((self.arguments, self._constructions), dict(self._shared))
+        for construction in constructions:
+            builds.constructions[id(construction[0])] = construction
+        return arguments
+
+    def prepare_copies(self, places: list[Place], modules: list[ModuleType]) -> None:
+        """Find out whether a deep copy is quick and true. It must share what `is` could be asked about."""
+        self._constructions = [
+            builds.constructions[id(place.value)]
+            for place in places
+            if id(place.value) in builds.constructions
+        ]
+        copied: dict[int, Any] = {}
+        started = _clock()
+        try:
+            copy.deepcopy((self.arguments, self._constructions), copied)
+            if _clock() - started > SLOWEST_COPY:
+                return
+            self._shared = {}
+            for value in itertools.chain.from_iterable(list(vars(module).values()) for module in modules):
+                if id(value) in copied:
+                    self._shared[id(value)] = value
+            # A closure or a bound method of C would go on using the original's objects.
+            holds_closure = any(getattr(place.value, "__closure__", None) for place in places)
+            if holds_closure or tree_of(self.fresh_arguments(), 500) != tree_of(self.arguments, 500):
+                self._shared = None
+        except Exception:
+            self._shared = None
+
+    def read_iterators(self) -> Arguments:
+        """Put an iterator that can be copied and varied in place of each short one. Give what each holds."""
+        held = {}
+        for name, value in list(self.arguments.items()):
+            if hasattr(value, "__next__") and library_of(value) in ("builtins", "itertools"):
+                held[name] = items = list(itertools.islice(value, MOST_ITEMS_READ))
+                if len(items) == MOST_ITEMS_READ:
+                    self.arguments[name] = itertools.chain(items, value)
+                else:
+                    self.arguments[name] = again = iter(items)
+                    builds.constructions[id(again)] = (again, (items,), {})
+        return held
+
+
+def start_from_frame(spec: Data, frame: FrameType) -> Start:
+    """Take the call that a test is making, at the top of the function."""
+    given = dict(frame.f_locals)
+    found = [function for function in functions_of([spec["path"]]) if function.__code__ is frame.f_code]
+    function = max(found, key=lambda candidate: _cells_in_common(candidate, given))
+    start = _start_of(spec, function)
+    for parameter in start.signature.parameters.values():
+        name, value = name_of(parameter), given[parameter.name]
+        if value is not parameter.default and (name not in (REST, KEYWORDS) or value):
+            start.arguments[name] = value
+    if spec["kind"] in WITH_RECEIVER:
+        receiver = given[frame.f_code.co_varnames[0]]
+        if spec["kind"] == "class method":
+            start.owner = receiver
+        elif spec["kind"] != "constructor" or type(receiver) is not start.owner:
+            start.arguments = {RECEIVER: receiver, **start.arguments}
+    return start
+
+
+def start_from_code(spec: Data, written: Data, functions: list[FunctionType], receiver: Any = None) -> Start:
+    """Evaluate a written call with the names of its module. `functions` are those of that module."""
+    own_name = spec["name"].rpartition(".")[2]
+    codes = [(function, function.__code__) for function in functions]
+    function = next(
+        found for found, code in codes if (code.co_firstlineno, code.co_name) == (spec["line"], own_name)
+    )
+    start = _start_of(spec, function)
+    names = {**MODULES, **function.__globals__, "__arguments__": lambda *rest, **keywords: (rest, keywords)}
+    exec(written["setup"], names)
+    if receiver is not None or written["receiver"]:
+        start.arguments[RECEIVER] = eval(written["receiver"], names) if receiver is None else receiver
+    given = eval(f"__arguments__({written['arguments']})", names)
+    start.arguments.update(name_arguments(start.signature, *given))
+    return start
+
+
+def look_up(module: Any, dotted: str) -> Any:
+    """Find what a name stands for, without running a descriptor. Raises `AttributeError` if it is missing."""
+    head, *rest = dotted.split(".")
+    found = getattr(module, head)
+    for name in rest:
+        if name.startswith("__") and not name.endswith("__"):
+            name = f"_{found.__name__.lstrip('_')}{name}"
+        found = inspect.getattr_static(found, name)
+    return found
+
+
+def _start_of(spec: Data, function: FunctionType) -> Start:
+    module = sys.modules.get(function.__globals__.get("__name__", ""))
+    owner = decorated = None
+    with contextlib.suppress(AttributeError):
+        if spec["kind"] != "closure":
+            owner = look_up(module, spec["name"].rpartition(".")[0]) if "." in spec["name"] else None
+            decorated = look_up(module, spec["name"])
+    is_usable = hasattr(decorated, "__get__") if owner else callable(decorated)
+    return Start(spec, function, decorated if is_usable and _wraps(decorated, function) else None, owner, {})
+
+
+def _wraps(outer: Any, function: FunctionType, depth: int = 0) -> bool:
+    """Tell whether something is the function, or stands in for it as a decorator's result does."""
+    if outer is function:
+        return True
+    inner = [getattr(outer, name, None) for name in ("__func__", "__wrapped__", "fget", "fset", "func")]
+    for cell in outer.__closure__ or () if isinstance(outer, FunctionType) else ():
+        with contextlib.suppress(ValueError):
+            inner.append(cell.cell_contents)
+    return depth < 5 and any(_wraps(item, function, depth + 1) for item in inner if callable(item))
+
+
+def _cells_in_common(function: FunctionType, variables: Data) -> int:
+    count = 0
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
+        with contextlib.suppress(ValueError):
+            count += cell.cell_contents is variables.get(name)
+    return count

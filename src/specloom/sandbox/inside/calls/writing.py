@@ -1,0 +1,87 @@
+"""Writing live values as code, to show a call to the user and to keep it as a test."""
+
+from __future__ import annotations
+
+import enum
+import sys
+import types
+from typing import Any
+
+from ..spelling import spell_as_code
+from .builds import Build, build_of
+from .trees import library_of, steady_text
+
+DEEPEST, MOST_ITEMS, LONGEST_REPR = 6, 100, 60
+BRACKETS: dict[type, str] = {list: "[{}]", tuple: "({})", set: "{{{}}}", frozenset: "frozenset({{{}}})"}
+
+
+class CodeWriter:
+    """Writes values, and collects the imports that the code needs."""
+
+    def __init__(self) -> None:
+        self.imports: dict[str, None] = {}
+        # Some value could only be described, as in `<function>`.
+        self.has_gap = False
+
+    def write(self, value: Any, depth: int = 0) -> str:
+        kind = type(value)
+        code = spell_as_code(value) if kind.__module__ == "builtins" and kind not in (dict, *BRACKETS) else ""
+        if code:
+            return code
+        if depth > DEEPEST:
+            return self._describe(value)
+        if kind is dict and len(value) <= MOST_ITEMS:
+            pairs = [
+                f"{self.write(key, depth + 1)}: {self.write(item, depth + 1)}" for key, item in value.items()
+            ]
+            return "{" + ", ".join(pairs) + "}"
+        if kind in BRACKETS and len(value) <= MOST_ITEMS:
+            items = [self.write(item, depth + 1) for item in value]
+            if kind is tuple and len(items) == 1:
+                return f"({items[0]},)"
+            return BRACKETS[kind].format(", ".join(items)) if items else repr(value)
+        if isinstance(value, enum.Enum):
+            return f"{self.write_name(kind)}.{value.name}"
+        if issubclass(kind, (type, types.FunctionType, types.BuiltinFunctionType)):
+            return self.write_name(value)
+        if library_of(value) in ("numpy", "pandas") and "dtype" in kind.__name__.lower():
+            return repr(str(value))
+        if library_of(value) == "numpy" and getattr(value, "shape", None) == ():
+            return self.write(value.item())
+        build = build_of(value)
+        return self._write_build(build, depth) if build else self._describe(value)
+
+    def write_arguments(self, positional: list[Any], keywords: dict[str, Any], depth: int = 0) -> str:
+        codes = [self.write(value, depth + 1) for value in positional]
+        for name, value in keywords.items():
+            code = self.write(value, depth + 1)
+            codes.append(f"{name}={code}" if name.isidentifier() else f"**{{{name!r}: {code}}}")
+        return ", ".join(codes)
+
+    def write_name(self, definition: Any) -> str:
+        """Name a class or a function, and import it from the outermost package that offers it."""
+        name = str(definition.__qualname__)
+        head = name.partition(".")[0]
+        module = getattr(definition, "__module__", None) or "builtins"
+        if "<" in name:
+            self.has_gap = True
+            return name.rpartition("<locals>.")[2]
+        if module == "builtins":
+            return name
+        own = getattr(sys.modules.get(module), head, None)
+        package = module.partition(".")[0]
+        home = package if getattr(sys.modules.get(package), head, None) is own else module
+        self.imports[f"from {home} import {head}"] = None
+        return name
+
+    def _write_build(self, build: Build, depth: int) -> str:
+        return f"{self.write_name(build.maker)}({self.write_arguments(*build.spread(build.parts), depth)})"
+
+    def _describe(self, value: Any) -> str:
+        self.has_gap = True
+        try:
+            text = steady_text(repr(value))
+        except Exception:
+            text = ""
+        is_brief = text and len(text) <= LONGEST_REPR and "\n" not in text
+        return text if is_brief else f"<{type(value).__name__}>"
