@@ -52,14 +52,14 @@ class AnnotationReader:
     _members: dict[tuple[str, str], Member | None] = field(default_factory=dict)
 
     def shape_of(self, node: ast.expr | None, path: str, within: tuple[Member, ...] = ()) -> Shape | None:
-        """None where no value can be made."""
+        """Read an annotation in the file `path`. None where no value can be made."""
         match node:
             case ast.Constant(value=None):
                 return NONE
             case ast.Constant(value=str(quoted)):
                 return self.shape_of(parse_expression(quoted), path, within)
             case ast.BinOp(op=ast.BitOr()):
-                return any_of([self.shape_of(each, path, within) for each in (node.left, node.right)])
+                return any_of([self.shape_of(side, path, within) for side in (node.left, node.right)])
             case ast.Subscript(value=generic, slice=ast.Tuple(elts=arguments)):
                 return self._named(generic, arguments, path, within)
             case ast.Subscript(value=generic, slice=argument):
@@ -69,14 +69,16 @@ class AnnotationReader:
         return None
 
     def instance_of(self, member: Member, within: tuple[Member, ...] = ()) -> Shape | None:
-        """A call of the class, or a member of the enum."""
+        """Give the shape of a call of the class, or of a member of the enum."""
         node = member.node
         assert isinstance(node, ast.ClassDef)
         bases, name = mentioned(*node.bases), self._reachable(member)
         if bases & ENUMS:
-            members = [each.targets[0] for each in node.body if isinstance(each, ast.Assign)]
+            members = [line.targets[0] for line in node.body if isinstance(line, ast.Assign)]
             names = [
-                f"{name}.{each.id}" for each in members if isinstance(each, ast.Name) and each.id[0] != "_"
+                f"{name}.{target.id}"
+                for target in members
+                if isinstance(target, ast.Name) and target.id[0] != "_"
             ]
             return Shape("choice", seen=tuple(names)) if names else None
         if bases & {"Protocol", "ABC"} or (fields := self._fields_of(member, within)) is None:
@@ -97,7 +99,7 @@ class AnnotationReader:
             return self._declared_by(member, (*within, member))
         if name == "Literal":
             return Shape("choice", seen=tuple(map(ast.unparse, arguments)))
-        parts = [self.shape_of(each, path, within) for each in arguments]
+        parts = [self.shape_of(argument, path, within) for argument in arguments]
         if name in ("Optional", "Union", "Annotated", "Final"):
             return any_of([*parts, NONE] if name == "Optional" else parts if name == "Union" else parts[:1])
         if name in LIBRARY:
@@ -128,29 +130,28 @@ class AnnotationReader:
         return found if isinstance(found, Member) else None
 
     def _declared_by(self, member: Member, within: tuple[Member, ...]) -> Shape | None:
-        """A class, an alias, a `NewType` or a `TypeVar`."""
+        """Read the definition of a class, an alias, a `NewType` or a `TypeVar`."""
         if isinstance(member.node, ast.ClassDef):
             return self.instance_of(member, within)
         match getattr(member.node, "value", None):
             case ast.Call(func=callee, args=[_, *kinds], keywords=keywords):
-                kinds += [each.value for each in keywords if each.arg == "bound"]
-                shape = any_of([self.shape_of(each, member.path, within) for each in kinds])
+                kinds += [keyword.value for keyword in keywords if keyword.arg == "bound"]
+                shape = any_of([self.shape_of(kind, member.path, within) for kind in kinds])
                 return {"TypeVar": shape if kinds else INT, "NewType": shape}.get(last_name(callee))
             case value:
                 return self.shape_of(value, member.path, within)
 
     def _fields_of(self, member: Member, within: tuple[Member, ...]) -> dict[str, Shape] | None:
-        """Of its `__init__`, or else as for a dataclass. One that can't be made needs a default."""
+        """Read the parameters of a class's `__init__`, or else its fields. None if one can't be filled."""
         node = member.node
         assert isinstance(node, ast.ClassDef)
         fields: dict[str, Shape] = {}
-        if isinstance(
-            init := next((each for each in node.body if defines(each, "__init__")), None), Function
-        ):
-            declared = [(each.arg, each.annotation, default) for each, default in parameters_of(init)[1:]]
+        init = next((method for method in node.body if defines(method, "__init__")), None)
+        if isinstance(init, Function):
+            declared = [(given.arg, given.annotation, default) for given, default in parameters_of(init)[1:]]
         else:
-            bases = (self._member(each, member.path) for each in node.bases)
-            for base in (each for each in bases if each and isinstance(each.node, ast.ClassDef)):
+            bases = (self._member(base, member.path) for base in node.bases)
+            for base in (base for base in bases if base and isinstance(base.node, ast.ClassDef)):
                 if (
                     base in (*within, member)
                     or (inherited := self._fields_of(base, (*within, member))) is None
@@ -159,9 +160,9 @@ class AnnotationReader:
                 fields |= inherited
             takes_fields = node.decorator_list or node.bases
             declared = [
-                (ast.unparse(each.target), each.annotation, each.value)
-                for each in (node.body if takes_fields else ())
-                if isinstance(each, ast.AnnAssign) and is_argument(each)
+                (ast.unparse(line.target), line.annotation, line.value)
+                for line in (node.body if takes_fields else ())
+                if isinstance(line, ast.AnnAssign) and is_argument(line)
             ]
         for name, annotation, default in declared:
             if shape := self.shape_of(annotation, member.path, within):
@@ -172,7 +173,7 @@ class AnnotationReader:
 
     def _spelled(self, node: ast.expr, path: str) -> str:
         root = ast.unparse(node).partition(".")[0]
-        found = [each for each in imports_of(self.codebase.module(path)) if each.name == root]
+        found = [line for line in imports_of(self.codebase.module(path)) if line.name == root]
         if found and not self._is_bound(root):
             self.imports[root] = str(found[0])
         return ast.unparse(node)
@@ -189,7 +190,7 @@ class AnnotationReader:
 
 
 def parameters_of(function: Function) -> list[tuple[ast.arg, ast.expr | None]]:
-    """Each with its default, without `*args` and `**kwargs`."""
+    """List the parameters, each with its default, without `*args` and `**kwargs`."""
     arguments = function.args
     positional = [*arguments.posonlyargs, *arguments.args]
     defaults = [*[None] * (len(positional) - len(arguments.defaults)), *arguments.defaults]
@@ -197,7 +198,7 @@ def parameters_of(function: Function) -> list[tuple[ast.arg, ast.expr | None]]:
 
 
 def _container(kind: Kind, parts: list[Shape | None]) -> Shape:
-    """With no parts where the items' type isn't given, or can't be made."""
+    """Make a container's shape. It has no parts where the items' type isn't given, or can't be made."""
     wanted = parts[: 2 if kind == "dict" else 1]
     is_known = wanted and all(wanted) and (kind != "dict" or wanted[1:])
     return Shape(kind, tuple(filter(None, wanted)) if is_known else ())
@@ -209,5 +210,5 @@ def _is_ellipsis(node: ast.expr) -> bool:
 
 def is_argument(node: ast.AnnAssign) -> bool:
     """Tell whether a field of a dataclass is a parameter of its constructor."""
-    options = {each.arg: literal_of(each.value) for each in getattr(node.value, "keywords", ())}
+    options = {keyword.arg: literal_of(keyword.value) for keyword in getattr(node.value, "keywords", ())}
     return "ClassVar" not in mentioned(node.annotation) and options.get("init") is not False

@@ -46,11 +46,11 @@ class Generator:
     remembered: Callable[[object, Callable[[], Sequence[Probe]]], Sequence[Probe]] = lambda what, make: make()
 
     def inputs(self) -> Sequence[Probe]:
-        """The ordinary ones first, and the shortest first among those."""
+        """List the inputs: the ordinary ones first, and the shortest first among those."""
         return self.remembered("inputs", lambda: _apart(self._drawn))
 
     def shrunk(self, start: Probe, fails: Callable[[Evaluate], bool]) -> Evaluate:
-        """The simplest call of the same kind that was seen to fail."""
+        """Find the simplest call of the same kind that was seen to fail."""
         return self.remembered(start, lambda: [Probe(_apart(lambda: self._shrunk(start, fails)))])[0].call
 
     def _drawn(self) -> list[Probe]:
@@ -65,7 +65,7 @@ class Generator:
                     found[call], misses = Probe(call, is_wide, number), 0
                 if len(found) == wanted or misses == MOST_MISSES:
                     break
-        return sorted(found.values(), key=lambda each: (each.is_edge, size_of(each.call)))
+        return sorted(found.values(), key=lambda probe: (probe.is_edge, size_of(probe.call)))
 
     def _shrunk(self, start: Probe, fails: Callable[[Evaluate], bool]) -> Evaluate:
         if start.draw is None:
@@ -114,7 +114,7 @@ def size_of(call: Evaluate) -> int:
 
 
 def _apart(work: Callable[[], T]) -> T:
-    """Not in the caller's thread, since Hypothesis refuses to run inside another property test."""
+    """Do the work in another thread, since Hypothesis refuses to run inside another property test."""
     return _threads.setdefault(os.getpid(), ThreadPoolExecutor(1)).submit(work).result()
 
 

@@ -56,7 +56,7 @@ class Callee:
         return node
 
     def is_marked(self, *decorators: str) -> bool:
-        return any(last_name(each) in decorators for each in self.node.decorator_list)
+        return any(last_name(mark) in decorators for mark in self.node.decorator_list)
 
     @property
     def needs_receiver(self) -> bool:
@@ -72,7 +72,9 @@ class Callee:
 
     @property
     def positional(self) -> list[str]:
-        return [each.arg for each, _ in self.parameters if each not in self.node.args.kwonlyargs]
+        return [
+            parameter.arg for parameter, _ in self.parameters if parameter not in self.node.args.kwonlyargs
+        ]
 
     @property
     def has_result(self) -> bool:
@@ -96,38 +98,42 @@ class Callee:
 
 
 def from_signature(callee: Callee) -> Template:
-    required = [each.arg for each, default in callee.parameters if default is None]
+    """Make a template that passes only the required arguments."""
+    required = [parameter.arg for parameter, default in callee.parameters if default is None]
     arguments = [f"{name}=None" if name not in callee.positional else "None" for name in required]
-    arguments += ["None", "None"] * bool(callee.node.args.vararg and required == callee.positional)
-    head = "None." if callee.needs_receiver else "".join(f"{each.name}." for each in callee.member.owners)
-    call = f"{head}{callee.node.name}" + f"({', '.join(arguments)})" * (not callee.is_property)
+    if callee.node.args.vararg and required == callee.positional:
+        arguments += ["None", "None"]
+    head = "None." if callee.needs_receiver else "".join(f"{owner.name}." for owner in callee.member.owners)
+    call = f"{head}{callee.node.name}"
+    if not callee.is_property:
+        call += f"({', '.join(arguments)})"
     template = from_example(callee, call)
     assert template
-    slots = tuple(Slot(each.parameter, None) for each in template.slots)
+    slots = tuple(Slot(slot.parameter, None) for slot in template.slots)
     return Template(template.setup, template.action, template.expression, slots)
 
 
 def from_example(callee: Callee, source: str) -> Template | None:
-    """From its last call of the function. None where there is none that can stand alone."""
+    """Make a template from an example's last call of the function. None if none can stand alone."""
     body = module_of(source).body
     if source.endswith(RUN) and isinstance(body[0], ast.AsyncFunctionDef):
         body = body[0].body
     is_refused = bool(body) and isinstance(body[-1], ast.With) and "raises(" in ast.unparse(body[-1].items[0])
     body = [*body[:-1], *getattr(body[-1], "body", ())] if is_refused else body
-    uses = [(at, node) for at, each in enumerate(body) for node in ast.walk(each) if callee.is_used_at(node)]
+    uses = [(at, node) for at, line in enumerate(body) for node in ast.walk(line) if callee.is_used_at(node)]
     if not uses or hasattr(body[uses[-1][0]], "body"):
         return None
     at, call = uses[-1]
     assert isinstance(call, ast.expr)
-    outer = next((each for each in ast.walk(body[at]) if _normalises(each, call)), call)
+    outer = next((node for node in ast.walk(body[at]) if _normalises(node, call)), call)
     looked_at = _looked_at(body[at + 1 :]) if not callee.has_result else ""
     before = needed_statements(body[:at], [outer, *module_of(looked_at).body])
-    bound = {name for each in before for name in bound_by(each)}
+    bound = {name for statement in before for name in bound_by(statement)}
     loose = {
         name
-        for each in ast.walk(body[at])
-        if isinstance(each, ast.comprehension)
-        for name in _names(each.target)
+        for node in ast.walk(body[at])
+        if isinstance(node, ast.comprehension)
+        for name in _names(node.target)
     }
     if awaits("\n".join(map(ast.unparse, before))) or loose & _names(outer) - bound:
         return None
@@ -135,10 +141,10 @@ def from_example(callee: Callee, source: str) -> Template | None:
     for statement in before:
         holes.open_in_setup(statement)
     holes.open_in_call(call, callee)
-    setup, text = [ast.unparse(each) for each in before], ast.unparse(outer)
+    setup, text = [ast.unparse(statement) for statement in before], ast.unparse(outer)
     text = text.replace(ast.unparse(call), callee.run(ast.unparse(call)))
     if not (callee.has_result or looked_at) and (
-        first := next((each for each in holes.slots if each.parameter), None)
+        first := next((slot for slot in holes.slots if slot.parameter), None)
     ):
         # It may work in place, so the result is what becomes of its first argument.
         hole, looked_at = (
@@ -147,7 +153,7 @@ def from_example(callee: Callee, source: str) -> Template | None:
         )
         setup, text = [*setup, f"{looked_at} = {hole}"], text.replace(hole, looked_at)
     return Template(
-        "\n".join(setup), text * bool(looked_at), looked_at or text, tuple(holes.slots), is_refused
+        "\n".join(setup), text if looked_at else "", looked_at or text, tuple(holes.slots), is_refused
     )
 
 
@@ -165,7 +171,7 @@ class _Holes:
                 if isinstance(target, ast.Name):
                     self._classes[target.id] = ast.unparse(getattr(value, "func", target))
             case ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name(id=name))) as call):
-                call.args = [self._hole("", each) if name in self._classes else each for each in call.args]
+                call.args = [self._hole("", value) if name in self._classes else value for value in call.args]
 
     def open_in_call(self, call: ast.expr, callee: Callee) -> None:
         used = call.func if isinstance(call, ast.Call) else call
@@ -173,28 +179,29 @@ class _Holes:
             used.value = self._hole(RECEIVER, used.value)
         if not isinstance(call, ast.Call):
             return
-        if any(isinstance(each, ast.Starred) for each in call.args) or not all(
-            each.arg for each in call.keywords
+        if any(isinstance(value, ast.Starred) for value in call.args) or not all(
+            keyword.arg for keyword in call.keywords
         ):
             return
         rest = [callee.node.args.vararg.arg if callee.node.args.vararg else ""] * len(call.args)
         call.args = list(map(self._hole, [*callee.positional, *rest], call.args))
         call.keywords = [
-            ast.keyword(each.arg, self._hole(each.arg or "", each.value)) for each in call.keywords
+            ast.keyword(given.arg, self._hole(given.arg or "", given.value)) for given in call.keywords
         ]
         call.keywords.append(ast.keyword(None, ast.Name(OPTIONAL)))
 
     def _hole(self, parameter: str, sample: ast.expr) -> ast.expr:
         classes = self._classes
         alike = {
-            name: tuple(each for each in classes if classes[each] == kind) for name, kind in classes.items()
+            name: tuple(other for other in classes if classes[other] == kind)
+            for name, kind in classes.items()
         }
         self.slots.append(Slot(parameter, sample, alike if _names(sample) & {*classes} else {}))
         return ast.Name(f"__{len(self.slots) - 1}__")
 
 
 def _names(node: ast.AST) -> set[str]:
-    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+    return {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
 
 
 def _normalises(node: ast.AST, call: ast.expr) -> bool:
@@ -213,12 +220,12 @@ def _looked_at(after: Sequence[ast.stmt]) -> str:
 
 def needed_statements(statements: Sequence[ast.stmt], users: Sequence[ast.AST]) -> list[ast.stmt]:
     """Keep what the `users` may depend on: no asserts, and no variables that nothing reads."""
-    kept = [each for each in statements if not isinstance(each, ast.Assert | ast.With)]
-    read = {name for each in users for name in _names(each)}
-    for each in reversed(list(kept)):
-        is_plain = isinstance(each, ast.Assign) and all(isinstance(one, ast.Name) for one in each.targets)
-        if is_plain and not bound_by(each) & read:
-            kept.remove(each)
+    kept = [statement for statement in statements if not isinstance(statement, ast.Assert | ast.With)]
+    read = {name for user in users for name in _names(user)}
+    for line in reversed(list(kept)):
+        is_plain = isinstance(line, ast.Assign) and all(isinstance(one, ast.Name) for one in line.targets)
+        if is_plain and not bound_by(line) & read:
+            kept.remove(line)
         else:
-            read |= _names(each)
+            read |= _names(line)
     return kept
