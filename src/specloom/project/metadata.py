@@ -44,13 +44,20 @@ PACKAGE_NAMES = (
 
 def read_settings(path: Path) -> dict[str, Any]:
     """A TOML or INI file's tables."""
-    with suppress(OSError, ValueError, RecursionError, configparser.Error):
-        if path.is_file() and path.suffix == ".toml":
-            return tomllib.loads(path.read_text("utf-8"))
+    with suppress(OSError, ValueError):
         if path.is_file():
-            parser = configparser.RawConfigParser(strict=False, allow_no_value=True)
-            parser.read(path, "utf-8")
-            return {name: dict(section) for name, section in parser.items()}
+            return parse_settings(path.name, path.read_text("utf-8"))
+    return {}
+
+
+def parse_settings(file_name: str, text: str) -> dict[str, Any]:
+    """The tables in the text of a TOML or INI file."""
+    with suppress(ValueError, RecursionError, configparser.Error):
+        if file_name.endswith(".toml"):
+            return tomllib.loads(text)
+        parser = configparser.RawConfigParser(strict=False, allow_no_value=True)
+        parser.read_string(text)
+        return {name: dict(section) for name, section in parser.items()}
     return {}
 
 

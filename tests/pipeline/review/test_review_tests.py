@@ -14,6 +14,7 @@ from specloom.core.errors import InputError
 from specloom.pipeline.callbacks import Callbacks
 from specloom.pipeline.review.request import ReviewRequest
 from specloom.pipeline.review.run import run_review
+from specloom.pipeline.review.suites import Suites
 from specloom.project.versions import TwoVersions
 from specloom.system.settings import load_settings
 
@@ -94,6 +95,8 @@ SKIPPING = "import pytest\n\n\n@pytest.fixture(autouse=True)\ndef off():\n    py
         ({}, {"test_fees.py": TEST.replace("==", ">=")}, "edited"),
         ({}, {"test_fees.py": None}, "deleted"),
         ({}, {"test_fees.py": "import pytest\npytestmark = pytest.mark.xfail\n" + TEST}, "skipped"),
+        ({}, {"test_fees.py": TEST + "\n\ndef test_fee():\n    pass\n"}, "edited"),
+        ({"fake.py": OLD}, {"test_fees.py": TEST + "from fake import fee\n"}, "edited"),
         ({}, {"conftest.py": SKIPPING}, "skipped"),
         ({}, {"pyproject.toml": "[tool.pytest.ini_options]\naddopts = '-k \"not fee\"'\n"}, "skipped"),
         ({"test_fees.py": LISTED % "20, 200"}, {"test_fees.py": LISTED % "200"}, "deleted"),
@@ -119,6 +122,18 @@ def test_a_test_that_gave_way_is_weakened(review, before, after, fate):
 def test_a_test_that_was_updated_pins_the_change_and_is_named(review):
     result = review({}, {"fees.py": NEW, "test_fees.py": TEST.replace("5", "6")}, DIFFERS)
     assert (blamed(result), result.changes[0].pinned_by) == (("verified", [], [NODE]), (NODE,))
+
+
+def test_a_new_test_pins_the_change_and_the_old_tests_are_not_run_again(review, monkeypatch):
+    reruns, rerun = [], Suites.rerun
+    monkeypatch.setattr(
+        Suites, "rerun", lambda *arguments: reruns.append(set(arguments[2])) or rerun(*arguments)
+    )
+    tests = "import math\n" + TEST + "\n\ndef test_edge():\n    assert fee(math.floor(100)) == 0\n"
+    after = {"fees.py": OLD.replace(">", ">="), "test_fees.py": tests, "pyproject.toml": "[tool.ruff]\n"}
+    edge = "test_fees.py::test_edge"
+    result = review({}, after, replace(DIFFERS, reached_by=(NODE, edge)))
+    assert (result.status, result.changes[0].pinned_by, reruns) == ("verified", (edge,), [{edge}, {edge}])
 
 
 def test_a_test_that_follows_a_rename_to_another_file_is_not_accused(review):

@@ -8,8 +8,7 @@ from pathlib import Path
 from specloom.core.behaviour import Difference
 from specloom.core.review import ReviewedChange
 from specloom.pipeline.callbacks import Intends
-from specloom.pipeline.review.blame import Suites
-from specloom.pipeline.review.reruns import failure_in, passes_in
+from specloom.pipeline.review.suites import Suites, failure_in, passes_in
 from specloom.project.testfile import as_function_body
 from specloom.python.syntax import parse
 
@@ -88,7 +87,7 @@ def _check(tests: dict[str, Answer], output: Path, suites: Suites) -> dict[str, 
     """Keep the tests that tell the two versions apart as their answers say."""
     trees = suites.trees
     file, added = trees.project.relative(output.resolve()), {output.resolve(): _text_of(tests).encode()}
-    old, new = suites.rerunner.run_both({**trees.with_old(trees.old_contents), **added}, added, [file])
+    old, new = suites.rerun_both({**trees.with_old(trees.old_contents), **added}, added, [file])
     sound = {}
     for name, answer in tests.items():
         right, wrong = (new, old) if answer.is_intended else (old, new)

@@ -4,14 +4,11 @@ import ast
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from specloom.core.cached import cached_property
 from specloom.core.review import BlamedTest
 from specloom.core.wording import listed
-from specloom.pipeline.review.reruns import Rerunner, failure_in, passes_in
-from specloom.pipeline.review.trees import Trees
-from specloom.project.layout import importing
+from specloom.pipeline.review.suites import Suites, failure_in, passes_in
 from specloom.project.pytest_runner import Case, Report
 from specloom.python.codebase import Codebase
 from specloom.python.members import case_at, members_of, support_of
@@ -27,51 +24,6 @@ class Blame:
     # Why the tests can't vouch for the change, though none is broken.
     doubt: str = ""
     notes: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Suites:
-    """The runs of the whole suite on the old and the new tree, each with its own tests."""
-
-    trees: Trees
-    before: Report
-    after: Report
-
-    @cached_property
-    def rerunner(self) -> Rerunner:
-        return Rerunner(self.trees.project, self.before)
-
-    @cached_property
-    def changed_tests(self) -> list[str]:
-        return self.trees.changed_tests(self._test_files)
-
-    @cached_property
-    def _test_files(self) -> set[str]:
-        return {case.file for report in (self.before, self.after) for case in report.cases.values()}
-
-    @cached_property
-    def affected_files(self) -> set[str]:
-        """The files whose tests may do something else, now that tests, helpers or settings have changed."""
-        affected = set()
-        for path in self.changed_tests:
-            pure = PurePosixPath(path)
-            if pure.name == "conftest.py":
-                affected |= {
-                    file for file in self._test_files if PurePosixPath(file).is_relative_to(pure.parent)
-                }
-            elif path in self._test_files:
-                affected |= {path, *self._importers_of(pure.stem)}
-            else:
-                return self._test_files
-        return affected
-
-    def _importers_of(self, module: str) -> set[str]:
-        """The test files that may take a helper or a base class from this one."""
-        pattern, new = importing(module), self.trees.new
-        importers = {path for path in new.paths if path.endswith(".py") and new.is_test(path)}
-        importers = {path for path in importers if pattern.search(new.text(path))}
-        # A helper or a `conftest.py` could pass it on to any test.
-        return importers if importers <= self._test_files else self._test_files
 
 
 def blame_tests(suites: Suites) -> Blame:
@@ -123,9 +75,9 @@ def _confirm_failures(suites: Suites, suspects: Collection[str]) -> list[BlamedT
     """Run the tests again, without the comparison's instruments."""
     if not suspects:
         return []
-    alone = suites.rerunner.run({}, suspects)
+    alone = suites.rerun({}, suspects)
     # The change may have broken a test through one that runs before it.
-    together = alone if all(failure_in(alone, node) for node in suspects) else suites.rerunner.run({})
+    together = alone if all(failure_in(alone, node) for node in suspects) else suites.rerun({})
     broken = []
     for node in sorted(suspects):
         failure = failure_in(together, node)
@@ -136,19 +88,19 @@ def _confirm_failures(suites: Suites, suspects: Collection[str]) -> list[BlamedT
 
 def _find_weakened(suites: Suites, passed: Sequence[str], twins: "_Twins") -> list[BlamedTest]:
     """Run the old tests, with their old helpers and settings, on the new code."""
-    trees, rerunner = suites.trees, suites.rerunner
+    trees = suites.trees
     changed = set(suites.changed_tests)
     candidates = [node for node in passed if node.partition("::")[0] in suites.affected_files]
     if not candidates or changed.issuperset(trees.old_contents):
         return []
     old_tests = trees.with_old(changed)
-    first = rerunner.run(old_tests, {node.partition("::")[0] for node in candidates})
+    first = suites.rerun(old_tests, {node.partition("::")[0] for node in candidates})
     suspects = []
     for node in candidates:
         failure = failure_in(first, node)
         if failure and not (_lacks_a_name(failure) and passes_in(suites.after, twins.twin_of(node))):
             suspects.append(node)
-    second = rerunner.run(old_tests, suspects) if suspects else first
+    second = suites.rerun(old_tests, suspects) if suspects else first
     weakened = []
     for node in suspects:
         failure = failure_in(second, node)

@@ -3,12 +3,12 @@
 import builtins
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from specloom.core.behaviour import Change
 from specloom.core.review import OtherFile, ReviewedChange
-from specloom.pipeline.review.blame import Suites
-from specloom.pipeline.review.reruns import failure_in, passes_in
+from specloom.pipeline.review.suites import Suites, failure_in, passes_in
 from specloom.project.pytest_runner import Case, Files
 from specloom.python.members import members_of
 
@@ -55,6 +55,16 @@ def pin_other_files(suites: Suites, paths: Sequence[str]) -> list[OtherFile]:
     return files
 
 
+def without_pins_in(changes: Sequence[ReviewedChange], file: str) -> list[ReviewedChange]:
+    """Forget the tests of a file that has been replaced."""
+    return [
+        replace(
+            change, pinned_by=tuple(node for node in change.pinned_by if not node.startswith(f"{file}::"))
+        )
+        for change in changes
+    ]
+
+
 def _may_fail_on_old_code(suites: Suites, nodes: Collection[str]) -> list[str]:
     """Leave out the tests that passed there, and that are the same now."""
     return [
@@ -71,7 +81,7 @@ def _fail_only_with(suites: Suites, files: Files, nodes: Collection[str]) -> dic
     """
     if not nodes:
         return {}
-    with_files, without = suites.rerunner.run_both(files, {}, nodes)
+    with_files, without = suites.rerun_both(files, {}, nodes)
     failures = {}
     for node in nodes:
         failure = failure_in(with_files, node)

@@ -62,6 +62,8 @@ def read_diff(request: ReviewRequest) -> Diff:
     """Ask git what has changed, and find the project. Raises `InputError` for what can't be reviewed."""
     if not (isinstance(request.seconds, int | float) and 0 < request.seconds < math.inf):
         raise InputError(advice("{max_seconds} must be a number above 0."))
+    if "\0" in "".join([request.ref, *map(str, request.files)]):
+        raise InputError("No commit or file has a NUL character in its name. Take it out.")
     here = Path.cwd().resolve()
     repository = open_repository(here)
     ref, files, notes = request.ref or "HEAD", list(request.files), []

@@ -20,9 +20,10 @@ from specloom.core.wording import listed
 from specloom.pipeline.callbacks import Callbacks
 from specloom.pipeline.reading.answers_file import refuse_unusable_test_file
 from specloom.pipeline.review.answers import Answer, ask_about, with_answers, write_tests
-from specloom.pipeline.review.blame import Suites, blame_tests
-from specloom.pipeline.review.pins import pin_changes, pin_other_files
+from specloom.pipeline.review.blame import blame_tests
+from specloom.pipeline.review.pins import pin_changes, pin_other_files, without_pins_in
 from specloom.pipeline.review.request import Diff, ReviewRequest, read_diff
+from specloom.pipeline.review.suites import Suites
 from specloom.pipeline.review.trees import Trees, build_trees
 from specloom.pipeline.review.verdict import judge_review
 from specloom.project.layout import is_test_file
@@ -98,7 +99,7 @@ def _review_diff(
 
     callbacks.progress("Running the tests on the old and the new code", 0, None)
     versions = trees.as_versions(request.seconds)
-    suites = Suites(trees, *versions.suite_runs)
+    suites = Suites(trees, *versions.suite_runs, project.runner)
     callbacks.progress("Comparing the old and the new code", 0, None)
     pending_blame = in_background(lambda: blame_tests(suites))
     comparing_since = time.monotonic()
@@ -124,6 +125,8 @@ def _review_diff(
         callbacks.progress("Checking your answers as tests", 0, None)
         written, notes_on_tests = _keep_answers(answers, output, replaced, suites)
         notes += notes_on_tests
+    if written:
+        changes = without_pins_in(changes, project.relative(written[0].resolve()))
 
     notes += [*blame.notes, *_notes_on_files(trees, suites, list(filter(is_wanted, trees.docs)))]
     status, reason = judge_review(changes, other_files, blame, request.same_behaviour)

@@ -1,7 +1,6 @@
 """The old and the new tree of a project under review, and what kind of file each changed one is."""
 
 import os
-import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -9,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from specloom.core.cached import cached_property
 from specloom.pipeline.review.request import Diff
 from specloom.project.git.changed_files import ChangedFile
-from specloom.project.metadata import PYTEST_FILES
+from specloom.project.metadata import PYTEST_FILES, parse_settings, values_at
 from specloom.project.permissions import SET_UP
 from specloom.project.project_copy import ProjectCopy
 from specloom.project.pytest_runner import Files
@@ -20,6 +19,8 @@ from specloom.python.codebase import Codebase
 from specloom.python.syntax import parse_or_error
 
 PROSE_SUFFIXES = (".md", ".markdown", ".rst", ".adoc")
+# In `pyproject.toml` and `setup.cfg`.
+PACKAGING_TABLES = (("project",), ("tool", "poetry"), ("metadata",), ("options",), ("options.entry_points",))
 DOCS_FOLDERS = ("doc", "docs", "changelog", "changelog.d", "changes", "news", "newsfragments")
 
 
@@ -87,7 +88,7 @@ class Trees:
         tests = []
         for path in self.old_contents:
             is_doctest_file = path in collected and not path.endswith(".py")
-            if is_doctest_file or PurePosixPath(path).name in PYTEST_FILES or self.new.is_test(path):
+            if is_doctest_file or self.new.is_test(path) or self._changes_pytest_settings(path):
                 tests.append(path)
         return tests
 
@@ -125,20 +126,23 @@ class Trees:
                 return True
         return False
 
+    def _changes_pytest_settings(self, path: str) -> bool:
+        name = PurePosixPath(path).name
+        if name not in PYTEST_FILES:
+            return False
+        keys = PYTEST_FILES[name]
+        old, new = self._settings_in(path)
+        return not keys or _is_outside(path) or list(values_at(old, *keys)) != list(values_at(new, *keys))
+
     def _sets_only_tools(self, path: str) -> bool:
         """Whether a settings file changed for pytest or a linter, and not in what the project installs."""
-        name = PurePosixPath(path).name
-        if name != "pyproject.toml" or _is_outside(path):
-            return name in PYTEST_FILES and name not in ("pyproject.toml", "setup.cfg")
-        try:
-            old, new = tomllib.loads(self.old.text(path)), tomllib.loads(self.new.text(path))
-        except (tomllib.TOMLDecodeError, RecursionError):
+        if PurePosixPath(path).name not in PYTEST_FILES or _is_outside(path):
             return False
-        # Poetry keeps a project's dependencies among the tools.
-        for settings in (old, new):
-            tools = settings.pop("tool", None)
-            settings["tool"] = tools.get("poetry") if isinstance(tools, dict) else tools
-        return old == new
+        old, new = self._settings_in(path)
+        return all(list(values_at(old, *keys)) == list(values_at(new, *keys)) for keys in PACKAGING_TABLES)
+
+    def _settings_in(self, path: str) -> tuple[object, object]:
+        return parse_settings(path, self.old.text(path)), parse_settings(path, self.new.text(path))
 
 
 def build_trees(project: ProjectCopy, diff: Diff) -> Trees:

@@ -71,7 +71,7 @@ class Repository:
 
     def commit_named(self, ref: str) -> str:
         """Return the id of the commit, or nothing if there is none of that name."""
-        if ref.startswith(("-", "^")) or "\0" in ref:
+        if ref.startswith(("-", "^")):
             return ""
         # In two steps, since a suffix would become part of a search such as `:/words`.
         named = self.ask("rev-parse", "--verify", "--quiet", ref)
