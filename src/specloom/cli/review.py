@@ -6,17 +6,12 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from specloom.cli.display import Activity, say, show_json
-from specloom.cli.flags import JsonFlag, SandboxFlags, YesFlag, settings_from
+from specloom.cli.flags import JsonFlag, ModelFlags, SandboxFlags, YesFlag, settings_from
 from specloom.cli.person import callbacks_for, person_at
 from specloom.cli.review_formats import as_annotations, as_markdown, as_text
 from specloom.core.errors import InputError
 from specloom.pipeline.review.request import SECONDS, ReviewRequest
 from specloom.pipeline.review.run import run_review
-from specloom.system.settings import ModelSettings
-
-ProposerFlags = Annotated[
-    ModelSettings | None, Parameter(name="*", group="Model (only with --model, to propose calls)")
-]
 
 
 def review(
@@ -43,7 +38,7 @@ def review(
     yes: YesFlag = False,
     force: Annotated[bool, Parameter(help="Replace the file of -o if it exists.")] = False,
     json: JsonFlag = False,
-    models: ProposerFlags = None,
+    models: ModelFlags = None,
     sandboxes: SandboxFlags = None,
 ) -> int:
     if json and format != "text":

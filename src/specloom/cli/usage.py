@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from cyclopts import CycloptsError
 
 COMMANDS = {
-    "review": "Show what a diff really changes, with no model.",
+    "review": "Show what a diff really changes. Only --model brings in a model.",
     "solve": "Turn a requirement into verified Python.",
     "fix": "Make a project's failing tests pass.",
     "edit": "Make a change across a project's definitions and files.",
