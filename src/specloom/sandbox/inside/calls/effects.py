@@ -5,8 +5,8 @@ This takes over the process's streams and can't be undone, so it is for a fork t
 
 from __future__ import annotations
 
+import collections
 import contextlib
-import gc
 import logging
 import os
 import sys
@@ -25,17 +25,33 @@ ACTIONS = {"os.putenv": slice(2), "os.unsetenv": slice(1), "os.chdir": slice(1),
 ACTIONS["subprocess.Popen"] = slice(1, 2)
 FOLDER = b"<a folder>"
 OUR_FOLDER = os.path.dirname(__file__)
+_connections: collections.deque[Any] = collections.deque(maxlen=8)
+
+
+def remember_databases() -> None:
+    """Note each SQLite connection that this process opens from now on, such as that of Django's tests."""
+    try:
+        import _sqlite3
+    except ImportError:
+        return
+    connect = _sqlite3.connect
+
+    def connect_and_remember(*positional: Any, **keywords: Any) -> Any:
+        _connections.append(connect(*positional, **keywords))
+        return _connections[-1]
+
+    for name in ("_sqlite3", "sqlite3", "sqlite3.dbapi2"):
+        if name in sys.modules:
+            vars(sys.modules[name])["connect"] = connect_and_remember
 
 
 def open_databases() -> list[Any]:
-    """Find the SQLite connections of this process, such as that of Django's tests."""
-    sqlite = sys.modules.get("sqlite3")
-    connections = []
-    for candidate in gc.get_objects() if sqlite else ():
-        if sqlite and issubclass(type(candidate), sqlite.Connection):
-            with contextlib.suppress(sqlite.Error):
-                connections.append((candidate, candidate.total_changes, _tables_of(candidate)))
-    return connections
+    """Give each connection that is open, with its count of changes and its tables."""
+    databases = []
+    for connection in _connections:
+        with contextlib.suppress(Exception):
+            databases.append((connection, connection.total_changes, _tables_of(connection)))
+    return databases
 
 
 class Effects(logging.Handler):

@@ -10,9 +10,9 @@ import sys
 from types import FrameType, ModuleType
 from typing import Any, Callable
 
-from ..live_code import functions_of
 from . import trees
 from .builds import remember_constructions
+from .effects import remember_databases
 from .exploring import FIRST_LIMIT, Explorer, cpu_seconds, in_a_fork, modules_by_file, start_timer
 from .recipes import RECEIVER
 from .starts import Start, start_from_code, start_from_frame
@@ -48,6 +48,7 @@ class Session:
 
     def remember_constructions(self) -> None:
         """Have the project's classes note how their objects are made, from their import on."""
+        remember_databases()
         loader = importlib.machinery.SourceFileLoader
         execute = loader.exec_module
 
@@ -74,7 +75,7 @@ class Session:
             receiver = (
                 start.arguments[RECEIVER] if RECEIVER in start.arguments else start.call(start.arguments)
             )
-            return start_from_code(spec, order["written"], functions_of([spec["path"]]), receiver)
+            return start_from_code(spec, order["written"], self._import(spec["file"]), receiver)
 
         self._explore(order, make_start)
 
@@ -100,10 +101,9 @@ class Session:
         names = {name: describe_name(module, name) for name in self._plan["names"].get(file, ())}
         self._say({"file": file, "names": names})
         start_timer(0)
-        functions = functions_of([self._path_of(file)]) if orders else []
         for order in orders:
             spec = self._functions[order["function"]]
-            self._explore(order, lambda: start_from_code(spec, order["written"], functions))  # noqa: B023
+            self._explore(order, lambda: start_from_code(spec, order["written"], module))  # noqa: B023
 
     def _import(self, file: str) -> ModuleType:
         path = self._path_of(file)

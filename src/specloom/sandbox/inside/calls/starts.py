@@ -7,7 +7,7 @@ import copy
 import inspect
 import itertools
 import sys
-import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
@@ -22,9 +22,8 @@ Data = dict[str, Any]
 # The kinds of function whose first parameter is not among a call's own arguments.
 WITH_RECEIVER = ("method", "class method", "property", "setter", "constructor")
 MOST_ITEMS_READ = 200
-# A fork takes about this long, so a slower copy isn't worth making.
-SLOWEST_COPY = 0.002
-_clock = time.process_time
+# To copy more takes longer than a fork.
+MOST_OBJECTS_COPIED = 1_000
 
 
 @dataclass
@@ -95,10 +94,9 @@ class Start:
             if id(place.value) in builds.constructions
         ]
         copied: dict[int, Any] = {}
-        started = _clock()
         try:
             copy.deepcopy((self.arguments, self._constructions), copied)
-            if _clock() - started > SLOWEST_COPY:
+            if len(copied) > MOST_OBJECTS_COPIED:
                 return
             self._shared = {}
             for value in itertools.chain.from_iterable(list(vars(module).values()) for module in modules):
@@ -128,7 +126,7 @@ class Start:
 def start_from_frame(spec: Data, frame: FrameType) -> Start:
     """Take the call that a test is making, at the top of the function."""
     given = dict(frame.f_locals)
-    found = [function for function in functions_of([spec["path"]]) if function.__code__ is frame.f_code]
+    found = _functions_for(spec, sys.modules.get(frame.f_globals.get("__name__", "")))
     function = max(found, key=lambda candidate: _cells_in_common(candidate, given))
     start = _start_of(spec, function)
     for parameter in start.signature.parameters.values():
@@ -144,13 +142,9 @@ def start_from_frame(spec: Data, frame: FrameType) -> Start:
     return start
 
 
-def start_from_code(spec: Data, written: Data, functions: list[FunctionType], receiver: Any = None) -> Start:
-    """Evaluate a written call with the names of its module. `functions` are those of that module."""
-    own_name = spec["name"].rpartition(".")[2]
-    codes = [(function, function.__code__) for function in functions]
-    function = next(
-        found for found, code in codes if (code.co_firstlineno, code.co_name) == (spec["line"], own_name)
-    )
+def start_from_code(spec: Data, written: Data, module: ModuleType, receiver: Any = None) -> Start:
+    """Evaluate a written call with the names of its module."""
+    function = _functions_for(spec, module)[0]
     start = _start_of(spec, function)
     names = {**MODULES, **function.__globals__, "__arguments__": lambda *rest, **keywords: (rest, keywords)}
     exec(written["setup"], names)
@@ -180,18 +174,35 @@ def _start_of(spec: Data, function: FunctionType) -> Start:
             owner = look_up(module, spec["name"].rpartition(".")[0]) if "." in spec["name"] else None
             decorated = look_up(module, spec["name"])
     is_usable = hasattr(decorated, "__get__") if owner else callable(decorated)
-    return Start(spec, function, decorated if is_usable and _wraps(decorated, function) else None, owner, {})
+    return Start(spec, function, decorated if is_usable and function in _wrapped_by(decorated) else None, owner, {})
 
 
-def _wraps(outer: Any, function: FunctionType, depth: int = 0) -> bool:
-    """Tell whether something is the function, or stands in for it as a decorator's result does."""
-    if outer is function:
-        return True
+def _functions_for(spec: Data, module: ModuleType | None) -> list[FunctionType]:
+    """Find the live functions that have the code which the plan describes."""
+
+    def fits(function: Any) -> bool:
+        code = function.__code__ if isinstance(function, FunctionType) else None
+        place = (spec["path"], spec["line"], spec["name"].rpartition(".")[2])
+        return bool(code and (code.co_filename, code.co_firstlineno, code.co_name) == place)
+
+    with contextlib.suppress(AttributeError):
+        named = list(filter(fits, _wrapped_by(look_up(module, spec["name"]))))
+        if named:
+            return named
+    # This is slow, but finds those that have no name.
+    return list(filter(fits, functions_of([spec["path"]])))
+
+
+def _wrapped_by(outer: Any, depth: int = 0) -> Iterator[Any]:
+    """Yield something, and each function that it stands in for, as a decorator's result does."""
+    yield outer
     inner = [getattr(outer, name, None) for name in ("__func__", "__wrapped__", "fget", "fset", "func")]
     for cell in outer.__closure__ or () if isinstance(outer, FunctionType) else ():
         with contextlib.suppress(ValueError):
             inner.append(cell.cell_contents)
-    return depth < 5 and any(_wraps(item, function, depth + 1) for item in inner if callable(item))
+    for item in inner if depth < 5 else ():
+        if callable(item):
+            yield from _wrapped_by(item, depth + 1)
 
 
 def _cells_in_common(function: FunctionType, variables: Data) -> int:
