@@ -21,7 +21,7 @@ from specloom.behaviour.plans import Order, Planner, Request, Sides
 from specloom.behaviour.starts import Start, StartChooser, SuiteRun
 from specloom.behaviour.subjects import NEW, OLD, Side, Subject, Subjects
 from specloom.behaviour.surfaces import Surfaces
-from specloom.behaviour.trials import Trials
+from specloom.behaviour.trials import Trial, Trials
 from specloom.behaviour.users import Users
 from specloom.core.behaviour import Change
 from specloom.inputs.starting_calls import WrittenCall, read_call, starting_calls
@@ -29,10 +29,10 @@ from specloom.python.codebase import Codebase
 from specloom.workers.threads import in_background
 
 # CPU time for one side's search: for any change, and for each function that it is about.
-SECONDS_TO_SEARCH, SECONDS_FOR_A_FUNCTION = 1.0, 0.15
-CALLS_FOR_A_FUNCTION, FEWEST_CALLS = 2_500, 32
+SECONDS_TO_SEARCH, SECONDS_FOR_A_FUNCTION = 1.3, 0.15
+CALLS_FOR_A_FUNCTION, FEWEST_CALLS = 1_500, 24
 GENERATED_STARTS, FEWEST_GENERATED, GENERATED_IN_ALL = 10, 3, 200
-MOST_ROUNDS = 4
+MOST_ROUNDS, MOST_PARENTS = 4, 4
 
 
 class Comparison:
@@ -47,6 +47,8 @@ class Comparison:
         self._sides, self._surfaces = sides, Surfaces(self.edits)
         self._generated: dict[Subject, list[WrittenCall]] = {}
         self._seconds = self._end = 0.0
+        # The starts whose search ended for lack of time.
+        self._cut_short: set[int] = set()
 
     def prepare(self, examples: Sequence[str] = ()) -> None:
         """Read the code for inputs. This needs no test, so it can go on while the suites run."""
@@ -95,7 +97,7 @@ class Comparison:
         self, side: Side, orders: Sequence[Order], seconds: float, describes_names: bool = False
     ) -> SideReport:
         searched = {order.start.subject for order in orders if order.calls}
-        functions = sum(1.0 if subject.edit else 0.5 for subject in searched)
+        functions = sum(self.subjects.share_of(subject) for subject in searched)
         search_seconds = min(SECONDS_TO_SEARCH + SECONDS_FOR_A_FUNCTION * functions, seconds / 3)
         names = self._surfaces.names_to_describe(side) if describes_names else {}
         paths = {*names, *(order.start.subject.on(side).declaration.path for order in orders)}
@@ -108,6 +110,7 @@ class Comparison:
         old = in_background(lambda: self.run_side(OLD, orders, seconds, describes_names))
         new = self.run_side(NEW, orders, seconds, describes_names)
         self.trials.add_round(self.starts, (old.result(), new))
+        self._cut_short |= old.result().cut_short | new.cut_short
         if describes_names:
             self._surfaces.add_round((old.result(), new))
 
@@ -122,7 +125,8 @@ class Comparison:
             hints = self.planner.hints
             hints[subject.number] = add_seen_values(hints[subject.number], chooser.values_seen(subject))
             is_public = self.edits.new.is_public(subject.new.declaration)
-            starts = chooser.choose(subject, self._generated.get(subject, ()), is_public)
+            generated = self._generated.get(subject, ())
+            starts = chooser.choose(subject, generated, is_public, self.subjects.share_of(subject))
             for code in proposed.get(subject.target, ()):
                 call = read_call(code, subject.new.member)
                 if call:
@@ -153,11 +157,29 @@ class Comparison:
         }
         covered = set().union(*(trial.ran for trial in trials if trial.state in ("agrees", "private")))
         unreached = {statement.edit for number, statement in enumerate(statements) if number not in covered}
-        unreached |= {edit for edit in self.edits.all if self._surfaces.value_mismatches(edit)}
         orders = []
         for subject in self.subjects.all:
-            if not unreached.intersection([subject.edit, *subject.uses]) - shown:
-                continue
-            useful = {trial.number for trial in self.trials.by_subject[subject] if not trial.first.is_crash}
-            orders += [self._order_search(replace(self.starts[number])) for number in sorted(useful)]
+            in_doubt = {subject.edit, *subject.uses} - shown - {None}
+            by_start = defaultdict(list)
+            for trial in self.trials.by_subject[subject] if in_doubt else ():
+                by_start[trial.number].append(trial)
+            for number, own in by_start.items():
+                is_unfinished = number in self._cut_short or not unreached.isdisjoint(in_doubt)
+                if is_unfinished and any(not trial.first.is_crash for trial in own):
+                    orders.append(self._order_further(number, own, bool(unreached & in_doubt)))
         return orders
+
+    def _order_further(self, number: int, trials: Sequence[Trial], has_unreached: bool) -> Order:
+        """A start whose calls never ran the change gets less time, unless no other's have either."""
+        novel = [
+            trial
+            for trial in trials
+            if trial.first.is_new and not (trial.is_doubtful or trial.first.is_crash)
+        ]
+        novel.sort(key=lambda trial: (-len(trial.ran), trial.obscurity))
+        start = self.starts[number]
+        if start.subject.edit and not (has_unreached or any(trial.ran for trial in trials)):
+            start = replace(start, weight=start.weight / 4)
+        return replace(
+            self._order_search(start), parents=[trial.first.recipe for trial in novel[:MOST_PARENTS]]
+        )

@@ -141,6 +141,8 @@ class Conclusions:
             self._edits.new.is_exported(declaration) and not declaration.owners and self._is_offered(edit)
         ):
             return word, [], ""
+        if not users and edit.new and declaration.is_for_annotations:
+            return "same", [], "only annotations use it"
         if not users:
             return (
                 (word, [], "")

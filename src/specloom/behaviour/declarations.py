@@ -63,6 +63,11 @@ class Declaration:
     def has_private_name(self) -> bool:
         return any(part.startswith("_") and not is_special(part) for part in self.name.split("."))
 
+    @property
+    def is_for_annotations(self) -> bool:
+        """Whether an annotation in its file names it."""
+        return any(use.name == self.own_name and use.kind != "value" for use in uses_in(self.module.tree))
+
     @cached_property
     def parts(self) -> list[ast.AST]:
         """Its own code. That of a class is its header, and an import has none."""

@@ -22,6 +22,8 @@ MOST_PATTERNS, TEXTS_FOR_A_PATTERN, MOST_HELPERS = 3, 10, 12
 LINES_OF_A_LONG_TABLE = 12
 # How much more often an argument is varied if a changed line names it, or the function's other lines do.
 NAMED_BY_CHANGE, NAMED_BY_FUNCTION = 3.0, 1.0
+# Code that uses one of these, or the name of its own class, may treat a subclass otherwise.
+ABOUT_A_CLASS = ("type", "cls", "__class__", "isinstance", "issubclass")
 PIECE = re.compile(r"[^\W\d_]+|\d+|[^\w\s]+|\s")
 # Values of the types that code tests for. `it` is the value that the test passed.
 VALUES_OF_TYPE: dict[str, tuple[str, ...]] = {
@@ -99,6 +101,7 @@ class Hints:
         words = dict.fromkeys(_names_in(own), NAMED_BY_FUNCTION) | dict.fromkeys(
             _names_in(changed), NAMED_BY_CHANGE
         )
+        class_words = {*ABOUT_A_CLASS, *(owner.name for owner in subject.new.declaration.owners)}
         values = self._values_for(subject, [*own, *_nodes_in([subject.old.node])])
         annotated = [
             node.arg
@@ -114,6 +117,7 @@ class Hints:
             "kinds": [code for name in _names_in(changed) for code in VALUES_OF_TYPE.get(name, ())],
             "values": values,
             "annotated": annotated,
+            "asks_about_class": not class_words.isdisjoint(_names_in(changed)),
             "one_sided": self._one_sided,
         }
 

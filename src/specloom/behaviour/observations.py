@@ -117,6 +117,7 @@ class _Message:
     start: int | None = None
     given: Mapping[str, Tree] | None = None
     is_bare: bool = False
+    is_cut_short: bool = False
     rows: Sequence[Observed] = ()
     file: str = ""
     error: str = ""
@@ -133,6 +134,8 @@ class SideReport:
     rows: dict[int, dict[str, Observed]] = field(default_factory=lambda: defaultdict(dict))
     # The starts whose function was called without its decorators.
     bare: set[int] = field(default_factory=set)
+    # Those whose search ended for lack of time.
+    cut_short: set[int] = field(default_factory=set)
     # By `FILE::NAME`.
     offered: dict[str, Offered] = field(default_factory=dict)
     import_errors: dict[str, str] = field(default_factory=dict)
@@ -158,6 +161,8 @@ def read_report(messages: Iterable[object]) -> SideReport:
             continue
         if message.given is not None:
             report.given[message.start] = message.given
+        if message.is_cut_short:
+            report.cut_short.add(message.start)
         if message.is_bare:
             report.bare.add(message.start)
         report.rows[message.start].update({key_of(row.recipe): row for row in message.rows})

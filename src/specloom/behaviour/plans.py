@@ -41,6 +41,8 @@ class Order:
     start: Start
     requests: Sequence[Request] = ()
     calls: int = 0
+    # Recipes that an earlier search found, to vary beside the start itself.
+    parents: Sequence[Recipe] = ()
     # In place of either: recipes to time in one process, and how often. See `speed.py`.
     timing: Mapping[str, Any] | None = None
 
@@ -101,6 +103,7 @@ def _describe_order(order: Order, side: Side) -> dict[str, object]:
         "is_guess": start.is_guess,
         "weight": start.weight if order.calls else 0.0,
         "calls": order.calls,
+        "parents": order.parents,
         "requests": [asdict(request) for request in order.requests],
         "timing": order.timing,
     }

@@ -1,9 +1,10 @@
 """Choosing the calls to start from: those that the project's tests make first, and then written ones."""
 
 import ast
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from specloom.behaviour.observations import SeenCall
 from specloom.behaviour.subjects import NEW, OLD, SIDES, Side, Statement, Subject
@@ -12,8 +13,9 @@ from specloom.inputs.shapes import literal_of
 from specloom.inputs.starting_calls import WrittenCall
 from specloom.python.syntax import Function
 
-# For a function that changed. One that only uses a change gets half as many.
-MOST_LIVE, MOST_PLAIN, MOST_LEADS, MOST_LENT = 6, 8, 4, 3
+# For a function that changed. One that only uses a change gets fewer.
+MOST_LIVE, MOST_PLAIN, MOST_LEADS, MOST_LENT = 6, 6, 4, 3
+FEWEST_GENERATED, MOST_BESIDE_TESTS = 3, 4
 MOST_VALUES_SEEN, LONGEST_VALUE = 24, 200
 # Starting from a test costs its run, and the collection of its file.
 SLOW_TEST_SECONDS, CASES_OF_A_LARGE_FILE = 1.0, 2_000
@@ -49,7 +51,7 @@ class Start:
         return bool(self.written and self.written.is_guess)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Candidate:
     """A call by a test, as each side saw it."""
 
@@ -79,39 +81,37 @@ class StartChooser:
                 self._statements_by_line[statement.side, statement.path, line].append(number)
         self._cases_by_file = Counter(test.partition("::")[0] for test in runs[NEW].seconds or ())
 
-    def choose(self, subject: Subject, generated: Sequence[WrittenCall], is_public: bool) -> list[Start]:
-        """Give a subject's starts. Their weights add up to more for one that changed than for its users."""
-        share = 1.0 if subject.edit else 0.5
+    def choose(
+        self, subject: Subject, generated: Sequence[WrittenCall], is_public: bool, share: float
+    ) -> list[Start]:
+        """Give a subject's starts, whose weights add up to its `share`."""
         candidates = self._candidates_for(subject)
-        plain = {id(one): call for one in candidates if (call := _as_written(one.call, subject))}
+        plain = {}
+        for candidate in candidates:
+            call = _as_written(candidate.call, subject)
+            if call:
+                plain[candidate] = call
         starts = []
-        for candidate in _most_varied(
-            [one for one in candidates if id(one) in plain], int(MOST_PLAIN * share)
-        ):
-            starts.append(Start(subject, 1.0, plain[id(candidate)], is_real=True))
+        for candidate in _most_varied(list(plain), math.ceil(MOST_PLAIN * share)):
+            starts.append(Start(subject, 1.0, plain[candidate], is_real=True))
 
-        live = [
-            one for one in candidates if one.can_be_live and (id(one) not in plain or self._is_cheap(one))
-        ]
-        count = int(MOST_LIVE * share) if len(plain) < len(candidates) else 2
-        for candidate in _most_varied(live, count):
-            weight = 0.5 if id(candidate) in plain else 1.0
-            starts.append(
-                Start(subject, weight, None, candidate.call.test, subject, candidate.ordinals, True)
-            )
+        # A test may set up what a call with plain arguments needs.
+        live = [one for one in candidates if one.can_be_live and (one not in plain or self._is_cheap(one))]
+        count = MOST_LIVE if len(plain) < len(candidates) else 2
+        for candidate in _most_varied(live, math.ceil(count * share)):
+            starts.append(Start(subject, 1.0, None, candidate.call.test, subject, candidate.ordinals, True))
 
-        # A private function may count on what its callers make sure of.
-        if is_public or not starts:
-            weight = 0.2 if starts else 1.0
-            if not starts:
-                starts += self._starts_on_lent_objects(subject, generated)
-            kept = [call for call in generated if not (call.is_guess and starts)]
-            starts += [Start(subject, weight, call) for call in kept]
+        if not starts:
+            starts += self._starts_on_lent_objects(subject, generated)
+            kept = generated[: max(FEWEST_GENERATED, int(len(generated) * share))]
+            starts += [Start(subject, 1.0, call) for call in kept if not (call.is_guess and starts)]
+        elif is_public and subject.edit:
+            # A private function may count on what its callers make sure of, so it gets only the tests' calls.
+            starts += [Start(subject, 0.4, call) for call in generated if not call.is_guess][
+                :MOST_BESIDE_TESTS
+            ]
         total = sum(start.weight for start in starts)
-        factor = (1.0 if subject.edit else 0.3 if self._statements_in_reach(subject) else 0.6) / max(
-            total, 1e-9
-        )
-        return [Start(**{**vars(start), "weight": start.weight * factor}) for start in dict.fromkeys(starts)]
+        return [replace(start, weight=start.weight * share / total) for start in dict.fromkeys(starts)]
 
     def values_seen(self, subject: Subject) -> dict[str, list[str]]:
         """Collect a spread of the plain values that the tests pass for each parameter, of every type."""

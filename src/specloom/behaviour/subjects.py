@@ -123,6 +123,7 @@ class Subjects:
         for edit in open_edits:
             for subject in self._add_both(self._counterpart_of(edit), edit.new, edit):
                 subject.edit = edit
+        self._called = {subject.edit for subject in self.all}
         for edit in open_edits:
             self._add_users(edit)
         for subject in [subject for subject in self.all if subject.is_compared]:
@@ -141,6 +142,15 @@ class Subjects:
                 and self._has_edited_user(edit)
             )
         return not self._has_edited_user(edit)
+
+    def share_of(self, subject: Subject) -> float:
+        """Say how much time a subject deserves. The users of an edit get less if that is called itself."""
+        if subject.edit:
+            return 1.0
+        shares = [
+            (0.4 if edit in self._called else 1.5) / len(self._subjects_using[edit]) for edit in subject.uses
+        ]
+        return min(1.0, sum(shares))
 
     def users_of(self, edit: Edit) -> list[Declaration]:
         """List what uses an edit's declaration in the new version, or used it in the old if it is gone."""
@@ -282,7 +292,15 @@ def _closures_of(function: Function) -> dict[str, Function]:
     nodes = list(ast.walk(function))
     called = {node.func for node in nodes if isinstance(node, ast.Call)}
     passed_on = {node.id for node in nodes if isinstance(node, ast.Name) and node not in called}
-    return {node.name: node for node in nodes[1:] if isinstance(node, Function) and node.name in passed_on}
+    passed_on.update(
+        node.name
+        for owner in nodes
+        if isinstance(owner, ast.ClassDef)
+        for node in owner.body
+        if isinstance(node, Function)
+    )
+    inner = [(body.name, body.node) for body in bodies_in(function) if body.name]
+    return {name: node for name, node in inner if isinstance(node, Function) and node.name in passed_on}
 
 
 def _changed_statements(edit: Edit) -> Iterator[Statement]:

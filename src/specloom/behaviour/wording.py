@@ -43,6 +43,9 @@ def show_tree(tree: Tree) -> str:
         return BRACKETS[kind].format(inside + ("," if kind == "tuple" and len(items) == 1 else ""))
     if "." in kind:
         return str(kind)
+    fields = literal_in(parts.get(".__match_args__"))
+    if isinstance(fields, tuple):
+        return f"{kind}({', '.join(f'{name}={item}' for name, item in zip(fields, items.values(), strict=False))})"
     shown = [f"[{inside}]" if is_sequence else f"{{{inside}}}"] if items else []
     for key, part in parts.items():
         if not key:
@@ -51,7 +54,7 @@ def show_tree(tree: Tree) -> str:
             shown.append(
                 f"{key.removeprefix('.').removesuffix('.tolist()').removesuffix('.name')}={show_tree(part)}"
             )
-    return f"{kind}({', '.join(shown)})"
+    return f"{kind}({', '.join(shown)})" if shown or not parts else f"<{kind} object>"
 
 
 def shorten_pair(old: str, new: str) -> tuple[str, str]:

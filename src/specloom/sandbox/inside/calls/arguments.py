@@ -11,6 +11,8 @@ from typing import Any
 
 Arguments = dict[str, Any]
 REST, KEYWORDS = "*", "**"
+# By a signature's id, since its defaults may not be hashable. Each is kept with the signature itself.
+_layouts: dict[int, tuple[Signature, list[tuple[str, bool, bool, Any]]]] = {}
 
 
 @functools.lru_cache(maxsize=1024)
@@ -49,26 +51,36 @@ def defaults_of(taken: Signature) -> Arguments:
 
 def spread(taken: Signature, arguments: Arguments) -> tuple[list[Any], dict[str, Any]]:
     """Lay arguments out for a call: by position where they are required or must be, and else by keyword."""
+    parameters = _layout_of(taken)
+    last_positional = -1
+    for index, (name, is_required, has_keyword, _) in enumerate(parameters):
+        if is_required or (not has_keyword and name in arguments and (name != REST or arguments[REST])):
+            last_positional = index
     positional: list[Any] = []
     keywords: dict[str, Any] = {}
-    parameters = list(taken.parameters.values())
-    last_positional = -1
-    for index, parameter in enumerate(parameters):
-        name = name_of(parameter)
-        is_required = (
-            parameter.kind == Parameter.POSITIONAL_OR_KEYWORD and parameter.default is Parameter.empty
-        )
-        has_no_keyword = parameter.kind == Parameter.POSITIONAL_ONLY and name in arguments
-        if is_required or has_no_keyword or (name == REST and arguments.get(REST)):
-            last_positional = index
-    for index, parameter in enumerate(parameters):
-        name = name_of(parameter)
+    for index, (name, _, _, default) in enumerate(parameters):
         if name == REST:
             positional += arguments.get(REST, ())
         elif name == KEYWORDS:
             keywords.update(arguments.get(KEYWORDS, {}))
         elif index <= last_positional:
-            positional.append(arguments.get(name, parameter.default))
+            positional.append(arguments.get(name, default))
         elif name in arguments:
             keywords[name] = arguments[name]
     return positional, keywords
+
+
+def _layout_of(taken: Signature) -> list[tuple[str, bool, bool, Any]]:
+    """Give each parameter's name, whether it is required and has a keyword, and its default."""
+    if id(taken) not in _layouts:
+        layout = []
+        for parameter in taken.parameters.values():
+            has_keyword = (
+                parameter.kind >= Parameter.KEYWORD_ONLY or parameter.kind == Parameter.POSITIONAL_OR_KEYWORD
+            )
+            is_required = (
+                parameter.kind <= Parameter.POSITIONAL_OR_KEYWORD and parameter.default is Parameter.empty
+            )
+            layout.append((name_of(parameter), is_required, has_keyword, parameter.default))
+        _layouts[id(taken)] = (taken, layout)
+    return _layouts[id(taken)][1]

@@ -21,6 +21,7 @@ from .arguments import Arguments, defaults_of, name_arguments, signature_of, spr
 from .trees import CALLABLES, attributes_of, library_of
 
 MOST_REMEMBERED, MOST_CELLS = 50_000, 2_000
+SUBCLASS = "Subclass"
 DATE_FIELDS, TIME_FIELDS = ("year", "month", "day"), ("hour", "minute", "second", "microsecond")
 # By the object's id: the object, which keeps that id taken, and what its class was called with.
 Constructions = dict[int, tuple[Any, Any, Any]]
@@ -107,6 +108,17 @@ def build_of(value: Any) -> Build | None:
     if public and library_of(value) not in ("unittest", "logging", "_pytest"):
         return Build(kind, public, original=value)
     return None
+
+
+def make_as_subclass(value: Any) -> Any:
+    build = build_of(value)
+    assert build
+    return dataclasses.replace(build, maker=_subclass_of(build.maker)).make(build.parts)
+
+
+@functools.cache
+def _subclass_of(kind: type) -> type:
+    return types.new_class(SUBCLASS, (kind,), exec_body=lambda names: names.update(__module__=__name__))
 
 
 def _parts_of_standard(value: Any) -> Arguments | None:

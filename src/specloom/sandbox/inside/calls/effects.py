@@ -72,6 +72,10 @@ class Effects(logging.Handler):
         logging.getLogger().handlers[:] = [self]
         sys.addaudithook(self._audit)
 
+    def listen(self) -> None:
+        """Note the files that are changed from now on, so that they can be put back."""
+        self._is_listening = True
+
     def begin(self) -> None:
         """Forget what has happened so far, but for the files, which must still be put back."""
         self._read_output()

@@ -31,6 +31,7 @@ from .trees import (
     steady_text,
     tree_of,
 )
+from .variants import SCALARS
 from .writing import CodeWriter
 
 Data = dict[str, Any]
@@ -99,11 +100,11 @@ class Observer:
         start, tracer, preparation = self._start, LineTracer(self._files), LineTracer(self._files)
         state_at_first = self._trees_of({})
         try:
-            self._effects.begin()
+            self._effects.listen()
             with preparation:
                 arguments = self._prepare(recipe)
         except BaseException:
-            self.is_spoilt = True
+            self._effects.restore_files()
             return {"ended": "unmade"}
 
         before = self._trees_of(arguments)
@@ -170,7 +171,6 @@ class Observer:
                     _finish(getattr(arguments[RECEIVER], method)(*positional, **keywords), MOST_ITEMS_READ)
                 else:
                     _finish(start.call(edited), MOST_ITEMS_READ)
-        _seed_randomness()
         return arguments
 
     def _earlier_calls(
@@ -189,7 +189,8 @@ class Observer:
                 yield method, edited, *spread(start.signature, edited)
 
     def _trees_of(self, arguments: Arguments) -> dict[str, Tree]:
-        values = {**self._variables(), **arguments}
+        values = self._variables()
+        values.update({name: value for name, value in arguments.items() if type(value) not in SCALARS})
         return {
             name: tree_of(value, PARTS_OF_AN_ARGUMENT, OBJECTS_IN_AN_ARGUMENT)
             for name, value in values.items()

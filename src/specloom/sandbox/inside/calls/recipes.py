@@ -8,31 +8,40 @@ that begins with `EARLIER` stands for a call to make first, and its expression i
 from __future__ import annotations
 
 import collections
+import dataclasses
 import datetime
 import decimal
 import enum
 import fractions
+import functools
 import heapq
 import math
 import pathlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from json import dumps
 from random import Random
 from typing import Any
 
 from .arguments import KEYWORDS, REST, Arguments
-from .builds import Build, build_of
+from .builds import build_of, constructions, make_as_subclass
 from .variants import Material, Varier, is_plain, items_of, write_plain
 
 Data = dict[str, Any]
 Recipe = list[list[Any]]
 EARLIER, RECEIVER = "<earlier>", "self"
+# In place of an expression: the same object, but of a subclass that adds nothing.
+SUBCLASSED = "<subclass>"
 # How far an edit strays from what the tests pass. It keeps the type; or the code names the new one, as in an
 # annotation; or it sets an object's attribute from outside; or nothing says that the new type is allowed.
 SAME_TYPE, NAMED_TYPE, SET_FROM_OUTSIDE, OTHER_TYPE = range(4)
 DEEPEST, MOST_PLACES, MOST_ITEMS, MOST_EDITS = 5, 300, 4, 5
 MODULES = {module.__name__: module for module in (collections, datetime, decimal, fractions, pathlib)}
+# At any time, one of these two zones has another date than this machine.
+THIS_HOUR = tuple(
+    f"datetime.datetime.now(datetime.timezone(datetime.timedelta(hours={hours})))"
+    ".replace(minute=0, second=0, microsecond=0)"
+    for hours in (14, -12)
+)
 WHOLE_VARIANTS = {
     "DataFrame": (
         "it.iloc[:0]",
@@ -53,8 +62,14 @@ WHOLE_VARIANTS = {
         "it.replace(tzinfo=datetime.timezone(datetime.timedelta(hours=-9, minutes=-30)))",
         "it.replace(month=12, day=31, hour=23, minute=59, second=59)",
         "it.replace(year=2024, month=2, day=29)",
+        *THIS_HOUR,
     ),
-    "date": ("it.replace(month=12, day=31)", "it.replace(year=2024, month=2, day=29)"),
+    "date": (
+        "it.replace(month=12, day=31)",
+        "it.replace(year=2024, month=2, day=29)",
+        "it.today()",
+        *THIS_HOUR,
+    ),
 }
 # For a parameter that has no annotation.
 RELATED_TYPES = {
@@ -65,7 +80,7 @@ RELATED_TYPES = {
 }
 
 
-@dataclass
+@dataclasses.dataclass
 class Place:
     """A part of a call's arguments that an edit may replace."""
 
@@ -73,6 +88,10 @@ class Place:
     value: Any
     weight: float
     doubt: int = SAME_TYPE
+
+    @property
+    def can_be_subclassed(self) -> bool:
+        return id(self.value) in constructions or dataclasses.is_dataclass(self.value)
 
     @property
     def name(self) -> str:
@@ -186,6 +205,8 @@ class Proposer:
                 return random.choice(hints["kinds"]), OTHER_TYPE
             if len(place.path) == 1 and random.random() < 0.06:
                 return random.choice(["None", *RELATED_TYPES.get(kind, ())]), OTHER_TYPE
+        if hints["asks_about_class"] and place.can_be_subclassed and random.random() < 0.3:
+            return SUBCLASSED, NAMED_TYPE
         if isinstance(value, enum.Enum):
             return f"type(it)[{random.choice(list(kind.__members__))!r}]", SAME_TYPE
         varier = Varier(self._material_for(known), random)
@@ -204,10 +225,8 @@ class Proposer:
         return code, OTHER_TYPE if is_invented or is_not_finite else SAME_TYPE
 
     def _material_for(self, known: list[str]) -> Material:
-        texts = [_plain_value_of(code, "") for code in known if code[0] in "'\""]
-        return Material(
-            self._hints["numbers"], self._hints["texts"], self._numbers, [*self._texts, *filter(None, texts)]
-        )
+        texts = _texts_among(tuple(known))
+        return Material(self._hints["numbers"], self._hints["texts"], self._numbers, [*self._texts, *texts])
 
 
 def apply_edits(arguments: Arguments, defaults: Arguments, edits: Recipe, names: Data) -> Arguments:
@@ -221,18 +240,23 @@ def apply_edits(arguments: Arguments, defaults: Arguments, edits: Recipe, names:
 
 
 def _replace(value: Any, path: list[Any], code: str, names: Data) -> Any:
+    if not path and code == SUBCLASSED:
+        return make_as_subclass(value)
     if not path:
-        return eval(code, {**names, **MODULES, "it": value})
+        return eval(code, names, {**MODULES, "it": value})
     key, build = path[0], build_of(value)
     if build:
-        return _rebuild(build, key, _replace({**build.defaults, **build.parts}[key], path[1:], code, names))
+        part = build.parts[key] if key in build.parts else build.defaults[key]
+        return build.make({**build.parts, key: _replace(part, path[1:], code, names)})
     items = dict(value) if type(value) is dict else list(value)
     items[key] = _replace(value[key], path[1:], code, names)
     return type(value)(items)
 
 
-def _rebuild(build: Build, key: str, part: Any) -> Any:
-    return build.make({**build.parts, key: part})
+@functools.cache
+def _texts_among(codes: tuple[str, ...]) -> list[str]:
+    values = [_plain_value_of(code, "") for code in codes if code[0] in "'\""]
+    return [value for value in values if value and type(value) is str]
 
 
 def _plain_value_of(code: str, otherwise: Any) -> Any:

@@ -13,7 +13,8 @@ from typing import Any, Callable
 from . import trees
 from .builds import remember_constructions
 from .effects import remember_databases
-from .exploring import FIRST_LIMIT, Explorer, cpu_seconds, in_a_fork, modules_by_file, start_timer
+from .exploring import FIRST_LIMIT, Explorer
+from .forks import cpu_seconds, in_a_fork, start_timer
 from .recipes import RECEIVER
 from .starts import Start, start_from_code, start_from_frame
 from .surfaces import describe_name
@@ -42,6 +43,8 @@ class Session:
         self._functions = [
             spec and {**spec, "path": self._path_of(spec["file"])} for spec in plan["functions"]
         ]
+        self._modules: dict[str, ModuleType] = {}
+        self._module_count = 0
         self._seconds_left = plan["seconds"]
         self._weight_left = sum(order["weight"] for order in plan["starts"])
         trees.folders.update({root: ".", os.path.dirname(os.environ["HOME"]): "~"})
@@ -58,9 +61,8 @@ class Session:
                 remember_constructions(module)
 
         loader.exec_module = execute_and_remember  # type: ignore[method-assign,assignment]
-        for file, module in modules_by_file().items():
-            if self._is_own(file):
-                remember_constructions(module)
+        for module in self._own_modules().values():
+            remember_constructions(module)
 
     def explore_live_call(self, order: Data, frame: FrameType, leave_tests: Callable[[], None]) -> None:
         """Explore from the call that a test is making. The fork calls `leave_tests` first."""
@@ -107,7 +109,7 @@ class Session:
 
     def _import(self, file: str) -> ModuleType:
         path = self._path_of(file)
-        module = modules_by_file().get(path)
+        module = self._own_modules().get(path)
         if module:
             return module
         folder, name = self._plan["modules"][file]
@@ -123,12 +125,13 @@ class Session:
         seconds = (
             max(0.0, self._seconds_left) * order["weight"] / max(self._weight_left, order["weight"], 1e-9)
         )
+        modules = self._own_modules()
 
         def explore() -> None:
             sys.settrace(None)
             start_timer(FIRST_LIMIT)
             with contextlib.suppress(Exception):
-                explorer = Explorer(make_start(), order, self._plan, self._is_own)
+                explorer = Explorer(make_start(), order, self._plan, self._is_own, modules)
                 for message in explorer.report(seconds):
                     self._say({"start": order["id"], **message})
 
@@ -136,6 +139,16 @@ class Session:
         in_a_fork(explore)
         self._seconds_left -= cpu_seconds() - started
         self._weight_left -= order["weight"]
+
+    def _own_modules(self) -> dict[str, ModuleType]:
+        """Give the project's modules by their files. They are looked for again only after an import."""
+        if self._module_count != len(sys.modules):
+            self._module_count = len(sys.modules)
+            for module in list(sys.modules.values()):
+                file = vars(module).get("__file__") if type(module) is ModuleType else None
+                if file and self._is_own(file):
+                    self._modules[file] = module
+        return self._modules
 
     def _path_of(self, file: str) -> str:
         return os.path.normpath(os.path.join(self._root, file))

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import inspect
 import itertools
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 from ..live_code import functions_of
 from . import builds
 from .arguments import KEYWORDS, REST, Arguments, defaults_of, name_arguments, name_of, signature_of, spread
+from .copies import Copier
 from .recipes import MODULES, RECEIVER, Place
 from .trees import library_of, tree_of
 
@@ -22,8 +22,6 @@ Data = dict[str, Any]
 # The kinds of function whose first parameter is not among a call's own arguments.
 WITH_RECEIVER = ("method", "class method", "property", "setter", "constructor")
 MOST_ITEMS_READ = 200
-# To copy more takes longer than a fork.
-MOST_OBJECTS_COPIED = 1_000
 
 
 @dataclass
@@ -37,17 +35,12 @@ class Start:
     decorated: Any
     owner: Any
     arguments: Arguments
-    # Objects that a copy must share with the original, by their ids. None where no copy can be made.
-    _shared: dict[int, Any] | None = None
-    _constructions: list[Any] = field(default_factory=list)
+    # None where no copy of the arguments can be made.
+    _copier: Copier | None = None
 
-    @property
-    def signature(self) -> inspect.Signature:
-        return signature_of(self.function, self.spec["kind"] in WITH_RECEIVER)
-
-    @property
-    def defaults(self) -> Arguments:
-        return defaults_of(self.signature)
+    def __post_init__(self) -> None:
+        self.signature = signature_of(self.function, self.spec["kind"] in WITH_RECEIVER)
+        self.defaults = defaults_of(self.signature)
 
     @property
     def names(self) -> Data:
@@ -55,11 +48,11 @@ class Start:
 
     @property
     def can_be_copied(self) -> bool:
-        return self._shared is not None
+        return self._copier is not None
 
     @property
     def shares_with_copies(self) -> bool:
-        return bool(self._shared)
+        return bool(self._copier and self._copier.shares_state)
 
     def call(self, arguments: Arguments) -> Any:
         kind = self.spec["kind"]
@@ -79,35 +72,22 @@ class Start:
 
     def fresh_arguments(self) -> Arguments:
         """Give a copy of the arguments. Where none can be made, each call needs its own fork."""
-        if self._shared is None:
+        if self._copier is None:
             return self.arguments
-        arguments, constructions = copy.deepcopy((self.arguments, self._constructions), dict(self._shared))
+        arguments, constructions = self._copier.copy()
         for construction in constructions:
             builds.constructions[id(construction[0])] = construction
-        return arguments
+        return dict(arguments)
 
     def prepare_copies(self, places: list[Place], modules: list[ModuleType]) -> None:
-        """Find out whether a deep copy is quick and true. It must share what `is` could be asked about."""
-        self._constructions = [
-            builds.constructions[id(place.value)]
-            for place in places
-            if id(place.value) in builds.constructions
-        ]
-        copied: dict[int, Any] = {}
+        """Find out whether a copy of the arguments is quick and true."""
+        known = [builds.constructions.get(id(place.value)) for place in places]
         try:
-            copy.deepcopy((self.arguments, self._constructions), copied)
-            if len(copied) > MOST_OBJECTS_COPIED:
-                return
-            self._shared = {}
-            for value in itertools.chain.from_iterable(list(vars(module).values()) for module in modules):
-                if id(value) in copied:
-                    self._shared[id(value)] = value
-            # A closure or a bound method of C would go on using the original's objects.
-            holds_closure = any(getattr(place.value, "__closure__", None) for place in places)
-            if holds_closure or tree_of(self.fresh_arguments(), 500) != tree_of(self.arguments, 500):
-                self._shared = None
+            self._copier = Copier((self.arguments, list(filter(None, known))), modules)
+            if tree_of(self.fresh_arguments(), 500) != tree_of(self.arguments, 500):
+                self._copier = None
         except Exception:
-            self._shared = None
+            self._copier = None
 
     def read_iterators(self) -> Arguments:
         """Put an iterator that can be copied and varied in place of each short one. Give what each holds."""
@@ -174,7 +154,9 @@ def _start_of(spec: Data, function: FunctionType) -> Start:
             owner = look_up(module, spec["name"].rpartition(".")[0]) if "." in spec["name"] else None
             decorated = look_up(module, spec["name"])
     is_usable = hasattr(decorated, "__get__") if owner else callable(decorated)
-    return Start(spec, function, decorated if is_usable and function in _wrapped_by(decorated) else None, owner, {})
+    return Start(
+        spec, function, decorated if is_usable and function in _wrapped_by(decorated) else None, owner, {}
+    )
 
 
 def _functions_for(spec: Data, module: ModuleType | None) -> list[FunctionType]:

@@ -8,7 +8,7 @@ import types
 from typing import Any
 
 from ..spelling import spell_as_code
-from .builds import Build, build_of
+from .builds import SUBCLASS, Build, build_of
 from .trees import library_of, steady_text
 
 DEEPEST, MOST_ITEMS, LONGEST_REPR = 6, 100, 60
@@ -61,6 +61,8 @@ class CodeWriter:
     def write_name(self, definition: Any) -> str:
         """Name a class or a function, and import it from the outermost package that offers it."""
         name = str(definition.__qualname__)
+        if name == SUBCLASS and definition.__module__ == Build.__module__:
+            return f"type({name!r}, ({self.write_name(definition.__base__)},), {{}})"
         head = name.partition(".")[0]
         module = getattr(definition, "__module__", None) or "builtins"
         if "<" in name:
@@ -75,7 +77,13 @@ class CodeWriter:
         return name
 
     def _write_build(self, build: Build, depth: int) -> str:
-        return f"{self.write_name(build.maker)}({self.write_arguments(*build.spread(build.parts), depth)})"
+        defaults = build.defaults
+        parts = {
+            name: part
+            for name, part in build.parts.items()
+            if name not in defaults or part is not defaults[name]
+        }
+        return f"{self.write_name(build.maker)}({self.write_arguments(*build.spread(parts), depth)})"
 
     def _describe(self, value: Any) -> str:
         self.has_gap = True
