@@ -43,6 +43,7 @@ import argparse
 import json
 import shutil
 import statistics
+import re
 import sys
 import tempfile
 import tomllib
@@ -62,8 +63,8 @@ from trials import (
 )
 
 LIBRARIES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
-# How the `call` of a difference starts when it looks at a definition instead of running it.
-LOOKS_AT_INTERFACE = ("inspect.signature(", "signature", "hasattr(")
+# The `call` of a difference that looks at a definition, or at a constant's value, instead of running code.
+LOOKS_AT_INTERFACE = re.compile(r"(the signature of |issubclass\(|importing ).*|[^(]*")
 SPARE_SECONDS = 5
 COLUMNS = ("commit", "label", "outcome", "wall s", "CPU s", "suite s", "clearest difference, or reason")
 ROW = "{:<26} {:<12} {:<9} {:>6} {:>6} {:>7}  {}"
@@ -131,7 +132,7 @@ class Trial:
         calls = []
         for change in self.changes:
             for difference in change["differences"]:
-                if not difference["call"].startswith(LOOKS_AT_INTERFACE):
+                if not LOOKS_AT_INTERFACE.fullmatch(difference["call"]):
                     calls.append(describe_difference(difference))
         return calls
 
@@ -141,7 +142,7 @@ class Trial:
             if change["behaviour"] in ("added", "removed") and is_public(change["target"]):
                 found.append(f"{change['target']} is {change['behaviour']}")
             for difference in change["differences"]:
-                if difference["call"].startswith(LOOKS_AT_INTERFACE):
+                if LOOKS_AT_INTERFACE.fullmatch(difference["call"]):
                     found.append(describe_difference(difference))
         return found
 

@@ -45,7 +45,8 @@ def show_tree(tree: Tree) -> str:
         return str(kind)
     fields = literal_in(parts.get(".__match_args__"))
     if isinstance(fields, tuple):
-        return f"{kind}({', '.join(f'{name}={item}' for name, item in zip(fields, items.values(), strict=False))})"
+        named = [f"{name}={item}" for name, item in zip(fields, items.values(), strict=False)]
+        return f"{kind}({', '.join(named)})"
     shown = [f"[{inside}]" if is_sequence else f"{{{inside}}}"] if items else []
     for key, part in parts.items():
         if not key:
