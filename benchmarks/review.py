@@ -41,9 +41,9 @@ stopped    The command refused or crashed.
 
 import argparse
 import json
+import re
 import shutil
 import statistics
-import re
 import sys
 import tempfile
 import tomllib

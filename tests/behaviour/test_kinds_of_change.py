@@ -81,7 +81,9 @@ def test_each_kind_of_change(tmp_path):
 
     # A difference that is kept as a test passes on its own side alone.
     differences = [change.differences[0] for change in changes if change.differences]
-    kept = [difference for difference in differences if difference.test_of_old and "hangs" not in difference.new]
+    kept = [
+        difference for difference in differences if difference.test_of_old and "hangs" not in difference.new
+    ]
     bodies = [difference.test_of_old for difference in kept] + [difference.test_of_new for difference in kept]
     write_modules(tmp_path / "old", lambda kind: kind["code"])
     write_modules(tmp_path / "new", edited)

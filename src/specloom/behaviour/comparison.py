@@ -29,9 +29,9 @@ from specloom.python.codebase import Codebase
 from specloom.workers.threads import in_background
 
 # CPU time for one side's search: for any change, and for each function that it is about.
-SECONDS_TO_SEARCH, SECONDS_FOR_A_FUNCTION = 1.3, 0.15
+SECONDS_TO_SEARCH, SECONDS_FOR_A_FUNCTION = 0.9, 0.3
 CALLS_FOR_A_FUNCTION, FEWEST_CALLS = 1_500, 24
-GENERATED_STARTS, FEWEST_GENERATED, GENERATED_IN_ALL = 10, 3, 200
+GENERATED_STARTS, FEWEST_GENERATED, GENERATED_IN_ALL = 6, 3, 200
 MOST_ROUNDS, MOST_PARENTS = 4, 4
 
 

@@ -50,6 +50,9 @@ class Conclusions:
         targets = {change.target for _, change in changes if change.behaviour != "same"}
         for subject in self._own_subjects[None]:
             differing = self._differing(self._trials.by_subject[subject])
+            if subject.shows_class:
+                # What later calls show there is the class's doing.
+                differing = [trial for trial in differing if not trial.mismatches[0].later]
             if differing and subject.target not in targets:
                 targets.add(subject.target)
                 calls = _count_compared(self._trials.by_subject[subject])

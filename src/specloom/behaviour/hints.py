@@ -14,6 +14,7 @@ from specloom.inputs.patterns import texts_matching
 from specloom.inputs.shapes import literal_of
 from specloom.inputs.starting_calls import values_for
 from specloom.python.definitions import is_filler, last_name
+from specloom.python.members import Member
 from specloom.python.steps import header_of
 from specloom.python.syntax import mentioned
 
@@ -103,11 +104,8 @@ class Hints:
         )
         class_words = {*ABOUT_A_CLASS, *(owner.name for owner in subject.new.declaration.owners)}
         values = self._values_for(subject, [*own, *_nodes_in([subject.old.node])])
-        annotated = [
-            node.arg
-            for node in ast.walk(subject.new.node.args)
-            if isinstance(node, ast.arg) and _has_type(node)
-        ]
+        parameters = [node for member in self._members_for(subject) for node in ast.walk(member.node)]
+        annotated = [node.arg for node in parameters if isinstance(node, ast.arg) and _has_type(node)]
         return {
             "numbers": list(dict.fromkeys(value for value in constants if not isinstance(value, str)))[
                 :MOST_NUMBERS
@@ -141,11 +139,23 @@ class Hints:
         used.sort(key=lambda other: other.kind != "value")
         return [other for other in dict.fromkeys(used) if other not in declarations][:MOST_HELPERS]
 
+    def _members_for(self, subject: Subject) -> list[Member]:
+        """List the functions whose parameters a recipe may name: the constructor of its object, and itself."""
+        declaration, members = subject.new.declaration, []
+        if subject.new.is_closure:
+            return []
+        owner = declaration.name.rpartition(".")[0]
+        constructor = declaration.neighbours.get(f"{owner}.__init__")
+        constructor = constructor or self._edits.new.inherited(declaration.path, owner, "__init__")
+        if constructor and constructor.functions and constructor.path == declaration.path:
+            members.append(Member(constructor.path, constructor.functions[-1], constructor.owners))
+        return [*members, subject.new.member]
+
     def _values_for(self, subject: Subject, nodes: Iterable[ast.AST]) -> dict[str, list[str]]:
         """Collect values that the code means to take, by the name of the parameter or attribute."""
         values: dict[str, list[str]] = defaultdict(list)
-        if not subject.new.is_closure:
-            values.update(values_for(self._edits.new.codebase, subject.new.member))
+        for member in self._members_for(subject):
+            values.update(values_for(self._edits.new.codebase, member))
         for node in nodes:
             name, codes = _values_tested_by(node)
             values[name] += codes

@@ -81,7 +81,8 @@ def find_mismatches(old: Observed, new: Observed, rules: Rules) -> list[Mismatch
 
 def compare_trees(old: Tree, new: Tree, at: Mismatch, rules: Rules) -> Iterator[Mismatch]:
     """Yield a mismatch like `at` for each innermost part of two values that differs."""
-    if old == new or CUT in (old, new):
+    # Two dicts are equal in any order, but their texts aren't.
+    if (old == new and str(old) == str(new)) or CUT in (old, new):
         return
     if isinstance(old, float) and isinstance(new, float) and nearly_equal(new, old):
         return

@@ -40,6 +40,8 @@ class CallAsCode:
     codes: Mapping[str, str]
     # What stands between the parentheses: each a keyword or None, and a name from `codes` or else code.
     layout: Sequence[tuple[str | None, str]]
+    # The attributes that are set first: each an argument's name, `.attribute` and the value.
+    assignments: Sequence[tuple[str, str, str]]
     # The methods that are called first, each with its arguments.
     earlier: Sequence[tuple[str, str]]
     # The function's or its class's name, for a call that has no object.

@@ -1,6 +1,7 @@
 """Choosing the calls to start from: those that the project's tests make first, and then written ones."""
 
 import ast
+import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -29,6 +30,7 @@ class SuiteRun:
     # By the test's id: how long it took, and the numbers of the changed statements that it ran.
     seconds: Mapping[str, float] | None = None
     ran: Mapping[str, frozenset[int]] | None = None
+    failing: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class _Candidate:
     # The changed statements that it ran, and its other traits. A call with a new one is worth having.
     statements: frozenset[int]
     traits: frozenset[object]
-    # Its result was not the same on the two sides.
+    # Its result, or its test's, was not the same on the two sides.
     is_lead: bool
     can_be_live: bool
     seconds: float
@@ -116,8 +118,9 @@ class StartChooser:
     def values_seen(self, subject: Subject) -> dict[str, list[str]]:
         """Collect a spread of the plain values that the tests pass for each parameter, of every type."""
         by_type: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
-        for side in (NEW, OLD):
-            for call in self._calls[subject.number, side]:
+        constructors = [lender for lender in subject.lenders if lender.new.kind == "constructor"]
+        for called, side in itertools.product([subject, *constructors], (NEW, OLD)):
+            for call in self._calls[called.number, side]:
                 for name, (kind, code) in (call.arguments or {}).items():
                     if 0 < len(code) <= LONGEST_VALUE:
                         by_type[name][kind][code] = None
@@ -193,6 +196,7 @@ class StartChooser:
         for name, (kind, code) in (call.arguments or {}).items():
             traits.add((name, kind, code in ("", "None", "False", "0", "''", "()", "{}", "[]")))
         is_lead = bool(old and new and old.result and new.result and old.result != new.result)
+        is_lead |= (call.test in self._runs[OLD].failing) != (call.test in self._runs[NEW].failing)
         ordinals = ((old or call).ordinal, (new or call).ordinal)
         seconds = (self._runs[NEW].seconds or {}).get(call.test, 0.0)
         return _Candidate(

@@ -138,7 +138,13 @@ class Trials:
         if is_shown:
             return
         covered = set().union(*(trial.ran for trial in trials if trial.state == "agrees"))
-        chosen = _spread(by_state["unconfirmed"], MOST_CONFIRMED, covered)
+        covered_surely = set().union(
+            *(trial.ran for trial in trials if trial.state in ("agrees", "private") and not trial.is_doubtful)
+        )
+        suspects = [
+            trial for trial in by_state["unconfirmed"] if not trial.is_doubtful or trial.ran - covered_surely
+        ]
+        chosen = _spread(suspects, MOST_CONFIRMED, covered)
         if all(trial.is_doubtful for trial in chosen):
             has_asked = (
                 sum(trial.times_asked and trial.state == "agrees" for trial in trials) >= MOST_PRIVATE // 2
@@ -246,7 +252,7 @@ def _spread(trials: Sequence[Trial], count: int, covered: set[int]) -> list[Tria
     ranked = sorted(trials, key=lambda trial: (not trial.ran, trial.obscurity, key_of(trial.first.recipe)))
     for trial in ranked:
         ends = tuple(rows[-1].ended for rows in trial.rows if rows)
-        sort = (trial.ran, ends, *(mismatch.place for mismatch in trial.mismatches[:1]))
+        sort = (trial.ran, ends, frozenset(mismatch.place for mismatch in trial.mismatches[:8]))
         if trial.ran - covered or (taken[sort] < MOST_OF_A_KIND and len(chosen) < count):
             chosen.append(trial)
             taken[sort] += 1

@@ -55,7 +55,7 @@ def show_tree(tree: Tree) -> str:
             shown.append(
                 f"{key.removeprefix('.').removesuffix('.tolist()').removesuffix('.name')}={show_tree(part)}"
             )
-    return f"{kind}({', '.join(shown)})" if shown or not parts else f"<{kind} object>"
+    return f"{kind}({', '.join(shown)})" if shown or kind in ("set", "frozenset") else f"<{kind} object>"
 
 
 def shorten_pair(old: str, new: str) -> tuple[str, str]:
@@ -131,12 +131,16 @@ def _write_call(trial: Trial, mismatch: Mismatch) -> tuple[list[str], str]:
     if mismatch.aspect == "sharing":
         about = f"{mismatch.old} {mismatch.new}"
     words = set(re.findall(r"(?<![\w.'\"])[^\W\d]\w*", about))
+    words.update(name for name, _, _ in written.assignments)
     codes, statements = dict(written.codes), []
     for name in codes:
         is_reused = name == "self" and (written.earlier or about == AGAIN)
         if name.isidentifier() and (name in words or is_reused):
             statements.append(f"{_as_variable(name)} = {codes[name]}")
             codes[name] = _as_variable(name)
+    statements += [
+        f"{_as_variable(name)}{attribute} = {value}" for name, attribute, value in written.assignments
+    ]
     for method, arguments in written.earlier:
         is_own = method == code.node.name
         statements.append(
@@ -150,7 +154,7 @@ def _write_call(trial: Trial, mismatch: Mismatch) -> tuple[list[str], str]:
 
 
 def _spell_call(code: Code, written: CallAsCode, codes: dict[str, str], arguments: str) -> str:
-    holder = codes.get("self", written.head)
+    holder = written.head or codes.get("self", "")
     if code.kind in ("function", "closure") or (code.kind == "constructor" and "self" not in codes):
         return f"{holder}({arguments})"
     if code.kind == "setter":

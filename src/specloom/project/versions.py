@@ -152,7 +152,9 @@ class TwoVersions:
             if case.reached
         }
         seconds = {node: case.seconds for node, case in report.cases.items()}
-        return SuiteRun(read_report(report.messages).seen, seconds, ran)
+        return SuiteRun(
+            read_report(report.messages).seen, seconds, ran, frozenset(case.node for case in report.failing)
+        )
 
     def _add_tests(
         self, edit: Edit | None, change: Change, tests: Mapping[Checkpoint, Sequence[str]]

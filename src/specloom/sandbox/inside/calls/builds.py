@@ -52,11 +52,15 @@ class Build:
         if self.original is None:
             positional, keywords = self.spread(parts)
             return self.maker(*positional, **keywords)
-        made = copy.copy(self.original)
-        for name, value in parts.items():
-            if value is not self.parts.get(name):
-                object.__setattr__(made, name, value)
-        return made
+        changed = {name: value for name, value in parts.items() if value is not self.parts.get(name)}
+        return with_attributes(self.original, changed)
+
+
+def with_attributes(original: Any, attributes: Arguments) -> Any:
+    made = copy.copy(original)
+    for name, value in attributes.items():
+        object.__setattr__(made, name, value)
+    return made
 
 
 def remember_constructions(module: types.ModuleType) -> None:
@@ -104,6 +108,8 @@ def build_of(value: Any) -> Build | None:
     parts = _parts_of_standard(value)
     if parts is not None:
         return Build(kind, parts)
+    if kind.__init__ is object.__init__ and kind.__new__ is object.__new__ and not attributes_of(value):
+        return None if kind is object else Build(kind, {})
     public = {name: item for name, item in attributes_of(value).items() if not name.startswith("_")}
     if public and library_of(value) not in ("unittest", "logging", "_pytest"):
         return Build(kind, public, original=value)

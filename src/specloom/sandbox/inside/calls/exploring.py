@@ -22,7 +22,7 @@ Data = dict[str, Any]
 BATCH = 24
 # In CPU seconds: for the start's own call, the least for a varied one, and for one that is tried again.
 FIRST_LIMIT, SHORTEST_LIMIT, PATIENT_LIMIT = 3.0, 0.04, 1.0
-SLOWDOWN = 20
+SLOWDOWN, FIRST_BATCH_SECONDS = 20, 0.1
 # One in so many of the recipes that reach the change is varied further, although it found nothing new.
 LUCKY = 10
 
@@ -111,7 +111,8 @@ class Explorer:
         for turn in range(calls_left):
             if calls_left <= 0 or empty_turns > 4:
                 return
-            if self._maker.seconds_used > end:
+            # However short the time, each start gets one batch.
+            if turn and self._maker.seconds_used > end:
                 yield {"is_cut_short": True}
                 return
             parent: Recipe = []
@@ -127,7 +128,9 @@ class Explorer:
             calls_left -= len(recipes)
 
             rows = []
-            for recipe, row in zip(recipes, self._observe(recipes, end)):
+            for recipe, row in zip(
+                recipes, self._observe(recipes, end if turn else end + FIRST_BATCH_SECONDS)
+            ):
                 features = _features_of(row)
                 is_new = not features <= seen
                 seen |= features

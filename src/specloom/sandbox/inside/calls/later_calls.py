@@ -34,6 +34,7 @@ PROTOCOLS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     ),
     "__reduce__": ("pickle.loads(pickle.dumps({}))", lambda value: pickle.loads(pickle.dumps(value))),
 }
+VALUES_BY_ANNOTATION = {"int": 3, "float": 1.5, "str": "ab", "bytes": b"ab", "bool": True}
 # For a function that a call returned, of which nothing else is known.
 GUESSES: tuple[tuple[Any, ...], ...] = ((), (3,), ("a b",), ([2, 1],), (3, 2))
 
@@ -57,7 +58,7 @@ def fill_arguments(
 ) -> tuple[list[Any], Data]:
     """Give a function's required parameters the known arguments: by name, or else in order.
 
-    Raises `LookupError` where there are too few.
+    Raises `LookupError` where there are too few, and no annotation says what would do.
     """
     taken = signature_of(function, has_receiver)
     optional = defaults_of(taken)
@@ -69,8 +70,11 @@ def fill_arguments(
             arguments[name] = known[name]
         elif hints["values"].get(name):
             arguments[name] = eval(hints["values"][name][0], {**function.__globals__, **MODULES})
-        else:
+        elif spare:
             arguments[name] = spare.pop(0)
+        else:
+            annotation = function.__annotations__[name]
+            arguments[name] = VALUES_BY_ANNOTATION[getattr(annotation, "__name__", annotation)]
     return spread(taken, arguments)
 
 

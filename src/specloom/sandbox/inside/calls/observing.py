@@ -19,7 +19,7 @@ from ..exceptions import is_raised_by_statement
 from .arguments import Arguments, spread
 from .effects import Effects
 from .later_calls import LaterCall, calls_in_module, calls_on_object, fill_arguments, methods_of
-from .recipes import EARLIER, RECEIVER, Recipe, apply_edits
+from .recipes import EARLIER, RECEIVER, Recipe, apply_edits, sets_attribute
 from .starts import Start
 from .trees import (
     CALLABLES,
@@ -138,6 +138,8 @@ class Observer:
     def write(self, recipe: Recipe) -> Data:
         """Write a recipe's call as code. `is_code` says that this builds the very same arguments."""
         start, writer = self._start, CodeWriter()
+        assignments = [[path[0], path[1], code] for path, code, _ in filter(sets_attribute, recipe)]
+        recipe = [edit for edit in recipe if not sets_attribute(edit)]
         arguments = apply_edits(start.fresh_arguments(), start.defaults, recipe, start.names)
         # An edit's own expression may be much shorter than the value that it makes.
         own = {
@@ -157,8 +159,9 @@ class Observer:
             [key, str(value) if isinstance(value, _Variable) else writer.write(value)] for key, value in given
         ]
         callee = start.owner if start.owner is not None else start.function
-        head = writer.write_name(callee) if RECEIVER not in arguments else ""
+        head = writer.write_name(callee) if RECEIVER not in arguments or start.owner is None else ""
         row = {"ended": "returned", "codes": codes, "earlier": earlier, "layout": layout, "head": head}
+        row["assignments"] = assignments
         return {**row, "imports": list(writer.imports), "is_code": _builds_again(writer, codes, arguments)}
 
     def _prepare(self, recipe: Recipe) -> Arguments:

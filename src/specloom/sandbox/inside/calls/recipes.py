@@ -1,8 +1,8 @@
 """Varying a call: finding the places in its arguments that can vary, proposing edits, and applying them.
 
 A recipe is a list of edits, each a path, an expression and its doubt. A path begins with an argument's name
-and goes on through containers and `Build`s. The expression may use `it`, the value that was there. A path
-that begins with `EARLIER` stands for a call to make first, and its expression is that method's name.
+and goes on through containers, `Build`s and `.attributes`. The expression may use `it`, the value that was
+there. A path that begins with `EARLIER` stands for a call to make first, and its expression is the method.
 """
 
 from __future__ import annotations
@@ -23,7 +23,8 @@ from random import Random
 from typing import Any
 
 from .arguments import KEYWORDS, REST, Arguments
-from .builds import build_of, constructions, make_as_subclass
+from .builds import build_of, constructions, make_as_subclass, with_attributes
+from .trees import attributes_of, is_temporary_path
 from .variants import Material, Varier, is_plain, items_of, write_plain
 
 Data = dict[str, Any]
@@ -32,7 +33,7 @@ EARLIER, RECEIVER = "<earlier>", "self"
 # In place of an expression: the same object, but of a subclass that adds nothing.
 SUBCLASSED = "<subclass>"
 # How far an edit strays from what the tests pass. It keeps the type; or the code names the new one, as in an
-# annotation; or it sets an object's attribute from outside; or nothing says that the new type is allowed.
+# annotation; or it sets a public attribute from outside; or nothing says that such an input is allowed.
 SAME_TYPE, NAMED_TYPE, SET_FROM_OUTSIDE, OTHER_TYPE = range(4)
 DEEPEST, MOST_PLACES, MOST_ITEMS, MOST_EDITS = 5, 300, 4, 5
 MODULES = {module.__name__: module for module in (collections, datetime, decimal, fractions, pathlib)}
@@ -95,7 +96,7 @@ class Place:
 
     @property
     def name(self) -> str:
-        return str(self.path[-1])
+        return str(self.path[-1]).lstrip(".")
 
 
 def places_in(arguments: Arguments, defaults: Arguments, words: dict[str, float]) -> list[Place]:
@@ -108,7 +109,7 @@ def places_in(arguments: Arguments, defaults: Arguments, words: dict[str, float]
             break
         if len(place.path) < DEEPEST and not is_plain(place.value):
             places += _places_within(place, words)
-    return places
+    return [place for place in places if not is_temporary_path(place.value)]
 
 
 def _places_within(outer: Place, words: dict[str, float]) -> Iterator[Place]:
@@ -129,6 +130,15 @@ def _places_within(outer: Place, words: dict[str, float]) -> Iterator[Place]:
         if key in words:
             weight = max(weight, words[key] * 0.7 ** len(outer.path) / 2)
         yield Place([*outer.path, key], item, weight, doubt)
+    # What has become of an object since it was made is lost by making it again.
+    for name, item in attributes_of(outer.value).items() if id(outer.value) in constructions else ():
+        if name in words and name not in parts and len(outer.path) == 1 and is_plain(item):
+            yield Place(
+                [*outer.path, f".{name}"],
+                item,
+                words[name] / 4,
+                OTHER_TYPE if name[0] == "_" else SET_FROM_OUTSIDE,
+            )
 
 
 class Proposer:
@@ -229,10 +239,15 @@ class Proposer:
         return Material(self._hints["numbers"], self._hints["texts"], self._numbers, [*self._texts, *texts])
 
 
+def sets_attribute(edit: list[Any]) -> bool:
+    return len(edit[0]) == 2 and str(edit[0][1]).startswith(".")
+
+
 def apply_edits(arguments: Arguments, defaults: Arguments, edits: Recipe, names: Data) -> Arguments:
     """Give edited arguments, and leave the old ones as they are. Raises whatever a constructor does."""
     arguments = dict(arguments)
-    for path, code, _ in edits:
+    # An object is made before its attributes are set.
+    for path, code, _ in sorted(edits, key=sets_attribute):
         if path[0] != EARLIER:
             value = arguments[path[0]] if path[0] in arguments else defaults[path[0]]
             arguments[path[0]] = _replace(value, path[1:], code, names)
@@ -245,6 +260,8 @@ def _replace(value: Any, path: list[Any], code: str, names: Data) -> Any:
     if not path:
         return eval(code, names, {**MODULES, "it": value})
     key, build = path[0], build_of(value)
+    if build and str(key).startswith("."):
+        return with_attributes(value, {key[1:]: _replace(getattr(value, key[1:]), path[1:], code, names)})
     if build:
         part = build.parts[key] if key in build.parts else build.defaults[key]
         return build.make({**build.parts, key: _replace(part, path[1:], code, names)})

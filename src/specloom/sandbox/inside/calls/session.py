@@ -14,7 +14,7 @@ from . import trees
 from .builds import remember_constructions
 from .effects import remember_databases
 from .exploring import FIRST_LIMIT, Explorer
-from .forks import cpu_seconds, in_a_fork, start_timer
+from .forks import in_a_fork, start_timer
 from .recipes import RECEIVER
 from .starts import Start, start_from_code, start_from_frame
 from .surfaces import describe_name
@@ -45,9 +45,8 @@ class Session:
         ]
         self._modules: dict[str, ModuleType] = {}
         self._module_count = 0
-        self._seconds_left = plan["seconds"]
-        self._weight_left = sum(order["weight"] for order in plan["starts"])
-        trees.folders.update({root: ".", os.path.dirname(os.environ["HOME"]): "~"})
+        self._seconds_for_a_weight = plan["seconds"] / (sum(order["weight"] for order in plan["starts"]) or 1)
+        trees.folders.update({root + os.sep: "", os.environ["HOME"]: "~"})
 
     def remember_constructions(self) -> None:
         """Have the project's classes note how their objects are made, from their import on."""
@@ -88,10 +87,7 @@ class Session:
             if order["test"] is None:
                 work.setdefault(self._functions[order["function"]]["file"], []).append(order)
         for file, orders in work.items():
-            started = cpu_seconds()
             in_a_fork(lambda: self._work_in_module(file, orders))  # noqa: B023  (it is called at once)
-            self._seconds_left -= cpu_seconds() - started
-            self._weight_left -= sum(order["weight"] for order in orders)
 
     def _work_in_module(self, file: str, orders: list[Data]) -> None:
         start_timer(SECONDS_TO_IMPORT)
@@ -121,10 +117,7 @@ class Session:
         return module
 
     def _explore(self, order: Data, make_start: Callable[[], Start]) -> None:
-        """Give the start its share of the time that is left."""
-        seconds = (
-            max(0.0, self._seconds_left) * order["weight"] / max(self._weight_left, order["weight"], 1e-9)
-        )
+        seconds = self._seconds_for_a_weight * order["weight"]
         modules = self._own_modules()
 
         def explore() -> None:
@@ -135,10 +128,7 @@ class Session:
                 for message in explorer.report(seconds):
                     self._say({"start": order["id"], **message})
 
-        started = cpu_seconds()
         in_a_fork(explore)
-        self._seconds_left -= cpu_seconds() - started
-        self._weight_left -= order["weight"]
 
     def _own_modules(self) -> dict[str, ModuleType]:
         """Give the project's modules by their files. They are looked for again only after an import."""

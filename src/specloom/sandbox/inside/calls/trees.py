@@ -57,6 +57,11 @@ def steady_text(text: str) -> str:
     return text
 
 
+def is_temporary_path(value: Any) -> bool:
+    """Tell whether a text names a folder that the other side has under another name."""
+    return type(value) is str and any(folder in value for folder, name in folders.items() if name)
+
+
 def attributes_of(value: Any) -> dict[str, Any]:
     """Read what an object stores, the public attributes first."""
     try:
@@ -100,7 +105,8 @@ def parts_within(value: Any, label: str, depth: int = 3, private: bool = False) 
 
 def changes_between(before: Tree, after: Tree, path: str) -> dict[str, list[Tree]]:
     """Find the attributes that differ between two trees of one object, each with its two trees or None."""
-    if before == after:
+    # Two dicts are equal in any order, but their texts aren't.
+    if before == after and str(before) == str(after):
         return {}
     if not (isinstance(before, list) and isinstance(after, list) and before[0] == after[0]):
         return {path: [before, after]}
@@ -166,8 +172,9 @@ class _TreeMaker:
         for key, item in inner.items():
             parts[f".{key}"] = self.make(item, objects_around + 1)
         is_container = issubclass(kind, (dict, *SEQUENCES, *SETS))
-        if not (parts or is_container) and isinstance(kind.__repr__, types.WrapperDescriptorType):
-            return f"<{name} object>" if kind.__repr__ is object.__repr__ else steady_text(repr(value))
+        has_repr_in_c = isinstance(kind.__repr__, types.WrapperDescriptorType)
+        if has_repr_in_c and kind.__repr__ is not object.__repr__ and not (parts or is_container):
+            return steady_text(repr(value))
         return [name, parts]
 
     def _items_of(self, value: Any, objects_around: int) -> dict[str, Tree]:

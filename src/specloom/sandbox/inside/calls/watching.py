@@ -25,7 +25,7 @@ from ..line_coverage import is_within
 from ..node_ids import without_parameters
 from ..spelling import spell_as_code
 from .session import Session
-from .trees import digest_of, tree_of
+from .trees import digest_of, is_temporary_path, tree_of
 
 Data = dict[str, Any]
 # Of one function. Past these, a call is reported only if it runs lines in a new combination.
@@ -159,10 +159,11 @@ def _arguments_in(frame: FrameType) -> dict[str, list[str]]:
     arguments = {}
     for name in filter(None, [*given.args, given.varargs, given.keywords]):
         value = given.locals.get(name)
-        arguments[name] = [type(value).__name__, spell_as_code(value) if _is_builtin(value) else ""]
+        arguments[name] = [type(value).__name__, _write_if_plain(value)]
     return arguments
 
 
-def _is_builtin(value: Any) -> bool:
+def _write_if_plain(value: Any) -> str:
     """Other objects aren't touched, since even `isinstance` can wake a lazy one."""
-    return type(value).__module__ in ("builtins", "datetime")
+    code = spell_as_code(value) if type(value).__module__ in ("builtins", "datetime") else ""
+    return "" if is_temporary_path(code) else code

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..spelling import spell_as_code
 from .builds import SUBCLASS, Build, build_of
-from .trees import library_of, steady_text
+from .trees import is_temporary_path, library_of, steady_text
 
 DEEPEST, MOST_ITEMS, LONGEST_REPR = 6, 100, 60
 BRACKETS: dict[type, str] = {list: "[{}]", tuple: "({})", set: "{{{}}}", frozenset: "frozenset({{{}}})"}
@@ -25,6 +25,9 @@ class CodeWriter:
 
     def write(self, value: Any, depth: int = 0) -> str:
         kind = type(value)
+        if is_temporary_path(value):
+            self.has_gap = True
+            return repr(steady_text(value))
         code = spell_as_code(value) if kind.__module__ == "builtins" and kind not in (dict, *BRACKETS) else ""
         if code:
             return code
