@@ -140,7 +140,7 @@ class Hints:
         return [other for other in dict.fromkeys(used) if other not in declarations][:MOST_HELPERS]
 
     def _members_for(self, subject: Subject) -> list[Member]:
-        """List the functions whose parameters a recipe may name: the constructor of its object, and itself."""
+        """List the functions whose parameters a recipe may name: its object's constructor, and itself."""
         declaration, members = subject.new.declaration, []
         if subject.new.is_closure:
             return []

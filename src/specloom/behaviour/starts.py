@@ -99,6 +99,8 @@ class StartChooser:
 
         # A test may set up what a call with plain arguments needs.
         live = [one for one in candidates if one.can_be_live and (one not in plain or self._is_cheap(one))]
+        # To meet a call that is made on import again, every file must be collected.
+        live = [one for one in live if one.call.test] or live[:1]
         count = MOST_LIVE if len(plain) < len(candidates) else 2
         for candidate in _most_varied(live, math.ceil(count * share)):
             starts.append(Start(subject, 1.0, None, candidate.call.test, subject, candidate.ordinals, True))
@@ -219,7 +221,6 @@ def _most_varied(candidates: Sequence[_Candidate], count: int) -> list[_Candidat
             sum(isinstance(trait, tuple) and trait[0] == "by the test" for trait in new_traits),
             candidate.seconds < SLOW_TEST_SECONDS,
             bool(candidate.statements) + min(len(new_traits), 4),
-            bool(candidate.call.test),
         )
 
     while left and len(chosen) < 3 * count:

@@ -132,15 +132,17 @@ class Subjects:
     def stands_alone(self, edit: Edit) -> bool:
         """Tell whether a function must behave as before in itself.
 
-        A private one needn't if it has changed together with a caller, which then answers for both.
+        A private one needn't if it has changed together with a caller, which then answers for both. Users may
+        hold an object of a private class, so its public methods count for as long as they are called alike.
         """
         declaration = edit.latest
-        if self.edits.new.is_public(declaration) or is_special(declaration.own_name):
-            return not (
-                declaration.own_name == "__init__"
-                and declaration.has_private_name
-                and self._has_edited_user(edit)
-            )
+        if self.edits.new.is_public(declaration):
+            return True
+        is_public_method = declaration.owners and (
+            is_special(declaration.own_name) or declaration.own_name[0] != "_"
+        )
+        if is_public_method and edit.old and _parameter_names(edit.old) == _parameter_names(declaration):
+            return True
         return not self._has_edited_user(edit)
 
     def share_of(self, subject: Subject) -> float:
@@ -248,6 +250,11 @@ class Subjects:
                     subject.lenders.append(lender)
 
 
+def _parameter_names(declaration: Declaration) -> list[str]:
+    nodes = [node for function in declaration.functions for node in ast.walk(function.args)]
+    return [node.arg for node in nodes if isinstance(node, ast.arg)]
+
+
 def _owner_name(declaration: Declaration) -> str:
     return declaration.name.rpartition(".")[0]
 
@@ -281,10 +288,15 @@ def _paired_functions(
         old_nodes = [old_by_role[role_of(node)] for node in new_nodes]
     for old_node, new_node in zip(old_nodes, new_nodes, strict=True):
         yield old_node, new_node
-        old_closures = _closures_of(old_node) if with_closures else {}
-        for name, closure in _closures_of(new_node).items() if old_closures else ():
-            if name in old_closures:
-                yield old_closures[name], closure
+        if with_closures:
+            yield from _paired_closures(old_node, new_node)
+
+
+def _paired_closures(old: Function, new: Function) -> list[tuple[Function, Function]]:
+    """Pair the inner functions that changed. Where none did, one of them shows what the outer code set up."""
+    old_closures = _closures_of(old)
+    pairs = [(old_closures[name], node) for name, node in _closures_of(new).items() if name in old_closures]
+    return [pair for pair in pairs if ast.dump(pair[0]) != ast.dump(pair[1])] or pairs[-1:]
 
 
 def _closures_of(function: Function) -> dict[str, Function]:

@@ -15,7 +15,7 @@ from specloom.core.cached import cached_property
 from specloom.core.checks import Checkpoint
 from specloom.project.layout import import_root, module_name
 from specloom.project.project_copy import ProjectCopy
-from specloom.project.pytest_runner import Files, PytestPlan, Report, Runner, files_of_tests
+from specloom.project.pytest_runner import Case, Files, PytestPlan, Report, Runner, files_of_tests
 from specloom.python.codebase import Codebase
 from specloom.python.syntax import first_line
 from specloom.sandbox.inside.checkpoints import ENTRY, WATCHED
@@ -81,10 +81,7 @@ class TwoVersions:
 
     def list_changes(self) -> list[Change]:
         """Say what the calls have shown so far."""
-        tests_by_checkpoint: dict[Checkpoint, list[str]] = {}
-        for case in self.suite_runs[NEW].passing:
-            for checkpoint in case.reached:
-                tests_by_checkpoint.setdefault(checkpoint, []).append(case.node)
+        tests_by_checkpoint = _tests_by_checkpoint(self.suite_runs[NEW].passing)
         return [
             self._add_tests(edit, change, tests_by_checkpoint) for edit, change in self.comparison.conclude()
         ]
@@ -156,6 +153,13 @@ class TwoVersions:
             read_report(report.messages).seen, seconds, ran, frozenset(case.node for case in report.failing)
         )
 
+    @cached_property
+    def _broken_tests(self) -> dict[Checkpoint, list[str]]:
+        """The tests that passed and now fail, by the checkpoints that they go through."""
+        before, after = self.suite_runs
+        passed = {case.node for case in before.passing}
+        return _tests_by_checkpoint([case for case in after.failing if case.node in passed])
+
     def _add_tests(
         self, edit: Edit | None, change: Change, tests: Mapping[Checkpoint, Sequence[str]]
     ) -> Change:
@@ -172,11 +176,22 @@ class TwoVersions:
             if one.side == NEW and one.lines[0] > 0
         ]
         places = list(map(_before, statements))
+        broken = [test for place in places for test in self._broken_tests.get(place, ())]
+        if broken and change.behaviour == "same":
+            change = replace(change, behaviour="unknown", reason=f"{broken[0]} runs it, and now fails")
         on_import = self.suite_runs[NEW].reached_on_import
         lines = sorted({place.line for place in places if place not in tests and place not in on_import})
         reached_by = [test for place in places or self._entries_for(edit) for test in tests.get(place, ())]
         untested = tuple(f"{edit.latest.path}:{line}" for line in lines)
         return replace(change, untested_lines=untested, reached_by=tuple(dict.fromkeys(reached_by)))
+
+
+def _tests_by_checkpoint(cases: Sequence[Case]) -> dict[Checkpoint, list[str]]:
+    tests: dict[Checkpoint, list[str]] = {}
+    for case in cases:
+        for checkpoint in case.reached:
+            tests.setdefault(checkpoint, []).append(case.node)
+    return tests
 
 
 def _before(statement: Statement) -> Checkpoint:

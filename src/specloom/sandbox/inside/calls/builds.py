@@ -108,7 +108,10 @@ def build_of(value: Any) -> Build | None:
     parts = _parts_of_standard(value)
     if parts is not None:
         return Build(kind, parts)
-    if kind.__init__ is object.__init__ and kind.__new__ is object.__new__ and not attributes_of(value):
+    has_constructor = any(
+        name in vars(base) for base in kind.__mro__[:-1] for name in ("__init__", "__new__")
+    )
+    if not (has_constructor or attributes_of(value)):
         return None if kind is object else Build(kind, {})
     public = {name: item for name, item in attributes_of(value).items() if not name.startswith("_")}
     if public and library_of(value) not in ("unittest", "logging", "_pytest"):
