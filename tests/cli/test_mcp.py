@@ -32,6 +32,7 @@ def test_the_official_client_solves_through_a_question(server, tmp_path):
                 only_reads = tool.name in ("check", "review")
                 assert tool.annotations.read_only_hint == only_reads
                 assert ("Writes no file" if only_reads else "Writes") in tool.description
+            assert "`max_seconds` must be" in await call("review", max_seconds=0)
             assert "outside" in await call("review", files=["../out.py"])
             assert "`dry_run`?" in await call("solve", requirement="inc(x)", output="inc.py", dryRun=True)
             assert (server.requests, Path("inc.py").exists()) == ([], False)

@@ -3,8 +3,10 @@
 import io
 import subprocess
 import sys
+import zlib
 
 import pytest
+from fakes import chat, fenced
 from markdown_it import MarkdownIt
 from repositories import commit, write
 
@@ -36,7 +38,7 @@ def test_text_shows_the_clearest_call_with_old_beside_new():
         "         call  fee(100)\n"
         "         old   5\n"
         "         new   0\n"
-        "         note  no test runs lines 2-3, 7\n"
+        "         note  no passing test runs lines 2-3, 7\n"
         "\nunverified: why"
     )
 
@@ -45,7 +47,7 @@ def test_an_annotation_names_its_file_from_the_top_of_the_repository():
     assert as_annotations(Review("unverified", "50%", (FEE,), project="a,b")).split("\n") == [
         "::warning title=specloom review%3A unverified::50%25",
         "::warning file=a%2Cb/fees.py,line=2,title=differs%3A fees.py%3A%3Afee"
-        "::call  fee(100)%0Aold   5%0Anew   0%0Anote  no test runs lines 2-3, 7",
+        "::call  fee(100)%0Aold   5%0Anew   0%0Anote  no passing test runs lines 2-3, 7",
     ]
 
 
@@ -110,3 +112,14 @@ def test_a_configured_model_is_neither_asked_nor_imported(server, monkeypatch):
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert (result.returncode, server.requests, "specloom.method" in result.stderr) == (0, [], False)
     assert "call  fee(100)\n         old   5\n         new   0" in result.stdout
+
+
+@pytest.mark.slow
+def test_a_call_that_a_model_proposes_counts_once_it_has_run(cli, server):
+    code = "import zlib\n\n\ndef is_open(word: str):\n    return zlib.crc32(word.encode()) %s\n"
+    commit({"door.py": code % "< 0"})
+    write({"door.py": code % f"== {zlib.crc32(b'sesame')}"})
+    server.answers = [chat(fenced("is_open('nothing')") + "\n" + fenced("word = 'sesame'\nis_open(word)"))]
+    (change,) = cli("review", "--json", *server.flags).json["changes"]
+    (difference,) = change["differences"]
+    assert ("sesame" in difference["call"], difference["old"], difference["new"]) == (True, "False", "True")

@@ -252,7 +252,7 @@ class Tools:
         `tests` names those that the change broke, or that were edited, skipped or deleted to let it pass.
         The status is "verified", "unverified" or "failed".
         """
-        with _reported():
+        with _reported(Tools.review):
             request = ReviewRequest(
                 ref, self._paths(files), same_behaviour, seconds=max_seconds, boundary=self._folder
             )
@@ -311,12 +311,12 @@ def _as_result(outcome: Solution | CheckReport | Review) -> Result:
 
 
 @contextmanager
-def _reported() -> Iterator[None]:
+def _reported(*more_tools: Callable[..., Result]) -> Iterator[None]:
     """Pass our errors on to the client. The SDK hides the message of any exception but its own."""
     try:
         yield
     except SpecloomError as error:
-        raise ToolError(worded(str(error), _as_argument)) from error
+        raise ToolError(worded(str(error), lambda setting: _as_argument(setting, *more_tools))) from error
 
 
 def _as_argument(setting: Setting, *more_tools: Callable[..., Result]) -> str:

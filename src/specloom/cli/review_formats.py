@@ -108,7 +108,7 @@ def _item_of_change(change: ReviewedChange) -> Item:
     if not change.is_edited:
         details += _labelled("note", "it wasn't edited, but uses something that was")
     if change.untested_lines:
-        details += _labelled("note", f"no test runs {_as_ranges(change.untested_lines)}")
+        details += _labelled("note", f"no passing test runs {_as_ranges(change.untested_lines)}")
     if change.pinned_by:
         details += _labelled("test", f"{listed(change.pinned_by, 1)}, failing on the old code")
     if change.is_intended is not None:

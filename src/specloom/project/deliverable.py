@@ -74,7 +74,7 @@ def _try_test_files(
     """Take the plainest way of importing the code with which pytest can load the test file."""
     project = tests.patched.project
     for text in tests.texts(checked, joined=True):
-        data = _style_for(project, tests.path).test_file(tests.path, text).encode()
+        data = style_for(project, tests.path).test_file(tests.path, text).encode()
         path = tests.path if final.scope.saves_tests else free_name(project.snapshot, tests.path, data)
         result = final.run(tests.patched, {path: data})
         if result.test != project.relative(path):
@@ -94,11 +94,11 @@ def _restyle(patched: PatchedProject, path: str) -> bytes:
     codebase, file = patched.codebase, patched.project.root / path
     if file.suffix != ".py":
         return codebase.data(path)
-    style = _style_for(patched.project, file)
+    style = style_for(patched.project, file)
     return style.changed_bytes(file, patched.old_bytes(path), codebase.data(path), codebase.encoding(path))
 
 
-def _style_for(project: ProjectCopy, file: Path) -> Style:
+def style_for(project: ProjectCopy, file: Path) -> Style:
     return Style.for_file(project.runner.sandbox, project.runner.place, file, project.snapshot.root)
 
 

@@ -145,6 +145,13 @@ def test_a_test_that_follows_a_rename_to_another_file_is_not_accused(review):
     assert ("fees.py" in old.codebase.paths, "prices.py" in old.codebase.paths) == (True, False)
 
 
+def test_a_test_that_only_follows_a_rename_pins_nothing(review):
+    after = {"fees.py": OLD.replace("fee", "charge").replace(">", ">=")}
+    after["test_fees.py"] = TEST.replace("import fee", "import charge").replace("fee(20)", "charge(20)")
+    result = review({}, after, Change("fees.py::charge", "added", reached_by=(NODE,)))
+    assert (blamed(result), result.changes[0].pinned_by) == (("unverified", [], []), ())
+
+
 def test_a_moved_test_that_fails_is_broken(review):
     result = review({}, {"fees.py": NEW, "test_fees.py": None, "test_moved.py": TEST}, DIFFERS)
     assert blamed(result) == ("failed", ["test_moved.py::test_fee"], [])
@@ -206,6 +213,17 @@ def test_answers_are_kept_as_tests(review, answer, status):
     assert (Path("test_kept.py").read_text().count("def test"), pytest_passes("test_kept.py")) == (1, answer)
     assert "fee(1) has no test, since its test didn't hold" in result.notes[0]
     assert "fee(<Order>) has no test, since it can't be written" in result.notes[1]
+
+
+def test_an_edit_during_the_questions_is_noticed_and_loses_no_answer(review):
+    def edit_and_agree(name):
+        return Callbacks(intends=lambda change, difference: write({name: "# mine\n"}) or True)
+
+    result = review({"test_fees.py": ""}, {"fees.py": NEW}, DIFFERS, callbacks=edit_and_agree("fees.py"))
+    assert (result.status, result.reason) == ("unverified", "fees.py changed during the review")
+    with pytest.raises(InputError, match=r"assert fee\(20\) == 6"):
+        review({}, {"fees.py": NEW}, DIFFERS, callbacks=edit_and_agree("kept.py"), output=Path("kept.py"))
+    assert Path("kept.py").read_text() == "# mine\n"
 
 
 def test_the_file_for_answers_is_settled_before_any_question(review):

@@ -9,6 +9,7 @@ from specloom.core.behaviour import Difference
 from specloom.core.review import ReviewedChange
 from specloom.pipeline.callbacks import Intends
 from specloom.pipeline.review.suites import Suites, failure_in, passes_in
+from specloom.project.deliverable import style_for
 from specloom.project.testfile import as_function_body
 from specloom.python.syntax import parse
 
@@ -64,11 +65,12 @@ def write_tests(answers: Sequence[Answer], output: Path, suites: Suites) -> tupl
         name = re.sub(r"\W+", "_", answer.target.partition("::")[2]).strip("_").lower()
         if answer.body and parse(_text_of({"test": answer})):
             tests[f"test_{name}_{'now' if answer.is_intended else 'as_before'}_{number}"] = answer
-    while tests:
-        sound = _check(tests, output, suites)
-        if sound == tests:
-            break
-        tests = sound
+    path, text = output.resolve(), ""
+    while tests and not text:
+        text = style_for(suites.trees.project, path).test_file(path, _text_of(tests))
+        sound = _check(tests, path, text, suites)
+        if sound != tests:
+            tests, text = sound, ""
 
     notes = []
     for answer in answers:
@@ -80,13 +82,13 @@ def write_tests(answers: Sequence[Answer], output: Path, suites: Suites) -> tupl
             )
     if not all(answer.is_intended for answer in tests.values()):
         notes.append(f"The test of each no fails until the code is mended. Try: specloom fix {output}")
-    return _text_of(tests) if tests else "", notes
+    return text, notes
 
 
-def _check(tests: dict[str, Answer], output: Path, suites: Suites) -> dict[str, Answer]:
+def _check(tests: dict[str, Answer], path: Path, text: str, suites: Suites) -> dict[str, Answer]:
     """Keep the tests that tell the two versions apart as their answers say."""
     trees = suites.trees
-    file, added = trees.project.relative(output.resolve()), {output.resolve(): _text_of(tests).encode()}
+    file, added = trees.project.relative(path), {path: text.encode()}
     old, new = suites.rerun_both({**trees.with_old(trees.old_contents), **added}, added, [file])
     sound = {}
     for name, answer in tests.items():

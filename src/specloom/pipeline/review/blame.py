@@ -1,18 +1,15 @@
 """The tests that a change broke, and those that were made to give way to it."""
 
-import ast
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from specloom.core.cached import cached_property
 from specloom.core.review import BlamedTest
 from specloom.core.wording import listed
 from specloom.pipeline.review.suites import Suites, failure_in, passes_in
+from specloom.pipeline.review.twins import Twins, lacks_a_name
 from specloom.project.pytest_runner import Case, Report
 from specloom.python.codebase import Codebase
-from specloom.python.members import case_at, members_of, support_of
-from specloom.python.syntax import Definition
+from specloom.python.members import case_at
 
 
 @dataclass(frozen=True)
@@ -29,7 +26,7 @@ class Blame:
 def blame_tests(suites: Suites) -> Blame:
     """Find the broken and the weakened tests. Only a failure that comes twice counts."""
     before, after = suites.before, suites.after
-    twins = _Twins(suites)
+    twins = Twins(suites)
     passed = [case.node for case in before.passing]
     # A test that moved or was renamed is known by its new id.
     passed_by_new_id = {twins.new_id_of(node) or node for node in passed}
@@ -86,7 +83,7 @@ def _confirm_failures(suites: Suites, suspects: Collection[str]) -> list[BlamedT
     return broken
 
 
-def _find_weakened(suites: Suites, passed: Sequence[str], twins: "_Twins") -> list[BlamedTest]:
+def _find_weakened(suites: Suites, passed: Sequence[str], twins: Twins) -> list[BlamedTest]:
     """Run the old tests, with their old helpers and settings, on the new code."""
     trees = suites.trees
     changed = set(suites.changed_tests)
@@ -98,7 +95,7 @@ def _find_weakened(suites: Suites, passed: Sequence[str], twins: "_Twins") -> li
     suspects = []
     for node in candidates:
         failure = failure_in(first, node)
-        if failure and not (_lacks_a_name(failure) and passes_in(suites.after, twins.twin_of(node))):
+        if failure and not (lacks_a_name(failure) and passes_in(suites.after, twins.twin_of(node))):
             suspects.append(node)
     second = suites.rerun(old_tests, suspects) if suspects else first
     weakened = []
@@ -109,10 +106,6 @@ def _find_weakened(suites: Suites, passed: Sequence[str], twins: "_Twins") -> li
                 BlamedTest(node, failure.message, _line_of(trees.new, node), _fate_of(node, suites))
             )
     return weakened
-
-
-def _lacks_a_name(failure: Case) -> bool:
-    return failure.is_file or failure.failed_with(ImportError, AttributeError)
 
 
 def _fate_of(node: str, suites: Suites) -> str:
@@ -127,51 +120,3 @@ def _fate_of(node: str, suites: Suites) -> str:
 def _line_of(codebase: Codebase, node: str) -> int:
     test = case_at(codebase, node)
     return test.node.lineno if test else 0
-
-
-class _Twins:
-    """Finds the new test that is an old one, but for its place and the names that the change renamed."""
-
-    def __init__(self, suites: Suites) -> None:
-        self._suites, self._old, self._new = suites, suites.trees.old, suites.trees.new
-
-    def twin_of(self, node: str) -> str:
-        """The id of the test's twin, which may be its own. Empty if it has none."""
-        if node not in self._suites.after.cases:
-            return self.new_id_of(node)
-        return node if self._outline(self._old, node) == self._outline(self._new, node) else ""
-
-    def new_id_of(self, node: str) -> str:
-        """The id of the twin of a test that is no longer collected under its own. Empty if it has none."""
-        if node in self._suites.after.cases or not self._arrivals:
-            return ""
-        outline = self._outline(self._old, node)
-        return self._arrivals.get((outline, node.partition("[")[2]), "") if outline else ""
-
-    @cached_property
-    def _arrivals(self) -> dict[tuple[str, str], str]:
-        """The tests whose ids are new, by their outline and their parameters."""
-        nodes = [node for node in self._suites.after.cases if node not in self._suites.before.cases]
-        return {(self._outline(self._new, node), node.partition("[")[2]): node for node in nodes}
-
-    @cached_property
-    def _renamed(self) -> set[str]:
-        """The names of the changed modules, and those that the change took away or brought."""
-        names: set[str] = set()
-        for path in self._suites.trees.changed_code:
-            old = {member.own_name for member in members_of(self._old, path)}
-            new = {member.own_name for member in members_of(self._new, path)}
-            if old != new:
-                names.update(old ^ new, path.removesuffix(".py").split("/"))
-        return names
-
-    def _outline(self, codebase: Codebase, node: str) -> str:
-        """The code of a test and its helpers, without its own name, its layout, or any renamed name."""
-        test = case_at(codebase, node)
-        if not (test and isinstance(test.node, Definition)):
-            return ""
-        blanks = {*self._renamed, test.own_name}
-        text = "\n".join(ast.unparse(member.node) for member in (test, *support_of(codebase, test)))
-        text = re.sub(r"\w+", lambda word: "_" if word[0] in blanks else word[0], text)
-        # A module's dotted name may have grown or shrunk.
-        return re.sub(r"\b_(\._\b)+", "_", text)

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from specloom.core.behaviour import Change
 from specloom.core.review import OtherFile, ReviewedChange
 from specloom.pipeline.review.suites import Suites, failure_in, passes_in
+from specloom.pipeline.review.twins import Twins, lacks_a_name
 from specloom.project.pytest_runner import Case, Files
 from specloom.python.members import members_of
 
@@ -29,6 +30,12 @@ def pin_changes(suites: Suites, changes: Sequence[Change]) -> list[ReviewedChang
     unloaded = {node for node in unloaded if failures[node].is_file}
     if unloaded:
         failures |= _fail_only_with(suites, {**old_code, **_with_stubs(suites)}, unloaded)
+
+    # An old test that follows a rename fails on the old code too, and shows nothing that it didn't before.
+    twins = Twins(suites)
+    for node in [node for node in failures if lacks_a_name(failures[node]) or node in unloaded]:
+        if twins.is_old(node):
+            del failures[node]
 
     reviewed = []
     for change in changes:

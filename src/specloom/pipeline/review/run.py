@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from specloom.core.advice import advice
+from specloom.core.errors import InputError, StorageError
 from specloom.core.ports import Model
 from specloom.core.review import Review
 from specloom.core.wording import listed
@@ -113,13 +114,14 @@ def _review_diff(
     changes = pin_changes(suites, [change for change in found if is_wanted(change.target.partition("::")[0])])
     other_files = pin_other_files(suites, list(filter(is_wanted, trees.other_files)))
     blame = pending_blame.result()
-    edited_meanwhile = project.snapshot.changed_files()
-    if edited_meanwhile:
-        blame = replace(blame, doubt=f"{listed(edited_meanwhile)} changed during the review")
 
     masker = secrets.result()
     answers = ask_about(changes, lambda *question: callbacks.intends(*_without_secrets(question, masker)))
     changes = with_answers(changes, answers)
+    # Only now, since the user may edit the project while they think.
+    edited_meanwhile = project.snapshot.changed_files()
+    if edited_meanwhile:
+        blame = replace(blame, doubt=f"{listed(edited_meanwhile)} changed during the review")
     written: tuple[Path, ...] = ()
     if output:
         callbacks.progress("Checking your answers as tests", 0, None)
@@ -151,7 +153,11 @@ def _keep_answers(
     text, notes = write_tests(answers, output, suites)
     if not text:
         return (), [*notes, f"{output} was not written, since there is no answer to put in it."]
-    write_together({output.resolve(): text.encode()}, {output.resolve(): replaced})
+    try:
+        write_together({output.resolve(): text.encode()}, {output.resolve(): replaced})
+    except (InputError, StorageError) as error:
+        error.args = (f"{error} These are the tests of your answers:\n\n{text}",)
+        raise
     return (output,), notes
 
 
