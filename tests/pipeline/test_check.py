@@ -53,7 +53,7 @@ def test_the_written_tests_catch_what_the_reference_did():
         ("while n == 4: pass\n    return n", "return n", "hangs"),
         ("return n if n != 4 else __import__('os')._exit(0)", "return n", "ends the process"),
         ("return sum(1 for _ in range(3_000_000 * (n == 4))) * 0", "return 0", None),
-        ("seen.append(n)\n    return len(seen)", "return 1", "2, but not every time"),
+        ("seen.append(n)\n    return len(seen)", "return 1", "2"),
     ],
 )
 def test_what_counts_as_disagreeing(mine, theirs, got):
@@ -72,9 +72,8 @@ def test_objects_are_compared_by_their_public_attributes():
         }
     )
     assert specloom.check("boxes.py::Box.add", like="boxes.py::Old.add").status == "verified"
-    assert (
-        specloom.check("boxes.py::Box::add", like="boxes.py::Odd.add").counterexample.expected == "Odd(n=1)"
-    )
+    found = specloom.check("boxes.py::Box::add", like="boxes.py::Odd.add").counterexample
+    assert (found.call.startswith("it = Box("), found.call.endswith("; it.n")) == (True, True)
 
 
 def test_an_old_copy_of_a_package_is_compared_through_its_own_classes(tmp_path):
@@ -92,10 +91,10 @@ def test_an_old_copy_of_a_package_is_compared_through_its_own_classes(tmp_path):
     assert specloom.check("pkg/m.py::f", like="../same.py::f").status == "verified"
 
 
-def test_a_function_with_no_result_is_compared_only_if_its_effect_shows():
+def test_a_function_with_no_result_is_compared_by_its_effects():
     code = "def f(xs: list[int]):\n    {}\n"
-    assert compared(code.format("print(1)"), code.format("print(2)")).status == "unverified"
-    assert compared(code.format("print(1)"), code.format("xs.sort()")).status == "failed"
+    assert compared(code.format("print(1)"), code.format("print(2)")).counterexample.got == "prints '1\\n'"
+    assert compared(code.format("len(xs)"), code.format("pass")).status == "unverified"
     assert compared(code.format("xs[:] = sorted(xs)"), code.format("xs.sort()")).status == "verified"
 
 
@@ -225,7 +224,6 @@ def test_a_file_as_windows_saves_it():
         (["fees.py::fee", "--property", "fee(n) > 0"], "for all n: int"),
         (["fees.py::fee", "--property", "fee(3) > 0"], "no variable"),
         (["fees.py::bare", "--property", "bare(x) > 0"], "No input can be made"),
-        (["fees.py::bare", "--like", "broken.py::f"], "Show a value with -e"),
         (["fees.py::fee", "--like", "fees.py::fee"], "with itself"),
         (["fees.py::fee", "--like", "broken.py::f"], "absent"),
         (["broken.py::f"], "can't be imported"),

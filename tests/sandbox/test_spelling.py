@@ -32,10 +32,6 @@ def test_each_purpose_keeps_what_it_needs(value, brief, full, code):
     assert (spell_briefly(value), spell_in_full(value), spell_as_code(value)) == (brief, full, code)
 
 
-def test_two_versions_of_a_function_must_agree_on_order_and_private_state():
-    assert spell_in_full({"b": Point(), "a": 1}, is_exact=True) == "{'b': Point(x=1, _seen=2), 'a': 1}"
-
-
 def test_what_is_endless_or_too_large_is_cut():
     loop = []
     loop.append(loop)

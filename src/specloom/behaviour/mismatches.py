@@ -1,5 +1,6 @@
 """Comparing what two versions did on one call. Every command's comparison comes down to `find_mismatches`."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -16,6 +17,13 @@ OUT_OF_ROOM = frozenset({"RecursionError", "MemoryError"})
 UNINDEXED = frozenset({"set", "frozenset", "iterator", "awaitable", "async iterator", "context manager"})
 # Two of them may be equal, although one of the two lacks a part that the other has.
 ATTRIBUTE = "."
+# What `==` takes for one: these classes and their bases, booleans and numbers, and the keys 2.0 and 2.
+BASE_KINDS = {
+    "frozenset": "set",
+    **dict.fromkeys(("Counter", "OrderedDict", "defaultdict", "mappingproxy"), "dict"),
+}
+NUMBERS = {"False": "0", "True": "1"}
+WHOLE_KEY = re.compile(r"\[(-?\d+)\.0\]")
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,11 @@ class Rules:
 
     # The new name of each class that the change renames.
     renamed: Mapping[str, str] = field(default_factory=dict)
+    # The old side is other code, which says only what the right answers are. Its crashes show nothing, an
+    # exception may be a subclass with any message, and values need only be equal: see `_as_equal_sees`.
+    is_for_reference: bool = False
+    # With a reference, only a function that has no result is judged by its effects.
+    has_result: bool = True
 
 
 @dataclass(frozen=True)
@@ -58,6 +71,10 @@ def can_be_compared(old: Observed, new: Observed) -> bool:
 
 def find_mismatches(old: Observed, new: Observed, rules: Rules) -> list[Mismatch]:
     """List all that differs between two observations of a call, the most evident first."""
+    if rules.is_for_reference:
+        if old.is_crash:
+            return []
+        old, new = (_as_a_reference_counts(observed, rules) for observed in (old, new))
     if old.ended != new.ended or (
         old.error and new.error and not _is_same_error(old.error, new.error, rules)
     ):
@@ -76,6 +93,8 @@ def find_mismatches(old: Observed, new: Observed, rules: Rules) -> list[Mismatch
                 mismatches.append(Mismatch("sharing", path, old.shared.get(path), new.shared.get(path)))
     if old.later is not None and new.later is not None:
         mismatches += _compare_later_calls(old, new, rules)
+    if rules.is_for_reference:
+        return [mismatch for mismatch in mismatches if not mismatch.is_private]
     return mismatches
 
 
@@ -84,9 +103,11 @@ def compare_trees(old: Tree, new: Tree, at: Mismatch, rules: Rules) -> Iterator[
     # Two dicts are equal in any order, but their texts aren't.
     if (old == new and str(old) == str(new)) or CUT in (old, new):
         return
-    if isinstance(old, float) and isinstance(new, float) and nearly_equal(new, old):
-        return
     whole = replace(at, old=old, new=new)
+    if rules.is_for_reference:
+        old, new = _as_equal_sees(old, new), _as_equal_sees(new, old)
+    if old == new or (isinstance(old, float) and isinstance(new, float) and nearly_equal(new, old)):
+        return
     if not (is_compound(old) and is_compound(new)) or new[0] not in (old[0], rules.renamed.get(old[0])):
         yield whole
         return
@@ -113,8 +134,59 @@ def compare_trees(old: Tree, new: Tree, at: Mismatch, rules: Rules) -> Iterator[
         yield from inner
 
 
+def _as_a_reference_counts(observed: Observed, rules: Rules) -> Observed:
+    """Drop the parts of an observation that a reference says nothing about."""
+    observed = replace(observed, shared=None, error=observed.error and replace(observed.error, message=""))
+    if observed.error:
+        return replace(observed, result=None, effects={}, changes={})
+    return replace(observed, effects={}, changes={}) if rules.has_result else observed
+
+
+def _as_equal_sees(tree: Tree, other: Tree) -> Tree:
+    """Reduce the top of a tree to what `==` would go by, beside `other`. Any two classes count as one."""
+    if not is_compound(tree):
+        number = NUMBERS.get(tree, tree) if isinstance(tree, str) else tree
+        is_whole = isinstance(number, str) and re.fullmatch(r"-?\d{1,300}", number)
+        return float(number) if is_whole and _holds_float(other) else number
+    kind, parts = tree
+    for key in ("", ".tolist()"):
+        if key in parts and kind not in UNINDEXED:
+            return _as_equal_sees(parts[key], other)
+    kind = "tuple" if ".__match_args__" in parts else BASE_KINDS.get(kind, kind)
+    items = {
+        WHOLE_KEY.sub(r"[\1]", key): part for key, part in parts.items() if not key.startswith(ATTRIBUTE)
+    }
+    if "[...]" in items:
+        items[".__len__()"] = parts[".__len__()"]
+        if not _begin_alike(tree, other):
+            # The digest of the further items would tell 2 from 2.0, and one order from another.
+            items["[...]"] = CUT
+    if kind == "dict":
+        return [kind, dict(sorted(items.items()))]
+    if kind in ("list", "tuple", "deque", *UNINDEXED):
+        return [kind, items]
+    return tree if "." in kind else ["object", parts]
+
+
+def _holds_float(tree: Tree) -> bool:
+    """Tell a float, also as a subclass or a library's scalar."""
+    if is_compound(tree):
+        return any(isinstance(tree[1].get(key), float) for key in ("", ".tolist()"))
+    return isinstance(tree, float)
+
+
+def _begin_alike(tree: Tree, other: Tree) -> bool:
+    """Tell whether two long collections have the very same first items, in one order."""
+    if not is_compound(other):
+        return False
+    own, others = ([pair for pair in parts.items() if pair[0] != "[...]"] for _, parts in (tree, other))
+    return own == others
+
+
 def _is_same_error(old: Error, new: Error, rules: Rules) -> bool:
     """Messages count where the project wrote one of them. Python's own may name anything."""
+    if rules.is_for_reference:
+        return old.kind in new.classes
     if new.kind not in (old.kind, rules.renamed.get(old.kind)):
         return False
     return old.message == new.message or not (old.is_meant or new.is_meant)
@@ -125,7 +197,7 @@ def _outcome_of(observed: Observed) -> Tree:
         return f"raises {observed.error.kind}" + (
             f": {observed.error.message}" if observed.error.message else ""
         )
-    return {"hung": "hangs", "died": "kills the process"}.get(observed.ended, observed.result)
+    return {"hung": "hangs", "died": "ends the process"}.get(observed.ended, observed.result)
 
 
 def _compare_changes(old: Observed, new: Observed, rules: Rules) -> Iterator[Mismatch]:

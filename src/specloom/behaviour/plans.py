@@ -45,6 +45,8 @@ class Order:
     parents: Sequence[Recipe] = ()
     # In place of either: recipes to time in one process, and how often. See `speed.py`.
     timing: Mapping[str, Any] | None = None
+    # In place of any of those: calls to make one after the other, as a search would.
+    recipes: Sequence[Recipe] = ()
 
 
 @dataclass(frozen=True)
@@ -106,4 +108,5 @@ def _describe_order(order: Order, side: Side) -> dict[str, object]:
         "parents": order.parents,
         "requests": [asdict(request) for request in order.requests],
         "timing": order.timing,
+        "recipes": order.recipes,
     }

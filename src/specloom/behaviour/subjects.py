@@ -3,7 +3,7 @@
 import ast
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from specloom.behaviour.declarations import Declaration, is_special
@@ -128,6 +128,18 @@ class Subjects:
             self._add_users(edit)
         for subject in [subject for subject in self.all if subject.is_compared]:
             self._add_lenders(subject)
+
+    def add_stand_in(self, edit: Edit) -> Subject:
+        """Add a function that is compared with other code, which is called in its place on the old side."""
+        assert edit.new
+        (subject, *_) = self._add_both(edit.new, edit.new, None)
+        subject.edit = edit
+        # Nothing that the two share counts as unchanged.
+        statements = [*_changed_statements(Edit(edit.old, None)), *_changed_statements(Edit(None, edit.new))]
+        self._statements_by_edit[edit] = [replace(statement, edit=edit) for statement in statements]
+        self.statements += self._statements_by_edit[edit]
+        self._add_lenders(subject)
+        return subject
 
     def stands_alone(self, edit: Edit) -> bool:
         """Tell whether a function must behave as before in itself.

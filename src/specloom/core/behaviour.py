@@ -54,3 +54,43 @@ class Timing:
     new: tuple[float, ...]
     # No larger calls of the function were timed.
     is_largest: bool = False
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    """A call on which a function leaves its reference."""
+
+    call: str
+    expected: str
+    got: str
+    # The call can be run as it is written, after these imports.
+    is_code: bool = False
+    imports: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ComparedCall:
+    # `void`: the reference gave no answer, or the call wasn't settled.
+    state: Literal["agrees", "differs", "void"]
+    # What both raised.
+    exception: str = ""
+    disagreement: Disagreement | None = None
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """What the comparison of a function with its reference found."""
+
+    # One for each call that the check listed.
+    listed: tuple[ComparedCall, ...] = ()
+    # Of the search: on how many calls both gave the same result, and the plainest on which they didn't.
+    further_results: int = 0
+    further_disagreement: Disagreement | None = None
+    # The reference calls the function.
+    is_circular: bool = False
+    # No call gave a result or had an effect.
+    is_blind: bool = False
+    # Some call differed once, and not when it was made again.
+    is_unsteady: bool = False
+    # Something else than their results in which the two differ, such as `their stdout`.
+    aside: str = ""

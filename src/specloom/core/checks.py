@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
-from specloom.core.behaviour import Change, Timing
+from specloom.core.behaviour import Agreement, Change, Timing
 from specloom.core.diagnosis import Diagnosis, LineEdit
 from specloom.core.observation import Surveyed
 from specloom.core.patch import Patch
@@ -128,16 +128,15 @@ class Survey:
     file: str = ""
     # Each check takes longer than the last, so none is tried after one that hangs.
     is_rising: bool = False
-    # See `inside/spelling.py`.
-    is_exact: bool = False
     # What each of the survey's own time limits is multiplied by.
     patience: float = 1.0
     # However many checks hang, the others are tried.
     is_thorough: bool = False
     kind: Literal["survey"] = "survey"
 
-    # Stored runs find their surveys by a digest without these.
+    # Stored runs find their surveys by a digest without these, and with a field that is gone.
     _NOT_IN_DIGEST = ("patience", "is_thorough")
+    _ALSO_IN_DIGEST = (("is_exact", False),)
 
 
 @dataclass(frozen=True)
@@ -184,6 +183,39 @@ class CompareWithOld:
     # Time the two as well, if they behave alike.
     is_timed: bool = False
     kind: Literal["comparison"] = "comparison"
+
+
+@dataclass(frozen=True)
+class CompareWithReference:
+    """Compare a project's function with a reference. The result has the `agreement`."""
+
+    file: str
+    # `name` or `Class.name`.
+    function: str
+    # As a `Reference` has them.
+    name: str
+    loading: str
+    source: str
+    # Each of these is made on both sides.
+    calls: tuple[Evaluate, ...]
+    # Calls to search from beside those of the tests, as code.
+    examples: tuple[str, ...] = ()
+    # An expression in `it`, such as `sorted(it)`, for the part of a result that counts.
+    view: str = ""
+    # Make a call that differs again, with more time.
+    confirms: bool = True
+    # If the calls all agree, look for others that don't.
+    searches: bool = False
+    kind: Literal["reference"] = "reference"
+
+
+@dataclass(frozen=True)
+class MakeCalls:
+    """One side of a comparison, without pytest. `output` has its messages, each a line of JSON."""
+
+    # As JSON: see `behaviour/plans.py`.
+    plan: str
+    kind: Literal["make-calls"] = "make-calls"
 
 
 @dataclass(frozen=True)
@@ -241,6 +273,8 @@ Check = (
     | Diagnose
     | Trials
     | CompareWithOld
+    | CompareWithReference
+    | MakeCalls
     | FinalRun
     | PytestCommand
     | Tool
@@ -343,6 +377,8 @@ class CheckResult:
     surveyed: Surveyed | None = None
     changes: tuple[Change, ...] = ()
     timings: tuple[Timing, ...] = ()
+    # The answer to `CompareWithReference`.
+    agreement: Agreement | None = None
     # For `Trials`: how many cases each edit passed, for as many edits as there was time for.
     trial_passes: tuple[int, ...] = ()
 

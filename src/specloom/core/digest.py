@@ -16,8 +16,7 @@ def seed_for(request: object, sample: int, occurrence: int, seed: int | None = N
 
 def _fields(value: object) -> dict[str, object]:
     left_out = getattr(value, "_NOT_IN_DIGEST", ())
-    return (
-        {name: each for name, each in vars(value).items() if name not in left_out}
-        if left_out
-        else vars(value)
-    )
+    if not left_out:
+        return vars(value)
+    kept = {name: field for name, field in vars(value).items() if name not in left_out}
+    return {**kept, **dict(getattr(value, "_ALSO_IN_DIGEST", ()))}

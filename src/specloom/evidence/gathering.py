@@ -16,7 +16,7 @@ from specloom.evidence.kill_matrix import KillMatrix, Mutants, pick_killers
 from specloom.evidence.mutants import mutants_of
 from specloom.evidence.properties import try_property, usable_property
 from specloom.evidence.references import try_reference
-from specloom.evidence.surveying import PATIENT_SECONDS, Checks, Surveyor
+from specloom.evidence.surveying import PATIENT_SECONDS, Checks
 from specloom.evidence.trial import Trial
 from specloom.evidence.under_test import UnderTest, calls_shown
 from specloom.inputs.traits import traits_of
@@ -36,8 +36,6 @@ class Evidence:
     function: UnderTest
     # In place of its own inputs, where several programs are compared.
     probes: Sequence[Probe] = ()
-    # The function before a change, as its reference.
-    old: Surveyor | None = None
 
     @cached_property
     def seen(self) -> Sequence[tuple[Probe, Observation]]:
@@ -63,15 +61,12 @@ class Evidence:
 
     @cached_property
     def trials(self) -> Sequence[Trial]:
-        """One for each property, and then for the old code and the reference."""
+        """One for each property, and then for the reference."""
         function = self.function
         claims = [usable_property(typed, function) for typed in function.task.properties]
         trials = [try_property(claim, function) for claim in claims]
-        if self.old:
-            trials.append(try_reference(f"the old {function.member.name}", self.old, function, self.seen))
-        if reference := function.task.reference:
-            surveyor = replace(function.surveyor, prelude=reference.loading, watched=reference.name)
-            trials.append(try_reference(reference.text, surveyor, function, self.seen))
+        if function.task.reference:
+            trials.append(try_reference(function.task.reference, function, self.seen))
         return trials
 
     def try_mutants(

@@ -25,7 +25,9 @@ def check_claims(function: UnderTest) -> None:
     names_used(task.properties)
     for typed in task.properties:
         usable_property(typed, function)
-    if task.reference and not calls.templates:
+    # Code that exists may be compared on its tests' calls, or on guesses.
+    has_tests = any(example.origin == "tests" for example in task.examples)
+    if task.reference and not (calls.templates or task.path or has_tests):
         raise InputError(
             f"No input can be made to compare with {task.reference.text}: " + why_no_input(calls.unknown)
         )

@@ -1,103 +1,137 @@
-"""Comparing a function with a reference on generated inputs."""
+"""What the comparison with a reference says of a function: see `behaviour/references.py`."""
 
 import ast
 from collections.abc import Sequence
 from dataclasses import replace
 
-from specloom.core.checks import Evaluate
+from specloom.core.behaviour import Agreement, ComparedCall, Disagreement
+from specloom.core.checks import CompareWithReference, Evaluate
 from specloom.core.finding import Counterexample
 from specloom.core.observation import Observation
 from specloom.core.probe import Probe
-from specloom.core.task import REFERENCE_ALIAS, Example
-from specloom.evidence.likeness import is_alike
-from specloom.evidence.surveying import PATIENT_SECONDS, QUICK_SECONDS, Surveyor
-from specloom.evidence.trial import FEWEST_TELLING, NO_EFFECT, Refusal, Trial, smallest_failure
+from specloom.core.task import Example, Reference
+from specloom.evidence.trial import FEWEST_TELLING, Refusal, Trial
 from specloom.evidence.under_test import UnderTest
-from specloom.python.syntax import Function, module_of
+from specloom.inputs.templates import NORMALISERS
+from specloom.python.syntax import Function, module_of, parse_expression
 from specloom.spec.answers import choice_of, example_from, is_offerable
-
-LONGEST_SHOWN = 300
+from specloom.spec.jobs import job_of
 
 
 def try_reference(
-    text: str, reference: Surveyor, function: UnderTest, seen: Sequence[tuple[Probe, Observation]]
+    reference: Reference, function: UnderTest, seen: Sequence[tuple[Probe, Observation]]
 ) -> Trial:
-    """Compare what the function did on its generated inputs, which is `seen`, with what a reference does.
+    """Compare a function with a reference. `seen` has its generated inputs, which are tried first."""
+    agreement = _compare(reference, function, [probe.call for probe, _ in seen], confirms=True, searches=True)
+    rows = list(zip(seen, agreement.listed, strict=False))
+    agreed = {probe.call: (own, call) for (probe, own), call in rows if call.state == "agrees"}
+    refused = _refusals_that_show_nothing(agreed, agreement.further_results, function)
+    held = {}
+    for call, (own, compared) in agreed.items():
+        if call not in refused:
+            answer = f"raises {compared.exception}" if compared.exception else own.result
+            held[call] = _example_of(call, answer)
+    reached = {*function.definitions_run([agreed[call][0] for call in held])}
+    reached.add(f"{function.member.path}::{function.member.name}")
+    trial = Trial(
+        reference.text, "reference", held, len(seen), tuple(sorted(reached)), list(refused.values())
+    )
 
-    An input on which the reference crashes, hangs or varies is left out.
-    """
-    surveyor = function.surveyor
-    answers = _ask(reference, [probe.call for probe, _ in seen], QUICK_SECONDS)
-    agreed: dict[Evaluate, Observation] = {}
-    failures, unanswered = [], []
-    for probe, observation in seen:
-        answer = answers[probe.call]
-        if answer.is_crash and observation.is_answer:
-            unanswered.append(probe.call)
-        if not answer.is_answer or observation.state == "untried":
-            continue
-        if counterexample := counterexample_in(probe.call, answer, observation, surveyor.is_exact):
-            failures.append((probe, observation, counterexample))
-        else:
-            agreed[probe.call] = observation
-    refused = _refusals_that_show_nothing(agreed, function)
-    held = {call: example_of(call, answers[call]) for call in agreed if call not in refused}
-    reached = function.definitions_run([agreed[call] for call in held])
-    trial = Trial(text, "reference", held, len(seen), reached, list(refused.values()))
-
-    def attempt(call: Evaluate, seconds: float) -> Counterexample | None:
-        if call not in answers or (seconds == PATIENT_SECONDS and not answers[call].is_answer):
-            answers.update(_ask(reference, [call], seconds))
-        if not answers[call].is_answer:
-            return None
-        (observation,) = surveyor.observe([call], seconds)
-        return counterexample_in(call, answers[call], observation, surveyor.is_exact)
-
-    if failure := smallest_failure(function.generator(), failures, attempt):
-        call, smallest = failure
-        return replace(trial, counterexample=smallest, failing=example_of(call, answers[call]))
-    answered = [(_call_of_reference(call, reference), answers[call]) for call in held]
-    if reference.watched and _calls_the_function(reference, [call for call, _ in answered]):
-        return replace(
-            trial, doubt=f"{text} calls {surveyor.task.name}, so that would be compared with itself"
+    found = agreement.further_disagreement
+    for (probe, _), compared in rows:
+        if compared.disagreement:
+            found = _shrink(reference, function, probe, compared.disagreement)
+            break
+    if found:
+        counterexample = Counterexample(found.call, found.expected, found.got)
+        return replace(trial, counterexample=counterexample, failing=_as_test(found, function))
+    notes: tuple[str, ...] = ()
+    if agreement.aside:
+        notes = (
+            f"{function.task.name} and {reference.text} differ in {agreement.aside}. Only results count.",
         )
-    if reference.is_blind(answered, function.calls.callee.has_result):
-        return replace(trial, doubt=f"{text} {NO_EFFECT}, so there was nothing to compare")
-    return replace(trial, unanswered=unanswered)
+    doubt = _doubt_about(agreement, reference, function)
+    return replace(trial, held_further=agreement.further_results, doubt=doubt, notes=notes)
 
 
-def _ask(reference: Surveyor, calls: Sequence[Evaluate], seconds: float) -> dict[Evaluate, Observation]:
-    """Find what the reference does in the function's place in each call."""
-    observations = reference.observe([_call_of_reference(call, reference) for call in calls], seconds)
-    answers = {}
-    for call, answer in zip(calls, observations, strict=True):
-        answers[call] = answer
-        # Old code means to raise an exception that its file speaks of, as in a docstring or an `except`.
-        if reference.is_exact and answer.raised and answer.raised.kind in reference.code:
-            answers[call] = replace(answer, raised=replace(answer.raised, on_purpose=True))
-    return answers
+def _compare(
+    reference: Reference,
+    function: UnderTest,
+    calls: Sequence[Evaluate],
+    confirms: bool,
+    searches: bool = False,
+) -> Agreement:
+    member, task = function.member, function.task
+    examples = tuple(function.calls.examples) if searches else ()
+    check = CompareWithReference(
+        member.path,
+        member.name,
+        reference.name,
+        reference.loading,
+        reference.source,
+        tuple(calls),
+        examples,
+        _view_in(function),
+        confirms,
+        searches,
+    )
+    job = job_of(task, function.surveyor.code, [*calls, *(Evaluate("None", code) for code in examples)])
+    (result,) = function.run(replace(job, checks=(check,)))
+    return result.agreement or Agreement()
+
+
+def _view_in(function: UnderTest) -> str:
+    """Find what counts of a result, where the first example says `sorted(f(x))` or `round(f(x), 2)`."""
+    for template in function.calls.templates[:1]:
+        match node := parse_expression(template.expression):
+            case ast.Call(func=ast.Name(id=name), args=[first, *others]) if name in NORMALISERS:
+                if function.calls.callee.is_used_at(first):
+                    return ast.unparse(ast.Call(node.func, [ast.Name("it"), *others], node.keywords))
+    return ""
+
+
+def _shrink(reference: Reference, function: UnderTest, probe: Probe, found: Disagreement) -> Disagreement:
+    """Find a smaller call that fails in the same way. A wrong result isn't shrunk to a hang."""
+
+    def disagreement_on(call: Evaluate, confirms: bool) -> Disagreement | None:
+        listed = _compare(reference, function, [call], confirms).listed
+        other = listed[0].disagreement if listed else None
+        return other if other and (other.got == "hangs") == (found.got == "hangs") else None
+
+    if found.got == "hangs":
+        return found
+    smallest = function.generator().shrunk(probe, lambda call: bool(disagreement_on(call, confirms=False)))
+    return found if smallest == probe.call else disagreement_on(smallest, confirms=True) or found
+
+
+def _doubt_about(agreement: Agreement, reference: Reference, function: UnderTest) -> str:
+    name = function.task.name
+    if agreement.is_circular:
+        return f"{reference.text} calls {name}, so that would be compared with itself"
+    if agreement.is_blind:
+        return f"{reference.text} has no result and no effect, so there was nothing to compare"
+    if agreement.is_unsteady:
+        return f"{name} differed from {reference.text} once and not again, so it may depend on earlier calls"
+    return ""
 
 
 def _refusals_that_show_nothing(
-    agreed: dict[Evaluate, Observation], function: UnderTest
+    agreed: dict[Evaluate, tuple[Observation, ComparedCall]], further_results: int, function: UnderTest
 ) -> dict[Evaluate, Refusal]:
     """Pick the calls on which both raised the same exception, where that is no evidence.
 
     To reject the same invalid inputs is part of agreeing, so a function that validates its input can pass.
     But validation alone, with no result beside it, shows nothing, unless raising is all that the function
-    does. Nor does a case that neither has implemented, unless the old code is the reference.
+    does. Nor does a case that neither has implemented.
     """
-    results = sum(observation.state == "returned" for observation in agreed.values())
-    has_results = results >= min(FEWEST_TELLING, len(agreed) - results)
+    raised = {call: compared.exception for call, (_, compared) in agreed.items() if compared.exception}
+    has_results = len(agreed) - len(raised) + further_results >= min(FEWEST_TELLING, len(raised))
     validation_counts = has_results or _only_raises(function.member.node)
-    refusals = {}
-    for call, observation in agreed.items():
-        if not (raised := observation.raised):
-            continue
-        is_unwritten = raised.is_a(NotImplementedError) and not function.is_exact
-        if is_unwritten or not validation_counts:
-            refusals[call] = Refusal(choice_of(call, "").text, raised.kind)
-    return refusals
+    return {
+        call: Refusal(choice_of(call, "").text, exception)
+        for call, exception in raised.items()
+        if exception == NotImplementedError.__name__ or not validation_counts
+    }
 
 
 def _only_raises(function: ast.stmt) -> bool:
@@ -106,53 +140,22 @@ def _only_raises(function: ast.stmt) -> bool:
     return not any(isinstance(node, ast.Return | ast.Yield | ast.YieldFrom) for node in ast.walk(function))
 
 
-def _calls_the_function(reference: Surveyor, calls: Sequence[Evaluate]) -> bool:
-    """Tell whether the reference's results change once the function under test is made to fail."""
-    if not calls:
-        return False
-    failing = f"def {reference.task.name}(*arguments, **keywords): raise SystemError"
-    return any(replace(reference, watched="").survey(calls, [failing], QUICK_SECONDS).differences)
+def _as_test(found: Disagreement, function: UnderTest) -> Example | None:
+    """Make a test of a call that differs, if it can be written down. It imports no name that its file has."""
+    body = module_of(found.call).body
+    if not (found.is_code and body):
+        return None
+    known = {*function.task.known, function.task.top_name}
+    imports = [line for line in found.imports if line.rpartition(" ")[2] not in known]
+    *setup, expression = map(ast.unparse, body)
+    if function.calls.callee.is_used_at(getattr(body[-1], "value", body[-1])):
+        expression = function.calls.callee.run(expression)
+    return _example_of(Evaluate(expression, "\n".join([*imports, *setup])), found.expected)
 
 
-def _call_of_reference(call: Evaluate, reference: Surveyor) -> Evaluate:
-    """Put the reference's name in place of the function's. The old version of a function keeps its name."""
-    if not reference.watched:
-        return call
-    task = reference.task
-
-    def rename(code: str) -> str:
-        tree = module_of(code)
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Name) and node.id == (task.owner or task.name):
-                node.id = REFERENCE_ALIAS
-            elif isinstance(node, ast.Attribute) and task.owner and node.attr == task.name:
-                node.attr = reference.watched
-        return ast.unparse(tree)
-
-    return Evaluate(rename(call.expression), rename(call.setup))
-
-
-def example_of(call: Evaluate, answer: Observation) -> Example | None:
+def _example_of(call: Evaluate, answer: str) -> Example | None:
     """Make a test of a call and the reference's answer, if that answer can be written down."""
-    choice = choice_of(call, answer.result)
+    choice = choice_of(call, answer)
     if not is_offerable(choice.options[0]):
         return None
     return replace(example_from(choice, choice.options[0]), origin="reference")
-
-
-def counterexample_in(
-    call: Evaluate, answer: Observation, observation: Observation, is_exact: bool
-) -> Counterexample | None:
-    """Compare what the function did with the reference's answer. It may raise a subclass of an exception."""
-    if answer.raised:
-        classes = observation.raised.classes if observation.raised else ()
-        agrees = any(name.rpartition(".")[2] == answer.raised.kind for name in classes)
-    else:
-        agrees = observation.state == "returned" and is_alike(observation.result, answer.result, is_exact)
-    if agrees:
-        return None
-    return Counterexample(choice_of(call, "").text, _clip(answer.behaviour), _clip(observation.behaviour))
-
-
-def _clip(text: str) -> str:
-    return text if len(text) <= LONGEST_SHOWN else f"{text[:LONGEST_SHOWN]}..."

@@ -21,13 +21,8 @@ class Surveyor:
     task: Task
     code: str
     run: Callable[[Job], tuple[CheckResult, ...]]
-    # Statements that bring in another function, and that function's name, where it is the one to watch.
-    prelude: str = ""
-    watched: str = ""
     # The function's, where a change may have several.
     file: str = ""
-    # For comparing two versions of one function, where more counts as a difference.
-    is_exact: bool = False
     # What the time limits of a whole survey are multiplied by.
     patience: float = 1.0
     # See `Survey`.
@@ -69,15 +64,13 @@ class Surveyor:
         Where the survey itself fails, as when it runs out of memory, nothing counts as tried.
         """
         task = self.task
-        function = self.watched or task.qualified_name
         survey = Survey(
             tuple(checks),
-            function,
+            task.qualified_name,
             tuple(mutants),
             seconds,
             self.file,
             is_rising,
-            self.is_exact,
             self.patience,
             self.is_thorough,
         )
@@ -85,7 +78,8 @@ class Surveyor:
         own_names = (task.top_name, *task.known)
         entry_points = tuple(name for name in job.entry_points if name in own_names)
         job = replace(job, checks=(survey,), entry_points=entry_points, seconds=SECONDS_FOR_A_SURVEY)
-        (result,) = self.run(replace(job, helpers=f"{job.helpers}\n{self.prelude}"))
+        # Stored runs find their surveys by a digest with this line break.
+        (result,) = self.run(replace(job, helpers=f"{job.helpers}\n"))
         surveyed = result.surveyed or Surveyed(())
         is_whole = len(surveyed.observations) == len(checks)
         return surveyed if is_whole else Surveyed((Observation("untried"),) * len(checks))

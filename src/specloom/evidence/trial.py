@@ -47,8 +47,13 @@ class Trial:
     failing: Example | None = None
     # Why the comparison with a reference shows nothing.
     doubt: str = ""
-    # The calls that crash the reference, and not the function.
-    unanswered: Sequence[Evaluate] = ()
+    # On how many more inputs it held: those of the tests, and those that a search found.
+    held_further: int = 0
+    notes: tuple[str, ...] = ()
+
+    @property
+    def times_held(self) -> int:
+        return len(self.held) + self.held_further
 
     @property
     def is_mostly_refused(self) -> bool:
@@ -70,9 +75,10 @@ class Trial:
         if reason := self._why_nothing_is_shown(name):
             return replace(finding, got=reason)
         verb = "agreed" if self.origin == "reference" else "held"
-        got = f"{verb} on {len(self.held)} inputs"
+        got = f"{verb} on {self.times_held:,} inputs"
         if self.tried > len(self.held):
             got += f", and said nothing on {self.tried - len(self.held)}"
+        finding = replace(finding, notes=self.notes)
         return replace(finding, outcome=Outcome.PASSED, got=got, examples=tuple(kept), reached=self.reached)
 
     def _why_nothing_is_shown(self, name: str) -> str:
@@ -80,7 +86,7 @@ class Trial:
             return self.doubt
         if self.is_mostly_refused:
             return self._describe_refusals(name)
-        if len(self.held) >= FEWEST_TELLING:
+        if self.times_held >= FEWEST_TELLING:
             return ""
         remedy = advice(" Show a typical input with {examples}")
         if not self.tried:

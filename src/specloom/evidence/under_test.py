@@ -42,9 +42,6 @@ class UnderTest:
     seeds: Sequence[str] = ()
     # The parameters as the user gave them, where a model wrote the function.
     arguments: ast.arguments | None = None
-    # Its definition before a change that must keep its behaviour.
-    old: Function | None = None
-    is_exact: bool = False
     # See `Surveyor`.
     patience: float = 1.0
 
@@ -60,7 +57,6 @@ class UnderTest:
             self.codebase.text(self.member.path),
             self.run,
             file=self.member.path,
-            is_exact=self.is_exact,
             patience=self.patience,
             is_thorough=self.is_thorough,
         )
@@ -71,8 +67,8 @@ class UnderTest:
         task = self.task
         used = [member.node for member in used_by(self.codebase, self.member)]
         code = [self.member.node, *(node for node in used if not isinstance(node, ast.ClassDef))]
-        callee = Callee(replace(self.member, node=self.old) if self.old else self.member, self.arguments)
-        reference = header_in(task.reference.source) if task.reference else self.old
+        callee = Callee(self.member, self.arguments)
+        reference = header_in(task.reference.source) if task.reference else None
         if reference:
             code.append(reference)
             callee = replace(callee, arguments=_borrow_annotations(callee.node.args, reference.args))

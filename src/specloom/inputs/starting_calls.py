@@ -120,7 +120,7 @@ def _generated(codebase: Codebase, member: Member, given: Sequence[WrittenCall])
     streams = []
     for example in given or [WrittenCall("", "", "")]:
         own_samples = dict(samples)
-        for name, code in _arguments_by_name(example, parameters).items():
+        for name, code in arguments_by_name(example, parameters).items():
             own_samples[name] = [Sample(code), *(sample for sample in samples[name] if not sample.is_guess)]
         own_receivers = receivers
         if example.receiver:
@@ -141,7 +141,8 @@ def _imports_for(code: str, sampler: Sampler) -> list[str]:
     return imports
 
 
-def _arguments_by_name(call: WrittenCall, parameters: Sequence[Parameter]) -> dict[str, str]:
+def arguments_by_name(call: WrittenCall, parameters: Sequence[Parameter]) -> dict[str, str]:
+    """Give the code of each argument by its parameter. Empty for a call that unpacks a sequence."""
     node = parse_expression(f"f({call.arguments})")
     if not isinstance(node, ast.Call) or any(isinstance(argument, ast.Starred) for argument in node.args):
         return {}

@@ -22,7 +22,7 @@ LOADING = """def __load__():
     sys.path.append({folder!r})
     names = {names}
     classes = {{name: each for name, each in names.items() if isinstance(each, type)}}
-    globals().update(classes, {alias}=names[{own!r}])
+    globals().update(classes, {alias}=names[{top!r}]{inner})
 __load__()"""
 
 
@@ -97,7 +97,9 @@ class Named:
         # Under another root, its module's name may import the very file that it is compared with.
         is_importable = module and import_root(self.path) == import_root(path)
         names = f"vars(importlib.import_module({module!r}))" if is_importable else f"runpy.run_path({file!r})"
-        loading = LOADING.format(folder=folder, names=names, alias=REFERENCE_ALIAS, own=own)
+        top = own.partition(".")[0]
+        inner = own.removeprefix(top)
+        loading = LOADING.format(folder=folder, names=names, alias=REFERENCE_ALIAS, top=top, inner=inner)
         loading = f"{REFERENCE_ALIAS} = {own}" if self.path == path else loading
         return Reference(str(self), self.name, loading, ast.unparse(self.node))
 

@@ -8,6 +8,7 @@ from specloom.core.checks import (
     Check,
     CheckResult,
     CompareWithOld,
+    CompareWithReference,
     Diagnose,
     FinalRun,
     Job,
@@ -28,6 +29,7 @@ from specloom.project.outline import add_related_code, offer_definitions
 from specloom.project.patched_project import PatchedProject
 from specloom.project.preflight import drop_unusable_examples, refuse_uncheckable_function, unused_doctests
 from specloom.project.project_copy import ProjectCopy, copy_project
+from specloom.project.references import compare_with_reference
 from specloom.project.scope import Scope
 from specloom.project.subject import Subject
 from specloom.project.testing.diagnosing import diagnose
@@ -115,6 +117,8 @@ class ProjectWorkspace:
                 return (run_trials(trials, job.seconds, patched),)
             case [CompareWithOld() as check]:
                 return (compare_with_old(check, patched, deciding.hung),)
+            case [CompareWithReference() as compared]:
+                return (compare_with_reference(job, compared, patched, self._runner),)
             case [Survey() as survey]:
                 return (self._runner.run_survey(job, survey, patched),)
         return self._run_checks(job, patched)

@@ -53,6 +53,9 @@ class TwoVersions:
 
     @cached_property
     def comparison(self) -> Comparison:
+        return self._start_comparison()
+
+    def _start_comparison(self) -> Comparison:
         return Comparison(self.old.codebase, self.new.codebase, self.paths, self)
 
     @property

@@ -340,6 +340,11 @@ def _pytest(job: Data, check: Data, run: Run, result: Data) -> None:
     result["output"] = json.dumps(run.request("pytest", check))
 
 
+def _make_calls(job: Data, check: Data, run: Run, result: Data) -> None:
+    run.request("place", job["place"], "")
+    result["output"] = str(run.request("make_calls", check["plan"]))
+
+
 def _tool(job: Data, check: Data, run: Run, result: Data) -> None:
     run.request("place", job["place"], "")
     status, output = run.request("tool", check)
@@ -348,6 +353,7 @@ def _tool(job: Data, check: Data, run: Run, result: Data) -> None:
 
 CHECKS = {
     "pytest-command": _pytest,
+    "make-calls": _make_calls,
     "tool": _tool,
     "asserts": _asserts,
     "unit-tests": _unit_tests,

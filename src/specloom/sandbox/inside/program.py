@@ -146,6 +146,10 @@ class Program(Peer):
     def do_pytest(self, check: dict[str, Any]) -> list[Any]:
         return tools.run_pytest(check)
 
+    def do_make_calls(self, plan: str) -> str:
+        self._take_back_liberties()
+        return tools.make_calls(plan)
+
     def do_tool(self, check: dict[str, Any]) -> list[Any]:
         return tools.run_tool(check)
 
@@ -164,10 +168,7 @@ class Program(Peer):
         return [self.do_look_up(name) for name in wanted]
 
     def do_prepare_examples(self, entry_points: list[str], imports: str) -> None:
-        """Also takes back the liberties that contest programs get."""
-        _thread.stack_size(tools.USUAL_STACK_BYTES)
-        if hasattr(sys, "set_int_max_str_digits"):
-            sys.set_int_max_str_digits(sys.int_info.default_max_str_digits)
+        self._take_back_liberties()
         import_ahead(self._source, entry_points)
         with contextlib.suppress(Exception):
             exec(imports, {})
@@ -227,6 +228,12 @@ class Program(Peer):
 
     def do_observation(self) -> Any:
         return self._observer.report() if self._observer else None
+
+    def _take_back_liberties(self) -> None:
+        """Contest programs get these, and a project's code doesn't."""
+        _thread.stack_size(tools.USUAL_STACK_BYTES)
+        if hasattr(sys, "set_int_max_str_digits"):
+            sys.set_int_max_str_digits(sys.int_info.default_max_str_digits)
 
     def _new_observer(self, kind: str, source: str) -> Observer | None:
         return OBSERVERS[kind](source, self._filename) if kind else None

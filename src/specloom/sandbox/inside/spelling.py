@@ -3,14 +3,13 @@
 | Function | The text is | For |
 | --- | --- | --- |
 | `spell_briefly` | short, and the same for values that are alike | showing a result, and grouping programs |
-| `spell_in_full` | an expression with all that can be seen | comparing two results outside the sandbox |
+| `spell_in_full` | an expression with all that can be seen | a survey's results, and its mutants' |
 | `spell_as_code` | code that builds the very value again | tests and inputs made from recorded calls |
 """
 
 from __future__ import annotations
 
 import enum
-import hashlib
 import itertools
 import math
 import zlib
@@ -24,7 +23,7 @@ VALUE_MODULES = {"builtins", "collections", "datetime", "decimal", "fractions", 
 # Each stands for what can't be looked into, and for what lies past a limit.
 UNKNOWN, OPAQUE = "...", "<an object>"
 LONGEST_BRIEF, LONGEST_CODE, LONGEST_PART = 300, 1_000, 10_000
-MOST_PARTS, MOST_EXACT_PARTS, MOST_ITEMS_IN_CODE = 2_000, 50_000, 100
+MOST_PARTS, MOST_ITEMS_IN_CODE = 2_000, 100
 
 
 def spell_briefly(value: Any) -> str:
@@ -34,15 +33,8 @@ def spell_briefly(value: Any) -> str:
     return f"<{text[:60]}... {zlib.crc32(text.encode()):08x}>"
 
 
-def spell_in_full(value: Any, is_exact: bool = False, reads_iterators: bool = True) -> str:
-    """`is_exact` is for two versions of one function: it keeps a dict's order, and private attributes."""
-    speller = _Full(is_exact, reads_iterators)
-    text = _printable(speller.spell(value, ()))
-    if is_exact and speller.is_cut:
-        return UNKNOWN
-    if is_exact and len(text.encode()) > LONGEST_PART:
-        return f"long_value(sha256={hashlib.sha256(text.encode()).hexdigest()[:16]!r})"
-    return text
+def spell_in_full(value: Any) -> str:
+    return _printable(_Full().spell(value, ()))
 
 
 def spell_as_code(value: Any) -> str:
@@ -119,22 +111,14 @@ class _Full(_Speller):
     DEEPEST = 30
     mappings = Mapping
     collections = (list, tuple, Set, Iterator)
+    most_items = MOST_PARTS
 
-    def __init__(self, is_exact: bool, reads_iterators: bool) -> None:
-        self.keeps_order = self._is_exact = is_exact
-        self.most_items = self._most_parts = MOST_EXACT_PARTS if is_exact else MOST_PARTS
-        self._reads_iterators = reads_iterators
+    def __init__(self) -> None:
         self._parts = 0
-
-    @property
-    def is_cut(self) -> bool:
-        return self._parts > self._most_parts
 
     def spell(self, value: Any, around: Around) -> str:
         self._parts += 1
-        if self.is_cut or len(around) > self.DEEPEST or id(value) in around:
-            return UNKNOWN
-        if isinstance(value, Iterator) and not self._reads_iterators:
+        if self._parts > MOST_PARTS or len(around) > self.DEEPEST or id(value) in around:
             return UNKNOWN
         if type(value).__module__.startswith(("numpy", "pandas")):
             to_plain = getattr(value, "to_dict", None) or getattr(value, "tolist", None)
@@ -142,11 +126,6 @@ class _Full(_Speller):
         if isinstance(value, enum.Enum):
             return f"{type(value).__name__}[{value.name!r}]"
         return super().spell(value, around)
-
-    def enclose(self, collection: Any, items: list[str]) -> str:
-        if self._is_exact and (fields := getattr(collection, "_fields", None)):
-            return f"{type(collection).__name__}({', '.join(map('='.join, zip(fields, items)))})"
-        return super().enclose(collection, items)
 
     def spell_float(self, value: float) -> str:
         # Without the last digits, which are noise to a reader and within an example's tolerance.
@@ -156,14 +135,12 @@ class _Full(_Speller):
         if isinstance(value, int):
             return hex(value) if value.bit_length() > LONGEST_PART else repr(value)
         if isinstance(value, (str, bytes)):
-            return repr(value if self._is_exact else value[:LONGEST_PART])
+            return repr(value[:LONGEST_PART])
         if type(value).__module__ in VALUE_MODULES:
             return UNKNOWN if repr(value).startswith("<") else repr(value)[:LONGEST_PART]
         names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]
-        names = list(filter(str.isidentifier, names))
-        if not self._is_exact:
-            # Two right programs may differ in their private attributes.
-            names = sorted({name for name in names if not name.startswith("_")})
+        # Two right programs may differ in their private attributes.
+        names = sorted({name for name in names if name.isidentifier() and not name.startswith("_")})
         fields = [f"{name}={self.spell(getattr(value, name, None), inside)}" for name in names]
         return f"{type(value).__name__}({', '.join(fields)})" if fields else UNKNOWN
 

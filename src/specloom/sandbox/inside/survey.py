@@ -225,7 +225,7 @@ class Survey:
             exec(setup, names)
             started = time.perf_counter()
             value = eval(expression, names)
-            ended, result = time.perf_counter(), spell_in_full(value, self._survey["is_exact"])
+            ended, result = time.perf_counter(), spell_in_full(value)
             # An iterator does its work as it is read.
             spent = (time.perf_counter() if isinstance(value, Iterator) else ended) - started
             return {"state": "returned", "result": result, "spent": round(spent, 9)}

@@ -80,13 +80,7 @@ def run_pytest(check: dict[str, Any]) -> list[Any]:
     import subprocess
 
     started = time.time()
-    folder = os.path.join(os.environ["HOME"], ".specloom")
-    for package in ("_specloom", "_specloom/calls"):
-        os.makedirs(os.path.join(folder, package, "__pycache__"))
-    files = {f"_specloom/{name}": text for name, text in {**_plugin, "__init__.py": b""}.items()}
-    for name, text in {**files, "plan.json": check["plan"].encode()}.items():
-        with open(os.path.join(folder, name), "wb") as file:
-            file.write(text)
+    folder = _write_plugin(check["plan"])
     is_lent = _lend(check["lendable"], folder)
     environment = {**_environment(), **dict(check["environment"])}
     paths = [*map(project.path_of, check["import_from"]), environment.get("PYTHONPATH"), folder]
@@ -102,6 +96,28 @@ def run_pytest(check: dict[str, Any]) -> list[Any]:
     if is_lent:
         lines.append(json.dumps({"event": "lent"}))
     return [process.poll(), lines, said, _bytecode_since(started) if check["returns_bytecode"] else {}]
+
+
+def make_calls(plan: str) -> str:
+    """Carry out a plan of written calls in this process. Gives a line of JSON for each message."""
+    folder = _write_plugin(plan)
+    sys.path.append(folder)
+    report = os.open(os.path.join(folder, "report"), os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    importlib.import_module("_specloom.calls.references").run_without_pytest(json.loads(plan), report)
+    with open(os.path.join(folder, "report"), encoding="utf-8") as file:
+        return file.read()
+
+
+def _write_plugin(plan: str) -> str:
+    """Write the package `_specloom` and its plan into a folder of the sandbox, and give that folder."""
+    folder = os.path.join(os.environ["HOME"], ".specloom")
+    for package in ("_specloom", "_specloom/calls"):
+        os.makedirs(os.path.join(folder, package, "__pycache__"))
+    files = {f"_specloom/{name}": text for name, text in {**_plugin, "__init__.py": b""}.items()}
+    for name, text in {**files, "plan.json": plan.encode()}.items():
+        with open(os.path.join(folder, name), "wb") as file:
+            file.write(text)
+    return folder
 
 
 def _bytecode_since(started: float) -> dict[str, str]:

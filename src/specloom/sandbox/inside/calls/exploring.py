@@ -22,7 +22,7 @@ Data = dict[str, Any]
 BATCH = 24
 # In CPU seconds: for the start's own call, the least for a varied one, and for one that is tried again.
 FIRST_LIMIT, SHORTEST_LIMIT, PATIENT_LIMIT = 3.0, 0.04, 1.0
-SLOWDOWN, FIRST_BATCH_SECONDS = 20, 0.1
+SLOWDOWN, FIRST_BATCH_SECONDS, SECONDS_FOR_RECIPES = 20, 0.1, 4.0
 # One in so many of the recipes that reach the change is varied further, although it found nothing new.
 LUCKY = 10
 
@@ -89,6 +89,10 @@ class Explorer:
         if self._order["timing"]:
             yield {"rows": self._time(self._order["timing"])}
             return
+        if recipes := self._order["recipes"]:
+            rows = self._observe(recipes, self._maker.seconds_used + SECONDS_FOR_RECIPES)
+            yield {"rows": list(map(self._finished, recipes, rows))}
+            return
         if self._order["requests"]:
             yield {"rows": [self._answer(request) for request in self._order["requests"]]}
             return
@@ -149,7 +153,7 @@ class Explorer:
 
     def _answer(self, request: Data) -> Data:
         """Make one call by itself, as often as asked. Each time its objects get other addresses."""
-        recipe, limit = request["recipe"], max(self._limit, PATIENT_LIMIT)
+        recipe, limit = request["recipe"], max(self._limit, self._plan.get("patient_limit", PATIENT_LIMIT))
         rows: list[Data] = []
         for repeat in range(request["repeats"]):
             ballast = [[object() for _ in range(size)] for size in range(7 * repeat)]

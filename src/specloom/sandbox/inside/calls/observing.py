@@ -140,7 +140,7 @@ class Observer:
         start, writer = self._start, CodeWriter()
         assignments = [[path[0], path[1], code] for path, code, _ in filter(sets_attribute, recipe)]
         recipe = [edit for edit in recipe if not sets_attribute(edit)]
-        arguments = apply_edits(start.fresh_arguments(), start.defaults, recipe, start.names)
+        arguments = start.arguments_for(recipe)
         # An edit's own expression may be much shorter than the value that it makes.
         own = {
             path[0]: code
@@ -167,7 +167,7 @@ class Observer:
     def _prepare(self, recipe: Recipe) -> Arguments:
         start = self._start
         _seed_randomness()
-        arguments = apply_edits(start.fresh_arguments(), start.defaults, recipe, start.names)
+        arguments = start.arguments_for(recipe)
         for method, edited, positional, keywords in self._earlier_calls(recipe, arguments):
             with contextlib.suppress(Exception):
                 if method:

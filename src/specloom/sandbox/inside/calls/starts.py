@@ -15,7 +15,7 @@ from ..live_code import functions_of
 from . import builds
 from .arguments import KEYWORDS, REST, Arguments, defaults_of, name_arguments, name_of, signature_of, spread
 from .copies import Copier
-from .recipes import MODULES, RECEIVER, Place
+from .recipes import MODULES, RECEIVER, Place, Recipe, apply_edits
 from .trees import library_of, tree_of
 
 Data = dict[str, Any]
@@ -70,6 +70,9 @@ class Start:
         bound = self.decorated.__get__(receiver, self.owner if receiver is None else type(receiver))
         return bound if kind == "property" else bound(*positional, **keywords)
 
+    def arguments_for(self, recipe: Recipe) -> Arguments:
+        return apply_edits(self.fresh_arguments(), self.defaults, recipe, self.names)
+
     def fresh_arguments(self) -> Arguments:
         """Give a copy of the arguments. Where none can be made, each call needs its own fork."""
         if self._copier is None:
@@ -106,9 +109,9 @@ class Start:
 def start_from_frame(spec: Data, frame: FrameType) -> Start:
     """Take the call that a test is making, at the top of the function."""
     given = dict(frame.f_locals)
-    found = _functions_for(spec, sys.modules.get(frame.f_globals.get("__name__", "")))
+    found = functions_for(spec, sys.modules.get(frame.f_globals.get("__name__", "")))
     function = max(found, key=lambda candidate: _cells_in_common(candidate, given))
-    start = _start_of(spec, function)
+    start = start_of(spec, function)
     for parameter in start.signature.parameters.values():
         name, value = name_of(parameter), given[parameter.name]
         if value is not parameter.default and (name not in (REST, KEYWORDS) or value):
@@ -124,8 +127,8 @@ def start_from_frame(spec: Data, frame: FrameType) -> Start:
 
 def start_from_code(spec: Data, written: Data, module: ModuleType, receiver: Any = None) -> Start:
     """Evaluate a written call with the names of its module."""
-    function = _functions_for(spec, module)[0]
-    start = _start_of(spec, function)
+    function = functions_for(spec, module)[0]
+    start = start_of(spec, function)
     names = {**MODULES, **function.__globals__, "__arguments__": lambda *rest, **keywords: (rest, keywords)}
     exec(written["setup"], names)
     if receiver is not None or written["receiver"]:
@@ -146,7 +149,7 @@ def look_up(module: Any, dotted: str) -> Any:
     return found
 
 
-def _start_of(spec: Data, function: FunctionType) -> Start:
+def start_of(spec: Data, function: FunctionType) -> Start:
     module = sys.modules.get(function.__globals__.get("__name__", ""))
     owner = decorated = None
     with contextlib.suppress(AttributeError):
@@ -159,7 +162,7 @@ def _start_of(spec: Data, function: FunctionType) -> Start:
     )
 
 
-def _functions_for(spec: Data, module: ModuleType | None) -> list[FunctionType]:
+def functions_for(spec: Data, module: ModuleType | None) -> list[FunctionType]:
     """Find the live functions that have the code which the plan describes."""
 
     def fits(function: Any) -> bool:

@@ -24,6 +24,7 @@ from ..checkpoints import ON_ENTRY
 from ..line_coverage import is_within
 from ..node_ids import without_parameters
 from ..spelling import spell_as_code
+from .references import ReferenceSession
 from .session import Session
 from .trees import digest_of, is_temporary_path, tree_of
 
@@ -51,7 +52,8 @@ class CallWatcher:
         for order in plan["starts"]:
             if order["test"] is not None:
                 self._orders.setdefault((order["test"], order["watched"], order["ordinal"]), []).append(order)
-        self._session = Session(plan, root, is_within(root), self._say)
+        session_class = ReferenceSession if "reference" in plan else Session
+        self._session = session_class(plan, root, is_within(root), self._say)
         self._recorder = _Recorder(self._say) if plan["records"] else None
         if not self._recorder:
             self._session.remember_constructions()

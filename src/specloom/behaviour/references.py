@@ -1,0 +1,263 @@
+"""The comparison of a function with a reference, which is its old side.
+
+    listed calls -> a search on each side -> each side makes the other's calls -> confirm
+
+The two may share no line, so their searches part ways at once. That is why each repeats the other's calls.
+"""
+
+import ast
+import json
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+
+from specloom.behaviour.comparison import Comparison
+from specloom.behaviour.declarations import declarations_of
+from specloom.behaviour.edits import Edit
+from specloom.behaviour.hints import add_seen_values
+from specloom.behaviour.mismatches import OUT_OF_ROOM, Rules, find_mismatches
+from specloom.behaviour.observations import Recipe, key_of
+from specloom.behaviour.plans import Order, Plan, Planner, Request, Sides
+from specloom.behaviour.starts import Start, StartChooser, SuiteRun
+from specloom.behaviour.subjects import NEW, OLD, SIDES, Side
+from specloom.behaviour.trials import REPEATS, Trial, Trials
+from specloom.behaviour.wording import describe_difference, literal_in
+from specloom.core.behaviour import Agreement, ComparedCall, Disagreement
+from specloom.core.checks import CompareWithReference
+from specloom.inputs.fitting import fits, shapes_of_parameters
+from specloom.inputs.shapes import literal_of
+from specloom.inputs.starting_calls import WrittenCall, read_call
+from specloom.inputs.templates import Callee
+from specloom.python.codebase import Codebase
+from specloom.python.syntax import module_of, parse_expression
+from specloom.workers.threads import in_background
+
+# Where the reference's definition is read for its constants. It is never run from there.
+REFERENCE_FILE = "<reference>.py"
+# As `inside/calls/references.py` knows it.
+WHOLE_CALL = "<call>"
+SECONDS_IN_ALL, SECONDS_TO_HANG = 120.0, 3.0
+CALLS_IN_A_SEARCH, FEWEST_CALLS = 1_000, 32
+# How many listed calls are also searched from, and how many that differ are made again in one round.
+LISTED_STARTS, CONFIRMED_AT_ONCE, MOST_CONFIRMATIONS = 4, 4, 4
+
+
+@dataclass(frozen=True)
+class ReferencePlanner(Planner):
+    # For `inside/calls/references.py`.
+    settings: Mapping[str, str] = field(default_factory=dict)
+
+    def plan(
+        self,
+        side: Side,
+        orders: Sequence[Order],
+        names: Mapping[str, Sequence[str]],
+        seconds: float,
+        modules: Mapping[str, tuple[str, str]],
+    ) -> Plan:
+        """Both sides watch the function's statements. On the old side, they run if the reference calls it."""
+        plan = super().plan(NEW, orders, names, seconds, modules)
+        plan["files"] = [file for file in plan["files"] if file != REFERENCE_FILE]
+        plan["statements"] = [(plan["files"][0], lines) for _, lines in plan["statements"]]
+        loading = self.settings["loading"] if side == OLD else ""
+        return {**plan, "reference": {**self.settings, "loading": loading}, "patient_limit": SECONDS_TO_HANG}
+
+
+class ReferenceComparison(Comparison):
+    """Compares one function with a reference. `imports` are statements that the check's calls need."""
+
+    def __init__(self, codebase: Codebase, check: CompareWithReference, imports: str, sides: Sides) -> None:
+        with_source = replace(codebase, changed={**codebase.changed, REFERENCE_FILE: check.source.encode()})
+        super().__init__(with_source, with_source, [], sides)
+        function = declarations_of(codebase, check.file)[check.function]
+        reference = declarations_of(with_source, REFERENCE_FILE)[check.name]
+        self._subject = self.subjects.add_stand_in(Edit(reference, function))
+        self._check, self._member = check, self._subject.new.member
+        self._callee = Callee(self._member)
+        settings = {"loading": check.loading, "name": check.name, "view": check.view, "imports": imports}
+        self.planner = ReferencePlanner(self.subjects, settings=settings)
+        self._rules = Rules(is_for_reference=True, has_result=self._callee.has_result)
+        self.trials = Trials(self._rules)
+        self._listed = [read_call(f"{call.setup}\n{call.expression}", self._member) for call in check.calls]
+        self._end = time.monotonic() + SECONDS_IN_ALL
+
+    def compare_listed(self) -> None:
+        """Make the check's own calls."""
+        self.prepare(self._check.examples)
+        calls = [call for call in self._listed if call]
+        if not calls:
+            return
+        self.starts.append(Start(self._subject, 0.0, calls[0]))
+        order = Order(0, self.starts[0], recipes=list(map(_recipe_of, dict.fromkeys(calls))))
+        self._run_sides([order], [order])
+        if self._check.confirms:
+            self._confirm()
+
+    def search(self, tests: SuiteRun) -> None:
+        """Vary the calls of the tests, the examples and the annotations, and confirm what differs."""
+        subject, chooser = self._subject, StartChooser((tests, tests), self.subjects.statements)
+        hints = self.planner.hints
+        hints[subject.number] = add_seen_values(hints[subject.number], chooser.values_seen(subject))
+        listed = [call for call in self._listed if call]
+        written = [call for call in self._generated[subject] if not (call.is_guess and listed)]
+        # The first half are ordinary ones, whose arguments keep to the examples.
+        written += listed[: len(listed) // 2 : 1 + len(listed) // (2 * LISTED_STARTS)]
+        orders = []
+        for start in chooser.choose(subject, written, is_public=True, share=1.0):
+            self.starts.append(start)
+            calls = max(FEWEST_CALLS, int(CALLS_IN_A_SEARCH * start.weight))
+            orders.append(Order(len(self.starts) - 1, start, calls=calls))
+        self._run_sides(orders, orders)
+        self._drop_unfair()
+        if not self._suspects():
+            self._exchange_calls()
+            self._drop_unfair()
+        self._confirm()
+
+    @property
+    def differs(self) -> bool:
+        return any(trial.state == "differs" for trial in self._all)
+
+    def sum_up(self) -> Agreement:
+        by_key = {key_of(trial.first.recipe): trial for trial in self._all if _is_listed(trial)}
+        listed = [by_key.get(key_of(_recipe_of(call))) if call else None for call in self._listed]
+        further = [trial for trial in self._all if not _is_listed(trial)]
+        further.sort(key=lambda trial: trial.obscurity)
+        agreeing = [trial for trial in self._all if trial.state == "agrees" and not trial.first.is_crash]
+        results = [trial for trial in agreeing if not (trial.first.error or trial.start.is_guess)]
+        found = next((trial for trial in further if trial.state == "differs"), None)
+        return Agreement(
+            listed=tuple(self._describe(trial) for trial in listed),
+            further_results=sum(not _is_listed(trial) for trial in results),
+            further_disagreement=self._disagreement_in(found) if found else None,
+            is_circular=any(row.ran for trial in self._all for row in trial.rows[OLD]),
+            is_blind=bool(agreeing) and not any(self._shows_something(trial) for trial in agreeing),
+            is_unsteady=any(trial.state == "unsteady" for trial in self._all),
+            aside=self._find_aside(results),
+        )
+
+    @property
+    def _all(self) -> list[Trial]:
+        return self.trials.by_subject[self._subject]
+
+    def _run_sides(self, old_orders: Sequence[Order], new_orders: Sequence[Order]) -> None:
+        seconds = self._end - time.monotonic()
+        if new_orders and seconds > 0:
+            old = in_background(lambda: self.run_side(OLD, old_orders, seconds))
+            new = self.run_side(NEW, new_orders, seconds)
+            self.trials.add_round(self.starts, (old.result(), new))
+
+    def _exchange_calls(self) -> None:
+        """Have each side make the calls that only the other has."""
+        lacking: dict[int, tuple[list[Recipe], list[Recipe]]] = defaultdict(lambda: ([], []))
+        for trial in self._all:
+            if trial.state == "one-sided" and trial.first.ended in ("returned", "raised"):
+                side = NEW if trial.rows[OLD] else OLD
+                if side == OLD or not trial.first.is_crash:
+                    lacking[trial.number][side].append(trial.first.recipe)
+        self._run_sides(
+            *(
+                [
+                    Order(number, self.starts[number], recipes=own[side] or [[]])
+                    for number, own in lacking.items()
+                ]
+                for side in SIDES
+            )
+        )
+
+    def _suspects(self) -> list[Trial]:
+        """List the calls that differed and weren't made again, in the order in which to show them."""
+        suspects = [trial for trial in self._all if trial.state == "unconfirmed" and not trial.times_asked]
+        return sorted(
+            suspects,
+            key=lambda trial: (
+                trial.rows[NEW][0].ended == "hung",
+                () if _is_listed(trial) else trial.obscurity,
+            ),
+        )
+
+    def _confirm(self) -> None:
+        for _ in range(MOST_CONFIRMATIONS):
+            suspects = self._suspects()
+            if self.differs or not suspects:
+                return
+            # Each true hang takes seconds to confirm.
+            quick = [trial for trial in suspects if trial.rows[NEW][0].ended != "hung"]
+            requests: dict[int, list[Request]] = defaultdict(list)
+            for trial in quick[:CONFIRMED_AT_ONCE] or [suspects[0]]:
+                trial.times_asked += 1
+                requests[trial.number].append(Request(trial.first.recipe, REPEATS))
+            old = [Order(number, self.starts[number], own) for number, own in requests.items()]
+            # The call is shown with the function's own classes.
+            new = [replace(one, requests=[replace(own, writes=True) for own in one.requests]) for one in old]
+            self._run_sides(old, new)
+
+    def _drop_unfair(self) -> None:
+        """Leave out the varied calls that the function can't be expected to take."""
+        shapes = shapes_of_parameters(self.edits.new.codebase, self._member, list(filter(None, self._listed)))
+        for trial in self._all:
+            if _is_listed(trial) or (trial.start.is_real and not trial.first.recipe):
+                continue
+            is_unfit = False
+            for path, code, _ in trial.first.recipe:
+                node, shape = parse_expression(code), shapes.get(path[0]) if len(path) == 1 else None
+                if node and shape and literal_of(node) is not ... and not fits(literal_of(node), shape):
+                    own = literal_in(self.trials.given[trial.number].get(path[0]))
+                    is_unfit |= own is ... or fits(own, shape)
+            new = trial.rows[NEW][0] if trial.rows[NEW] else None
+            # A right function may be far slower than its reference, and these numbers may be large.
+            is_too_large = new and (new.ended == "hung" or (new.error and new.error.kind in OUT_OF_ROOM))
+            is_wrong_guess = trial.start.is_guess and new and new.error
+            if trial.is_doubtful or is_unfit or is_too_large or is_wrong_guess:
+                trial.state = "void"
+
+    def _shows_something(self, trial: Trial) -> bool:
+        row = trial.first
+        has_effect = not self._callee.has_result and (row.effects or row.changes)
+        return row.result != "None" or bool(has_effect)
+
+    def _describe(self, trial: Trial | None) -> ComparedCall:
+        if not trial or not trial.rows[OLD] or trial.first.is_crash:
+            return ComparedCall("void")
+        if trial.state == "differs" or (trial.state == "unconfirmed" and not self._check.confirms):
+            return ComparedCall("differs", disagreement=self._disagreement_in(trial))
+        if trial.state != "agrees":
+            return ComparedCall("void")
+        return ComparedCall("agrees", trial.first.error.kind if trial.first.error else "")
+
+    def _disagreement_in(self, trial: Trial) -> Disagreement:
+        difference = describe_difference(trial)
+        tree, written = module_of(difference.call), trial.written
+        uses = (
+            [node for node in ast.walk(tree.body[-1]) if self._callee.is_used_at(node)] if tree.body else []
+        )
+        call = difference.call
+        if self._check.view and uses:
+            before, _, after = call.rpartition(ast.unparse(uses[0]))
+            if before or call.startswith(ast.unparse(uses[0])):
+                call = before + self._check.view.replace("(it", f"({ast.unparse(uses[0])}", 1) + after
+        if difference.built_by:
+            call += f" in {difference.built_by}"
+        is_code = bool(written and written.is_code and tree.body)
+        imports = tuple(written.imports) if written and is_code else ()
+        return Disagreement(call, difference.old, difference.new, is_code, imports)
+
+    def _find_aside(self, agreeing: Sequence[Trial]) -> str:
+        """Name something that the two do differently beside their results, which doesn't count."""
+        if not self._callee.has_result:
+            return ""
+        rules = replace(self._rules, has_result=False)
+        for trial in agreeing:
+            for mismatch in find_mismatches(trial.rows[OLD][0], trial.rows[NEW][0], rules):
+                name = mismatch.path.partition("[")[0]
+                return f"what they leave in {name}" if mismatch.aspect == "change" else f"their {name}"
+        return ""
+
+
+def _recipe_of(call: WrittenCall) -> Recipe:
+    return [([WHOLE_CALL], json.dumps(asdict(call)), 0)]
+
+
+def _is_listed(trial: Trial) -> bool:
+    return any(path == [WHOLE_CALL] for path, _, _ in trial.first.recipe)
