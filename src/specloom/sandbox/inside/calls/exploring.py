@@ -23,6 +23,7 @@ BATCH = 24
 # In CPU seconds: for the start's own call, the least for a varied one, and for one that is tried again.
 FIRST_LIMIT, SHORTEST_LIMIT, PATIENT_LIMIT = 3.0, 0.04, 1.0
 SLOWDOWN, FIRST_BATCH_SECONDS, SECONDS_FOR_RECIPES = 20, 0.1, 4.0
+OUTCOME = ("result", "error", "effects", "changes", "steps")
 # One in so many of the recipes that reach the change is varied further, although it found nothing new.
 LUCKY = 10
 
@@ -138,6 +139,8 @@ class Explorer:
                 features = _features_of(row)
                 is_new = not features <= seen
                 seen |= features
+                if not parent and row["ended"] != "unmade":
+                    proposer.learn(recipe, any(row.get(key) != first.get(key) for key in OUTCOME))
                 row = self._finished(recipe, row)
                 if row["ended"] == "hung":
                     proposer.kept_small.add(dumps(recipe[-1][0]))

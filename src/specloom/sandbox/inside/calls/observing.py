@@ -93,7 +93,7 @@ class Observer:
         self._start, self._hints, self._effects = start, hints, effects
         self._files, self._variables, self._is_own = files, variables, is_own
         # A call has left something behind that the next one would see.
-        self.is_spoilt = not start.can_be_copied
+        self.is_spoilt = False
 
     def observe(self, recipe: Recipe, asks_later: bool) -> Data:
         """Give the call's row. Its `steps` and `prepared` trace the call, and what came before it."""
@@ -118,7 +118,10 @@ class Observer:
         for name, tree in after.items():
             row["changes"].update(changes_between(before.get(name), tree, name))
             has_left_state |= name not in arguments and tree != state_at_first.get(name)
-        self.is_spoilt |= has_left_state or bool(row["changes"] and start.shares_with_copies)
+        has_touched_arguments = row["changes"] or any(edit[0][0] == EARLIER for edit in recipe)
+        self.is_spoilt |= (
+            has_left_state or start.is_used_up or bool(has_touched_arguments and start.is_shared)
+        )
 
         if asks_later:
             with tracer:
@@ -130,6 +133,7 @@ class Observer:
 
     def time(self, recipe: Recipe) -> Data:
         """Give the seconds that a call takes, with nothing watching it."""
+        self.is_spoilt = self._start.is_shared
         arguments = self._prepare(recipe)
         started = _clock()
         _finish(self._start.call(arguments), None)

@@ -119,6 +119,10 @@ def _places_within(outer: Place, words: dict[str, float]) -> Iterator[Place]:
         parts: dict[Any, Any] = {**build.defaults, **build.parts}
         if build.original is not None:
             doubt = SET_FROM_OUTSIDE
+        # A constructor that is given None often fills in a value that shows what it takes.
+        for name, item in attributes_of(outer.value).items():
+            if parts.get(name.lstrip("_"), ...) is None and is_plain(item):
+                parts[name.lstrip("_")] = item
     elif type(outer.value) is dict:
         parts = {key: item for key, item in outer.value.items() if type(key) in (str, int)}
     elif type(outer.value) in (list, tuple):
@@ -149,6 +153,8 @@ class Proposer:
         self._hints, self._methods, self._names, self._seed = hints, methods, names, seed
         # Places where a large number has made a call hang.
         self.kept_small: set[str] = set()
+        # For each place, how often it was edited alone, and how often that had an effect.
+        self._tries: dict[str, list[int]] = {}
         scalars = [scalar for place in places if is_plain(place.value) for scalar in _scalars_in(place.value)]
         self._numbers = [item for item in scalars if type(item) in (int, float) and math.isfinite(item)][:40]
         self._texts = [item for item in scalars if type(item) is str and item][:40]
@@ -161,7 +167,7 @@ class Proposer:
         for index, place in enumerate(self._places):
             if len(parent) < MOST_EDITS or place.path in edited:
                 random = Random(f"{key} {place.path}")
-                weight = place.weight * (2 if place.path in edited else 1)
+                weight = place.weight * (2 if place.path in edited else self._promise_of(place))
                 race.append((random.expovariate(weight), index, weight, random))
         heapq.heapify(race)
         recipes: list[Recipe] = []
@@ -174,6 +180,21 @@ class Proposer:
                 recipes.append(recipe)
             heapq.heappush(race, (arrival + random.expovariate(weight), index, weight, random))
         return recipes
+
+    def learn(self, recipe: Recipe, has_effect: bool) -> None:
+        """Note whether a recipe of one edit made the call do anything other than the start's."""
+        tries = self._tries.setdefault(
+            str(recipe[0][0][:1] if recipe[0][0][0] == EARLIER else recipe[0][0]), [0, 0]
+        )
+        tries[0] += 1
+        tries[1] += has_effect
+
+    def _promise_of(self, place: Place) -> float:
+        """Give less weight to a place whose edits have had no effect, or for which no proper value is known."""
+        tries, effects = self._tries.get(str(place.path), (0, 0))
+        is_named = self._hints["words"].get(place.name, 0) > 1
+        promise = max(0.5 if is_named else 0.1, min(1.0, (2 * effects + 1) / (tries + 1)))
+        return promise / 3 if place.value is None and place.name not in self._hints["values"] else promise
 
     def _edit(self, parent: Recipe, place: Place, random: Random) -> Recipe | None:
         if place.path == [EARLIER]:

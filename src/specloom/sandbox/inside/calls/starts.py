@@ -16,7 +16,7 @@ from . import builds
 from .arguments import KEYWORDS, REST, Arguments, defaults_of, name_arguments, name_of, signature_of, spread
 from .copies import Copier
 from .recipes import MODULES, RECEIVER, Place, Recipe, apply_edits
-from .trees import library_of, tree_of
+from .trees import library_of, parts_within, tree_of
 
 Data = dict[str, Any]
 # The kinds of function whose first parameter is not among a call's own arguments.
@@ -41,18 +41,17 @@ class Start:
     def __post_init__(self) -> None:
         self.signature = signature_of(self.function, self.spec["kind"] in WITH_RECEIVER)
         self.defaults = defaults_of(self.signature)
+        # The arguments can't be copied, and hold an iterator or a file, which any call may move on unseen.
+        self.is_used_up = False
 
     @property
     def names(self) -> Data:
         return self.function.__globals__
 
     @property
-    def can_be_copied(self) -> bool:
-        return self._copier is not None
-
-    @property
-    def shares_with_copies(self) -> bool:
-        return bool(self._copier and self._copier.shares_state)
+    def is_shared(self) -> bool:
+        """Whether a call that changes its arguments may change those of the next call too."""
+        return self._copier is None or self._copier.shares_state
 
     def call(self, arguments: Arguments) -> Any:
         kind = self.spec["kind"]
@@ -74,7 +73,7 @@ class Start:
         return apply_edits(self.fresh_arguments(), self.defaults, recipe, self.names)
 
     def fresh_arguments(self) -> Arguments:
-        """Give a copy of the arguments. Where none can be made, each call needs its own fork."""
+        """Give a copy of the arguments. Where none can be made, give the arguments themselves."""
         if self._copier is None:
             return self.arguments
         arguments, constructions = self._copier.copy()
@@ -91,6 +90,9 @@ class Start:
                 self._copier = None
         except Exception:
             self._copier = None
+        for value in self.arguments.values() if self._copier is None else ():
+            for _, part in itertools.islice(parts_within(value, "", 2, private=True), MOST_ITEMS_READ):
+                self.is_used_up |= hasattr(type(part), "__next__")
 
     def read_iterators(self) -> Arguments:
         """Put an iterator that can be copied and varied in place of each short one. Give what each holds."""
