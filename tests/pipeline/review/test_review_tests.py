@@ -166,6 +166,14 @@ def test_importing_a_new_name_pins_only_that_name(review, check, status):
     assert (blamed(result), result.changes[1].pinned_by) == ((status, [], []), added.reached_by)
 
 
+def test_what_a_new_module_runs_on_import_is_pinned_by_a_test_that_needs_it(review):
+    after = {"step.py": "STEP = 1\n\n\ndef unused():\n    return 2\n"}
+    after["test_step.py"] = "def test_step():\n    assert __import__('step')\n"
+    unused = Change("step.py::unused", "added", untested_lines=("step.py:5",))
+    result = review({}, after, Change("step.py::STEP", "added"), unused)
+    assert [change.pinned_by for change in result.changes] == [("test_step.py::test_step",), ()]
+
+
 def test_a_new_test_that_fails_and_a_suite_that_cannot_run_leave_it_unverified(review):
     result = review({}, {"test_new.py": "def test_new():\n    assert 0\n"})
     assert (result.status, result.reason) == (

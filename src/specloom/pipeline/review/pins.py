@@ -44,7 +44,27 @@ def pin_changes(suites: Suites, changes: Sequence[Change]) -> list[ReviewedChang
             if node in failures and (change.behaviour == "added" or not failures[node].is_file):
                 pins.append(node)
         reviewed.append(ReviewedChange(**vars(change), pinned_by=tuple(pins)))
-    return reviewed
+    return _pin_new_modules(suites, reviewed)
+
+
+def _pin_new_modules(suites: Suites, changes: Sequence[ReviewedChange]) -> list[ReviewedChange]:
+    """Pin what only runs as a new module is imported, as in a migration, by the tests that need it."""
+    trees = suites.trees
+    candidates = _may_fail_on_old_code(suites, [case.node for case in suites.after.passing])
+    twins = Twins(suites)
+    pins_by_file: dict[str, tuple[str, ...]] = {}
+    pinned = []
+    for change in changes:
+        path = change.target.partition("::")[0]
+        runs_on_import = change.behaviour == "added" and not (change.reached_by or change.untested_lines)
+        if not runs_on_import or path in trees.old.paths:
+            pinned.append(change)
+            continue
+        if path not in pins_by_file and len(pins_by_file) < MOST_FILES_TRIED:
+            failing = _fail_only_with(suites, {trees.real(path): None}, candidates)
+            pins_by_file[path] = tuple(node for node in failing if not twins.is_old(node))
+        pinned.append(replace(change, pinned_by=pins_by_file.get(path, ())))
+    return pinned
 
 
 def pin_other_files(suites: Suites, paths: Sequence[str]) -> list[OtherFile]:
