@@ -175,7 +175,7 @@ from test_generator import *
 generator = Generator(calls_of("def f(xs: list[int]):\\n    return xs").strategy)
 fails = lambda call: sum(eval(call.expression, {{"f": list}})) > 6 and "," in call.expression
 inputs = generator.inputs()
-print(generator.shrunk([each for each in inputs if fails(each.call) and not each.is_edge][-1], fails).expression)
+print(generator.shrunk([each for each in inputs if fails(each.call) and not each.is_edge][-1], lambda calls: filter(fails, calls)).expression)
 print([each.call for each in inputs])"""
     smallest, inputs = subprocess.check_output([sys.executable, "-B", "-c", script], text=True).splitlines()
     assert smallest == "f([0, 7])"

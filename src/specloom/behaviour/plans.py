@@ -45,8 +45,9 @@ class Order:
     parents: Sequence[Recipe] = ()
     # In place of either: recipes to time in one process, and how often. See `speed.py`.
     timing: Mapping[str, Any] | None = None
-    # In place of any of those: calls to make one after the other, as a search would.
+    # In place of any of those: calls to make one after the other, for at most so much CPU time.
     recipes: Sequence[Recipe] = ()
+    seconds: float = 0.5
 
 
 @dataclass(frozen=True)
@@ -109,4 +110,5 @@ def _describe_order(order: Order, side: Side) -> dict[str, object]:
         "requests": [asdict(request) for request in order.requests],
         "timing": order.timing,
         "recipes": order.recipes,
+        "seconds": order.seconds,
     }

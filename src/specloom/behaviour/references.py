@@ -6,6 +6,7 @@ The two may share no line, so their searches part ways at once. That is why each
 """
 
 import ast
+import itertools
 import json
 import time
 from collections import defaultdict
@@ -24,9 +25,10 @@ from specloom.behaviour.subjects import NEW, OLD, SIDES, Side
 from specloom.behaviour.trials import REPEATS, Trial, Trials
 from specloom.behaviour.wording import describe_difference, literal_in
 from specloom.core.behaviour import Agreement, ComparedCall, Disagreement
+from specloom.core.cached import cached_property
 from specloom.core.checks import CompareWithReference
 from specloom.inputs.fitting import fits, shapes_of_parameters
-from specloom.inputs.shapes import literal_of
+from specloom.inputs.shapes import Shape, literal_of
 from specloom.inputs.starting_calls import WrittenCall, read_call
 from specloom.inputs.templates import Callee
 from specloom.python.codebase import Codebase
@@ -37,8 +39,9 @@ from specloom.workers.threads import in_background
 REFERENCE_FILE = "<reference>.py"
 # As `inside/calls/references.py` knows it.
 WHOLE_CALL = "<call>"
-SECONDS_IN_ALL, SECONDS_TO_HANG = 120.0, 3.0
-CALLS_IN_A_SEARCH, FEWEST_CALLS = 1_000, 32
+SECONDS_IN_ALL, SECONDS_FOR_LISTED, SECONDS_TO_HANG = 120.0, 4.0, 3.0
+CALLS_IN_A_SEARCH, FEWEST_CALLS, CALLS_IN_A_SWEEP = 700, 24, 350
+MOST_SWEPT, LARGEST_SWEPT = 4, 130
 # How many listed calls are also searched from, and how many that differ are made again in one round.
 LISTED_STARTS, CONFIRMED_AT_ONCE, MOST_CONFIRMATIONS = 4, 4, 4
 
@@ -89,7 +92,9 @@ class ReferenceComparison(Comparison):
         if not calls:
             return
         self.starts.append(Start(self._subject, 0.0, calls[0]))
-        order = Order(0, self.starts[0], recipes=list(map(_recipe_of, dict.fromkeys(calls))))
+        order = Order(
+            0, self.starts[0], recipes=list(map(_recipe_of, dict.fromkeys(calls))), seconds=SECONDS_FOR_LISTED
+        )
         self._run_sides([order], [order])
         if self._check.confirms:
             self._confirm()
@@ -108,6 +113,8 @@ class ReferenceComparison(Comparison):
             self.starts.append(start)
             calls = max(FEWEST_CALLS, int(CALLS_IN_A_SEARCH * start.weight))
             orders.append(Order(len(self.starts) - 1, start, calls=calls))
+        if orders:
+            orders.append(self._order_sweep(orders[0].start))
         self._run_sides(orders, orders)
         self._drop_unfair()
         if not self._suspects():
@@ -137,6 +144,10 @@ class ReferenceComparison(Comparison):
             aside=self._find_aside(results),
         )
 
+    @cached_property
+    def _shapes(self) -> dict[str, Shape]:
+        return shapes_of_parameters(self.edits.new.codebase, self._member, list(filter(None, self._listed)))
+
     @property
     def _all(self) -> list[Trial]:
         return self.trials.by_subject[self._subject]
@@ -147,6 +158,16 @@ class ReferenceComparison(Comparison):
             old = in_background(lambda: self.run_side(OLD, old_orders, seconds))
             new = self.run_side(NEW, new_orders, seconds)
             self.trials.add_round(self.starts, (old.result(), new))
+
+    def _order_sweep(self, start: Start) -> Order:
+        """Try every combination of small integers, since a fault may need one such as a cube or a triple."""
+        names = [name for name, shape in self._shapes.items() if shape.kind == "int"][:MOST_SWEPT]
+        count = min(LARGEST_SWEPT, int(CALLS_IN_A_SWEEP ** (1 / max(1, len(names)))))
+        recipes: list[Recipe] = []
+        for numbers in itertools.product(range(count), repeat=len(names)):
+            recipes.append([([name], str(number), 0) for name, number in zip(names, numbers, strict=True)])
+        self.starts.append(start)
+        return Order(len(self.starts) - 1, start, recipes=recipes)
 
     def _exchange_calls(self) -> None:
         """Have each side make the calls that only the other has."""
@@ -195,13 +216,12 @@ class ReferenceComparison(Comparison):
 
     def _drop_unfair(self) -> None:
         """Leave out the varied calls that the function can't be expected to take."""
-        shapes = shapes_of_parameters(self.edits.new.codebase, self._member, list(filter(None, self._listed)))
         for trial in self._all:
             if _is_listed(trial) or (trial.start.is_real and not trial.first.recipe):
                 continue
             is_unfit = False
             for path, code, _ in trial.first.recipe:
-                node, shape = parse_expression(code), shapes.get(path[0]) if len(path) == 1 else None
+                node, shape = parse_expression(code), self._shapes.get(path[0]) if len(path) == 1 else None
                 if node and shape and literal_of(node) is not ... and not fits(literal_of(node), shape):
                     own = literal_in(self.trials.given[trial.number].get(path[0]))
                     is_unfit |= own is ... or fits(own, shape)

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from specloom.core.advice import advice
@@ -10,9 +11,12 @@ from specloom.core.errors import InputError
 from specloom.core.finding import Counterexample
 from specloom.core.observation import Observation
 from specloom.core.ports import Choice
+from specloom.core.probe import Probe
 from specloom.core.task import Example
-from specloom.evidence.trial import Refusal, Trial, smallest_failure
+from specloom.evidence.surveying import PATIENT_SECONDS, QUICK_SECONDS, Surveyor
+from specloom.evidence.trial import Refusal, Trial
 from specloom.evidence.under_test import UnderTest
+from specloom.inputs.generator import Generator
 from specloom.inputs.templates import RECEIVER
 from specloom.python.syntax import names_in
 from specloom.spec.examples.parser import asserting, source_of
@@ -79,14 +83,43 @@ def try_property(claim: Property, function: UnderTest) -> Trial:
             refusals.append(Refusal(Choice(probe.call, ()).text, observation.raised.kind))
     trial = Trial(claim.text, "property", held, len(probes), function.definitions_run(passes), refusals)
 
-    def attempt(call: Evaluate, seconds: float) -> Counterexample | None:
-        (observation,) = surveyor.observe([_as_check(call)], seconds)
-        return _counterexample(call, observation)
-
-    if failure := smallest_failure(generator, failures, attempt):
-        call, smallest = failure
-        return replace(trial, counterexample=smallest, failing=_as_example(call))
+    # The first failure is confirmed by running it alone. A call that was only slow is none.
+    for probe, observation, first_seen in sorted(failures, key=lambda failure: failure[1].state == "hung"):
+        if confirmed := _failing_among([probe.call], surveyor, PATIENT_SECONDS).get(probe.call):
+            call, smallest = _shrink(generator, surveyor, probe, confirmed)
+            return replace(trial, counterexample=smallest, failing=_as_example(call))
+        if observation.state != "hung":
+            got = f"{first_seen.got}, but not every time: it depends on earlier calls, or on chance"
+            return replace(
+                trial, counterexample=replace(first_seen, got=got), failing=_as_example(probe.call)
+            )
     return trial
+
+
+def _shrink(
+    generator: Generator, surveyor: Surveyor, probe: Probe, confirmed: Counterexample
+) -> tuple[Evaluate, Counterexample]:
+    """Find a smaller call that fails in the same way. A wrong result isn't shrunk to a hang."""
+
+    def failing_alike(calls: Sequence[Evaluate]) -> list[Evaluate]:
+        failing = _failing_among(calls, surveyor, QUICK_SECONDS)
+        return [
+            call for call, found in failing.items() if (found.got == "hangs") == (confirmed.got == "hangs")
+        ]
+
+    smallest = generator.shrunk(probe, failing_alike)
+    found = _failing_among([smallest], surveyor, PATIENT_SECONDS).get(smallest)
+    return (smallest, found) if found else (probe.call, confirmed)
+
+
+def _failing_among(
+    calls: Sequence[Evaluate], surveyor: Surveyor, seconds: float
+) -> dict[Evaluate, Counterexample]:
+    failing = {}
+    for call, observation in zip(calls, surveyor.observe(list(map(_as_check, calls)), seconds), strict=True):
+        if counterexample := _counterexample(call, observation):
+            failing[call] = counterexample
+    return failing
 
 
 def _as_example(call: Evaluate) -> Example:

@@ -91,17 +91,17 @@ def _view_in(function: UnderTest) -> str:
 
 
 def _shrink(reference: Reference, function: UnderTest, probe: Probe, found: Disagreement) -> Disagreement:
-    """Find a smaller call that fails in the same way. A wrong result isn't shrunk to a hang."""
+    """Find a smaller call that fails in the same way. A hang is too slow to shrink."""
 
-    def disagreement_on(call: Evaluate, confirms: bool) -> Disagreement | None:
-        listed = _compare(reference, function, [call], confirms).listed
-        other = listed[0].disagreement if listed else None
-        return other if other and (other.got == "hangs") == (found.got == "hangs") else None
+    def failing_among(calls: Sequence[Evaluate], confirms: bool = False) -> dict[Evaluate, Disagreement]:
+        failing = {}
+        for call, compared in zip(calls, _compare(reference, function, calls, confirms).listed, strict=False):
+            if compared.disagreement and compared.disagreement.got != "hangs":
+                failing[call] = compared.disagreement
+        return failing
 
-    if found.got == "hangs":
-        return found
-    smallest = function.generator().shrunk(probe, lambda call: bool(disagreement_on(call, confirms=False)))
-    return found if smallest == probe.call else disagreement_on(smallest, confirms=True) or found
+    smallest = probe.call if found.got == "hangs" else function.generator().shrunk(probe, failing_among)
+    return found if smallest == probe.call else failing_among([smallest], confirms=True).get(smallest, found)
 
 
 def _doubt_about(agreement: Agreement, reference: Reference, function: UnderTest) -> str:

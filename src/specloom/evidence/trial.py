@@ -1,24 +1,18 @@
 """What came of trying a property or a reference on generated inputs."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from specloom.core.advice import advice
 from specloom.core.checks import Evaluate, Outcome
 from specloom.core.finding import Counterexample, Finding, Source
-from specloom.core.observation import Observation
-from specloom.core.probe import Probe
 from specloom.core.task import Example
-from specloom.evidence.surveying import PATIENT_SECONDS, QUICK_SECONDS
-from specloom.inputs.generator import Generator
 
 # One input is no more than an example. A `bool` has only two values.
 FEWEST_TELLING = 2
 NO_EFFECT = "returns nothing and leaves its first argument as it is"
-# Runs one call alone, within so many seconds, and gives a counterexample if it is one.
-Attempt = Callable[[Evaluate, float], Counterexample | None]
 
 
 @dataclass(frozen=True)
@@ -107,37 +101,3 @@ class Trial:
         if self.origin == "property":
             fact += " If those aren't valid, leave them out of the property, as in `x < 0 or ...`."
         return fact + advice(" Show a typical input with {examples}")
-
-
-def smallest_failure(
-    generator: Generator, failures: Sequence[tuple[Probe, Observation, Counterexample]], attempt: Attempt
-) -> tuple[Evaluate, Counterexample] | None:
-    """Confirm the first failure by running it alone, and shrink it. A call that was only slow is none."""
-    hangs_last = sorted(failures, key=lambda failure: failure[1].state == "hung")
-    for probe, observation, first_seen in hangs_last:
-        if confirmed := attempt(probe.call, PATIENT_SECONDS):
-            return _shrink(generator, probe, confirmed, attempt)
-        if observation.state != "hung":
-            got = f"{first_seen.got}, but not every time: it depends on earlier calls, or on chance"
-            return probe.call, replace(first_seen, got=got)
-    return None
-
-
-def _shrink(
-    generator: Generator, probe: Probe, confirmed: Counterexample, attempt: Attempt
-) -> tuple[Evaluate, Counterexample]:
-    """Find a smaller call that fails in the same way. A wrong result isn't shrunk to a hang."""
-    hangs = confirmed.got == "hangs"
-    found = {probe.call: confirmed}
-
-    def fails(call: Evaluate) -> bool:
-        counterexample = attempt(call, QUICK_SECONDS)
-        if counterexample and (counterexample.got == "hangs") == hangs:
-            found[call] = counterexample
-        return call in found
-
-    smallest = generator.shrunk(probe, fails)
-    if smallest != probe.call and (hangs or smallest not in found):
-        counterexample = attempt(smallest, PATIENT_SECONDS)
-        return (smallest, counterexample) if counterexample else (probe.call, confirmed)
-    return smallest, found[smallest]

@@ -8,7 +8,7 @@ import itertools
 import os
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,11 +27,14 @@ ORDINARY, WIDE, DRAWS_FOR_EACH = 140, 60, 2
 # After so many draws in a row with nothing new, there is little left to find.
 MOST_MISSES = 60
 ENTROPY_BYTES, LONGEST_CALL = 2_048, 1_000
-MOST_SHRINKS, SECONDS_FOR_SHRINKING = 200, 3.0
+# The calls of one round of shrinking, the rounds, and the time after which no further round starts.
+MOST_SHRINKS, MOST_SHRINKING_ROUNDS, SECONDS_FOR_SHRINKING = 100, 10, 8.0
 # One for each process. Hypothesis sets the random state and the recursion limit while it runs, and
 # collects all garbage whenever it meets a new thread.
 _threads: dict[int, ThreadPoolExecutor] = {}
 T = TypeVar("T")
+# Makes some calls, and gives those that fail.
+FailingAmong = Callable[[Sequence[Evaluate]], Iterable[Evaluate]]
 
 
 class FailedError(Exception):
@@ -49,9 +52,9 @@ class Generator:
         """List the inputs: the ordinary ones first, and the shortest first among those."""
         return self.remembered("inputs", lambda: _apart(self._drawn))
 
-    def shrunk(self, start: Probe, fails: Callable[[Evaluate], bool]) -> Evaluate:
+    def shrunk(self, start: Probe, failing_among: FailingAmong) -> Evaluate:
         """Find the simplest call of the same kind that was seen to fail."""
-        return self.remembered(start, lambda: [Probe(_apart(lambda: self._shrunk(start, fails)))])[0].call
+        return self.remembered(start, lambda: [Probe(self._shrunk(start, failing_among))])[0].call
 
     def _drawn(self) -> list[Probe]:
         entropies, found = enumerate(_entropies()), dict[Evaluate, Probe]()
@@ -67,21 +70,31 @@ class Generator:
                     break
         return sorted(found.values(), key=lambda probe: (probe.is_edge, size_of(probe.call)))
 
-    def _shrunk(self, start: Probe, fails: Callable[[Evaluate], bool]) -> Evaluate:
-        if start.draw is None:
-            return start.call
+    def _shrunk(self, start: Probe, failing_among: FailingAmong) -> Evaluate:
+        """Shrink in rounds, since Hypothesis asks about one call at a time and the sandbox is slow to reach.
+
+        It is told that each new call passes. Those calls are then made together, and it starts again.
+        """
+        known, smallest = {start.call: True}, start.call
+        end = time.monotonic() + SECONDS_FOR_SHRINKING
+        for _ in range(MOST_SHRINKING_ROUNDS if start.draw is not None else 0):
+            smallest, untried = _apart(lambda: self._shrink_with(start, known))
+            if not untried or time.monotonic() > end:
+                break
+            failing = set(failing_among(untried))
+            known.update({call: call in failing for call in untried})
+            if not failing:
+                break
+        return min([smallest, *(call for call, fails in known.items() if fails)], key=size_of)
+
+    def _shrink_with(self, start: Probe, known: Mapping[Evaluate, bool]) -> tuple[Evaluate, list[Evaluate]]:
+        """Shrink as far as what is known allows. Gives the result, and the calls that might go further."""
         entropy = next(itertools.islice(_entropies(), start.draw, None))
-        known, end = {start.call: True}, time.monotonic() + SECONDS_FOR_SHRINKING
-        failed: list[Evaluate] = []
-        errors: list[Exception] = []
+        failed, untried = [start.call], dict[Evaluate, None]()
 
         def attempt(call: Evaluate) -> None:
-            if call not in known and len(known) < MOST_SHRINKS and time.monotonic() < end and not errors:
-                try:
-                    known[call] = fails(call)
-                except Exception as error:
-                    # Hypothesis would take it for another failure to shrink.
-                    errors.append(error)
+            if call not in known and len(untried) < MOST_SHRINKS:
+                untried[call] = None
             if known.get(call):
                 failed.append(call)
                 raise FailedError
@@ -90,9 +103,7 @@ class Generator:
         for step in (lambda: test.hypothesis.fuzz_one_input(entropy), test):
             with suppress(FailedError):
                 step()
-        if errors:
-            raise errors[0]
-        return failed[-1] if failed else start.call
+        return failed[-1], list(untried)
 
 
 def draw_values(strategy: st.SearchStrategy[T], tries: int, keep: Callable[[T], bool]) -> None:

@@ -22,7 +22,7 @@ Data = dict[str, Any]
 BATCH = 24
 # In CPU seconds: for the start's own call, the least for a varied one, and for one that is tried again.
 FIRST_LIMIT, SHORTEST_LIMIT, PATIENT_LIMIT = 3.0, 0.04, 1.0
-SLOWDOWN, FIRST_BATCH_SECONDS, SECONDS_FOR_RECIPES = 20, 0.1, 4.0
+SLOWDOWN, FIRST_BATCH_SECONDS = 20, 0.1
 OUTCOME = ("result", "error", "effects", "changes", "steps")
 # One in so many of the recipes that reach the change is varied further, although it found nothing new.
 LUCKY = 10
@@ -91,7 +91,7 @@ class Explorer:
             yield {"rows": self._time(self._order["timing"])}
             return
         if recipes := self._order["recipes"]:
-            rows = self._observe(recipes, self._maker.seconds_used + SECONDS_FOR_RECIPES)
+            rows = self._observe(recipes, self._maker.seconds_used + self._order["seconds"])
             yield {"rows": list(map(self._finished, recipes, rows))}
             return
         if self._order["requests"]:
