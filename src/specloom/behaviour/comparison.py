@@ -155,6 +155,7 @@ class Comparison:
         shown |= {
             edit for trial in suspects for edit in (trial.start.subject.edit, *trial.start.subject.uses)
         }
+        shown |= {edit for edit in self.edits.all if self._surfaces.has_same_value(edit)}
         covered = set().union(*(trial.ran for trial in trials if trial.state in ("agrees", "private")))
         unreached = {statement.edit for number, statement in enumerate(statements) if number not in covered}
         orders = []

@@ -239,11 +239,7 @@ class Conclusions:
         own = self._own_differing(edit)
         if own:
             return own
-        if (
-            edit.latest.kind == "value"
-            and self._surfaces.is_seen_whole(edit)
-            and not self._surfaces.value_mismatches(edit)
-        ):
+        if self._surfaces.has_same_value(edit):
             return []
         is_judged_itself = any(map(_is_evidence, self._own_trials(edit))) or not edit.latest.functions
         blamed = []
@@ -303,7 +299,7 @@ class Conclusions:
         if edit.old and pair[1].reads_annotations and edit.old.annotations() != declaration.annotations():
             return "its annotation changed, which its class may act on"
         mismatches = self._surfaces.value_mismatches(edit)
-        if declaration.kind != "class" and not mismatches and self._surfaces.is_seen_whole(edit):
+        if self._surfaces.has_same_value(edit):
             return ""
         if declaration.kind == "class" and not self._users[edit]:
             is_plain = all(

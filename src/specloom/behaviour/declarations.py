@@ -219,7 +219,7 @@ def _spell(top: ast.AST, variables: Mapping[str, str], attributes: Mapping[str, 
     waiting: list[object] = [top]
     while waiting:
         node = waiting.pop()
-        if isinstance(node, ast.AnnAssign) and node.value and node is not top:
+        if isinstance(node, ast.AnnAssign) and node.value:
             node = ast.Assign([node.target], node.value)
         if isinstance(node, list):
             kept = [item for item in node if not (isinstance(item, ast.stmt) and is_filler(item))]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from specloom.behaviour.declarations import Declaration, declarations_of, is_special
-from specloom.behaviour.users import Users
+from specloom.behaviour.users import DEEPEST_BASE, Users
 from specloom.core.cached import cached_property
 from specloom.python.definitions import last_name
 from specloom.python.members import imports_of, resolve
@@ -191,10 +191,25 @@ class Edits:
 
     def _may_read_annotations(self, declaration: Declaration) -> bool:
         if declaration.kind == "value":
-            return bool(declaration.owners)
+            owner = declaration.neighbours.get(declaration.name.rpartition(".")[0])
+            return bool(owner and not self._is_plain_class(owner))
         marks = [mark for node in declaration.functions for mark in node.decorator_list]
         is_registered = any(last_name(mark) == "register" for mark in marks)
         return is_registered or any(self._origin_of(mark, declaration, self.new) == "other" for mark in marks)
+
+    def _is_plain_class(self, declaration: Declaration, depth: int = 0) -> bool:
+        """Tell whether a class has no decorator or metaclass, and only built-in or plain bases."""
+        node = declaration.nodes[-1]
+        if not isinstance(node, ast.ClassDef) or node.decorator_list or node.keywords or depth > DEEPEST_BASE:
+            return False
+        for base in node.bases:
+            name = last_name(base.value if isinstance(base, ast.Subscript) else base)
+            meant = self.new.declaration_meant(declaration.path, name)
+            if not (
+                self._is_plain_class(meant, depth + 1) if meant else name in (*BUILTINS, "Generic", "ABC")
+            ):
+                return False
+        return True
 
     def _doubt_about(self, edit: Edit) -> str:
         """A decorator may do what no call of the function shows, such as to choose its URL."""

@@ -108,9 +108,12 @@ class Surfaces:
                 )
         return mismatches
 
-    def is_seen_whole(self, edit: Edit) -> bool:
+    def has_same_value(self, edit: Edit) -> bool:
+        """Tell whether an edit is of a value or an import that was seen whole, and is as it was."""
         pair = self.pair_for(edit)
-        return bool(pair) and not any(json.dumps(CUT) in json.dumps(offered.value) for offered in pair or ())
+        if not pair or edit.latest.kind not in ("value", "import") or self.value_mismatches(edit):
+            return False
+        return not any(json.dumps(CUT) in json.dumps(offered.value) for offered in pair)
 
     def _compare_headers(self, name: str, old: Offered, new: Offered, is_own: bool) -> list[Difference]:
         differences = []

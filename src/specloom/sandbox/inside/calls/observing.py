@@ -94,6 +94,7 @@ class Observer:
         self._files, self._variables, self._is_own = files, variables, is_own
         # A call has left something behind that the next one would see.
         self.is_spoilt = False
+        self._unedited: dict[str, Tree] = {}
 
     def observe(self, recipe: Recipe, asks_later: bool) -> Data:
         """Give the call's row. Its `steps` and `prepared` trace the call, and what came before it."""
@@ -107,7 +108,7 @@ class Observer:
             self._effects.restore_files()
             return {"ended": "unmade"}
 
-        before = self._trees_of(arguments)
+        before = self._trees_before(arguments, recipe)
         self._effects.begin()
         with tracer:
             row, result = self._outcome_of(lambda: start.call(arguments))
@@ -194,6 +195,18 @@ class Observer:
                 yield method, edited, *fill_arguments(function, True, edited, self._hints)
             else:
                 yield method, edited, *spread(start.signature, edited)
+
+    def _trees_before(self, arguments: Arguments, recipe: Recipe) -> dict[str, Tree]:
+        """An argument that the recipe leaves alone is as it was for the last call."""
+        edited = {path[0] for path, _, _ in recipe}
+        kept = set() if EARLIER in edited else arguments.keys() - edited
+        known = {name: tree for name, tree in self._unedited.items() if name in kept}
+        trees = {
+            **self._trees_of({name: arguments[name] for name in arguments if name not in known}),
+            **known,
+        }
+        self._unedited.update({name: trees[name] for name in kept if name in trees})
+        return trees
 
     def _trees_of(self, arguments: Arguments) -> dict[str, Tree]:
         values = self._variables()

@@ -190,7 +190,7 @@ class Proposer:
         tries[1] += has_effect
 
     def _promise_of(self, place: Place) -> float:
-        """Give less weight to a place whose edits have had no effect, or for which no proper value is known."""
+        """Give less weight to a place whose edits have had no effect, or that has no proper value."""
         tries, effects = self._tries.get(str(place.path), (0, 0))
         is_named = self._hints["words"].get(place.name, 0) > 1
         promise = max(0.5 if is_named else 0.1, min(1.0, (2 * effects + 1) / (tries + 1)))
