@@ -9,7 +9,7 @@ each side, so that what a clock or chance caused is dropped.
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from specloom.behaviour.conclusions import Conclusions
@@ -36,19 +36,27 @@ MOST_ROUNDS, MOST_PARENTS = 4, 4
 
 
 class Comparison:
-    """Compares two versions of a project. `paths` are the files that differ."""
+    """Compares two versions of a project. `paths` are the files that differ.
 
-    def __init__(self, old: Codebase, new: Codebase, paths: Sequence[str], sides: Sides) -> None:
+    The edits of a file that isn't wanted get no calls of their own.
+    """
+
+    def __init__(
+        self,
+        old: Codebase,
+        new: Codebase,
+        paths: Sequence[str],
+        sides: Sides,
+        is_wanted: Callable[[str], bool] = lambda path: True,
+    ) -> None:
         self.edits = Edits(Users(old), Users(new), paths)
-        self.subjects = Subjects(self.edits)
+        self.subjects = Subjects(self.edits, is_wanted)
         self.planner = Planner(self.subjects)
         self.trials = Trials(Rules(self.edits.renamed))
         self.starts: list[Start] = []
         self._sides, self._surfaces = sides, Surfaces(self.edits)
         self._generated: dict[Subject, list[WrittenCall]] = {}
         self._seconds = self._end = 0.0
-        # The starts whose search ended for lack of time.
-        self._cut_short: set[int] = set()
 
     def prepare(self, examples: Sequence[str] = ()) -> None:
         """Read the code for inputs. This needs no test, so it can go on while the suites run."""
@@ -110,7 +118,6 @@ class Comparison:
         old = in_background(lambda: self.run_side(OLD, orders, seconds, describes_names))
         new = self.run_side(NEW, orders, seconds, describes_names)
         self.trials.add_round(self.starts, (old.result(), new))
-        self._cut_short |= old.result().cut_short | new.cut_short
         if describes_names:
             self._surfaces.add_round((old.result(), new))
 
@@ -149,7 +156,11 @@ class Comparison:
     def _orders_to_search_further(self) -> list[Order]:
         """Search again, with other random numbers, for the edits that are still in doubt."""
         trials = [trial for own in self.trials.by_subject.values() for trial in own]
-        suspects = [trial for trial in trials if trial.state == "unconfirmed" and not trial.is_doubtful]
+        suspects = [
+            trial
+            for trial in trials
+            if trial.state == "unconfirmed" and not (trial.is_doubtful or trial.is_mixed)
+        ]
         statements = self.subjects.statements
         shown: set[Edit | None] = {statements[number].edit for trial in suspects for number in trial.ran}
         shown |= {
@@ -165,7 +176,7 @@ class Comparison:
             for trial in self.trials.by_subject[subject] if in_doubt else ():
                 by_start[trial.number].append(trial)
             for number, own in by_start.items():
-                is_unfinished = number in self._cut_short or not unreached.isdisjoint(in_doubt)
+                is_unfinished = number in self.trials.cut_short or not unreached.isdisjoint(in_doubt)
                 if is_unfinished and any(not trial.first.is_crash for trial in own):
                     orders.append(self._order_further(number, own, bool(unreached & in_doubt)))
         return orders

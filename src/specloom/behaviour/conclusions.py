@@ -14,10 +14,13 @@ from specloom.behaviour.surfaces import Surfaces, describe_value_mismatch
 from specloom.behaviour.trials import Trial, Trials
 from specloom.behaviour.wording import describe_difference
 from specloom.core.behaviour import Behaviour, Change, Difference
-from specloom.core.wording import listed
+from specloom.core.wording import counted, listed
 from specloom.python.syntax import first_line
 
 MOST_SHOWN = 3
+# Where a search has run out of time, fewer calls than this are too few for `same`.
+FEWEST_AGREEING = 8
+OTHER_QUERY = "it runs other SQL, which gives the same on the tests' rows and may not on others"
 
 
 class Conclusions:
@@ -40,8 +43,14 @@ class Conclusions:
                 for edit in self._edits_run_by(trial.ran):
                     self._running[edit].append(trial)
         agreeing = [trial for own in trials.by_subject.values() for trial in own if _is_evidence(trial)]
-        self._covered = set().union(*(trial.ran for trial in agreeing))
+        self._covered = set().union(*(trial.ran | trial.ran_before for trial in agreeing))
         self._covered_surely = set().union(*(trial.ran for trial in agreeing if not trial.is_doubtful))
+        differing = [
+            trial for own in trials.by_subject.values() for trial in own if self._counts_as_different(trial)
+        ]
+        self._differing_alone = {
+            edit for trial in differing if not trial.is_mixed for edit in self._edits_run_by(trial.ran)
+        }
         self._found: dict[Edit, Change] = {}
 
     def list_changes(self) -> list[tuple[Edit | None, Change]]:
@@ -212,7 +221,7 @@ class Conclusions:
         if edit.new.own_name == old.own_name:
             return before.is_exported(old) and not after.is_exported(edit.new)
         # What the project itself never used can only have been there for others.
-        return before.is_exported(old) or not (before.of(old) or before.is_mentioned_by_tests(old))
+        return before.is_exported(old) or not (before.of(old) or before.tests_mentioning(old))
 
     def _find_differences(self, edit: Edit) -> list[Difference]:
         declaration = edit.latest
@@ -265,12 +274,17 @@ class Conclusions:
         return list(dict.fromkeys(trials))
 
     def _differing(self, trials: Sequence[Trial]) -> list[Trial]:
+        """Pick the calls whose difference counts, and isn't the doing of a call before or after it."""
+        differing = []
+        for trial in filter(self._counts_as_different, trials):
+            around = self._edits_run_by(trial.ran_before - trial.ran) - {trial.start.subject.edit}
+            if around.isdisjoint(self._differing_alone):
+                differing.append(trial)
+        return differing
+
+    def _counts_as_different(self, trial: Trial) -> bool:
         """An input of a doubtful type counts only if it leads to changed code that no proper one does."""
-        return [
-            trial
-            for trial in trials
-            if trial.state == "differs" and (not trial.is_doubtful or trial.ran - self._covered_surely)
-        ]
+        return trial.state == "differs" and bool(not trial.is_doubtful or trial.ran - self._covered_surely)
 
     def _edits_run_by(self, statements: frozenset[int]) -> set[Edit]:
         return {
@@ -338,11 +352,20 @@ class Conclusions:
         return self._why_statements_are_unknown(edit)
 
     def _why_statements_are_unknown(self, edit: Edit) -> str:
-        for trial in self._trials_of(edit):
-            if trial.state in ("unsteady", "unconfirmed") and not trial.is_doubtful:
-                return (
-                    "a call differed once and not when it was made again, so it may depend on earlier calls"
-                )
+        trials = self._trials_of(edit)
+        for trial in trials:
+            if trial.is_doubtful or trial.is_mixed:
+                continue
+            if trial.state == "unsteady":
+                return "a call that always gave the same now gives another result each time"
+            if trial.state == "unconfirmed" and not self._trials.is_noise_alone(trial.start.subject):
+                return self._lack_of_time or "a call differed, and that could not be confirmed"
+            if trial.state == "other query":
+                return OTHER_QUERY
+        is_cut_short = any(trial.number in self._trials.cut_short for trial in trials)
+        count = sum(map(_is_evidence, trials))
+        if is_cut_short and (self._lack_of_time or 0 < count < FEWEST_AGREEING):
+            return self._lack_of_time or f"there was time to compare only {counted(count, 'call')}"
         unrun = [
             self._subjects.statements[number] for number in sorted(self._statements[edit] - self._covered)
         ]
@@ -359,6 +382,8 @@ class Conclusions:
         trials = self._trials.by_subject[subject]
         if self._lack_of_time and not trials:
             return self._lack_of_time
+        if any(trial.state == "other query" for trial in trials):
+            return OTHER_QUERY
         if any(trial.state in ("noisy", "unsteady") for trial in trials):
             return "its result is another in each run"
         if subject in self._trials.given_otherwise and not trials:

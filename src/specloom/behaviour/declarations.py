@@ -55,6 +55,11 @@ class Declaration:
         return [node for node in self.nodes if isinstance(node, Function)]
 
     @property
+    def parameter_names(self) -> list[str]:
+        nodes = [node for function in self.functions for node in ast.walk(function.args)]
+        return [node.arg for node in nodes if isinstance(node, ast.arg)]
+
+    @property
     def neighbours(self) -> Mapping[str, "Declaration"]:
         """All the declarations of its file."""
         return _declarations(self.module, self.path)

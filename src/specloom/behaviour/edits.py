@@ -115,14 +115,28 @@ class Edits:
             lambda one: (one.kind, one.name),
             lambda one: (one.kind, one.path, one.name.rpartition(".")[0], _identity(one)),
             lambda one: (one.kind, bool(one.owners), one.own_name, one.shape({})),
+            lambda one: (one.kind, _identity(one)) if one.kind != "value" and not one.owners else one,
             lambda one: (
                 (one.kind, bool(one.owners), one.own_name, one.path) if not is_special(one.own_name) else one
             ),
         ]
-        for key in keys:
+        for key in (*keys, self._role_of):
             pairs += _take_matches(gone, added, key)
         pairs += [(old, self._heir_of(old)) for old in gone]
         return pairs + [(None, new) for new in added]
+
+    def _role_of(self, declaration: Declaration) -> Hashable:
+        """A function that is renamed and edited at once is known by its parameters and by what uses it."""
+        version = (
+            self.old
+            if declarations_of(self.old.codebase, declaration.path).get(declaration.name) is declaration
+            else self.new
+        )
+        users = frozenset(user.name for user in version.of(declaration) if user.kind != "import")
+        tests = frozenset(version.tests_mentioning(declaration))
+        if declaration.kind != "function" or not (users or tests):
+            return declaration
+        return len(declaration.owners), users, tests, *declaration.parameter_names
 
     def _heir_of(self, old: Declaration) -> Declaration | None:
         """Find what now answers to a name that is no longer declared: an inherited member, or an import."""

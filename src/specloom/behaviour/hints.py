@@ -25,6 +25,7 @@ LINES_OF_A_LONG_TABLE = 12
 NAMED_BY_CHANGE, NAMED_BY_FUNCTION = 3.0, 1.0
 # Code that uses one of these, or the name of its own class, may treat a subclass otherwise.
 ABOUT_A_CLASS = ("type", "cls", "__class__", "isinstance", "issubclass")
+NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 PIECE = re.compile(r"[^\W\d_]+|\d+|[^\w\s]+|\s")
 # Values of the types that code tests for. `it` is the value that the test passed.
 VALUES_OF_TYPE: dict[str, tuple[str, ...]] = {
@@ -91,6 +92,11 @@ class Hints:
         # What only one side has comes first.
         pieces = [dict.fromkeys(_constants_in(nodes)) for nodes in sides]
         one_sided = [value for side in (1, 0) for value in pieces[side] if value not in pieces[1 - side]]
+        # A changed line may name its constant.
+        named = [used for used in self._used_by(declarations) if used.own_name in _names_in(changed)]
+        one_sided += _constants_in(
+            _nodes_in([part for used in named if used.kind == "value" for part in used.parts])
+        )
         constants = [
             *one_sided,
             *_pattern_texts(changed),
@@ -271,6 +277,8 @@ def _constants_in(nodes: Iterable[ast.AST]) -> Iterator[str | float]:
         if isinstance(value, str):
             if 0 < len(value) <= LONGEST_TEXT:
                 yield value
+            if NUMBER.fullmatch(value):
+                yield float(value) if "." in value else int(value)
             pieces = PIECE.findall(value[:2_000])
             yield from pieces
             yield from (mark for piece in pieces if not piece.isalnum() for mark in piece)

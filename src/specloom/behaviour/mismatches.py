@@ -106,7 +106,9 @@ def compare_trees(old: Tree, new: Tree, at: Mismatch, rules: Rules) -> Iterator[
     whole = replace(at, old=old, new=new)
     if rules.is_for_reference:
         old, new = _as_equal_sees(old, new), _as_equal_sees(new, old)
-    if old == new or (isinstance(old, float) and isinstance(new, float) and nearly_equal(new, old)):
+        if old == new:
+            return
+    if isinstance(old, float) and isinstance(new, float) and nearly_equal(new, old):
         return
     if not (is_compound(old) and is_compound(new)) or new[0] not in (old[0], rules.renamed.get(old[0])):
         yield whole
@@ -116,7 +118,8 @@ def compare_trees(old: Tree, new: Tree, at: Mismatch, rules: Rules) -> Iterator[
         [key for key in parts if not key.startswith(ATTRIBUTE)] for parts in (old_parts, new_parts)
     )
     is_cut = CUT in (old_parts.get("[...]"), new_parts.get("[...]"))
-    if old_items != new_items and not is_cut:
+    # A frame's columns are among its attributes too.
+    if old_items != new_items and not is_cut and kind != "DataFrame":
         yield whole
         return
     inner: list[Mismatch] = []

@@ -62,11 +62,13 @@ class Observed:
     effects: Mapping[str, Tree] = field(default_factory=dict)
     # What changed in the arguments, in variables and in databases: by its path, the trees before and after.
     changes: Mapping[str, tuple[Tree, Tree]] = field(default_factory=dict)
+    # The SQL that chose rows. Other SQL may give the same on the tests' rows, and not on others.
+    queries: Sequence[str] = ()
     # The mutable parts of the result that something else holds too, each with that other.
     shared: Mapping[str, str] | None = None
     # Further calls on the objects, where those were asked for.
     later: Sequence[tuple[str, "Observed"]] | None = None
-    # The numbers of the changed statements that ran in the call, and while it was prepared.
+    # The numbers of the changed statements that ran in the call, and in the calls around it.
     ran: frozenset[int] = frozenset()
     ran_before: frozenset[int] = frozenset()
     # It took a way through the code that no call from its start had.

@@ -2,7 +2,7 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -111,7 +111,7 @@ class Statement:
 class Subjects:
     """Works out what to call, and what those calls must run."""
 
-    def __init__(self, edits: Edits) -> None:
+    def __init__(self, edits: Edits, is_wanted: Callable[[str], bool]) -> None:
         self.edits = edits
         self.all: list[Subject] = []
         self._by_node: dict[Function, Subject] = {}
@@ -120,6 +120,7 @@ class Subjects:
         self._statements_by_edit = {edit: list(_changed_statements(edit)) for edit in open_edits}
         self.statements = [statement for own in self._statements_by_edit.values() for statement in own]
         self._subjects_using: dict[Edit, list[Subject]] = defaultdict(list)
+        open_edits = [edit for edit in open_edits if is_wanted(edit.latest.path)]
         for edit in open_edits:
             for subject in self._add_both(self._counterpart_of(edit), edit.new, edit):
                 subject.edit = edit
@@ -153,7 +154,7 @@ class Subjects:
         is_public_method = declaration.owners and (
             is_special(declaration.own_name) or declaration.own_name[0] != "_"
         )
-        if is_public_method and edit.old and _parameter_names(edit.old) == _parameter_names(declaration):
+        if is_public_method and edit.old and edit.old.parameter_names == declaration.parameter_names:
             return True
         return not self._has_edited_user(edit)
 
@@ -260,11 +261,6 @@ class Subjects:
             for lender in self._add_both(self.edits.old_version_of(method), method, None):
                 if lender.new.kind in ("constructor", "method", "property"):
                     subject.lenders.append(lender)
-
-
-def _parameter_names(declaration: Declaration) -> list[str]:
-    nodes = [node for function in declaration.functions for node in ast.walk(function.args)]
-    return [node.arg for node in nodes if isinstance(node, ast.arg)]
 
 
 def _owner_name(declaration: Declaration) -> str:

@@ -32,6 +32,8 @@ State = Literal[
     "noisy",
     # The old code gives the same each time, and the new code doesn't.
     "unsteady",
+    # It gives the same on the tests' rows, from other SQL.
+    "other query",
 ]
 # In one round, for one subject.
 MOST_CONFIRMED, MOST_PRIVATE, MOST_ONE_SIDED, MOST_OF_A_KIND = 16, 24, 24, 4
@@ -66,6 +68,11 @@ class Trial:
         return frozenset().union(*(row.ran_before for rows in self.rows for row in rows))
 
     @property
+    def is_mixed(self) -> bool:
+        """Whether changed code ran in the calls around it, so that a difference may be theirs."""
+        return bool(self.ran_before - self.ran)
+
+    @property
     def is_doubtful(self) -> bool:
         """Whether nothing says that the code is meant to take such an input."""
         return self.first.doubt >= OTHER_TYPE or (self.start.is_guess and self.first.is_crash)
@@ -85,7 +92,15 @@ class Trial:
         crashes = sum(rows[0].is_crash or rows[0].ended in ("hung", "died") for rows in self.rows if rows)
         is_indirect = bool(mismatch and (mismatch.later or mismatch.aspect == "sharing"))
         length = self.size + sum(len(code) for _, code, _ in recipe) * 4 + 40 * len(recipe)
-        return self.is_doubtful, crashes == 2, self.first.doubt > 1, is_indirect, bool(recipe), length
+        return (
+            self.is_doubtful,
+            self.is_mixed,
+            crashes,
+            self.first.doubt > 1,
+            is_indirect,
+            bool(recipe),
+            length,
+        )
 
 
 class Trials:
@@ -99,10 +114,13 @@ class Trials:
         self.given: dict[int, Mapping[str, Tree]] = {}
         # The places inside a subject's results and objects where the old code varies, such as a timestamp.
         self._noisy: dict[Subject, set[tuple[object, ...]]] = defaultdict(set)
+        # The starts whose search ended for lack of time.
+        self.cut_short: set[int] = set()
         # The subjects that a test calls with other arguments on the two sides.
         self.given_otherwise: set[Subject] = set()
 
     def add_round(self, starts: Sequence[Start], reports: tuple[SideReport, SideReport]) -> None:
+        self.cut_short |= reports[OLD].cut_short | reports[NEW].cut_short
         touched = []
         for number in sorted(reports[OLD].given.keys() & reports[NEW].given.keys()):
             start = starts[number]
@@ -134,8 +152,10 @@ class Trials:
         for trial in trials:
             if trial.times_asked < 2:
                 by_state[trial.state].append(trial)
-        is_shown = any(trial.state == "differs" and not trial.is_doubtful for trial in trials)
-        if is_shown:
+        is_shown = any(
+            trial.state == "differs" and not (trial.is_doubtful or trial.is_mixed) for trial in trials
+        )
+        if is_shown or self.is_noise_alone(subject):
             return
         covered = set().union(*(trial.ran for trial in trials if trial.state == "agrees"))
         covered_surely = set().union(
@@ -145,7 +165,7 @@ class Trials:
             trial for trial in by_state["unconfirmed"] if not trial.is_doubtful or trial.ran - covered_surely
         ]
         chosen = _spread(suspects, MOST_CONFIRMED, covered)
-        if all(trial.is_doubtful for trial in chosen):
+        if all(trial.is_doubtful or trial.is_mixed for trial in chosen):
             has_asked = (
                 sum(trial.times_asked and trial.state == "agrees" for trial in trials) >= MOST_PRIVATE // 2
             )
@@ -163,6 +183,12 @@ class Trials:
             is_confirmation = trial.state == "unconfirmed"
             repeats = REPEATS if is_confirmation else 1
             yield trial.number, Request(trial.first.recipe, repeats, is_private, is_confirmation)
+
+    def is_noise_alone(self, subject: Subject) -> bool:
+        """Tell whether so many of a subject's differences were noise that the rest may pass for it."""
+        trials = self.by_subject[subject]
+        noisy = sum(trial.state == "noisy" for trial in trials)
+        return noisy >= 1.5 * MOST_CONFIRMED and not any(trial.state == "differs" for trial in trials)
 
     def _is_given_alike(self, start: Start, old: object, new: object) -> bool:
         """Tell whether a test passed the same on both sides. Inside objects, only later calls can tell."""
@@ -204,8 +230,11 @@ class Trials:
             trial.state = "noisy"
         elif public and not (is_repeated and all(mismatch.place in new_noise for mismatch in public)):
             trial.state = "unconfirmed"
-        elif new_noise and len(olds) > 1 and news[0].ended != "hung":
-            trial.state = "unsteady"
+        elif new_noise and len(olds) > 1:
+            # In a search, an earlier call may have left something behind, or the machine been busy.
+            trial.state = "unsteady" if self._noise_in(news[1:]) - noise else "void"
+        elif old.queries != new.queries:
+            trial.state = "other query"
         elif old.later is not None:
             trial.state = "agrees" if not steady or _shows_state(old) else "void"
         elif steady or (subject.shows_class and not old.recipe):

@@ -38,8 +38,8 @@ class Users:
         owner_names = [owner.name for owner in used.owners]
         return sorted(users, key=lambda user: [owner.name for owner in user.owners] != owner_names)
 
-    def is_mentioned_by_tests(self, used: Declaration) -> bool:
-        return any(map(self.codebase.is_test, self._files_by_word.get(used.own_name.encode(), ())))
+    def tests_mentioning(self, used: Declaration) -> list[str]:
+        return list(filter(self.codebase.is_test, self._files_by_word.get(used.own_name.encode(), ())))
 
     def is_exported(self, declaration: Declaration) -> bool:
         """Tell whether the project offers a name to others: in `__all__`, an `__init__.py` or its docs."""

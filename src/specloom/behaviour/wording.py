@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from specloom.behaviour.mismatches import CUT, Mismatch, is_compound
 from specloom.behaviour.observations import CallAsCode, Observed, Tree
@@ -33,6 +33,8 @@ def show_tree(tree: Tree) -> str:
     if not is_compound(tree):
         return "nothing" if tree is None else str(tree)
     kind, parts = tree
+    if kind in ("DataFrame", "Series", "ndarray", "Index"):
+        return _show_array(kind, parts)
     items = {key[1:-1]: show_tree(part) for key, part in parts.items() if re.fullmatch(r"(?s)\[.*\]", key)}
     is_sequence = list(items) == [*map(str, range(len(items) - 1)), *list(items)[-1:]] and kind != "dict"
     is_sequence = is_sequence and list(items)[-1:] in ([], ["..."], [str(len(items) - 1)])
@@ -52,10 +54,28 @@ def show_tree(tree: Tree) -> str:
         if not key:
             shown.append(show_tree(part))
         elif key[1:-1] not in items and not key.startswith("._"):
-            shown.append(
-                f"{key.removeprefix('.').removesuffix('.tolist()').removesuffix('.name')}={show_tree(part)}"
-            )
+            shown.append(f"{key.removeprefix('.')}={show_tree(part)}")
     return f"{kind}({', '.join(shown)})" if shown or kind in ("set", "frozenset") else f"<{kind} object>"
+
+
+def _show_array(kind: str, parts: Mapping[str, Tree]) -> str:
+    """A frame is shown by its columns' values. Its index is shown only if it isn't the usual one."""
+    values = {
+        key.removesuffix(".tolist()"): show_tree(part)
+        for key, part in parts.items()
+        if key.endswith(".tolist()")
+    }
+    if kind == "DataFrame":
+        shown = [
+            "{" + ", ".join(f"{key[1:-1]}: {text}" for key, text in values.items() if key[0] == "[") + "}"
+        ]
+    else:
+        shown = [*values.values(), f"dtype={show_tree(parts.get('.dtype.name'))}"]
+    index = parts.get(".index")
+    labels = literal_in(index[1].get(".tolist()")) if is_compound(index) else []
+    if isinstance(labels, list) and labels != list(range(len(labels))):
+        shown.append(f"index={labels}")
+    return f"{kind}({', '.join(shown)})"
 
 
 def shorten_pair(old: str, new: str) -> tuple[str, str]:
@@ -237,6 +257,8 @@ def _write_assertion(expression: str, own: Tree, other: Tree) -> str:
         return f"assert {expression} == " + (f"pytest.approx({text})" if isinstance(value, float) else text)
     if kinds[0] and kinds[0] != kinds[1] and kinds[0].isidentifier():
         return f"assert type({expression}).__name__ == {kinds[0]!r}"
+    if "float('" in text and kinds[0] in ("", "list", "tuple", "dict"):
+        return f"assert repr({expression}) == " + repr(re.sub(r"float\('(-?\w+)'\)", r"\1", text))
     if value is not ... or (isinstance(own, str) and own != CUT and not own.startswith("<")):
         return f"assert repr({expression}) == {text!r}"
     return f"assert str({expression}) == {kinds[0]!r}" if "." in kinds[0] else ""

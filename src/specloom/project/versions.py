@@ -1,7 +1,7 @@
 """Two versions of a project, and comparing them under the project's own pytest."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from specloom.behaviour.comparison import Comparison
@@ -48,6 +48,8 @@ class TwoVersions:
     examples: Sequence[str] = ()
     # Tests that needn't run, since they hang or can't reach the change.
     left_out: Sequence[str] = ()
+    # Says of a changed file whether its definitions are asked about.
+    is_wanted: Callable[[str], bool] = lambda path: True
     # Whether the package had to be put on the path, once that is known.
     _needs_path: list[bool] = field(default_factory=list)
 
@@ -56,7 +58,7 @@ class TwoVersions:
         return self._start_comparison()
 
     def _start_comparison(self) -> Comparison:
-        return Comparison(self.old.codebase, self.new.codebase, self.paths, self)
+        return Comparison(self.old.codebase, self.new.codebase, self.paths, self, self.is_wanted)
 
     @property
     def runner(self) -> Runner:

@@ -99,7 +99,7 @@ def _review_diff(
         notes.append(note)
 
     callbacks.progress("Running the tests on the old and the new code", 0, None)
-    versions = trees.as_versions(request.seconds)
+    versions = replace(trees.as_versions(request.seconds), is_wanted=is_wanted)
     suites = Suites(trees, *versions.suite_runs, versions.runner)
     callbacks.progress("Comparing the old and the new code", 0, None)
     pending_blame = in_background(lambda: blame_tests(suites))

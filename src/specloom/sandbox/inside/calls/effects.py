@@ -9,6 +9,7 @@ import collections
 import contextlib
 import logging
 import os
+import re
 import sys
 import warnings
 from builtins import open  # noqa: UP029  (a test may have patched it)
@@ -23,6 +24,8 @@ FILE_EVENTS = {"open": 1, "os.remove": 1, "os.rename": 2, "os.mkdir": 1, "os.rmd
 # Other events that a caller would notice, each with the arguments that say what was done.
 ACTIONS = {"os.putenv": slice(2), "os.unsetenv": slice(1), "os.chdir": slice(1), "os.system": slice(1)}
 ACTIONS["subprocess.Popen"] = slice(1, 2)
+CHOOSES_ROWS = re.compile(r"(?i)\b(SELECT|WHERE)\b")
+TIME = re.compile(r"\d\d:\d\d:\d\d(\.\d+)?")
 FOLDER = b"<a folder>"
 OUR_FOLDER = os.path.dirname(__file__)
 _connections: collections.deque[Any] = collections.deque(maxlen=8)
@@ -57,7 +60,11 @@ def open_databases() -> list[Any]:
 class Effects(logging.Handler):
     def __init__(self, scratch: str, databases: list[Any]) -> None:
         super().__init__()
-        self._databases = databases
+        self._databases = list(databases)
+        self._queries: list[str] = []
+        self.has_changed_database = False
+        for connection, _, _ in databases:
+            connection.set_trace_callback(self._queries.append)
         self._records: list[str] = []
         self._actions: list[Any] = []
         # What each file held before the call, or None.
@@ -80,6 +87,8 @@ class Effects(logging.Handler):
         """Forget what has happened so far, but for the files, which must still be put back."""
         self._read_output()
         del self._records[:], self._actions[:], self._warnings[:]
+        self.database_changes()
+        del self._queries[:]
         self._is_listening = True
 
     def end(self) -> dict[str, Tree]:
@@ -100,12 +109,19 @@ class Effects(logging.Handler):
                 found["files"][steady_text(path)] = after and after.decode(errors="backslashreplace")
         return {sort: tree_of(value) for sort, value in found.items() if value}
 
+    def queries(self) -> list[str]:
+        """Give the SQL since `begin` that picks rows, without its times. Call this before any other query."""
+        return sorted({TIME.sub("", query) for query in self._queries if CHOOSES_ROWS.search(query)})
+
     def database_changes(self) -> dict[str, list[Tree]]:
+        """Give what has changed since this was last called."""
         changes = {}
-        for connection, count, before in self._databases:
+        for index, (connection, count, before) in enumerate(self._databases):
             with contextlib.suppress(Exception):
                 if connection.total_changes != count:
-                    changes.update(changes_between(before, _tables_of(connection), "database"))
+                    self.has_changed_database, after = True, _tables_of(connection)
+                    self._databases[index] = (connection, connection.total_changes, after)
+                    changes.update(changes_between(before, after, "database"))
         return changes
 
     def restore_files(self) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import itertools
 from collections.abc import Iterator
 from json import dumps
 from types import ModuleType
@@ -22,7 +23,7 @@ Data = dict[str, Any]
 BATCH = 24
 # In CPU seconds: for the start's own call, the least for a varied one, and for one that is tried again.
 FIRST_LIMIT, SHORTEST_LIMIT, PATIENT_LIMIT = 3.0, 0.04, 1.0
-SLOWDOWN, FIRST_BATCH_SECONDS = 20, 0.1
+SLOWDOWN, FIRST_BATCH_SECONDS, FEWEST_CALLS = 20, 0.05, 8
 OUTCOME = ("result", "error", "effects", "changes", "steps")
 # One in so many of the recipes that reach the change is varied further, although it found nothing new.
 LUCKY = 10
@@ -113,6 +114,11 @@ class Explorer:
         # Each is its rank, how often it has been varied, and the recipe.
         parents: list[list[Any]] = [[0, 0, recipe] for recipe in self._order["parents"]]
         calls_left, empty_turns = self._order["calls"], 0
+        # A slow function gets a few calls too.
+        spare = min(
+            FIRST_BATCH_SECONDS + FEWEST_CALLS * first.get("spent", 0),
+            FIRST_LIMIT * self._order["weight"] + 0.1,
+        )
         for turn in range(calls_left):
             if calls_left <= 0 or empty_turns > 4:
                 return
@@ -127,15 +133,20 @@ class Explorer:
                 entry[1] += 1
                 _, draw, parent = entry
             proposed = proposer.propose(parent, draw, BATCH)
+            if not (turn or self._order["parents"]):
+                proposed = [
+                    recipe
+                    for pair in itertools.zip_longest(proposer.boundaries(), proposed)
+                    for recipe in pair
+                    if recipe
+                ]
             recipes = [recipe for recipe in proposed if dumps(recipe) not in tried]
             tried.update(map(dumps, recipes))
             empty_turns = 0 if recipes else empty_turns + 1
             calls_left -= len(recipes)
 
             rows = []
-            for recipe, row in zip(
-                recipes, self._observe(recipes, end if turn else end + FIRST_BATCH_SECONDS)
-            ):
+            for recipe, row in zip(recipes, self._observe(recipes, end if turn else end + spare)):
                 features = _features_of(row)
                 is_new = not features <= seen
                 seen |= features

@@ -13,7 +13,7 @@ from typing import Any, Callable
 
 from .arguments import KEYWORDS, REST, Arguments, defaults_of, name_of, signature_of, spread
 from .recipes import MODULES, RECEIVER
-from .trees import CALLABLES, attributes_of
+from .trees import CALLABLES, attributes_of, is_library_collection
 from .writing import CodeWriter
 
 Data = dict[str, Any]
@@ -87,6 +87,9 @@ def calls_on_object(
             yield f"{label}({', '.join(map(repr, guess))})", functools.partial(value, *copy.deepcopy(guess))
         if isinstance(value, CALLABLES):
             return
+    if is_library_collection(value):
+        yield f"list({label})", functools.partial(PROTOCOLS["__iter__"][1], value)
+        return
     looks = list(_looks_at(label, value, hints["one_sided"]))
     yield from looks
     for name, method in methods_of(value, is_own, hints["one_sided"]).items():

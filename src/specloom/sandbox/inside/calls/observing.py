@@ -26,6 +26,7 @@ from .trees import (
     Tree,
     attributes_of,
     changes_between,
+    is_library_collection,
     library_of,
     parts_within,
     steady_text,
@@ -97,7 +98,7 @@ class Observer:
         self._unedited: dict[str, Tree] = {}
 
     def observe(self, recipe: Recipe, asks_later: bool) -> Data:
-        """Give the call's row. Its `steps` and `prepared` trace the call, and what came before it."""
+        """Give the call's row. Its `steps` trace the call, and `prepared` the calls around it."""
         start, tracer, preparation = self._start, LineTracer(self._files), LineTracer(self._files)
         state_at_first = self._trees_of({})
         try:
@@ -113,9 +114,10 @@ class Observer:
         with tracer:
             row, result = self._outcome_of(lambda: start.call(arguments))
         row["effects"] = self._effects.end()
+        row["queries"] = self._effects.queries()
         after = self._trees_of(arguments)
         row["changes"] = self._effects.database_changes()
-        has_left_state = bool(row["changes"] or "actions" in row["effects"])
+        has_left_state = self._effects.has_changed_database or "actions" in row["effects"]
         for name, tree in after.items():
             row["changes"].update(changes_between(before.get(name), tree, name))
             has_left_state |= name not in arguments and tree != state_at_first.get(name)
@@ -125,7 +127,7 @@ class Observer:
         )
 
         if asks_later:
-            with tracer:
+            with preparation:
                 row["later"] = self._ask_later(result, arguments, set(row["changes"]))
         elif row["ended"] == "returned":
             row["shared"] = self._find_shared(result, arguments)
@@ -223,7 +225,7 @@ class Observer:
         except BaseException as raised:
             return self._describe_error(raised), None
         tree = tree_of(finished)
-        if kind == "iterator":
+        if kind == "iterator" or is_library_collection(result):
             tree = [kind, tree[1]]
         elif kind:
             tree = [kind, {"": tree}]
@@ -331,6 +333,8 @@ def _finish(result: Any, most_items: int | None) -> tuple[str, Any, BaseExceptio
         return "awaitable", _await(result), None
     if inspect.isasyncgen(result):
         return "async iterator", _await(_read_async(result, most_items)), None
+    if is_library_collection(result):
+        return type(result).__name__, list(itertools.islice(result, most_items)), None
     if library_of(result) == "contextlib" and hasattr(result, "__enter__"):
         with result as entered:
             return "context manager", entered, None

@@ -25,7 +25,7 @@ from typing import Any
 from .arguments import KEYWORDS, REST, Arguments
 from .builds import build_of, constructions, make_as_subclass, with_attributes
 from .trees import attributes_of, is_temporary_path
-from .variants import Material, Varier, is_plain, items_of, write_plain
+from .variants import SIZED, Material, Varier, at_boundary, is_plain, items_of, write_plain
 
 Data = dict[str, Any]
 Recipe = list[list[Any]]
@@ -36,6 +36,7 @@ SUBCLASSED = "<subclass>"
 # annotation; or it sets a public attribute from outside; or nothing says that such an input is allowed.
 SAME_TYPE, NAMED_TYPE, SET_FROM_OUTSIDE, OTHER_TYPE = range(4)
 DEEPEST, MOST_PLACES, MOST_ITEMS, MOST_EDITS = 5, 300, 4, 5
+MOST_BOUNDARIES = 2
 MODULES = {module.__name__: module for module in (collections, datetime, decimal, fractions, pathlib)}
 # At any time, one of these two zones has another date than this machine.
 THIS_HOUR = tuple(
@@ -107,7 +108,11 @@ def places_in(arguments: Arguments, defaults: Arguments, words: dict[str, float]
     for place in places:
         if len(places) > MOST_PLACES:
             break
-        if len(place.path) < DEEPEST and not is_plain(place.value):
+        if (
+            len(place.path) < DEEPEST
+            and not is_plain(place.value)
+            and type(place.value) is not decimal.Decimal
+        ):
             places += _places_within(place, words)
     return [place for place in places if not is_temporary_path(place.value)]
 
@@ -181,6 +186,27 @@ class Proposer:
             heapq.heappush(race, (arrival + random.expovariate(weight), index, weight, random))
         return recipes
 
+    def boundaries(self) -> list[Recipe]:
+        """List the edits that are likeliest to matter: the change's first constants, where the code looks."""
+        words, recipes = self._hints["words"], []
+        named = sorted(self._places[:-1], key=lambda place: (-words.get(place.name, 0), -place.weight))
+        numbers = [
+            number + step for step in (0, 1, -1) for number in self._hints["numbers"][:MOST_BOUNDARIES]
+        ]
+        for place in [place for place in named if type(place.value) in (int, float, decimal.Decimal, *SIZED)][
+            :2
+        ]:
+            value = place.value
+            if type(value) is decimal.Decimal:
+                codes = [f"decimal.Decimal('{number}')" for number in numbers]
+            else:
+                values = [at_boundary(value, number) for number in numbers] if is_plain(value) else []
+                for text in self._hints["texts"][:MOST_BOUNDARIES] if type(value) is str else ():
+                    values += [text, value + text, text + value]
+                codes = [write_plain(varied) for varied in values if varied != value]
+            recipes += [[[place.path, code, place.doubt]] for code in dict.fromkeys(codes)]
+        return recipes
+
     def learn(self, recipe: Recipe, has_effect: bool) -> None:
         """Note whether a recipe of one edit made the call do anything other than the start's."""
         tries = self._tries.setdefault(
@@ -228,7 +254,7 @@ class Proposer:
     def _draw_code(self, place: Place, value: Any, random: Random) -> tuple[str, int]:
         hints, kind = self._hints, type(value)
         known = hints["values"].get(place.name, [])
-        can_vary = (is_plain(value) and value is not None) or kind.__name__ in WHOLE_VARIANTS
+        can_vary = (is_plain(value) and value is not None) or kind.__name__ in (*WHOLE_VARIANTS, "Decimal")
         if known and random.random() < (0.2 if can_vary else 0.7):
             return random.choice(known), NAMED_TYPE
         if place.name not in (REST, KEYWORDS, RECEIVER) and place.name not in hints["annotated"]:
@@ -241,6 +267,9 @@ class Proposer:
         if isinstance(value, enum.Enum):
             return f"type(it)[{random.choice(list(kind.__members__))!r}]", SAME_TYPE
         varier = Varier(self._material_for(known), random)
+        if kind is decimal.Decimal and value.is_finite():
+            number = varier.vary(float(value) if random.random() < 0.5 else int(value))
+            return f"decimal.Decimal('{number}')" if math.isfinite(number) else "", SAME_TYPE
         if value is None:
             if place.name in hints["annotated"] and known:
                 return "", SAME_TYPE

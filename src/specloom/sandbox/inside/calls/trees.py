@@ -14,6 +14,7 @@ import itertools
 import math
 import os
 import re
+import sys
 import types
 from collections.abc import Iterator
 from hashlib import sha256
@@ -79,6 +80,23 @@ def attributes_of(value: Any) -> dict[str, Any]:
 
 def library_of(value: Any) -> str:
     return str(type(value).__module__).partition(".")[0]
+
+
+def is_library_collection(value: Any) -> bool:
+    """Tell whether a value is an installed library's own sort of collection, such as a Django query set.
+
+    What it holds is all that matters, and only iterating shows that.
+    """
+    return _is_library_collection(type(value))  # type: ignore[arg-type]
+
+
+@functools.cache
+def _is_library_collection(kind: type) -> bool:
+    is_sized = hasattr(kind, "__iter__") and hasattr(kind, "__len__") and not hasattr(kind, "keys")
+    if not is_sized or issubclass(kind, (str, bytes, *SEQUENCES, *SETS)) or hasattr(kind, "__array__"):
+        return False
+    home = next(base.__module__ for base in kind.__mro__ if "__iter__" in vars(base) or base is object)
+    return "-packages" in (getattr(sys.modules.get(home), "__file__", None) or "")
 
 
 def parts_within(value: Any, label: str, depth: int = 3, private: bool = False) -> Iterator[tuple[str, Any]]:
@@ -163,6 +181,8 @@ class _TreeMaker:
             name, inner = "callable", _parts_of_callable(value)
         elif library == "unittest" and hasattr(kind, "mock_calls"):
             inner = {"mock_calls": [tuple(call) for call in value.mock_calls]}
+        elif is_library_collection(value):
+            inner = {f"_{key}": item for key, item in attributes_of(value).items()}
         elif hasattr(kind, "__next__") and library in ("builtins", "itertools"):
             return ["iterator", {}]
         else:

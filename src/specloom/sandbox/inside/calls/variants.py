@@ -10,6 +10,7 @@ from random import Random
 from typing import Any
 
 SCALARS = (type(None), bool, int, float, str, bytes)
+SIZED = (str, bytes, list, tuple)
 CONTAINERS = (list, tuple, set, frozenset, dict)
 TOKEN = re.compile(r"(?s)[^\W\d_]+|\d+|.")
 ODD_TEXTS = (
@@ -80,6 +81,17 @@ def write_plain(value: Any) -> str:
     return f"[{items}]" if kind is list else f"{kind.__name__}([{items}])"
 
 
+def at_boundary(value: Any, number: float) -> Any:
+    """Give a number in a value's own type, or make the value that long, or else leave it as it is."""
+    kind = type(value)
+    if kind in (int, float):
+        return kind(number)
+    length = int(number)
+    if kind in SIZED and value and 0 <= length <= (LONGEST_TEXT if kind in (str, bytes) else MOST_ITEMS):
+        return (value * (1 + length // len(value)))[:length]
+    return value
+
+
 class Varier:
     def __init__(self, material: Material, random: Random) -> None:
         self._material, self._random = material, random
@@ -92,6 +104,10 @@ class Varier:
             return self._vary_integer(value)
         if kind is float:
             return self._vary_float(value)
+        if kind in SIZED and value and self._material.numbers and self._chance(0.08):
+            return at_boundary(
+                value, self._favour_early(self._material.numbers) + self._random.choice([-1, 0, 1])
+            )
         if kind is str:
             return self._vary_text(value)[:LONGEST_TEXT]
         if kind is bytes:
