@@ -40,7 +40,9 @@ class Conclusions:
             for edit in subject.uses:
                 self._users[edit].append(subject)
             for trial in trials.by_subject[subject]:
-                for edit in self._edits_run_by(trial.ran):
+                for edit in self._edits_run_by(
+                    trial.ran | trial.ran_before if subject.shows_class else trial.ran
+                ):
                     self._running[edit].append(trial)
         agreeing = [trial for own in trials.by_subject.values() for trial in own if _is_evidence(trial)]
         self._covered = set().union(*(trial.ran | trial.ran_before for trial in agreeing))

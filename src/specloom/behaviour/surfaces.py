@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from specloom.behaviour.declarations import Declaration
+from specloom.behaviour.declarations import Declaration, is_special
 from specloom.behaviour.edits import Edit, Edits
 from specloom.behaviour.mismatches import CUT, Mismatch, Rules, compare_trees, is_compound
 from specloom.behaviour.observations import Offered, SideReport
@@ -13,6 +13,8 @@ from specloom.behaviour.wording import shorten_pair, show_tree
 from specloom.core.behaviour import Difference
 
 MISSING = "missing"
+# Python calls the other special methods itself, and always in the same way.
+CALLED_WITH_KEYWORDS = ("__init__", "__new__", "__call__")
 
 
 @dataclass
@@ -77,6 +79,8 @@ class Surfaces:
             is_generated = f"{owner.partition('::')[2]}.__init__" not in declaration.neighbours
             if old_owner and new_owner and is_generated and old_owner.kind == new_owner.kind:
                 pairs.append((owner.partition("::")[2], (old_owner, new_owner)))
+        if is_special(declaration.own_name) and declaration.own_name not in CALLED_WITH_KEYWORDS:
+            return []
         for name, pair in pairs:
             if pair:
                 differences += self._compare_headers(name, *pair, is_own=name == declaration.name)

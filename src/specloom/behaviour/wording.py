@@ -71,7 +71,7 @@ def _show_array(kind: str, parts: Mapping[str, Tree]) -> str:
         ]
     else:
         shown = [*values.values(), f"dtype={show_tree(parts.get('.dtype.name'))}"]
-    index = parts.get(".index")
+    index: Tree = parts.get(".index")
     labels = literal_in(index[1].get(".tolist()")) if is_compound(index) else []
     if isinstance(labels, list) and labels != list(range(len(labels))):
         shown.append(f"index={labels}")

@@ -44,16 +44,12 @@ THIS_HOUR = tuple(
     ".replace(minute=0, second=0, microsecond=0)"
     for hours in (14, -12)
 )
+OTHER_ROWS = ("it.iloc[:0]", "it.iloc[:1]", "it.iloc[::-1]", "it.iloc[1:]", "it.iloc[[0, 0, -1]]")
+# The frame with a value missing in one column.
+WITH_A_GAP = "it.assign(**{{it.columns[-{0}]: it.iloc[:, -{0}].shift()}})"
 WHOLE_VARIANTS = {
-    "DataFrame": (
-        "it.iloc[:0]",
-        "it.iloc[:1]",
-        "it.iloc[::-1]",
-        "it.iloc[1:]",
-        "it.iloc[[0, 0]]",
-        "it.shift()",
-    ),
-    "Series": ("it.iloc[:0]", "it.iloc[:1]", "it.iloc[::-1]", "it.iloc[1:]", "it.iloc[[0, 0]]", "it.shift()"),
+    "DataFrame": (*OTHER_ROWS, *(WITH_A_GAP.format(column) for column in range(4))),
+    "Series": (*OTHER_ROWS, "it.shift()", "it * 0", "-it"),
     "ndarray": ("it[:0]", "it[:1]", "it[::-1]", "it * 0", "-it"),
     "list": ("it[:0]", "it[:1]", "it[1:]", "it[:-1]", "it[::-1]", "it + it[:1]", "it + it"),
     "tuple": ("it[:0]", "it[:1]", "it[1:]", "it[:-1]", "it[::-1]", "it + it[:1]"),
@@ -120,6 +116,12 @@ def places_in(arguments: Arguments, defaults: Arguments, words: dict[str, float]
 def _places_within(outer: Place, words: dict[str, float]) -> Iterator[Place]:
     build = build_of(outer.value)
     doubt = outer.doubt
+    if build and type(outer.value).__name__ == "DataFrame":
+        # With other columns, it would be another sort of frame.
+        columns = [(label, cells) for label, cells in build.parts["0"].items() if type(label) in (str, int)]
+        for label, cells in columns[: MOST_PLACES // 10]:
+            yield Place([*outer.path, "0", label], cells, 2 * outer.weight / len(columns), doubt)
+        return
     if build:
         parts: dict[Any, Any] = {**build.defaults, **build.parts}
         if build.original is not None:
