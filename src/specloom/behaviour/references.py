@@ -23,10 +23,11 @@ from specloom.behaviour.plans import Order, Plan, Planner, Request, Sides
 from specloom.behaviour.starts import Start, StartChooser, SuiteRun
 from specloom.behaviour.subjects import NEW, OLD, SIDES, Side
 from specloom.behaviour.trials import REPEATS, Trial, Trials
-from specloom.behaviour.wording import describe_difference, literal_in
+from specloom.behaviour.wording import RESULT, describe_difference, literal_in
 from specloom.core.behaviour import Agreement, ComparedCall, Disagreement
 from specloom.core.cached import cached_property
-from specloom.core.checks import CompareWithReference
+from specloom.core.checks import CompareWithReference, Evaluate
+from specloom.core.ports import Choice
 from specloom.inputs.fitting import fits, shapes_of_parameters
 from specloom.inputs.shapes import Shape, literal_of
 from specloom.inputs.starting_calls import WrittenCall, read_call
@@ -135,7 +136,7 @@ class ReferenceComparison(Comparison):
         results = [trial for trial in agreeing if not (trial.first.error or trial.start.is_guess)]
         found = next((trial for trial in further if trial.state == "differs"), None)
         return Agreement(
-            listed=tuple(self._describe(trial) for trial in listed),
+            listed=tuple(map(self._describe, self._check.calls, listed)),
             further_results=sum(not _is_listed(trial) for trial in results),
             further_disagreement=self._disagreement_in(found) if found else None,
             is_circular=any(row.ran for trial in self._all for row in trial.rows[OLD]),
@@ -237,31 +238,40 @@ class ReferenceComparison(Comparison):
         has_effect = not self._callee.has_result and (row.effects or row.changes)
         return row.result != "None" or bool(has_effect)
 
-    def _describe(self, trial: Trial | None) -> ComparedCall:
+    def _describe(self, call: Evaluate, trial: Trial | None) -> ComparedCall:
         if not trial or not trial.rows[OLD] or trial.first.is_crash:
             return ComparedCall("void")
-        if trial.state == "differs" or (trial.state == "unconfirmed" and not self._check.confirms):
-            return ComparedCall("differs", disagreement=self._disagreement_in(trial))
-        if trial.state != "agrees":
+        if trial.state == "agrees":
+            return ComparedCall("agrees", trial.first.error.kind if trial.first.error else "")
+        if trial.state != ("differs" if self._check.confirms else "unconfirmed"):
             return ComparedCall("void")
-        return ComparedCall("agrees", trial.first.error.kind if trial.first.error else "")
+        found = self._disagreement_in(trial)
+        if self._callee.has_result:
+            # As it was listed, it shows which of its objects are one and the same.
+            part = trial.mismatches[0].path.removeprefix(RESULT)
+            text = Choice(call, ()).text + (part if found.call.endswith(part) else "")
+            found = Disagreement(text, found.expected, found.got, is_code=True)
+        return ComparedCall("differs", disagreement=found)
 
     def _disagreement_in(self, trial: Trial) -> Disagreement:
-        difference = describe_difference(trial)
-        tree, written = module_of(difference.call), trial.written
-        uses = (
-            [node for node in ast.walk(tree.body[-1]) if self._callee.is_used_at(node)] if tree.body else []
-        )
-        call = difference.call
-        if self._check.view and uses:
-            before, _, after = call.rpartition(ast.unparse(uses[0]))
-            if before or call.startswith(ast.unparse(uses[0])):
-                call = before + self._check.view.replace("(it", f"({ast.unparse(uses[0])}", 1) + after
+        difference, written = describe_difference(trial), trial.written
+        statements = module_of(difference.call).body
+        call = self._with_view(statements) if statements and self._check.view else difference.call
         if difference.built_by:
             call += f" in {difference.built_by}"
-        is_code = bool(written and written.is_code and tree.body)
-        imports = tuple(written.imports) if written and is_code else ()
-        return Disagreement(call, difference.old, difference.new, is_code, imports)
+        if not (statements and written and written.is_code):
+            return Disagreement(call, difference.old, difference.new)
+        return Disagreement(call, difference.old, difference.new, True, tuple(written.imports))
+
+    def _with_view(self, statements: Sequence[ast.stmt]) -> str:
+        """Write statements with the check's view, such as `sorted(it)`, around the last one's call."""
+        *before, last = map(ast.unparse, statements)
+        for node in ast.walk(statements[-1]):
+            if self._callee.is_used_at(node):
+                call = ast.unparse(node)
+                last = last.replace(call, self._check.view.replace("(it", f"({call}", 1), 1)
+                break
+        return "; ".join([*before, last])
 
     def _find_aside(self, agreeing: Sequence[Trial]) -> str:
         """Name something that the two do differently beside their results, which doesn't count."""

@@ -164,16 +164,16 @@ def _write_call(trial: Trial, mismatch: Mismatch) -> tuple[list[str], str]:
     for method, arguments in written.earlier:
         is_own = method == code.node.name
         statements.append(
-            _spell_call(code, written, codes, arguments) if is_own else f"{RECEIVER}.{method}({arguments})"
+            spell_call(code, written, codes, arguments) if is_own else f"{RECEIVER}.{method}({arguments})"
         )
     given = [
         f"{key}={codes.get(value, value)}" if key else codes.get(value, value)
         for key, value in written.layout
     ]
-    return statements, _spell_call(code, written, codes, ", ".join(given))
+    return statements, spell_call(code, written, codes, ", ".join(given))
 
 
-def _spell_call(code: Code, written: CallAsCode, codes: dict[str, str], arguments: str) -> str:
+def spell_call(code: Code, written: CallAsCode, codes: dict[str, str], arguments: str) -> str:
     holder = written.head or codes.get("self", "")
     if code.kind in ("function", "closure") or (code.kind == "constructor" and "self" not in codes):
         return f"{holder}({arguments})"

@@ -97,6 +97,8 @@ class Task:
     fills_stubs: bool = False
     # For a function that is checked as it stands: its file, from the project's root.
     path: str = ""
+    # For such a function: some of the calls that the project's tests make of it, as code.
+    tested_calls: tuple[str, ...] = ()
 
     @property
     def qualified_name(self) -> str:

@@ -96,8 +96,10 @@ class UnderTest:
 
 
 def calls_shown(task: Task) -> list[str]:
-    """List the code of each example. Of a whole test, take only the calls that need nothing else."""
+    """List the code of each example. Of a test that wasn't watched, take the calls that need nothing else."""
     shown = [source_of(example) for example in task.examples if example.origin != "tests"]
+    if task.tested_calls:
+        return [*shown, *task.tested_calls]
     for example in task.examples:
         if example.origin != "tests" or task.owner:
             continue

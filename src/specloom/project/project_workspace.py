@@ -25,11 +25,11 @@ from specloom.core.task import Task
 from specloom.core.wording import listed
 from specloom.project.check_runner import CheckRunner
 from specloom.project.deliverable import Deliverable, make_deliverable
+from specloom.project.one_function import CallRunner
 from specloom.project.outline import add_related_code, offer_definitions
 from specloom.project.patched_project import PatchedProject
 from specloom.project.preflight import drop_unusable_examples, refuse_uncheckable_function, unused_doctests
 from specloom.project.project_copy import ProjectCopy, copy_project
-from specloom.project.references import compare_with_reference
 from specloom.project.scope import Scope
 from specloom.project.subject import Subject
 from specloom.project.testing.diagnosing import diagnose
@@ -66,6 +66,7 @@ class ProjectWorkspace:
         project, baseline, deciding, notes = run_old_tests(old, scope, known)
         old = replace(old, project=project)
         self._runner = CheckRunner(old, scope, baseline, deciding, settings.tests_dir)
+        self._calls = CallRunner(self._runner)
         task = replace(task, examples=(*task.examples, *deciding.examples), files=tuple(project.named_files))
         if task.start:
             task = replace(task, start=Patch(tuple((task.files[0], text) for _, text in task.start.files)))
@@ -73,6 +74,7 @@ class ProjectWorkspace:
         needs_own_doctest = False
         if subject and scope.purpose == "check":
             self._runner.refuse_unless_importable()
+            task = replace(task, tested_calls=self._calls.write_tested_calls(task, old))
             needs_own_doctest = bool(subject.module) and ">>>" in task.requirement
         elif subject:
             progress("Checking the examples", 0, None)
@@ -118,7 +120,7 @@ class ProjectWorkspace:
             case [CompareWithOld() as check]:
                 return (compare_with_old(check, patched, deciding.hung),)
             case [CompareWithReference() as compared]:
-                return (compare_with_reference(job, compared, patched, self._runner),)
+                return (self._calls.compare_with_reference(compared, job.helpers, patched),)
             case [Survey() as survey]:
                 return (self._runner.run_survey(job, survey, patched),)
         return self._run_checks(job, patched)

@@ -40,9 +40,13 @@ def run_without_pytest(plan: Data, report: int) -> None:
     def say(message: Data) -> None:
         write(report, dumps(message).encode() + b"\n")
 
-    session = ReferenceSession(plan, root, is_within(root), say)
+    session = session_for(plan, root, is_within(root), say)
     session.remember_constructions()
     session.explore_written_calls()
+
+
+def session_for(plan: Data, root: str, is_own: Callable[[str], bool], say: Callable[[Data], None]) -> Session:
+    return (ReferenceSession if "reference" in plan else Session)(plan, root, is_own, say)
 
 
 class ReferenceSession(Session):

@@ -24,8 +24,7 @@ from ..checkpoints import ON_ENTRY
 from ..line_coverage import is_within
 from ..node_ids import without_parameters
 from ..spelling import spell_as_code
-from .references import ReferenceSession
-from .session import Session
+from .references import session_for
 from .trees import digest_of, is_temporary_path, tree_of
 
 Data = dict[str, Any]
@@ -52,8 +51,7 @@ class CallWatcher:
         for order in plan["starts"]:
             if order["test"] is not None:
                 self._orders.setdefault((order["test"], order["watched"], order["ordinal"]), []).append(order)
-        session_class = ReferenceSession if "reference" in plan else Session
-        self._session = session_class(plan, root, is_within(root), self._say)
+        self._session = session_for(plan, root, is_within(root), self._say)
         self._recorder = _Recorder(self._say) if plan["records"] else None
         if not self._recorder:
             self._session.remember_constructions()
