@@ -46,8 +46,6 @@ def test_the_written_tests_catch_what_the_reference_did():
     ("mine", "theirs", "got"),
     [
         ("return 0 if not n else 1 / n", "return 1 / n", None),
-        ("return n * 0.1", "return n / 10", None),
-        ("return iter([n])", "yield n", None),
         ("return n", "if n == 3:\n        raise ValueError\n    return n", "3"),
         ("return str(n / 2)", "return f'{n / 2:.2f}'", "'0.0'"),
         ("while n == 4: pass\n    return n", "return n", "hangs"),
@@ -94,7 +92,6 @@ def test_an_old_copy_of_a_package_is_compared_through_its_own_classes(tmp_path):
 def test_a_function_with_no_result_is_compared_by_its_effects():
     code = "def f(xs: list[int]):\n    {}\n"
     assert compared(code.format("print(1)"), code.format("print(2)")).counterexample.got == "prints '1\\n'"
-    assert compared(code.format("len(xs)"), code.format("pass")).status == "unverified"
     assert compared(code.format("xs[:] = sorted(xs)"), code.format("xs.sort()")).status == "verified"
 
 

@@ -37,6 +37,8 @@ class Rules:
     is_for_reference: bool = False
     # With a reference, only a function that has no result is judged by its effects.
     has_result: bool = True
+    # The variables of the function's module, which a reference needn't share.
+    variables: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,8 @@ def compare_trees(old: Tree, new: Tree, at: Mismatch, rules: Rules) -> Iterator[
         if is_one_sided and not key.startswith(ATTRIBUTE):
             continue
         # An attribute that one side lacks may be a property there, or nobody's concern.
-        is_private = at.is_private or is_one_sided or (key.startswith("._") and not key.startswith(".__"))
+        is_optional = is_one_sided and not rules.is_for_reference
+        is_private = at.is_private or is_optional or (key.startswith("._") and not key.startswith(".__"))
         part = replace(at, path=at.path + key, is_private=is_private)
         inner += compare_trees(old_parts.get(key), new_parts.get(key), part, rules)
     if (kind in UNINDEXED or "" in old_parts) and any(not mismatch.is_private for mismatch in inner):
@@ -142,7 +145,16 @@ def _as_a_reference_counts(observed: Observed, rules: Rules) -> Observed:
     observed = replace(observed, shared=None, error=observed.error and replace(observed.error, message=""))
     if observed.error:
         return replace(observed, result=None, effects={}, changes={})
-    return replace(observed, effects={}, changes={}) if rules.has_result else observed
+    if rules.has_result:
+        return replace(observed, effects={}, changes={})
+    changes = {
+        path: trees for path, trees in observed.changes.items() if not _is_within(path, rules.variables)
+    }
+    return replace(observed, changes=changes)
+
+
+def _is_within(path: str, names: frozenset[str]) -> bool:
+    return any(path == name or path.startswith((f"{name}.", f"{name}[")) for name in names)
 
 
 def _as_equal_sees(tree: Tree, other: Tree) -> Tree:

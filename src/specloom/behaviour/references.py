@@ -17,8 +17,8 @@ from specloom.behaviour.comparison import Comparison
 from specloom.behaviour.declarations import declarations_of
 from specloom.behaviour.edits import Edit
 from specloom.behaviour.hints import add_seen_values
-from specloom.behaviour.mismatches import OUT_OF_ROOM, Rules, find_mismatches
-from specloom.behaviour.observations import Recipe, key_of
+from specloom.behaviour.mismatches import CUT, OUT_OF_ROOM, Rules, find_mismatches, is_compound
+from specloom.behaviour.observations import Observed, Recipe, Tree, key_of
 from specloom.behaviour.plans import Order, Plan, Planner, Request, Sides
 from specloom.behaviour.starts import Start, StartChooser, SuiteRun
 from specloom.behaviour.subjects import NEW, OLD, SIDES, Side
@@ -81,14 +81,15 @@ class ReferenceComparison(Comparison):
         self._callee = Callee(self._member)
         settings = {"loading": check.loading, "name": check.name, "view": check.view, "imports": imports}
         self.planner = ReferencePlanner(self.subjects, settings=settings)
-        self._rules = Rules(is_for_reference=True, has_result=self._callee.has_result)
+        self.prepare(check.examples)
+        variables = frozenset(name for _, name in self.planner.variables[self._subject.number])
+        self._rules = Rules(is_for_reference=True, has_result=self._callee.has_result, variables=variables)
         self.trials = Trials(self._rules)
         self._listed = [read_call(f"{call.setup}\n{call.expression}", self._member) for call in check.calls]
         self._end = time.monotonic() + SECONDS_IN_ALL
 
     def compare_listed(self) -> None:
         """Make the check's own calls."""
-        self.prepare(self._check.examples)
         calls = [call for call in self._listed if call]
         if not calls:
             return
@@ -132,15 +133,15 @@ class ReferenceComparison(Comparison):
         listed = [by_key.get(key_of(_recipe_of(call))) if call else None for call in self._listed]
         further = [trial for trial in self._all if not _is_listed(trial)]
         further.sort(key=lambda trial: trial.obscurity)
-        agreeing = [trial for trial in self._all if trial.state == "agrees" and not trial.first.is_crash]
-        results = [trial for trial in agreeing if not (trial.first.error or trial.start.is_guess)]
+        returned = [trial for trial in self._all if _has_agreed(trial) and not trial.first.error]
+        results = [trial for trial in returned if not trial.start.is_guess]
         found = next((trial for trial in further if trial.state == "differs"), None)
         return Agreement(
             listed=tuple(map(self._describe, self._check.calls, listed)),
             further_results=sum(not _is_listed(trial) for trial in results),
             further_disagreement=self._disagreement_in(found) if found else None,
             is_circular=any(row.ran for trial in self._all for row in trial.rows[OLD]),
-            is_blind=bool(agreeing) and not any(self._shows_something(trial) for trial in agreeing),
+            is_blind=bool(returned) and not any(map(self._shows_something, returned)),
             is_unsteady=any(trial.state == "unsteady" for trial in self._all),
             aside=self._find_aside(results),
         )
@@ -234,14 +235,13 @@ class ReferenceComparison(Comparison):
                 trial.state = "void"
 
     def _shows_something(self, trial: Trial) -> bool:
-        row = trial.first
-        has_effect = not self._callee.has_result and (row.effects or row.changes)
-        return row.result != "None" or bool(has_effect)
+        """Tell whether the reference's answer differs from doing nothing, in what can be compared."""
+        return bool(find_mismatches(trial.first, Observed("returned", result="None"), self._rules))
 
     def _describe(self, call: Evaluate, trial: Trial | None) -> ComparedCall:
-        if not trial or not trial.rows[OLD] or trial.first.is_crash:
+        if not trial:
             return ComparedCall("void")
-        if trial.state == "agrees":
+        if _has_agreed(trial):
             return ComparedCall("agrees", trial.first.error.kind if trial.first.error else "")
         if trial.state != ("differs" if self._check.confirms else "unconfirmed"):
             return ComparedCall("void")
@@ -287,6 +287,18 @@ class ReferenceComparison(Comparison):
 
 def _recipe_of(call: WrittenCall) -> Recipe:
     return [([WHOLE_CALL], json.dumps(asdict(call)), 0)]
+
+
+def _has_agreed(trial: Trial) -> bool:
+    """A crash of the reference shows nothing, and nor does a result that can't be looked into."""
+    return trial.state == "agrees" and not trial.first.is_crash and not _is_opaque(trial.first.result)
+
+
+def _is_opaque(tree: Tree) -> bool:
+    """Tell a function, or an object with no public attribute."""
+    if not is_compound(tree):
+        return isinstance(tree, str) and (tree == CUT or tree.endswith(" object>"))
+    return bool(tree[1]) and all(key.startswith("._") and not key.startswith(".__") for key in tree[1])
 
 
 def _is_listed(trial: Trial) -> bool:

@@ -109,7 +109,7 @@ def _doubt_about(agreement: Agreement, reference: Reference, function: UnderTest
     if agreement.is_circular:
         return f"{reference.text} calls {name}, so that would be compared with itself"
     if agreement.is_blind:
-        return f"{reference.text} has no result and no effect, so there was nothing to compare"
+        return f"{reference.text} returns nothing and has no public effect, so nothing was compared"
     if agreement.is_unsteady:
         return f"{name} differed from {reference.text} once and not again, so it may depend on earlier calls"
     return ""
