@@ -110,7 +110,7 @@ def compare_trees(old: Tree, new: Tree, at: Mismatch, rules: Rules) -> Iterator[
         old, new = _as_equal_sees(old, new), _as_equal_sees(new, old)
         if old == new:
             return
-    if isinstance(old, float) and isinstance(new, float) and nearly_equal(new, old):
+    if isinstance(old, int | float) and isinstance(new, int | float) and nearly_equal(new, old):
         return
     if not (is_compound(old) and is_compound(new)) or new[0] not in (old[0], rules.renamed.get(old[0])):
         yield whole
@@ -162,7 +162,7 @@ def _as_equal_sees(tree: Tree, other: Tree) -> Tree:
     if not is_compound(tree):
         number = NUMBERS.get(tree, tree) if isinstance(tree, str) else tree
         is_whole = isinstance(number, str) and re.fullmatch(r"-?\d{1,300}", number)
-        return float(number) if is_whole and _holds_float(other) else number
+        return int(number) if is_whole and _holds_float(other) else number
     kind, parts = tree
     for key in ("", ".tolist()"):
         if key in parts and kind not in UNINDEXED:
