@@ -143,6 +143,7 @@ def compare_trees(old: Tree, new: Tree, at: Mismatch, rules: Rules) -> Iterator[
 def _as_a_reference_counts(observed: Observed, rules: Rules) -> Observed:
     """Drop the parts of an observation that a reference says nothing about."""
     observed = replace(observed, shared=None, error=observed.error and replace(observed.error, message=""))
+    observed = replace(observed, result=awaited(observed.result))
     if observed.error:
         return replace(observed, result=None, effects={}, changes={})
     if rules.has_result:
@@ -151,6 +152,11 @@ def _as_a_reference_counts(observed: Observed, rules: Rules) -> Observed:
         path: trees for path, trees in observed.changes.items() if not _is_within(path, rules.variables)
     }
     return replace(observed, changes=changes)
+
+
+def awaited(tree: Tree) -> Tree:
+    """Give what a coroutine returned. Any other value stays as it is."""
+    return tree[1].get("") if is_compound(tree) and tree[0] == "awaitable" else tree
 
 
 def _is_within(path: str, names: frozenset[str]) -> bool:

@@ -17,7 +17,7 @@ from specloom.behaviour.comparison import Comparison
 from specloom.behaviour.declarations import declarations_of
 from specloom.behaviour.edits import Edit
 from specloom.behaviour.hints import add_seen_values
-from specloom.behaviour.mismatches import CUT, OUT_OF_ROOM, Rules, find_mismatches, is_compound
+from specloom.behaviour.mismatches import CUT, OUT_OF_ROOM, Rules, awaited, find_mismatches, is_compound
 from specloom.behaviour.observations import Observed, Recipe, Tree, key_of
 from specloom.behaviour.plans import Order, Plan, Planner, Request, Sides
 from specloom.behaviour.starts import Start, StartChooser, SuiteRun
@@ -86,6 +86,7 @@ class ReferenceComparison(Comparison):
         self._rules = Rules(is_for_reference=True, has_result=self._callee.has_result, variables=variables)
         self.trials = Trials(self._rules)
         self._listed = [read_call(f"{call.setup}\n{call.expression}", self._member) for call in check.calls]
+        self._unfair: set[Trial] = set()
         self._end = time.monotonic() + SECONDS_IN_ALL
 
     def compare_listed(self) -> None:
@@ -119,10 +120,11 @@ class ReferenceComparison(Comparison):
             orders.append(self._order_sweep(orders[0].start))
         self._run_sides(orders, orders)
         self._drop_unfair()
-        if not self._suspects():
+        self._confirm()
+        if not self.differs:
             self._exchange_calls()
             self._drop_unfair()
-        self._confirm()
+            self._confirm()
 
     @property
     def differs(self) -> bool:
@@ -136,13 +138,14 @@ class ReferenceComparison(Comparison):
         returned = [trial for trial in self._all if _has_agreed(trial) and not trial.first.error]
         results = [trial for trial in returned if not trial.start.is_guess]
         found = next((trial for trial in further if trial.state == "differs"), None)
+        is_unsettled = any(trial.rows[NEW][0].ended != "hung" for trial in self._suspects())
         return Agreement(
             listed=tuple(map(self._describe, self._check.calls, listed)),
             further_results=sum(not _is_listed(trial) for trial in results),
             further_disagreement=self._disagreement_in(found) if found else None,
             is_circular=any(row.ran for trial in self._all for row in trial.rows[OLD]),
             is_blind=bool(returned) and not any(map(self._shows_something, returned)),
-            is_unsteady=any(trial.state == "unsteady" for trial in self._all),
+            is_unsteady=is_unsettled or any(trial.state == "unsteady" for trial in self._all),
             aside=self._find_aside(results),
         )
 
@@ -152,7 +155,7 @@ class ReferenceComparison(Comparison):
 
     @property
     def _all(self) -> list[Trial]:
-        return self.trials.by_subject[self._subject]
+        return [trial for trial in self.trials.by_subject[self._subject] if trial not in self._unfair]
 
     def _run_sides(self, old_orders: Sequence[Order], new_orders: Sequence[Order]) -> None:
         seconds = self._end - time.monotonic()
@@ -201,7 +204,9 @@ class ReferenceComparison(Comparison):
         )
 
     def _confirm(self) -> None:
-        for _ in range(MOST_CONFIRMATIONS):
+        for turn in range(MOST_CONFIRMATIONS):
+            if turn == 1 and not self.differs:
+                self._repeat_suspects()
             suspects = self._suspects()
             if self.differs or not suspects:
                 return
@@ -215,6 +220,14 @@ class ReferenceComparison(Comparison):
             # The call is shown with the function's own classes.
             new = [replace(one, requests=[replace(own, writes=True) for own in one.requests]) for one in old]
             self._run_sides(old, new)
+
+    def _repeat_suspects(self) -> None:
+        """Ask the reference again about all that differed, to drop the calls on which it varies."""
+        recipes: dict[int, list[Recipe]] = defaultdict(list)
+        for trial in self._suspects():
+            recipes[trial.number].append(trial.first.recipe)
+        old = [Order(number, self.starts[number], recipes=own) for number, own in recipes.items()]
+        self._run_sides(old, [replace(order, recipes=[[]]) for order in old])
 
     def _drop_unfair(self) -> None:
         """Leave out the varied calls that the function can't be expected to take."""
@@ -232,7 +245,7 @@ class ReferenceComparison(Comparison):
             is_too_large = new and (new.ended == "hung" or (new.error and new.error.kind in OUT_OF_ROOM))
             is_wrong_guess = trial.start.is_guess and new and new.error
             if trial.is_doubtful or is_unfit or is_too_large or is_wrong_guess:
-                trial.state = "void"
+                self._unfair.add(trial)
 
     def _shows_something(self, trial: Trial) -> bool:
         """Tell whether the reference's answer differs from doing nothing, in what can be compared."""
@@ -254,14 +267,14 @@ class ReferenceComparison(Comparison):
         return ComparedCall("differs", disagreement=found)
 
     def _disagreement_in(self, trial: Trial) -> Disagreement:
-        difference, written = describe_difference(trial), trial.written
+        old, new = ([replace(row, result=awaited(row.result)) for row in rows] for rows in trial.rows)
+        difference, written = describe_difference(replace(trial, rows=(old, new))), trial.written
         statements = module_of(difference.call).body
         call = self._with_view(statements) if statements and self._check.view else difference.call
-        if difference.built_by:
-            call += f" in {difference.built_by}"
-        if not (statements and written and written.is_code):
-            return Disagreement(call, difference.old, difference.new)
-        return Disagreement(call, difference.old, difference.new, True, tuple(written.imports))
+        found = Disagreement(call, difference.old, difference.new, test=trial.start.test or "")
+        if statements and written and written.is_code:
+            return replace(found, is_code=True, imports=tuple(written.imports))
+        return found
 
     def _with_view(self, statements: Sequence[ast.stmt]) -> str:
         """Write statements with the check's view, such as `sorted(it)`, around the last one's call."""
@@ -291,7 +304,9 @@ def _recipe_of(call: WrittenCall) -> Recipe:
 
 def _has_agreed(trial: Trial) -> bool:
     """A crash of the reference shows nothing, and nor does a result that can't be looked into."""
-    return trial.state == "agrees" and not trial.first.is_crash and not _is_opaque(trial.first.result)
+    return (
+        trial.state == "agrees" and not trial.first.is_crash and not _is_opaque(awaited(trial.first.result))
+    )
 
 
 def _is_opaque(tree: Tree) -> bool:

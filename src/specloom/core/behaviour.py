@@ -66,6 +66,8 @@ class Disagreement:
     # The call can be run as it is written, after these imports.
     is_code: bool = False
     imports: tuple[str, ...] = ()
+    # The test during which it was made, if any.
+    test: str = ""
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Agreement:
     is_circular: bool = False
     # No call gave a result or had an effect.
     is_blind: bool = False
-    # Some call differed once, and not when it was made again.
+    # Some call differed once, and that could not be confirmed.
     is_unsteady: bool = False
     # Something else than their results in which the two differ, such as `their stdout`.
     aside: str = ""

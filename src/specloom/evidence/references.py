@@ -43,8 +43,10 @@ def try_reference(
             found = _shrink(reference, function, probe, compared.disagreement)
             break
     if found:
-        counterexample = Counterexample(found.call, found.expected, found.got)
-        return replace(trial, counterexample=counterexample, failing=_as_test(found, function))
+        alone = _as_call_alone(found, function)
+        text = f"{found.call} in {found.test}" if found.test and not alone else found.call
+        failing = _example_of(alone, found.expected) if alone else None
+        return replace(trial, counterexample=Counterexample(text, found.expected, found.got), failing=failing)
     notes: tuple[str, ...] = ()
     if agreement.aside:
         notes = (
@@ -111,7 +113,7 @@ def _doubt_about(agreement: Agreement, reference: Reference, function: UnderTest
     if agreement.is_blind:
         return f"{reference.text} returns nothing and has no public effect, so nothing was compared"
     if agreement.is_unsteady:
-        return f"{name} differed from {reference.text} once and not again, so it may depend on earlier calls"
+        return f"{name} differed from {reference.text} on some call, but not every time"
     return ""
 
 
@@ -140,8 +142,8 @@ def _only_raises(function: ast.stmt) -> bool:
     return not any(isinstance(node, ast.Return | ast.Yield | ast.YieldFrom) for node in ast.walk(function))
 
 
-def _as_test(found: Disagreement, function: UnderTest) -> Example | None:
-    """Make a test of a call that differs, if it can be written down. It imports no name that its file has."""
+def _as_call_alone(found: Disagreement, function: UnderTest) -> Evaluate | None:
+    """Write a call that differs as code, unless it needs something that its test had set up."""
     body = module_of(found.call).body
     if not (found.is_code and body):
         return None
@@ -150,7 +152,12 @@ def _as_test(found: Disagreement, function: UnderTest) -> Example | None:
     *setup, expression = map(ast.unparse, body)
     if function.calls.callee.is_used_at(getattr(body[-1], "value", body[-1])):
         expression = function.calls.callee.run(expression)
-    return _example_of(Evaluate(expression, "\n".join([*imports, *setup])), found.expected)
+    call = Evaluate(expression, "\n".join([*imports, *setup]))
+    if found.test and found.got != "hangs":
+        (seen,) = function.surveyor.observe([call])
+        is_reproduced = seen.reached and seen.state != "blocked" and seen.behaviour != found.expected
+        return call if is_reproduced else None
+    return call
 
 
 def _example_of(call: Evaluate, answer: str) -> Example | None:

@@ -117,7 +117,9 @@ def check_candidate(candidate: Candidate, task: Task, context: Context) -> Candi
     candidate = candidate.with_findings(Source.EXAMPLE, map(_finding_on, task.examples, results))
     passes_examples = all(result.passed for result in results)
 
-    claims = try_claims(candidate, task, context) if passes_examples and task.has_claims else []
+    # `check` reports on all the evidence, and a claim's counterexample may be smaller than the example.
+    tries_claims = task.has_claims and (passes_examples or task.path)
+    claims = try_claims(candidate, task, context) if tries_claims else []
     for source in CLAIMS:
         candidate = candidate.with_findings(source, [claim for claim in claims if claim.source is source])
     if candidate.broken_claim:
