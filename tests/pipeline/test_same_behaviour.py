@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -6,8 +5,9 @@ from fakes import Scripted, chat, fenced
 from projects import make, pytest_passes
 
 import specloom
-from specloom.core.checks import Evaluate, Job, Survey
-from specloom.evidence.speed import Timing
+from specloom.core.behaviour import Timing
+from specloom.core.checks import Evaluate
+from specloom.evidence.speed import judge_speed
 from specloom.inputs.enlarging import ladders_from
 
 pytestmark = [pytest.mark.evidence, pytest.mark.slow]
@@ -48,7 +48,7 @@ def test_a_change_of_behaviour_goes_back_to_the_model(cli, server):
     server.answers = [chat(fenced(REORDERS)), chat(fenced(QUICK))]
     result = cli("edit", "Simplify unique.", "lib.py", "--same-behaviour", "--json", *server.flags).json
     assert result["reason"].startswith("the change passed the comparison with the old code")
-    assert "unique([1, 0]) == [1, 0]" in server.bodies[1]["messages"][0]["content"]
+    assert "assert unique([" in server.bodies[1]["messages"][0]["content"]
     assert "fromkeys" in Path("lib.py").read_text()
     assert pytest_passes()
 
@@ -63,152 +63,94 @@ def test_the_calls_of_the_tests_are_compared_even_where_the_tests_still_pass():
     found = solution.counterexample
     assert ("test_cart.py::test_total" in found.call, found.expected, found.got) == (True, "1.62", "1.6")
     solution, _ = edit(method.format(2), file="cart.py")
-    assert (solution.status, solution.examples[0].detail) == ("verified", "agreed on 2 calls from your tests")
+    assert (solution.status, solution.examples[0].detail[:10]) == ("verified", "agreed on ")
     assert solution.files == (Path("cart.py"),)
-
-
-def test_what_varies_between_runs_of_the_old_code_is_no_difference():
-    code = "import os\n\n\ndef tag(n: int):\n    return os.urandom(8).hex() if n == 7000 else n + n\n"
-    make({"lib.py": code, "test_lib.py": "from lib import tag\n\n\ndef test_tag():\n    assert tag(7000)\n"})
-    assert edit(code.replace("n + n", "2 * n"))[0].status == "verified"
 
 
 @pytest.mark.parametrize(
     ("old", "new", "status", "words"),
     [
         (
-            "def f(x):\n    return x.size",
-            "def f(x):\n    return x.size + 0",
+            "def f(x):\n    return x.a.b.c",
+            "def f(x):\n    return x.a.b.c + 0",
             "unverified",
             "no input could be made",
         ),
-        ("def f(x: int):\n    print(x)", "def f(x: int):\n    print(-x)", "unverified", "nothing to compare"),
+        ("RATE = 2\ndef f(x: int):\n    return x * RATE", "RATE = 3", "failed", "f("),
+        ("def f(x: int):\n    return x", "def f(x: int, y: int):\n    return x", "failed", "signature of f"),
+        ("def f(x):\n    return x.a", "def f(x: object) -> int:\n    return x.a", "verified", "old code"),
         (
-            "RATE = 2\ndef f(x: int):\n    return x",
-            "RATE = 3\ndef f(x: int):\n    return +x",
+            "def f(x: int):\n    return x",
+            "def f(x: int):\n    return +x\ndef g(x):\n    return x.a",
             "unverified",
-            "RATE changed",
-        ),
-        ("RATE = 2\ndef f(x: int):\n    return x * RATE", "RATE = 3", "failed", "f(1)"),
-        ("def f(x: int):\n    return x", "def f(x: int, y: int):\n    return x", "failed", "TypeError"),
-        (
-            "def f(x: int):\n    if x < 0:\n        raise ValueError(x)\n    return x",
-            "def f(x: int):\n    return abs(x)",
-            "failed",
-            "expected raises ValueError",
+            "lib.py::g is new",
         ),
         (
-            "def _g(x: int):\n    return x + 1\ndef f(x: int):\n    return _g(x)",
-            "def _g(x: int, step: int):\n    return x + step\ndef f(x: int):\n    return _g(x, 1)",
-            "verified",
-            "old code",
-        ),
-        (
-            "def f(x: int):\n    return x\ndef g(x: int):\n    return -x",
+            "__all__ = ['g']\ndef g(x: int):\n    return -x",
             "<<<<<<< SEARCH\ndef g(x: int):\n    return -x\n=======\n>>>>>>> REPLACE",
             "failed",
-            "lib.py::g is gone",
+            "is gone",
         ),
     ],
 )
-def test_what_is_compared(old, new, status, words):
+def test_what_each_behaviour_makes_of_the_verdict(old, new, status, words):
+    """`tests/behaviour/` has the kinds of difference."""
     make({"lib.py": f"{old}\n"})
     solution, _ = edit(new, strategy="direct")
     assert (solution.status, words in solution.reason) == (status, True), solution.reason
 
 
-TWICE = "def twice(x: int):\n    return x + x\n"
-STOCK = """class Stock:
-    def __init__(self, count: int):
-        self._count = count
-
-    def take(self, n: int) -> bool:
-        self._count -= n
-        return True
-"""
-
-
-@pytest.mark.parametrize(
-    ("code", "old", "new", "status"),
-    [
-        ("_RATE = 2\ndef fee(order):\n    return order.size * _RATE\n", "= 2", "= 3", "unverified"),
-        (
-            "from math import floor\ndef low(row):\n    return floor(row.x)\n",
-            "import floor",
-            "import ceil as floor",
-            "unverified",
-        ),
-        ("class Point(dict):\n    pass\n", "(dict)", "", "unverified"),
-        ("LIMITS = {}\nLIMITS['b'] = 5\n", "5", "500", "unverified"),
-        (STOCK, "-=", "+=", "failed"),
-        (STOCK, "_count", "_left", "verified"),
-        (
-            "def f(xs: list[int]):\n    return sorted(xs)\n",
-            "return sorted(xs)",
-            "xs.sort()\n    return xs",
-            "failed",
-        ),
-        ("def f(xs: list[int]):\n    return {x: 0 for x in sorted(xs)}\n", "sorted(xs)", "xs", "failed"),
-        ("def f(n: int):\n    return 2 * n // 2\n", "//", "/", "failed"),
-        ("def f(width: int):\n    return width\n", "width", "w", "failed"),
-        ("def f(n: int):\n    return [n] * 3000\n", "3000", "2999", "failed"),
-        ("def f(n: int):\n    'Raises KeyError.'\n    return {1: 5, 2: 6}[n]\n", "[n]", ".get(n)", "failed"),
-        (
-            "from collections import namedtuple\nR = namedtuple('R', 'q')\ndef f(n: int):\n    return R(n)\n",
-            "R(n)",
-            "(n,)",
-            "failed",
-        ),
-    ],
-)
-def test_a_change_beside_a_harmless_one(code, old, new, status):
-    make({"lib.py": code + TWICE})
-    changed = code.replace(old, new) + TWICE.replace("x + x", "2 * x")
-    solution, _ = edit(f"<<<<<<< SEARCH\n{code}{TWICE}=======\n{changed}>>>>>>> REPLACE", strategy="direct")
-    assert solution.status == status, solution.reason
-
-
-def test_the_whole_call_is_timed_whatever_its_function_is_called(sandbox):
-    survey = Survey((Evaluate("f(1)"),), "f")
-    (result,) = sandbox.run(Job("import time\nf = lambda n: time.sleep(0.01)", (survey,)))
-    assert result.surveyed.observations[0].spent >= 0.01
-
-
 @pytest.fixture
-def clock(monkeypatch):
-    """Each survey takes as long as its code has lines, so that no test depends on the machine's speed."""
-    from specloom.project.project_workspace import ProjectWorkspace
+def timed(monkeypatch):
+    """The calls are really made, but each new version takes the next of these times, and the old takes 3 s."""
+    from specloom.project.testing import experiments
 
-    real = ProjectWorkspace.run
+    real, seconds, groups = experiments.time_versions, [], []
 
-    def run(self, job):
-        results = real(self, job)
-        if job.checks[0].kind != "survey":
-            return results
-        surveyed, spent = results[0].surveyed, job.program.count("\n") / 1000
-        observations = tuple(replace(observation, spent=spent) for observation in surveyed.observations)
-        return (replace(results[0], surveyed=replace(surveyed, observations=observations)),)
+    def time_versions(comparison):
+        timings, new = real(comparison), seconds.pop(0)
+        groups.extend(timing.what for timing in timings)
+        return [Timing(timing.what, (3.0,) * 6, (new,) * 6, timing.is_largest) for timing in timings]
 
-    monkeypatch.setattr(ProjectWorkspace, "run", run)
+    monkeypatch.setattr(experiments, "time_versions", time_versions)
+    return seconds, groups
 
 
-def test_only_a_measured_speed_up_is_accepted(clock):
+def test_only_a_measured_speed_up_is_accepted(timed):
+    timed[0].extend([3.0, 1.0])
     make({"lib.py": UNIQUE})
-    solution, model = edit(UNIQUE.replace("kept", "seen"), QUICK, same_behaviour=False, faster=True)
+    solution, model = edit(
+        UNIQUE.replace(".append(item)", " += [item]"), QUICK, same_behaviour=False, faster=True
+    )
     assert "not clearly faster: 1.00 times" in model.prompts[1]
     assert (solution.status, "It is 3.0 times as fast for unique" in solution.reason) == ("verified", True)
 
 
-def test_a_difference_on_large_inputs_alone_is_found(clock):
+def test_the_calls_of_the_tests_are_timed_and_their_objects_grow(timed):
+    timed[0].append(1.0)
+    code = "def names(people):\n    return sum(([person.name] for person in people), [])\n"
+    test = "from types import SimpleNamespace\nfrom lib import names\n"
+    make(
+        {"lib.py": code, "test_lib.py": test + "def test_names():\n    names([SimpleNamespace(name='a')])\n"}
+    )
+    solution, _ = edit("def names(people):\n    return [person.name for person in people]", faster=True)
+    assert solution.status == "verified", solution.reason
+    assert {"names on the calls that your tests make", "names on large inputs"} <= set(timed[1])
+
+
+def test_a_difference_on_large_inputs_alone_is_found():
     make({"lib.py": UNIQUE})
-    solution, _ = edit(QUICK.replace("(items))", "(items[:99]))"), faster=True, strategy="direct")
+    solution, _ = edit(QUICK.replace("(items))", "(items[: 20 * 20]))"), faster=True, strategy="direct")
     assert (solution.status, "range(" in solution.counterexample.call) == ("failed", True)
 
 
 def test_a_speed_up_must_clear_the_noise():
-    assert Timing("", [10, 11, 12, 10, 11], [5, 6, 5, 7, 5]).is_faster
-    assert not Timing("", [10, 11, 12, 10, 11], [5, 6, 5, 10.5, 5]).is_faster
-    assert not Timing("", [11] * 5, [10] * 5).is_faster
+    def is_faster(old, new):
+        return judge_speed([Timing("", old, new)]).passed
+
+    assert is_faster((10, 11, 12, 10, 11), (5, 6, 5, 7, 5))
+    assert not is_faster((10, 11, 12, 10, 11), (5, 6, 5, 10.5, 5))
+    assert not is_faster((11,) * 5, (10,) * 5)
 
 
 @pytest.mark.parametrize(

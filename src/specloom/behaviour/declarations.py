@@ -1,9 +1,12 @@
 """The names that a file declares, each with all the statements that give it its meaning."""
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+import posixpath
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from types import MappingProxyType
 from typing import Literal
 
 from specloom.core.cached import cached_property
@@ -35,6 +38,31 @@ class Declaration:
     @cached_property
     def name(self) -> str:
         return ".".join([*(owner.name for owner in self.owners), self.own_name])
+
+    @property
+    def owner_name(self) -> str:
+        """The dotted name of its class. Empty outside any."""
+        return self.name.rpartition(".")[0]
+
+    @property
+    def owner(self) -> "Declaration | None":
+        return self.neighbours.get(self.owner_name)
+
+    @property
+    def decorators(self) -> dict[str, ast.expr]:
+        """By their text."""
+        return {
+            ast.unparse(mark): mark for node in self.nodes for mark in getattr(node, "decorator_list", ())
+        }
+
+    @property
+    def is_listed_for_export(self) -> bool:
+        """Whether its module's `__all__` has it, or else its module is a package's own file."""
+        listed = self.neighbours.get("__all__")
+        if not listed:
+            return posixpath.basename(self.path) == "__init__.py"
+        head = re.escape(self.name.partition(".")[0])
+        return bool(re.search(rf"[\"']{head}[\"']", "\n".join(listed.text)))
 
     @property
     def target(self) -> str:
@@ -110,10 +138,16 @@ class Declaration:
         nodes = (node for part in self.parts for node in ast.walk(part))
         return frozenset(node.attr for node in nodes if isinstance(node, ast.Attribute))
 
-    def shape(self, renamed: Mapping[str, str]) -> str:
-        """Spell its code without layout, docstrings, annotations and the names of local variables."""
+    def shape(self, renamed: Mapping[str, str] = MappingProxyType({}), holders: Collection[str] = ()) -> str:
+        """Spell its code without layout, docstrings, annotations and the names of local variables.
+
+        What is `renamed` gets its new name: as a global, and after `self`, `cls` or one of the `holders`.
+        """
         names = {**renamed, self.own_name: "<itself>"}
-        spelled = [_spell(part, {**names, **_numbered_locals(part)}, names) for part in self.parts]
+        spelled = [
+            _spell(part, {**names, **_numbered_locals(part)}, names, {"self", "cls", *holders})
+            for part in self.parts
+        ]
         return " ".join([*self.conditions, *spelled])
 
     def annotations(self) -> list[str]:
@@ -219,7 +253,9 @@ def _numbered_locals(function: ast.AST) -> dict[str, str]:
     return {name: f"<{number}>" for number, name in enumerate(dict.fromkeys(names)) if name not in kept}
 
 
-def _spell(top: ast.AST, variables: Mapping[str, str], attributes: Mapping[str, str]) -> str:
+def _spell(
+    top: ast.AST, variables: Mapping[str, str], attributes: Mapping[str, str], holders: Collection[str]
+) -> str:
     words: list[str] = []
     waiting: list[object] = [top]
     while waiting:
@@ -233,7 +269,8 @@ def _spell(top: ast.AST, variables: Mapping[str, str], attributes: Mapping[str, 
         elif isinstance(node, ast.Name):
             words.append(variables.get(node.id, node.id))
         elif isinstance(node, ast.Attribute):
-            words.append(f".{attributes.get(node.attr, node.attr)}")
+            is_own = isinstance(node.value, ast.Name) and node.value.id in holders
+            words.append(f".{attributes.get(node.attr, node.attr) if is_own else node.attr}")
             waiting.append(node.value)
         elif isinstance(node, ast.AST):
             words.append(f"({type(node).__name__}")

@@ -39,6 +39,10 @@ class Edit:
         return self.latest.target
 
     @property
+    def is_one_sided(self) -> bool:
+        return not (self.old and self.new)
+
+    @property
     def has_moved(self) -> bool:
         return bool(self.old and self.new and self.old.target != self.new.target)
 
@@ -111,10 +115,10 @@ class Edits:
                 added += filter(None, [None if has_left else new])
 
         keys: list[Callable[[Declaration], Hashable]] = [
-            lambda one: (one.kind, one.name, one.shape({})),
+            lambda one: (one.kind, one.name, one.shape()),
             lambda one: (one.kind, one.name),
-            lambda one: (one.kind, one.path, one.name.rpartition(".")[0], _identity(one)),
-            lambda one: (one.kind, bool(one.owners), one.own_name, one.shape({})),
+            lambda one: (one.kind, one.path, one.owner_name, _identity(one)),
+            lambda one: (one.kind, bool(one.owners), one.own_name, one.shape()),
             lambda one: (one.kind, _identity(one)) if one.kind != "value" and not one.owners else one,
             lambda one: (
                 (one.kind, bool(one.owners), one.own_name, one.path) if not is_special(one.own_name) else one
@@ -143,7 +147,7 @@ class Edits:
         if old.kind == "import":
             return None
         if old.owners:
-            return self.new.inherited(old.path, old.name.rpartition(".")[0], old.own_name)
+            return self.new.inherited(old.path, old.owner_name, old.own_name)
         return self.new.declaration_meant(old.path, old.name) if old.path in self.new.codebase.paths else None
 
     def _is_import_of_own(self, declaration: Declaration) -> bool:
@@ -162,13 +166,19 @@ class Edits:
             return (
                 "it imports the same thing as before" if is_same and len(old.nodes + new.nodes) == 2 else ""
             )
-        if old.shape(self.renamed) != new.shape({}) and old.shape({}) != new.shape({}):
+        # Any other object may have an attribute of the old name that is its own.
+        holders = (
+            [name for name in old.names_used if resolve(self.old.codebase, old.path, name)]
+            if self.renamed
+            else []
+        )
+        if new.shape() not in (old.shape(), old.shape(self.renamed, holders)):
             return ""
         if old.annotations() != new.annotations() and self._may_read_annotations(new):
             return ""
         if old.path != new.path and not old.names_used.isdisjoint(OF_THE_MODULE):
             return ""
-        old_owner, new_owner = (one.name.rpartition(".")[0] for one in (old, new))
+        old_owner, new_owner = (one.owner_name for one in (old, new))
         if self.renamed.get(old_owner, old_owner) != new_owner and "super" in old.names_used:
             return ""
         for name in (
@@ -205,7 +215,7 @@ class Edits:
 
     def _may_read_annotations(self, declaration: Declaration) -> bool:
         if declaration.kind == "value":
-            owner = declaration.neighbours.get(declaration.name.rpartition(".")[0])
+            owner = declaration.owner
             return bool(owner and not self._is_plain_class(owner))
         marks = [mark for node in declaration.functions for mark in node.decorator_list]
         is_registered = any(last_name(mark) == "register" for mark in marks)
@@ -231,10 +241,9 @@ class Edits:
         if edit.proof or not (old and new):
             return ""
         for one, other, version in ((old, new, self.old), (new, old, self.new)):
-            kept = {ast.dump(mark) for mark in _decorators_of(other)}
-            for mark in _decorators_of(one):
-                if ast.dump(mark) not in kept and self._origin_of(mark, one, version) != "python":
-                    return f"its decorator @{ast.unparse(mark)} changed, which may do what no call shows"
+            for text, mark in one.decorators.items():
+                if text not in other.decorators and self._origin_of(mark, one, version) != "python":
+                    return f"its decorator @{text} changed, which may do what no call shows"
         if new.functions and _annotations_of_parameters(old) != _annotations_of_parameters(new):
             return (
                 "its annotations changed, which its decorator may act on"
@@ -274,13 +283,9 @@ class Edits:
         )
         if not is_in_both:
             return True
-        if version.is_exported(declaration) and self._is_offered(declaration):
+        if declaration.is_listed_for_export and version.is_exported(declaration):
             return False
         return all(user in touched for user in users)
-
-    def _is_offered(self, declaration: Declaration) -> bool:
-        listed = "".join(getattr(declaration.neighbours.get("__all__"), "text", ()))
-        return declaration.own_name in listed if listed else declaration.path.endswith("__init__.py")
 
 
 def _identity(declaration: Declaration) -> Hashable:
@@ -288,9 +293,9 @@ def _identity(declaration: Declaration) -> Hashable:
     if declaration.kind == "import" or is_special(declaration.own_name):
         return declaration
     if declaration.kind != "class":
-        return declaration.shape({})
+        return declaration.shape()
     members = [member for member in declaration.neighbours.values() if member.owners]
-    return declaration.shape({}), *(
+    return declaration.shape(), *(
         member.own_name for member in members if member.owners[-1] in declaration.nodes
     )
 
@@ -314,10 +319,6 @@ def _take_matches(
     gone[:] = [old for old in gone if old not in paired]
     added[:] = [new for new in added if new not in paired]
     return pairs
-
-
-def _decorators_of(declaration: Declaration) -> list[ast.expr]:
-    return [mark for node in declaration.nodes for mark in getattr(node, "decorator_list", ())]
 
 
 def _annotations_of_parameters(declaration: Declaration) -> list[str]:

@@ -69,7 +69,7 @@ class Hints:
         for statement in subjects.statements:
             self._statements[statement.edit].append(statement)
         self._one_sided = sorted(
-            {edit.latest.own_name for edit in self._edits.all if not (edit.old and edit.new)}
+            {edit.latest.own_name for edit in self._edits.all if edit.is_one_sided}
             | {*self._edits.renamed, *self._edits.renamed.values()}
         )
 
@@ -150,7 +150,7 @@ class Hints:
         declaration, members = subject.new.declaration, []
         if subject.new.is_closure:
             return []
-        owner = declaration.name.rpartition(".")[0]
+        owner = declaration.owner_name
         constructor = declaration.neighbours.get(f"{owner}.__init__")
         constructor = constructor or self._edits.new.inherited(declaration.path, owner, "__init__")
         if constructor and constructor.functions and constructor.path == declaration.path:
@@ -187,7 +187,7 @@ def _used_directly(declaration: Declaration, version: Users) -> Iterator[Declara
             used = version.declaration_meant(declaration.path, name)
         if used:
             yield used
-    owners = [declaration.name.rpartition(".")[0], *sorted(declaration.names_used)]
+    owners = [declaration.owner_name, *sorted(declaration.names_used)]
     for owner in owners:
         is_class = owner in declaration.neighbours and declaration.neighbours[owner].kind == "class"
         for name in sorted(declaration.attributes_used) if is_class else ():

@@ -70,7 +70,7 @@ class Observed:
     later: Sequence[tuple[str, "Observed"]] | None = None
     # The numbers of the changed statements that ran in the call, and in the calls around it.
     ran: frozenset[int] = frozenset()
-    ran_before: frozenset[int] = frozenset()
+    ran_around: frozenset[int] = frozenset()
     # It took a way through the code that no call from its start had.
     is_new: bool = False
     repeats: Sequence["Observed"] = ()

@@ -119,12 +119,13 @@ class Subjects:
         open_edits = [edit for edit in edits.all if not edit.proof]
         self._statements_by_edit = {edit: list(_changed_statements(edit)) for edit in open_edits}
         self.statements = [statement for own in self._statements_by_edit.values() for statement in own]
+        self._subjects_of: dict[Edit, list[Subject]] = defaultdict(list)
         self._subjects_using: dict[Edit, list[Subject]] = defaultdict(list)
         open_edits = [edit for edit in open_edits if is_wanted(edit.latest.path)]
         for edit in open_edits:
             for subject in self._add_both(self._counterpart_of(edit), edit.new, edit):
                 subject.edit = edit
-        self._called = {subject.edit for subject in self.all}
+                self._subjects_of[edit].append(subject)
         for edit in open_edits:
             self._add_users(edit)
         for subject in [subject for subject in self.all if subject.is_compared]:
@@ -163,13 +164,18 @@ class Subjects:
         if subject.edit:
             return 1.0
         shares = [
-            (0.4 if edit in self._called else 1.5) / len(self._subjects_using[edit]) for edit in subject.uses
+            (0.4 if self._subjects_of[edit] else 1.5) / len(self._subjects_using[edit])
+            for edit in subject.uses
         ]
         return min(1.0, sum(shares))
 
     def users_of(self, edit: Edit) -> list[Declaration]:
         """List what uses an edit's declaration in the new version, or used it in the old if it is gone."""
         return self.edits.new.of(edit.new) if edit.new else self.edits.old.of(edit.latest)
+
+    def subjects_of(self, edit: Edit) -> list[Subject]:
+        """List the subjects that are an edit's own functions."""
+        return self._subjects_of[edit]
 
     def subjects_using(self, edit: Edit) -> list[Subject]:
         return self._subjects_using[edit]
@@ -192,7 +198,7 @@ class Subjects:
         new = edit.new
         if edit.old or not (new and new.owners):
             return edit.old
-        return self.edits.old.inherited(new.path, new.name.rpartition(".")[0], new.own_name)
+        return self.edits.old.inherited(new.path, new.owner_name, new.own_name)
 
     def _add_both(self, old: Declaration | None, new: Declaration | None, edit: Edit | None) -> list[Subject]:
         if not (old and new) or (edit and not self.stands_alone(edit)):
@@ -219,7 +225,7 @@ class Subjects:
             for subject in subjects:
                 subject.uses.append(edit)
                 self._subjects_using[edit].append(subject)
-                subject.shows_class |= _changes_class(edit) and _owner_name(user) == _class_of(declaration)
+                subject.shows_class |= _changes_class(edit) and user.owner_name == _class_of(declaration)
             room -= bool(subjects)
             if not (subjects and self.edits.new.is_public(user)):
                 further = [other for other in self.edits.new.of(user) if other.target not in seen]
@@ -253,7 +259,7 @@ class Subjects:
             return
         methods = [
             one
-            for one in self.edits.new.members_of(declaration.path, _owner_name(declaration))
+            for one in self.edits.new.members_of(declaration.path, declaration.owner_name)
             if one.functions
         ]
         methods.sort(key=lambda method: (method.own_name != "__init__", method.has_private_name))
@@ -263,12 +269,8 @@ class Subjects:
                     subject.lenders.append(lender)
 
 
-def _owner_name(declaration: Declaration) -> str:
-    return declaration.name.rpartition(".")[0]
-
-
 def _class_of(declaration: Declaration) -> str:
-    return declaration.name if declaration.kind == "class" else _owner_name(declaration)
+    return declaration.name if declaration.kind == "class" else declaration.owner_name
 
 
 def _changes_class(edit: Edit) -> bool:
@@ -276,7 +278,7 @@ def _changes_class(edit: Edit) -> bool:
     declaration = edit.latest
     if declaration.kind == "class":
         return bool(edit.old and edit.new)
-    is_one_sided = not (edit.old and edit.new) or declaration.kind != "function"
+    is_one_sided = edit.is_one_sided or declaration.kind != "function"
     return bool(declaration.owners) and is_special(declaration.own_name) and is_one_sided
 
 

@@ -59,8 +59,11 @@ class Surfaces:
         offered = self.offered(NEW, old.target)
         return bool(offered and offered.kind != MISSING)
 
-    def was_offered(self, new: Declaration) -> bool:
-        offered = self.offered(OLD, new.target)
+    def is_on_both_sides(self, edit: Edit) -> bool:
+        """Tell whether an edit's name means something in both versions, if only through a base class."""
+        if not edit.is_one_sided:
+            return True
+        offered = self.offered(OLD if edit.new else NEW, edit.target)
         return bool(offered and offered.kind != MISSING)
 
     def pair_for(self, edit: Edit) -> tuple[Offered, Offered] | None:
@@ -149,6 +152,18 @@ class Surfaces:
         return any(not mismatch.is_private for mismatch in found)
 
 
+def is_pattern(mismatch: Mismatch) -> bool:
+    return all(str(tree).startswith("re.compile(") for tree in (mismatch.old, mismatch.new))
+
+
+def is_other_container(mismatch: Mismatch) -> bool:
+    """Tell whether a value holds the items that it did, as a set may in place of a tuple."""
+    old, new = mismatch.old, mismatch.new
+    if not (is_compound(old) and is_compound(new)) or old[0] == new[0]:
+        return False
+    return sorted(map(str, old[1].values())) == sorted(map(str, new[1].values()))
+
+
 def describe_value_mismatch(mismatch: Mismatch) -> Difference:
     old, new = mismatch.old, mismatch.new
     if is_compound(old) and is_compound(new) and old[0] == new[0] == "dict":
@@ -168,5 +183,5 @@ def _names_bearing_on(declaration: Declaration) -> list[str]:
             for name in sorted(declaration.names_used)
             if name in neighbours and neighbours[name].kind == "value"
         ]
-    owner = declaration.name.rpartition(".")[0]
+    owner = declaration.owner_name
     return [declaration.name, owner] if owner else [declaration.name]

@@ -64,13 +64,18 @@ class Trial:
         return frozenset().union(*(row.ran for rows in self.rows for row in rows))
 
     @property
-    def ran_before(self) -> frozenset[int]:
-        return frozenset().union(*(row.ran_before for rows in self.rows for row in rows))
+    def ran_around(self) -> frozenset[int]:
+        return frozenset().union(*(row.ran_around for rows in self.rows for row in rows))
+
+    @property
+    def is_evidence(self) -> bool:
+        """Whether it speaks for the two versions being the same. Two that crash alike show nothing."""
+        return self.state == "agrees" and not self.first.is_crash
 
     @property
     def is_mixed(self) -> bool:
         """Whether changed code ran in the calls around it, so that a difference may be theirs."""
-        return bool(self.ran_before - self.ran)
+        return bool(self.ran_around - self.ran)
 
     @property
     def is_doubtful(self) -> bool:

@@ -27,7 +27,7 @@ class Users:
     def of(self, used: Declaration) -> list[Declaration]:
         """List what uses a declaration, the nearest first. It may be of the other version."""
         if used.owners and used.own_name in ("__init__", "__new__", "__post_init__"):
-            owner = declarations_of(self.codebase, used.path).get(used.name.rpartition(".")[0])
+            owner = declarations_of(self.codebase, used.path).get(used.owner_name)
             return self.of(owner) if owner else []
         users = []
         for path in self._files_with(used.own_name, used.path):
@@ -41,13 +41,18 @@ class Users:
     def tests_mentioning(self, used: Declaration) -> list[str]:
         return list(filter(self.codebase.is_test, self._files_by_word.get(used.own_name.encode(), ())))
 
+    def is_quoted(self, used: Declaration) -> bool:
+        """Tell whether a text in the code ends with a name, as for `getattr` or in a framework's settings."""
+        quoted = re.compile(rf"\b{re.escape(used.own_name)}[\"']".encode())
+        paths = self._files_by_word.get(used.own_name.encode(), ())
+        return any(quoted.search(self.codebase.data(path)) for path in paths)
+
     def is_exported(self, declaration: Declaration) -> bool:
         """Tell whether the project offers a name to others: in `__all__`, an `__init__.py` or its docs."""
         head = declaration.name.partition(".")[0]
         if declaration.has_private_name:
             return False
-        listed = declarations_of(self.codebase, declaration.path).get("__all__")
-        if listed and re.search(rf"[\"']{re.escape(head)}[\"']", "\n".join(listed.text)):
+        if "__all__" in declaration.neighbours and declaration.is_listed_for_export:
             return True
         for path in self._files_by_word.get(head.encode(), ()):
             if posixpath.basename(path) == "__init__.py" and not self.codebase.is_test(path):

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 Behaviour = Literal["differs", "same", "unknown", "added", "removed"]
+# The reason why a definition that was added or deleted is `same`.
+UNUSED = "nothing uses it"
 
 
 @dataclass(frozen=True)

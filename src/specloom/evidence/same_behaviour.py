@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from specloom.core.behaviour import Change
+from specloom.core.behaviour import UNUSED, Change
 from specloom.core.candidate import Candidate
 from specloom.core.checks import CompareWithOld, Job, Outcome, Statements
 from specloom.core.finding import Finding, Source
@@ -41,7 +41,7 @@ def compare_with_old_code(candidate: Candidate, task: Task, context: Context) ->
     notes = tuple(
         f"{change.target} is gone, and nothing in the project used it."
         for change in changes
-        if not change.line and change.reason == "nothing uses it"
+        if not change.line and change.reason == UNUSED
     )
     same = Finding(
         Source.REFERENCE, Outcome.PASSED, got=got, notes=notes, claim=CLAIM, reached=tuple(codebase.changed)

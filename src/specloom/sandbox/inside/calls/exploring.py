@@ -200,7 +200,7 @@ class Explorer:
     def _finished(self, recipe: Recipe, row: Data) -> Data:
         """Put the numbers of the changed statements that ran in place of a row's steps."""
         finished = {key: value for key, value in row.items() if key not in ("steps", "prepared", "spent")}
-        for key, steps in (("ran", row.get("steps", ())), ("ran_before", row.get("prepared", ()))):
+        for key, steps in (("ran", row.get("steps", ())), ("ran_around", row.get("prepared", ()))):
             numbers = {number for file, _, line in steps for number in self._statements.get((file, line), ())}
             finished[key] = sorted(numbers)
         return {**finished, "recipe": recipe}
