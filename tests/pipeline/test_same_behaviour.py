@@ -86,8 +86,8 @@ def test_the_calls_of_the_tests_are_compared_even_where_the_tests_still_pass():
             "lib.py::g is new",
         ),
         (
-            "__all__ = ['g']\ndef g(x: int):\n    return -x",
-            "<<<<<<< SEARCH\ndef g(x: int):\n    return -x\n=======\n>>>>>>> REPLACE",
+            "class A:\n    n = 1\n    def g(self):\n        return 1",
+            "<<<<<<< SEARCH\n    def g(self):\n        return 1\n=======\n>>>>>>> REPLACE",
             "failed",
             "is gone",
         ),
