@@ -1,11 +1,9 @@
-from dataclasses import replace
-
 import pytest
 from projects import make
 
 import specloom
 from specloom.core.checks import Evaluate, Outcome
-from specloom.core.task import REFERENCE_ALIAS, Reference, Task
+from specloom.core.task import Task
 from specloom.evidence.functions import functions_for
 from specloom.evidence.gathering import Evidence
 from specloom.evidence.trial import Trial
@@ -20,12 +18,10 @@ UNFINISHED = "def {}(x: int):\n    if x not in (0, 1):\n        raise NotImpleme
 
 @pytest.fixture
 def finding(sandbox):
-    """On `f`, of a property or else of the reference `g`."""
+    """Of a property of `f`."""
 
-    def find(code, claim=""):
-        reference = Reference("g", "g", f"from solution import g as {REFERENCE_ALIAS}", "def g(x: int): ...")
-        task = Task("", name="f", properties=(claim,)) if claim else Task("", name="f", reference=reference)
-        task = replace(task, path="solution.py")
+    def find(code, claim):
+        task = Task("", name="f", properties=(claim,), path="solution.py")
         codebase = Codebase(["solution.py"], lambda path: code.encode())
         (function,) = functions_for(task, codebase, "solution.py", sandbox.run)
         (trial,) = Evidence(function).trials
@@ -57,19 +53,24 @@ def test_a_few_refusals_do_no_harm(finding):
     assert finding("def f(x: int):\n    assert x\n    return x // x\n", "f(x) == 1").passed
 
 
-def test_rejecting_what_the_reference_rejects_is_agreement(finding):
-    assert finding(QUARTER.format("f") + QUARTER.format("g")).passed
+def compared(code):
+    make({"m.py": code})
+    return specloom.check("m.py::f", like="m.py::g")
 
 
-def test_cases_that_the_reference_has_not_implemented_either_are_not(finding):
-    found = finding(UNFINISHED.format("f") + UNFINISHED.format("g"))
-    assert (found.outcome, "raises NotImplementedError" in found.got) == (Outcome.ERROR, True)
+def test_rejecting_what_the_reference_rejects_is_agreement():
+    assert compared(QUARTER.format("f") + QUARTER.format("g")).status == "verified"
 
 
-def test_nor_is_validation_that_no_input_gets_past(finding):
+def test_cases_that_the_reference_has_not_implemented_either_are_not():
+    report = compared(UNFINISHED.format("f") + UNFINISHED.format("g"))
+    assert (report.status, "raises NotImplementedError" in report.reason) == ("unverified", True)
+
+
+def test_nor_is_validation_that_no_input_gets_past():
     code = "def {}(x: int):\n    if str(x) != str(x) * 2:\n        raise ValueError(x)\n    return {}\n"
-    found = finding(code.format("f", 1) + code.format("g", 2))
-    assert (found.outcome, "raises ValueError" in found.got) == (Outcome.ERROR, True)
+    report = compared(code.format("f", 1) + code.format("g", 2))
+    assert (report.status, "raises ValueError" in report.reason) == ("unverified", True)
 
 
 HELPERS = """
@@ -91,22 +92,19 @@ def unused(x): ...
 
 def f(x: int):
     return Scale.double(checked(x)) if x else complain(x)
-
-def g(x: int):
-    return 2 * x if x else 1 // x
 """
 
 
-@pytest.mark.parametrize("claim", ["f(x) == 2 * x", ""])
-def test_a_claim_reaches_what_ran_on_the_inputs_where_it_held(finding, claim):
-    assert finding(HELPERS, claim).reached == (
+def test_a_claim_reaches_what_ran_on_the_inputs_where_it_held(finding):
+    assert finding(HELPERS, "f(x) == 2 * x").reached == (
         "solution.py::Scale.double",
         "solution.py::checked",
         "solution.py::f",
     )
 
 
-def test_in_a_project_it_reaches_helpers_in_other_files(monkeypatch):
+@pytest.mark.parametrize("claim", [{"properties": ["f(x) == x + x"]}, {"like": "old.py::f"}])
+def test_in_a_project_it_reaches_helpers_in_other_files(monkeypatch, claim):
     findings, sum_up = [], Trial.finding
 
     def remember(*arguments):
@@ -116,13 +114,14 @@ def test_in_a_project_it_reaches_helpers_in_other_files(monkeypatch):
     monkeypatch.setattr(Trial, "finding", remember)
     make(
         {
+            "old.py": "def f(x):\n    return x + x\n",
             "src/app/__init__.py": "",
             "src/app/tools.py": "def twice(x):\n    return 2 * x\n",
             "src/app/sums/__init__.py": "",
             "src/app/sums/calc.py": "from ..tools import twice\n\n\ndef f(x: int):\n    return twice(x)\n",
         }
     )
-    assert specloom.check("src/app/sums/calc.py::f", properties=["f(x) == x + x"]).status == "verified"
+    assert specloom.check("src/app/sums/calc.py::f", **claim).status == "verified"
     assert findings[-1].reached == ("src/app/sums/calc.py::f", "src/app/tools.py::twice")
 
 

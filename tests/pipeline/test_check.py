@@ -51,6 +51,7 @@ def test_the_written_tests_catch_what_the_reference_did():
         ("while n == 4: pass\n    return n", "return n", "hangs"),
         ("return n if n != 4 else __import__('os')._exit(0)", "return n", "ends the process"),
         ("return sum(1 for _ in range(3_000_000 * (n == 4))) * 0", "return 0", None),
+        ("f.calls = getattr(f, 'calls', 0) + 1\n    return f.calls", "return 1", "2"),
         ("seen.append(n)\n    return len(seen)", "return 1", "2"),
     ],
 )

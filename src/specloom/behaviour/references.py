@@ -17,7 +17,15 @@ from specloom.behaviour.comparison import Comparison
 from specloom.behaviour.declarations import declarations_of
 from specloom.behaviour.edits import Edit
 from specloom.behaviour.hints import add_seen_values
-from specloom.behaviour.mismatches import CUT, OUT_OF_ROOM, Rules, awaited, find_mismatches, is_compound
+from specloom.behaviour.mismatches import (
+    CUT,
+    OUT_OF_ROOM,
+    Rules,
+    awaited,
+    can_be_compared,
+    find_mismatches,
+    is_compound,
+)
 from specloom.behaviour.observations import Observed, Recipe, Tree, key_of
 from specloom.behaviour.plans import Order, Plan, Planner, Request, Sides
 from specloom.behaviour.starts import Start, StartChooser, SuiteRun
@@ -212,14 +220,22 @@ class ReferenceComparison(Comparison):
                 return
             # Each true hang takes seconds to confirm.
             quick = [trial for trial in suspects if trial.rows[NEW][0].ended != "hung"]
+            # A function that keeps state differs in a fresh process only after an earlier call.
+            in_sequence = [trial for trial in quick[CONFIRMED_AT_ONCE:] if trial.has_earlier_call]
+            chosen = [*quick[:CONFIRMED_AT_ONCE], *in_sequence[:1]] or suspects[:1]
             requests: dict[int, list[Request]] = defaultdict(list)
-            for trial in quick[:CONFIRMED_AT_ONCE] or [suspects[0]]:
+            for trial in chosen:
                 trial.times_asked += 1
                 requests[trial.number].append(Request(trial.first.recipe, REPEATS))
             old = [Order(number, self.starts[number], own) for number, own in requests.items()]
             # The call is shown with the function's own classes.
             new = [replace(one, requests=[replace(own, writes=True) for own in one.requests]) for one in old]
             self._run_sides(old, new)
+            for trial in chosen:
+                # Beside a steady reference, a wrong answer is wrong even if it is another each time.
+                is_answered = can_be_compared(trial.rows[OLD][-1], trial.rows[NEW][-1])
+                if trial.state in ("void", "unsteady") and is_answered and trial.mismatches:
+                    trial.state = "differs"
 
     def _repeat_suspects(self) -> None:
         """Ask the reference again about all that differed, to drop the calls on which it varies."""
