@@ -20,7 +20,7 @@ from specloom.python.syntax import mentioned
 
 MOST_NUMBERS, MOST_TEXTS, MOST_VALUES, LONGEST_TEXT = 40, 120, 24, 40
 MOST_PATTERNS, TEXTS_FOR_A_PATTERN, MOST_HELPERS = 3, 10, 12
-LINES_OF_A_LONG_TABLE = 12
+LINES_OF_A_LONG_TABLE, MOST_VARIABLES = 12, 4
 # How much more often an argument is varied if a changed line names it, or the function's other lines do.
 NAMED_BY_CHANGE, NAMED_BY_FUNCTION = 3.0, 1.0
 # Code that uses one of these, or the name of its own class, may treat a subclass otherwise.
@@ -122,6 +122,7 @@ class Hints:
             "values": values,
             "annotated": annotated,
             "asks_about_class": not class_words.isdisjoint(_names_in(changed)),
+            "environment": list(dict.fromkeys(_variables_read_in(own)))[:MOST_VARIABLES],
             "one_sided": self._one_sided,
         }
 
@@ -236,6 +237,18 @@ def _values_tested_by(node: ast.AST) -> tuple[str, list[str]]:
         case ast.BoolOp(op=ast.Or(), values=[variable, default]) if literal_of(default) is not ...:
             return last_name(variable), ["None"]
     return "", []
+
+
+def _variables_read_in(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    """Name the environment variables that some code reads."""
+    for node in nodes:
+        match node:
+            case (
+                ast.Call(func=reader, args=[ast.Constant(value=str(name)), *_])
+                | ast.Subscript(value=reader, slice=ast.Constant(value=str(name)))
+            ):
+                if name.isidentifier() and not mentioned(reader).isdisjoint({"environ", "getenv"}):
+                    yield name
 
 
 def _has_type(parameter: ast.arg) -> bool:

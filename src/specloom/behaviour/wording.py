@@ -95,6 +95,9 @@ def describe_difference(trial: Trial) -> Difference:
     mismatch = trial.mismatches[0]
     old, new = (trial.rows[side][-1] for side in (OLD, NEW))
     statements, call = _write_call(trial, mismatch)
+    is_entered = all(is_compound(row.result) and row.result[0] == "context manager" for row in (old, new))
+    if is_entered and mismatch.aspect != "result":
+        call = f"with {call}, once with a block that ends and once with one that raises"
     expression = _expression_for(mismatch, call, statements)
     if mismatch.later:
         old, new = (_later_answer(row, mismatch.later) for row in (old, new))
@@ -110,7 +113,7 @@ def describe_difference(trial: Trial) -> Difference:
     written = trial.written
     is_code = bool(written and written.is_code)
     tests = ["", ""]
-    if written and is_code:
+    if written and is_code and not is_entered:
         for side, row in ((OLD, old), (NEW, new)):
             check = _write_check(mismatch, side == OLD, row, expression)
             tests[side] = check and _with_imports([*statements, check], written)
@@ -134,6 +137,8 @@ def _later_answer(row: Observed, later: tuple[int, str]) -> Observed:
 def _describe(mismatch: Mismatch, tree: Tree) -> str:
     if mismatch.aspect != "sharing":
         return show_tree(tree)
+    if not mismatch.path.startswith(RESULT):
+        return f"keeps {mismatch.path} itself" if tree else f"doesn't keep {mismatch.path} itself"
     subject = "it" if mismatch.path == RESULT else f"its {mismatch.path.removeprefix(RESULT)}"
     return f"{subject} is the same object as {_as_variable(tree)}" if tree else f"{subject} is a new object"
 
@@ -200,6 +205,8 @@ def _write_check(mismatch: Mismatch, is_old: bool, row: Observed, expression: st
     own, other = (mismatch.old, mismatch.new) if is_old else (mismatch.new, mismatch.old)
     if mismatch.aspect == "sharing":
         holder = own or other
+        if not (mismatch.path.startswith(RESULT) and isinstance(holder, str)) or holder.startswith(RESULT):
+            return ""
         twin = (
             _as_variable(holder)
             if "next call" not in holder
@@ -218,7 +225,11 @@ def _write_check(mismatch: Mismatch, is_old: bool, row: Observed, expression: st
         return "\n".join(
             [*lines, f"assert str(caught.value) == {error.message!r}"] if error.is_meant else lines
         )
-    if row.ended in ("hung", "died", "unmade") or mismatch.path.startswith("database"):
+    if (
+        row.ended in ("hung", "died", "unmade")
+        or mismatch.path.startswith("database")
+        or not parse_expression(expression)
+    ):
         return ""
     return _write_assertion(expression, own, other)
 

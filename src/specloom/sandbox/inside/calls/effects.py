@@ -13,7 +13,7 @@ import re
 import sys
 import warnings
 from builtins import open  # noqa: UP029  (a test may have patched it)
-from typing import Any
+from typing import Any, Callable
 
 from .trees import Tree, changes_between, steady_text, tree_of
 
@@ -58,8 +58,9 @@ def open_databases() -> list[Any]:
 
 
 class Effects(logging.Handler):
-    def __init__(self, scratch: str, databases: list[Any]) -> None:
+    def __init__(self, scratch: str, databases: list[Any], is_own: Callable[[str], bool]) -> None:
         super().__init__()
+        self._is_own = is_own
         self._databases = list(databases)
         self._queries: list[str] = []
         self.has_changed_database = False
@@ -77,6 +78,7 @@ class Effects(logging.Handler):
         self._warnings = self._catcher.__enter__()
         warnings.simplefilter("always")
         logging.getLogger().handlers[:] = [self]
+        logging.getLogger().setLevel(logging.DEBUG)
         sys.addaudithook(self._audit)
 
     def listen(self) -> None:
@@ -132,7 +134,8 @@ class Effects(logging.Handler):
         self._files.clear()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._records.append(f"{record.levelname}: {record.getMessage()}")
+        if record.levelno >= logging.WARNING or self._is_own(record.pathname):
+            self._records.append(f"{record.levelname}: {record.getMessage()}")
 
     def _capture(self, name: str, number: int, scratch: str) -> Any:
         path = os.path.join(scratch, f"{name}-{os.getpid()}")

@@ -209,7 +209,7 @@ class Explorer:
         return self._maker.run([["observe", recipe, False] for recipe in recipes], self._limit, end)
 
     def _make_observer(self) -> Observer:
-        effects = Effects(self._plan["scratch"], self._databases)
+        effects = Effects(self._plan["scratch"], self._databases, self._is_own)
         return Observer(self._start, self._hints, effects, self._plan["paths"], self._variables, self._is_own)
 
     def _variables(self) -> Data:

@@ -2,81 +2,39 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import copy
-import inspect
 import itertools
+import os
 import random
 import sys
-import threading
 import time
 from collections.abc import Iterator
-from types import FrameType
 from typing import Any, Callable
 
-from ..exceptions import is_raised_by_statement
 from .arguments import Arguments, spread
 from .effects import Effects
 from .later_calls import LaterCall, calls_in_module, calls_on_object, fill_arguments, methods_of
-from .recipes import EARLIER, RECEIVER, Recipe, apply_edits, sets_attribute
+from .lines import LineTracer
+from .outcomes import finish, outcome_of
+from .recipes import EARLIER, ENVIRONMENT, RECEIVER, Recipe, apply_edits, sets_attribute
+from .sharing import find_shared
 from .starts import Start
 from .trees import (
     CALLABLES,
     Tree,
     attributes_of,
     changes_between,
-    is_library_collection,
-    library_of,
     parts_within,
-    steady_text,
     tree_of,
 )
 from .variants import SCALARS
 from .writing import CodeWriter
 
 Data = dict[str, Any]
-MOST_ITEMS_READ, MOST_EVENTS, MOST_OBJECTS_ASKED = 200, 50_000, 4
+MOST_OBJECTS_ASKED = 4
 PARTS_OF_AN_ARGUMENT, OBJECTS_IN_AN_ARGUMENT = 600, 3
-MUTABLE = (list, dict, set, bytearray, collections.deque)
 _clock = time.perf_counter
-
-
-class LineTracer:
-    """Notes the lines that run in some files, and each step from one line to the next."""
-
-    def __init__(self, files: list[str]) -> None:
-        self._numbers = {file: number for number, file in enumerate(files)}
-        # A file's number, the line before and the line. A lambda that is entered has its line as a negative.
-        self.steps: set[tuple[int, int, int]] = set()
-        self._events = 0
-
-    def __enter__(self) -> None:
-        self._events = 0
-        threading.settrace(self._on_call)
-        sys.settrace(self._on_call)
-
-    def __exit__(self, *error: object) -> None:
-        sys.settrace(None)
-
-    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
-        number = self._numbers.get(frame.f_code.co_filename)
-        if number is None:
-            return None
-        previous = 0
-        if frame.f_code.co_name == "<lambda>":
-            self.steps.add((number, 0, -frame.f_code.co_firstlineno))
-
-        def on_line(frame: FrameType, event: str, argument: Any) -> Any:
-            nonlocal previous
-            self.steps.add((number, previous, frame.f_lineno or 0))
-            previous = frame.f_lineno or 0
-            self._events += 1
-            if self._events > MOST_EVENTS:
-                sys.settrace(None)
-            return on_line
-
-        return on_line
 
 
 class Observer:
@@ -112,7 +70,7 @@ class Observer:
         before = self._trees_before(arguments, recipe)
         self._effects.begin()
         with tracer:
-            row, result = self._outcome_of(lambda: start.call(arguments))
+            row, result = outcome_of(lambda: start.call(arguments), self._is_own)
         row["effects"] = self._effects.end()
         row["queries"] = self._effects.queries()
         after = self._trees_of(arguments)
@@ -120,7 +78,7 @@ class Observer:
         has_left_state = self._effects.has_changed_database or "actions" in row["effects"]
         for name, tree in after.items():
             row["changes"].update(changes_between(before.get(name), tree, name))
-            has_left_state |= name not in arguments and tree != state_at_first.get(name)
+            has_left_state |= name in state_at_first and tree != state_at_first[name]
         has_touched_arguments = row["changes"] or any(edit[0][0] == EARLIER for edit in recipe)
         self.is_spoilt |= (
             has_left_state or start.is_used_up or bool(has_touched_arguments and start.is_shared)
@@ -130,7 +88,8 @@ class Observer:
             with preparation:
                 row["later"] = self._ask_later(result, arguments, set(row["changes"]))
         elif row["ended"] == "returned":
-            row["shared"] = self._find_shared(result, arguments)
+            self._effects.listen()
+            row["shared"] = find_shared(result, arguments, lambda: finish(start.call(arguments))[1])
         self._effects.restore_files()
         return {**row, "steps": tracer.steps, "prepared": preparation.steps}
 
@@ -139,7 +98,7 @@ class Observer:
         self.is_spoilt = self._start.is_shared
         arguments = self._prepare(recipe)
         started = _clock()
-        _finish(self._start.call(arguments), None)
+        finish(self._start.call(arguments), None)
         return {"ended": "returned", "seconds": _clock() - started}
 
     def write(self, recipe: Recipe) -> Data:
@@ -168,19 +127,27 @@ class Observer:
         callee = start.owner if start.owner is not None else start.function
         head = writer.write_name(callee) if RECEIVER not in arguments or start.owner is None else ""
         row = {"ended": "returned", "codes": codes, "earlier": earlier, "layout": layout, "head": head}
-        row["assignments"] = assignments
+        settings = [
+            ["os", f".environ[{path[1]!r}]", code] for path, code, _ in recipe if path[0] == ENVIRONMENT
+        ]
+        row["assignments"] = assignments + settings
+        # A test that set a variable would leave it set.
+        writer.has_gap |= bool(settings)
         return {**row, "imports": list(writer.imports), "is_code": _builds_again(writer, codes, arguments)}
 
     def _prepare(self, recipe: Recipe) -> Arguments:
         start = self._start
         _seed_randomness()
+        for path, code, _ in recipe:
+            if path[0] == ENVIRONMENT:
+                os.environ[path[1]], self.is_spoilt = eval(code), True
         arguments = start.arguments_for(recipe)
         for method, edited, positional, keywords in self._earlier_calls(recipe, arguments):
             with contextlib.suppress(Exception):
                 if method:
-                    _finish(getattr(arguments[RECEIVER], method)(*positional, **keywords), MOST_ITEMS_READ)
+                    finish(getattr(arguments[RECEIVER], method)(*positional, **keywords))
                 else:
-                    _finish(start.call(edited), MOST_ITEMS_READ)
+                    finish(start.call(edited))
         return arguments
 
     def _earlier_calls(
@@ -202,6 +169,7 @@ class Observer:
         """An argument that the recipe leaves alone is as it was for the last call."""
         edited = {path[0] for path, _, _ in recipe}
         kept = set() if EARLIER in edited else arguments.keys() - edited
+        kept = {name for name in kept if not callable(arguments[name])}
         known = {name: tree for name, tree in self._unedited.items() if name in kept}
         trees = {
             **self._trees_of({name: arguments[name] for name in arguments if name not in known}),
@@ -213,67 +181,12 @@ class Observer:
     def _trees_of(self, arguments: Arguments) -> dict[str, Tree]:
         values = self._variables()
         values.update({name: value for name, value in arguments.items() if type(value) not in SCALARS})
+        for name, value in arguments.items():
+            if issubclass(type(value), CALLABLES):
+                values.update(_state_of_callback(name, value))
         return {
             name: tree_of(value, PARTS_OF_AN_ARGUMENT, OBJECTS_IN_AN_ARGUMENT)
             for name, value in values.items()
-        }
-
-    def _outcome_of(self, call: Callable[[], Any]) -> tuple[Data, Any]:
-        try:
-            result = call()
-            kind, finished, error = _finish(result, MOST_ITEMS_READ)
-        except BaseException as raised:
-            return self._describe_error(raised), None
-        tree = tree_of(finished)
-        if kind == "iterator" or is_library_collection(result):
-            tree = [kind, tree[1]]
-        elif kind:
-            tree = [kind, {"": tree}]
-        row = {"ended": "returned", "result": tree}
-        if error is not None:
-            # An iterator that fails part of the way has both.
-            row.update(self._describe_error(error))
-        return row, finished
-
-    def _describe_error(self, error: BaseException) -> Data:
-        try:
-            message = steady_text(str(error))
-        except Exception:
-            message = ""
-        is_meant = isinstance(error, SystemExit) or is_raised_by_statement(error, self._is_own)
-        classes = [kind.__name__ for kind in type(error).__mro__[:-1]]
-        error_row = {
-            "classes": classes,
-            "module": type(error).__module__,
-            "message": message,
-            "is_meant": is_meant,
-        }
-        return {"ended": "raised", "error": error_row}
-
-    def _find_shared(self, result: Any, arguments: Arguments) -> dict[str, str]:
-        """Find the result's mutable parts that are also an argument's, or part of the next call's result."""
-        own: dict[int, str] = {}
-        for label, part in itertools.islice(parts_within(result, "result", 2), 50):
-            is_array = library_of(part) in ("numpy", "pandas") and getattr(part, "ndim", 0) > 0
-            is_argument = part is result and any(part is value for value in arguments.values())
-            if isinstance(part, MUTABLE) or is_array or (is_argument and attributes_of(part)):
-                own.setdefault(id(part), label)
-        if not own:
-            return {}
-        shared: dict[str, str] = {}
-        for name, value in arguments.items():
-            for label, part in itertools.islice(parts_within(value, name, 2), 100):
-                if id(part) in own:
-                    shared.setdefault(own[id(part)], label)
-        with contextlib.suppress(BaseException):
-            self._effects.begin()
-            again = _finish(self._start.call(arguments), MOST_ITEMS_READ)[1]
-            for _, part in itertools.islice(parts_within(again, "", 2), 50):
-                if id(part) in own:
-                    shared.setdefault(own[id(part)], "the next call's result")
-        # What lies inside a shared part says nothing more.
-        return {
-            label: other for label, other in shared.items() if not any(map(label[:-1].startswith, shared))
         }
 
     def _ask_later(self, result: Any, arguments: Arguments, changed: set[str]) -> list[list[Any]]:
@@ -281,7 +194,7 @@ class Observer:
         answers = []
         for label, call in self._later_calls(result, arguments, changed):
             self._effects.begin()
-            row, _ = self._outcome_of(call)
+            row, _ = outcome_of(call, self._is_own)
             answers.append([label, {**row, "effects": self._effects.end()}])
         return answers
 
@@ -306,6 +219,18 @@ class _Variable(str):
     """Stands for an argument while a call is laid out."""
 
 
+def _state_of_callback(name: str, callback: Any) -> Data:
+    """Find the containers that a function which was passed in may fill, as one that logs its calls does."""
+    state = {f"{name}'s object": getattr(callback, "__self__", None)}
+    for variable, cell in zip(
+        getattr(getattr(callback, "__code__", None), "co_freevars", ()),
+        getattr(callback, "__closure__", None) or (),
+    ):
+        with contextlib.suppress(ValueError):
+            state[f"{name}'s {variable}"] = cell.cell_contents
+    return {label: value for label, value in state.items() if type(value) in (list, dict, set)}
+
+
 def _builds_again(writer: CodeWriter, codes: dict[str, str], arguments: Arguments) -> bool:
     if writer.has_gap:
         return False
@@ -325,44 +250,3 @@ def _seed_randomness() -> None:
     random.seed(0)
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed(0)
-
-
-def _finish(result: Any, most_items: int | None) -> tuple[str, Any, BaseException | None]:
-    """Do what a caller would to get at a lazy result. Gives its kind, its value, and what cut it short."""
-    if inspect.iscoroutine(result):
-        return "awaitable", _await(result), None
-    if inspect.isasyncgen(result):
-        return "async iterator", _await(_read_async(result, most_items)), None
-    if is_library_collection(result):
-        return type(result).__name__, list(itertools.islice(result, most_items)), None
-    if library_of(result) == "contextlib" and hasattr(result, "__enter__"):
-        with result as entered:
-            return "context manager", entered, None
-    if not (hasattr(type(result), "__next__") and hasattr(type(result), "__iter__")) or hasattr(
-        result, "read"
-    ):
-        return "", result, None
-    items: list[Any] = []
-    try:
-        for item in itertools.islice(result, most_items):
-            items.append(item)
-    except Exception as error:
-        return "iterator", items, error
-    return "iterator", items, None
-
-
-async def _read_async(iterator: Any, most_items: int | None) -> list[Any]:
-    items = []
-    async for item in iterator:
-        items.append(item)
-        if len(items) == most_items:
-            break
-    return items
-
-
-def _await(coroutine: Any) -> Any:
-    import asyncio
-
-    # The test that was forked may have been inside a loop of its own.
-    asyncio._set_running_loop(None)
-    return asyncio.run(coroutine)

@@ -3,6 +3,7 @@
 A recipe is a list of edits, each a path, an expression and its doubt. A path begins with an argument's name
 and goes on through containers, `Build`s and `.attributes`. The expression may use `it`, the value that was
 there. A path that begins with `EARLIER` stands for a call to make first, and its expression is the method.
+One that begins with `ENVIRONMENT` sets a variable.
 """
 
 from __future__ import annotations
@@ -29,7 +30,7 @@ from .variants import SIZED, Material, Varier, at_boundary, is_plain, items_of, 
 
 Data = dict[str, Any]
 Recipe = list[list[Any]]
-EARLIER, RECEIVER = "<earlier>", "self"
+EARLIER, ENVIRONMENT, RECEIVER = "<earlier>", "<environment>", "self"
 # In place of an expression: the same object, but of a subclass that adds nothing.
 SUBCLASSED = "<subclass>"
 # How far an edit strays from what the tests pass. It keeps the type; or the code names the new one, as in an
@@ -156,7 +157,8 @@ class Proposer:
     """Draws recipes. Each place has its own random numbers, so one that a side lacks upsets no other."""
 
     def __init__(self, places: list[Place], hints: Data, methods: list[str], names: Data, seed: str) -> None:
-        self._places = [*places, Place([EARLIER], None, 0.6 if methods else 0.15)]
+        variables = [Place([ENVIRONMENT, name], "1", 0.5) for name in hints["environment"]]
+        self._places = [*places, *variables, Place([EARLIER], None, 0.6 if methods else 0.15)]
         self._hints, self._methods, self._names, self._seed = hints, methods, names, seed
         # Places where a large number has made a call hang.
         self.kept_small: set[str] = set()
@@ -204,7 +206,7 @@ class Proposer:
             else:
                 values = [at_boundary(value, number) for number in numbers] if is_plain(value) else []
                 for text in self._hints["texts"][:MOST_BOUNDARIES] if type(value) is str else ():
-                    values += [text, value + text, text + value]
+                    values += [text, value + text, text + value, ""]
                 codes = [write_plain(varied) for varied in values if varied != value]
             recipes += [[[place.path, code, place.doubt]] for code in dict.fromkeys(codes)]
         return recipes
@@ -255,6 +257,8 @@ class Proposer:
 
     def _draw_code(self, place: Place, value: Any, random: Random) -> tuple[str, int]:
         hints, kind = self._hints, type(value)
+        if place.path[0] == ENVIRONMENT:
+            return repr(Varier(self._material_for([]), random).vary(value).replace("\0", "")), SAME_TYPE
         known = hints["values"].get(place.name, [])
         can_vary = (is_plain(value) and value is not None) or kind.__name__ in (*WHOLE_VARIANTS, "Decimal")
         if known and random.random() < (0.2 if can_vary else 0.7):
@@ -300,7 +304,7 @@ def apply_edits(arguments: Arguments, defaults: Arguments, edits: Recipe, names:
     arguments = dict(arguments)
     # An object is made before its attributes are set.
     for path, code, _ in sorted(edits, key=sets_attribute):
-        if path[0] != EARLIER:
+        if path[0] not in (EARLIER, ENVIRONMENT):
             value = arguments[path[0]] if path[0] in arguments else defaults[path[0]]
             arguments[path[0]] = _replace(value, path[1:], code, names)
     return arguments
