@@ -16,6 +16,7 @@ FEWEST_AGREEING = 8
 MOST_LINES_NAMED = 6
 ON_IMPORT = "it runs as the module is imported, where no call can compare it"
 OTHER_QUERY = "it runs other SQL, which gives the same on the tests' rows and may not on others"
+UNCONFIRMED = "a call differed, and that could not be confirmed"
 NO_USER = "nothing that uses it could be called"
 
 
@@ -55,7 +56,7 @@ class Doubts:
             if trial.state == "unsteady":
                 return "a call that always gave the same now gives another result each time"
             if trial.state == "unconfirmed" and not self.trials.is_noise_alone(trial.start.subject):
-                return self.lack_of_time or "a call differed, and that could not be confirmed"
+                return self.lack_of_time or UNCONFIRMED
             if trial.state == "other query":
                 return OTHER_QUERY
         count = sum(trial.is_evidence for trial in trials)
@@ -132,6 +133,8 @@ class Doubts:
             return OTHER_QUERY
         if states & {"noisy", "unsteady"}:
             return "its result is another in each run"
+        if "unconfirmed" in states:
+            return self.lack_of_time or UNCONFIRMED
         if "private" in states or any(trial.first.later for trial in trials):
             return "it leaves private state otherwise, and no later call shows whether that matters"
         return "no test calls it, and no input could be made that it takes"

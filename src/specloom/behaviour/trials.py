@@ -37,7 +37,7 @@ State = Literal[
 ]
 # In one round, for one subject.
 MOST_CONFIRMED, MOST_PRIVATE, MOST_ONE_SIDED, MOST_OF_A_KIND = 16, 24, 24, 4
-REPEATS = 2
+FIRST_CONFIRMED, REPEATS = 6, 2
 
 
 @dataclass(eq=False)
@@ -169,7 +169,9 @@ class Trials:
         suspects = [
             trial for trial in by_state["unconfirmed"] if not trial.is_doubtful or trial.ran - covered_surely
         ]
-        chosen = _spread(suspects, MOST_CONFIRMED, covered)
+        # A true difference is confirmed at the first try. Where some were noise, more are tried at once.
+        has_met_noise = any(trial.state in ("noisy", "void") and trial.times_asked for trial in trials)
+        chosen = _spread(suspects, MOST_CONFIRMED if has_met_noise else FIRST_CONFIRMED, covered)
         if all(trial.is_doubtful or trial.is_mixed for trial in chosen):
             has_asked = (
                 sum(trial.times_asked and trial.state == "agrees" for trial in trials) >= MOST_PRIVATE // 2
@@ -193,7 +195,7 @@ class Trials:
         """Tell whether so many of a subject's differences were noise that the rest may pass for it."""
         trials = self.by_subject[subject]
         noisy = sum(trial.state == "noisy" for trial in trials)
-        return noisy >= 1.5 * MOST_CONFIRMED and not any(trial.state == "differs" for trial in trials)
+        return noisy >= MOST_CONFIRMED and not any(trial.state == "differs" for trial in trials)
 
     def _is_given_alike(self, start: Start, old: object, new: object) -> bool:
         """Tell whether a test passed the same on both sides. Inside objects, only later calls can tell."""
