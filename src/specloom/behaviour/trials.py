@@ -155,7 +155,8 @@ class Trials:
         trials = self.by_subject[subject]
         by_state = defaultdict(list)
         for trial in trials:
-            if trial.times_asked < 2:
+            # One that was asked for in a run that broke down gets another turn.
+            if min(map(len, trial.rows)) < 3 and trial.times_asked < 3:
                 by_state[trial.state].append(trial)
         is_shown = any(
             trial.state == "differs" and not (trial.is_doubtful or trial.is_mixed) for trial in trials

@@ -87,8 +87,10 @@ def _take_checkpoints() -> list[int]:
 if PLAN["checkpoints"]:
     _install_checkpoints()
 if PLAN["comparison"]:
+    from .calls.forks import out_of_the_way
     from .calls.watching import CallWatcher
 
+    REPORT = out_of_the_way(REPORT)
     CALL_WATCHER = CallWatcher(PLAN["comparison"], ROOT, _say, _node_of)
 
 

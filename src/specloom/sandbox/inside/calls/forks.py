@@ -21,7 +21,7 @@ Data = dict[str, Any]
 Work = list[Any]
 # Waiting uses no CPU, so the clock has a limit too, with room for a busy machine.
 WAITING_SECONDS = 0.5
-LENGTH_BYTES = 4
+LENGTH_BYTES, HIGH_DESCRIPTOR = 4, 173
 _clock = time.process_time
 
 
@@ -35,6 +35,13 @@ def start_timer(seconds: float) -> None:
     """Have this process killed after so much CPU time. 0 stops the timer."""
     signal.setitimer(signal.ITIMER_PROF, seconds)
     signal.setitimer(signal.ITIMER_REAL, seconds and 3 * seconds + WAITING_SECONDS)
+
+
+def out_of_the_way(descriptor: int) -> int:
+    """Give a file of ours a high number. A varied call may well pass a small one to `open`."""
+    moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR)
+    close(descriptor)
+    return moved
 
 
 def in_a_fork(work: Callable[[], object]) -> None:
@@ -105,7 +112,7 @@ class CallMaker:
         return os.WTERMSIG(status) if os.WIFSIGNALED(status) else 0
 
     def _start_fork(self) -> tuple[int, Any, Any]:
-        (works_out, works_in), (rows_out, rows_in) = pipe(), pipe()
+        (works_out, works_in), (rows_out, rows_in) = (map(out_of_the_way, pipe()) for _ in range(2))
         child = fork()
         if not child:
             try:
