@@ -3,6 +3,7 @@ from dataclasses import make_dataclass
 
 import numpy
 import pytest
+from fakes import Scripted, fenced
 from projects import make, pytest_passes
 
 import specloom
@@ -167,3 +168,14 @@ def test_what_the_search_finds_is_kept_as_a_test():
 def test_what_cannot_be_compared_or_was_only_guessed_is_unverified(code):
     make({"mine.py": code.format(1), "theirs.py": code.format(2)})
     assert specloom.check("mine.py::f", like="theirs.py::f").status == "unverified"
+
+
+@pytest.mark.slow
+def test_solve_compares_on_the_calls_of_the_tests_that_it_is_given():
+    stub = CART.replace('return row["name"][:width] + str(row["count"])', "raise NotImplementedError")
+    tests = "from cart import label\n\n\ndef test_label():\n    row = dict(name='nut', count=3)\n    assert label(row, 5) == 'nut3'\n"
+    make({"conftest.py": "", "cart.py": stub, "old/cart.py": CART, "test_cart.py": tests})
+    model = Scripted(fenced("def label(row, width):\n    return row['name'] + str(row['count'])"))
+    options = {"into": "cart.py", "tests": "test_cart.py", "like": "old/cart.py::label", "strategy": "direct"}
+    solution = specloom.solve("Write label.", name="label", model=model, **options)
+    assert (solution.status, "disagrees with its reference" in solution.reason) == ("failed", True)
