@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from specloom.behaviour.edits import Edit
-from specloom.behaviour.subjects import Statement, Subject, Subjects
-from specloom.behaviour.trials import Trial, Trials
+from specloom.behaviour.ledger import CallTrial, Ledger
+from specloom.behaviour.subjects import CallSubject, ChangedStatement, Subjects
 
 
 class Attribution:
-    def __init__(self, subjects: Subjects, trials: Trials) -> None:
+    def __init__(self, subjects: Subjects, trials: Ledger) -> None:
         self._subjects, self._trials = subjects, trials
         # The calls of each edit's own function, and those of any function that ran its changed statements.
-        self._own: dict[Edit | None, list[Trial]] = defaultdict(list)
-        self._running: dict[Edit, list[Trial]] = defaultdict(list)
+        self._own: dict[Edit | None, list[CallTrial]] = defaultdict(list)
+        self._running: dict[Edit, list[CallTrial]] = defaultdict(list)
         # The numbers of the statements that ran in agreeing calls, and in those with proper inputs.
         covered: set[int] = set()
         self._covered_properly: set[int] = set()
@@ -40,7 +40,7 @@ class Attribution:
                     self._differing_alone |= self._edits_among(trial.ran)
         self._own_differing = {edit: self._differing(own) for edit, own in self._own.items()}
 
-    def calls_about(self, edit: Edit) -> list[Trial]:
+    def calls_about(self, edit: Edit) -> list[CallTrial]:
         """List an edit's own calls and those that ran it. For a value, list all those of its users."""
         trials = [*self._own[edit], *self._running[edit]]
         if not self._subjects.statements_of(edit):
@@ -51,13 +51,13 @@ class Attribution:
     def has_evidence(self, edit: Edit) -> bool:
         return any(trial.is_evidence for trial in self.calls_about(edit))
 
-    def unrun_statements(self, edit: Edit) -> list[Statement]:
+    def unrun_statements(self, edit: Edit) -> list[ChangedStatement]:
         """List an edit's changed statements that no agreeing call has run."""
         return [
             statement for statement in self._subjects.statements_of(edit) if statement not in self._covered
         ]
 
-    def blamed_on(self, edit: Edit) -> list[Trial]:
+    def blamed_on(self, edit: Edit) -> list[CallTrial]:
         """Find the differing calls of an edit's own function, or else its users' that may be its doing.
 
         A function whose own calls agree, and a value that only one side has, take no blame that another edit
@@ -74,17 +74,17 @@ class Attribution:
             return differing
         return [trial for trial in differing if not self._is_explained_without(edit, trial)]
 
-    def differing_calls_of(self, subject: Subject) -> list[Trial]:
+    def differing_calls_of(self, subject: CallSubject) -> list[CallTrial]:
         """Find the calls on which a function that wasn't edited now differs."""
         differing = self._differing(self._trials.by_subject[subject])
         # What later calls show of a changed class is that class's doing.
         return [trial for trial in differing if not (subject.shows_class and trial.mismatches[0].later)]
 
-    def _is_explained_without(self, edit: Edit, trial: Trial) -> bool:
+    def _is_explained_without(self, edit: Edit, trial: CallTrial) -> bool:
         others = self._edits_among(trial.ran | trial.ran_around) - {edit}
         return any(self._own_differing.get(other) for other in others)
 
-    def _differing(self, trials: Sequence[Trial]) -> list[Trial]:
+    def _differing(self, trials: Sequence[CallTrial]) -> list[CallTrial]:
         """Pick the calls whose difference counts, and isn't the doing of a call before or after them."""
         differing = []
         for trial in filter(self._counts_as_different, trials):
@@ -93,7 +93,7 @@ class Attribution:
                 differing.append(trial)
         return differing
 
-    def _counts_as_different(self, trial: Trial) -> bool:
+    def _counts_as_different(self, trial: CallTrial) -> bool:
         """A doubtful input counts only if it leads to changed code that no proper one does."""
         if trial.state != "differs":
             return False

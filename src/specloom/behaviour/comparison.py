@@ -15,13 +15,13 @@ from dataclasses import replace
 from specloom.behaviour.conclusions import Conclusions
 from specloom.behaviour.edits import Edit, Edits
 from specloom.behaviour.hints import Hints, add_seen_values
+from specloom.behaviour.ledger import CallTrial, Ledger
 from specloom.behaviour.mismatches import Rules
 from specloom.behaviour.observations import SideReport, read_report
-from specloom.behaviour.plans import Order, Planner, Request, Sides
+from specloom.behaviour.plans import LoneRequest, Order, Planner, Sides
 from specloom.behaviour.starts import Start, StartChooser, SuiteRun
-from specloom.behaviour.subjects import NEW, OLD, Side, Subject, Subjects
+from specloom.behaviour.subjects import NEW, OLD, CallSubject, Side, Subjects
 from specloom.behaviour.surfaces import Surfaces
-from specloom.behaviour.trials import Trial, Trials
 from specloom.behaviour.users import Users
 from specloom.core.behaviour import Change
 from specloom.inputs.starting_calls import WrittenCall, read_call, starting_calls
@@ -35,7 +35,7 @@ GENERATED_STARTS, FEWEST_GENERATED, GENERATED_IN_ALL = 6, 3, 200
 MOST_ROUNDS, MOST_PARENTS = 4, 4
 
 
-class Comparison:
+class VersionComparison:
     """Compares two versions of a project. `paths` are the files that differ.
 
     The edits of a file that isn't wanted get no calls of their own.
@@ -52,10 +52,10 @@ class Comparison:
         self.edits = Edits(Users(old), Users(new), paths)
         self.subjects = Subjects(self.edits, is_wanted)
         self.planner = Planner(self.subjects)
-        self.trials = Trials(Rules(self.edits.renamed))
+        self.trials = Ledger(Rules(self.edits.renamed))
         self.starts: list[Start] = []
         self._sides, self._surfaces = sides, Surfaces(self.edits)
-        self._generated: dict[Subject, list[WrittenCall]] = {}
+        self._generated: dict[CallSubject, list[WrittenCall]] = {}
         self._seconds = self._end = 0.0
 
     def prepare(self, examples: Sequence[str] = ()) -> None:
@@ -147,7 +147,7 @@ class Comparison:
         return Order(len(self.starts) - 1, start, calls=calls)
 
     def _orders_to_settle(self) -> list[Order]:
-        requests: dict[int, list[Request]] = defaultdict(list)
+        requests: dict[int, list[LoneRequest]] = defaultdict(list)
         for subject in self.subjects.all:
             for number, request in self.trials.requests_for(subject):
                 requests[number].append(request)
@@ -181,7 +181,7 @@ class Comparison:
                     orders.append(self._order_further(number, own, bool(unreached & in_doubt)))
         return orders
 
-    def _order_further(self, number: int, trials: Sequence[Trial], has_unreached: bool) -> Order:
+    def _order_further(self, number: int, trials: Sequence[CallTrial], has_unreached: bool) -> Order:
         """A start whose calls never ran the change gets less time, unless no other's have either."""
         novel = [
             trial

@@ -7,10 +7,10 @@ from specloom.behaviour.attribution import Attribution
 from specloom.behaviour.declarations import STATEMENTS, is_special
 from specloom.behaviour.doubts import ON_IMPORT, Doubts
 from specloom.behaviour.edits import Edit
-from specloom.behaviour.names import Names
+from specloom.behaviour.ledger import CallTrial, Ledger
+from specloom.behaviour.names import NameChanges
 from specloom.behaviour.subjects import NEW, OLD, Subjects
 from specloom.behaviour.surfaces import Surfaces, describe_value_mismatch, is_other_container, is_pattern
-from specloom.behaviour.trials import Trial, Trials
 from specloom.behaviour.wording import describe_difference
 from specloom.core.behaviour import UNUSED, Behaviour, Change, Difference
 from specloom.python.syntax import first_line
@@ -21,12 +21,12 @@ SPECIAL_LISTS = ("__slots__", "__all__")
 
 
 class Conclusions:
-    def __init__(self, subjects: Subjects, trials: Trials, surfaces: Surfaces, lack_of_time: str) -> None:
+    def __init__(self, subjects: Subjects, trials: Ledger, surfaces: Surfaces, lack_of_time: str) -> None:
         """`lack_of_time` is the reason for what wasn't reached, if the time ran out."""
         self._subjects, self._trials, self._surfaces = subjects, trials, surfaces
         self._edits = subjects.edits
         self._attribution = Attribution(subjects, trials)
-        self._names = Names(self._edits, surfaces)
+        self._names = NameChanges(self._edits, surfaces)
         self._doubts = Doubts(subjects, trials, surfaces, self._attribution, lack_of_time, self._is_same)
         self._found: dict[Edit, Change] = {}
 
@@ -162,17 +162,17 @@ class Conclusions:
         return tuple(found[:MOST_SHOWN])
 
 
-def _count_compared(trials: Sequence[Trial]) -> int:
+def _count_compared(trials: Sequence[CallTrial]) -> int:
     return sum(trial.state in ("agrees", "differs", "unconfirmed") for trial in trials)
 
 
-def _describe(trials: Sequence[Trial]) -> tuple[Difference, ...]:
+def _describe(trials: Sequence[CallTrial]) -> tuple[Difference, ...]:
     """Describe the plainest call for each of the first few ways of differing, a public function's first."""
 
-    def rank(trial: Trial) -> tuple[object, ...]:
+    def rank(trial: CallTrial) -> tuple[object, ...]:
         return trial.start.subject.new.declaration.has_private_name, trial.obscurity
 
-    plainest: dict[object, Trial] = {}
+    plainest: dict[object, CallTrial] = {}
     for trial in sorted(trials, key=rank):
         way = (trial.mismatches[0].aspect, trial.rows[OLD][-1].ended, trial.rows[NEW][-1].ended)
         plainest.setdefault(way, trial)

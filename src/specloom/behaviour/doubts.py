@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from specloom.behaviour.attribution import Attribution
 from specloom.behaviour.edits import Edit
-from specloom.behaviour.subjects import NEW, OLD, Subject, Subjects
+from specloom.behaviour.ledger import Ledger
+from specloom.behaviour.subjects import NEW, OLD, CallSubject, Subjects
 from specloom.behaviour.surfaces import Surfaces, describe_value_mismatch, is_other_container
-from specloom.behaviour.trials import Trials
 from specloom.core.wording import counted, listed
 
 # Where a search has run out of time, fewer calls than this are too few for `same`.
@@ -23,7 +23,7 @@ NO_USER = "nothing that uses it could be called"
 @dataclass(frozen=True)
 class Doubts:
     subjects: Subjects
-    trials: Trials
+    trials: Ledger
     surfaces: Surfaces
     attribution: Attribution
     # The reason for what wasn't reached, if the time ran out.
@@ -122,7 +122,7 @@ class Doubts:
                 return f"{subject.new.declaration.name} uses it, and {self._why_no_call(subject)}"
         return self.about_calls(edit) if users else NO_USER
 
-    def _why_no_call(self, subject: Subject) -> str:
+    def _why_no_call(self, subject: CallSubject) -> str:
         trials = self.trials.by_subject[subject]
         states = {trial.state for trial in trials}
         if not trials and self.lack_of_time:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 
 from specloom.behaviour.declarations import Declaration
-from specloom.behaviour.subjects import Statement, Subject, Subjects
+from specloom.behaviour.subjects import CallSubject, ChangedStatement, Subjects
 from specloom.behaviour.users import Users
 from specloom.inputs.patterns import texts_matching
 from specloom.inputs.shapes import literal_of
@@ -65,7 +65,7 @@ class Hints:
 
     def __init__(self, subjects: Subjects) -> None:
         self._subjects, self._edits = subjects, subjects.edits
-        self._statements: dict[object, list[Statement]] = defaultdict(list)
+        self._statements: dict[object, list[ChangedStatement]] = defaultdict(list)
         for statement in subjects.statements:
             self._statements[statement.edit].append(statement)
         self._one_sided = sorted(
@@ -73,7 +73,7 @@ class Hints:
             | {*self._edits.renamed, *self._edits.renamed.values()}
         )
 
-    def for_subject(self, subject: Subject) -> dict[str, object]:
+    def for_subject(self, subject: CallSubject) -> dict[str, object]:
         edits = [edit for edit in (subject.edit, *subject.uses) if edit]
         sides: list[list[ast.AST]] = [[], []]
         for edit in edits:
@@ -126,7 +126,7 @@ class Hints:
             "one_sided": self._one_sided,
         }
 
-    def variables_for(self, subject: Subject) -> list[Declaration]:
+    def variables_for(self, subject: CallSubject) -> list[Declaration]:
         """List the values of modules and classes that a subject's call may change, in either version."""
         variables = []
         for version, code in ((self._edits.old, subject.old), (self._edits.new, subject.new)):
@@ -146,7 +146,7 @@ class Hints:
         used.sort(key=lambda other: other.kind != "value")
         return [other for other in dict.fromkeys(used) if other not in declarations][:MOST_HELPERS]
 
-    def _members_for(self, subject: Subject) -> list[Member]:
+    def _members_for(self, subject: CallSubject) -> list[Member]:
         """List the functions whose parameters a recipe may name: its object's constructor, and itself."""
         declaration, members = subject.new.declaration, []
         if subject.new.is_closure:
@@ -158,7 +158,7 @@ class Hints:
             members.append(Member(constructor.path, constructor.functions[-1], constructor.owners))
         return [*members, subject.new.member]
 
-    def _values_for(self, subject: Subject, nodes: Iterable[ast.AST]) -> dict[str, list[str]]:
+    def _values_for(self, subject: CallSubject, nodes: Iterable[ast.AST]) -> dict[str, list[str]]:
         """Collect values that the code means to take, by the name of the parameter or attribute."""
         values: dict[str, list[str]] = defaultdict(list)
         for member in self._members_for(subject):

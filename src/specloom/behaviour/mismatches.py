@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from specloom.behaviour.observations import Error, Observed, Tree
+from specloom.behaviour.observations import Observed, ObservedError, Tree
 from specloom.sandbox.inside.equality import nearly_equal
 
 Aspect = Literal["outcome", "result", "effect", "change", "sharing"]
@@ -204,7 +204,7 @@ def _begin_alike(tree: Tree, other: Tree) -> bool:
     return own == others
 
 
-def _is_same_error(old: Error, new: Error, rules: Rules) -> bool:
+def _is_same_error(old: ObservedError, new: ObservedError, rules: Rules) -> bool:
     """Messages count where the project wrote one of them. Python's own may name anything."""
     if rules.is_for_reference:
         return old.kind in new.classes
@@ -242,7 +242,7 @@ def _compare_later_calls(old: Observed, new: Observed, rules: Rules) -> Iterator
         if waiting.get(label):
             new_answer = waiting[label].pop(0)
         elif "(" not in label and old_answer.ended == "returned" and label not in waiting:
-            new_answer = Observed("raised", error=Error(["AttributeError"], "builtins", "", False))
+            new_answer = Observed("raised", error=ObservedError(["AttributeError"], "builtins", "", False))
         else:
             continue
         if old_answer.is_crash and new_answer.is_crash:

@@ -10,7 +10,7 @@ from specloom.core.behaviour import Difference
 
 
 @dataclass(frozen=True)
-class Names:
+class NameChanges:
     edits: Edits
     surfaces: Surfaces
 

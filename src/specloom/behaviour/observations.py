@@ -19,7 +19,7 @@ EARLIER, OTHER_TYPE = "<earlier>", 3
 
 
 @dataclass(frozen=True)
-class Error:
+class ObservedError:
     # Its class first, and then that class's bases.
     classes: Sequence[str]
     module: str
@@ -57,7 +57,7 @@ class Observed:
     ended: Literal["returned", "raised", "hung", "died", "unmade"]
     recipe: Recipe = field(default_factory=list)
     result: Tree = None
-    error: Error | None = None
+    error: ObservedError | None = None
     # Output, warnings, log records, files and other actions, by their sort.
     effects: Mapping[str, Tree] = field(default_factory=dict)
     # What changed in the arguments, in variables and in databases: by its path, the trees before and after.

@@ -22,7 +22,7 @@ class Sides(Protocol):
 
 
 @dataclass(frozen=True)
-class Request:
+class LoneRequest:
     """One call, to be made by itself in a fresh process."""
 
     recipe: Recipe
@@ -39,7 +39,7 @@ class Order:
 
     number: int
     start: Start
-    requests: Sequence[Request] = ()
+    requests: Sequence[LoneRequest] = ()
     calls: int = 0
     # Recipes that an earlier search found, to vary beside the start itself.
     parents: Sequence[Recipe] = ()

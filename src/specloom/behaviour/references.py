@@ -13,10 +13,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
-from specloom.behaviour.comparison import Comparison
+from specloom.behaviour.comparison import VersionComparison
 from specloom.behaviour.declarations import declarations_of
 from specloom.behaviour.edits import Edit
 from specloom.behaviour.hints import add_seen_values
+from specloom.behaviour.ledger import REPEATS, CallTrial, Ledger
 from specloom.behaviour.mismatches import (
     CUT,
     OUT_OF_ROOM,
@@ -27,10 +28,9 @@ from specloom.behaviour.mismatches import (
     is_compound,
 )
 from specloom.behaviour.observations import Observed, Recipe, Tree, key_of
-from specloom.behaviour.plans import Order, Plan, Planner, Request, Sides
+from specloom.behaviour.plans import LoneRequest, Order, Plan, Planner, Sides
 from specloom.behaviour.starts import Start, StartChooser, SuiteRun
 from specloom.behaviour.subjects import NEW, OLD, SIDES, Side
-from specloom.behaviour.trials import REPEATS, Trial, Trials
 from specloom.behaviour.wording import RESULT, describe_difference, literal_in
 from specloom.core.behaviour import Agreement, ComparedCall, Disagreement
 from specloom.core.cached import cached_property
@@ -76,7 +76,7 @@ class ReferencePlanner(Planner):
         return {**plan, "reference": {**self.settings, "loading": loading}, "patient_limit": SECONDS_TO_HANG}
 
 
-class ReferenceComparison(Comparison):
+class ReferenceComparison(VersionComparison):
     """Compares one function with a reference. `imports` are statements that the check's calls need."""
 
     def __init__(self, codebase: Codebase, check: CompareWithReference, imports: str, sides: Sides) -> None:
@@ -92,9 +92,9 @@ class ReferenceComparison(Comparison):
         self.prepare(check.examples)
         variables = frozenset(name for _, name in self.planner.variables[self._subject.number])
         self._rules = Rules(is_for_reference=True, has_result=self._callee.has_result, variables=variables)
-        self.trials = Trials(self._rules)
+        self.trials = Ledger(self._rules)
         self._listed = [read_call(f"{call.setup}\n{call.expression}", self._member) for call in check.calls]
-        self._unfair: set[Trial] = set()
+        self._unfair: set[CallTrial] = set()
         self._end = time.monotonic() + SECONDS_IN_ALL
 
     def compare_listed(self) -> None:
@@ -162,7 +162,7 @@ class ReferenceComparison(Comparison):
         return shapes_of_parameters(self.edits.new.codebase, self._member, list(filter(None, self._listed)))
 
     @property
-    def _all(self) -> list[Trial]:
+    def _all(self) -> list[CallTrial]:
         return [trial for trial in self.trials.by_subject[self._subject] if trial not in self._unfair]
 
     def _run_sides(self, old_orders: Sequence[Order], new_orders: Sequence[Order]) -> None:
@@ -200,7 +200,7 @@ class ReferenceComparison(Comparison):
             )
         )
 
-    def _suspects(self) -> list[Trial]:
+    def _suspects(self) -> list[CallTrial]:
         """List the calls that differed and weren't made again, in the order in which to show them."""
         suspects = [trial for trial in self._all if trial.state == "unconfirmed" and not trial.times_asked]
         return sorted(
@@ -223,10 +223,10 @@ class ReferenceComparison(Comparison):
             # A function that keeps state differs in a fresh process only after an earlier call.
             in_sequence = [trial for trial in quick[CONFIRMED_AT_ONCE:] if trial.has_earlier_call]
             chosen = [*quick[:CONFIRMED_AT_ONCE], *in_sequence[:1]] or suspects[:1]
-            requests: dict[int, list[Request]] = defaultdict(list)
+            requests: dict[int, list[LoneRequest]] = defaultdict(list)
             for trial in chosen:
                 trial.times_asked += 1
-                requests[trial.number].append(Request(trial.first.recipe, REPEATS))
+                requests[trial.number].append(LoneRequest(trial.first.recipe, REPEATS))
             old = [Order(number, self.starts[number], own) for number, own in requests.items()]
             # The call is shown with the function's own classes.
             new = [replace(one, requests=[replace(own, writes=True) for own in one.requests]) for one in old]
@@ -263,11 +263,11 @@ class ReferenceComparison(Comparison):
             if trial.is_doubtful or is_unfit or is_too_large or is_wrong_guess:
                 self._unfair.add(trial)
 
-    def _shows_something(self, trial: Trial) -> bool:
+    def _shows_something(self, trial: CallTrial) -> bool:
         """Tell whether the reference's answer differs from doing nothing, in what can be compared."""
         return bool(find_mismatches(trial.first, Observed("returned", result="None"), self._rules))
 
-    def _describe(self, call: Evaluate, trial: Trial | None) -> ComparedCall:
+    def _describe(self, call: Evaluate, trial: CallTrial | None) -> ComparedCall:
         if not trial:
             return ComparedCall("void")
         if _has_agreed(trial):
@@ -282,7 +282,7 @@ class ReferenceComparison(Comparison):
             found = Disagreement(text, found.expected, found.got, is_code=True)
         return ComparedCall("differs", disagreement=found)
 
-    def _disagreement_in(self, trial: Trial) -> Disagreement:
+    def _disagreement_in(self, trial: CallTrial) -> Disagreement:
         old, new = ([replace(row, result=awaited(row.result)) for row in rows] for rows in trial.rows)
         difference, written = describe_difference(replace(trial, rows=(old, new))), trial.written
         statements = module_of(difference.call).body
@@ -302,7 +302,7 @@ class ReferenceComparison(Comparison):
                 break
         return "; ".join([*before, last])
 
-    def _find_aside(self, agreeing: Sequence[Trial]) -> str:
+    def _find_aside(self, agreeing: Sequence[CallTrial]) -> str:
         """Name something that the two do differently beside their results, which doesn't count."""
         if not self._callee.has_result:
             return ""
@@ -318,7 +318,7 @@ def _recipe_of(call: WrittenCall) -> Recipe:
     return [([WHOLE_CALL], json.dumps(asdict(call)), 0)]
 
 
-def _has_agreed(trial: Trial) -> bool:
+def _has_agreed(trial: CallTrial) -> bool:
     """A crash of the reference shows nothing, and nor does a result that can't be looked into."""
     return (
         trial.state == "agrees" and not trial.first.is_crash and not _is_opaque(awaited(trial.first.result))
@@ -332,5 +332,5 @@ def _is_opaque(tree: Tree) -> bool:
     return bool(tree[1]) and all(key.startswith("._") and not key.startswith(".__") for key in tree[1])
 
 
-def _is_listed(trial: Trial) -> bool:
+def _is_listed(trial: CallTrial) -> bool:
     return any(path == [WHOLE_CALL] for path, _, _ in trial.first.recipe)

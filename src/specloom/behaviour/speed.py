@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from specloom.behaviour.comparison import Comparison
+from specloom.behaviour.comparison import VersionComparison
+from specloom.behaviour.ledger import CallTrial
 from specloom.behaviour.mismatches import is_compound
 from specloom.behaviour.observations import Observed, Recipe, Tree, key_of
-from specloom.behaviour.plans import Order, Request
-from specloom.behaviour.subjects import OLD, SIDES, Subject
-from specloom.behaviour.trials import Trial
+from specloom.behaviour.plans import LoneRequest, Order
+from specloom.behaviour.subjects import OLD, SIDES, CallSubject
 from specloom.behaviour.wording import literal_in
 from specloom.core.behaviour import Timing
 from specloom.core.checks import Evaluate
@@ -43,7 +43,7 @@ class _Group:
     is_largest: bool
 
 
-def time_versions(comparison: Comparison) -> list[Timing]:
+def time_versions(comparison: VersionComparison) -> list[Timing]:
     """Time calls on which the two versions agree. The large ones are compared first, as any other call is."""
     subjects = [subject for subject in comparison.subjects.all if subject.edit]
     subjects = (subjects or [subject for subject in comparison.subjects.all if subject.uses])[:MOST_FUNCTIONS]
@@ -51,7 +51,7 @@ def time_versions(comparison: Comparison) -> list[Timing]:
     large = _find_large_calls(comparison, small)
     requests = defaultdict(list)
     for number, recipe in large:
-        requests[number].append(Request(recipe))
+        requests[number].append(LoneRequest(recipe))
     comparison.settle([Order(number, comparison.starts[number], own) for number, own in requests.items()])
     if any(
         trial.state == "differs"
@@ -77,7 +77,7 @@ def time_versions(comparison: Comparison) -> list[Timing]:
     return _time_groups(comparison, groups) if groups else []
 
 
-def _agreeing_calls(comparison: Comparison, subject: Subject) -> list[Trial]:
+def _agreeing_calls(comparison: VersionComparison, subject: CallSubject) -> list[CallTrial]:
     """Leave out those with an earlier call, which could fill a cache before the clock starts."""
     trials = [trial for trial in comparison.trials.by_subject[subject] if trial.state == "agrees"]
     return [
@@ -88,7 +88,7 @@ def _agreeing_calls(comparison: Comparison, subject: Subject) -> list[Trial]:
 
 
 def _find_large_calls(
-    comparison: Comparison, small: Mapping[Subject, Sequence[Trial]]
+    comparison: VersionComparison, small: Mapping[CallSubject, Sequence[CallTrial]]
 ) -> list[tuple[int, Recipe]]:
     """Take from each ladder of ever larger calls the last that the old code answers in time."""
     ladders: list[tuple[int, list[Recipe]]] = []
@@ -134,7 +134,7 @@ def _ladders_for(given: Mapping[str, Tree]) -> Iterator[list[Recipe]]:
         yield recipes
 
 
-def _time_groups(comparison: Comparison, groups: Sequence[_Group]) -> list[Timing]:
+def _time_groups(comparison: VersionComparison, groups: Sequence[_Group]) -> list[Timing]:
     """Each repeat is a fresh process, so a cache gains only what it would within one run of a program."""
     recipes: dict[int, dict[str, Recipe]] = defaultdict(dict)
     for group in groups:

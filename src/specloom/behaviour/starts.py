@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from specloom.behaviour.observations import SeenCall
-from specloom.behaviour.subjects import NEW, OLD, SIDES, Side, Statement, Subject
+from specloom.behaviour.subjects import NEW, OLD, SIDES, CallSubject, ChangedStatement, Side
 from specloom.inputs.annotations import parameters_of
 from specloom.inputs.shapes import literal_of
 from specloom.inputs.starting_calls import WrittenCall
@@ -37,13 +37,13 @@ class SuiteRun:
 class Start:
     """A test's call of a subject, a call written as code, or a written call on a test's object."""
 
-    subject: Subject
+    subject: CallSubject
     # Its share of the time, beside the other starts.
     weight: float
     written: WrittenCall | None = None
     # The test, the function that it calls, and that call's ordinal on each side.
     test: str | None = None
-    watched: Subject | None = None
+    watched: CallSubject | None = None
     ordinals: tuple[int, int] = (0, 0)
     # The call is one that a test makes, even if it is now written as code.
     is_real: bool = False
@@ -69,7 +69,7 @@ class _Candidate:
 
 
 class StartChooser:
-    def __init__(self, runs: tuple[SuiteRun, SuiteRun], statements: Sequence[Statement]) -> None:
+    def __init__(self, runs: tuple[SuiteRun, SuiteRun], statements: Sequence[ChangedStatement]) -> None:
         self._runs = runs
         self._calls: dict[tuple[int, Side], list[SeenCall]] = defaultdict(list)
         for side in SIDES:
@@ -84,7 +84,7 @@ class StartChooser:
         self._cases_by_file = Counter(test.partition("::")[0] for test in runs[NEW].seconds or ())
 
     def choose(
-        self, subject: Subject, generated: Sequence[WrittenCall], is_public: bool, share: float
+        self, subject: CallSubject, generated: Sequence[WrittenCall], is_public: bool, share: float
     ) -> list[Start]:
         """Give a subject's starts, whose weights add up to its `share`."""
         candidates = self._candidates_for(subject)
@@ -117,7 +117,7 @@ class StartChooser:
         total = sum(start.weight for start in starts)
         return [replace(start, weight=start.weight * share / total) for start in dict.fromkeys(starts)]
 
-    def values_seen(self, subject: Subject) -> dict[str, list[str]]:
+    def values_seen(self, subject: CallSubject) -> dict[str, list[str]]:
         """Collect a spread of the plain values that the tests pass for each parameter, of every type."""
         by_type: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
         constructors = [lender for lender in subject.lenders if lender.new.kind == "constructor"]
@@ -133,14 +133,14 @@ class StartChooser:
             values[name] = [code for spread in spreads for code in spread]
         return values
 
-    def _statements_in_reach(self, subject: Subject) -> set[int]:
+    def _statements_in_reach(self, subject: CallSubject) -> set[int]:
         return set().union(*(self._statements_of[edit] for edit in (subject.edit, *subject.uses)))
 
     def _is_cheap(self, candidate: _Candidate) -> bool:
         is_in_large_file = self._cases_by_file[candidate.call.test.partition("::")[0]] > CASES_OF_A_LARGE_FILE
         return candidate.seconds < SLOW_TEST_SECONDS and not is_in_large_file
 
-    def _starts_on_lent_objects(self, subject: Subject, generated: Sequence[WrittenCall]) -> list[Start]:
+    def _starts_on_lent_objects(self, subject: CallSubject, generated: Sequence[WrittenCall]) -> list[Start]:
         """Call a method that no test calls on objects that the tests do build."""
         starts: list[Start] = []
         for lender in subject.lenders:
@@ -151,7 +151,7 @@ class StartChooser:
                 starts.append(Start(subject, 3.0, written, candidate.call.test, lender, candidate.ordinals))
         return starts
 
-    def _candidates_for(self, subject: Subject) -> list[_Candidate]:
+    def _candidates_for(self, subject: CallSubject) -> list[_Candidate]:
         by_test: list[dict[str, list[SeenCall]]] = [defaultdict(list), defaultdict(list)]
         for side in SIDES:
             for call in self._calls[subject.number, side]:
@@ -176,7 +176,7 @@ class StartChooser:
     def _candidate_of(
         self,
         pair: tuple[SeenCall | None, SeenCall | None],
-        subject: Subject,
+        subject: CallSubject,
         in_reach: set[int],
         can_be_live: bool,
     ) -> _Candidate:
@@ -237,7 +237,7 @@ def _most_varied(candidates: Sequence[_Candidate], count: int) -> list[_Candidat
     return chosen
 
 
-def _as_written(call: SeenCall, subject: Subject) -> WrittenCall | None:
+def _as_written(call: SeenCall, subject: CallSubject) -> WrittenCall | None:
     """Write a test's call as code, if it needs no object and its arguments are plain data."""
     code = subject.new
     if call.arguments is None or code.kind not in (

@@ -62,7 +62,7 @@ class Code:
 
 
 @dataclass(eq=False)
-class Subject:
+class CallSubject:
     """A function that is called on both sides."""
 
     number: int
@@ -73,7 +73,7 @@ class Subject:
     # The edits of what it uses.
     uses: list[Edit] = field(default_factory=list)
     # The methods whose calls by the tests have an object that this one could be called on.
-    lenders: list["Subject"] = field(default_factory=list)
+    lenders: list["CallSubject"] = field(default_factory=list)
     # Its class changed as a whole, so its object is asked everything even where its state is the same.
     shows_class: bool = False
 
@@ -91,7 +91,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Statement:
+class ChangedStatement:
     """A changed statement, or a lambda in one, which must run before its edit can be `same`."""
 
     edit: Edit
@@ -113,14 +113,14 @@ class Subjects:
 
     def __init__(self, edits: Edits, is_wanted: Callable[[str], bool]) -> None:
         self.edits = edits
-        self.all: list[Subject] = []
-        self._by_node: dict[Function, Subject] = {}
+        self.all: list[CallSubject] = []
+        self._by_node: dict[Function, CallSubject] = {}
         self._edit_of = {edit.latest.target: edit for edit in edits.all if not edit.proof}
         open_edits = [edit for edit in edits.all if not edit.proof]
         self._statements_by_edit = {edit: list(_changed_statements(edit)) for edit in open_edits}
         self.statements = [statement for own in self._statements_by_edit.values() for statement in own]
-        self._subjects_of: dict[Edit, list[Subject]] = defaultdict(list)
-        self._subjects_using: dict[Edit, list[Subject]] = defaultdict(list)
+        self._subjects_of: dict[Edit, list[CallSubject]] = defaultdict(list)
+        self._subjects_using: dict[Edit, list[CallSubject]] = defaultdict(list)
         open_edits = [edit for edit in open_edits if is_wanted(edit.latest.path)]
         for edit in open_edits:
             for subject in self._add_both(self._counterpart_of(edit), edit.new, edit):
@@ -131,7 +131,7 @@ class Subjects:
         for subject in [subject for subject in self.all if subject.is_compared]:
             self._add_lenders(subject)
 
-    def add_stand_in(self, edit: Edit) -> Subject:
+    def add_stand_in(self, edit: Edit) -> CallSubject:
         """Add a function that is compared with other code, which is called in its place on the old side."""
         assert edit.new
         (subject, *_) = self._add_both(edit.new, edit.new, None)
@@ -159,7 +159,7 @@ class Subjects:
             return True
         return not self._has_edited_user(edit)
 
-    def share_of(self, subject: Subject) -> float:
+    def share_of(self, subject: CallSubject) -> float:
         """Say how much time a subject deserves. The users of an edit get less if that is called itself."""
         if subject.edit:
             return 1.0
@@ -173,18 +173,18 @@ class Subjects:
         """List what uses an edit's declaration in the new version, or used it in the old if it is gone."""
         return self.edits.new.of(edit.new) if edit.new else self.edits.old.of(edit.latest)
 
-    def subjects_of(self, edit: Edit) -> list[Subject]:
+    def subjects_of(self, edit: Edit) -> list[CallSubject]:
         """List the subjects that are an edit's own functions."""
         return self._subjects_of[edit]
 
-    def subjects_using(self, edit: Edit) -> list[Subject]:
+    def subjects_using(self, edit: Edit) -> list[CallSubject]:
         return self._subjects_using[edit]
 
     def functions_using(self, edit: Edit) -> list[Declaration]:
         users = [*self.users_of(edit), *(subject.new.declaration for subject in self._subjects_using[edit])]
         return [user for user in dict.fromkeys(users) if user.functions]
 
-    def statements_of(self, edit: Edit) -> list[Statement]:
+    def statements_of(self, edit: Edit) -> list[ChangedStatement]:
         return self._statements_by_edit.get(edit, [])
 
     def edit_of(self, declaration: Declaration) -> Edit | None:
@@ -200,13 +200,15 @@ class Subjects:
             return edit.old
         return self.edits.old.inherited(new.path, new.owner_name, new.own_name)
 
-    def _add_both(self, old: Declaration | None, new: Declaration | None, edit: Edit | None) -> list[Subject]:
+    def _add_both(
+        self, old: Declaration | None, new: Declaration | None, edit: Edit | None
+    ) -> list[CallSubject]:
         if not (old and new) or (edit and not self.stands_alone(edit)):
             return []
         subjects = []
         for old_node, new_node in _paired_functions(old, new, with_closures=bool(edit)):
             if new_node not in self._by_node:
-                self._by_node[new_node] = Subject(len(self.all), Code(old, old_node), Code(new, new_node))
+                self._by_node[new_node] = CallSubject(len(self.all), Code(old, old_node), Code(new, new_node))
                 self.all.append(self._by_node[new_node])
             subjects.append(self._by_node[new_node])
         return subjects
@@ -253,7 +255,7 @@ class Subjects:
             users += version.of(owner) if owner and owner is not declaration else []
         return list(dict.fromkeys(users))
 
-    def _add_lenders(self, subject: Subject) -> None:
+    def _add_lenders(self, subject: CallSubject) -> None:
         declaration = subject.new.declaration
         if subject.new.kind not in ("method", "property", "setter"):
             return
@@ -325,7 +327,7 @@ def _closures_of(function: Function) -> dict[str, Function]:
     return {name: node for name, node in inner if isinstance(node, Function) and node.name in passed_on}
 
 
-def _changed_statements(edit: Edit) -> Iterator[Statement]:
+def _changed_statements(edit: Edit) -> Iterator[ChangedStatement]:
     for side, own, other in ((OLD, edit.old, edit.new), (NEW, edit.new, edit.old)):
         if not own:
             continue
@@ -337,10 +339,12 @@ def _changed_statements(edit: Edit) -> Iterator[Statement]:
             steps = _closest_steps(body, namesakes)
             for node in dict.fromkeys(step.node for step in steps):
                 if not (isinstance(node, UNSEEN) or (isinstance(node, ast.AnnAssign) and not node.value)):
-                    yield Statement(edit, side, own.path, node)
+                    yield ChangedStatement(edit, side, own.path, node)
                 parts = [inner for part in header_of(node) for inner in ast.walk(part)]
                 yield from (
-                    Statement(edit, side, own.path, part) for part in parts if isinstance(part, ast.Lambda)
+                    ChangedStatement(edit, side, own.path, part)
+                    for part in parts
+                    if isinstance(part, ast.Lambda)
                 )
 
 

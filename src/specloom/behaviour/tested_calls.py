@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from specloom.behaviour.comparison import Comparison
+from specloom.behaviour.comparison import VersionComparison
 from specloom.behaviour.declarations import declarations_of
 from specloom.behaviour.edits import Edit
 from specloom.behaviour.observations import CallAsCode, key_of
-from specloom.behaviour.plans import Order, Request, Sides
+from specloom.behaviour.plans import LoneRequest, Order, Sides
 from specloom.behaviour.starts import StartChooser, SuiteRun
 from specloom.behaviour.subjects import NEW
 from specloom.behaviour.wording import spell_call
@@ -15,7 +15,7 @@ from specloom.python.codebase import Codebase
 SECONDS_TO_WRITE = 60.0
 
 
-class OneFunction(Comparison):
+class OneFunction(VersionComparison):
     """One side of a comparison, with one function as its subject."""
 
     def __init__(self, codebase: Codebase, path: str, name: str, sides: Sides) -> None:
@@ -28,7 +28,7 @@ class OneFunction(Comparison):
         self.prepare()
         starts = StartChooser((tests, tests), self.subjects.statements).choose(self._subject, [], False, 1.0)
         real = [start for start in starts if start.is_real]
-        orders = [Order(number, start, [Request([], writes=True)]) for number, start in enumerate(real)]
+        orders = [Order(number, start, [LoneRequest([], writes=True)]) for number, start in enumerate(real)]
         report = self.run_side(NEW, orders, SECONDS_TO_WRITE)
         codes = []
         for order in orders:

@@ -4,10 +4,10 @@ import ast
 import re
 from collections.abc import Mapping, Sequence
 
+from specloom.behaviour.ledger import CallTrial
 from specloom.behaviour.mismatches import CUT, Mismatch, is_compound
 from specloom.behaviour.observations import CallAsCode, Observed, Tree
 from specloom.behaviour.subjects import NEW, OLD, Code
-from specloom.behaviour.trials import Trial
 from specloom.core.behaviour import Difference
 from specloom.inputs.shapes import literal_of
 from specloom.python.syntax import parse_expression
@@ -91,7 +91,7 @@ def shorten_pair(old: str, new: str) -> tuple[str, str]:
     return head + _clip(old[start:], LONGEST_SHOWN), head + _clip(new[start:], LONGEST_SHOWN)
 
 
-def describe_difference(trial: Trial) -> Difference:
+def describe_difference(trial: CallTrial) -> Difference:
     mismatch = trial.mismatches[0]
     old, new = (trial.rows[side][-1] for side in (OLD, NEW))
     statements, call = _write_call(trial, mismatch)
@@ -147,7 +147,7 @@ def _as_variable(expression: str) -> str:
     return re.sub(r"\bself\b", RECEIVER, expression, count=1)
 
 
-def _write_call(trial: Trial, mismatch: Mismatch) -> tuple[list[str], str]:
+def _write_call(trial: CallTrial, mismatch: Mismatch) -> tuple[list[str], str]:
     """Give the statements that come first, and the call. What the mismatch is about gets a variable."""
     code, written = trial.start.subject.new, trial.written
     if not written:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from specloom.behaviour.comparison import Comparison
+from specloom.behaviour.comparison import VersionComparison
 from specloom.behaviour.observations import read_report
 from specloom.behaviour.plans import Plan, Sides
 from specloom.behaviour.references import ReferenceComparison
@@ -26,11 +26,11 @@ from specloom.project.versions import SAME_HASHES, TwoVersions, Version
 class OneVersion(TwoVersions):
     """Both sides in the same version of a project, for a comparison that is about one function."""
 
-    make_comparison: Callable[[Sides], Comparison] = field(kw_only=True)
+    make_comparison: Callable[[Sides], VersionComparison] = field(kw_only=True)
     # Where to make written calls without pytest. None for a file that imports only under pytest.
     place: Place | None = field(kw_only=True)
 
-    def _start_comparison(self) -> Comparison:
+    def _start_comparison(self) -> VersionComparison:
         return self.make_comparison(self)
 
     def run_side(self, side: Side, plan: Plan, seconds: float) -> Sequence[object]:
@@ -83,7 +83,7 @@ class CallRunner:
         assert isinstance(function, OneFunction)
         return tuple(function.write_tested_calls(self._run_tests(sides, patched)))
 
-    def _sides_for(self, patched: PatchedProject, make: Callable[[Sides], Comparison]) -> OneVersion:
+    def _sides_for(self, patched: PatchedProject, make: Callable[[Sides], VersionComparison]) -> OneVersion:
         version = Version(patched.codebase, patched.files)
         place = self.checks.place_for(patched, patched.paths[0]) if self.checks.uses_forks else None
         return OneVersion(patched.project, version, version, (), make_comparison=make, place=place)

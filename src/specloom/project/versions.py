@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from specloom.behaviour.comparison import Comparison
+from specloom.behaviour.comparison import VersionComparison
 from specloom.behaviour.edits import Edit
 from specloom.behaviour.observations import read_report
 from specloom.behaviour.plans import Plan
 from specloom.behaviour.starts import SuiteRun
-from specloom.behaviour.subjects import NEW, OLD, Side, Statement, Subject
+from specloom.behaviour.subjects import NEW, OLD, CallSubject, ChangedStatement, Side
 from specloom.core.behaviour import Change
 from specloom.core.cached import cached_property
 from specloom.core.checks import Checkpoint
@@ -54,11 +54,11 @@ class TwoVersions:
     _needs_path: list[bool] = field(default_factory=list)
 
     @cached_property
-    def comparison(self) -> Comparison:
+    def comparison(self) -> VersionComparison:
         return self._start_comparison()
 
-    def _start_comparison(self) -> Comparison:
-        return Comparison(self.old.codebase, self.new.codebase, self.paths, self, self.is_wanted)
+    def _start_comparison(self) -> VersionComparison:
+        return VersionComparison(self.old.codebase, self.new.codebase, self.paths, self, self.is_wanted)
 
     @property
     def runner(self) -> Runner:
@@ -199,9 +199,9 @@ def _tests_by_checkpoint(cases: Sequence[Case]) -> dict[Checkpoint, list[str]]:
     return tests
 
 
-def _before(statement: Statement) -> Checkpoint:
+def _before(statement: ChangedStatement) -> Checkpoint:
     return Checkpoint(statement.path, statement.node.lineno, statement.node.col_offset)
 
 
-def _entry_of(subject: Subject) -> Checkpoint:
+def _entry_of(subject: CallSubject) -> Checkpoint:
     return Checkpoint(subject.new.declaration.path, first_line(subject.new.node), ENTRY)

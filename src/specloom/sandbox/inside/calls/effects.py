@@ -57,7 +57,7 @@ def open_databases() -> list[Any]:
     return databases
 
 
-class Effects(logging.Handler):
+class EffectWatcher(logging.Handler):
     def __init__(self, scratch: str, databases: list[Any], is_own: Callable[[str], bool]) -> None:
         super().__init__()
         self._is_own = is_own

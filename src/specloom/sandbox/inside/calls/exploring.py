@@ -11,12 +11,12 @@ from types import ModuleType
 from typing import Any, Callable
 from zlib import crc32
 
-from .effects import Effects, open_databases
+from .effects import EffectWatcher, open_databases
 from .forks import CallMaker, start_timer
 from .later_calls import methods_of
-from .observing import OBJECTS_IN_AN_ARGUMENT, PARTS_OF_AN_ARGUMENT, Observer
+from .observing import OBJECTS_IN_AN_ARGUMENT, PARTS_OF_AN_ARGUMENT, CallObserver
 from .recipes import RECEIVER, Proposer, Recipe, places_in
-from .starts import Start, look_up
+from .starts import LiveStart, look_up
 from .trees import tree_of
 
 Data = dict[str, Any]
@@ -34,7 +34,7 @@ class Explorer:
 
     def __init__(
         self,
-        start: Start,
+        start: LiveStart,
         order: Data,
         plan: Data,
         is_own: Callable[[str], bool],
@@ -208,9 +208,11 @@ class Explorer:
     def _observe(self, recipes: list[Recipe], end: float = float("inf")) -> list[Data]:
         return self._maker.run([["observe", recipe, False] for recipe in recipes], self._limit, end)
 
-    def _make_observer(self) -> Observer:
-        effects = Effects(self._plan["scratch"], self._databases, self._is_own)
-        return Observer(self._start, self._hints, effects, self._plan["paths"], self._variables, self._is_own)
+    def _make_observer(self) -> CallObserver:
+        effects = EffectWatcher(self._plan["scratch"], self._databases, self._is_own)
+        return CallObserver(
+            self._start, self._hints, effects, self._plan["paths"], self._variables, self._is_own
+        )
 
     def _variables(self) -> Data:
         variables = {}

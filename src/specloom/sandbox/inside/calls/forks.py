@@ -14,10 +14,10 @@ from os import _exit, close, fork, getpid, pipe, waitpid
 from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
 from typing import Any, Callable
 
-from .observing import Observer
+from .observing import CallObserver
 
 Data = dict[str, Any]
-# The name of one of `Observer`'s methods, and its arguments.
+# The name of one of `CallObserver`'s methods, and its arguments.
 Work = list[Any]
 # Waiting uses no CPU, so the clock has a limit too, with room for a busy machine.
 WAITING_SECONDS = 0.5
@@ -60,7 +60,7 @@ def in_a_fork(work: Callable[[], object]) -> None:
 class CallMaker:
     """Has a fork do one work after another, and starts a new one when a call has ended or spoilt the last."""
 
-    def __init__(self, make_observer: Callable[[], Observer]) -> None:
+    def __init__(self, make_observer: Callable[[], CallObserver]) -> None:
         self._make_observer = make_observer
         self._positions = _file_positions()
         # The fork's id, and the two pipes to it.
@@ -126,7 +126,7 @@ class CallMaker:
         return child, open(works_in, "wb"), open(rows_out, "rb")
 
 
-def _serve(observer: Observer, from_parent: Any, to_parent: Any) -> None:
+def _serve(observer: CallObserver, from_parent: Any, to_parent: Any) -> None:
     """Answer each batch of works with their rows, and then with this process's state."""
     process = getpid()
     for works, limit, seconds in _receive(from_parent):

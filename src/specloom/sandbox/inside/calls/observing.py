@@ -13,13 +13,13 @@ from collections.abc import Iterator
 from typing import Any, Callable
 
 from .arguments import Arguments, spread
-from .effects import Effects
+from .effects import EffectWatcher
 from .later_calls import LaterCall, calls_in_module, calls_on_object, fill_arguments, methods_of
 from .lines import LineTracer
 from .outcomes import finish, outcome_of
 from .recipes import EARLIER, ENVIRONMENT, RECEIVER, Recipe, apply_edits, sets_attribute
 from .sharing import find_shared
-from .starts import Start
+from .starts import LiveStart
 from .trees import (
     CALLABLES,
     Tree,
@@ -37,14 +37,14 @@ PARTS_OF_AN_ARGUMENT, OBJECTS_IN_AN_ARGUMENT = 600, 3
 _clock = time.perf_counter
 
 
-class Observer:
+class CallObserver:
     """Makes calls in a fork. `variables` gives the module state that is watched, by its name."""
 
     def __init__(
         self,
-        start: Start,
+        start: LiveStart,
         hints: Data,
-        effects: Effects,
+        effects: EffectWatcher,
         files: list[str],
         variables: Callable[[], Data],
         is_own: Callable[[str], bool],

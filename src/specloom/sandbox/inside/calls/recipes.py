@@ -80,7 +80,7 @@ RELATED_TYPES = {
 
 
 @dataclasses.dataclass
-class Place:
+class ArgumentPlace:
     """A part of a call's arguments that an edit may replace."""
 
     path: list[Any]
@@ -97,11 +97,13 @@ class Place:
         return str(self.path[-1]).lstrip(".")
 
 
-def places_in(arguments: Arguments, defaults: Arguments, words: dict[str, float]) -> list[Place]:
+def places_in(arguments: Arguments, defaults: Arguments, words: dict[str, float]) -> list[ArgumentPlace]:
     """List the places, the outermost first. `words` gives more weight to the names that the code uses."""
     places = []
     for name, value in {**defaults, **arguments}.items():
-        places.append(Place([name], value, words.get(name, 1.0) * (1.0 if name in arguments else 0.5)))
+        places.append(
+            ArgumentPlace([name], value, words.get(name, 1.0) * (1.0 if name in arguments else 0.5))
+        )
     for place in places:
         if len(places) > MOST_PLACES:
             break
@@ -114,14 +116,14 @@ def places_in(arguments: Arguments, defaults: Arguments, words: dict[str, float]
     return [place for place in places if not is_temporary_path(place.value)]
 
 
-def _places_within(outer: Place, words: dict[str, float]) -> Iterator[Place]:
+def _places_within(outer: ArgumentPlace, words: dict[str, float]) -> Iterator[ArgumentPlace]:
     build = build_of(outer.value)
     doubt = outer.doubt
     if build and type(outer.value).__name__ == "DataFrame":
         # With other columns, it would be another sort of frame.
         columns = [(label, cells) for label, cells in build.parts["0"].items() if type(label) in (str, int)]
         for label, cells in columns[: MOST_PLACES // 10]:
-            yield Place([*outer.path, "0", label], cells, 2 * outer.weight / len(columns), doubt)
+            yield ArgumentPlace([*outer.path, "0", label], cells, 2 * outer.weight / len(columns), doubt)
         return
     if build:
         parts: dict[Any, Any] = {**build.defaults, **build.parts}
@@ -141,11 +143,11 @@ def _places_within(outer: Place, words: dict[str, float]) -> Iterator[Place]:
         weight = outer.weight / len(parts) * (0.3 if build and key not in build.parts else 1.0)
         if key in words:
             weight = max(weight, words[key] * 0.7 ** len(outer.path) / 2)
-        yield Place([*outer.path, key], item, weight, doubt)
+        yield ArgumentPlace([*outer.path, key], item, weight, doubt)
     # What has become of an object since it was made is lost by making it again.
     for name, item in attributes_of(outer.value).items() if id(outer.value) in constructions else ():
         if name in words and name not in parts and len(outer.path) == 1 and is_plain(item):
-            yield Place(
+            yield ArgumentPlace(
                 [*outer.path, f".{name}"],
                 item,
                 words[name] / 4,
@@ -156,9 +158,11 @@ def _places_within(outer: Place, words: dict[str, float]) -> Iterator[Place]:
 class Proposer:
     """Draws recipes. Each place has its own random numbers, so one that a side lacks upsets no other."""
 
-    def __init__(self, places: list[Place], hints: Data, methods: list[str], names: Data, seed: str) -> None:
-        variables = [Place([ENVIRONMENT, name], "1", 0.5) for name in hints["environment"]]
-        self._places = [*places, *variables, Place([EARLIER], None, 0.6 if methods else 0.15)]
+    def __init__(
+        self, places: list[ArgumentPlace], hints: Data, methods: list[str], names: Data, seed: str
+    ) -> None:
+        variables = [ArgumentPlace([ENVIRONMENT, name], "1", 0.5) for name in hints["environment"]]
+        self._places = [*places, *variables, ArgumentPlace([EARLIER], None, 0.6 if methods else 0.15)]
         self._hints, self._methods, self._names, self._seed = hints, methods, names, seed
         # Places where a large number has made a call hang.
         self.kept_small: set[str] = set()
@@ -219,14 +223,14 @@ class Proposer:
         tries[0] += 1
         tries[1] += has_effect
 
-    def _promise_of(self, place: Place) -> float:
+    def _promise_of(self, place: ArgumentPlace) -> float:
         """Give less weight to a place whose edits have had no effect, or that has no proper value."""
         tries, effects = self._tries.get(str(place.path), (0, 0))
         is_named = self._hints["words"].get(place.name, 0) > 1
         promise = max(0.5 if is_named else 0.1, min(1.0, (2 * effects + 1) / (tries + 1)))
         return promise / 3 if place.value is None and place.name not in self._hints["values"] else promise
 
-    def _edit(self, parent: Recipe, place: Place, random: Random) -> Recipe | None:
+    def _edit(self, parent: Recipe, place: ArgumentPlace, random: Random) -> Recipe | None:
         if place.path == [EARLIER]:
             return self._add_earlier_call(parent, random)
         value, doubt, others = place.value, place.doubt, []
@@ -255,7 +259,7 @@ class Proposer:
         doubt = max([SAME_TYPE, *(edit[2] for edit in edits or [])])
         return [*parent, [[EARLIER, number, edits or []], method, doubt]]
 
-    def _draw_code(self, place: Place, value: Any, random: Random) -> tuple[str, int]:
+    def _draw_code(self, place: ArgumentPlace, value: Any, random: Random) -> tuple[str, int]:
         hints, kind = self._hints, type(value)
         if place.path[0] == ENVIRONMENT:
             return repr(Varier(self._material_for([]), random).vary(value).replace("\0", "")), SAME_TYPE

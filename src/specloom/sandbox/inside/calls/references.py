@@ -22,7 +22,7 @@ from . import builds
 from .arguments import Arguments, name_arguments, spread
 from .recipes import MODULES, RECEIVER, Recipe
 from .session import Session
-from .starts import Start, functions_for, start_of
+from .starts import LiveStart, functions_for, start_of
 from .trees import parts_within
 
 Data = dict[str, Any]
@@ -78,15 +78,15 @@ class ReferenceSession(Session):
             os.chdir(folder)
             self._plan["paths"].append(self._reference.file)
 
-    def _explore(self, order: Data, make_start: Callable[[], Start]) -> None:
-        def from_test() -> Start:
+    def _explore(self, order: Data, make_start: Callable[[], LiveStart]) -> None:
+        def from_test() -> LiveStart:
             start = make_start()
             self._load(start.function)
             if self._reference:
                 start.arguments = self._reference.adopt(start.arguments)
             return self._compared(start)
 
-        def from_code() -> Start:
+        def from_code() -> LiveStart:
             assert self._function
             start = self._compared(start_of(self._functions[0], self._function))
             # Of listed calls, the first whose arguments can be built sets the time limit for all.
@@ -100,7 +100,7 @@ class ReferenceSession(Session):
 
         super()._explore(order, from_code if order["test"] is None else from_test)
 
-    def _compared(self, start: Start) -> ComparedStart:
+    def _compared(self, start: LiveStart) -> ComparedStart:
         compared = ComparedStart(start.spec, start.function, start.decorated, start.owner, start.arguments)
         compared.scope, compared.reference = self._names, self._reference
         compared.view = self._settings["view"]
@@ -132,7 +132,7 @@ class Reference:
             function = getattr(function, wrapper, function)
         self.file = getattr(getattr(inspect.unwrap(function), "__code__", None), "co_filename", "")
 
-    def call(self, start: Start, arguments: Arguments) -> Any:
+    def call(self, start: LiveStart, arguments: Arguments) -> Any:
         callee = self._target
         if RECEIVER in arguments:
             callee = getattr(arguments[RECEIVER], self._name)
@@ -183,7 +183,7 @@ class Reference:
 
 
 @dataclass
-class ComparedStart(Start):
+class ComparedStart(LiveStart):
     scope: Data = field(default_factory=dict)
     reference: Reference | None = None
     # An expression in `it`, such as `sorted(it)`, for the part of the result that counts.

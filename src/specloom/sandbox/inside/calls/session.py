@@ -16,7 +16,7 @@ from .effects import remember_databases
 from .exploring import FIRST_LIMIT, Explorer
 from .forks import in_a_fork, start_timer
 from .recipes import RECEIVER
-from .starts import Start, start_from_code, start_from_frame
+from .starts import LiveStart, start_from_code, start_from_frame
 from .surfaces import describe_name
 
 Data = dict[str, Any]
@@ -66,7 +66,7 @@ class Session:
     def explore_live_call(self, order: Data, frame: FrameType, leave_tests: Callable[[], None]) -> None:
         """Explore from the call that a test is making. The fork calls `leave_tests` first."""
 
-        def make_start() -> Start:
+        def make_start() -> LiveStart:
             leave_tests()
             start = start_from_frame(self._functions[order["watched"]], frame)
             if not order["written"]:
@@ -116,7 +116,7 @@ class Session:
             raise ImportError(f"another module is called {name} too")
         return module
 
-    def _explore(self, order: Data, make_start: Callable[[], Start]) -> None:
+    def _explore(self, order: Data, make_start: Callable[[], LiveStart]) -> None:
         seconds = self._seconds_for_a_weight * order["weight"]
         modules = self._own_modules()
 

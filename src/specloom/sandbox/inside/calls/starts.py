@@ -15,7 +15,7 @@ from ..live_code import functions_of
 from . import builds
 from .arguments import KEYWORDS, REST, Arguments, defaults_of, name_arguments, name_of, signature_of, spread
 from .copies import Copier
-from .recipes import MODULES, RECEIVER, Place, Recipe, apply_edits
+from .recipes import MODULES, RECEIVER, ArgumentPlace, Recipe, apply_edits
 from .trees import library_of, parts_within, tree_of
 
 Data = dict[str, Any]
@@ -25,7 +25,7 @@ MOST_ITEMS_READ = 200
 
 
 @dataclass
-class Start:
+class LiveStart:
     """`arguments` has the object of a method under `RECEIVER`."""
 
     # As the plan describes it: its `file`, `line`, dotted `name` and `kind`.
@@ -81,7 +81,7 @@ class Start:
             builds.constructions[id(construction[0])] = construction
         return dict(arguments)
 
-    def prepare_copies(self, places: list[Place], modules: list[ModuleType]) -> None:
+    def prepare_copies(self, places: list[ArgumentPlace], modules: list[ModuleType]) -> None:
         """Find out whether a copy of the arguments is quick and true."""
         known = [builds.constructions.get(id(place.value)) for place in places]
         try:
@@ -108,7 +108,7 @@ class Start:
         return held
 
 
-def start_from_frame(spec: Data, frame: FrameType) -> Start:
+def start_from_frame(spec: Data, frame: FrameType) -> LiveStart:
     """Take the call that a test is making, at the top of the function."""
     given = dict(frame.f_locals)
     found = functions_for(spec, sys.modules.get(frame.f_globals.get("__name__", "")))
@@ -127,7 +127,7 @@ def start_from_frame(spec: Data, frame: FrameType) -> Start:
     return start
 
 
-def start_from_code(spec: Data, written: Data, module: ModuleType, receiver: Any = None) -> Start:
+def start_from_code(spec: Data, written: Data, module: ModuleType, receiver: Any = None) -> LiveStart:
     """Evaluate a written call with the names of its module."""
     function = functions_for(spec, module)[0]
     start = start_of(spec, function)
@@ -151,7 +151,7 @@ def look_up(module: Any, dotted: str) -> Any:
     return found
 
 
-def start_of(spec: Data, function: FunctionType) -> Start:
+def start_of(spec: Data, function: FunctionType) -> LiveStart:
     module = sys.modules.get(function.__globals__.get("__name__", ""))
     owner = decorated = None
     with contextlib.suppress(AttributeError):
@@ -159,7 +159,7 @@ def start_of(spec: Data, function: FunctionType) -> Start:
             owner = look_up(module, spec["name"].rpartition(".")[0]) if "." in spec["name"] else None
             decorated = look_up(module, spec["name"])
     is_usable = hasattr(decorated, "__get__") if owner else callable(decorated)
-    return Start(
+    return LiveStart(
         spec, function, decorated if is_usable and function in _wrapped_by(decorated) else None, owner, {}
     )
 

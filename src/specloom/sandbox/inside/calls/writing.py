@@ -9,9 +9,10 @@ from typing import Any
 
 from ..spelling import spell_as_code
 from .builds import SUBCLASS, Build, build_of
-from .trees import is_temporary_path, library_of, steady_text
+from .trees import attributes_of, is_temporary_path, library_of, steady_text
 
 DEEPEST, MOST_ITEMS, LONGEST_REPR = 6, 100, 60
+NAMED = (type, types.FunctionType, enum.Enum)
 BRACKETS: dict[type, str] = {list: "[{}]", tuple: "({})", set: "{{{}}}", frozenset: "frozenset({{{}}})"}
 
 
@@ -22,6 +23,7 @@ class CodeWriter:
         self.imports: dict[str, None] = {}
         # Some value could only be described, as in `<function>`.
         self.has_gap = False
+        self._written: dict[int, Any] = {}
 
     def write(self, value: Any, depth: int = 0) -> str:
         kind = type(value)
@@ -31,6 +33,10 @@ class CodeWriter:
         code = spell_as_code(value) if kind.__module__ == "builtins" and kind not in (dict, *BRACKETS) else ""
         if code:
             return code
+        if kind in (list, dict, set) or (attributes_of(value) and not issubclass(kind, NAMED)):
+            # The code would make two objects of one that stands in two places.
+            self.has_gap |= id(value) in self._written
+            self._written[id(value)] = value
         if depth > DEEPEST:
             return self._describe(value)
         if kind is dict and len(value) <= MOST_ITEMS:

@@ -15,9 +15,9 @@ from specloom.behaviour.observations import (
     Tree,
     key_of,
 )
-from specloom.behaviour.plans import Request
+from specloom.behaviour.plans import LoneRequest
 from specloom.behaviour.starts import Start
-from specloom.behaviour.subjects import NEW, OLD, SIDES, Subject
+from specloom.behaviour.subjects import NEW, OLD, SIDES, CallSubject
 
 State = Literal[
     # The two sides gave the same, or steadily gave something else.
@@ -41,7 +41,7 @@ FIRST_CONFIRMED, REPEATS = 6, 2
 
 
 @dataclass(eq=False)
-class Trial:
+class CallTrial:
     """One call, and all that each side has shown of it."""
 
     number: int
@@ -108,21 +108,21 @@ class Trial:
         )
 
 
-class Trials:
+class Ledger:
     """All the calls of one comparison."""
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        self._trials: dict[tuple[int, str], Trial] = {}
-        self.by_subject: dict[Subject, list[Trial]] = defaultdict(list)
+        self._trials: dict[tuple[int, str], CallTrial] = {}
+        self.by_subject: dict[CallSubject, list[CallTrial]] = defaultdict(list)
         # The arguments of each start, by its number.
         self.given: dict[int, Mapping[str, Tree]] = {}
         # The places inside a subject's results and objects where the old code varies, such as a timestamp.
-        self._noisy: dict[Subject, set[tuple[object, ...]]] = defaultdict(set)
+        self._noisy: dict[CallSubject, set[tuple[object, ...]]] = defaultdict(set)
         # The starts whose search ended for lack of time.
         self.cut_short: set[int] = set()
         # The subjects that a test calls with other arguments on the two sides.
-        self.given_otherwise: set[Subject] = set()
+        self.given_otherwise: set[CallSubject] = set()
 
     def add_round(self, starts: Sequence[Start], reports: tuple[SideReport, SideReport]) -> None:
         self.cut_short |= reports[OLD].cut_short | reports[NEW].cut_short
@@ -138,7 +138,7 @@ class Trials:
                 for key, row in reports[side].rows[number].items():
                     if (number, key) not in self._trials:
                         is_bare = any(number in report.bare for report in reports)
-                        self._trials[number, key] = Trial(number, start, size=size, is_bare=is_bare)
+                        self._trials[number, key] = CallTrial(number, start, size=size, is_bare=is_bare)
                         self.by_subject[start.subject].append(self._trials[number, key])
                     self._trials[number, key].rows[side].append(row)
                     touched.append(self._trials[number, key])
@@ -150,7 +150,7 @@ class Trials:
                 for trial in self.by_subject[subject]:
                     self._judge(trial)
 
-    def requests_for(self, subject: Subject) -> Iterator[tuple[int, Request]]:
+    def requests_for(self, subject: CallSubject) -> Iterator[tuple[int, LoneRequest]]:
         """Choose the calls to make again, each with its start's number."""
         trials = self.by_subject[subject]
         by_state = defaultdict(list)
@@ -190,9 +190,9 @@ class Trials:
             is_private = trial.state == "private" or any(mismatch.later for mismatch in trial.mismatches)
             is_confirmation = trial.state == "unconfirmed"
             repeats = REPEATS if is_confirmation else 1
-            yield trial.number, Request(trial.first.recipe, repeats, is_private, is_confirmation)
+            yield trial.number, LoneRequest(trial.first.recipe, repeats, is_private, is_confirmation)
 
-    def is_noise_alone(self, subject: Subject) -> bool:
+    def is_noise_alone(self, subject: CallSubject) -> bool:
         """Tell whether so many of a subject's differences were noise that the rest may pass for it."""
         trials = self.by_subject[subject]
         noisy = sum(trial.state == "noisy" for trial in trials)
@@ -209,7 +209,7 @@ class Trials:
                     return False
         return True
 
-    def _judge(self, trial: Trial) -> None:
+    def _judge(self, trial: CallTrial) -> None:
         olds, news = trial.rows
         if not (olds and news):
             return
@@ -281,9 +281,9 @@ def _shows_state(observed: Observed) -> bool:
     return any(answer.ended == "returned" for _, answer in observed.later or ())
 
 
-def _spread(trials: Sequence[Trial], count: int, covered: set[int]) -> list[Trial]:
+def _spread(trials: Sequence[CallTrial], count: int, covered: set[int]) -> list[CallTrial]:
     """Pick the plainest calls of each sort, and those that run changed statements which no other has."""
-    chosen: list[Trial] = []
+    chosen: list[CallTrial] = []
     taken: dict[object, int] = defaultdict(int)
     covered = set(covered)
     ranked = sorted(trials, key=lambda trial: (not trial.ran, trial.obscurity, key_of(trial.first.recipe)))
