@@ -19,20 +19,21 @@ from specloom.behaviour.ledger import CallTrial, Ledger
 from specloom.behaviour.mismatches import Rules
 from specloom.behaviour.observations import SideReport, read_report
 from specloom.behaviour.plans import LoneRequest, Order, Planner, Sides
-from specloom.behaviour.starts import Start, StartChooser, SuiteRun
+from specloom.behaviour.starts import MOST_WAYS, Start, StartChooser, SuiteRun
 from specloom.behaviour.subjects import NEW, OLD, CallSubject, Side, Subjects
 from specloom.behaviour.surfaces import Surfaces
 from specloom.behaviour.users import Users
 from specloom.core.behaviour import Change
+from specloom.core.cached import cached_property
 from specloom.inputs.starting_calls import WrittenCall, read_call, starting_calls
 from specloom.python.codebase import Codebase
 from specloom.workers.threads import in_background
 
-# CPU time for one side's search: for any change, and for each function that it is about.
-SECONDS_TO_SEARCH, SECONDS_FOR_A_FUNCTION = 0.9, 0.3
+# CPU time for one side's search: for any change, first and then again, and for each of its functions.
+SECONDS_TO_SEARCH, SECONDS_TO_SEARCH_FURTHER, SECONDS_FOR_A_FUNCTION = 0.5, 1.0, 0.3
 CALLS_FOR_A_FUNCTION, FEWEST_CALLS = 1_500, 24
 GENERATED_STARTS, FEWEST_GENERATED, GENERATED_IN_ALL = 6, 3, 200
-MOST_ROUNDS, MOST_PARENTS = 4, 4
+MOST_ROUNDS, MOST_PARENTS, MOST_ENTRANCES = 4, 4, 2
 
 
 class VersionComparison:
@@ -60,16 +61,10 @@ class VersionComparison:
 
     def prepare(self, examples: Sequence[str] = ()) -> None:
         """Read the code for inputs. This needs no test, so it can go on while the suites run."""
-        hints, compared = (
-            Hints(self.subjects),
-            [subject for subject in self.subjects.all if subject.is_compared],
-        )
+        compared = [subject for subject in self.subjects.all if subject.is_compared]
         count = max(FEWEST_GENERATED, min(GENERATED_STARTS, GENERATED_IN_ALL // max(1, len(compared))))
         for subject in compared:
-            self.planner.hints[subject.number] = hints.for_subject(subject)
-            self.planner.variables[subject.number] = [
-                (one.path, one.name) for one in hints.variables_for(subject)
-            ]
+            self._add_hints(subject)
             if not subject.old.is_closure:
                 # The old version's callers are what must keep working.
                 own_count = count if subject.edit else max(FEWEST_GENERATED, count // 2)
@@ -82,8 +77,11 @@ class VersionComparison:
     ) -> None:
         """Make calls until each is settled, or `seconds` pass. `proposed` has more calls by target."""
         self._seconds, self._end = seconds, time.monotonic() + seconds
-        self._run_round(self._first_orders(runs, proposed), describes_names=True)
-        self.settle([*self._orders_to_settle(), *self._orders_to_search_further()])
+        chooser = StartChooser(runs, self.subjects.statements)
+        self._run_round(self._first_orders(chooser, proposed), describes_names=True)
+        in_doubt = self._edits_in_doubt()
+        further = [*self._orders_to_search_further(in_doubt), *self._orders_from_entrances(chooser, in_doubt)]
+        self.settle([*self._orders_to_settle(), *further])
 
     def settle(self, orders: Sequence[Order]) -> None:
         """Carry out some orders, and then repeat calls until it is known whether the sides agree."""
@@ -106,7 +104,8 @@ class VersionComparison:
     ) -> SideReport:
         searched = {order.start.subject for order in orders if order.calls}
         functions = sum(self.subjects.share_of(subject) for subject in searched)
-        search_seconds = min(SECONDS_TO_SEARCH + SECONDS_FOR_A_FUNCTION * functions, seconds / 3)
+        base = SECONDS_TO_SEARCH_FURTHER if self.trials.given else SECONDS_TO_SEARCH
+        search_seconds = min(base + SECONDS_FOR_A_FUNCTION * functions, seconds / 3)
         names = self._surfaces.names_to_describe(side) if describes_names else {}
         paths = {*names, *(order.start.subject.on(side).declaration.path for order in orders)}
         modules = {path: self._sides.import_of(path) for path in paths}
@@ -121,10 +120,16 @@ class VersionComparison:
         if describes_names:
             self._surfaces.add_round((old.result(), new))
 
-    def _first_orders(
-        self, runs: tuple[SuiteRun, SuiteRun], proposed: Mapping[str, Sequence[str]]
-    ) -> list[Order]:
-        chooser = StartChooser(runs, self.subjects.statements)
+    @cached_property
+    def _hints(self) -> Hints:
+        return Hints(self.subjects)
+
+    def _add_hints(self, subject: CallSubject) -> None:
+        self.planner.hints[subject.number] = self._hints.for_subject(subject)
+        variables = self._hints.variables_for(subject)
+        self.planner.variables[subject.number] = [(variable.path, variable.name) for variable in variables]
+
+    def _first_orders(self, chooser: StartChooser, proposed: Mapping[str, Sequence[str]]) -> list[Order]:
         orders: list[Order] = []
         for subject in self.subjects.all:
             if not subject.is_compared:
@@ -153,25 +158,43 @@ class VersionComparison:
                 requests[number].append(request)
         return [Order(number, self.starts[number], own) for number, own in requests.items()]
 
-    def _orders_to_search_further(self) -> list[Order]:
-        """Search again, with other random numbers, for the edits that are still in doubt."""
-        trials = [trial for own in self.trials.by_subject.values() for trial in own]
-        suspects = [
-            trial
-            for trial in trials
-            if trial.state == "unconfirmed" and not (trial.is_doubtful or trial.is_mixed)
-        ]
-        statements = self.subjects.statements
-        shown: set[Edit | None] = {statements[number].edit for trial in suspects for number in trial.ran}
-        shown |= {
-            edit for trial in suspects for edit in (trial.start.subject.edit, *trial.start.subject.uses)
-        }
-        shown |= {edit for edit in self.edits.all if self._surfaces.has_same_value(edit)}
-        covered = set().union(*(trial.ran for trial in trials if trial.state in ("agrees", "private")))
-        unreached = {statement.edit for number, statement in enumerate(statements) if number not in covered}
+    def _edits_in_doubt(self) -> set[Edit]:
+        """Find the edits of which no call has differed so far, and that aren't known to be the same."""
+        edits = {edit for edit in self.edits.all if not (edit.proof or self._surfaces.has_same_value(edit))}
+        for subject, trials in self.trials.by_subject.items():
+            for trial in trials:
+                if trial.state == "unconfirmed" and not (trial.is_doubtful or trial.is_mixed):
+                    edits -= {subject.edit, *subject.uses}
+        return edits
+
+    def _orders_from_entrances(self, chooser: StartChooser, edits: set[Edit]) -> list[Order]:
+        """Start from the tests' own way into the project, where a text may do what no inner object can."""
+        tests: dict[CallSubject, dict[str, None]] = defaultdict(dict)
+        for subject in list(self.subjects.all):
+            own_edits = [edit for edit in (subject.edit, *subject.uses) if edit and edit in edits]
+            for call in chooser.ways_to(subject) if own_edits and not subject.is_entrance else ():
+                entrance = self.subjects.add_entrance(call.callers, own_edits)
+                if entrance:
+                    tests[entrance][call.test] = None
+        orders = []
+        for entrance in sorted(tests, key=lambda entrance: -len(tests[entrance]))[
+            : MOST_ENTRANCES + len(edits) // 2
+        ]:
+            self._add_hints(entrance)
+            own = list(tests[entrance])[:MOST_WAYS]
+            weight = self.subjects.share_of(entrance) / len(own)
+            orders += [self._order_search(Start(entrance, weight, None, test, entrance)) for test in own]
+        return orders
+
+    def _orders_to_search_further(self, edits: set[Edit]) -> list[Order]:
+        """Search again for some edits, with other random numbers, where there is more to find."""
+        covered: set[int] = set()
+        for trials in self.trials.by_subject.values():
+            covered.update(*(trial.ran for trial in trials if trial.state in ("agrees", "private")))
+        unreached = {one.edit for number, one in enumerate(self.subjects.statements) if number not in covered}
         orders = []
         for subject in self.subjects.all:
-            in_doubt = {subject.edit, *subject.uses} - shown - {None}
+            in_doubt = edits.intersection([subject.edit, *subject.uses])
             by_start = defaultdict(list)
             for trial in self.trials.by_subject[subject] if in_doubt else ():
                 by_start[trial.number].append(trial)

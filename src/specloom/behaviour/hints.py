@@ -10,13 +10,12 @@ from types import MappingProxyType
 from specloom.behaviour.declarations import Declaration
 from specloom.behaviour.subjects import CallSubject, ChangedStatement, Subjects
 from specloom.behaviour.users import Users
-from specloom.inputs.patterns import texts_matching
 from specloom.inputs.shapes import literal_of
 from specloom.inputs.starting_calls import values_for
 from specloom.python.definitions import is_filler, last_name
 from specloom.python.members import Member
 from specloom.python.steps import header_of
-from specloom.python.syntax import mentioned
+from specloom.python.syntax import BUILTINS, mentioned
 
 MOST_NUMBERS, MOST_TEXTS, MOST_VALUES, LONGEST_TEXT = 40, 120, 24, 40
 MOST_PATTERNS, TEXTS_FOR_A_PATTERN, MOST_HELPERS = 3, 10, 12
@@ -110,6 +109,14 @@ class Hints:
         )
         class_words = {*ABOUT_A_CLASS, *(owner.name for owner in subject.new.declaration.owners)}
         values = self._values_for(subject, [*own, *_nodes_in([subject.old.node])])
+        # A type that only the new code names may be one that it has learnt to take.
+        new_names = [name for name in _names_in(sides[1]) if name not in _names_in(sides[0])]
+        new_kinds = [
+            code for name in new_names if name not in BUILTINS for code in VALUES_OF_TYPE.get(name, ())
+        ]
+        for name in subject.new.declaration.parameter_names if new_kinds else ():
+            if words.get(name) == NAMED_BY_CHANGE and name not in (*values, "self", "cls"):
+                values[name] = new_kinds
         parameters = [node for member in self._members_for(subject) for node in ast.walk(member.node)]
         annotated = [node.arg for node in parameters if isinstance(node, ast.arg) and _has_type(node)]
         return {
@@ -308,6 +315,11 @@ def _pattern_texts(nodes: Iterable[ast.AST]) -> list[str]:
             is_verbose = not mentioned(node).isdisjoint({"VERBOSE", "X"})
             if isinstance(pattern, str | bytes):
                 patterns.append((pattern, re.VERBOSE if is_verbose else 0))
+    if not patterns:
+        return []
+    # Imported here, since Hypothesis takes a while.
+    from specloom.inputs.patterns import texts_matching
+
     return [
         text
         for pattern, flags in list(dict.fromkeys(patterns))[:MOST_PATTERNS]

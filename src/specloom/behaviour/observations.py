@@ -96,6 +96,8 @@ class SeenCall:
     ordinal: int
     # Each parameter's type, and its value as code where that is plain data.
     arguments: Mapping[str, tuple[str, str]] | None = None
+    # The file and first line of the project's functions that led to it, the outermost first.
+    callers: Sequence[tuple[str, int]] = ()
     # The function's own lines that ran, and a digest of its result, where the call was traced.
     lines: frozenset[int] = frozenset()
     result: str = ""

@@ -16,7 +16,7 @@ from specloom.python.syntax import Function
 
 # For a function that changed. One that only uses a change gets fewer.
 MOST_LIVE, MOST_PLAIN, MOST_LEADS, MOST_LENT = 6, 6, 4, 3
-FEWEST_GENERATED, MOST_BESIDE_TESTS = 3, 4
+FEWEST_GENERATED, MOST_BESIDE_TESTS, MOST_WAYS = 3, 4, 4
 MOST_VALUES_SEEN, LONGEST_VALUE = 24, 200
 # Starting from a test costs its run, and the collection of its file.
 SLOW_TEST_SECONDS, CASES_OF_A_LARGE_FILE = 1.0, 2_000
@@ -116,6 +116,12 @@ class StartChooser:
             ]
         total = sum(start.weight for start in starts)
         return [replace(start, weight=start.weight * share / total) for start in dict.fromkeys(starts)]
+
+    def ways_to(self, subject: CallSubject) -> list[SeenCall]:
+        """Pick a few calls of a subject that the tests make through other code, each in another test."""
+        indirect = [one for one in self._candidates_for(subject) if one.call.test and one.call.callers[1:]]
+        usable = [one for one in indirect if one.can_be_live and self._is_cheap(one)]
+        return [candidate.call for candidate in _most_varied(usable, MOST_WAYS)[:MOST_WAYS]]
 
     def values_seen(self, subject: CallSubject) -> dict[str, list[str]]:
         """Collect a spread of the plain values that the tests pass for each parameter, of every type."""

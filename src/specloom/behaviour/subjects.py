@@ -2,11 +2,11 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from specloom.behaviour.declarations import Declaration, is_special
+from specloom.behaviour.declarations import Declaration, declarations_of, is_special
 from specloom.behaviour.edits import Edit, Edits
 from specloom.core.cached import cached_property
 from specloom.python.definitions import last_name, role_of
@@ -76,6 +76,8 @@ class CallSubject:
     lenders: list["CallSubject"] = field(default_factory=list)
     # Its class changed as a whole, so its object is asked everything even where its state is the same.
     shows_class: bool = False
+    # It is called only since the tests come to a change through it.
+    is_entrance: bool = False
 
     @property
     def target(self) -> str:
@@ -143,6 +145,24 @@ class Subjects:
         self._add_lenders(subject)
         return subject
 
+    def add_entrance(self, callers: Sequence[tuple[str, int]], edits: Collection[Edit]) -> CallSubject | None:
+        """Add the outermost of some callers that is no test, as a user of the edits, unless it is called anyway."""
+        codebase = self.edits.new.codebase
+        for path, line in callers:
+            if path not in codebase.paths or codebase.is_test(path):
+                continue
+            for declaration in declarations_of(codebase, path).values():
+                if [first_line(node) for node in declaration.functions] != [line]:
+                    continue
+                old, edit = self.edits.old_version_of(declaration), self.edit_of(declaration)
+                subject = next(iter(self._add_both(old, declaration, edit)), None)
+                if not subject or (subject.is_compared and not subject.is_entrance):
+                    return None
+                subject.is_entrance = True
+                subject.uses += [edit for edit in edits if edit not in subject.uses]
+                return subject
+        return None
+
     def stands_alone(self, edit: Edit) -> bool:
         """Tell whether a function must behave as before in itself.
 
@@ -163,6 +183,8 @@ class Subjects:
         """Say how much time a subject deserves. The users of an edit get less if that is called itself."""
         if subject.edit:
             return 1.0
+        if subject.is_entrance:
+            return 0.5
         shares = [
             (0.4 if self._subjects_of[edit] else 1.5) / len(self._subjects_using[edit])
             for edit in subject.uses

@@ -90,7 +90,7 @@ class Surfaces:
         return differences
 
     def value_mismatches(self, edit: Edit) -> list[Mismatch]:
-        """Compare the values of an edit that is no function or class. What varies counts as private."""
+        """Compare the values of an edit, unless they are functions or classes. What varies counts as private."""
         declaration, mismatches = edit.latest, []
         if declaration.kind == "statements":
             targets = [(f"{declaration.path}::{name}",) * 2 for name in _names_bearing_on(declaration)]
@@ -101,11 +101,9 @@ class Surfaces:
                 report.offered[old_target] for report in self._reports[OLD] if old_target in report.offered
             ]
             new = self.offered(NEW, new_target)
-            if (
-                not (olds and new)
-                or MISSING in (olds[0].kind, new.kind)
-                or declaration.kind in ("function", "class")
-            ):
+            # A decorator may have made a function into an object, such as a command.
+            is_code = declaration.kind in ("function", "class") and not (new and new.kind == "value")
+            if is_code or not (olds and new) or MISSING in (olds[0].kind, new.kind):
                 continue
             at = Mismatch("result", new_target.partition("::")[2], None, None)
             noise = {found.path for found in compare_trees(olds[0].value, olds[-1].value, at, Rules())}

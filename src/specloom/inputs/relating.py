@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 from hypothesis import strategies as st
 
-from specloom.inputs.shapes import Shape, literal_of
-from specloom.inputs.values import filled
+from specloom.inputs.shapes import Shape, filled, literal_of
 from specloom.python.syntax import parse_expression
 
 Codes = tuple[str, ...]

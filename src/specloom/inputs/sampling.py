@@ -13,8 +13,7 @@ from typing import Literal, TypeVar
 
 from specloom.inputs.annotations import ENUMS, AnnotationReader, is_argument, parameters_of
 from specloom.inputs.guessing import attributes_read, guess_kinds, keys_read
-from specloom.inputs.shapes import HOLE, Shape, ShapeReader, any_of, literal_of
-from specloom.inputs.values import filled, written_collection
+from specloom.inputs.shapes import HOLE, Shape, ShapeReader, any_of, filled, literal_of, written_collection
 from specloom.python.definitions import last_name
 from specloom.python.members import Member, members_of
 from specloom.python.syntax import Function, mentioned, parse_expression

@@ -17,6 +17,7 @@ COLLECTIONS: dict[type, Kind] = {ast.List: "list", ast.Tuple: "tuple", ast.Set: 
 # Beside classes, the calls whose arguments are data.
 BUILDERS = {*VALUE_BUILDERS, "array", "defaultdict", "deque"}
 HOLE = "__hole__"
+BRACKETS = {"list": "[{}]", "tuple": "({})", "set": "{{{}}}", "dict": "{{{}}}"}
 MOST_DEPTH = 8
 
 
@@ -170,3 +171,26 @@ def _is_sorted(node: ast.expr) -> bool:
         and (kinds <= {int, float} or kinds == {str})
         and items == sorted(items)
     )
+
+
+def written_collection(kind: str, items: Sequence[tuple[str, ...]], is_sorted: bool = False) -> str:
+    """Write a collection from the code of its items. Each item of a dict is a key and a value."""
+    if kind in ("set", "dict"):
+        items = list({item[0]: item for item in items}.values())
+    codes = [": ".join(item) for item in items]
+    if is_sorted:
+        codes.sort(key=_value_of)
+    if kind == "set" and not codes:
+        return "set()"
+    comma = "," if kind == "tuple" and len(codes) == 1 else ""
+    return BRACKETS[kind].format(", ".join(codes) + comma)
+
+
+def filled(form: str, parts: Sequence[str]) -> str:
+    return "".join(piece + part for piece, part in zip(form.split(HOLE), [*parts, ""], strict=True))
+
+
+def _value_of(code: str) -> tuple[bool, object]:
+    """An annotation may add other kinds to those of the examples, which are then kept apart."""
+    value = ast.literal_eval(code) if re.match(r"-?\d|['\"]", code) else code
+    return isinstance(value, str), value

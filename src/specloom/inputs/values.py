@@ -4,7 +4,6 @@ They are small enough to work out in one's head. An ordinary one keeps to the si
 that the examples show. A wide one may also be empty, zero or negative.
 """
 
-import ast
 import itertools
 import math
 import re
@@ -16,7 +15,7 @@ from functools import partial
 from hypothesis import strategies as st
 
 from specloom.inputs.constants import Constants
-from specloom.inputs.shapes import BOOLEANS, HOLE, Shape
+from specloom.inputs.shapes import BOOLEANS, Shape, filled, written_collection
 from specloom.inputs.traits import kind_of
 
 Code = st.SearchStrategy[str]
@@ -27,7 +26,6 @@ TWO_WORDS = re.compile(r"[^\W\d_][\W_]+[^\W\d_]")
 PLAIN_TEXTS = ("one two", "Ab, c-12")
 ODD_CHARACTERS = (" ", "A", "1", "-", "_", ".", "é", "\n")
 ALPHABETS = (string.ascii_lowercase, string.ascii_uppercase, string.digits)
-BRACKETS = {"list": "[{}]", "tuple": "({})", "set": "{{{}}}", "dict": "{{{}}}"}
 
 
 @dataclass(frozen=True)
@@ -131,29 +129,6 @@ class Values:
         fewest = 0 if self.is_wide or 0 in shape.seen else 1
         most = max(FEWEST_ITEMS, min(max(shape.seen, default=FEWEST_ITEMS) + 1, MOST_ITEMS))
         return st.lists(st.tuples(*map(self.of, parts)), min_size=fewest, max_size=most).map(written)
-
-
-def written_collection(kind: str, items: Sequence[tuple[str, ...]], is_sorted: bool = False) -> str:
-    """Write a collection from the code of its items. Each item of a dict is a key and a value."""
-    if kind in ("set", "dict"):
-        items = list({item[0]: item for item in items}.values())
-    codes = [": ".join(item) for item in items]
-    if is_sorted:
-        codes.sort(key=_value_of)
-    if kind == "set" and not codes:
-        return "set()"
-    comma = "," if kind == "tuple" and len(codes) == 1 else ""
-    return BRACKETS[kind].format(", ".join(codes) + comma)
-
-
-def filled(form: str, parts: Sequence[str]) -> str:
-    return "".join(piece + part for piece, part in zip(form.split(HOLE), [*parts, ""], strict=True))
-
-
-def _value_of(code: str) -> tuple[bool, object]:
-    """An annotation may add other kinds to those of the examples, which are then kept apart."""
-    value = ast.literal_eval(code) if re.match(r"-?\d|['\"]", code) else code
-    return isinstance(value, str), value
 
 
 def _variants_of(token: str, tokens: Sequence[str]) -> Code:

@@ -119,7 +119,12 @@ class TwoVersions:
             left_out=self.left_out, interrupts=True, package=self.project.package, comparison=plan
         )
         own = replace(own, checkpoints=list(dict.fromkeys(checkpoints)))
-        return self.runner.run_past_crashes(self._version(side).files, own, environment=SAME_HASHES)
+        files, runner = self._version(side).files, self.runner
+        if side == OLD:
+            # Every later run would compile the same files again. Those with checkpoints can't be kept.
+            altered = {**files, **{self.project.root / place.file: None for place in checkpoints}}
+            runner = replace(self.project, runner=runner).runner_for_old_code(altered)
+        return runner.run_past_crashes(files, own, environment=SAME_HASHES)
 
     def _watching(self, side: Side, plan: Plan) -> list[Checkpoint]:
         """Give a checkpoint for each function that the plan watches. Of two in one place, the first stays."""

@@ -11,6 +11,7 @@ from __future__ import annotations
 import builtins
 import collections
 import contextlib
+import functools
 import inspect
 import sys
 import time
@@ -31,7 +32,7 @@ Data = dict[str, Any]
 # Of one function. Past these, a call is reported only if it runs lines in a new combination.
 CALLS_FOR_A_CASE, CALLS_FOR_A_TEST, CALLS_IN_ALL = 4, 30, 600
 # Of one function in one case, so many are looked at.
-MOST_LOOKED_AT, MOST_LINE_EVENTS = 60, 500
+MOST_LOOKED_AT, MOST_LINE_EVENTS, MOST_CALLERS = 60, 500, 5
 # Tracing slows the tests, so it may take only this long, and then this share of the run.
 TRACING_SECONDS, TRACING_SHARE = 0.4, 0.1
 
@@ -52,7 +53,7 @@ class CallWatcher:
             if order["test"] is not None:
                 self._orders.setdefault((order["test"], order["watched"], order["ordinal"]), []).append(order)
         self._session = session_for(plan, root, is_within(root), self._say)
-        self._recorder = _Recorder(self._say) if plan["records"] else None
+        self._recorder = _Recorder(self._say, root) if plan["records"] else None
         if not self._recorder:
             self._session.remember_constructions()
         setattr(builtins, ON_ENTRY, self.enter)
@@ -95,8 +96,9 @@ def _stop_watching() -> None:
 class _Recorder:
     """Reports calls with their plain arguments, the lines that they run and a digest of their results."""
 
-    def __init__(self, say: Callable[[Data], None]) -> None:
-        self._say = say
+    def __init__(self, say: Callable[[Data], None], root: str) -> None:
+        self._say, self._root = say, root
+        self._is_own = functools.lru_cache(maxsize=None)(is_within(root))
         self._reported: collections.Counter[Any] = collections.Counter()
         self._lines_seen: set[tuple[int, frozenset[int]]] = set()
         # Tests may freeze the clock.
@@ -117,10 +119,22 @@ class _Recorder:
         if is_wanted:
             self._reported.update([test_key, function])
             call["arguments"] = _arguments_in(frame)
+            call["callers"] = [] if ordinal else self._callers_of(frame)
         if can_trace:
             self._trace(call, frame, is_wanted)
         else:
             self._say({"call": call})
+
+    def _callers_of(self, frame: FrameType) -> list[tuple[str, int]]:
+        """Give the file and first line of the project's outermost functions on the way to a call."""
+        callers, caller = [], frame.f_back
+        while caller:
+            if self._is_own(caller.f_code.co_filename):
+                callers.append(
+                    (caller.f_code.co_filename[len(self._root) + 1 :], caller.f_code.co_firstlineno)
+                )
+            caller = caller.f_back
+        return callers[::-1][:MOST_CALLERS]
 
     def _trace(self, call: Data, frame: FrameType, is_wanted: bool) -> None:
         lines: set[int] = set()
