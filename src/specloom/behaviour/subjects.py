@@ -146,7 +146,7 @@ class Subjects:
         return subject
 
     def add_entrance(self, callers: Sequence[tuple[str, int]], edits: Collection[Edit]) -> CallSubject | None:
-        """Add the outermost of some callers that is no test, as a user of the edits, unless it is called anyway."""
+        """Add the outermost of some callers that is no test, as a user of the edits, unless it is one."""
         codebase = self.edits.new.codebase
         for path, line in callers:
             if path not in codebase.paths or codebase.is_test(path):

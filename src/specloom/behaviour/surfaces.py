@@ -90,7 +90,7 @@ class Surfaces:
         return differences
 
     def value_mismatches(self, edit: Edit) -> list[Mismatch]:
-        """Compare the values of an edit, unless they are functions or classes. What varies counts as private."""
+        """Compare an edit's values, unless they are functions or classes. What varies counts as private."""
         declaration, mismatches = edit.latest, []
         if declaration.kind == "statements":
             targets = [(f"{declaration.path}::{name}",) * 2 for name in _names_bearing_on(declaration)]

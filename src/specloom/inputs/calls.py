@@ -14,9 +14,9 @@ from specloom.inputs.annotations import AnnotationReader
 from specloom.inputs.constants import Constants
 from specloom.inputs.guessing import keys_read
 from specloom.inputs.relating import Codes, with_related
-from specloom.inputs.shapes import Shape, ShapeReader, literal_of
+from specloom.inputs.shapes import Shape, ShapeReader, literal_of, written_collection
 from specloom.inputs.templates import OPTIONAL, RECEIVER, Callee, Slot, Template, from_example, from_signature
-from specloom.inputs.values import Code, Values, written_collection
+from specloom.inputs.values import Code, Values
 from specloom.python.syntax import names_in, parse_expression
 from specloom.spec.properties import Property
 
