@@ -163,7 +163,7 @@ class VersionComparison:
         edits = {edit for edit in self.edits.all if not (edit.proof or self._surfaces.has_same_value(edit))}
         for subject, trials in self.trials.by_subject.items():
             for trial in trials:
-                if trial.state == "unconfirmed" and not (trial.is_doubtful or trial.is_mixed):
+                if trial.state == "unconfirmed" and trial.is_plain:
                     edits -= {subject.edit, *subject.uses}
         return edits
 

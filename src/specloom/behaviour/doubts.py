@@ -51,7 +51,7 @@ class Doubts:
         """Give the doubt that an edit's calls leave: an unsettled one, too few, or lines that none ran."""
         trials = self.attribution.calls_about(edit)
         for trial in trials:
-            if trial.is_doubtful or trial.is_mixed:
+            if not trial.is_plain:
                 continue
             if trial.state == "unsteady":
                 return "a call that always gave the same now gives another result each time"

@@ -1,7 +1,7 @@
 """Keeping track of each call that was made, until it is known whether the two versions agree on it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -38,6 +38,8 @@ State = Literal[
 # In one round, for one subject.
 MOST_CONFIRMED, MOST_PRIVATE, MOST_ONE_SIDED, MOST_OF_A_KIND = 16, 24, 24, 4
 FIRST_CONFIRMED, REPEATS = 6, 2
+# A call is made in a search, then for its later calls, and then to confirm what those showed.
+MOST_ROWS = 3
 
 
 @dataclass(eq=False)
@@ -81,6 +83,11 @@ class CallTrial:
     def is_doubtful(self) -> bool:
         """Whether nothing says that the code is meant to take such an input."""
         return self.first.doubt >= OTHER_TYPE or (self.start.is_guess and self.first.is_crash)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a difference in it would count as it stands."""
+        return not (self.is_doubtful or self.is_mixed)
 
     @property
     def has_earlier_call(self) -> bool:
@@ -152,45 +159,46 @@ class Ledger:
 
     def requests_for(self, subject: CallSubject) -> Iterator[tuple[int, LoneRequest]]:
         """Choose the calls to make again, each with its start's number."""
+        for trial in self._choose_to_repeat(subject):
+            trial.times_asked += 1
+            asks_later = trial.state == "private" or any(mismatch.later for mismatch in trial.mismatches)
+            is_confirmation = trial.state == "unconfirmed"
+            repeats = REPEATS if is_confirmation else 1
+            yield trial.number, LoneRequest(trial.first.recipe, repeats, asks_later, writes=is_confirmation)
+
+    def _choose_to_repeat(self, subject: CallSubject) -> list[CallTrial]:
         trials = self.by_subject[subject]
-        by_state = defaultdict(list)
+        differing = [trial for trial in trials if trial.state == "differs"]
+        if any(trial.is_plain for trial in differing) or self.is_noise_alone(subject):
+            return []
+        waiting = defaultdict(list)
         for trial in trials:
             # One that was asked for in a run that broke down gets another turn.
-            if min(map(len, trial.rows)) < 3 and trial.times_asked < 3:
-                by_state[trial.state].append(trial)
-        is_shown = any(
-            trial.state == "differs" and not (trial.is_doubtful or trial.is_mixed) for trial in trials
-        )
-        if is_shown or self.is_noise_alone(subject):
-            return
-        covered = set().union(*(trial.ran for trial in trials if trial.state == "agrees"))
-        covered_surely = set().union(
-            *(trial.ran for trial in trials if trial.state in ("agrees", "private") and not trial.is_doubtful)
-        )
-        suspects = [
-            trial for trial in by_state["unconfirmed"] if not trial.is_doubtful or trial.ran - covered_surely
-        ]
+            if min(map(len, trial.rows)) < MOST_ROWS and trial.times_asked < MOST_ROWS:
+                waiting[trial.state].append(trial)
+        covered = _run_by(trial for trial in trials if trial.state == "agrees")
+
+        # A doubtful input is worth confirming only for statements that nothing better has run.
+        alike = [trial for trial in trials if trial.state in ("agrees", "private") and not trial.is_doubtful]
+        settled = _run_by([*alike, *differing])
+        suspects = [trial for trial in waiting["unconfirmed"] if not trial.is_doubtful or trial.ran - settled]
+        if len(differing) >= FIRST_CONFIRMED:
+            suspects = [trial for trial in suspects if trial.is_plain or trial.ran - settled]
         # A true difference is confirmed at the first try. Where some were noise, more are tried at once.
         has_met_noise = any(trial.state in ("noisy", "void") and trial.times_asked for trial in trials)
         chosen = _spread(suspects, MOST_CONFIRMED if has_met_noise else FIRST_CONFIRMED, covered)
-        if all(trial.is_doubtful or trial.is_mixed for trial in chosen):
-            has_asked = (
-                sum(trial.times_asked and trial.state == "agrees" for trial in trials) >= MOST_PRIVATE // 2
-            )
-            waiting = [trial for trial in by_state["private"] if not has_asked or trial.ran - covered]
-            chosen += _spread(waiting, MOST_PRIVATE, covered)
-            novel = [
-                trial
-                for trial in by_state["one-sided"]
-                if trial.first.is_new and trial.ran and not trial.times_asked
-            ]
-            chosen += _spread(novel, MOST_ONE_SIDED, covered)
-        for trial in chosen:
-            trial.times_asked += 1
-            is_private = trial.state == "private" or any(mismatch.later for mismatch in trial.mismatches)
-            is_confirmation = trial.state == "unconfirmed"
-            repeats = REPEATS if is_confirmation else 1
-            yield trial.number, LoneRequest(trial.first.recipe, repeats, is_private, is_confirmation)
+        if any(trial.is_plain for trial in chosen):
+            return chosen
+
+        private = waiting["private"]
+        if sum(trial.state == "agrees" for trial in trials if trial.times_asked) >= MOST_PRIVATE // 2:
+            private = [trial for trial in private if trial.ran - covered]
+        novel = [
+            trial
+            for trial in waiting["one-sided"]
+            if trial.first.is_new and trial.ran and not trial.times_asked
+        ]
+        return [*chosen, *_spread(private, MOST_PRIVATE, covered), *_spread(novel, MOST_ONE_SIDED, covered)]
 
     def is_noise_alone(self, subject: CallSubject) -> bool:
         """Tell whether so many of a subject's differences were noise that the rest may pass for it."""
@@ -259,6 +267,10 @@ class Ledger:
                 found.place for found in find_mismatches(row, rows[-1], Rules()) if not found.is_private
             )
         return places
+
+
+def _run_by(trials: Iterable[CallTrial]) -> set[int]:
+    return {number for trial in trials for number in trial.ran}
 
 
 def _is_inner(place: tuple[object, ...]) -> bool:
