@@ -99,7 +99,7 @@ class Declaration:
     @property
     def is_for_annotations(self) -> bool:
         """Whether an annotation in its file names it."""
-        return any(use.name == self.own_name and use.kind != "value" for use in uses_in(self.module.tree))
+        return self.own_name in _names_in_annotations(self.module)
 
     @cached_property
     def parts(self) -> list[ast.AST]:
@@ -197,6 +197,11 @@ def _declarations(module: Module, path: str) -> dict[str, Declaration]:
 
     read_scope(module.tree.body, ())
     return found
+
+
+@lru_cache(maxsize=16)
+def _names_in_annotations(module: Module) -> frozenset[str]:
+    return frozenset(use.name for use in uses_in(module.tree) if use.kind != "value")
 
 
 def _unconditional(body: Sequence[ast.stmt], condition: str) -> Iterator[tuple[ast.stmt, str]]:

@@ -133,6 +133,8 @@ class Doubts:
             return OTHER_QUERY
         if states & {"noisy", "unsteady"}:
             return "its result is another in each run"
+        if trials and all(trial.first.ended == "hung" for trial in trials):
+            return "the old code takes too long on each call that there is to start from"
         if "unconfirmed" in states:
             return self.lack_of_time or UNCONFIRMED
         if "private" in states or any(trial.first.later for trial in trials):

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 
 from specloom.behaviour.declarations import Declaration
-from specloom.behaviour.subjects import CallSubject, ChangedStatement, Subjects
+from specloom.behaviour.edits import Edit
+from specloom.behaviour.subjects import SIDES, CallSubject, Side, Subjects
 from specloom.behaviour.users import Users
 from specloom.inputs.shapes import literal_of
 from specloom.inputs.starting_calls import values_for
@@ -64,9 +65,6 @@ class Hints:
 
     def __init__(self, subjects: Subjects) -> None:
         self._subjects, self._edits = subjects, subjects.edits
-        self._statements: dict[object, list[ChangedStatement]] = defaultdict(list)
-        for statement in subjects.statements:
-            self._statements[statement.edit].append(statement)
         self._one_sided = sorted(
             {edit.latest.own_name for edit in self._edits.all if edit.is_one_sided}
             | {*self._edits.renamed, *self._edits.renamed.values()}
@@ -74,64 +72,64 @@ class Hints:
 
     def for_subject(self, subject: CallSubject) -> dict[str, object]:
         edits = [edit for edit in (subject.edit, *subject.uses) if edit]
-        sides: list[list[ast.AST]] = [[], []]
-        for edit in edits:
-            for statement in self._statements[edit]:
-                sides[statement.side] += _header_nodes(statement.node)
-            for side, declaration in enumerate((edit.old, edit.new)):
-                if declaration and not declaration.functions:
-                    sides[side] += _nodes_in(declaration.parts)
-        changed = [*sides[1], *sides[0]]
-        declarations = [edit.latest for edit in edits] + [subject.new.declaration]
-        own = list(
-            _nodes_in([part for declaration in dict.fromkeys(declarations) for part in declaration.parts])
-        )
-        around = list(_nodes_in([part for used in self._used_by(declarations) for part in used.parts]))
+        old, new = (self._changed_nodes(edits, side) for side in SIDES)
+        declarations = list(dict.fromkeys([*(edit.latest for edit in edits), subject.new.declaration]))
+        own = _nodes_of(declarations)
+        changed_names = _names_in([*new, *old])
 
-        # What only one side has comes first.
-        pieces = [dict.fromkeys(_constants_in(nodes)) for nodes in sides]
-        one_sided = [value for side in (1, 0) for value in pieces[side] if value not in pieces[1 - side]]
-        # A changed line may name its constant.
-        named = [used for used in self._used_by(declarations) if used.own_name in _names_in(changed)]
-        one_sided += _constants_in(
-            _nodes_in([part for used in named if used.kind == "value" for part in used.parts])
-        )
-        constants = [
-            *one_sided,
-            *_pattern_texts(changed),
-            *pieces[1],
-            *_constants_in(own),
-            *_pattern_texts(own + around),
-        ]
-        constants += _constants_in(around)
+        constants = dict.fromkeys(self._constants_for(old, new, own, declarations))
         words = dict.fromkeys(_names_in(own), NAMED_BY_FUNCTION) | dict.fromkeys(
-            _names_in(changed), NAMED_BY_CHANGE
+            changed_names, NAMED_BY_CHANGE
         )
-        class_words = {*ABOUT_A_CLASS, *(owner.name for owner in subject.new.declaration.owners)}
         values = self._values_for(subject, [*own, *_nodes_in([subject.old.node])])
-        # A type that only the new code names may be one that it has learnt to take.
-        new_names = [name for name in _names_in(sides[1]) if name not in _names_in(sides[0])]
-        new_kinds = [
-            code for name in new_names if name not in BUILTINS for code in VALUES_OF_TYPE.get(name, ())
-        ]
-        for name in subject.new.declaration.parameter_names if new_kinds else ():
-            if words.get(name) == NAMED_BY_CHANGE and name not in (*values, "self", "cls"):
-                values[name] = new_kinds
+        # A library's type that only the new code names may be one that it has learnt to take.
+        new_kinds = _values_of_types(set(_names_in(new)).difference(_names_in(old), BUILTINS))
+        for name in set(subject.new.declaration.parameter_names).intersection(changed_names):
+            if new_kinds and name not in ("self", "cls"):
+                values.setdefault(name, new_kinds)
+
         parameters = [node for member in self._members_for(subject) for node in ast.walk(member.node)]
-        annotated = [node.arg for node in parameters if isinstance(node, ast.arg) and _has_type(node)]
+        class_words = {*ABOUT_A_CLASS, *(owner.name for owner in subject.new.declaration.owners)}
         return {
-            "numbers": list(dict.fromkeys(value for value in constants if not isinstance(value, str)))[
-                :MOST_NUMBERS
-            ],
-            "texts": list(dict.fromkeys(value for value in constants if isinstance(value, str)))[:MOST_TEXTS],
+            "numbers": [value for value in constants if not isinstance(value, str)][:MOST_NUMBERS],
+            "texts": [value for value in constants if isinstance(value, str)][:MOST_TEXTS],
             "words": words,
-            "kinds": [code for name in _names_in(changed) for code in VALUES_OF_TYPE.get(name, ())],
+            "kinds": _values_of_types(changed_names),
             "values": values,
-            "annotated": annotated,
-            "asks_about_class": not class_words.isdisjoint(_names_in(changed)),
+            "annotated": [node.arg for node in parameters if isinstance(node, ast.arg) and _has_type(node)],
+            "asks_about_class": not class_words.isdisjoint(changed_names),
             "environment": list(dict.fromkeys(_variables_read_in(own)))[:MOST_VARIABLES],
             "one_sided": self._one_sided,
         }
+
+    def _changed_nodes(self, edits: Sequence[Edit], side: Side) -> list[ast.AST]:
+        """List the nodes of some edits' changed statements on one side, and of their whole values."""
+        nodes: list[ast.AST] = []
+        for edit in edits:
+            for statement in self._subjects.statements_of(edit):
+                if statement.side == side:
+                    nodes += _header_nodes(statement.node)
+            declaration = (edit.old, edit.new)[side]
+            if declaration and not declaration.functions:
+                nodes += _nodes_in(declaration.parts)
+        return nodes
+
+    def _constants_for(
+        self, old: list[ast.AST], new: list[ast.AST], own: list[ast.AST], declarations: Sequence[Declaration]
+    ) -> Iterator[str | float]:
+        """Yield constants, the likeliest to matter first: one side's, the change's, and then the rest."""
+        of_old, of_new = dict.fromkeys(_constants_in(old)), dict.fromkeys(_constants_in(new))
+        yield from (value for value in of_new if value not in of_old)
+        yield from (value for value in of_old if value not in of_new)
+        used, changed_names = self._used_by(declarations), set(_names_in([*new, *old]))
+        named = [other for other in used if other.kind == "value" and other.own_name in changed_names]
+        yield from _constants_in(_nodes_of(named))
+        yield from _pattern_texts([*new, *old])
+        yield from of_new
+        yield from _constants_in(own)
+        around = _nodes_of(used)
+        yield from _pattern_texts(own + around)
+        yield from _constants_in(around)
 
     def variables_for(self, subject: CallSubject) -> list[Declaration]:
         """List the values of modules and classes that a subject's call may change, in either version."""
@@ -224,9 +222,7 @@ def _values_tested_by(node: ast.AST) -> tuple[str, list[str]]:
     """Read a test of a variable, such as `x is None` or `isinstance(x, str)`, as values for it."""
     match node:
         case ast.Call(func=ast.Name(id="isinstance"), args=[variable, kinds]):
-            return last_name(variable), [
-                code for name in sorted(mentioned(kinds)) for code in VALUES_OF_TYPE.get(name, ())
-            ]
+            return last_name(variable), _values_of_types(mentioned(kinds))
         case ast.Compare(
             left=variable,
             ops=[ast.Is() | ast.IsNot() | ast.Eq() | ast.NotEq()],
@@ -272,6 +268,14 @@ def _nodes_in(parts: Iterable[ast.AST]) -> Iterator[ast.AST]:
         yield node
         annotations = (getattr(node, "annotation", None), getattr(node, "returns", None))
         waiting += [child for child in ast.iter_child_nodes(node) if child not in annotations][::-1]
+
+
+def _nodes_of(declarations: Iterable[Declaration]) -> list[ast.AST]:
+    return list(_nodes_in([part for declaration in declarations for part in declaration.parts]))
+
+
+def _values_of_types(names: Iterable[str]) -> list[str]:
+    return [code for name in sorted(names) for code in VALUES_OF_TYPE.get(name, ())]
 
 
 def _header_nodes(statement: ast.stmt | ast.Lambda) -> list[ast.AST]:

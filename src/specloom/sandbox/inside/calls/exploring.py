@@ -1,32 +1,26 @@
-"""Trying recipes on one start, and going on from those that take a new way through the code."""
+"""Carrying out one order of a plan: a search from its start, or the calls that it lists."""
 
 from __future__ import annotations
 
 import contextlib
 import gc
-import itertools
 from collections.abc import Iterator
-from json import dumps
 from types import ModuleType
 from typing import Any, Callable
-from zlib import crc32
 
 from .effects import EffectWatcher, open_databases
 from .forks import CallMaker, start_timer
 from .later_calls import methods_of
 from .observing import OBJECTS_IN_AN_ARGUMENT, PARTS_OF_AN_ARGUMENT, CallObserver
 from .recipes import RECEIVER, Proposer, Recipe, places_in
+from .search import Search
 from .starts import LiveStart, look_up
 from .trees import tree_of
 
 Data = dict[str, Any]
-BATCH = 24
 # In CPU seconds: for the start's own call, the least for a varied one, and for one that is tried again.
 FIRST_LIMIT, SHORTEST_LIMIT, PATIENT_LIMIT = 3.0, 0.04, 1.0
 SLOWDOWN, FIRST_BATCH_SECONDS, FEWEST_CALLS = 20, 0.05, 8
-OUTCOME = ("result", "error", "effects", "changes", "steps")
-# One in so many of the recipes that reach the change is varied further, although it found nothing new.
-LUCKY = 10
 
 
 class Explorer:
@@ -50,14 +44,14 @@ class Explorer:
         self._statements: dict[tuple[int, int], list[int]] = plan["statements_by_line"]
         self._limit = FIRST_LIMIT
 
-    def report(self, seconds: float) -> Iterator[Data]:
-        """Yield what the start's arguments are, and then batches of rows, for so much CPU time."""
+    def report(self, seconds: float, room: float) -> Iterator[Data]:
+        """Yield what the start's arguments are, and then rows, for so much CPU time and so many bytes."""
         try:
-            yield from self._report(seconds)
+            yield from self._report(seconds, room)
         finally:
             self._maker.end_fork()
 
-    def _report(self, seconds: float) -> Iterator[Data]:
+    def _report(self, seconds: float, room: float) -> Iterator[Data]:
         start = self._start
         start_timer(FIRST_LIMIT)
         shown = {**start.arguments, **start.read_iterators()}
@@ -106,63 +100,27 @@ class Explorer:
                 [] if receiver is None else list(methods_of(receiver, self._is_own, self._hints["one_sided"]))
             )
             proposer = Proposer(places, self._hints, methods, start.names, str(self._order["id"]))
-            yield from self._search(proposer, first, self._maker.seconds_used + seconds)
+            yield from self._search(Search(proposer, first, self._order["parents"]), first, seconds, room)
 
-    def _search(self, proposer: Proposer, first: Data, end: float) -> Iterator[Data]:
-        """Vary the start, and in turn with it the recipes that did something new."""
-        seen, tried = _features_of(first), {dumps([])}
-        # Each is its rank, how often it has been varied, and the recipe.
-        parents: list[list[Any]] = [[0, 0, recipe] for recipe in self._order["parents"]]
-        calls_left, empty_turns = self._order["calls"], 0
-        # A slow function gets a few calls too.
-        spare = min(
-            FIRST_BATCH_SECONDS + FEWEST_CALLS * first.get("spent", 0),
-            FIRST_LIMIT * self._order["weight"] + 0.1,
+    def _search(self, search: Search, first: Data, seconds: float, room: float) -> Iterator[Data]:
+        """Try batch after batch, until the calls, the time or the room for their rows have run out."""
+        maker, calls_left = self._maker, self._order["calls"]
+        end = maker.seconds_used + seconds
+        # However short the time, each start gets one batch, and a slow function a few calls.
+        spare = FIRST_BATCH_SECONDS + min(
+            FEWEST_CALLS * first.get("spent", 0), FIRST_LIMIT * self._order["weight"]
         )
-        for turn in range(calls_left):
-            if calls_left <= 0 or empty_turns > 4:
-                return
-            # However short the time, each start gets one batch.
-            if turn and self._maker.seconds_used > end:
+        while calls_left > 0 and not search.is_exhausted:
+            if not spare and (maker.seconds_used > end or maker.bytes_received > room):
                 yield {"is_cut_short": True}
                 return
-            parent: Recipe = []
-            draw = turn
-            if parents and turn % 3 and (turn > 1 or self._order["parents"]):
-                entry = min(parents, key=lambda entry: (entry[0] + entry[1], len(dumps(entry[2]))))
-                entry[1] += 1
-                _, draw, parent = entry
-            proposed = proposer.propose(parent, draw, BATCH)
-            if not (turn or self._order["parents"]):
-                proposed = [
-                    recipe
-                    for pair in itertools.zip_longest(proposer.boundaries(), proposed)
-                    for recipe in pair
-                    if recipe
-                ]
-            recipes = [recipe for recipe in proposed if dumps(recipe) not in tried]
-            tried.update(map(dumps, recipes))
-            empty_turns = 0 if recipes else empty_turns + 1
+            recipes, rows = search.next_batch(), []
             calls_left -= len(recipes)
-
-            rows = []
-            for recipe, row in zip(recipes, self._observe(recipes, end if turn else end + spare)):
-                features = _features_of(row)
-                is_new = not features <= seen
-                seen |= features
-                if not parent and row["ended"] != "unmade":
-                    proposer.learn(recipe, any(row.get(key) != first.get(key) for key in OUTCOME))
-                row = self._finished(recipe, row)
-                if row["ended"] == "hung":
-                    proposer.kept_small.add(dumps(recipe[-1][0]))
-                is_lucky = (
-                    row["ran"] and row["ended"] == "returned" and crc32(dumps(recipe).encode()) % LUCKY == 0
-                )
-                if is_new or is_lucky:
-                    rank = (not is_new) + (not row["ran"]) + (row["ended"] != "returned") + recipe[-1][2] / 2
-                    parents.append([rank, 0, recipe])
+            for recipe, row in zip(recipes, self._observe(recipes, end + spare)):
                 if row["ended"] != "unmade":
-                    rows.append({**row, "is_new": is_new})
+                    finished = self._finished(recipe, row)
+                    rows.append({**finished, "is_new": search.learn(recipe, row, bool(finished["ran"]))})
+            spare = 0.0
             yield {"rows": rows}
 
     def _answer(self, request: Data) -> Data:
@@ -220,10 +178,3 @@ class Explorer:
             with contextlib.suppress(AttributeError, KeyError):
                 variables[name] = look_up(self._modules[path], name)
         return variables
-
-
-def _features_of(row: Data) -> set[Any]:
-    """What makes a call new: a step from line to line, or a sort of outcome."""
-    result = row.get("result")
-    sort = result[0] if isinstance(result, list) else result if result in ("None", "True", "False") else ""
-    return {*row.get("steps", ()), (sort, *row.get("error", {}).get("classes", [])[:1])}

@@ -66,6 +66,7 @@ class CallMaker:
         # The fork's id, and the two pipes to it.
         self._fork: tuple[int, Any, Any] | None = None
         self._seconds_in_fork = self._seconds_waited = 0.0
+        self.bytes_received = 0
 
     @property
     def seconds_used(self) -> float:
@@ -78,7 +79,8 @@ class CallMaker:
             _, to_fork, from_fork = self._fork = self._fork or self._start_fork()
             with contextlib.suppress(OSError):
                 _send(to_fork, [works[len(rows) :], limit, end - self.seconds_used])
-            for row in _receive(from_fork):
+            for row, size in _receive(from_fork):
+                self.bytes_received += size
                 if "is_spoilt" in row:
                     self._seconds_in_fork = row["seconds"]
                     if row["is_spoilt"]:
@@ -129,7 +131,7 @@ class CallMaker:
 def _serve(observer: CallObserver, from_parent: Any, to_parent: Any) -> None:
     """Answer each batch of works with their rows, and then with this process's state."""
     process = getpid()
-    for works, limit, seconds in _receive(from_parent):
+    for (works, limit, seconds), _ in _receive(from_parent):
         end = _clock() + seconds
         for method, *arguments in works:
             start_timer(limit)
@@ -153,11 +155,12 @@ def _send(stream: Any, message: Any) -> None:
     stream.flush()
 
 
-def _receive(stream: Any) -> Iterator[Any]:
+def _receive(stream: Any) -> Iterator[tuple[Any, int]]:
+    """Yield each message with its size."""
     while True:
         data = stream.read(int.from_bytes(stream.read(LENGTH_BYTES), "big"))
         try:
-            yield marshal.loads(data)
+            yield marshal.loads(data), len(data)
         except (EOFError, ValueError, TypeError):
             return
 

@@ -21,6 +21,8 @@ from .surfaces import describe_name
 
 Data = dict[str, Any]
 SECONDS_TO_IMPORT = 20.0
+# For the rows of all searches. They grow as text, and at most 64 MiB can leave the sandbox.
+MOST_BYTES = 16 << 20
 
 
 class Session:
@@ -45,7 +47,7 @@ class Session:
         ]
         self._modules: dict[str, ModuleType] = {}
         self._module_count = 0
-        self._seconds_for_a_weight = plan["seconds"] / (sum(order["weight"] for order in plan["starts"]) or 1)
+        self._weight = sum(order["weight"] for order in plan["starts"]) or 1
         trees.folders.update({root + os.sep: "", os.environ["HOME"]: "~"})
 
     def remember_constructions(self) -> None:
@@ -117,7 +119,7 @@ class Session:
         return module
 
     def _explore(self, order: Data, make_start: Callable[[], LiveStart]) -> None:
-        seconds = self._seconds_for_a_weight * order["weight"]
+        share = order["weight"] / self._weight
         modules = self._own_modules()
 
         def explore() -> None:
@@ -125,7 +127,7 @@ class Session:
             start_timer(FIRST_LIMIT)
             with contextlib.suppress(Exception):
                 explorer = Explorer(make_start(), order, self._plan, self._is_own, modules)
-                for message in explorer.report(seconds):
+                for message in explorer.report(share * self._plan["seconds"], share * MOST_BYTES):
                     self._say({"start": order["id"], **message})
 
         in_a_fork(explore)

@@ -1,0 +1,85 @@
+"""Choosing the recipes to try from one start: its variants, and variants of those that did something new."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from json import dumps
+from typing import Any
+from zlib import crc32
+
+from .recipes import Proposer, Recipe
+
+Data = dict[str, Any]
+BATCH, MOST_EMPTY_BATCHES = 24, 4
+# One in so many of the recipes that reach the change is varied further, although it found nothing new.
+LUCKY = 10
+OUTCOME = ("result", "error", "effects", "changes", "steps")
+
+
+@dataclass
+class _Parent:
+    recipe: Recipe
+    # The lower, the sooner and the more often it is varied.
+    rank: float
+    times_varied: int = 0
+
+
+class Search:
+    """`first` is the row of the start's own call, and `parents` are recipes that an earlier search found."""
+
+    def __init__(self, proposer: Proposer, first: Data, parents: list[Recipe]) -> None:
+        self._proposer, self._first = proposer, first
+        self._parents = [_Parent(recipe, 0) for recipe in parents]
+        self._is_first_search = not parents
+        self._seen, self._tried = _features_of(first), {dumps([])}
+        self._batches = self._empty_batches = 0
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self._empty_batches > MOST_EMPTY_BATCHES
+
+    def next_batch(self) -> list[Recipe]:
+        """Give recipes that haven't been tried. The first two batches and every third vary the start."""
+        turn = self._batches
+        self._batches += 1
+        if self._parents and turn % 3 and not (turn == 1 and self._is_first_search):
+            parent = min(self._parents, key=lambda one: (one.rank + one.times_varied, len(dumps(one.recipe))))
+            parent.times_varied += 1
+            proposed = self._proposer.propose(parent.recipe, parent.times_varied, BATCH)
+        else:
+            proposed = self._proposer.propose([], turn, BATCH)
+        if turn == 0 and self._is_first_search:
+            pairs = itertools.zip_longest(self._proposer.boundaries(), proposed)
+            proposed = list(filter(None, itertools.chain.from_iterable(pairs)))
+
+        recipes = []
+        for recipe in proposed:
+            if dumps(recipe) not in self._tried:
+                self._tried.add(dumps(recipe))
+                recipes.append(recipe)
+        self._empty_batches = 0 if recipes else self._empty_batches + 1
+        return recipes
+
+    def learn(self, recipe: Recipe, row: Data, ran_change: bool) -> bool:
+        """Take note of what a recipe did, and tell whether that was new."""
+        features = _features_of(row)
+        is_new = not features <= self._seen
+        self._seen |= features
+        path, _, doubt = recipe[-1]
+        if row["ended"] == "hung":
+            self._proposer.kept_small.add(dumps(path))
+        if len(recipe) == 1:
+            self._proposer.learn(recipe, any(row.get(key) != self._first.get(key) for key in OUTCOME))
+        has_returned = row["ended"] == "returned"
+        is_lucky = ran_change and has_returned and crc32(dumps(recipe).encode()) % LUCKY == 0
+        if is_new or is_lucky:
+            self._parents.append(_Parent(recipe, [is_new, ran_change, has_returned].count(False) + doubt / 2))
+        return is_new
+
+
+def _features_of(row: Data) -> set[Any]:
+    """What makes a call new: a step from line to line, or a sort of outcome."""
+    result = row.get("result")
+    sort = result[0] if isinstance(result, list) else result if result in ("None", "True", "False") else ""
+    return {*row.get("steps", ()), (sort, *row.get("error", {}).get("classes", [])[:1])}
