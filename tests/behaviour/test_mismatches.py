@@ -14,7 +14,7 @@ from specloom.behaviour.mismatches import Rules, find_mismatches
 from specloom.behaviour.observations import Observed, read_report
 from specloom.behaviour.wording import literal_in
 from specloom.sandbox.inside.calls.trees import tree_of
-from specloom.sandbox.inside.calls.variants import Material, Varier, write_plain
+from specloom.sandbox.inside.calls.variants import Ingredients, Varier, write_plain
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.text(max_size=5) | st.binary(max_size=3)
 PLAIN = st.recursive(
@@ -104,7 +104,7 @@ def test_plain_data_is_shown_as_it_is_written(value):
 
 @given(PLAIN, st.integers(0, 99))
 def test_a_variant_keeps_its_type_and_is_the_same_for_a_seed(value, seed):
-    material = Material([100, 0.5], ["a.b"], [3], ["x y"])
+    material = Ingredients([100, 0.5], ["a.b"], [3], ["x y"], ["x"])
     first, second = (Varier(material, Random(seed)).vary(value) for _ in range(2))
     assert type(first) is type(value)
     assert repr(eval(write_plain(first))) == repr(second)

@@ -8,7 +8,7 @@ from projects import make, pytest_passes
 
 import specloom
 from specloom.behaviour.mismatches import Rules, find_mismatches
-from specloom.behaviour.observations import Error, Observed
+from specloom.behaviour.observations import Observed, ObservedError
 from specloom.inputs.annotations import AnnotationReader
 from specloom.inputs.fitting import fits
 from specloom.python.codebase import Codebase
@@ -28,7 +28,7 @@ def returning(value, **rest):
 
 
 def raising(*classes, message="", is_meant=True):
-    return Observed("raised", error=Error(classes, "builtins", message, is_meant))
+    return Observed("raised", error=ObservedError(classes, "builtins", message, is_meant))
 
 
 @pytest.mark.parametrize(

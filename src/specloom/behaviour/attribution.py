@@ -25,7 +25,8 @@ class Attribution:
                 for edit in self._edits_among(ran):
                     self._running[edit].append(trial)
                 if trial.is_evidence:
-                    covered |= trial.ran | trial.ran_around
+                    # What an earlier call gives is never looked at.
+                    covered |= trial.ran if trial.has_earlier_call else trial.ran | trial.ran_around
                 if trial.is_evidence and not trial.is_doubtful:
                     self._covered_properly |= trial.ran
         self._covered = {

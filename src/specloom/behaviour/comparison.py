@@ -10,30 +10,29 @@ each side, so that what a clock or chance caused is dropped.
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 from specloom.behaviour.conclusions import Conclusions
 from specloom.behaviour.edits import Edit, Edits
-from specloom.behaviour.hints import Hints, add_seen_values
-from specloom.behaviour.ledger import CallTrial, Ledger
+from specloom.behaviour.hints import Hints, add_seen_values, add_texts, texts_in_values
+from specloom.behaviour.ledger import Ledger
 from specloom.behaviour.mismatches import Rules
 from specloom.behaviour.observations import SideReport, read_report
 from specloom.behaviour.plans import LoneRequest, Order, Planner, Sides
-from specloom.behaviour.starts import MOST_WAYS, Start, StartChooser, SuiteRun
+from specloom.behaviour.searches import Searches
+from specloom.behaviour.starts import Start, StartChooser, SuiteRun
 from specloom.behaviour.subjects import NEW, OLD, CallSubject, Side, Subjects
 from specloom.behaviour.surfaces import Surfaces
 from specloom.behaviour.users import Users
 from specloom.core.behaviour import Change
 from specloom.core.cached import cached_property
-from specloom.inputs.starting_calls import WrittenCall, read_call, starting_calls
+from specloom.inputs.starting_calls import WrittenCall, docstring_examples, starting_calls
 from specloom.python.codebase import Codebase
 from specloom.workers.threads import in_background
 
-# CPU time for one side's search: for any change, first and then again, and for each of its functions.
-SECONDS_TO_SEARCH, SECONDS_TO_SEARCH_FURTHER, SECONDS_FOR_A_FUNCTION = 0.5, 1.0, 0.3
-CALLS_FOR_A_FUNCTION, FEWEST_CALLS = 1_500, 24
+# CPU time for one side: for the first, the wider and the deeper search, and for each function in any of them.
+SECONDS_TO_SEARCH, SECONDS_FOR_A_FUNCTION = (0.5, 1.0, 2.0), 0.3
 GENERATED_STARTS, FEWEST_GENERATED, GENERATED_IN_ALL = 6, 3, 200
-MOST_ROUNDS, MOST_PARENTS, MOST_ENTRANCES = 4, 4, 2
+MOST_ROUNDS = 4
 
 
 class VersionComparison:
@@ -58,6 +57,7 @@ class VersionComparison:
         self._sides, self._surfaces = sides, Surfaces(self.edits)
         self._generated: dict[CallSubject, list[WrittenCall]] = {}
         self._seconds = self._end = 0.0
+        self._searches_made = 0
 
     def prepare(self, examples: Sequence[str] = ()) -> None:
         """Read the code for inputs. This needs no test, so it can go on while the suites run."""
@@ -68,8 +68,9 @@ class VersionComparison:
             if not subject.old.is_closure:
                 # The old version's callers are what must keep working.
                 own_count = count if subject.edit else max(FEWEST_GENERATED, count // 2)
+                own_examples = [*examples, *_added_examples(subject)]
                 self._generated[subject] = starting_calls(
-                    self.edits.old.codebase, subject.old.member, examples, own_count
+                    self.edits.old.codebase, subject.old.member, own_examples, own_count
                 )
 
     def compare(
@@ -78,10 +79,18 @@ class VersionComparison:
         """Make calls until each is settled, or `seconds` pass. `proposed` has more calls by target."""
         self._seconds, self._end = seconds, time.monotonic() + seconds
         chooser = StartChooser(runs, self.subjects.statements)
-        self._run_round(self._first_orders(chooser, proposed), describes_names=True)
-        in_doubt = self._edits_in_doubt()
-        further = [*self._orders_to_search_further(in_doubt), *self._orders_from_entrances(chooser, in_doubt)]
-        self.settle([*self._orders_to_settle(), *further])
+        for subject in self.subjects.all:
+            if subject.is_compared:
+                hints = self.planner.hints[subject.number]
+                self.planner.hints[subject.number] = add_seen_values(hints, chooser.values_seen(subject))
+        searches = Searches(self.subjects, self.trials, chooser, self._generated, self.starts)
+        self._run_round(searches.first(proposed), describes_names=True)
+        self._add_values_to_hints()
+        widened = self._edits_in_doubt()
+        self.settle([*self._orders_to_settle(), *searches.wider(widened)])
+        # What looked like a difference may have been noise.
+        self.settle(searches.wider(self._edits_in_doubt() - widened))
+        self.settle(searches.deeper(self._edits_in_doubt() & searches.unreached()))
 
     def settle(self, orders: Sequence[Order]) -> None:
         """Carry out some orders, and then repeat calls until it is known whether the sides agree."""
@@ -104,7 +113,7 @@ class VersionComparison:
     ) -> SideReport:
         searched = {order.start.subject for order in orders if order.calls}
         functions = sum(self.subjects.share_of(subject) for subject in searched)
-        base = SECONDS_TO_SEARCH_FURTHER if self.trials.given else SECONDS_TO_SEARCH
+        base = SECONDS_TO_SEARCH[min(self._searches_made, len(SECONDS_TO_SEARCH) - 1)]
         search_seconds = min(base + SECONDS_FOR_A_FUNCTION * functions, seconds / 3)
         names = self._surfaces.names_to_describe(side) if describes_names else {}
         paths = {*names, *(order.start.subject.on(side).declaration.path for order in orders)}
@@ -114,8 +123,12 @@ class VersionComparison:
 
     def _run_round(self, orders: Sequence[Order], describes_names: bool) -> None:
         seconds = self._end - time.monotonic()
+        for order in orders:
+            if order.start.subject.number not in self.planner.hints:
+                self._add_hints(order.start.subject)
         old = in_background(lambda: self.run_side(OLD, orders, seconds, describes_names))
         new = self.run_side(NEW, orders, seconds, describes_names)
+        self._searches_made += any(order.calls for order in orders)
         self.trials.add_round(self.starts, (old.result(), new))
         if describes_names:
             self._surfaces.add_round((old.result(), new))
@@ -129,27 +142,12 @@ class VersionComparison:
         variables = self._hints.variables_for(subject)
         self.planner.variables[subject.number] = [(variable.path, variable.name) for variable in variables]
 
-    def _first_orders(self, chooser: StartChooser, proposed: Mapping[str, Sequence[str]]) -> list[Order]:
-        orders: list[Order] = []
-        for subject in self.subjects.all:
-            if not subject.is_compared:
-                continue
-            hints = self.planner.hints
-            hints[subject.number] = add_seen_values(hints[subject.number], chooser.values_seen(subject))
-            is_public = self.edits.new.is_public(subject.new.declaration)
-            generated = self._generated.get(subject, ())
-            starts = chooser.choose(subject, generated, is_public, self.subjects.share_of(subject))
-            for code in proposed.get(subject.target, ()):
-                call = read_call(code, subject.new.member)
-                if call:
-                    starts.append(Start(subject, 0.1, call))
-            orders += map(self._order_search, starts)
-        return orders
-
-    def _order_search(self, start: Start) -> Order:
-        self.starts.append(start)
-        calls = max(FEWEST_CALLS, int(CALLS_FOR_A_FUNCTION * start.weight))
-        return Order(len(self.starts) - 1, start, calls=calls)
+    def _add_values_to_hints(self) -> None:
+        """A changed value that is computed on import shows what to try only once it has been seen."""
+        for edit in self.edits.all:
+            texts = texts_in_values(self._surfaces.value_mismatches(edit)) if not edit.proof else []
+            for subject in self.subjects.subjects_using(edit) if texts else ():
+                self.planner.hints[subject.number] = add_texts(self.planner.hints[subject.number], texts)
 
     def _orders_to_settle(self) -> list[Order]:
         requests: dict[int, list[LoneRequest]] = defaultdict(list)
@@ -163,58 +161,14 @@ class VersionComparison:
         edits = {edit for edit in self.edits.all if not (edit.proof or self._surfaces.has_same_value(edit))}
         for subject, trials in self.trials.by_subject.items():
             for trial in trials:
-                if trial.state == "unconfirmed" and trial.is_plain:
+                if trial.state in ("differs", "unconfirmed") and trial.is_plain:
                     edits -= {subject.edit, *subject.uses}
         return edits
 
-    def _orders_from_entrances(self, chooser: StartChooser, edits: set[Edit]) -> list[Order]:
-        """Start from the tests' own way into the project, where a text may do what no inner object can."""
-        tests: dict[CallSubject, dict[str, None]] = defaultdict(dict)
-        for subject in list(self.subjects.all):
-            own_edits = [edit for edit in (subject.edit, *subject.uses) if edit and edit in edits]
-            for call in chooser.ways_to(subject) if own_edits and not subject.is_entrance else ():
-                entrance = self.subjects.add_entrance(call.callers, own_edits)
-                if entrance:
-                    tests[entrance][call.test] = None
-        orders = []
-        for entrance in sorted(tests, key=lambda entrance: -len(tests[entrance]))[
-            : MOST_ENTRANCES + len(edits) // 2
-        ]:
-            self._add_hints(entrance)
-            own = list(tests[entrance])[:MOST_WAYS]
-            weight = self.subjects.share_of(entrance) / len(own)
-            orders += [self._order_search(Start(entrance, weight, None, test, entrance)) for test in own]
-        return orders
 
-    def _orders_to_search_further(self, edits: set[Edit]) -> list[Order]:
-        """Search again for some edits, with other random numbers, where there is more to find."""
-        covered: set[int] = set()
-        for trials in self.trials.by_subject.values():
-            covered.update(*(trial.ran for trial in trials if trial.state in ("agrees", "private")))
-        unreached = {one.edit for number, one in enumerate(self.subjects.statements) if number not in covered}
-        orders = []
-        for subject in self.subjects.all:
-            in_doubt = edits.intersection([subject.edit, *subject.uses])
-            by_start = defaultdict(list)
-            for trial in self.trials.by_subject[subject] if in_doubt else ():
-                by_start[trial.number].append(trial)
-            for number, own in by_start.items():
-                is_unfinished = number in self.trials.cut_short or not unreached.isdisjoint(in_doubt)
-                if is_unfinished and any(not trial.first.is_crash for trial in own):
-                    orders.append(self._order_further(number, own, bool(unreached & in_doubt)))
-        return orders
-
-    def _order_further(self, number: int, trials: Sequence[CallTrial], has_unreached: bool) -> Order:
-        """A start whose calls never ran the change gets less time, unless no other's have either."""
-        novel = [
-            trial
-            for trial in trials
-            if trial.first.is_new and not (trial.is_doubtful or trial.first.is_crash)
-        ]
-        novel.sort(key=lambda trial: (-len(trial.ran), trial.obscurity))
-        start = self.starts[number]
-        if start.subject.edit and not (has_unreached or any(trial.ran for trial in trials)):
-            start = replace(start, weight=start.weight / 4)
-        return replace(
-            self._order_search(start), parents=[trial.first.recipe for trial in novel[:MOST_PARENTS]]
-        )
+def _added_examples(subject: CallSubject) -> list[str]:
+    """An example that comes with a change is the likeliest to show it."""
+    if not subject.edit:
+        return []
+    old = docstring_examples(subject.old.member)
+    return [example for example in docstring_examples(subject.new.member) if example not in old]

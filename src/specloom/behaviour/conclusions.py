@@ -115,7 +115,8 @@ class Conclusions:
             user_edits = [class_edit]
         elif is_special(declaration.own_name) and declaration.own_name not in SPECIAL_LISTS:
             return word, ""
-        if not user_edits:
+        # What no edit has begun to use is there for others, or takes a name that other objects have too.
+        if not user_edits or (edit.new and not any(user_edits) and not declaration.has_private_name):
             return self._judge_unused(edit)
 
         behaviours = {self._conclude(user).behaviour for user in user_edits if user}

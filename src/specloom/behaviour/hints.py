@@ -6,26 +6,32 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
+from typing import Any
 
 from specloom.behaviour.declarations import Declaration
 from specloom.behaviour.edits import Edit
+from specloom.behaviour.mismatches import Mismatch, is_compound
 from specloom.behaviour.subjects import SIDES, CallSubject, Side, Subjects
 from specloom.behaviour.users import Users
+from specloom.behaviour.wording import literal_in
 from specloom.inputs.shapes import literal_of
 from specloom.inputs.starting_calls import values_for
 from specloom.python.definitions import is_filler, last_name
 from specloom.python.members import Member
 from specloom.python.steps import header_of
-from specloom.python.syntax import BUILTINS, mentioned
+from specloom.python.syntax import BUILTINS, mentioned, parse_expression
 
 MOST_NUMBERS, MOST_TEXTS, MOST_VALUES, LONGEST_TEXT = 40, 120, 24, 40
 MOST_PATTERNS, TEXTS_FOR_A_PATTERN, MOST_HELPERS = 3, 10, 12
-LINES_OF_A_LONG_TABLE, MOST_VARIABLES = 12, 4
+LINES_OF_A_LONG_TABLE, MOST_VARIABLES, MOST_QUOTED = 12, 4, 3
+# A parameter that the tests give so many types may well be meant for any.
+TYPES_OF_A_POLYMORPHIC = 3
 # How much more often an argument is varied if a changed line names it, or the function's other lines do.
 NAMED_BY_CHANGE, NAMED_BY_FUNCTION = 3.0, 1.0
 # Code that uses one of these, or the name of its own class, may treat a subclass otherwise.
 ABOUT_A_CLASS = ("type", "cls", "__class__", "isinstance", "issubclass")
 NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
+QUOTED = re.compile(rf"""(?<!\w)(["'`])([^"'`]{{1,{LONGEST_TEXT}}})\1""")
 PIECE = re.compile(r"[^\W\d_]+|\d+|[^\w\s]+|\s")
 # Values of the types that code tests for. `it` is the value that the test passed.
 VALUES_OF_TYPE: dict[str, tuple[str, ...]] = {
@@ -77,7 +83,9 @@ class Hints:
         own = _nodes_of(declarations)
         changed_names = _names_in([*new, *old])
 
-        constants = dict.fromkeys(self._constants_for(old, new, own, declarations))
+        constants = dict.fromkeys(
+            [*_quoted_in_new_comments(edits), *self._constants_for(old, new, own, declarations)]
+        )
         words = dict.fromkeys(_names_in(own), NAMED_BY_FUNCTION) | dict.fromkeys(
             changed_names, NAMED_BY_CHANGE
         )
@@ -96,9 +104,11 @@ class Hints:
             "words": words,
             "kinds": _values_of_types(changed_names),
             "values": values,
+            "tested": _values_tested_in([*new, *old]),
             "annotated": [node.arg for node in parameters if isinstance(node, ast.arg) and _has_type(node)],
             "asks_about_class": not class_words.isdisjoint(changed_names),
             "environment": list(dict.fromkeys(_variables_read_in(own)))[:MOST_VARIABLES],
+            "polymorphic": [],
             "one_sided": self._one_sided,
         }
 
@@ -123,8 +133,8 @@ class Hints:
         yield from (value for value in of_old if value not in of_new)
         used, changed_names = self._used_by(declarations), set(_names_in([*new, *old]))
         named = [other for other in used if other.kind == "value" and other.own_name in changed_names]
+        yield from _pattern_texts([*new, *old, *_nodes_of(named)])
         yield from _constants_in(_nodes_of(named))
-        yield from _pattern_texts([*new, *old])
         yield from of_new
         yield from _constants_in(own)
         around = _nodes_of(used)
@@ -168,8 +178,7 @@ class Hints:
         values: dict[str, list[str]] = defaultdict(list)
         for member in self._members_for(subject):
             values.update(values_for(self._edits.new.codebase, member))
-        for node in nodes:
-            name, codes = _values_tested_by(node)
+        for name, codes in _values_tested_in(nodes).items():
             values[name] += codes
         return {
             name: list(dict.fromkeys(codes))[:MOST_VALUES] for name, codes in values.items() if name and codes
@@ -183,7 +192,43 @@ def add_seen_values(hints: Mapping[str, object], seen: Mapping[str, Sequence[str
     values = {
         name: list(dict.fromkeys([*seen.get(name, ()), *known.get(name, ())])) for name in [*known, *seen]
     }
-    return {**hints, "values": {name: codes for name, codes in values.items() if codes}}
+    kinds = {name: {type(literal_in(code)) for code in codes} for name, codes in seen.items()}
+    polymorphic = [name for name, own in kinds.items() if len(own) >= TYPES_OF_A_POLYMORPHIC]
+    return {
+        **hints,
+        "polymorphic": polymorphic,
+        "values": {name: codes for name, codes in values.items() if codes},
+    }
+
+
+def add_texts(hints: Mapping[str, Any], texts: Sequence[str]) -> dict[str, object]:
+    return {**hints, "texts": list(dict.fromkeys([*texts, *hints["texts"]]))[:MOST_TEXTS]}
+
+
+def texts_in_values(mismatches: Sequence[Mismatch]) -> list[str]:
+    """Make texts from what differs in a value: matches of its patterns, and the keys that one side lacks."""
+    texts = []
+    for mismatch in mismatches[:MOST_PATTERNS]:
+        old, new = mismatch.old, mismatch.new
+        if is_compound(old) and is_compound(new):
+            keys = [literal_in(key[1:-1]) for key in sorted(old[1].keys() ^ new[1].keys())]
+            texts += [key for key in keys if isinstance(key, str)]
+        for tree in (new, old):
+            # A text that is no pattern matches itself.
+            code = f"re.compile({tree})" if isinstance(literal_in(tree), str) else str(tree)
+            texts += _pattern_texts(filter(None, [parse_expression(code)]))
+    return texts
+
+
+def _quoted_in_new_comments(edits: Sequence[Edit]) -> list[str]:
+    """A comment that comes with a fix often quotes the input that went wrong."""
+    quoted = []
+    for edit in edits:
+        old_lines = set(edit.old.text if edit.old else ())
+        for line in edit.new.text if edit.new else ():
+            if line not in old_lines:
+                quoted += [match[2] for match in QUOTED.finditer(line.partition("# ")[2])]
+    return quoted[:MOST_QUOTED]
 
 
 def _used_directly(declaration: Declaration, version: Users) -> Iterator[Declaration]:
@@ -216,6 +261,15 @@ def _may_change(value: Declaration, user: Declaration) -> bool:
             looked_into.add(node.value)
     uses = [node for node in nodes if isinstance(node, ast.expr) and last_name(node) == value.own_name]
     return not looked_into.issuperset(uses)
+
+
+def _values_tested_in(nodes: Iterable[ast.AST]) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = defaultdict(list)
+    for node in nodes:
+        name, codes = _values_tested_by(node)
+        if name and codes:
+            values[name] += codes
+    return values
 
 
 def _values_tested_by(node: ast.AST) -> tuple[str, list[str]]:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from specloom.behaviour.mismatches import Mismatch, Rules, can_be_compared, compare_trees, find_mismatches
 from specloom.behaviour.observations import (
+    ANY_TYPE,
     EARLIER,
     OTHER_TYPE,
     CallAsCode,
@@ -82,6 +83,8 @@ class CallTrial:
     @property
     def is_doubtful(self) -> bool:
         """Whether nothing says that the code is meant to take such an input."""
+        if self.first.doubt == ANY_TYPE:
+            return not all(rows and rows[0].ended == "returned" for rows in self.rows)
         return self.first.doubt >= OTHER_TYPE or (self.start.is_guess and self.first.is_crash)
 
     @property
@@ -222,7 +225,8 @@ class Ledger:
         if not (olds and news):
             return
         old, new, subject = olds[-1], news[-1], trial.start.subject
-        if not can_be_compared(old, new):
+        # Nobody is promised how code crashes on what it was never meant to take.
+        if not can_be_compared(old, new) or (old.is_crash and new.is_crash and trial.is_doubtful):
             trial.state = "void"
             return
         found = find_mismatches(old, new, self._rules)

@@ -15,7 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 Tree = Any
 # Each edit is a path, an expression, and how far it strays: see `inside/calls/recipes.py`.
 Recipe = list[tuple[list[Any], str, int]]
-EARLIER, OTHER_TYPE = "<earlier>", 3
+EARLIER, ANY_TYPE, OTHER_TYPE = "<earlier>", 3, 4
 
 
 @dataclass(frozen=True)
@@ -101,6 +101,8 @@ class SeenCall:
     # The function's own lines that ran, and a digest of its result, where the call was traced.
     lines: frozenset[int] = frozenset()
     result: str = ""
+    # The short texts in its variables as it ended, by their names.
+    texts: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -104,6 +104,7 @@ def _describe_order(order: Order, side: Side) -> dict[str, object]:
         "ordinal": start.ordinals[side],
         "written": start.written and asdict(start.written),
         "is_guess": start.is_guess,
+        "focus": start.focus,
         "weight": start.weight if order.calls else 0.0,
         "calls": order.calls,
         "parents": order.parents,

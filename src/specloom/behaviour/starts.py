@@ -5,19 +5,19 @@ import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from specloom.behaviour.observations import SeenCall
 from specloom.behaviour.subjects import NEW, OLD, SIDES, CallSubject, ChangedStatement, Side
 from specloom.inputs.annotations import parameters_of
 from specloom.inputs.shapes import literal_of
 from specloom.inputs.starting_calls import WrittenCall
-from specloom.python.syntax import Function
+from specloom.python.syntax import Function, mentioned
 
 # For a function that changed. One that only uses a change gets fewer.
 MOST_LIVE, MOST_PLAIN, MOST_LEADS, MOST_LENT = 6, 6, 4, 3
 FEWEST_GENERATED, MOST_BESIDE_TESTS, MOST_WAYS = 3, 4, 4
-MOST_VALUES_SEEN, LONGEST_VALUE = 24, 200
+MOST_VALUES_SEEN, LONGEST_VALUE, MOST_IN_FOCUS = 24, 200, 12
 # Starting from a test costs its run, and the collection of its file.
 SLOW_TEST_SECONDS, CASES_OF_A_LARGE_FILE = 1.0, 2_000
 
@@ -47,6 +47,8 @@ class Start:
     ordinals: tuple[int, int] = (0, 0)
     # The call is one that a test makes, even if it is now written as code.
     is_real: bool = False
+    # Texts that the changed code worked on. Where an argument holds one, that part of it is varied most.
+    focus: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def is_guess(self) -> bool:
@@ -64,6 +66,8 @@ class _Candidate:
     traits: frozenset[object]
     # Its result, or its test's, was not the same on the two sides.
     is_lead: bool
+    # Its arguments weren't the same either, as when a test passes the time.
+    is_unsteady: bool
     can_be_live: bool
     seconds: float
 
@@ -71,10 +75,14 @@ class _Candidate:
 class StartChooser:
     def __init__(self, runs: tuple[SuiteRun, SuiteRun], statements: Sequence[ChangedStatement]) -> None:
         self._runs = runs
+        self._candidates: dict[CallSubject, list[_Candidate]] = {}
         self._calls: dict[tuple[int, Side], list[SeenCall]] = defaultdict(list)
+        self._calls_by_test: dict[str, list[SeenCall]] = defaultdict(list)
         for side in SIDES:
             for call in runs[side].calls:
                 self._calls[call.function, side].append(call)
+                self._calls_by_test[call.test].append(call)
+        self._changed_names = {name for statement in statements for name in mentioned(statement.node)}
         self._statements_by_line: dict[tuple[Side, str, int], list[int]] = defaultdict(list)
         self._statements_of: dict[object, set[int]] = defaultdict(set)
         for number, statement in enumerate(statements):
@@ -84,36 +92,46 @@ class StartChooser:
         self._cases_by_file = Counter(test.partition("::")[0] for test in runs[NEW].seconds or ())
 
     def choose(
-        self, subject: CallSubject, generated: Sequence[WrittenCall], is_public: bool, share: float
+        self,
+        subject: CallSubject,
+        generated: Sequence[WrittenCall],
+        is_public: bool,
+        share: float,
+        breadth: float = 1.0,
     ) -> list[Start]:
-        """Give a subject's starts, whose weights add up to its `share`."""
+        """Give a subject's starts, whose weights add up to its `share`. Less `breadth` gives fewer."""
+        scale = share * breadth
         candidates = self._candidates_for(subject)
         plain = {}
         for candidate in candidates:
-            call = _as_written(candidate.call, subject)
-            if call:
-                plain[candidate] = call
+            written = _as_written(candidate.call, subject)
+            if written:
+                plain[candidate] = written
         starts = []
-        for candidate in _most_varied(list(plain), math.ceil(MOST_PLAIN * share)):
-            starts.append(Start(subject, 1.0, plain[candidate], is_real=True))
+        for candidate in _most_varied(list(plain), math.ceil(MOST_PLAIN * scale)):
+            starts.append(
+                Start(subject, 1.0, plain[candidate], is_real=True, focus=self.focus_of(candidate.call))
+            )
 
         # A test may set up what a call with plain arguments needs.
         live = [one for one in candidates if one.can_be_live and (one not in plain or self._is_cheap(one))]
         # To meet a call that is made on import again, every file must be collected.
         live = [one for one in live if one.call.test] or live[:1]
         count = MOST_LIVE if len(plain) < len(candidates) else 2
-        for candidate in _most_varied(live, math.ceil(count * share)):
-            starts.append(Start(subject, 1.0, None, candidate.call.test, subject, candidate.ordinals, True))
+        for candidate in _most_varied(live, math.ceil(count * scale)):
+            call = candidate.call
+            starts.append(
+                Start(subject, 1.0, None, call.test, subject, candidate.ordinals, True, self.focus_of(call))
+            )
 
         if not starts:
             starts += self._starts_on_lent_objects(subject, generated)
-            kept = generated[: max(FEWEST_GENERATED, int(len(generated) * share))]
+            kept = generated[: max(FEWEST_GENERATED, int(len(generated) * scale))]
             starts += [Start(subject, 1.0, call) for call in kept if not (call.is_guess and starts)]
         elif is_public and subject.edit:
             # A private function may count on what its callers make sure of, so it gets only the tests' calls.
-            starts += [Start(subject, 0.4, call) for call in generated if not call.is_guess][
-                :MOST_BESIDE_TESTS
-            ]
+            proper = [call for call in generated if not call.is_guess]
+            starts += [Start(subject, 0.4, call) for call in proper[: math.ceil(MOST_BESIDE_TESTS * scale)]]
         total = sum(start.weight for start in starts)
         return [replace(start, weight=start.weight * share / total) for start in dict.fromkeys(starts)]
 
@@ -122,6 +140,16 @@ class StartChooser:
         indirect = [one for one in self._candidates_for(subject) if one.call.test and one.call.callers[1:]]
         usable = [one for one in indirect if one.can_be_live and self._is_cheap(one)]
         return [candidate.call for candidate in _most_varied(usable, MOST_WAYS)[:MOST_WAYS]]
+
+    def focus_of(self, call: SeenCall) -> tuple[str, ...]:
+        """Collect the texts that changed statements have worked on, in a call and in the rest of its test."""
+        texts = [*self._texts_at_change(call)]
+        for other in self._calls_by_test[call.test]:
+            texts += self._texts_at_change(other)
+        return tuple(dict.fromkeys(texts))[:MOST_IN_FOCUS]
+
+    def _texts_at_change(self, call: SeenCall) -> list[str]:
+        return [text for name, text in call.texts.items() if name in self._changed_names]
 
     def values_seen(self, subject: CallSubject) -> dict[str, list[str]]:
         """Collect a spread of the plain values that the tests pass for each parameter, of every type."""
@@ -158,6 +186,11 @@ class StartChooser:
         return starts
 
     def _candidates_for(self, subject: CallSubject) -> list[_Candidate]:
+        if subject not in self._candidates:
+            self._candidates[subject] = self._pair_calls(subject)
+        return self._candidates[subject]
+
+    def _pair_calls(self, subject: CallSubject) -> list[_Candidate]:
         by_test: list[dict[str, list[SeenCall]]] = [defaultdict(list), defaultdict(list)]
         for side in SIDES:
             for call in self._calls[subject.number, side]:
@@ -203,12 +236,22 @@ class StartChooser:
             )
         for name, (kind, code) in (call.arguments or {}).items():
             traits.add((name, kind, code in ("", "None", "False", "0", "''", "()", "{}", "[]")))
-        is_lead = bool(old and new and old.result and new.result and old.result != new.result)
+        is_unsteady = bool(old and new and old.arguments and new.arguments and old.arguments != new.arguments)
+        is_lead = bool(
+            old and new and old.result and new.result and old.result != new.result and not is_unsteady
+        )
         is_lead |= (call.test in self._runs[OLD].failing) != (call.test in self._runs[NEW].failing)
         ordinals = ((old or call).ordinal, (new or call).ordinal)
         seconds = (self._runs[NEW].seconds or {}).get(call.test, 0.0)
         return _Candidate(
-            call, ordinals, frozenset(statements), frozenset(traits), is_lead, can_be_live, seconds
+            call,
+            ordinals,
+            frozenset(statements),
+            frozenset(traits),
+            is_lead,
+            is_unsteady,
+            can_be_live,
+            seconds,
         )
 
 
@@ -225,6 +268,7 @@ def _most_varied(candidates: Sequence[_Candidate], count: int) -> list[_Candidat
             len(candidate.statements - statements),
             candidate.is_lead and sum(one.is_lead for one in chosen) < MOST_LEADS,
             sum(isinstance(trait, tuple) and trait[0] == "by the test" for trait in new_traits),
+            not candidate.is_unsteady,
             candidate.seconds < SLOW_TEST_SECONDS,
             bool(candidate.statements) + min(len(new_traits), 4),
         )

@@ -240,6 +240,9 @@ class Subjects:
         declaration = edit.latest
         room = MOST_CALLERS if declaration.kind == "function" else MOST_READERS
         reached = self._first_users(edit)
+        if edit.is_one_sided and reached and all(map(self.edit_of, reached)) and not _changes_class(edit):
+            # It only serves other edits, whose own users are followed.
+            room = len(reached)
         seen = {declaration.target, *(user.target for user in reached)}
         for user in reached:
             if room <= 0 or len(seen) > MOST_USERS_SEEN:

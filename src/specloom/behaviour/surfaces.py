@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from specloom.behaviour.declarations import Declaration, is_special
+from specloom.behaviour.declarations import STATEMENTS, Declaration, is_special
 from specloom.behaviour.edits import Edit, Edits
 from specloom.behaviour.mismatches import CUT, Mismatch, Rules, compare_trees, is_compound
 from specloom.behaviour.observations import Offered, SideReport
@@ -164,6 +164,8 @@ def is_other_container(mismatch: Mismatch) -> bool:
 
 def describe_value_mismatch(mismatch: Mismatch) -> Difference:
     old, new = mismatch.old, mismatch.new
+    if mismatch.path.startswith(STATEMENTS):
+        return Difference("importing the module", *shorten_pair(show_tree(old), show_tree(new)))
     if is_compound(old) and is_compound(new) and old[0] == new[0] == "dict":
         key = next((key for key in [*old[1], *new[1]] if (key in old[1]) != (key in new[1])), None)
         if key:
@@ -176,10 +178,12 @@ def describe_value_mismatch(mismatch: Mismatch) -> Difference:
 def _names_bearing_on(declaration: Declaration) -> list[str]:
     if declaration.kind == "statements":
         neighbours = declaration.neighbours
-        return [
+        values = [
             name
             for name in sorted(declaration.names_used)
             if name in neighbours and neighbours[name].kind == "value"
         ]
+        # Under their own name, a module's statements stand for what importing it does.
+        return values if declaration.owners else [STATEMENTS, *values]
     owner = declaration.owner_name
     return [declaration.name, owner] if owner else [declaration.name]

@@ -100,6 +100,10 @@ class Users:
     def _refers_to(self, user: Declaration, used: Declaration) -> bool:
         name = used.own_name
         if used.owners:
+            # A script or an example beside the package may have any object's attribute of that name.
+            is_near = posixpath.dirname(user.path).split("/")[0] == posixpath.dirname(used.path).split("/")[0]
+            if not (is_near or user.path in self._files_by_word.get(used.owners[-1].name.encode(), ())):
+                return False
             return name in user.attributes_used or (user.owners == used.owners and name in user.names_used)
         if user.path == used.path:
             return name in user.names_used

@@ -10,7 +10,7 @@ from hypothesis.errors import HypothesisException
 
 from specloom.inputs.generator import draw_values
 
-PRINTABLE = "".join(map(chr, range(ord(" "), ord("~") + 1)))
+ALPHABET = "\t\n\r" + "".join(map(chr, range(ord(" "), ord("~") + 1)))
 LONGEST_PATTERN, LONGEST_TEXT = 2_000, 80
 DRAWS_FOR_EACH, MOST_DRAWS = 6, 100
 # Only a pattern that is very slow to draw from meets this limit, and then gets fewer texts.
@@ -18,7 +18,7 @@ MOST_CPU_SECONDS = 0.25
 
 
 def texts_matching(pattern: str | bytes, flags: int, count: int) -> list[str]:
-    """Make up to `count` printable texts that match the whole pattern, the same ones each time.
+    """Make up to `count` ASCII texts that match the whole pattern, the same ones each time.
 
     The shortest come first. There are none for a pattern that is invalid, or that no such text was found for.
     """
@@ -43,7 +43,7 @@ def _texts_matching(pattern: str, flags: int, count: int) -> tuple[str, ...]:
     try:
         with warnings.catch_warnings(action="ignore"):
             compiled = re.compile(pattern, flags)
-        draw_values(st.from_regex(compiled, fullmatch=True, alphabet=PRINTABLE), draws, keep)
+        draw_values(st.from_regex(compiled, fullmatch=True, alphabet=ALPHABET), draws, keep)
     except (re.error, HypothesisException, NotImplementedError, ValueError, OverflowError, RecursionError):
         return ()
     return tuple(sorted(found, key=lambda text: (len(text), text))[:count])

@@ -57,7 +57,7 @@ def starting_calls(
     """
     if not isinstance(member.node, Function):
         return []
-    read = (read_call(code, member) for code in (*examples, *_docstring_examples(member)))
+    read = (read_call(code, member) for code in (*examples, *docstring_examples(member)))
     given = list(dict.fromkeys(call for call in read if call))
     calls = dict.fromkeys(given)
     for call in itertools.islice(_generated(codebase, member, given), count * TRIES_FOR_EACH):
@@ -153,7 +153,7 @@ def arguments_by_name(call: WrittenCall, parameters: Sequence[Parameter]) -> dic
     return {name: ast.unparse(value) for name, value in bound.items()}
 
 
-def _docstring_examples(member: Member) -> list[str]:
+def docstring_examples(member: Member) -> list[str]:
     """List the code of the examples in a function's docstring, and for a constructor in its class's."""
     homes = [member.node, *member.owners[-1:]] if member.own_name in CONSTRUCTORS else [member.node]
     name = member.owners[0].name if member.owners else member.own_name

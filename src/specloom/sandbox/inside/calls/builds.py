@@ -18,10 +18,11 @@ from inspect import Signature
 from typing import Any, Callable
 
 from .arguments import Arguments, defaults_of, name_arguments, signature_of, spread
-from .trees import CALLABLES, attributes_of, library_of
+from .trees import CALLABLES, attributes_of, library_of, tree_of
 
 MOST_REMEMBERED, MOST_CELLS = 50_000, 2_000
 SUBCLASS = "Subclass"
+SEQUENCE_ITERATORS: tuple[type, ...] = (type(iter([])), type(iter(())))
 DATE_FIELDS, TIME_FIELDS = ("year", "month", "day"), ("hour", "minute", "second", "microsecond")
 # By the object's id: the object, which keeps that id taken, and what its class was called with.
 Constructions = dict[int, tuple[Any, Any, Any]]
@@ -54,6 +55,14 @@ class Build:
             return self.maker(*positional, **keywords)
         changed = {name: value for name, value in parts.items() if value is not self.parts.get(name)}
         return with_attributes(self.original, changed)
+
+
+def carry_over_state(original: Any, build: Build, varied: Any) -> None:
+    """Give a varied object those of the original's attributes that have changed since that was made."""
+    as_made = attributes_of(build.make(build.parts))
+    for name, value in attributes_of(original).items():
+        if name not in as_made or tree_of(value, 50, 1) != tree_of(as_made[name], 50, 1):
+            object.__setattr__(varied, name, value)
 
 
 def with_attributes(original: Any, attributes: Arguments) -> Any:
@@ -91,10 +100,10 @@ def build_of(value: Any) -> Build | None:
     kind = type(value)
     if id(value) in constructions:
         _, positional, keywords = constructions[id(value)]
-        if not hasattr(kind.__init__, "specloom_original"):
-            return Build(iter, {"0": positional[0]})
         taken = signature_of(kind.__init__.specloom_original, True)
         return Build(kind, name_arguments(taken, positional, keywords), taken)
+    if kind in SEQUENCE_ITERATORS:
+        return Build(iter, {"0": list(copy.copy(value))})
     if issubclass(kind, (type, types.ModuleType, *CALLABLES)):
         return None
     if library_of(value) in ("numpy", "pandas"):
@@ -114,7 +123,8 @@ def build_of(value: Any) -> Build | None:
     if not (has_constructor or attributes_of(value)):
         return None if kind is object else Build(kind, {})
     public = {name: item for name, item in attributes_of(value).items() if not name.startswith("_")}
-    if public and library_of(value) not in ("unittest", "logging", "_pytest"):
+    is_container = issubclass(kind, (str, tuple, list, dict, set))
+    if public and not is_container and library_of(value) not in ("unittest", "logging", "_pytest"):
         return Build(kind, public, original=value)
     return None
 

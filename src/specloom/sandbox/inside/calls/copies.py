@@ -8,7 +8,7 @@ import re
 import threading
 import types
 import weakref
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 # To load more takes longer than a fork.
@@ -21,14 +21,21 @@ NEVER_COPIED = (
 PLAIN = frozenset({type(None), bool, int, float, str, bytes, tuple, frozenset})
 
 
+def named_objects(modules: Iterable[types.ModuleType]) -> dict[int, tuple[str, str]]:
+    """Give the module and the name of each object that some modules have a name for, by its id."""
+    named = {}
+    for module in modules:
+        named.update({id(item): (module.__name__, name) for name, item in list(vars(module).items())})
+    return named
+
+
 class Copier:
     """Raises an exception if a value can't be copied quickly.
 
-    What a module has a name for is shared with the copies, since code may ask whether it `is` that.
+    An object whose id is `named` is shared with the copies, since code may ask whether it `is` that.
     """
 
-    def __init__(self, value: Any, modules: Iterable[types.ModuleType]) -> None:
-        named = {id(item) for module in modules for item in list(vars(module).values())}
+    def __init__(self, value: Any, named: Container[int]) -> None:
         self._kept: list[Any] = []
         # Some of what the copies share could be changed by a call.
         self.shares_state = False

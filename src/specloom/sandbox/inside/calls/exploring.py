@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any, Callable
 
+from .copies import named_objects
 from .effects import EffectWatcher, open_databases
 from .forks import CallMaker, start_timer
 from .later_calls import methods_of
 from .observing import OBJECTS_IN_AN_ARGUMENT, PARTS_OF_AN_ARGUMENT, CallObserver
-from .recipes import RECEIVER, Proposer, Recipe, places_in
+from .places import places_in
+from .recipes import RECEIVER, Proposer, Recipe
 from .search import Search
 from .starts import LiveStart, look_up
 from .trees import tree_of
@@ -37,7 +39,7 @@ class Explorer:
         """`modules` are the project's own, by their files."""
         self._start, self._order, self._plan, self._is_own = start, order, plan, is_own
         self._hints = plan["hints"][str(order["function"])]
-        self._modules = modules
+        self._modules, self._named = modules, named_objects(modules.values())
         self._databases = open_databases()
         self._maker = CallMaker(self._make_observer)
         # For each file's number and line, the changed statements that it is part of.
@@ -59,8 +61,8 @@ class Explorer:
             name: tree_of(value, PARTS_OF_AN_ARGUMENT, OBJECTS_IN_AN_ARGUMENT)
             for name, value in shown.items()
         }
-        places = places_in(start.arguments, start.defaults, self._hints["words"])
-        start.prepare_copies(places, list(self._modules.values()))
+        places = places_in(start.arguments, start.defaults, self._hints["words"], self._named)
+        start.prepare_copies(places, self._named)
         start_timer(0)
         # A fork would copy each page that a collection touches.
         gc.freeze()
@@ -99,8 +101,15 @@ class Explorer:
             methods = (
                 [] if receiver is None else list(methods_of(receiver, self._is_own, self._hints["one_sided"]))
             )
-            proposer = Proposer(places, self._hints, methods, start.names, str(self._order["id"]))
-            yield from self._search(Search(proposer, first, self._order["parents"]), first, seconds, room)
+            proposer = Proposer(
+                places,
+                {**self._hints, "focus": self._order["focus"]},
+                methods,
+                start.names,
+                str(self._order["id"]),
+            )
+            search = Search(proposer, first, bool(self._finished([], first)["ran"]), self._order["parents"])
+            yield from self._search(search, first, seconds, room)
 
     def _search(self, search: Search, first: Data, seconds: float, room: float) -> Iterator[Data]:
         """Try batch after batch, until the calls, the time or the room for their rows have run out."""
@@ -169,7 +178,7 @@ class Explorer:
     def _make_observer(self) -> CallObserver:
         effects = EffectWatcher(self._plan["scratch"], self._databases, self._is_own)
         return CallObserver(
-            self._start, self._hints, effects, self._plan["paths"], self._variables, self._is_own
+            self._start, self._hints, effects, self._plan["paths"], self._variables, self._is_own, self._named
         )
 
     def _variables(self) -> Data:

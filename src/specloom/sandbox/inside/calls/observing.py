@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator
 from typing import Any, Callable
 
+from ..exceptions import is_raised_by_statement
 from .arguments import Arguments, spread
 from .effects import EffectWatcher
 from .later_calls import LaterCall, calls_in_module, calls_on_object, fill_arguments, methods_of
@@ -48,7 +49,9 @@ class CallObserver:
         files: list[str],
         variables: Callable[[], Data],
         is_own: Callable[[str], bool],
+        named: dict[int, tuple[str, str]],
     ) -> None:
+        self._named = named
         self._start, self._hints, self._effects = start, hints, effects
         self._files, self._variables, self._is_own = files, variables, is_own
         # A call has left something behind that the next one would see.
@@ -103,7 +106,7 @@ class CallObserver:
 
     def write(self, recipe: Recipe) -> Data:
         """Write a recipe's call as code. `is_code` says that this builds the very same arguments."""
-        start, writer = self._start, CodeWriter()
+        start, writer = self._start, CodeWriter(self._named)
         assignments = [[path[0], path[1], code] for path, code, _ in filter(sets_attribute, recipe)]
         recipe = [edit for edit in recipe if not sets_attribute(edit)]
         arguments = start.arguments_for(recipe)
@@ -113,7 +116,7 @@ class CallObserver:
             for path, code, _ in recipe
             if len(path) == 1 and "range(" in code and "it" not in code
         }
-        codes = {name: own.get(name) or writer.write(value) for name, value in arguments.items()}
+        codes = {name: own.get(name) or writer.write_briefly(value) for name, value in arguments.items()}
         earlier = [
             [method or start.spec["name"].rpartition(".")[2], writer.write_arguments(positional, keywords)]
             for method, _, positional, keywords in self._earlier_calls(recipe, arguments)
@@ -143,11 +146,15 @@ class CallObserver:
                 os.environ[path[1]], self.is_spoilt = eval(code), True
         arguments = start.arguments_for(recipe)
         for method, edited, positional, keywords in self._earlier_calls(recipe, arguments):
-            with contextlib.suppress(Exception):
+            try:
                 if method:
                     finish(getattr(arguments[RECEIVER], method)(*positional, **keywords))
                 else:
                     finish(start.call(edited))
+            except Exception as error:
+                # After a refusal an object must still work. After a crash it needn't.
+                if not is_raised_by_statement(error, self._is_own):
+                    raise
         return arguments
 
     def _earlier_calls(

@@ -1,4 +1,4 @@
-"""Varying a call: finding the places in its arguments that can vary, proposing edits, and applying them.
+"""Varying a call: proposing edits to the places in its arguments, and applying them.
 
 A recipe is a list of edits, each a path, an expression and its doubt. A path begins with an argument's name
 and goes on through containers, `Build`s and `.attributes`. The expression may use `it`, the value that was
@@ -9,13 +9,14 @@ One that begins with `ENVIRONMENT` sets a variable.
 from __future__ import annotations
 
 import collections
-import dataclasses
+import copy
 import datetime
 import decimal
 import enum
 import fractions
 import functools
 import heapq
+import itertools
 import math
 import pathlib
 from collections.abc import Iterator
@@ -24,20 +25,18 @@ from random import Random
 from typing import Any
 
 from .arguments import KEYWORDS, REST, Arguments
-from .builds import build_of, constructions, make_as_subclass, with_attributes
-from .trees import attributes_of, is_temporary_path
-from .variants import SIZED, Material, Varier, at_boundary, is_plain, items_of, write_plain
+from .builds import build_of, make_as_subclass, with_attributes
+from .places import ANY_TYPE, NAMED_TYPE, OTHER_TYPE, SAME_TYPE, ArgumentPlace
+from .variants import SIZED, Ingredients, Varier, at_boundary, is_plain, items_of, write_plain
 
 Data = dict[str, Any]
 Recipe = list[list[Any]]
 EARLIER, ENVIRONMENT, RECEIVER = "<earlier>", "<environment>", "self"
 # In place of an expression: the same object, but of a subclass that adds nothing.
 SUBCLASSED = "<subclass>"
-# How far an edit strays from what the tests pass. It keeps the type; or the code names the new one, as in an
-# annotation; or it sets a public attribute from outside; or nothing says that such an input is allowed.
-SAME_TYPE, NAMED_TYPE, SET_FROM_OUTSIDE, OTHER_TYPE = range(4)
-DEEPEST, MOST_PLACES, MOST_ITEMS, MOST_EDITS = 5, 300, 4, 5
-MOST_BOUNDARIES = 2
+# In place of an expression, and followed by a name: the value of that other argument.
+LIKE = "<like>"
+MOST_EDITS, MOST_BOUNDARIES, MOST_AT_BOUNDARIES = 5, 2, 30
 MODULES = {module.__name__: module for module in (collections, datetime, decimal, fractions, pathlib)}
 # At any time, one of these two zones has another date than this machine.
 THIS_HOUR = tuple(
@@ -70,89 +69,31 @@ WHOLE_VARIANTS = {
         *THIS_HOUR,
     ),
 }
+ANY_VALUES = (
+    *(
+        "None",
+        "True",
+        "1.5",
+        "b'a'",
+        "''",
+        "[]",
+        "{}",
+        "{1}",
+        "range(2)",
+        "iter([1])",
+        "object()",
+        "list",
+        "len",
+    ),
+    "type('Indexed', (), {'__getitem__': (1, 2).__getitem__})()",
+)
 # For a parameter that has no annotation.
-RELATED_TYPES = {
-    int: ("float(it)", "it + 0.5"),
-    float: ("int(it)",),
-    list: ("tuple(it)",),
-    tuple: ("list(it)",),
+OTHER_NUMBERS = {int: ("float(it)", "it + 0.5"), float: ("int(it)",)}
+OTHER_COLLECTIONS: dict[type, tuple[str, ...]] = {
+    list: ("tuple(it)", "iter(it)"),
+    tuple: ("list(it)", "iter(it)"),
 }
-
-
-@dataclasses.dataclass
-class ArgumentPlace:
-    """A part of a call's arguments that an edit may replace."""
-
-    path: list[Any]
-    value: Any
-    weight: float
-    doubt: int = SAME_TYPE
-
-    @property
-    def can_be_subclassed(self) -> bool:
-        return id(self.value) in constructions or dataclasses.is_dataclass(self.value)
-
-    @property
-    def name(self) -> str:
-        return str(self.path[-1]).lstrip(".")
-
-
-def places_in(arguments: Arguments, defaults: Arguments, words: dict[str, float]) -> list[ArgumentPlace]:
-    """List the places, the outermost first. `words` gives more weight to the names that the code uses."""
-    places = []
-    for name, value in {**defaults, **arguments}.items():
-        places.append(
-            ArgumentPlace([name], value, words.get(name, 1.0) * (1.0 if name in arguments else 0.5))
-        )
-    for place in places:
-        if len(places) > MOST_PLACES:
-            break
-        if (
-            len(place.path) < DEEPEST
-            and not is_plain(place.value)
-            and type(place.value) is not decimal.Decimal
-        ):
-            places += _places_within(place, words)
-    return [place for place in places if not is_temporary_path(place.value)]
-
-
-def _places_within(outer: ArgumentPlace, words: dict[str, float]) -> Iterator[ArgumentPlace]:
-    build = build_of(outer.value)
-    doubt = outer.doubt
-    if build and type(outer.value).__name__ == "DataFrame":
-        # With other columns, it would be another sort of frame.
-        columns = [(label, cells) for label, cells in build.parts["0"].items() if type(label) in (str, int)]
-        for label, cells in columns[: MOST_PLACES // 10]:
-            yield ArgumentPlace([*outer.path, "0", label], cells, 2 * outer.weight / len(columns), doubt)
-        return
-    if build:
-        parts: dict[Any, Any] = {**build.defaults, **build.parts}
-        if build.original is not None:
-            doubt = SET_FROM_OUTSIDE
-        # A constructor that is given None often fills in a value that shows what it takes.
-        for name, item in attributes_of(outer.value).items():
-            if parts.get(name.lstrip("_"), ...) is None and is_plain(item):
-                parts[name.lstrip("_")] = item
-    elif type(outer.value) is dict:
-        parts = {key: item for key, item in outer.value.items() if type(key) in (str, int)}
-    elif type(outer.value) in (list, tuple):
-        parts = dict(enumerate(outer.value[:MOST_ITEMS]))
-    else:
-        return
-    for key, item in list(parts.items())[: MOST_PLACES // 10]:
-        weight = outer.weight / len(parts) * (0.3 if build and key not in build.parts else 1.0)
-        if key in words:
-            weight = max(weight, words[key] * 0.7 ** len(outer.path) / 2)
-        yield ArgumentPlace([*outer.path, key], item, weight, doubt)
-    # What has become of an object since it was made is lost by making it again.
-    for name, item in attributes_of(outer.value).items() if id(outer.value) in constructions else ():
-        if name in words and name not in parts and len(outer.path) == 1 and is_plain(item):
-            yield ArgumentPlace(
-                [*outer.path, f".{name}"],
-                item,
-                words[name] / 4,
-                OTHER_TYPE if name[0] == "_" else SET_FROM_OUTSIDE,
-            )
+EMPTY_BY_TYPE = {str: "''", bytes: "b''", int: "0", float: "0.0", list: "[]", tuple: "()", dict: "{}"}
 
 
 class Proposer:
@@ -196,27 +137,50 @@ class Proposer:
 
     def boundaries(self) -> list[Recipe]:
         """List the edits that are likeliest to matter: the change's first constants, where the code looks."""
-        words, recipes = self._hints["words"], []
-        named = sorted(self._places[:-1], key=lambda place: (-words.get(place.name, 0), -place.weight))
-        numbers = [
-            number + step for step in (0, 1, -1) for number in self._hints["numbers"][:MOST_BOUNDARIES]
+        words = self._hints["words"]
+        places = sorted(self._places[:-1], key=lambda place: (-words.get(place.name, 0), -place.weight))
+        by_place = [
+            [[[place.path, code, doubt]] for code, doubt in self._boundaries_of(place)] for place in places
         ]
-        for place in [place for place in named if type(place.value) in (int, float, decimal.Decimal, *SIZED)][
-            :2
-        ]:
-            value = place.value
-            if type(value) is decimal.Decimal:
-                codes = [f"decimal.Decimal('{number}')" for number in numbers]
-            else:
-                values = [at_boundary(value, number) for number in numbers] if is_plain(value) else []
-                for text in self._hints["texts"][:MOST_BOUNDARIES] if type(value) is str else ():
-                    values += [text, value + text, text + value, ""]
-                codes = [write_plain(varied) for varied in values if varied != value]
-            recipes += [[[place.path, code, place.doubt]] for code in dict.fromkeys(codes)]
-        return recipes
+        # Each place's first comes before any place's second.
+        in_turn = itertools.chain.from_iterable(
+            itertools.zip_longest(*list(filter(None, by_place))[: MOST_AT_BOUNDARIES // 3])
+        )
+        return list(filter(None, in_turn))[:MOST_AT_BOUNDARIES]
+
+    def _boundaries_of(self, place: ArgumentPlace) -> list[tuple[str, int]]:
+        value, hints = place.value, self._hints
+        numbers = [number + step for step in (0, 1, -1) for number in hints["numbers"][:MOST_BOUNDARIES]]
+        values = []
+        for text in hints["texts"][:MOST_BOUNDARIES] if type(value) is str and is_plain(value) else ():
+            values += [value[:1] + text + value[1:], text, value + text, text + value, ""]
+        if type(value) in (int, float, *SIZED) and is_plain(value):
+            values += [at_boundary(value, number) for number in numbers]
+        codes = [write_plain(varied) for varied in values if varied != value]
+        if type(value) is decimal.Decimal:
+            codes = [f"decimal.Decimal('{number}')" for number in numbers]
+        named = [*hints["tested"].get(place.name, ()), *self._empty_values_for(place)]
+        return [
+            *((code, max(place.doubt, NAMED_TYPE)) for code in named),
+            *((code, place.doubt) for code in dict.fromkeys(codes)),
+        ]
+
+    def _empty_values_for(self, place: ArgumentPlace) -> list[str]:
+        """Give the empty value of each type that a place takes, if the change names that place."""
+        if self._hints["words"].get(place.name, 0) <= 1:
+            return []
+        known = [
+            _plain_value_of(code, None)
+            for code in self._hints["values"].get(place.name, ())
+            if "it" not in code
+        ]
+        kinds = dict.fromkeys(
+            type(value) for value in (place.value, *known) if type(value) in EMPTY_BY_TYPE and value
+        )
+        return [EMPTY_BY_TYPE[kind] for kind in kinds]
 
     def learn(self, recipe: Recipe, has_effect: bool) -> None:
-        """Note whether a recipe of one edit made the call do anything other than the start's."""
+        """Note whether a recipe of one edit had a useful effect on the call."""
         tries = self._tries.setdefault(
             str(recipe[0][0][:1] if recipe[0][0][0] == EARLIER else recipe[0][0]), [0, 0]
         )
@@ -262,21 +226,25 @@ class Proposer:
     def _draw_code(self, place: ArgumentPlace, value: Any, random: Random) -> tuple[str, int]:
         hints, kind = self._hints, type(value)
         if place.path[0] == ENVIRONMENT:
-            return repr(Varier(self._material_for([]), random).vary(value).replace("\0", "")), SAME_TYPE
+            return repr(Varier(self._ingredients_for([]), random).vary(value).replace("\0", "")), SAME_TYPE
         known = hints["values"].get(place.name, [])
         can_vary = (is_plain(value) and value is not None) or kind.__name__ in (*WHOLE_VARIANTS, "Decimal")
         if known and random.random() < (0.2 if can_vary else 0.7):
             return random.choice(known), NAMED_TYPE
         if place.name not in (REST, KEYWORDS, RECEIVER) and place.name not in hints["annotated"]:
-            if hints["kinds"] and random.random() < 0.1:
-                return random.choice(hints["kinds"]), OTHER_TYPE
-            if len(place.path) == 1 and random.random() < 0.06:
-                return random.choice(["None", *RELATED_TYPES.get(kind, ())]), OTHER_TYPE
+            other_type = self._draw_other_type(place, random)
+            if other_type:
+                return other_type
+        if len(place.path) == 1 and place.name in hints["polymorphic"] and random.random() < 0.1:
+            return random.choice(ANY_VALUES), ANY_TYPE
+        others = self._others_like(place)
+        if others and random.random() < 0.25:
+            return LIKE + random.choice(others), NAMED_TYPE
         if hints["asks_about_class"] and place.can_be_subclassed and random.random() < 0.3:
             return SUBCLASSED, NAMED_TYPE
         if isinstance(value, enum.Enum):
             return f"type(it)[{random.choice(list(kind.__members__))!r}]", SAME_TYPE
-        varier = Varier(self._material_for(known), random)
+        varier = Varier(self._ingredients_for(known), random)
         if kind is decimal.Decimal and value.is_finite():
             number = varier.vary(float(value) if random.random() < 0.5 else int(value))
             return f"decimal.Decimal('{number}')" if math.isfinite(number) else "", SAME_TYPE
@@ -294,9 +262,42 @@ class Proposer:
         is_not_finite = "float('" in code and "float('" not in write_plain(value)
         return code, OTHER_TYPE if is_invented or is_not_finite else SAME_TYPE
 
-    def _material_for(self, known: list[str]) -> Material:
+    def _draw_other_type(self, place: ArgumentPlace, random: Random) -> tuple[str, int] | None:
+        """Now and then, give a value of another type for a place that no annotation speaks for."""
+        kind, roll = type(place.value), random.random()
+        if self._hints["kinds"] and random.random() < 0.1:
+            return random.choice(self._hints["kinds"]), OTHER_TYPE
+        if len(place.path) > 1:
+            return ("None", OTHER_TYPE) if roll < 0.03 else None
+        if roll < 0.05:
+            return random.choice(["None", *OTHER_NUMBERS.get(kind, ())]), OTHER_TYPE
+        if roll < 0.07:
+            return random.choice(ANY_VALUES), OTHER_TYPE
+        if roll < 0.1 and kind in OTHER_COLLECTIONS:
+            return random.choice(OTHER_COLLECTIONS[kind]), ANY_TYPE
+        return None
+
+    def _others_like(self, place: ArgumentPlace) -> list[str]:
+        """Name the other arguments that are objects of an argument's class. `other` may be like `self`."""
+        if len(place.path) > 1 or place.name == RECEIVER or (is_plain(place.value) and place.name != "other"):
+            return []
+        return [
+            other.name
+            for other in self._places[:-1]
+            if len(other.path) == 1
+            and other is not place
+            and (type(other.value) is type(place.value) or (place.name, other.name) == ("other", RECEIVER))
+        ]
+
+    def _ingredients_for(self, known: list[str]) -> Ingredients:
         texts = _texts_among(tuple(known))
-        return Material(self._hints["numbers"], self._hints["texts"], self._numbers, [*self._texts, *texts])
+        return Ingredients(
+            self._hints["numbers"],
+            self._hints["texts"],
+            self._numbers,
+            [*self._texts, *texts],
+            self._hints["focus"],
+        )
 
 
 def sets_attribute(edit: list[Any]) -> bool:
@@ -310,6 +311,9 @@ def apply_edits(arguments: Arguments, defaults: Arguments, edits: Recipe, names:
     for path, code, _ in sorted(edits, key=sets_attribute):
         if path[0] not in (EARLIER, ENVIRONMENT):
             value = arguments[path[0]] if path[0] in arguments else defaults[path[0]]
+            if code.startswith(LIKE):
+                arguments[path[0]] = copy.copy(arguments[code.removeprefix(LIKE)])
+                continue
             arguments[path[0]] = _replace(value, path[1:], code, names)
     return arguments
 

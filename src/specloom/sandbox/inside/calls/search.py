@@ -8,12 +8,13 @@ from json import dumps
 from typing import Any
 from zlib import crc32
 
-from .recipes import Proposer, Recipe
+from .recipes import EARLIER, Proposer, Recipe
 
 Data = dict[str, Any]
 BATCH, MOST_EMPTY_BATCHES = 24, 4
-# One in so many of the recipes that reach the change is varied further, although it found nothing new.
-LUCKY = 10
+# One in so many of the recipes that give a result is varied further, although it found nothing new.
+LUCKY = 16
+EMPTY_VALUES = ("0", "0.0", "''", "None", "False", "[]", "{}")
 OUTCOME = ("result", "error", "effects", "changes", "steps")
 
 
@@ -28,11 +29,13 @@ class _Parent:
 class Search:
     """`first` is the row of the start's own call, and `parents` are recipes that an earlier search found."""
 
-    def __init__(self, proposer: Proposer, first: Data, parents: list[Recipe]) -> None:
+    def __init__(self, proposer: Proposer, first: Data, ran_change: bool, parents: list[Recipe]) -> None:
         self._proposer, self._first = proposer, first
+        # An edit that leads away from the changed code is then of no use.
+        self._starts_at_change = ran_change
         self._parents = [_Parent(recipe, 0) for recipe in parents]
         self._is_first_search = not parents
-        self._seen, self._tried = _features_of(first), {dumps([])}
+        self._seen, self._tried = {*_features_of(first), (0, False)}, {dumps([])}
         self._batches = self._empty_batches = 0
 
     @property
@@ -63,16 +66,20 @@ class Search:
 
     def learn(self, recipe: Recipe, row: Data, ran_change: bool) -> bool:
         """Take note of what a recipe did, and tell whether that was new."""
-        features = _features_of(row)
+        # State that earlier calls build up takes no new way until there is enough of it.
+        earlier = [path[2] for path, _, _ in recipe if path[0] == EARLIER]
+        has_empty_value = any(code in EMPTY_VALUES for edits in earlier for _, code, _ in edits)
+        features = {*_features_of(row), (len(earlier), has_empty_value)}
         is_new = not features <= self._seen
         self._seen |= features
         path, _, doubt = recipe[-1]
         if row["ended"] == "hung":
             self._proposer.kept_small.add(dumps(path))
         if len(recipe) == 1:
-            self._proposer.learn(recipe, any(row.get(key) != self._first.get(key) for key in OUTCOME))
+            has_effect = any(row.get(key) != self._first.get(key) for key in OUTCOME)
+            self._proposer.learn(recipe, has_effect and (ran_change or not self._starts_at_change))
         has_returned = row["ended"] == "returned"
-        is_lucky = ran_change and has_returned and crc32(dumps(recipe).encode()) % LUCKY == 0
+        is_lucky = has_returned and crc32(dumps(recipe).encode()) % LUCKY == 0
         if is_new or is_lucky:
             self._parents.append(_Parent(recipe, [is_new, ran_change, has_returned].count(False) + doubt / 2))
         return is_new

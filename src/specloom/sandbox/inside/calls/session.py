@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import importlib.machinery
+import importlib.util
 import os
 import sys
 from types import FrameType, ModuleType
@@ -12,7 +13,7 @@ from typing import Any, Callable
 
 from . import trees
 from .builds import remember_constructions
-from .effects import remember_databases
+from .effects import EffectWatcher, remember_databases
 from .exploring import FIRST_LIMIT, Explorer
 from .forks import in_a_fork, start_timer
 from .recipes import RECEIVER
@@ -21,6 +22,8 @@ from .surfaces import describe_name
 
 Data = dict[str, Any]
 SECONDS_TO_IMPORT = 20.0
+# Among the names to describe, it stands for the module's own statements.
+ON_IMPORT = "<module>"
 # For the rows of all searches. They grow as text, and at most 64 MiB can leave the sandbox.
 MOST_BYTES = 16 << 20
 
@@ -100,10 +103,25 @@ class Session:
             return
         names = {name: describe_name(module, name) for name in self._plan["names"].get(file, ())}
         self._say({"file": file, "names": names})
+        if ON_IMPORT in names:
+            in_a_fork(lambda: self._say({"file": file, "names": {ON_IMPORT: self._import_again(module)}}))
         start_timer(0)
         for order in orders:
             spec = self._functions[order["function"]]
             self._explore(order, lambda: start_from_code(spec, order["written"], module))  # noqa: B023
+
+    def _import_again(self, module: ModuleType) -> Data:
+        """Run a module once more, and describe what that prints and warns of, or writes."""
+        start_timer(SECONDS_TO_IMPORT)
+        effects = EffectWatcher(self._plan["scratch"], [], self._is_own)
+        assert module.__spec__
+        assert module.__spec__.loader
+        again = importlib.util.module_from_spec(module.__spec__)
+        effects.begin()
+        module.__spec__.loader.exec_module(again)
+        found = effects.end()
+        effects.restore_files()
+        return {"kind": "value", "value": ["dict", {f"[{sort!r}]": tree for sort, tree in found.items()}]}
 
     def _import(self, file: str) -> ModuleType:
         path = self._path_of(file)

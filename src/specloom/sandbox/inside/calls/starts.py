@@ -6,7 +6,7 @@ import contextlib
 import inspect
 import itertools
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
@@ -15,7 +15,8 @@ from ..live_code import functions_of
 from . import builds
 from .arguments import KEYWORDS, REST, Arguments, defaults_of, name_arguments, name_of, signature_of, spread
 from .copies import Copier
-from .recipes import MODULES, RECEIVER, ArgumentPlace, Recipe, apply_edits
+from .places import ArgumentPlace
+from .recipes import MODULES, RECEIVER, Recipe, apply_edits
 from .trees import library_of, parts_within, tree_of
 
 Data = dict[str, Any]
@@ -70,7 +71,22 @@ class LiveStart:
         return bound if kind == "property" else bound(*positional, **keywords)
 
     def arguments_for(self, recipe: Recipe) -> Arguments:
-        return apply_edits(self.fresh_arguments(), self.defaults, recipe, self.names)
+        fresh = self.fresh_arguments()
+        edited = apply_edits(fresh, self.defaults, recipe, self.names)
+        name = self.function.__name__
+        if name.startswith("_") and not name.endswith("__"):
+            # A private function may count on what its callers have done to an object, which a new one lacks.
+            for argument in {
+                path[0] for path, _, _ in recipe if path[1:] and not str(path[1]).startswith(".")
+            }:
+                build = (
+                    builds.build_of(fresh[argument])
+                    if id(fresh.get(argument)) in builds.constructions
+                    else None
+                )
+                if build and type(edited[argument]) is type(fresh[argument]):
+                    builds.carry_over_state(fresh[argument], build, edited[argument])
+        return edited
 
     def fresh_arguments(self) -> Arguments:
         """Give a copy of the arguments. Where none can be made, give the arguments themselves."""
@@ -81,11 +97,11 @@ class LiveStart:
             builds.constructions[id(construction[0])] = construction
         return dict(arguments)
 
-    def prepare_copies(self, places: list[ArgumentPlace], modules: list[ModuleType]) -> None:
+    def prepare_copies(self, places: list[ArgumentPlace], named: Container[int]) -> None:
         """Find out whether a copy of the arguments is quick and true."""
         known = [builds.constructions.get(id(place.value)) for place in places]
         try:
-            self._copier = Copier((self.arguments, list(filter(None, known))), modules)
+            self._copier = Copier((self.arguments, list(filter(None, known))), named)
             if tree_of(self.fresh_arguments(), 500) != tree_of(self.arguments, 500):
                 self._copier = None
         except Exception:
@@ -103,8 +119,7 @@ class LiveStart:
                 if len(items) == MOST_ITEMS_READ:
                     self.arguments[name] = itertools.chain(items, value)
                 else:
-                    self.arguments[name] = again = iter(items)
-                    builds.constructions[id(again)] = (again, (items,), {})
+                    self.arguments[name] = iter(items)
         return held
 
 

@@ -33,7 +33,7 @@ SETS = (set, frozenset)
 CALLABLES = (types.FunctionType, types.BuiltinFunctionType, types.MethodType, functools.partial)
 # The `repr` of their classes says all that there is to say.
 SHOWN_BY_REPR = frozenset({"datetime", "decimal", "fractions", "ipaddress", "pathlib", "uuid", "zoneinfo"})
-ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 # Folders whose names differ between the two sides, each with what to write instead.
 folders: dict[str, str] = {}
 

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
+from .trees import is_temporary_path
+
 SCALARS = (type(None), bool, int, float, str, bytes)
 SIZED = (str, bytes, list, tuple)
 CONTAINERS = (list, tuple, set, frozenset, dict)
@@ -38,7 +40,7 @@ LARGEST_SMALL, LONGEST_TEXT, MOST_ITEMS, DEEPEST = 40, 2_000, 200, 6
 
 
 @dataclass
-class Material:
+class Ingredients:
     """What variants are made from. In each list, what is more likely to matter comes first."""
 
     # From the changed code, and from the code around it.
@@ -47,12 +49,15 @@ class Material:
     # The call's other arguments, and what other calls pass for this one.
     own_numbers: list[float]
     own_texts: list[str]
+    # What the changed code was seen to work on.
+    focus: list[str]
 
 
 def is_plain(value: Any, depth: int = 0) -> bool:
     kind = type(value)
     if kind in SCALARS:
-        return kind not in (str, bytes) or len(value) <= LONGEST_TEXT
+        # Code that spelt out a temporary path would mean nothing on the other side.
+        return kind not in (str, bytes) or (len(value) <= LONGEST_TEXT and not is_temporary_path(value))
     if kind not in CONTAINERS or len(value) > MOST_ITEMS or depth > DEEPEST:
         return False
     return all(is_plain(item, depth + 1) for item in items_of(value))
@@ -93,8 +98,8 @@ def at_boundary(value: Any, number: float) -> Any:
 
 
 class Varier:
-    def __init__(self, material: Material, random: Random) -> None:
-        self._material, self._random = material, random
+    def __init__(self, ingredients: Ingredients, random: Random) -> None:
+        self._ingredients, self._random = ingredients, random
 
     def vary(self, value: Any) -> Any:
         kind = type(value)
@@ -104,9 +109,9 @@ class Varier:
             return self._vary_integer(value)
         if kind is float:
             return self._vary_float(value)
-        if kind in SIZED and value and self._material.numbers and self._chance(0.08):
+        if kind in SIZED and value and self._ingredients.numbers and self._chance(0.08):
             return at_boundary(
-                value, self._favour_early(self._material.numbers) + self._random.choice([-1, 0, 1])
+                value, self._favour_early(self._ingredients.numbers) + self._random.choice([-1, 0, 1])
             )
         if kind is str:
             return self._vary_text(value)[:LONGEST_TEXT]
@@ -125,7 +130,7 @@ class Varier:
         return options[int(len(options) * self._random.random() ** 2)]
 
     def _known_number(self) -> float | None:
-        pools = [pool for pool in (self._material.numbers, self._material.own_numbers) if pool]
+        pools = [pool for pool in (self._ingredients.numbers, self._ingredients.own_numbers) if pool]
         return self._favour_early(self._favour_early(pools)) if pools else None
 
     def _vary_integer(self, number: int) -> int:
@@ -156,15 +161,25 @@ class Varier:
 
     def _word(self) -> str:
         """Pick a piece of text to put in."""
-        material, choice = self._material, self._random.choice
-        if material.texts and self._chance(0.55):
-            return str(self._favour_early(material.texts))
-        if material.own_texts and self._chance(0.4):
-            text = self._favour_early(material.own_texts)
+        ingredients, choice = self._ingredients, self._random.choice
+        if ingredients.texts and self._chance(0.55):
+            return str(self._favour_early(ingredients.texts))
+        if ingredients.own_texts and self._chance(0.4):
+            text = self._favour_early(ingredients.own_texts)
             return str(text if self._chance(0.4) else choice(TOKEN.findall(text) or [""]))
         return choice(ODD_TEXTS) if self._chance(0.5) else choice(string.punctuation)
 
     def _vary_text(self, text: str) -> str:
+        pieces = [piece for piece in self._ingredients.focus if piece in text and piece != text]
+        if pieces and self._chance(0.6):
+            piece = self._favour_early(pieces)
+            # A neighbour may be what matters, such as the mark before a word.
+            start = self._random.choice([found.start() for found in re.finditer(re.escape(piece), text)])
+            start, end = (
+                max(0, start - self._random.choice([0, 0, 1, 2])),
+                start + len(piece) + self._random.choice([0, 0, 1]),
+            )
+            return text[:start] + self._edit_text(text[start:end]) + text[end:]
         if self._chance(0.2):
             text = self._edit_text(text)
         return self._edit_text(text)
@@ -177,8 +192,8 @@ class Varier:
             return choice(
                 ["", text.upper(), text.lower(), text.title(), text * 2, text * 12, text[:-1], text[1:]]
             )
-        if self._material.own_texts and self._chance(0.12):
-            other = self._favour_early(self._material.own_texts)
+        if self._ingredients.own_texts and self._chance(0.12):
+            other = self._favour_early(self._ingredients.own_texts)
             cut, other_cut = self._random.randint(0, len(text)), self._random.randint(0, len(other))
             return str(
                 choice(
@@ -194,6 +209,10 @@ class Varier:
         index = self._random.randrange(len(tokens))
         end = min(len(tokens), index + choice([1, 1, 1, 2, 2, 3, 4]))
         piece = "".join(tokens[index:end])
+        if tokens.count(tokens[index]) > 1 and self._chance(0.1):
+            # A name must change wherever it stands, and so must a pair of marks.
+            other = self._vary_token(tokens[index])
+            return "".join(other if token == tokens[index] else token for token in tokens)
         if self._chance(0.4):
             end, replacement = index + 1, self._vary_token(tokens[index])
         else:
@@ -207,6 +226,8 @@ class Varier:
             varied = abs(self._vary_integer(int(token)))
             return choice([str(varied), f"{varied:0{len(token)}}", f"0{token}", "9" * len(token)])
         word = self._word()
+        if token.isspace() and self._chance(0.5):
+            return choice(["\t", "\n", " ", "  ", "\r\n", "\n\n"])
         if not token.isalpha():
             return word if word and not word.isalnum() else choice(string.punctuation + " \n")
         if word.isalpha():

@@ -32,7 +32,7 @@ Data = dict[str, Any]
 # Of one function. Past these, a call is reported only if it runs lines in a new combination.
 CALLS_FOR_A_CASE, CALLS_FOR_A_TEST, CALLS_IN_ALL = 4, 30, 600
 # Of one function in one case, so many are looked at.
-MOST_LOOKED_AT, MOST_LINE_EVENTS, MOST_CALLERS = 60, 500, 5
+MOST_LOOKED_AT, MOST_LINE_EVENTS, MOST_CALLERS, LONGEST_TEXT = 60, 500, 5, 120
 # Tracing slows the tests, so it may take only this long, and then this share of the run.
 TRACING_SECONDS, TRACING_SHARE = 0.4, 0.1
 
@@ -152,7 +152,8 @@ class _Recorder:
             if is_wanted or key not in self._lines_seen:
                 self._lines_seen.add(key)
                 result = digest_of(tree_of(value, 100, 2)) if event == "return" else ""
-                self._say({"call": {**call, "lines": sorted(filter(None, lines)), "result": result}})
+                traced = {"lines": sorted(filter(None, lines)), "result": result, "texts": _texts_in(frame)}
+                self._say({"call": {**call, **traced}})
             if not self._depth:
                 sys.settrace(None)
                 self._seconds_traced += self._clock() - started
@@ -175,6 +176,16 @@ def _arguments_in(frame: FrameType) -> dict[str, list[str]]:
         value = given.locals.get(name)
         arguments[name] = [type(value).__name__, _write_if_plain(value)]
     return arguments
+
+
+def _texts_in(frame: FrameType) -> dict[str, str]:
+    """Give the short texts that a function's variables hold, by their names."""
+    texts = {}
+    for name, value in frame.f_locals.items():
+        text = value.decode("latin-1") if type(value) in (bytes, bytearray) else value
+        if type(text) is str and 0 < len(text) <= LONGEST_TEXT and not is_temporary_path(text):
+            texts[name] = text
+    return texts
 
 
 def _write_if_plain(value: Any) -> str:

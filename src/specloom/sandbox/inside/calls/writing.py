@@ -5,13 +5,14 @@ from __future__ import annotations
 import enum
 import sys
 import types
+from collections.abc import Mapping
 from typing import Any
 
 from ..spelling import spell_as_code
 from .builds import SUBCLASS, Build, build_of
 from .trees import attributes_of, is_temporary_path, library_of, steady_text
 
-DEEPEST, MOST_ITEMS, LONGEST_REPR = 6, 100, 60
+DEEPEST, MOST_ITEMS, LONGEST_REPR, LONGEST_WITH_A_GAP = 6, 100, 80, 200
 NAMED = (type, types.FunctionType, enum.Enum)
 BRACKETS: dict[type, str] = {list: "[{}]", tuple: "({})", set: "{{{}}}", frozenset: "frozenset({{{}}})"}
 
@@ -19,11 +20,22 @@ BRACKETS: dict[type, str] = {list: "[{}]", tuple: "({})", set: "{{{}}}", frozens
 class CodeWriter:
     """Writes values, and collects the imports that the code needs."""
 
-    def __init__(self) -> None:
+    def __init__(self, named: Mapping[int, tuple[str, str]] = types.MappingProxyType({})) -> None:
+        """`named` has the module and the name of the project's constants, by their ids."""
+        self._named = named
         self.imports: dict[str, None] = {}
         # Some value could only be described, as in `<function>`.
         self.has_gap = False
         self._written: dict[int, Any] = {}
+
+    def write_briefly(self, value: Any) -> str:
+        """Write a value, or only describe it if its code would be long and couldn't be run anyway."""
+        had_gap, self.has_gap = self.has_gap, False
+        code = self.write(value)
+        if self.has_gap and len(code) > LONGEST_WITH_A_GAP:
+            code = self._describe(value)
+        self.has_gap |= had_gap
+        return code
 
     def write(self, value: Any, depth: int = 0) -> str:
         kind = type(value)
@@ -33,6 +45,15 @@ class CodeWriter:
         code = spell_as_code(value) if kind.__module__ == "builtins" and kind not in (dict, *BRACKETS) else ""
         if code:
             return code
+        if (
+            depth
+            and id(value) in self._named
+            and kind not in (dict, *BRACKETS)
+            and not issubclass(kind, NAMED)
+        ):
+            module, name = self._named[id(value)]
+            self.imports[f"from {module} import {name}"] = None
+            return name
         if kind in (list, dict, set) or (attributes_of(value) and not issubclass(kind, NAMED)):
             # The code would make two objects of one that stands in two places.
             self.has_gap |= id(value) in self._written

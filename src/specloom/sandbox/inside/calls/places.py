@@ -1,0 +1,119 @@
+"""The places in a call's arguments that can be varied, and how likely each is to matter."""
+
+from __future__ import annotations
+
+import dataclasses
+import decimal
+from collections.abc import Container, Iterator
+from typing import Any
+
+from .arguments import Arguments
+from .builds import build_of, constructions
+from .trees import attributes_of, is_temporary_path
+from .variants import CONTAINERS, is_plain, items_of
+
+# How far an edit strays from what the tests pass. It keeps the type; or the code names the new one, as in an
+# annotation; or it sets a public attribute from outside; or nothing says that such an input is allowed. The
+# last is for a parameter that the tests give many types, and counts wherever both versions take the value.
+SAME_TYPE, NAMED_TYPE, SET_FROM_OUTSIDE, ANY_TYPE, OTHER_TYPE = range(5)
+DEEPEST, MOST_PLACES, MOST_ITEMS, MOST_PARTS = 5, 300, 4, 30
+
+
+@dataclasses.dataclass
+class ArgumentPlace:
+    """A part of a call's arguments that an edit may replace."""
+
+    path: list[Any]
+    value: Any
+    weight: float
+    doubt: int = SAME_TYPE
+
+    @property
+    def can_be_subclassed(self) -> bool:
+        return id(self.value) in constructions or dataclasses.is_dataclass(self.value)
+
+    @property
+    def name(self) -> str:
+        return str(self.path[-1]).lstrip(".")
+
+
+def places_in(
+    arguments: Arguments, defaults: Arguments, words: dict[str, float], named: Container[int]
+) -> list[ArgumentPlace]:
+    """List the places, the outermost first.
+
+    `words` gives more weight to the names that the code uses. An object whose id is `named` is a constant of
+    some module, and isn't taken apart.
+    """
+    places = []
+    for name, value in {**defaults, **arguments}.items():
+        places.append(
+            ArgumentPlace([name], value, words.get(name, 1.0) * (1.0 if name in arguments else 0.5))
+        )
+    for place in places:
+        if len(places) > MOST_PLACES:
+            break
+        is_constant = id(place.value) in named and len(place.path) > 1
+        if len(place.path) < DEEPEST and _has_places(place.value) and not is_constant:
+            places += _places_within(place, words)
+    return [place for place in places if not is_temporary_path(place.value)]
+
+
+def _has_places(value: Any) -> bool:
+    """Plain data is varied as a whole. Where it is nested, that seldom meets the right leaf."""
+    if not is_plain(value):
+        return type(value) is not decimal.Decimal
+    return type(value) is dict or (
+        type(value) in CONTAINERS and any(type(item) in CONTAINERS for item in items_of(value))
+    )
+
+
+def _places_within(outer: ArgumentPlace, words: dict[str, float]) -> Iterator[ArgumentPlace]:
+    value, doubt, build = outer.value, outer.doubt, build_of(outer.value)
+    if build and type(value).__name__ == "DataFrame":
+        # With other columns, it would be another sort of frame.
+        columns = [(label, cells) for label, cells in build.parts["0"].items() if type(label) in (str, int)]
+        for label, cells in columns[:MOST_PARTS]:
+            yield ArgumentPlace([*outer.path, "0", label], cells, 2 * outer.weight / len(columns), doubt)
+        return
+    attributes = attributes_of(value) if build else {}
+    if build:
+        parts: dict[Any, Any] = {**build.defaults, **build.parts}
+        if build.original is not None:
+            doubt = max(doubt, SET_FROM_OUTSIDE)
+        if _is_linked(value):
+            doubt = OTHER_TYPE
+        # A constructor that is given None often fills in a value that shows what it takes.
+        for name, item in attributes.items():
+            if parts.get(name.lstrip("_"), ...) is None and is_plain(item):
+                parts[name.lstrip("_")] = item
+    elif type(value) is dict:
+        parts = {key: item for key, item in value.items() if type(key) in (str, int)}
+    else:
+        parts = dict(enumerate(value[:MOST_ITEMS])) if type(value) in (list, tuple) else {}
+
+    for key, item in list(parts.items())[:MOST_PARTS]:
+        weight = outer.weight / len(parts) * (0.3 if build and key not in build.parts else 1.0)
+        if key in words:
+            weight = max(weight, words[key] * 0.7 ** len(outer.path) / 2)
+        yield ArgumentPlace([*outer.path, key], item, weight, doubt)
+    # What has become of an object since it was made is lost by making it again.
+    for name, item in attributes.items() if id(value) in constructions and len(outer.path) == 1 else ():
+        if name in words and name not in parts and is_plain(item):
+            yield ArgumentPlace([*outer.path, f".{name}"], item, words[name] / 4, OTHER_TYPE)
+
+
+def _is_linked(value: Any) -> bool:
+    """Tell whether an object's neighbours point back at it, as in a tree with parents.
+
+    One that is made again has lost those links, which no real one does.
+    """
+    return any(part is value for neighbour in _neighbours_of(value) for part in _neighbours_of(neighbour))
+
+
+def _neighbours_of(value: Any) -> Iterator[Any]:
+    for item in attributes_of(value).values():
+        if type(item) in (list, tuple):
+            yield from item[:MOST_PLACES]
+        else:
+            yield item
