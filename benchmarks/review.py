@@ -7,13 +7,15 @@ python benchmarks/review.py FOLDER --lay-out DIR [--only NAME...]
 
 A NAME is a library, a commit's first digits, or both, as in click@1a2b3c4d. FOLDER holds a git clone of each
 library of review.toml under its name. Each clone has a .venv, with the library installed by
-`pip install -e .` and with what its tests need. The clones are left as they are. One plain run of each suite
-is timed, unconfined, so take the network away first, or pass --no-timing:
+`pip install -e .` and with what its tests need, which for python-fire includes IPython. The clones are left
+as they are. One plain run of each suite is timed, unconfined, so take the network away first, or pass
+--no-timing:
 
     unshare -rn sh -c 'ip link set lo up && python benchmarks/review.py FOLDER'
 
 `review` gets the parent's checkout, with the commit's changes to the package laid in the working tree, and a
-fresh home. Tune on the tuning set only: the held-out set has other libraries.
+fresh home. Tune on the tuning set only: the held-out set has other libraries. A held-out set whose reviews
+have been studied joins the tuning set, and new libraries take its place.
 
 The rule was fixed before `review` was tried on any commit. Walk a library's history from the newest commit,
 merges aside. Take those that change at most 80 lines of the package's .py files, tests aside, and whose
@@ -91,13 +93,18 @@ class Commit:
         with open(root / ".git/info/exclude", "a") as ignored:
             ignored.write(".venv\n")
         copy_environment(self.clone, root)
-        for path in LIBRARIES[self.clone.name].get("generated", []):
-            shutil.copyfile(self.clone / path, root / path)
+        for pattern in LIBRARIES[self.clone.name].get("generated", []):
+            for file in self.clone.glob(pattern):
+                copy = root / file.relative_to(self.clone)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, copy)
 
     def lay_out(self, root):
         """Make a checkout of the parent whose working tree has the commit's changes to the package."""
         self.check_out_parent(root)
-        source = [LIBRARIES[self.clone.name]["package"], ":(exclude,glob)**/tests/**"]
+        library = LIBRARIES[self.clone.name]
+        tests = ["**/tests/**", *library.get("tests", [])]
+        source = [library["package"], *(f":(exclude,glob){pattern}" for pattern in tests)]
         git(root, "restore", "--worktree", f"--source={self.id}", "--", *source)
 
 
