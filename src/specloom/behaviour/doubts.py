@@ -70,6 +70,8 @@ class Doubts:
         side = NEW if any(statement.side == NEW for statement in unrun) else OLD
         lines = sorted({statement.node.lineno for statement in unrun if statement.side == side})
         place = f"{'line' if len(lines) == 1 else 'lines'} {listed(list(map(str, lines)), MOST_LINES_NAMED)}"
+        if not any(statement.is_whole for statement in unrun if statement.side == side):
+            place = f"all of {place}"
         if side == OLD:
             place += " of the old code"
         return self.lack_of_time or f"no call that could be compared ran {place}"

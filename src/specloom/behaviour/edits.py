@@ -157,6 +157,11 @@ class Edits:
 
     def _proof_for(self, edit: Edit) -> str:
         old, new = edit.old, edit.new
+        is_bare_annotation = all(
+            isinstance(node, ast.AnnAssign) and not node.value for node in edit.latest.nodes
+        )
+        if edit.is_one_sided and is_bare_annotation and not self._may_read_annotations(edit.latest):
+            return "it is only an annotation"
         if not (old and new) or old.kind != new.kind:
             return ""
         if old.kind == "import":

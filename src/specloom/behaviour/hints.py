@@ -332,8 +332,8 @@ def _values_of_types(names: Iterable[str]) -> list[str]:
     return [code for name in sorted(names) for code in VALUES_OF_TYPE.get(name, ())]
 
 
-def _header_nodes(statement: ast.stmt | ast.Lambda) -> list[ast.AST]:
-    return [] if isinstance(statement, ast.Lambda | ast.Raise) else list(_nodes_in(header_of(statement)))
+def _header_nodes(statement: ast.stmt | ast.expr) -> list[ast.AST]:
+    return [] if isinstance(statement, ast.expr | ast.Raise) else list(_nodes_in(header_of(statement)))
 
 
 def _names_in(nodes: Iterable[ast.AST]) -> list[str]:

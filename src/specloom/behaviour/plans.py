@@ -82,7 +82,7 @@ class Planner:
             "watched": sorted({order.start.watched.number for order in orders if order.start.watched}),
             "files": files,
             "statements": [
-                (statement.path, statement.lines if statement.side == side else [])
+                (statement.path, statement.traces if statement.side == side else [])
                 for statement in statements
             ],
             "hints": {str(number): self.hints[number] for number in numbers},

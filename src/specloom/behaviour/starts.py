@@ -83,11 +83,11 @@ class StartChooser:
                 self._calls[call.function, side].append(call)
                 self._calls_by_test[call.test].append(call)
         self._changed_names = {name for statement in statements for name in mentioned(statement.node)}
-        self._statements_by_line: dict[tuple[Side, str, int], list[int]] = defaultdict(list)
+        self._statements_by_line: dict[tuple[Side, str, object], list[int]] = defaultdict(list)
         self._statements_of: dict[object, set[int]] = defaultdict(set)
         for number, statement in enumerate(statements):
             self._statements_of[statement.edit].add(number)
-            for line in statement.lines:
+            for line in statement.traces:
                 self._statements_by_line[statement.side, statement.path, line].append(number)
         self._cases_by_file = Counter(test.partition("::")[0] for test in runs[NEW].seconds or ())
 

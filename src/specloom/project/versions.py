@@ -137,7 +137,7 @@ class TwoVersions:
 
     def _checkpoints_by_statement(self, side: Side) -> dict[int, Checkpoint]:
         statements = enumerate(self.comparison.subjects.statements)
-        return {number: _before(one) for number, one in statements if one.side == side and one.lines[0] > 0}
+        return {number: _before(one) for number, one in statements if one.side == side and one.is_whole}
 
     def _entries_for(self, edit: Edit) -> list[Checkpoint]:
         """The tops of an edit's functions, or else of those that use it."""
@@ -181,9 +181,7 @@ class TwoVersions:
                 reached_by=tuple(dict.fromkeys(test for place in places for test in tests.get(place, ()))),
             )
         statements = [
-            one
-            for one in self.comparison.subjects.statements_of(edit)
-            if one.side == NEW and one.lines[0] > 0
+            one for one in self.comparison.subjects.statements_of(edit) if one.side == NEW and one.is_whole
         ]
         places = list(map(_before, statements))
         broken = [test for place in places for test in self._broken_tests.get(place, ())]

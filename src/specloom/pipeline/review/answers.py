@@ -33,13 +33,19 @@ class Answer:
 
 
 def ask_about(changes: Sequence[ReviewedChange], intends: Intends) -> list[Answer]:
-    answers = []
+    """Ctrl-C skips the remaining questions once there is an answer to lose."""
+    answers: list[Answer] = []
     for change in changes:
         if change.behaviour not in ("differs", "removed"):
             continue
         shown: Sequence[Difference | None] = change.differences[:MOST_QUESTIONS_A_DEFINITION]
         for difference in shown or [None]:
-            is_intended = intends(change, difference)
+            try:
+                is_intended = intends(change, difference)
+            except KeyboardInterrupt:
+                if not answers:
+                    raise
+                return answers
             if is_intended is not None:
                 answers.append(Answer(change.target, difference, is_intended))
     return answers

@@ -12,6 +12,7 @@ from .copies import named_objects
 from .effects import EffectWatcher, open_databases
 from .forks import CallMaker, start_timer
 from .later_calls import methods_of
+from .lines import TracedFiles
 from .observing import OBJECTS_IN_AN_ARGUMENT, PARTS_OF_AN_ARGUMENT, CallObserver
 from .places import places_in
 from .recipes import RECEIVER, Proposer, Recipe
@@ -43,7 +44,7 @@ class Explorer:
         self._databases = open_databases()
         self._maker = CallMaker(self._make_observer)
         # For each file's number and line, the changed statements that it is part of.
-        self._statements: dict[tuple[int, int], list[int]] = plan["statements_by_line"]
+        self._statements: dict[tuple[int, Any], list[int]] = plan["statements_by_line"]
         self._limit = FIRST_LIMIT
 
     def report(self, seconds: float, room: float) -> Iterator[Data]:
@@ -178,7 +179,13 @@ class Explorer:
     def _make_observer(self) -> CallObserver:
         effects = EffectWatcher(self._plan["scratch"], self._databases, self._is_own)
         return CallObserver(
-            self._start, self._hints, effects, self._plan["paths"], self._variables, self._is_own, self._named
+            self._start,
+            self._hints,
+            effects,
+            TracedFiles(self._plan["paths"], self._statements),
+            self._variables,
+            self._is_own,
+            self._named,
         )
 
     def _variables(self) -> Data:

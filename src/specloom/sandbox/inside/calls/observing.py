@@ -16,7 +16,7 @@ from ..exceptions import is_raised_by_statement
 from .arguments import Arguments, spread
 from .effects import EffectWatcher
 from .later_calls import LaterCall, calls_in_module, calls_on_object, fill_arguments, methods_of
-from .lines import LineTracer
+from .lines import LineTracer, TracedFiles
 from .outcomes import finish, outcome_of
 from .recipes import EARLIER, ENVIRONMENT, RECEIVER, Recipe, apply_edits, sets_attribute
 from .sharing import find_shared
@@ -46,7 +46,7 @@ class CallObserver:
         start: LiveStart,
         hints: Data,
         effects: EffectWatcher,
-        files: list[str],
+        files: TracedFiles,
         variables: Callable[[], Data],
         is_own: Callable[[str], bool],
         named: dict[int, tuple[str, str]],

@@ -16,6 +16,7 @@ from .builds import remember_constructions
 from .effects import EffectWatcher, remember_databases
 from .exploring import FIRST_LIMIT, Explorer
 from .forks import in_a_fork, start_timer
+from .lines import as_reported
 from .recipes import RECEIVER
 from .starts import LiveStart, start_from_code, start_from_frame
 from .surfaces import describe_name
@@ -38,9 +39,9 @@ class Session:
         self._plan = plan = {**plan, "scratch": os.environ["HOME"]}
         plan["paths"] = [self._path_of(file) for file in plan["files"]]
         plan["statements_by_line"] = {}
-        for number, (file, lines) in enumerate(plan["statements"]):
-            for line in lines:
-                plan["statements_by_line"].setdefault((plan["files"].index(file), line), []).append(number)
+        for number, (file, traces) in enumerate(plan["statements"]):
+            for trace in map(as_reported, traces):
+                plan["statements_by_line"].setdefault((plan["files"].index(file), trace), []).append(number)
         plan["variables"] = {
             function: [(self._path_of(file), name) for file, name in variables]
             for function, variables in plan["variables"].items()
