@@ -3,7 +3,8 @@
 import pytest
 
 from specloom.behaviour.edits import Edits
-from specloom.behaviour.subjects import NEW, OLD, Subjects
+from specloom.behaviour.statements import NEW, OLD
+from specloom.behaviour.subjects import Subjects
 from specloom.behaviour.users import Users
 from specloom.python.codebase import Codebase
 
@@ -99,8 +100,8 @@ def test_the_changed_statements_of_each_side():
     old = "def f(x):\n    if x:\n        print(x)\n    y = 1\n    return y\n"
     new = "def f(x):\n    y = 1\n    return sorted(\n        x, key=lambda item: y)\n"
     statements = Subjects(edits_between({"m.py": old}, {"m.py": new}), lambda path: True).statements
-    assert [one.lines for one in statements if one.side == OLD] == [[2], [3], [5]]
-    assert [one.lines for one in statements if one.side == NEW] == [[3, 4], [-4]]
+    assert [one.traces for one in statements if one.side == OLD] == [[2], [3], [5]]
+    assert [one.traces for one in statements if one.side == NEW] == [[3, 4], [-4]]
 
 
 def test_a_file_that_does_not_parse_has_no_edits():

@@ -84,10 +84,12 @@ def test_each_kind_of_change(tmp_path):
     kept = [
         difference for difference in differences if difference.test_of_old and "hangs" not in difference.new
     ]
-    bodies = [difference.test_of_old for difference in kept] + [difference.test_of_new for difference in kept]
     write_modules(tmp_path / "old", lambda kind: kind["code"])
     write_modules(tmp_path / "new", edited)
-    on_old, on_new = (passing_tests(tmp_path / side, bodies) for side in ("old", "new"))
-    for number, body in enumerate(bodies):
-        assert (number in on_old, number in on_new) == (number < len(kept), number >= len(kept)), body
+    unsound = []
+    for own, other in (("old", "new"), ("new", "old")):
+        bodies = [getattr(difference, f"test_of_{own}") for difference in kept]
+        sound = passing_tests(tmp_path / own, bodies) - passing_tests(tmp_path / other, bodies)
+        unsound += [body for number, body in enumerate(bodies) if number not in sound]
+    assert not unsound, "\n\n".join(unsound)
     assert len(kept) >= 20

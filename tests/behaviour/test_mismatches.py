@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from specloom.behaviour.mismatches import Rules, find_mismatches
 from specloom.behaviour.observations import Observed, read_report
-from specloom.behaviour.wording import literal_in
+from specloom.behaviour.showing import literal_in
 from specloom.sandbox.inside.calls.trees import tree_of
 from specloom.sandbox.inside.calls.variants import Ingredients, Varier, write_plain
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from specloom.behaviour.edits import Edit
 from specloom.behaviour.ledger import CallTrial, Ledger
-from specloom.behaviour.subjects import CallSubject, ChangedStatement, Subjects
+from specloom.behaviour.statements import ChangedStatement
+from specloom.behaviour.subjects import CallSubject, Subjects
 
 
 class Attribution:

@@ -13,14 +13,16 @@ from collections.abc import Callable, Mapping, Sequence
 
 from specloom.behaviour.conclusions import Conclusions
 from specloom.behaviour.edits import Edit, Edits
-from specloom.behaviour.hints import Hints, add_seen_values, add_texts, texts_in_values
+from specloom.behaviour.hints import Hints, add_seen_values, add_texts
 from specloom.behaviour.ledger import Ledger
+from specloom.behaviour.literals import texts_in_values
 from specloom.behaviour.mismatches import Rules
 from specloom.behaviour.observations import SideReport, read_report
 from specloom.behaviour.plans import LoneRequest, Order, Planner, Sides
 from specloom.behaviour.searches import Searches
 from specloom.behaviour.starts import Start, StartChooser, SuiteRun
-from specloom.behaviour.subjects import NEW, OLD, CallSubject, Side, Subjects
+from specloom.behaviour.statements import NEW, OLD, Side
+from specloom.behaviour.subjects import CallSubject, Subjects
 from specloom.behaviour.surfaces import Surfaces
 from specloom.behaviour.users import Users
 from specloom.core.behaviour import Change
@@ -66,12 +68,8 @@ class VersionComparison:
         for subject in compared:
             self._add_hints(subject)
             if not subject.old.is_closure:
-                # The old version's callers are what must keep working.
                 own_count = count if subject.edit else max(FEWEST_GENERATED, count // 2)
-                own_examples = [*examples, *_added_examples(subject)]
-                self._generated[subject] = starting_calls(
-                    self.edits.old.codebase, subject.old.member, own_examples, own_count
-                )
+                self._generated[subject] = self._write_calls(subject, examples, own_count)
 
     def compare(
         self, runs: tuple[SuiteRun, SuiteRun], proposed: Mapping[str, Sequence[str]], seconds: float
@@ -121,6 +119,14 @@ class VersionComparison:
         plan = self.planner.plan(side, orders, names, search_seconds, modules)
         return read_report(self._sides.run_side(side, plan, seconds) if paths else [])
 
+    def _write_calls(self, subject: CallSubject, examples: Sequence[str], count: int) -> list[WrittenCall]:
+        examples = [*examples, *_added_examples(subject)]
+        if subject.edit and not subject.edit.old:
+            # It overrides the old function, but only for the objects of its own class.
+            return starting_calls(self.edits.new.codebase, subject.new.member, examples, count)
+        # The old version's callers are what must keep working.
+        return starting_calls(self.edits.old.codebase, subject.old.member, examples, count)
+
     def _run_round(self, orders: Sequence[Order], describes_names: bool) -> None:
         seconds = self._end - time.monotonic()
         for order in orders:
@@ -157,8 +163,11 @@ class VersionComparison:
         return [Order(number, self.starts[number], own) for number, own in requests.items()]
 
     def _edits_in_doubt(self) -> set[Edit]:
-        """Find the edits of which no call has differed so far, and that aren't known to be the same."""
+        """Find the edits that aren't yet known to differ or to be the same."""
         edits = {edit for edit in self.edits.all if not (edit.proof or self._surfaces.has_same_value(edit))}
+        for edit in list(edits):
+            if self.edits.new.is_public(edit.latest) and self._surfaces.header_differences(edit):
+                edits.remove(edit)
         for subject, trials in self.trials.by_subject.items():
             for trial in trials:
                 if trial.state in ("differs", "unconfirmed") and trial.is_plain:

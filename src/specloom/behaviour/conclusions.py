@@ -9,7 +9,8 @@ from specloom.behaviour.doubts import ON_IMPORT, Doubts
 from specloom.behaviour.edits import Edit
 from specloom.behaviour.ledger import CallTrial, Ledger
 from specloom.behaviour.names import NameChanges
-from specloom.behaviour.subjects import NEW, OLD, Subjects
+from specloom.behaviour.statements import NEW, OLD
+from specloom.behaviour.subjects import Subjects
 from specloom.behaviour.surfaces import Surfaces, describe_value_mismatch, is_other_container, is_pattern
 from specloom.behaviour.wording import describe_difference
 from specloom.core.behaviour import UNUSED, Behaviour, Change, Difference

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from specloom.behaviour.attribution import Attribution
 from specloom.behaviour.edits import Edit
 from specloom.behaviour.ledger import Ledger
-from specloom.behaviour.subjects import NEW, OLD, CallSubject, Subjects
+from specloom.behaviour.statements import NEW, OLD
+from specloom.behaviour.subjects import CallSubject, Subjects
 from specloom.behaviour.surfaces import Surfaces, describe_value_mismatch, is_other_container
 from specloom.core.wording import counted, listed
 

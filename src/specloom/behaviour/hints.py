@@ -1,8 +1,6 @@
 """What the code says about inputs worth trying: its constants, its patterns and the types it tests for."""
 
 import ast
-import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
@@ -10,29 +8,30 @@ from typing import Any
 
 from specloom.behaviour.declarations import Declaration
 from specloom.behaviour.edits import Edit
-from specloom.behaviour.mismatches import Mismatch, is_compound
-from specloom.behaviour.subjects import SIDES, CallSubject, Side, Subjects
+from specloom.behaviour.literals import (
+    constants_in,
+    pattern_texts,
+    quoted_in_new_comments,
+)
+from specloom.behaviour.showing import literal_in
+from specloom.behaviour.statements import SIDES, Side
+from specloom.behaviour.subjects import CallSubject, Subjects
 from specloom.behaviour.users import Users
-from specloom.behaviour.wording import literal_in
 from specloom.inputs.shapes import literal_of
 from specloom.inputs.starting_calls import values_for
 from specloom.python.definitions import is_filler, last_name
 from specloom.python.members import Member
 from specloom.python.steps import header_of
-from specloom.python.syntax import BUILTINS, mentioned, parse_expression
+from specloom.python.syntax import BUILTINS, mentioned
 
-MOST_NUMBERS, MOST_TEXTS, MOST_VALUES, LONGEST_TEXT = 40, 120, 24, 40
-MOST_PATTERNS, TEXTS_FOR_A_PATTERN, MOST_HELPERS = 3, 10, 12
-LINES_OF_A_LONG_TABLE, MOST_VARIABLES, MOST_QUOTED = 12, 4, 3
+MOST_NUMBERS, MOST_TEXTS, MOST_VALUES = 40, 120, 24
+LINES_OF_A_LONG_TABLE, MOST_VARIABLES, MOST_HELPERS = 12, 4, 12
 # A parameter that the tests give so many types may well be meant for any.
 TYPES_OF_A_POLYMORPHIC = 3
 # How much more often an argument is varied if a changed line names it, or the function's other lines do.
 NAMED_BY_CHANGE, NAMED_BY_FUNCTION = 3.0, 1.0
 # Code that uses one of these, or the name of its own class, may treat a subclass otherwise.
 ABOUT_A_CLASS = ("type", "cls", "__class__", "isinstance", "issubclass")
-NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
-QUOTED = re.compile(rf"""(?<!\w)(["'`])([^"'`]{{1,{LONGEST_TEXT}}})\1""")
-PIECE = re.compile(r"[^\W\d_]+|\d+|[^\w\s]+|\s")
 # Values of the types that code tests for. `it` is the value that the test passed.
 VALUES_OF_TYPE: dict[str, tuple[str, ...]] = {
     "str": ("str(it)", "'ab'", "''"),
@@ -67,7 +66,7 @@ VALUES_OF_TYPE: dict[str, tuple[str, ...]] = {
 
 
 class Hints:
-    """Gathers, for each subject, what `inside/calls/recipes.py` varies its calls with."""
+    """Gathers, for each subject, what `inside/calls/proposing.py` varies its calls with."""
 
     def __init__(self, subjects: Subjects) -> None:
         self._subjects, self._edits = subjects, subjects.edits
@@ -84,7 +83,7 @@ class Hints:
         changed_names = _names_in([*new, *old])
 
         constants = dict.fromkeys(
-            [*_quoted_in_new_comments(edits), *self._constants_for(old, new, own, declarations)]
+            [*quoted_in_new_comments(edits), *self._constants_for(old, new, own, declarations)]
         )
         words = dict.fromkeys(_names_in(own), NAMED_BY_FUNCTION) | dict.fromkeys(
             changed_names, NAMED_BY_CHANGE
@@ -128,18 +127,18 @@ class Hints:
         self, old: list[ast.AST], new: list[ast.AST], own: list[ast.AST], declarations: Sequence[Declaration]
     ) -> Iterator[str | float]:
         """Yield constants, the likeliest to matter first: one side's, the change's, and then the rest."""
-        of_old, of_new = dict.fromkeys(_constants_in(old)), dict.fromkeys(_constants_in(new))
+        of_old, of_new = dict.fromkeys(constants_in(old)), dict.fromkeys(constants_in(new))
         yield from (value for value in of_new if value not in of_old)
         yield from (value for value in of_old if value not in of_new)
         used, changed_names = self._used_by(declarations), set(_names_in([*new, *old]))
         named = [other for other in used if other.kind == "value" and other.own_name in changed_names]
-        yield from _pattern_texts([*new, *old, *_nodes_of(named)])
-        yield from _constants_in(_nodes_of(named))
+        yield from pattern_texts([*new, *old, *_nodes_of(named)])
+        yield from constants_in(_nodes_of(named))
         yield from of_new
-        yield from _constants_in(own)
+        yield from constants_in(own)
         around = _nodes_of(used)
-        yield from _pattern_texts(own + around)
-        yield from _constants_in(around)
+        yield from pattern_texts(own + around)
+        yield from constants_in(around)
 
     def variables_for(self, subject: CallSubject) -> list[Declaration]:
         """List the values of modules and classes that a subject's call may change, in either version."""
@@ -185,15 +184,18 @@ class Hints:
         }
 
 
-def add_seen_values(hints: Mapping[str, object], seen: Mapping[str, Sequence[str]]) -> dict[str, object]:
+def add_seen_values(hints: Mapping[str, Any], seen: Mapping[str, Sequence[str]]) -> dict[str, object]:
     """Add what the tests pass for each parameter."""
     known = hints["values"]
-    assert isinstance(known, dict)
     values = {
         name: list(dict.fromkeys([*seen.get(name, ()), *known.get(name, ())])) for name in [*known, *seen]
     }
     kinds = {name: {type(literal_in(code)) for code in codes} for name, codes in seen.items()}
-    polymorphic = [name for name, own in kinds.items() if len(own) >= TYPES_OF_A_POLYMORPHIC]
+    polymorphic = [
+        name
+        for name, own in kinds.items()
+        if len(own) >= TYPES_OF_A_POLYMORPHIC and name not in hints["annotated"]
+    ]
     return {
         **hints,
         "polymorphic": polymorphic,
@@ -203,32 +205,6 @@ def add_seen_values(hints: Mapping[str, object], seen: Mapping[str, Sequence[str
 
 def add_texts(hints: Mapping[str, Any], texts: Sequence[str]) -> dict[str, object]:
     return {**hints, "texts": list(dict.fromkeys([*texts, *hints["texts"]]))[:MOST_TEXTS]}
-
-
-def texts_in_values(mismatches: Sequence[Mismatch]) -> list[str]:
-    """Make texts from what differs in a value: matches of its patterns, and the keys that one side lacks."""
-    texts = []
-    for mismatch in mismatches[:MOST_PATTERNS]:
-        old, new = mismatch.old, mismatch.new
-        if is_compound(old) and is_compound(new):
-            keys = [literal_in(key[1:-1]) for key in sorted(old[1].keys() ^ new[1].keys())]
-            texts += [key for key in keys if isinstance(key, str)]
-        for tree in (new, old):
-            # A text that is no pattern matches itself.
-            code = f"re.compile({tree})" if isinstance(literal_in(tree), str) else str(tree)
-            texts += _pattern_texts(filter(None, [parse_expression(code)]))
-    return texts
-
-
-def _quoted_in_new_comments(edits: Sequence[Edit]) -> list[str]:
-    """A comment that comes with a fix often quotes the input that went wrong."""
-    quoted = []
-    for edit in edits:
-        old_lines = set(edit.old.text if edit.old else ())
-        for line in edit.new.text if edit.new else ():
-            if line not in old_lines:
-                quoted += [match[2] for match in QUOTED.finditer(line.partition("# ")[2])]
-    return quoted[:MOST_QUOTED]
 
 
 def _used_directly(declaration: Declaration, version: Users) -> Iterator[Declaration]:
@@ -340,46 +316,3 @@ def _names_in(nodes: Iterable[ast.AST]) -> list[str]:
     """An attribute's private name is usually that of a constructor's parameter with an underscore."""
     names = [last_name(node) for node in nodes if isinstance(node, ast.Name | ast.Attribute)]
     return list(dict.fromkeys([*names, *(name.lstrip("_") for name in names)]))
-
-
-def _constants_in(nodes: Iterable[ast.AST]) -> Iterator[str | float]:
-    """Yield numbers and short texts, and the words and marks that texts are made of."""
-    for node in nodes:
-        value = node.value if isinstance(node, ast.Constant) else None
-        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow):
-            base, exponent = literal_of(node.left), literal_of(node.right)
-            if type(base) is int and type(exponent) is int and 0 < base <= 1024 and 0 < exponent <= 100:
-                value = base**exponent
-        if isinstance(value, bytes):
-            value = value.decode("latin-1")
-        if isinstance(value, str):
-            if 0 < len(value) <= LONGEST_TEXT:
-                yield value
-            if NUMBER.fullmatch(value):
-                yield float(value) if "." in value else int(value)
-            pieces = PIECE.findall(value[:2_000])
-            yield from pieces
-            yield from (mark for piece in pieces if not piece.isalnum() for mark in piece)
-        elif isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < math.inf:
-            yield value
-
-
-def _pattern_texts(nodes: Iterable[ast.AST]) -> list[str]:
-    """Make texts that match the regular expressions in some code."""
-    patterns = []
-    for node in nodes:
-        if isinstance(node, ast.Call) and ast.unparse(node.func).startswith("re.") and node.args:
-            pattern = literal_of(node.args[0])
-            is_verbose = not mentioned(node).isdisjoint({"VERBOSE", "X"})
-            if isinstance(pattern, str | bytes):
-                patterns.append((pattern, re.VERBOSE if is_verbose else 0))
-    if not patterns:
-        return []
-    # Imported here, since Hypothesis takes a while.
-    from specloom.inputs.patterns import texts_matching
-
-    return [
-        text
-        for pattern, flags in list(dict.fromkeys(patterns))[:MOST_PATTERNS]
-        for text in texts_matching(pattern, flags, TEXTS_FOR_A_PATTERN)
-    ]

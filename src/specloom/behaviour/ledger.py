@@ -18,7 +18,8 @@ from specloom.behaviour.observations import (
 )
 from specloom.behaviour.plans import LoneRequest
 from specloom.behaviour.starts import Start
-from specloom.behaviour.subjects import NEW, OLD, SIDES, CallSubject
+from specloom.behaviour.statements import NEW, OLD, SIDES
+from specloom.behaviour.subjects import CallSubject
 
 State = Literal[
     # The two sides gave the same, or steadily gave something else.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from specloom.behaviour.declarations import Declaration, declarations_of, is_special
 from specloom.behaviour.edits import Edit, Edits
-from specloom.behaviour.subjects import NEW
+from specloom.behaviour.statements import NEW
 from specloom.behaviour.surfaces import Surfaces
 from specloom.core.behaviour import Difference
 

@@ -47,6 +47,8 @@ class CallAsCode:
     # The function's or its class's name, for a call that has no object.
     head: str
     imports: Sequence[str]
+    # The function's module, whose other names a later call may use.
+    module: str
     is_code: bool
 
 
@@ -68,6 +70,8 @@ class Observed:
     shared: Mapping[str, str] | None = None
     # Further calls on the objects, where those were asked for.
     later: Sequence[tuple[str, "Observed"]] | None = None
+    # Of such a further call: it has changed something that the next ones may see.
+    has_changed_state: bool = False
     # The numbers of the changed statements that ran in the call, and in the calls around it.
     ran: frozenset[int] = frozenset()
     ran_around: frozenset[int] = frozenset()

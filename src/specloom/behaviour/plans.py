@@ -6,7 +6,8 @@ from typing import Any, Protocol
 
 from specloom.behaviour.observations import Recipe
 from specloom.behaviour.starts import Start
-from specloom.behaviour.subjects import Side, Subjects
+from specloom.behaviour.statements import Side
+from specloom.behaviour.subjects import Subjects
 
 Plan = dict[str, Any]
 
@@ -53,7 +54,7 @@ class Order:
 @dataclass(frozen=True)
 class Planner:
     subjects: Subjects
-    # By the subject's number. Each is a mapping for `inside/calls/recipes.py`, and a list of files and names.
+    # By the subject's number. Each is a mapping for `calls/proposing.py`, and a list of files and names.
     hints: dict[int, Mapping[str, object]] = field(default_factory=dict)
     variables: dict[int, Sequence[tuple[str, str]]] = field(default_factory=dict)
 
@@ -104,6 +105,7 @@ def _describe_order(order: Order, side: Side) -> dict[str, object]:
         "ordinal": start.ordinals[side],
         "written": start.written and asdict(start.written),
         "is_guess": start.is_guess,
+        "is_edited": bool(start.subject.edit),
         "focus": start.focus,
         "weight": start.weight if order.calls else 0.0,
         "calls": order.calls,

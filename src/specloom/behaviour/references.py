@@ -17,6 +17,7 @@ from specloom.behaviour.comparison import VersionComparison
 from specloom.behaviour.declarations import declarations_of
 from specloom.behaviour.edits import Edit
 from specloom.behaviour.hints import add_seen_values
+from specloom.behaviour.kept_tests import RESULT
 from specloom.behaviour.ledger import REPEATS, CallTrial, Ledger
 from specloom.behaviour.mismatches import (
     CUT,
@@ -29,9 +30,10 @@ from specloom.behaviour.mismatches import (
 )
 from specloom.behaviour.observations import Observed, Recipe, Tree, key_of
 from specloom.behaviour.plans import LoneRequest, Order, Plan, Planner, Sides
+from specloom.behaviour.showing import literal_in
 from specloom.behaviour.starts import Start, StartChooser, SuiteRun
-from specloom.behaviour.subjects import NEW, OLD, SIDES, Side
-from specloom.behaviour.wording import RESULT, describe_difference, literal_in
+from specloom.behaviour.statements import NEW, OLD, SIDES, Side
+from specloom.behaviour.wording import describe_difference
 from specloom.core.behaviour import Agreement, ComparedCall, Disagreement
 from specloom.core.cached import cached_property
 from specloom.core.checks import CompareWithReference, Evaluate

@@ -66,6 +66,9 @@ class Searches:
         unreached, orders = self.unreached(), []
         for subject in self._subjects_for(edits):
             has_unreached = not unreached.isdisjoint([subject.edit, *subject.uses])
+            if not (subject.edit or has_unreached) and all(map(self.subjects.subjects_of, subject.uses)):
+                # What it uses is searched itself.
+                continue
             by_start = defaultdict(list)
             for trial in self.ledger.by_subject[subject]:
                 if not trial.first.is_crash and (has_unreached or trial.number in self.ledger.cut_short):

@@ -11,8 +11,9 @@ from specloom.behaviour.ledger import CallTrial
 from specloom.behaviour.mismatches import is_compound
 from specloom.behaviour.observations import Observed, Recipe, Tree, key_of
 from specloom.behaviour.plans import LoneRequest, Order
-from specloom.behaviour.subjects import OLD, SIDES, CallSubject
-from specloom.behaviour.wording import literal_in
+from specloom.behaviour.showing import literal_in
+from specloom.behaviour.statements import OLD, SIDES
+from specloom.behaviour.subjects import CallSubject
 from specloom.core.behaviour import Timing
 from specloom.core.checks import Evaluate
 from specloom.inputs.enlarging import ladders_from

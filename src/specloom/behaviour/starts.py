@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from specloom.behaviour.observations import SeenCall
-from specloom.behaviour.subjects import NEW, OLD, SIDES, CallSubject, ChangedStatement, Side
+from specloom.behaviour.statements import NEW, OLD, SIDES, ChangedStatement, Side
+from specloom.behaviour.subjects import CallSubject
 from specloom.inputs.annotations import parameters_of
 from specloom.inputs.shapes import literal_of
 from specloom.inputs.starting_calls import WrittenCall
@@ -16,7 +17,7 @@ from specloom.python.syntax import Function, mentioned
 
 # For a function that changed. One that only uses a change gets fewer.
 MOST_LIVE, MOST_PLAIN, MOST_LEADS, MOST_LENT = 6, 6, 4, 3
-FEWEST_GENERATED, MOST_BESIDE_TESTS, MOST_WAYS = 3, 4, 4
+FEWEST_GENERATED, MOST_BESIDE_TESTS, MOST_WAYS = 3, 4, 3
 MOST_VALUES_SEEN, LONGEST_VALUE, MOST_IN_FOCUS = 24, 200, 12
 # Starting from a test costs its run, and the collection of its file.
 SLOW_TEST_SECONDS, CASES_OF_A_LARGE_FILE = 1.0, 2_000

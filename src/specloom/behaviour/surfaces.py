@@ -8,8 +8,8 @@ from specloom.behaviour.declarations import STATEMENTS, Declaration, is_special
 from specloom.behaviour.edits import Edit, Edits
 from specloom.behaviour.mismatches import CUT, Mismatch, Rules, compare_trees, is_compound
 from specloom.behaviour.observations import Offered, SideReport
-from specloom.behaviour.subjects import NEW, OLD, SIDES, Side
-from specloom.behaviour.wording import shorten_pair, show_tree
+from specloom.behaviour.showing import shorten_pair, show_tree
+from specloom.behaviour.statements import NEW, OLD, SIDES, Side
 from specloom.core.behaviour import Difference
 
 MISSING = "missing"

@@ -8,7 +8,7 @@ from specloom.behaviour.edits import Edit
 from specloom.behaviour.observations import CallAsCode, key_of
 from specloom.behaviour.plans import LoneRequest, Order, Sides
 from specloom.behaviour.starts import StartChooser, SuiteRun
-from specloom.behaviour.subjects import NEW
+from specloom.behaviour.statements import NEW
 from specloom.behaviour.wording import spell_call
 from specloom.python.codebase import Codebase
 

@@ -10,7 +10,7 @@ from specloom.behaviour.observations import read_report
 from specloom.behaviour.plans import Plan, Sides
 from specloom.behaviour.references import ReferenceComparison
 from specloom.behaviour.starts import SuiteRun
-from specloom.behaviour.subjects import NEW, Side
+from specloom.behaviour.statements import NEW, Side
 from specloom.behaviour.tested_calls import OneFunction
 from specloom.core.checks import CheckResult, CompareWithReference, Job, MakeCalls, Outcome, Place
 from specloom.core.patch import Patch

@@ -9,7 +9,8 @@ from specloom.behaviour.edits import Edit
 from specloom.behaviour.observations import read_report
 from specloom.behaviour.plans import Plan
 from specloom.behaviour.starts import SuiteRun
-from specloom.behaviour.subjects import NEW, OLD, CallSubject, ChangedStatement, Side
+from specloom.behaviour.statements import NEW, OLD, ChangedStatement, Side
+from specloom.behaviour.subjects import CallSubject
 from specloom.core.behaviour import Change
 from specloom.core.cached import cached_property
 from specloom.core.checks import Checkpoint

@@ -15,7 +15,8 @@ from .later_calls import methods_of
 from .lines import TracedFiles
 from .observing import OBJECTS_IN_AN_ARGUMENT, PARTS_OF_AN_ARGUMENT, CallObserver
 from .places import places_in
-from .recipes import RECEIVER, Proposer, Recipe
+from .proposing import Proposer
+from .recipes import RECEIVER, Recipe
 from .search import Search
 from .starts import LiveStart, look_up
 from .trees import tree_of
@@ -62,7 +63,9 @@ class Explorer:
             name: tree_of(value, PARTS_OF_AN_ARGUMENT, OBJECTS_IN_AN_ARGUMENT)
             for name, value in shown.items()
         }
-        places = places_in(start.arguments, start.defaults, self._hints["words"], self._named)
+        places = places_in(
+            start.arguments, start.defaults, self._hints["words"], self._named, start.is_private
+        )
         start.prepare_copies(places, self._named)
         start_timer(0)
         # A fork would copy each page that a collection touches.
@@ -79,10 +82,7 @@ class Explorer:
                 first = bare
             else:
                 start.decorated = decorated
-        is_bare = start.decorated is None and (
-            start.spec["kind"] != "constructor" or RECEIVER in start.arguments
-        )
-        yield {"given": given, "is_bare": is_bare}
+        yield {"given": given, "is_bare": start.is_bare}
 
         self._limit = max(SHORTEST_LIMIT, SLOWDOWN * first.get("spent", 0))
         if self._order["timing"]:
@@ -116,10 +116,9 @@ class Explorer:
         """Try batch after batch, until the calls, the time or the room for their rows have run out."""
         maker, calls_left = self._maker, self._order["calls"]
         end = maker.seconds_used + seconds
-        # However short the time, each start gets one batch, and a slow function a few calls.
-        spare = FIRST_BATCH_SECONDS + min(
-            FEWEST_CALLS * first.get("spent", 0), FIRST_LIMIT * self._order["weight"]
-        )
+        # However short the time, each start gets one batch, and a slow function that was edited a few calls.
+        patience = FIRST_LIMIT * self._order["weight"] if self._order["is_edited"] else 0.0
+        spare = FIRST_BATCH_SECONDS + min(FEWEST_CALLS * first.get("spent", 0), patience)
         while calls_left > 0 and not search.is_exhausted:
             if not spare and (maker.seconds_used > end or maker.bytes_received > room):
                 yield {"is_cut_short": True}

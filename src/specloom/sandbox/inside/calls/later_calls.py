@@ -97,9 +97,12 @@ def calls_on_object(
     yield from looks
 
 
-def calls_in_module(names: Data, variables: set[str], known: Arguments, hints: Data) -> Iterator[LaterCall]:
-    """Call a module's functions that use one of its variables."""
-    for name, function in sorted(names.items()):
+def calls_in_module(
+    called: FunctionType, variables: set[str], known: Arguments, hints: Data
+) -> Iterator[LaterCall]:
+    """Call the functions of a module that use one of its variables. The one that was `called` comes last."""
+    names = called.__globals__
+    for name, function in sorted(names.items(), key=lambda pair: (pair[1] is called, pair[0])):
         is_candidate = (
             isinstance(function, FunctionType) and name[0] != "_" and name not in hints["one_sided"]
         )

@@ -133,9 +133,10 @@ class CallObserver:
         settings = [
             ["os", f".environ[{path[1]!r}]", code] for path, code, _ in recipe if path[0] == ENVIRONMENT
         ]
+        row["module"] = start.function.__module__
         row["assignments"] = assignments + settings
-        # A test that set a variable would leave it set.
-        writer.has_gap |= bool(settings)
+        # A test that set a variable would leave it set, and no name leads to a bare function.
+        writer.has_gap |= bool(settings) or start.is_bare
         return {**row, "imports": list(writer.imports), "is_code": _builds_again(writer, codes, arguments)}
 
     def _prepare(self, recipe: Recipe) -> Arguments:
@@ -198,11 +199,17 @@ class CallObserver:
 
     def _ask_later(self, result: Any, arguments: Arguments, changed: set[str]) -> list[list[Any]]:
         self.is_spoilt = True
-        answers = []
+        answers, holders = [], {**arguments, "result": result}
+        state = self._trees_of(holders)
         for label, call in self._later_calls(result, arguments, changed):
             self._effects.begin()
             row, _ = outcome_of(call, self._is_own)
-            answers.append([label, {**row, "effects": self._effects.end()}])
+            row["effects"] = self._effects.end()
+            # Looking at an attribute is taken to change nothing.
+            if label.endswith(")"):
+                before, state = state, self._trees_of(holders)
+                row["has_changed_state"] = state != before
+            answers.append([label, row])
         return answers
 
     def _later_calls(self, result: Any, arguments: Arguments, changed: set[str]) -> Iterator[LaterCall]:
@@ -217,7 +224,7 @@ class CallObserver:
         for label, part in list(objects.values())[:MOST_OBJECTS_ASKED]:
             yield from calls_on_object(label, part, arguments, self._hints, self._is_own)
         variables = {name.rpartition(".")[2] for name in self._variables()}
-        yield from calls_in_module(self._start.names, variables, arguments, self._hints)
+        yield from calls_in_module(self._start.function, variables, arguments, self._hints)
         if self._start.spec["kind"] != "constructor":
             yield "the same call again", lambda: self._start.call(arguments)
 

@@ -38,12 +38,16 @@ class ArgumentPlace:
 
 
 def places_in(
-    arguments: Arguments, defaults: Arguments, words: dict[str, float], named: Container[int]
+    arguments: Arguments,
+    defaults: Arguments,
+    words: dict[str, float],
+    named: Container[int],
+    is_private: bool,
 ) -> list[ArgumentPlace]:
     """List the places, the outermost first.
 
     `words` gives more weight to the names that the code uses. An object whose id is `named` is a constant of
-    some module, and isn't taken apart.
+    some module, and isn't taken apart. A private function may count on the links between objects.
     """
     places = []
     for name, value in {**defaults, **arguments}.items():
@@ -55,7 +59,8 @@ def places_in(
             break
         is_constant = id(place.value) in named and len(place.path) > 1
         if len(place.path) < DEEPEST and _has_places(place.value) and not is_constant:
-            places += _places_within(place, words)
+            doubt = OTHER_TYPE if is_private and _is_linked(place.value) else place.doubt
+            places += _places_within(dataclasses.replace(place, doubt=doubt), words)
     return [place for place in places if not is_temporary_path(place.value)]
 
 
@@ -81,8 +86,6 @@ def _places_within(outer: ArgumentPlace, words: dict[str, float]) -> Iterator[Ar
         parts: dict[Any, Any] = {**build.defaults, **build.parts}
         if build.original is not None:
             doubt = max(doubt, SET_FROM_OUTSIDE)
-        if _is_linked(value):
-            doubt = OTHER_TYPE
         # A constructor that is given None often fills in a value that shows what it takes.
         for name, item in attributes.items():
             if parts.get(name.lstrip("_"), ...) is None and is_plain(item):

@@ -8,7 +8,8 @@ from json import dumps
 from typing import Any
 from zlib import crc32
 
-from .recipes import EARLIER, Proposer, Recipe
+from .proposing import Proposer
+from .recipes import EARLIER, Recipe
 
 Data = dict[str, Any]
 BATCH, MOST_EMPTY_BATCHES = 24, 4

@@ -50,6 +50,16 @@ class LiveStart:
         return self.function.__globals__
 
     @property
+    def is_private(self) -> bool:
+        name = self.function.__name__
+        return name.startswith("_") and not name.endswith("__")
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether the function is called without its decorators."""
+        return self.decorated is None and (self.spec["kind"] != "constructor" or RECEIVER in self.arguments)
+
+    @property
     def is_shared(self) -> bool:
         """Whether a call that changes its arguments may change those of the next call too."""
         return self._copier is None or self._copier.shares_state
@@ -73,8 +83,7 @@ class LiveStart:
     def arguments_for(self, recipe: Recipe) -> Arguments:
         fresh = self.fresh_arguments()
         edited = apply_edits(fresh, self.defaults, recipe, self.names)
-        name = self.function.__name__
-        if name.startswith("_") and not name.endswith("__"):
+        if self.is_private:
             # A private function may count on what its callers have done to an object, which a new one lacks.
             for argument in {
                 path[0] for path, _, _ in recipe if path[1:] and not str(path[1]).startswith(".")
