@@ -114,14 +114,14 @@ class VersionComparison:
         base = SECONDS_TO_SEARCH[min(self._searches_made, len(SECONDS_TO_SEARCH) - 1)]
         search_seconds = min(base + SECONDS_FOR_A_FUNCTION * functions, seconds / 3)
         names = self._surfaces.names_to_describe(side) if describes_names else {}
-        paths = {*names, *(order.start.subject.on(side).declaration.path for order in orders)}
+        paths = {*names, *(order.start.subject.on(side).called_as.path for order in orders)}
         modules = {path: self._sides.import_of(path) for path in paths}
         plan = self.planner.plan(side, orders, names, search_seconds, modules)
         return read_report(self._sides.run_side(side, plan, seconds) if paths else [])
 
     def _write_calls(self, subject: CallSubject, examples: Sequence[str], count: int) -> list[WrittenCall]:
         examples = [*examples, *_added_examples(subject)]
-        if subject.edit and not subject.edit.old:
+        if subject.old.override:
             # It overrides the old function, but only for the objects of its own class.
             return starting_calls(self.edits.new.codebase, subject.new.member, examples, count)
         # The old version's callers are what must keep working.

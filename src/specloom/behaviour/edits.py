@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from specloom.behaviour.declarations import Declaration, declarations_of, is_special
+from specloom.behaviour.handlers import catches_otherwise
 from specloom.behaviour.users import DEEPEST_BASE, Users
 from specloom.core.cached import cached_property
 from specloom.python.definitions import last_name
@@ -241,10 +242,12 @@ class Edits:
         return True
 
     def _doubt_about(self, edit: Edit) -> str:
-        """A decorator may do what no call of the function shows, such as to choose its URL."""
+        """Find what running the changed lines can't vouch for, such as a decorator that chooses a URL."""
         old, new = edit.old, edit.new
         if edit.proof or not (old and new):
             return ""
+        if caught := catches_otherwise(old.functions, new.functions):
+            return f"it catches {caught}, and no call was found that shows whether that matters"
         for one, other, version in ((old, new, self.old), (new, old, self.new)):
             for text, mark in one.decorators.items():
                 if text not in other.decorators and self._origin_of(mark, one, version) != "python":

@@ -134,15 +134,20 @@ class Ledger:
         self.cut_short: set[int] = set()
         # The subjects that a test calls with other arguments on the two sides.
         self.given_otherwise: set[CallSubject] = set()
+        # By the start's number: the pairs of public values that were unlike in its objects before the call.
+        self._unlike_before: dict[int, list[tuple[Tree, Tree]]] = {}
 
     def add_round(self, starts: Sequence[Start], reports: tuple[SideReport, SideReport]) -> None:
         self.cut_short |= reports[OLD].cut_short | reports[NEW].cut_short
         touched = []
         for number in sorted(reports[OLD].given.keys() & reports[NEW].given.keys()):
             start = starts[number]
-            if not self._is_given_alike(start, reports[OLD].given[number], reports[NEW].given[number]):
+            unlike = self._compare_arguments(start, reports[OLD].given[number], reports[NEW].given[number])
+            # Whether it matters what is unlike inside an object, only later calls can tell.
+            if any("." not in mismatch.path and not _may_be_noise(mismatch) for mismatch in unlike):
                 self.given_otherwise.add(start.subject)
                 continue
+            self._unlike_before[number] = [(one.old, one.new) for one in unlike if not one.is_private]
             self.given[number] = reports[OLD].given[number]
             size = len(str(reports[OLD].given[number]))
             for side in SIDES:
@@ -210,16 +215,14 @@ class Ledger:
         noisy = sum(trial.state == "noisy" for trial in trials)
         return noisy >= MOST_CONFIRMED and not any(trial.state == "differs" for trial in trials)
 
-    def _is_given_alike(self, start: Start, old: object, new: object) -> bool:
-        """Tell whether a test passed the same on both sides. Inside objects, only later calls can tell."""
-        if start.test is None or not (isinstance(old, dict) and isinstance(new, dict)):
-            return True
-        for name in old.keys() & new.keys():
-            at = Mismatch("change", name, None, None)
-            for mismatch in compare_trees(old[name], new[name], at, self._rules):
-                if "." not in mismatch.path and not _may_be_noise(mismatch):
-                    return False
-        return True
+    def _compare_arguments(
+        self, start: Start, old: Mapping[str, Tree], new: Mapping[str, Tree]
+    ) -> list[Mismatch]:
+        """Find where a test passed something else on the two sides."""
+        unlike: list[Mismatch] = []
+        for name in old.keys() & new.keys() if start.test is not None else ():
+            unlike += compare_trees(old[name], new[name], Mismatch("change", name, None, None), self._rules)
+        return unlike
 
     def _judge(self, trial: CallTrial) -> None:
         olds, news = trial.rows
@@ -230,7 +233,11 @@ class Ledger:
         if not can_be_compared(old, new) or (old.is_crash and new.is_crash and trial.is_doubtful):
             trial.state = "void"
             return
-        found = find_mismatches(old, new, self._rules)
+        # A call that only hands back what was unlike before it isn't the cause.
+        unlike_before = self._unlike_before[trial.number]
+        found = [
+            one for one in find_mismatches(old, new, self._rules) if (one.old, one.new) not in unlike_before
+        ]
         old_noise = self._noise_in(olds)
         self._noisy[subject].update(place for place in old_noise if _is_inner(place))
         noise = old_noise | self._noisy[subject]

@@ -29,6 +29,8 @@ class Code:
 
     declaration: Declaration
     node: Function
+    # The method that overrides it in the new version. It is then called on that method's class.
+    override: Declaration | None = None
 
     @property
     def is_closure(self) -> bool:
@@ -37,6 +39,10 @@ class Code:
     @property
     def member(self) -> Member:
         return Member(self.declaration.path, self.node, self.declaration.owners)
+
+    @property
+    def called_as(self) -> Declaration:
+        return self.override or self.declaration
 
     @cached_property
     def kind(self) -> str:
@@ -56,8 +62,9 @@ class Code:
 
     @property
     def spec(self) -> dict[str, object]:
-        name = self.declaration.name + (f".{self.node.name}" if self.is_closure else "")
-        return {"file": self.declaration.path, "line": first_line(self.node), "name": name, "kind": self.kind}
+        name = self.called_as.name + (f".{self.node.name}" if self.is_closure else "")
+        code = {"code_file": self.declaration.path, "line": first_line(self.node)}
+        return {**code, "file": self.called_as.path, "name": name, "kind": self.kind}
 
 
 @dataclass(eq=False)
@@ -211,7 +218,8 @@ class Subjects:
         subjects = []
         for old_node, new_node in _paired_functions(old, new, with_closures=bool(edit)):
             if new_node not in self._by_node:
-                self._by_node[new_node] = CallSubject(len(self.all), Code(old, old_node), Code(new, new_node))
+                old_code = Code(old, old_node, new if edit and not edit.old else None)
+                self._by_node[new_node] = CallSubject(len(self.all), old_code, Code(new, new_node))
                 self.all.append(self._by_node[new_node])
             subjects.append(self._by_node[new_node])
         return subjects

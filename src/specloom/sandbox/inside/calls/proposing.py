@@ -16,7 +16,7 @@ from typing import Any
 from .arguments import KEYWORDS, REST
 from .places import ANY_TYPE, NAMED_TYPE, OTHER_TYPE, SAME_TYPE, ArgumentPlace
 from .recipes import EARLIER, ENVIRONMENT, LIKE, RECEIVER, SUBCLASSED, Data, Recipe
-from .variants import SIZED, Ingredients, Varier, at_boundary, is_plain, items_of, write_plain
+from .variants import AWKWARD_TEXT, SIZED, Ingredients, Varier, at_boundary, is_plain, items_of, write_plain
 
 MOST_EDITS, MOST_BOUNDARIES, MOST_AT_BOUNDARIES = 5, 2, 30
 # At any time, one of these two zones has another date than this machine.
@@ -133,8 +133,10 @@ class Proposer:
         value, hints = place.value, self._hints
         numbers = [number + step for step in (0, 1, -1) for number in hints["numbers"][:MOST_BOUNDARIES]]
         values = []
-        for text in hints["texts"][:MOST_BOUNDARIES] if type(value) is str and is_plain(value) else ():
-            values += [value[:1] + text + value[1:], text, value + text, text + value, ""]
+        if type(value) is str and is_plain(value):
+            for text in hints["texts"][:MOST_BOUNDARIES]:
+                values += [value[:1] + text + value[1:], text, value + text, text + value, ""]
+            values.insert(1, value + AWKWARD_TEXT)
         if type(value) in (int, float, *SIZED) and is_plain(value):
             values += [at_boundary(value, number) for number in numbers]
         codes = [write_plain(varied) for varied in values if varied != value]

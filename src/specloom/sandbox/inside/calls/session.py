@@ -47,7 +47,8 @@ class Session:
             for function, variables in plan["variables"].items()
         }
         self._functions = [
-            spec and {**spec, "path": self._path_of(spec["file"])} for spec in plan["functions"]
+            spec and {**spec, "path": self._path_of(spec["code_file"]), "home": self._path_of(spec["file"])}
+            for spec in plan["functions"]
         ]
         self._modules: dict[str, ModuleType] = {}
         self._module_count = 0

@@ -29,7 +29,7 @@ MOST_ITEMS_READ = 200
 class LiveStart:
     """`arguments` has the object of a method under `RECEIVER`."""
 
-    # As the plan describes it: its `file`, `line`, dotted `name` and `kind`.
+    # As the plan describes it: its `kind`, its code's `path` and `line`, and its dotted `name` in `home`.
     spec: Data
     # The bare function, and what its name stands for, with the decorators. None to call the bare one.
     function: FunctionType
@@ -145,6 +145,8 @@ def start_from_frame(spec: Data, frame: FrameType) -> LiveStart:
     if spec["kind"] in WITH_RECEIVER:
         receiver = given[frame.f_code.co_varnames[0]]
         if spec["kind"] == "class method":
+            if start.owner not in (None, *receiver.__mro__):
+                raise LookupError("the test calls it on a class that only shares a base with this one")
             start.owner = receiver
         elif spec["kind"] != "constructor" or type(receiver) is not start.owner:
             start.arguments = {RECEIVER: receiver, **start.arguments}
@@ -155,7 +157,7 @@ def start_from_code(spec: Data, written: Data, module: ModuleType, receiver: Any
     """Evaluate a written call with the names of its module."""
     function = functions_for(spec, module)[0]
     start = start_of(spec, function)
-    names = {**MODULES, **function.__globals__, "__arguments__": lambda *rest, **keywords: (rest, keywords)}
+    names = {**MODULES, **vars(module), "__arguments__": lambda *rest, **keywords: (rest, keywords)}
     exec(written["setup"], names)
     if receiver is not None or written["receiver"]:
         start.arguments[RECEIVER] = eval(written["receiver"], names) if receiver is None else receiver
@@ -176,7 +178,7 @@ def look_up(module: Any, dotted: str) -> Any:
 
 
 def start_of(spec: Data, function: FunctionType) -> LiveStart:
-    module = sys.modules.get(function.__globals__.get("__name__", ""))
+    module = _home_of(spec, function)
     owner = decorated = None
     with contextlib.suppress(AttributeError):
         if spec["kind"] != "closure":
@@ -202,6 +204,14 @@ def functions_for(spec: Data, module: ModuleType | None) -> list[FunctionType]:
             return named
     # This is slow, but finds those that have no name.
     return list(filter(fits, functions_of([spec["path"]])))
+
+
+def _home_of(spec: Data, function: FunctionType) -> ModuleType | None:
+    """Find the module that has the function's name. An inherited method's code may be in another."""
+    if spec["home"] == spec["path"]:
+        return sys.modules.get(function.__globals__.get("__name__", ""))
+    modules = [module for module in list(sys.modules.values()) if type(module) is ModuleType]
+    return next((module for module in modules if vars(module).get("__file__") == spec["home"]), None)
 
 
 def _wrapped_by(outer: Any, depth: int = 0) -> Iterator[Any]:

@@ -35,6 +35,8 @@ ODD_TEXTS = (
     "a",
     "A",
 )
+# Code that newly strips, expands, splits, escapes, folds or measures a text does something to this one.
+AWKWARD_TEXT = '\t<a & "B">\n\x1b[1m\u00e9\u5b57\x1b[0m '
 ROUND_NUMBERS = (2, 3, 5, 7, 12, 24, 31, 60, 64, 128, 256, 365, 1024, 3600, 86400)
 LARGEST_SMALL, LONGEST_TEXT, MOST_ITEMS, DEEPEST = 40, 2_000, 200, 6
 
