@@ -44,10 +44,10 @@ class NameChanges:
         return bool(owner and owner.kind == "class")
 
     def _is_left_behind(self, old: Declaration) -> bool:
-        """Tell whether the new code still asks for a name where it was."""
+        """Tell whether the new code or its tests still ask for a name where it was."""
         users = self.edits.new.of(old)
         if not old.owners:
-            return bool(users)
+            return bool(users) or self.edits.new.is_used_by_tests(old)
         # Elsewhere, the name may well be that of another class's member.
         return any((user.path, user.owner_name) == (old.path, old.owner_name) for user in users)
 

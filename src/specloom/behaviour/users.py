@@ -29,17 +29,15 @@ class Users:
         if used.owners and used.own_name in ("__init__", "__new__", "__post_init__"):
             owner = declarations_of(self.codebase, used.path).get(used.owner_name)
             return self.of(owner) if owner else []
-        users = []
-        for path in self._files_with(used.own_name, used.path):
-            for user in self._index_of(path).get(used.own_name, ()):
-                is_itself = (user.path, user.name) == (used.path, used.name)
-                if not is_itself and self._refers_to(user, used):
-                    users.append(user)
+        users = self._users_in(self._files_with(used.own_name, used.path), used)
         owner_names = [owner.name for owner in used.owners]
         return sorted(users, key=lambda user: [owner.name for owner in user.owners] != owner_names)
 
     def tests_mentioning(self, used: Declaration) -> list[str]:
         return list(filter(self.codebase.is_test, self._files_by_word.get(used.own_name.encode(), ())))
+
+    def is_used_by_tests(self, used: Declaration) -> bool:
+        return bool(self._users_in(self.tests_mentioning(used)[:MOST_FILES_SEARCHED], used))
 
     def is_quoted(self, used: Declaration) -> bool:
         """Tell whether a text in the code ends with a name, as for `getattr` or in a framework's settings."""
@@ -96,6 +94,15 @@ class Users:
         return [
             member for name, member in declarations_of(self.codebase, path).items() if name.startswith(prefix)
         ]
+
+    def _users_in(self, paths: Sequence[str], used: Declaration) -> list[Declaration]:
+        users = []
+        for path in paths:
+            for user in self._index_of(path).get(used.own_name, ()):
+                is_itself = (user.path, user.name) == (used.path, used.name)
+                if not is_itself and self._refers_to(user, used):
+                    users.append(user)
+        return users
 
     def _refers_to(self, user: Declaration, used: Declaration) -> bool:
         name = used.own_name
