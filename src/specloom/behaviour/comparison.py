@@ -20,7 +20,7 @@ from specloom.behaviour.mismatches import Rules
 from specloom.behaviour.observations import SideReport, read_report
 from specloom.behaviour.plans import LoneRequest, Order, Planner, Sides
 from specloom.behaviour.searches import Searches
-from specloom.behaviour.starts import Start, StartChooser, SuiteRun
+from specloom.behaviour.starts import Start, StartChooser, SuiteRun, find_wandering_tests
 from specloom.behaviour.statements import NEW, OLD, Side
 from specloom.behaviour.subjects import CallSubject, Subjects
 from specloom.behaviour.surfaces import Surfaces
@@ -77,6 +77,7 @@ class VersionComparison:
         """Make calls until each is settled, or `seconds` pass. `proposed` has more calls by target."""
         self._seconds, self._end = seconds, time.monotonic() + seconds
         chooser = StartChooser(runs, self.subjects.statements)
+        self.trials.wandering_tests = find_wandering_tests(runs)
         for subject in self.subjects.all:
             if subject.is_compared:
                 hints = self.planner.hints[subject.number]

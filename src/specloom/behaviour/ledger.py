@@ -134,6 +134,8 @@ class Ledger:
         self.cut_short: set[int] = set()
         # The subjects that a test calls with other arguments on the two sides.
         self.given_otherwise: set[CallSubject] = set()
+        # The tests that make other calls on the two sides, as one that draws its steps at random does.
+        self.wandering_tests: set[str] = set()
         # By the start's number: the pairs of public values that were unlike in its objects before the call.
         self._unlike_before: dict[int, list[tuple[Tree, Tree]]] = {}
 
@@ -143,8 +145,7 @@ class Ledger:
         for number in sorted(reports[OLD].given.keys() & reports[NEW].given.keys()):
             start = starts[number]
             unlike = self._compare_arguments(start, reports[OLD].given[number], reports[NEW].given[number])
-            # Whether it matters what is unlike inside an object, only later calls can tell.
-            if any("." not in mismatch.path and not _may_be_noise(mismatch) for mismatch in unlike):
+            if any(self._makes_another_call(start, mismatch) for mismatch in unlike):
                 self.given_otherwise.add(start.subject)
                 continue
             self._unlike_before[number] = [(one.old, one.new) for one in unlike if not one.is_private]
@@ -223,6 +224,14 @@ class Ledger:
         for name in old.keys() & new.keys() if start.test is not None else ():
             unlike += compare_trees(old[name], new[name], Mismatch("change", name, None, None), self._rules)
         return unlike
+
+    def _makes_another_call(self, start: Start, mismatch: Mismatch) -> bool:
+        """What is unlike inside an object may be the same state in another form, if the test did the same."""
+        if _may_be_noise(mismatch):
+            return False
+        is_inside_object = "." in mismatch.path
+        is_on_both_sides = None not in (mismatch.old, mismatch.new)
+        return not is_inside_object or (is_on_both_sides and start.test in self.wandering_tests)
 
     def _judge(self, trial: CallTrial) -> None:
         olds, news = trial.rows

@@ -256,6 +256,15 @@ class StartChooser:
         )
 
 
+def find_wandering_tests(runs: tuple[SuiteRun, SuiteRun]) -> set[str]:
+    """Find the tests that don't make the same calls on both sides."""
+    courses: dict[str, tuple[list[object], list[object]]] = defaultdict(lambda: ([], []))
+    for side in SIDES:
+        for call in runs[side].calls:
+            courses[call.test][side].append((call.function, call.arguments))
+    return {test for test, (old, new) in courses.items() if old != new}
+
+
 def _most_varied(candidates: Sequence[_Candidate], count: int) -> list[_Candidate]:
     """Pick calls that between them run the most changed statements, and are otherwise least alike."""
     chosen: list[_Candidate] = []
