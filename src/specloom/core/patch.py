@@ -1,4 +1,4 @@
-"""A change to a project, as the new text of each file that it changes or creates."""
+"""A change to a project, as the new text of each file that it changes, creates or deletes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,18 +12,38 @@ LONE_FILE = "solution.py"
 class Patch:
     """Paths are relative to the project. Text keeps its line ends, and escapes any byte that isn't UTF-8."""
 
-    files: tuple[tuple[str, str], ...] = ()
+    # None deletes the file.
+    files: tuple[tuple[str, str | None], ...] = ()
+    # The old and the new path of each file that moves. `files` deletes the one and holds the other.
+    renames: tuple[tuple[str, str], ...] = ()
+
+    # Stored runs find their results by a digest without this.
+    _NOT_IN_DIGEST = ("renames",)
 
     @classmethod
     def alone(cls, code: str) -> Self:
         return cls(((LONE_FILE, code),))
 
     @classmethod
-    def from_bytes(cls, files: Mapping[str, bytes]) -> Self:
-        return cls(tuple((path, data.decode(errors="surrogateescape")) for path, data in files.items()))
+    def from_bytes(cls, files: Mapping[str, bytes | None], renames: tuple[tuple[str, str], ...] = ()) -> Self:
+        texts = [
+            (path, None if data is None else data.decode(errors="surrogateescape"))
+            for path, data in files.items()
+        ]
+        return cls(tuple(texts), renames)
 
     def to_bytes(self) -> dict[str, bytes]:
-        return {path: text.encode(errors="surrogateescape") for path, text in self.files}
+        """Give the new bytes of each file that is changed or created."""
+        return {path: text.encode(errors="surrogateescape") for path, text in self.files if text is not None}
+
+    @property
+    def deleted(self) -> list[str]:
+        """The paths that are gone, also by a rename."""
+        return [path for path, text in self.files if text is None]
+
+    def with_files(self, files: Mapping[str, bytes]) -> Self:
+        """Give the same patch with these files added, or in the place of those that it has."""
+        return type(self)(tuple(dict([*self.files, *self.from_bytes(files).files]).items()), self.renames)
 
     def __bool__(self) -> bool:
         return bool(self.files)

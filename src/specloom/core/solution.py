@@ -22,7 +22,8 @@ class Strength:
 @dataclass(frozen=True)
 class ExampleResult:
     text: str
-    # `argument`, `requirement` or `assert` (in its text), `tests`, `answer`, `property` or `reference`.
+    # `argument`, `requirement` or `assert` (in its text), `tests`, `answer`, `property`, `reference`, or
+    # `model` for a test that the model wrote.
     origin: str
     passed: bool
     detail: str
@@ -87,6 +88,11 @@ class Solution:
     cost: float | None = None
     # Empty where the status is `failed`.
     conditions: tuple[Condition, ...] = ()
+    # What the model said beside its change, and a question of its own that nobody answered.
+    message: str = ""
+    question: str | None = None
+    # The changed lines that no passing test or example ran, each as `FILE:LINE`.
+    untested_lines: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -108,6 +114,9 @@ class Solution:
             "run": str(self.run),
             "files": [str(file) for file in self.files],
             "diff": self.diff,
+            "message": self.message,
+            "question": self.question,
+            "untested_lines": list(self.untested_lines),
             "notes": list(self.notes),
         }
 

@@ -76,7 +76,7 @@ class Task:
     owner: str = ""
     # A program that passes the examples goes on to the final run, as in `solve`.
     has_final_run: bool = False
-    # The steps that came before this one, in words.
+    # The steps or turns that came before this one, in words.
     earlier: tuple[str, ...] = ()
     # The output cap, where a protocol fixes one.
     max_tokens: int | None = None

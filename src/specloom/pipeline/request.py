@@ -24,6 +24,8 @@ class UserRequest:
     like: str = ""
     same_behaviour: bool = False
     faster: bool = False
+    # For `edit`: tests that the model writes count as evidence, unseen.
+    accept_tests: bool = False
 
     # For `solve`: the file to add to, and the definition to write, in place of a guess.
     into: Path | None = None

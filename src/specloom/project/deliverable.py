@@ -44,7 +44,7 @@ def make_deliverable(
     """Format a patch, add the examples' test file, and put them through the final check."""
     project = patched.project
     patched = patched.with_patch(
-        Patch.from_bytes({path: _restyle(patched, path) for path in patched.patch.to_bytes()})
+        patched.patch.with_files({path: _restyle(patched, path) for path in patched.patch.to_bytes()})
     )
     checks = [check for check in runnable_among(examples) if not _stays_in_docstring(check, patched)]
     if not checks:
@@ -65,7 +65,7 @@ def make_deliverable(
         if apart.passed:
             note = f"Your examples were not saved as a test file, since {result.test} fails after it."
             return Deliverable(patched.patch, replace(apart, output=f"{note}\n{apart.output}".strip()))
-    return Deliverable(project.patch_of({**patched.files, **test_file}), result)
+    return Deliverable(patched.patch.with_files({project.relative(path): test_file[path]}), result)
 
 
 def _try_test_files(

@@ -1,12 +1,11 @@
 """A project with a patch in it: the files and definitions that the patch changes."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from specloom.core.cached import cached_property
 from specloom.core.patch import Patch
 from specloom.project.project_copy import ProjectCopy
-from specloom.project.pytest_runner import THE_CHANGE, PytestPlan, Span
+from specloom.project.pytest_runner import THE_CHANGE, Files, PytestPlan, Span
 from specloom.project.reach import entries_within
 from specloom.project.subject import Subject
 from specloom.python.codebase import Codebase
@@ -34,18 +33,21 @@ class PatchedProject:
         return self.project.codebase.with_patch(self.patch)
 
     @cached_property
-    def files(self) -> dict[Path, bytes]:
+    def files(self) -> Files:
         return self.project.files_of(self.patch)
 
     @property
     def paths(self) -> list[str]:
-        return [self.project.relative(self.subject.path)] if self.subject else list(self.codebase.changed)
+        """The files that are changed, created or deleted."""
+        if self.subject:
+            return [self.project.relative(self.subject.path)]
+        return [*self.codebase.changed, *self.patch.deleted]
 
     def old_bytes(self, path: str) -> bytes:
         """What is kept of a file. A subject that is a whole file keeps nothing of one that it replaces."""
         if self.subject and path in self.paths:
             return self.subject.target.original
-        return self.project.codebase.data(path)
+        return self.codebase.unedited.data(path)
 
     @cached_property
     def members(self) -> list[Member]:
@@ -104,7 +106,8 @@ class PatchedProject:
     @property
     def _subject_text(self) -> str:
         assert self.subject
-        return self.subject.text_of(self.files.get(self.subject.path, self.subject.target.original))
+        data = self.files.get(self.subject.path)
+        return self.subject.text_of(self.subject.target.original if data is None else data)
 
     @property
     def _old_members(self) -> list[Member]:

@@ -57,8 +57,9 @@ class ProjectCopy:
     def patch_of(self, files: Mapping[Path, bytes]) -> Patch:
         return Patch.from_bytes({self.relative(path): data for path, data in files.items()})
 
-    def files_of(self, patch: Patch) -> dict[Path, bytes]:
-        return {Path(os.path.normpath(self.root / path)): data for path, data in patch.to_bytes().items()}
+    def files_of(self, patch: Patch) -> Files:
+        files = {**patch.to_bytes(), **dict.fromkeys(patch.deleted)}
+        return {Path(os.path.normpath(self.root / path)): data for path, data in files.items()}
 
     def source_of(self, file: str) -> str:
         return self.snapshot.sources.get(Path(os.path.relpath(self.root / file, self.snapshot.root)), "")

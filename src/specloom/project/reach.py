@@ -98,15 +98,15 @@ def reach_of(
 
 
 def _obligations_in(codebase: Codebase, path: str) -> Iterator[Obligation]:
-    text, old_text = codebase.text(path), codebase.original.text(path)
+    text, old_text = codebase.text(path), codebase.unedited.text(path)
     if parse(text) is None:
         yield Obligation(f"{path}::{MODULE}", Checkpoint(path, 0, ENTRY))
         return
     lines = text.split("\n")
     old_bodies: dict[str, list[Body]] = {}
-    for body in bodies_in(codebase.original.module(path).tree):
+    for body in bodies_in(codebase.unedited.module(path).tree):
         old_bodies.setdefault(body.name, []).append(body)
-    is_old_broken = not codebase.original.module(path).tree.body and parse(old_text) is None
+    is_old_broken = not codebase.unedited.module(path).tree.body and parse(old_text) is None
 
     def is_kept(node: ast.stmt) -> bool:
         """Whether the old file had this very text. That is quick, and holds for one that didn't parse."""

@@ -31,6 +31,9 @@ class Scope:
     # For `check`: the user chose `tests_path`, so the tests go to that very file.
     saves_tests: bool = False
     allow_failing: bool = False
+    # For `edit`: no evidence was given, so the model is to write tests. The user may accept them in advance.
+    needs_tests: bool = False
+    accepts_tests: bool = False
     # The project must lie inside it, unless `files` are named.
     boundary: Path | None = None
     # For `review`: the project, which the changed files decide.

@@ -15,6 +15,8 @@ from specloom.python.line_changes import LineChange, applied, changes_between, l
 from specloom.python.scopes import Module
 from specloom.python.syntax import unix_newlines
 
+NO_FILE = "/dev/null"
+
 
 @dataclass(frozen=True)
 class Codebase:
@@ -25,11 +27,15 @@ class Codebase:
     is_test: Callable[[str], bool] = lambda path: False
     # Why a file may be neither changed nor created. Empty where it may.
     refusal: Callable[[str], str] = lambda path: ""
+    # The files that differ from the originals or are new, and the originals that are gone.
     changed: Mapping[str, bytes] = field(default_factory=dict)
+    deleted: frozenset[str] = frozenset()
+    # For each of the changed files that was renamed, its original path, which is among the deleted ones.
+    moved_from: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def paths(self) -> dict[str, None]:
-        return dict.fromkeys([*self.originals, *self.changed])
+        return dict.fromkeys(path for path in (*self.originals, *self.changed) if path not in self.deleted)
 
     @cached_property
     def sources(self) -> list[str]:
@@ -38,11 +44,20 @@ class Codebase:
 
     @cached_property
     def original(self) -> "Codebase":
-        return replace(self, changed={}) if self.changed else self
+        return self.with_patch(Patch()) if self.changed or self.deleted else self
+
+    @cached_property
+    def unedited(self) -> "Codebase":
+        """The original files, with those that were renamed under their new names."""
+        if not self.moved_from:
+            return self.original
+        moved = {new: self.read(old) for new, old in self.moved_from.items()}
+        return replace(self, changed=moved, deleted=frozenset(self.moved_from.values()).difference(moved))
 
     @property
     def patch(self) -> Patch:
-        return Patch.from_bytes(dict(sorted(self.changed.items())))
+        files = {**dict(sorted(self.changed.items())), **dict.fromkeys(sorted(self.deleted))}
+        return Patch.from_bytes(files, tuple(sorted((old, new) for new, old in self.moved_from.items())))
 
     def data(self, path: str) -> bytes:
         return self.changed[path] if path in self.changed else self.read(path) if path in self.paths else b""
@@ -64,21 +79,38 @@ class Codebase:
         return _module(self.text(path))
 
     def with_patch(self, patch: Patch) -> "Codebase":
-        return replace(self, changed=patch.to_bytes())
+        moved_from = {new: old for old, new in patch.renames}
+        return replace(
+            self, changed=patch.to_bytes(), deleted=frozenset(patch.deleted), moved_from=moved_from
+        )
 
     def with_text(self, path: str, text: str, final_newline: bool | None = None) -> "Codebase":
         """Only lines that differ are written. Raises `UnicodeEncodeError` for what the file can't hold."""
         changes = changes_between(lines_of(self.text(path)), lines_of(text))
-        changed = {
-            **self.changed,
-            path: applied(self.data(path), changes, self.encoding(path), final_newline),
-        }
-        if path in self.original.paths and changed[path] == self.read(path):
+        return self.with_data(path, applied(self.data(path), changes, self.encoding(path), final_newline))
+
+    def with_data(self, path: str, data: bytes) -> "Codebase":
+        changed, moved_from = {**self.changed, path: data}, dict(self.moved_from)
+        if path in self.original.paths and data == self.read(path):
             del changed[path]
-        return replace(self, changed=changed)
+            moved_from.pop(path, None)
+        return replace(self, changed=changed, deleted=self.deleted - {path}, moved_from=moved_from)
+
+    def without_file(self, path: str) -> "Codebase":
+        changed = {other: data for other, data in self.changed.items() if other != path}
+        moved_from = {new: old for new, old in self.moved_from.items() if new != path}
+        deleted = self.deleted | {path} if path in self.original.paths else self.deleted
+        return replace(self, changed=changed, deleted=deleted, moved_from=moved_from)
+
+    def with_file_moved(self, old: str, new: str) -> "Codebase":
+        origin = self.moved_from.get(old, old)
+        moved = self.without_file(old).with_data(new, self.data(old))
+        if origin in moved.deleted and new not in self.original.paths:
+            return replace(moved, moved_from={**moved.moved_from, new: origin})
+        return moved
 
     def changes_in(self, path: str) -> list[LineChange]:
-        return list(_changes_between_texts(self.original.text(path), self.text(path)))
+        return list(_changes_between_texts(self.unedited.text(path), self.text(path)))
 
     def new_lines(self, path: str) -> list[range]:
         """The numbers of each change's lines as the file is now. A deletion has the lines around it."""
@@ -92,15 +124,31 @@ class Codebase:
     @cached_property
     def diff(self) -> str:
         """As `git apply` and `patch -p1` take it, with each line's own ending."""
+        renamed = {new: old for new, old in self.moved_from.items() if old in self.deleted}
+        # Only git's headers can tell of a file that moves or is empty. They go with all files or none.
+        has_headers = bool(self.deleted) or not all(self.changed.values())
         lines: list[bytes] = []
-        for path, data in sorted(self.changed.items()):
-            old, new = (io.BytesIO(each).readlines() for each in (self.original.data(path), data))
-            names = [f"a/{path}" if path in self.original.paths else "/dev/null", f"b/{path}"]
-            lines += difflib.diff_bytes(difflib.unified_diff, old, new, names[0].encode(), names[1].encode())
+        for path in sorted({*self.changed, *self.deleted}.difference(renamed.values())):
+            lines += self._diff_of(renamed.get(path, path), path, has_headers)
         ended = (
             line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines
         )
         return b"".join(ended).decode(errors="surrogateescape")
+
+    def _diff_of(self, old_path: str, new_path: str, has_header: bool) -> list[bytes]:
+        old_name, new_name = f"a/{old_path}", f"b/{new_path}"
+        header = [f"diff --git {old_name} {new_name}"]
+        if old_path != new_path:
+            header += [f"rename from {old_path}", f"rename to {new_path}"]
+        elif old_path not in self.original.paths:
+            header, old_name = [*header, "new file mode 100644"], NO_FILE
+        elif new_path in self.deleted:
+            header, new_name = [*header, "deleted file mode 100644"], NO_FILE
+        old = io.BytesIO(self.original.data(old_path)).readlines()
+        new = io.BytesIO(self.data(new_path)).readlines()
+        lines = [f"{line}\n".encode() for line in header] if has_header else []
+        lines += difflib.diff_bytes(difflib.unified_diff, old, new, old_name.encode(), new_name.encode())
+        return lines
 
     def module_name(self, path: str) -> str:
         """The shortest that imports it. Empty where none does."""

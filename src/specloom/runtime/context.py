@@ -112,6 +112,8 @@ class Context:
         self.unanswered_calls = 0
         # What the user really said, which a strategy can't claim for them.
         self.choices: list[tuple[Choice, str]] = []
+        # The model's questions in words that the user answered, each with the answer.
+        self.answers: list[tuple[str, str]] = []
         # Inputs on which some candidate broke a property or left its reference, as examples.
         self.counterexamples: dict[Example, None] = {}
         # Whoever stores the events may put its own here, before the first request.
@@ -223,7 +225,10 @@ class Context:
         )
 
     def answer(self, question: Question) -> str:
-        return self._consult(question.text, lambda: self._ports.user.answer(question, self._ask_for_user))
+        answer = self._consult(question.text, lambda: self._ports.user.answer(question, self._ask_for_user))
+        if answer:
+            self.answers.append((question.text, answer))
+        return answer
 
     def revisit(self, specification: str) -> str:
         return self._consult(specification, lambda: self._ports.user.revisit(specification))

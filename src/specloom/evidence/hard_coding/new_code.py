@@ -97,7 +97,7 @@ class NewCode:
         return found
 
     def old_version(self, member: Member) -> ast.stmt | None:
-        old = member_named(self.codebase.original, member.path, member.name) if member.own_name else None
+        old = member_named(self.codebase.unedited, member.path, member.name) if member.own_name else None
         return old.node if old else None
 
     def is_old(self, node: ast.AST) -> bool:
@@ -160,7 +160,7 @@ class NewCode:
         for path in self._paths:
             for change in self.codebase.changes_in(path):
                 for line in range(change.start + 1, change.end + 1):
-                    replaced = member_at(self.codebase.original, path, line)
+                    replaced = member_at(self.codebase.unedited, path, line)
                     if replaced and not isinstance(replaced.node, ast.ClassDef):
                         old_nodes.add(replaced.node)
         parts = (part for node in old_nodes for part in ast.walk(node))

@@ -39,6 +39,8 @@ def read_change(request: UserRequest) -> Work:
         tests=request.tests,
         read=request.read,
         allow_failing=request.allow_failing,
+        needs_tests=not (is_fix or task.examples or task.has_claims or request.tests),
+        accepts_tests=request.accept_tests,
         boundary=request.boundary,
     )
     return Work(task, scope, "edit")

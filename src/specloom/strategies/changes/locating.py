@@ -10,13 +10,11 @@ from specloom.python.codebase import Codebase
 from specloom.python.index import Entry, Ranking, entries_in, most_relevant, words_in
 from specloom.python.members import Member, case_at, member_at, members_of, support_of, used_by
 from specloom.python.syntax import Function, mentioned
-from specloom.replies.segments import without_reasoning
 from specloom.strategies.changes.briefing import Focus
 
 TRACEBACK_LINE = re.compile(r'File "([^"\n]+)", line (\d+)|([\w./\\-]+\.py):(\d+)')
 # In backticks, called, dotted, or spelled as no word is.
 CODE_NAME = re.compile(r"`([\w.]+)|\b([\w.]+)\(|\b(\w+\.\w[\w.]*|\w*_\w+|\w*[a-z][A-Z]\w*)")
-SHOW = re.compile(r"(?m)^[ \t`*-]*SHOW[ \t`]+([\w./:-]{1,300})")
 # Each part of a request may be about other code.
 CLAUSE_END = re.compile(r"[.;]\s|\n\s*\n|\n\s*[-*\d]|,? and (?=(?:an?|the|add|make|then|also)\b)")
 # They say what to do, and nothing of where.
@@ -66,32 +64,6 @@ def focus_of(codebase: Codebase, request: str, named: Sequence[str], tests: Sequ
     chosen = _frames_in(codebase, request) + [Focus(member.path, member) for member in dict.fromkeys(ranked)]
     whole_files = named or files_mentioned or ([] if chosen else files[:1])
     return [*chosen[:MOST_MEMBERS], *map(Focus, whole_files)]
-
-
-def looked_up(codebase: Codebase, reply: str) -> list[Focus]:
-    """Find the files and definitions that a reply asks to see."""
-    found = []
-    for wanted in SHOW.findall(without_reasoning(reply))[:MOST_MEMBERS]:
-        file, _, name = wanted.rpartition(":")
-        if not file and name.endswith(".py"):
-            file, name = name, ""
-        ending = f"/{file.rstrip(':')}"
-        files = [path for path in codebase.paths if f"/{path}".endswith(ending) and path.endswith(".py")]
-        if name:
-            members = _members_called(codebase, name, files)
-            found += [Focus(member.path, member, is_wanted=True) for member in members[:MOST_A_CLAUSE]]
-        elif files:
-            found.append(Focus(files[0], is_wanted=True))
-    return list(dict.fromkeys(found))
-
-
-def _members_called(codebase: Codebase, name: str, files: Sequence[str]) -> list[Member]:
-    """Find a dotted name in these files, or with none in any. Failing that, its last part will do."""
-    own_name = name.rpartition(".")[2]
-    namesakes = []
-    for path in files or _files_defining(codebase, {own_name} - {""})[:MOST_FILES]:
-        namesakes += [member for member in members_of(codebase, path) if member.own_name == own_name]
-    return [member for member in namesakes if f".{name}".endswith(f".{member.name}")] or namesakes
 
 
 def _test_code(codebase: Codebase, nodes: Sequence[str]) -> list[Member]:

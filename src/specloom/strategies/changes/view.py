@@ -15,7 +15,7 @@ from specloom.python.members import member_named
 from specloom.python.syntax import Function
 from specloom.runtime.context import Context
 from specloom.strategies.changes.briefing import Briefing, Focus, briefing_for, room_in
-from specloom.strategies.changes.locating import focus_of, looked_up
+from specloom.strategies.changes.locating import focus_of
 from specloom.strategies.changes.suspects import suspects_of
 
 MOST_IN_FOCUS = {"small": 2, "large": 16}
@@ -47,8 +47,8 @@ def show_project(draft: Draft, context: Context) -> Draft:
     return replace(draft, task=replace(draft.task, surroundings=views_of(draft, context)[0].text))
 
 
-def views_of(draft: Draft, context: Context, look_ups: Sequence[str] = ()) -> list[ChangeView]:
-    """List the views to ask from, the best first. `look_ups` are replies that asked to see more."""
+def views_of(draft: Draft, context: Context) -> list[ChangeView]:
+    """List the views to ask from, the best first."""
     task = draft.part.whole if draft.part else draft.task
     codebase = context.codebase_with(draft.base.patch)
     model_class = context.policy.model_class
@@ -64,9 +64,6 @@ def views_of(draft: Draft, context: Context, look_ups: Sequence[str] = ()) -> li
     if draft.part:
         member = member_named(codebase, draft.part.path, draft.part.name) if draft.part.name else None
         first.append(Focus(draft.part.path, member))
-    earlier_look_ups = [reply for candidate in draft.candidates for reply in candidate.look_ups]
-    for reply in reversed([*earlier_look_ups, *look_ups]):
-        first += looked_up(codebase, reply)
     focus = list(dict.fromkeys([*first, *focus]))
 
     def view(focus: Sequence[Focus], only: str) -> ChangeView:

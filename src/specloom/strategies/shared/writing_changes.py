@@ -11,12 +11,10 @@ from specloom.core.draft import Draft
 from specloom.core.exchange import Message, Reply, Request
 from specloom.core.finding import Source
 from specloom.runtime.context import Context
-from specloom.strategies.changes.locating import looked_up
 from specloom.strategies.changes.view import ChangeView, views_of
 from specloom.strategies.shared.asking import PROGRAM_TOKENS, Conversation, prompt
 from specloom.strategies.shared.verify import FAULTS, apply_change, check_change, unusable
 
-MOST_LOOK_UPS = 2
 LONGEST_DIFF_SHOWN = 3_000
 
 
@@ -29,16 +27,9 @@ def write_change(
     fresh: bool = False,
 ) -> Candidate:
     """Ask for the change once, and check it. The model may first ask to see more of the project."""
-    look_ups: list[str] = []
-    while True:
-        view = views_of(draft, context, look_ups)[0]
-        request = change_request(view, (change_prompt(view, draft, setback, plan),), context, fresh=fresh)
-        reply = context.ask(request, purpose)
-        candidate = _apply(request, reply, view, draft, context)
-        wanted = looked_up(view.codebase, reply.text) if candidate.flaw else []
-        if set(wanted) <= set(view.focus) or len(look_ups) == MOST_LOOK_UPS:
-            return check_change(replace(candidate, look_ups=tuple(look_ups)), draft, context)
-        look_ups.append(reply.text)
+    view = views_of(draft, context)[0]
+    request = change_request(view, (change_prompt(view, draft, setback, plan),), context, fresh=fresh)
+    return check_change(_apply(request, context.ask(request, purpose), view, draft, context), draft, context)
 
 
 def rewrite_change(draft: Draft, context: Context, conversation: Conversation) -> Candidate:
@@ -65,9 +56,7 @@ def draw_changes(draft: Draft, context: Context, count: int) -> Generator[Candid
 def change_prompt(view: ChangeView, draft: Draft, setback: str = "", plan: Plan | None = None) -> Message:
     """Write the prompt for one try. `setback` tells of an earlier one."""
     shown = replace(draft, task=replace(draft.task, surroundings=view.text))
-    return prompt(
-        "change", shown, setback=setback, plan=plan, only=view.only, may_look=bool(view.briefing.map)
-    )
+    return prompt("change", shown, setback=setback, plan=plan, only=view.only, may_look=False)
 
 
 def change_request(
