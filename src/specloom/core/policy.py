@@ -15,6 +15,8 @@ LARGE_BILLIONS = 7
 class Budgets:
     # New tokens that a task may spend after its first try, where the user set no limit.
     tokens: int
+    # The same for a change to a project, whose prompts are longer, and which the model may look around in.
+    change_tokens: int
     # Bounds it too, where replies are very short.
     samples: int
     # For an outline of the project.
@@ -24,8 +26,10 @@ class Budgets:
 
 
 # A laptop model reads a few hundred characters a second, and a small one gains little from more.
-SMALL_BUDGETS = Budgets(2_400, 60, 900, 3_000)
-LARGE_BUDGETS = Budgets(30_000, 20, 6_000, 40_000)
+SMALL_BUDGETS = Budgets(2_400, 2_400, 60, 900, 3_000)
+# For a change, a first prompt takes up to 28,000 tokens, and 15 turns of looking around 4,000 each. The rest
+# pays for reading the files again in two later tries, once the change has altered them.
+LARGE_BUDGETS = Budgets(30_000, 150_000, 20, 6_000, 80_000)
 
 
 @dataclass(frozen=True)

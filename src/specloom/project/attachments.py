@@ -6,11 +6,10 @@ from pathlib import Path
 from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.project.secrets import is_secret
+from specloom.python.excerpts import ROWS_SHOWN, is_data
 from specloom.python.syntax import unix_newlines
 
 MOST_FILES = 20
-# Rows of data are alike, so a few show their shape.
-DATA_SUFFIXES, ROWS_SHOWN = (".csv", ".tsv", ".jsonl", ".ndjson", ".log"), 6
 LANGUAGES = {".py": "python", ".pyi": "python", ".md": "markdown"}
 
 
@@ -51,7 +50,7 @@ def _shown(name: str, path: Path, room: int) -> str:
     text = unix_newlines(data.decode("utf-8-sig", "replace")).rstrip("\n")
     lines = text[:room].split("\n")
     lines = lines[: -1 if lines[1:] and len(text) > room else None]
-    shown = "\n".join(lines[:ROWS_SHOWN] if path.suffix.lower() in DATA_SUFFIXES else lines)
+    shown = "\n".join(lines[:ROWS_SHOWN] if is_data(path.name) else lines)
     # A program that opens it as plain UTF-8 would get the mark in its first field.
     mark = " It is UTF-8 with a byte order mark." if data.startswith(b"\xef\xbb\xbf") else ""
     fence = "````" if "```" in shown else "```"

@@ -26,7 +26,8 @@ def codebase_of(
     paths = [path.relative_to(inner).as_posix() for path in snapshot.files if path.is_relative_to(inner)]
     permissions = _Permissions(root, snapshot, named, deciding)
     read = cache(lambda path: (snapshot.folder / inner / path).read_bytes())
-    return Codebase(paths, read, cache(permissions.is_test), permissions.refusal)
+    size = cache(lambda path: (snapshot.folder / inner / path).stat().st_size)
+    return Codebase(paths, read, cache(permissions.is_test), permissions.refusal, size=size)
 
 
 @dataclass(frozen=True)

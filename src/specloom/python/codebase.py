@@ -32,6 +32,8 @@ class Codebase:
     deleted: frozenset[str] = frozenset()
     # For each of the changed files that was renamed, its original path, which is among the deleted ones.
     moved_from: Mapping[str, str] = field(default_factory=dict)
+    # The bytes of an original file, without reading it. It is 0 where that isn't known.
+    size: Callable[[str], int] = lambda path: 0
 
     @cached_property
     def paths(self) -> dict[str, None]:

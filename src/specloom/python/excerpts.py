@@ -3,20 +3,30 @@
 import ast
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from specloom.python.codebase import Codebase
-from specloom.python.definitions import bound_by
+from specloom.python.definitions import bound_by, is_for_type_checkers, run_on_import
 from specloom.python.indents import leading
 from specloom.python.line_changes import lines_of
-from specloom.python.members import Member
+from specloom.python.members import Member, members_of
+from specloom.python.scopes import Module
 from specloom.python.syntax import Definition, Function, first_line, last_line, mentioned
 from specloom.python.tidy import Import
 
 # Of a constant or a field. More is a table, of which the start shows the shape.
 MOST_LINES_OF_A_VALUE = 6
 CONSTRUCTORS = ("__init__", "__post_init__", "__attrs_post_init__")
+# Above and below the line that matters, in a definition that is too long to show.
+LINES_AROUND = 12
+# Rows of data are alike, so a few show their shape.
+DATA_SUFFIXES, ROWS_SHOWN = (".csv", ".tsv", ".jsonl", ".ndjson", ".log"), 6
+
+
+def is_data(path: str) -> bool:
+    return path.lower().endswith(DATA_SUFFIXES)
 
 
 @dataclass
@@ -25,10 +35,27 @@ class Excerpts:
     # In characters. It shrinks as lines are added.
     room: int
     lines: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    # Decoding a long file again for each of its definitions would be slow.
+    _modules: dict[str, Module] = field(default_factory=dict)
+
+    def _module(self, path: str) -> Module:
+        if path not in self._modules:
+            self._modules[path] = self.codebase.module(path)
+        return self._modules[path]
+
+    @contextmanager
+    def within(self, share: float) -> Iterator[None]:
+        """Let all that is added in the block take no more than `share` of the room that is left."""
+        kept = self.room - int(self.room * share)
+        self.room -= kept
+        try:
+            yield
+        finally:
+            self.room += kept
 
     def add(self, path: str, numbers: Iterable[int], share: float = 1.0) -> bool:
         """All of them or none. They may take `share` of the room that is left."""
-        text = self.codebase.module(path).lines
+        text = self._module(path).lines
         new = {each for each in numbers if 0 < each <= len(text)} - self.lines.get(path, set())
         size = sum(len(text[each - 1]) + 1 for each in new) + (len(path) + 16) * (path not in self.lines)
         if size > self.room * share:
@@ -38,18 +65,22 @@ class Excerpts:
         return True
 
     def add_file(self, path: str, share: float = 1.0) -> bool:
-        return self.add(path, range(1, len(lines_of(self.codebase.text(path))) + 1), share)
+        """Add the whole file, or the first rows of one that holds data."""
+        numbers = range(1, len(lines_of(self.codebase.text(path))) + 1)
+        return self.add(path, numbers[:ROWS_SHOWN] if is_data(path) else numbers, share)
 
     def add_start(self, path: str, share: float) -> None:
         """As many of the file's first lines as fit."""
         sizes = itertools.accumulate(len(line) + 1 for line in lines_of(self.codebase.text(path)))
         self.add(path, range(1, 1 + sum(size < self.room * share for size in sizes)))
 
-    def shows_all_of(self, path: str) -> bool:
-        return len(self.lines.get(path, ())) >= len(lines_of(self.codebase.text(path)))
-
     def add_whole(self, member: Member, share: float = 1.0) -> bool:
         return self.add(member.path, {*member.lines, *_headers_above(member)}, share)
+
+    def add_own_lines(self, member: Member, share: float = 1.0) -> bool:
+        """Add a member's own lines, with the comments that lead up to it."""
+        start = self._module(member.path).start_with_comments(member.node) + 1
+        return self.add(member.path, {*range(start, member.own_lines.stop), *_headers_above(member)}, share)
 
     def add_around(self, member: Member, line: int, reach: int) -> bool:
         """For a definition that is too long to show."""
@@ -62,6 +93,21 @@ class Excerpts:
         """Its fields and signatures. If they are too many, then only the methods that are `used`."""
         attempts = [_outline(member.node, each) for each in (None, used or set())[only_used:]]
         return any(self.add(member.path, {*each, *_headers_above(member)}, share) for each in attempts)
+
+    def add_outlines(self, path: str, share: float) -> None:
+        """Outline each definition of a file. Each may take `share` of the room."""
+        for member in members_of(self.codebase, path):
+            self.add_outline(member, share)
+
+    def add_all_imports(self, path: str, share: float) -> None:
+        """Add each statement of the module that is an import or a block of them, as under `try`."""
+        numbers: list[int] = []
+        for node in self._module(path).tree.body:
+            if isinstance(node, Definition):
+                continue
+            if is_for_type_checkers(node) or any(isinstance(one, Import) for one in run_on_import([node])):
+                numbers += _span(node)
+        self.add(path, numbers, share)
 
     def add_imports(self, member: Member) -> bool:
         """Those that it uses."""

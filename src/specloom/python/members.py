@@ -1,8 +1,6 @@
 """The definitions of a project's files, and which of them use which."""
 
 import ast
-import posixpath
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,7 +14,6 @@ from specloom.python.tidy import Import
 
 # Through how many modules a name is followed, as each imports it from the next.
 MOST_HOPS = 4
-MOST_FILES_SEARCHED = 40
 
 
 @dataclass(frozen=True)
@@ -38,6 +35,14 @@ class Member:
     @cached_property
     def lines(self) -> range:
         return range(first_line(self.node), last_line(self.node) + 1)
+
+    @cached_property
+    def own_lines(self) -> range:
+        """Its lines. A class's end above its first definition, which is a member of its own."""
+        for node in self.node.body if isinstance(self.node, ast.ClassDef) else ():
+            if isinstance(node, Definition):
+                return range(self.lines.start, first_line(node))
+        return self.lines
 
     @property
     def owner(self) -> "Member | None":
@@ -166,21 +171,6 @@ def files_imported_by(codebase: Codebase, path: str) -> set[str]:
 def _modules_in(imported: Imported) -> list[str]:
     separator = "" if imported.module.endswith(".") else "."
     return [imported.module, *[f"{imported.module}{separator}{imported.member}"] * bool(imported.member)]
-
-
-def callers_of(codebase: Codebase, member: Member) -> Iterator[Member]:
-    """A method's are found by its name alone."""
-    name = member.own_name
-    if not name or name.startswith("__"):
-        return
-    word = re.compile(rf"\b{re.escape(name)}\b".encode())
-    near = sorted(codebase.sources, key=lambda path: -len(posixpath.commonpath([path, member.path])))
-    files = (path for path in near if word.search(codebase.data(path)))
-    for path, _ in zip(files, range(MOST_FILES_SEARCHED), strict=False):
-        for each in members_of(codebase, path):
-            is_using = not isinstance(each.node, ast.ClassDef) and name in mentioned(each.node)
-            if is_using and each != member and (member.owners or member in used_by(codebase, each)):
-                yield each
 
 
 def support_of(codebase: Codebase, test: Member) -> list[Member]:

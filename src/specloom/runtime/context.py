@@ -270,11 +270,12 @@ class Context:
             self._budget.share = outer
 
     @contextmanager
-    def within_allowance(self) -> Iterator[None]:
+    def within_allowance(self, is_change: bool = False) -> Iterator[None]:
         """Bounds what would go on for ever, unless the user's own budget does."""
         outer = self._budget.allowance
         if not self._budget.is_set:
-            self._budget.allowance = min(outer, self.cost.new_tokens + self.policy.budgets.tokens)
+            tokens = self.policy.budgets.change_tokens if is_change else self.policy.budgets.tokens
+            self._budget.allowance = min(outer, self.cost.new_tokens + tokens)
         try:
             yield
         finally:

@@ -158,7 +158,7 @@ class Search:
             self._add(improved)
 
     def _climb(self, enough: Enough) -> None:
-        with self.context.within_allowance():
+        with self.context.within_allowance(self.draft.task.kind == "change"):
             for rung in self.climb.ladder(self.draft, self.context):
                 # A counterexample changes the prompt, so the rung starts again.
                 examples = None

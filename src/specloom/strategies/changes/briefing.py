@@ -1,61 +1,43 @@
-"""What a model is shown of the project: what a colleague would look at, while there is room."""
+"""The parts of a project that one prompt holds: the least that will do, or as much as there is room for."""
 
 import ast
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from specloom.core.diagnosis import Diagnosis, Error
-from specloom.core.policy import ModelClass
 from specloom.core.task import Task
 from specloom.edits.paths import ReplyContext
 from specloom.python.codebase import Codebase
-from specloom.python.excerpts import Excerpts
-from specloom.python.index import entries_in
-from specloom.python.members import (
-    Member,
-    callers_of,
-    case_at,
-    files_imported_by,
-    member_at,
-    members_of,
-    support_of,
-    types_around,
-)
+from specloom.python.excerpts import LINES_AROUND, Excerpts
+from specloom.python.members import Member, types_around
 from specloom.python.syntax import Function, mentioned
 from specloom.runtime.budget import CHARACTERS_PER_TOKEN
 from specloom.runtime.context import Context
+from specloom.strategies.changes.listing import list_files
+from specloom.strategies.changes.locating import Whereabouts
+from specloom.strategies.changes.shown_tests import add_tests
+from specloom.strategies.changes.suspects import Focus
+from specloom.strategies.changes.whole_files import add_generously
 
-# Of the window, the rest of which is for the reply.
-PROMPT_SHARE = 0.6
-LINES_AROUND, MOST_CALLERS, MOST_NAMES_MAPPED, LONGEST_MAP = 12, 4, 12, 4_000
-MOST_TESTS = {"small": 1, "large": 12}
+# Of the window. The rest is for the instructions, for what the model asks to see, and for its replies.
+PROMPT_SHARE = 0.4
+# Of a generous briefing's room.
+LISTING_SHARE = 0.05
+MOST_TESTS = 12
 # In characters, for all the errors together.
-LONGEST_ERRORS = {"small": 300, "large": 1500}
-
-
-@dataclass(frozen=True)
-class Focus:
-    """Code that is likely to need the change."""
-
-    path: str
-    # None for the whole file.
-    member: Member | None = None
-    line: int = 0
-    # The model asked to see it, so it gets more room.
-    is_wanted: bool = False
+LONGEST_ERRORS, LONGEST_SHORT_ERROR = 1500, 300
 
 
 @dataclass(frozen=True)
 class Briefing:
-    """The parts of a project that one prompt holds."""
+    """What a model is shown of a project."""
 
     # Excerpts of each file.
     files: dict[str, str]
     # The failing tests, with their tracebacks.
     failure: str
-    # The other files, each with the names that it defines.
-    map: str
+    # The project's files, by folder.
+    listing: str
     asked: ReplyContext
 
 
@@ -65,39 +47,52 @@ def room_in(context: Context) -> int:
     return min(room, int(window * PROMPT_SHARE * CHARACTERS_PER_TOKEN)) if window else room
 
 
-def briefing_for(
+def brief_generously(
+    codebase: Codebase,
+    whereabouts: Whereabouts,
+    focus: Sequence[Focus],
+    tests: Sequence[str],
+    diagnoses: Sequence[Diagnosis],
+    task: Task,
+    room: int,
+) -> Briefing:
+    """Fill `room` characters with the likeliest files, the tests and a listing. `tests` are node ids."""
+    failures = [_describe_failure(codebase, one, LONGEST_ERRORS // len(diagnoses)) for one in diagnoses]
+    failure = "\n\n".join(failures)
+    listing = list_files(codebase, whereabouts.files, int(room * LISTING_SHARE))
+    excerpts = Excerpts(codebase, room - len(listing) - min(len(failure), room // 3))
+    add_generously(excerpts, whereabouts, focus, tests[:MOST_TESTS], needs_style=not task.mends_tests)
+
+    texts = excerpts.texts()
+    likeliest_first = [*(place.path for place in focus[:1]), *whereabouts.files, *whereabouts.other_files]
+    files = [path for path in dict.fromkeys(likeliest_first) if path in texts or path in task.files]
+    members = [place.member for place in focus if place.member and place.path in texts]
+    in_order = {path: texts[path] for path in (*files, *texts) if path in texts}
+    return Briefing(in_order, failure, listing, _reply_context(files, members, task))
+
+
+def brief_sparingly(
     codebase: Codebase,
     focus: Sequence[Focus],
     tests: Sequence[str],
     diagnoses: Sequence[Diagnosis],
     task: Task,
     room: int,
-    model_class: ModelClass,
 ) -> Briefing:
-    """Fill `room` characters, the most useful code first. `tests` are node ids."""
-    is_large = model_class == "large"
-    told = diagnoses[: MOST_TESTS[model_class]]
-    failures = [_describe_failure(codebase, one, LONGEST_ERRORS[model_class] // len(told)) for one in told]
-    failure = "\n\n".join(failures)
-
+    """Give only the code in focus, one test with its failure, and the fields and signatures that they use."""
+    failure = _describe_failure(codebase, diagnoses[0], LONGEST_SHORT_ERROR) if diagnoses else ""
     excerpts = Excerpts(codebase, room - min(len(failure), room // 3))
     members = _add_focus(excerpts, focus)
-    test_code = _add_tests(excerpts, tests[: MOST_TESTS[model_class]])
-    _add_types(excerpts, members, test_code, is_large)
-    files = list(
-        dict.fromkeys(place.path for place in focus if place.path in excerpts.lines or not place.member)
-    )
-    if is_large:
-        _add_callers(excerpts, members[:2])
-        for path in files:
-            if path in codebase.paths:
-                excerpts.add_file(path, 0.8)
+    test_code = add_tests(excerpts, tests[:1])
+    _add_types(excerpts, members, test_code)
+    files = [place.path for place in focus if place.path in excerpts.lines or not place.member]
+    files += [path for path in excerpts.lines if not codebase.is_test(path)]
+    return Briefing(excerpts.texts(), failure, "", _reply_context(files, members, task))
 
-    others = [path for path in excerpts.lines if path not in files and not codebase.is_test(path)]
-    other_files = _list_other_files(excerpts, min(excerpts.room, LONGEST_MAP)) if is_large else ""
+
+def _reply_context(files: Sequence[str], members: Sequence[Member], task: Task) -> ReplyContext:
     request = "" if task.mends_tests else task.requirement
-    asked = ReplyContext([*files, *others], members, request, keeps_doctests=task.mends_tests)
-    return Briefing(excerpts.texts(), failure, other_files, asked)
+    return ReplyContext(list(dict.fromkeys(files)), members, request, keeps_doctests=task.mends_tests)
 
 
 def _describe_failure(codebase: Codebase, diagnosis: Diagnosis, longest: int) -> str:
@@ -132,7 +127,7 @@ def _add_focus(excerpts: Excerpts, focus: Sequence[Focus]) -> list[Member]:
         elif place.line:
             excerpts.add(place.path, range(place.line - LINES_AROUND, place.line + LINES_AROUND))
         else:
-            _add_file(excerpts, place)
+            _add_file(excerpts, place.path)
     return members
 
 
@@ -143,96 +138,24 @@ def _add_definition(excerpts: Excerpts, place: Focus, member: Member, is_first: 
     if excerpts.add_whole(member, share):
         return True
     is_class = isinstance(member.node, ast.ClassDef)
-    if is_class and excerpts.add_outline(member, share, set(), only_used=not place.is_wanted):
+    if is_class and excerpts.add_outline(member, share, set(), only_used=True):
         return True
     return is_first and excerpts.add_around(member, place.line or member.lines[0], LINES_AROUND)
 
 
-def _add_file(excerpts: Excerpts, place: Focus) -> None:
+def _add_file(excerpts: Excerpts, path: str) -> None:
     """Add a whole file. One that is too long is outlined, unless some of it is shown already."""
-    path = place.path
-    if excerpts.add_file(path, 0.7 if place.is_wanted else 0.5):
+    if excerpts.add_file(path, 0.5) or path in excerpts.lines:
         return
-    if path in excerpts.lines and not place.is_wanted:
-        return
-    if not path.endswith(".py"):
+    if path.endswith(".py"):
+        excerpts.add_outlines(path, 0.1)
+    else:
         excerpts.add_start(path, 0.15)
-        return
-    for member in members_of(excerpts.codebase, path):
-        excerpts.add_outline(member, 0.1)
 
 
-def _add_tests(excerpts: Excerpts, nodes: Sequence[str]) -> list[Member]:
-    """Add the tests with their fixtures and helpers, and list those that fitted."""
-    codebase = excerpts.codebase
-    shown: list[Member] = []
-    for node in nodes:
-        test = case_at(codebase, node)
-        if test:
-            shown += _add_test(excerpts, test, is_first=not shown)
-        elif node in codebase.paths and codebase.is_test(node):
-            # A file that couldn't be collected.
-            excerpts.add_start(node, 0.7)
-            members = (member_at(codebase, node, line) for line in sorted(excerpts.lines[node]))
-            shown += filter(None, dict.fromkeys(members))
-    for member in shown:
-        excerpts.add_imports(member)
-    return shown
-
-
-def _add_test(excerpts: Excerpts, test: Member, is_first: bool) -> list[Member]:
-    is_whole = excerpts.add_whole(test, 0.6 if is_first else 0.3)
-    # The end of a test with a long table of cases is its body.
-    if not (is_whole or (is_first and excerpts.add_around(test, test.lines[-1], LINES_AROUND))):
-        return []
-    shown = [test]
-    for helper in support_of(excerpts.codebase, test):
-        if excerpts.add_whole(helper, 0.3) or excerpts.add_outline(helper, 0.2):
-            shown.append(helper)
-    return shown
-
-
-def _add_types(
-    excerpts: Excerpts, members: Sequence[Member], test_code: Sequence[Member], is_large: bool
-) -> None:
-    """Outline what the code and its tests use. A small model gets only the attributes that they name."""
+def _add_types(excerpts: Excerpts, members: Sequence[Member], test_code: Sequence[Member]) -> None:
+    """Outline what the code and its test use, with only the attributes that they name."""
     used = mentioned(*(member.node for member in (*members, *test_code)))
-    users = [*members, *test_code] if is_large else [*members[:1], *test_code]
-    for other in types_around(excerpts.codebase, users):
-        if is_large:
-            excerpts.add_outline(other, 0.1, used, only_used=False)
-        elif not (members and isinstance(other.node, Function)):
+    for other in types_around(excerpts.codebase, [*members[:1], *test_code]):
+        if not (members and isinstance(other.node, Function)):
             excerpts.add_outline(other, 0.5, used, only_used=True)
-
-
-def _add_callers(excerpts: Excerpts, members: Sequence[Member]) -> None:
-    for member in members:
-        for caller in itertools.islice(callers_of(excerpts.codebase, member), MOST_CALLERS):
-            if excerpts.add_whole(caller, 0.2):
-                excerpts.add_imports(caller)
-
-
-def _list_other_files(excerpts: Excerpts, room: int) -> str:
-    """List files with their public names: first those that the shown files import, then their neighbours."""
-    codebase = excerpts.codebase
-    shown = [path for path in excerpts.lines if path.endswith(".py")]
-    imported = {other for path in shown for other in files_imported_by(codebase, path)}
-    folders = {path.rpartition("/")[0] for path in shown}
-
-    def distance(path: str) -> tuple[bool, bool, str]:
-        return path not in imported, path.rpartition("/")[0] not in folders, path
-
-    lines = []
-    for path in sorted(codebase.sources, key=distance):
-        if excerpts.shows_all_of(path):
-            continue
-        entries = entries_in(codebase.text(path))
-        names = list(dict.fromkeys(entry.name for entry in entries if not entry.name.startswith("_")))
-        if len(names) > MOST_NAMES_MAPPED:
-            names[MOST_NAMES_MAPPED:] = ["..."]
-        line = f"{path}: {', '.join(names)}" if names else path
-        room -= len(line) + 1
-        if room < 0:
-            break
-        lines.append(line)
-    return "\n".join(lines)

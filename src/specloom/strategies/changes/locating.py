@@ -1,185 +1,128 @@
-"""Which code a request for a change is about."""
+"""Ranking a project's files, and the definitions in them, by how likely a change is to need them."""
 
 import ast
-import re
-import sys
-from collections.abc import Sequence
-from pathlib import PurePosixPath
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
+from specloom.core.diagnosis import Diagnosis
+from specloom.core.task import Task
 from specloom.python.codebase import Codebase
-from specloom.python.index import Entry, Ranking, entries_in, most_relevant, words_in
-from specloom.python.members import Member, case_at, member_at, members_of, support_of, used_by
-from specloom.python.syntax import Function, mentioned
-from specloom.strategies.changes.briefing import Focus
+from specloom.python.members import Member, case_at, files_imported_by, members_of, used_by
+from specloom.python.relevance import score_files, score_members, terms_in
+from specloom.strategies.changes.mentions import files_named_in, frames_in
+from specloom.strategies.changes.other_files import choose_other_files, list_other_files
+from specloom.strategies.changes.suspects import Focus, suspects_of
 
-TRACEBACK_LINE = re.compile(r'File "([^"\n]+)", line (\d+)|([\w./\\-]+\.py):(\d+)')
-# In backticks, called, dotted, or spelled as no word is.
-CODE_NAME = re.compile(r"`([\w.]+)|\b([\w.]+)\(|\b(\w+\.\w[\w.]*|\w*_\w+|\w*[a-z][A-Z]\w*)")
-# Each part of a request may be about other code.
-CLAUSE_END = re.compile(r"[.;]\s|\n\s*\n|\n\s*[-*\d]|,? and (?=(?:an?|the|add|make|then|also)\b)")
-# They say what to do, and nothing of where.
-VERBS = words_in("add change make give let new should support take use which when also every please")
-MOST_FILES, MOST_MEMBERS, MOST_A_CLAUSE, RELEVANT_CHARACTERS = 40, 8, 3, 2_000
-# Of the best score for a clause. Whole functions are shown, so only close runners-up are worth the room.
-CLOSE_SHARE = 0.6
-# Many parameters would match any request.
-PARAMETERS_DESCRIBED = 4
+# Each term costs a pass over the project. These are for the request, and for each other source of terms.
+MOST_TERMS = 60
+MOST_TESTS_READ = 8
+# Only so many files are parsed, beside those that the user or a test points at.
+MOST_FILES = 30
+# A term of the request has a weight of 1.
+WEIGHT_OF_TESTS, WEIGHT_OF_EARLIER = 0.5, 0.4
+# What adds to the score that words give, which is at most 1.
+SUSPECTED, USED_BY_TESTS, CHANGED_EARLIER, LINKED = 1.5, 0.3, 0.7, 0.2
 
 
-def focus_of(codebase: Codebase, request: str, named: Sequence[str], tests: Sequence[str]) -> list[Focus]:
-    """Choose the code to show for a request, the likeliest first.
+@dataclass(frozen=True)
+class Whereabouts:
+    """Where a change is likely to be needed. Each list has the likeliest first."""
 
-    That is the frames of a pasted traceback, then what the request or its tests name, and then the functions
-    that have the request's words. `named` are the only files that may change, if the user gave any.
-    """
+    # The files that the user pointed at, or that the change has touched already.
+    named: list[str]
+    # Those, and then other source files.
+    files: list[str]
+    # The files that match the request and aren't Python.
+    other_files: list[str]
+    # The functions, classes and statements of `files`, each with its score.
+    scores: dict[Member, float]
+    # The terms that were looked for, with their weights.
+    terms: Mapping[str, float]
+
+
+def locate_change(
+    codebase: Codebase, task: Task, tests: Sequence[str], diagnoses: Sequence[Diagnosis]
+) -> Whereabouts:
+    """Rank the project for a task. `tests` are the node ids of the tests that the change must pass."""
     test_code = _test_code(codebase, tests)
-    used_by_tests = []
-    for member in test_code:
-        used_by_tests += [used for used in used_by(codebase, member) if not codebase.is_test(used.path)]
-    dotted_names = ["".join(groups).strip(".") for groups in CODE_NAME.findall(request)]
-    names = _parts_of(dotted_names)
-    files_mentioned = _files_mentioned(codebase, request, dotted_names)
-    near = [*files_mentioned, *(used.path for used in used_by_tests), *_files_defining(codebase, names)]
-    files = list(named) or list(dict.fromkeys([*near, *_files_with_words(codebase, request)]))[:MOST_FILES]
-    members = []
-    for path in files:
-        if path.endswith(".py"):
-            members += [member for member in members_of(codebase, path) if member.own_name]
+    terms = _weigh_terms(codebase, task, test_code, diagnoses)
+    evidence = _weigh_evidence(codebase, task, test_code, diagnoses)
+    named = list(dict.fromkeys([*task.files, *files_named_in(codebase, task.in_words), *codebase.changed]))
 
-    words = set(re.findall(r"\w+", request))
-    shared_with_tests = words & _names_and_strings_in(test_code)
-    spelled_out, tested, classes = [], [], []
-    for member in members:
-        if member.own_name in names and (not member.owners or member.name in request):
-            spelled_out.append(member)
-        is_at_hand = member in used_by_tests or (member.path in near and not member.owners)
-        if member.own_name in shared_with_tests and is_at_hand:
-            tested.append(member)
-        if member.own_name in words and isinstance(member.node, ast.ClassDef):
-            classes.append(member)
-    ranked = [member for member in spelled_out if not isinstance(member.node, ast.ClassDef)]
-    ranked += [*tested, *_best_for_each_clause(members, request, set(near)), *spelled_out, *classes]
-    ranked += [used for used in used_by_tests if used.path in files]
+    other_files = list_other_files(codebase)
+    file_scores = score_files(codebase, [*codebase.sources, *other_files], terms)
+    for path in files_named_in(codebase, "\n".join(task.earlier)):
+        if path in file_scores:
+            file_scores[path] += CHANGED_EARLIER
+    other_scores = {path: file_scores.pop(path) for path in other_files}
+    pointed_at = [path for path in named if path.endswith(".py") and path in codebase.paths]
+    pointed_at += [focus.path for focus in evidence]
+    paths = list(dict.fromkeys([*pointed_at, *_best_first(file_scores)[:MOST_FILES]]))
 
-    chosen = _frames_in(codebase, request) + [Focus(member.path, member) for member in dict.fromkeys(ranked)]
-    whole_files = named or files_mentioned or ([] if chosen else files[:1])
-    return [*chosen[:MOST_MEMBERS], *map(Focus, whole_files)]
+    scores = score_members(codebase, paths, terms)
+    best_in_file: dict[str, float] = defaultdict(float)
+    for focus, weight in evidence.items():
+        if focus.member:
+            scores[focus.member] = scores.get(focus.member, 0) + weight
+        else:
+            best_in_file[focus.path] += weight
+    for member, score in scores.items():
+        best_in_file[member.path] = max(best_in_file[member.path], score)
+    totals = {path: file_scores.get(path, 0) + best_in_file[path] for path in paths}
+    for path in _best_first(totals)[:1]:
+        for imported in files_imported_by(codebase, path) & totals.keys():
+            totals[imported] += LINKED
+    files = list(dict.fromkeys([*named, *_best_first(totals)]))
+    ranked = dict(sorted(scores.items(), key=lambda item: -item[1]))
+    other_files = choose_other_files(codebase, other_scores, list(ranked))
+    return Whereabouts(named, files, other_files, ranked, terms)
+
+
+def _best_first(scores: Mapping[str, float]) -> list[str]:
+    return sorted(scores, key=lambda path: (-scores[path], path))
 
 
 def _test_code(codebase: Codebase, nodes: Sequence[str]) -> list[Member]:
-    """Collect the first few tests with their fixtures and helpers, and each file that is named whole."""
+    """Collect the first few tests, and all that is in each file that is named whole."""
     members = []
-    for node in nodes[:MOST_MEMBERS]:
+    for node in nodes[:MOST_TESTS_READ]:
         if test := case_at(codebase, node):
-            members += [test, *support_of(codebase, test)]
-    for node in nodes:
-        if node in codebase.paths:
+            members.append(test)
+        elif node in codebase.paths:
             members += members_of(codebase, node)
-    return members
+    return list(dict.fromkeys(members))
 
 
-def _names_and_strings_in(members: Sequence[Member]) -> set[str]:
-    """Collect what some tests refer to. They name a command or a route in a string."""
-    found = mentioned(*(member.node for member in members))
-    for member in members:
-        for node in ast.walk(member.node):
-            if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                found.add(node.value)
-    return found
+def _weigh_terms(
+    codebase: Codebase, task: Task, test_code: Sequence[Member], diagnoses: Sequence[Diagnosis]
+) -> dict[str, float]:
+    """Choose the terms to look for: those of earlier turns, of the tests, and of the request."""
+    failures = [f"{diagnosis.node.partition('::')[2]} {diagnosis.error.text}" for diagnosis in diagnoses]
+    tests = [ast.unparse(member.node) for member in test_code]
+    texts = [
+        ("\n".join(reversed(task.earlier)), WEIGHT_OF_EARLIER),
+        ("\n".join(tests), WEIGHT_OF_TESTS),
+        ("\n".join(failures) if task.mends_tests else task.in_words, 1.0),
+    ]
+    weights = {}
+    for text, weight in texts:
+        weights.update(dict.fromkeys(terms_in(text)[:MOST_TERMS], weight))
+    return weights
 
 
-def _parts_of(dotted_names: Sequence[str]) -> set[str]:
-    """Split names at their dots, and leave out the standard library's: `time.sleep` isn't the project's."""
-    names = set()
-    for dotted in dotted_names:
-        parts = dotted.split(".")
-        if len(parts) == 1 or parts[0] not in sys.stdlib_module_names:
-            names.update(parts)
-    return names - {""}
-
-
-def _frames_in(codebase: Codebase, request: str) -> list[Focus]:
-    """Place the frames of a pasted traceback, the innermost first. Its paths may be another machine's."""
-    found = []
-    for quoted_path, quoted_line, plain_path, plain_line in reversed(TRACEBACK_LINE.findall(request)):
-        given = "/" + (quoted_path or plain_path).replace("\\", "/")
-        line = int(quoted_line or plain_line)
-        tail = ("/" + "/".join(given.split("/")[-2:])).replace("//", "/")
-        paths = [path for path in codebase.sources if given.endswith(f"/{path}") or f"/{path}".endswith(tail)]
-        if paths and (member := member_at(codebase, max(paths, key=len), line)):
-            found.append(Focus(member.path, member, line))
-    return found
-
-
-def _files_mentioned(codebase: Codebase, request: str, dotted_names: Sequence[str]) -> list[str]:
-    """Find the files that a request gives by their name, or as a dotted module."""
-    files = []
-    for path in codebase.sources:
-        if re.search(rf"(?<![\w.]){re.escape(path.rpartition('/')[2])}\b", request):
-            files.append(path)
-    for dotted in dotted_names:
-        if "." in dotted and (path := codebase.file_of(dotted)) and path not in files:
-            files.append(path)
-    return files
-
-
-def _files_defining(codebase: Codebase, names: set[str]) -> list[str]:
-    """Find the files that define any of these names, those with the most first."""
-    if not names:
-        return []
-    name = f"(?:{'|'.join(map(re.escape, names))})"
-    header = re.compile(rf"(?m)^(?:[ \t]*(?:async def|def|class) {name}\b|{name} *[:=])".encode())
-    counts = {path: len(header.findall(codebase.data(path))) for path in codebase.sources}
-    return sorted(filter(counts.get, counts), key=lambda path: -counts[path])
-
-
-def _files_with_words(codebase: Codebase, request: str) -> list[str]:
-    """List the files whose outlines have the request's words, or every file of a small project."""
-    if len(codebase.sources) <= MOST_FILES:
-        return codebase.sources
-    entries: list[Entry] = []
-    for path in codebase.sources:
-        entries += entries_in(codebase.text(path), path)
-    entries += [Entry(path, path, path) for path in codebase.sources]
-    return [entry.module for entry in most_relevant(entries, request, RELEVANT_CHARACTERS)]
-
-
-def _best_for_each_clause(members: Sequence[Member], request: str, near: set[str]) -> list[Member]:
-    """Rank the functions for each clause of a request. Give every clause's best, then every second best."""
-    functions = [member for member in members if isinstance(member.node, Function)]
-    ranking = Ranking([(member.own_name, _describe(member)) for member in functions])
-    rows = []
-    for clause in CLAUSE_END.split(request)[:MOST_MEMBERS]:
-        scores = {}
-        for member, score in zip(functions, ranking.score(words_in(clause) - VERBS), strict=True):
-            if score:
-                scores[member] = score * _boost(member, clause, near)
-        floor = CLOSE_SHARE * max(scores.values(), default=0)
-        close = [member for member, score in scores.items() if score > floor]
-        rows.append(sorted(close, key=scores.__getitem__, reverse=True))
-    return [row[place] for place in range(MOST_A_CLAUSE) for row in rows if place < len(row)]
-
-
-def _boost(member: Member, clause: str, near: set[str]) -> float:
-    """Weigh what points to a function beside its words: its class, a call of it, or its file."""
-    boost = 1.0
-    if any(re.search(rf"\b{owner.name}\b", clause) for owner in member.owners):
-        boost += 2
-    if re.search(rf"(?<![a-z]\.)\b{member.own_name}(?:\(|`)", clause):
-        boost += 2
-    if member.path in near:
-        boost += 0.5
-    return boost
-
-
-def _describe(member: Member) -> str:
-    """Gather a function's words: of its file, class, first parameters, decorators and docstring."""
-    node = member.node
-    assert isinstance(node, Function)
-    parameters = [part.arg for part in ast.walk(node.args) if isinstance(part, ast.arg)]
-    parts = [PurePosixPath(member.path).stem, member.name, *parameters[:PARAMETERS_DESCRIBED]]
-    parts += sorted(mentioned(*node.decorator_list))
-    parts.append((ast.get_docstring(node) or "").partition("\n\n")[0])
-    if isinstance(node, ast.AsyncFunctionDef):
-        parts.append("async")
-    return " ".join(parts)
+def _weigh_evidence(
+    codebase: Codebase, task: Task, test_code: Sequence[Member], diagnoses: Sequence[Diagnosis]
+) -> dict[Focus, float]:
+    """Weigh the code that a pasted traceback passes through, that failing tests ran, or that tests use."""
+    weights: dict[Focus, float] = {}
+    for test in test_code:
+        for member in used_by(codebase, test):
+            if not codebase.is_test(member.path):
+                weights[Focus(member.path, member)] = USED_BY_TESTS
+    rankings = [frames_in(codebase, task.in_words), *(suspects_of(codebase, one) for one in diagnoses)]
+    for ranking in rankings:
+        for place, suspect in enumerate(ranking):
+            focus = Focus(suspect.path, suspect.member)
+            weights[focus] = max(weights.get(focus, 0), SUSPECTED / (1 + place) ** 0.5)
+    return weights

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from specloom.core.diagnosis import Diagnosis, Frame, Suspect
@@ -9,10 +10,19 @@ from specloom.python.codebase import Codebase
 from specloom.python.index import words_in
 from specloom.python.members import Member, case_at, files_imported_by, member_at, support_of, used_by
 from specloom.python.syntax import Function, mentioned
-from specloom.strategies.changes.briefing import Focus
 
 # Beside Ochiai's coefficient, which lies between 0 and 1 and often ties.
 RAISED_THERE, ON_THE_STACK, NAMED_BY_TEST, IN_TESTS_NAME, IN_TESTS_FILE = 0.4, 0.1, 0.1, 0.15, 0.1
+
+
+@dataclass(frozen=True)
+class Focus:
+    """Code that is likely to need the change."""
+
+    path: str
+    # None for the whole file.
+    member: Member | None = None
+    line: int = 0
 
 
 def suspects_of(codebase: Codebase, diagnosis: Diagnosis) -> list[Focus]:

@@ -6,21 +6,24 @@ from dataclasses import dataclass, replace
 from specloom.core.candidate import Candidate
 from specloom.core.checks import Check, Diagnose, Job, Pytest
 from specloom.core.diagnosis import Diagnosis
-from specloom.core.draft import Draft
+from specloom.core.draft import Draft, PartInHand
 from specloom.core.finding import Source
+from specloom.core.policy import ModelClass
 from specloom.core.task import Task
 from specloom.prompts import render
 from specloom.python.codebase import Codebase
-from specloom.python.members import member_named
+from specloom.python.members import Member, member_named
 from specloom.python.syntax import Function
 from specloom.runtime.context import Context
-from specloom.strategies.changes.briefing import Briefing, Focus, briefing_for, room_in
-from specloom.strategies.changes.locating import focus_of
-from specloom.strategies.changes.suspects import suspects_of
+from specloom.strategies.changes.briefing import Briefing, brief_generously, brief_sparingly, room_in
+from specloom.strategies.changes.locating import Whereabouts, locate_change
+from specloom.strategies.changes.suspects import Focus, suspects_of
 
 MOST_IN_FOCUS = {"small": 2, "large": 16}
 # A small model is shown one suspect of a failing test at a time, up to this many.
 SUSPECTS_IN_TURN = 3
+# In characters. With less, as on a laptop, even a large model is shown only the least that will do.
+LEAST_GENEROUS_ROOM = 6_000
 
 
 @dataclass(frozen=True)
@@ -51,34 +54,50 @@ def views_of(draft: Draft, context: Context) -> list[ChangeView]:
     """List the views to ask from, the best first."""
     task = draft.part.whole if draft.part else draft.task
     codebase = context.codebase_with(draft.base.patch)
-    model_class = context.policy.model_class
     diagnoses = diagnose(draft, context)
     tests = failing_tests(draft.base, task)
     if task.mends_tests and diagnoses:
         tests = [diagnoses[0].node, *tests]
+    room = room_in(context) - len(task.background)
+    return choose_views(codebase, task, draft.part, tests, diagnoses, room, context.policy.model_class)
+
+
+def choose_views(
+    codebase: Codebase,
+    task: Task,
+    part: PartInHand | None,
+    tests: Sequence[str],
+    diagnoses: Sequence[Diagnosis],
+    room: int,
+    model_class: ModelClass,
+) -> list[ChangeView]:
+    """Choose what to show in `room` characters. The same arguments always give the same views."""
+    whereabouts = locate_change(codebase, task, tests, diagnoses)
+    if task.mends_tests and diagnoses:
         focus = _suspects_in_order(codebase, diagnoses)
     else:
-        focus = _code_of_request(codebase, task, tests, diagnoses, MOST_IN_FOCUS[model_class])
-
-    first: list[Focus] = []
-    if draft.part:
-        member = member_named(codebase, draft.part.path, draft.part.name) if draft.part.name else None
-        first.append(Focus(draft.part.path, member))
-    focus = list(dict.fromkeys([*first, *focus]))
+        focus = _code_of_request(codebase, whereabouts, MOST_IN_FOCUS[model_class])
+    if part:
+        member = member_named(codebase, part.path, part.name) if part.name else None
+        focus.insert(0, Focus(part.path, member))
+    focus = list(dict.fromkeys(focus))
+    if model_class == "large" and room >= LEAST_GENEROUS_ROOM:
+        briefing = brief_generously(codebase, whereabouts, focus, tests, diagnoses, task, room)
+        return [ChangeView(codebase, focus, briefing)]
 
     def view(focus: Sequence[Focus], only: str) -> ChangeView:
-        room = room_in(context) - len(task.background)
-        briefing = briefing_for(codebase, focus, tests, diagnoses, task, room, model_class)
-        return ChangeView(codebase, focus, briefing, only)
+        return ChangeView(
+            codebase, focus, brief_sparingly(codebase, focus, tests, diagnoses, task, room), only
+        )
 
     if model_class == "large" or not focus:
         return [view(focus, "")]
-    if task.mends_tests and not draft.part:
+    if task.mends_tests and not part:
         return [view([suspect], _ask_for_function(suspect)) for suspect in focus[:SUSPECTS_IN_TURN]]
     path = focus[0].path
     if not path.endswith(".py") or codebase.refusal(path):
         return [view(focus, "")]
-    if draft.part:
+    if part:
         return [view(focus, f"Write it as it is to stand in {path}.")]
     return [view(focus, f"Write the definitions of {path} that are new or must change.")]
 
@@ -129,15 +148,14 @@ def _suspects_in_order(codebase: Codebase, diagnoses: Sequence[Diagnosis]) -> li
     return [*own[:SUSPECTS_IN_TURN], *others, *own[SUSPECTS_IN_TURN:]][: MOST_IN_FOCUS["large"]]
 
 
-def _code_of_request(
-    codebase: Codebase, task: Task, tests: Sequence[str], diagnoses: Sequence[Diagnosis], most: int
-) -> list[Focus]:
-    """Give up to `most` definitions that a request is about, and then its files."""
-    found = [suspect for diagnosis in diagnoses for suspect in suspects_of(codebase, diagnosis)[:1]]
-    found += focus_of(codebase, task.in_words, task.files, tests)
-    found += [Focus(path) for path in codebase.changed]
-    definitions = [focus for focus in dict.fromkeys(found) if focus.member]
-    return [*definitions[:most], *(focus for focus in found if not focus.member)]
+def _code_of_request(codebase: Codebase, whereabouts: Whereabouts, most: int) -> list[Focus]:
+    """Give up to `most` definitions that a request is about and that may change, and then its files."""
+    members: list[Member] = []
+    for member, score in whereabouts.scores.items():
+        if score and len(members) < most and member.own_name and not codebase.refusal(member.path):
+            members.append(member)
+    paths = whereabouts.named or ([] if members else whereabouts.files[:1])
+    return [*(Focus(member.path, member) for member in members), *map(Focus, paths)]
 
 
 def _ask_for_function(suspect: Focus) -> str:

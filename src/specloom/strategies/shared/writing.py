@@ -58,7 +58,8 @@ def resample(draft: Draft, context: Context) -> Draft:
     if draft.solved:
         return draft
     samples = draw(draft, context, [PrefillVariant()] * (most_samples(context) - len(draft.candidates)))
-    with context.within_allowance(), context.while_affordable("resample"), closing(samples):
+    is_change = draft.task.kind == "change"
+    with context.within_allowance(is_change), context.while_affordable("resample"), closing(samples):
         for candidate in samples:
             if (draft := draft.with_candidate(candidate)).solved:
                 break

@@ -1,0 +1,101 @@
+"""Scoring files and definitions by the words that they share with a request.
+
+Terms are looked for as substrings. That finds `pars` in `parse_date` and `DateParser` alike, and is fast
+enough that a large project needs no index.
+"""
+
+import math
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from specloom.python.codebase import Codebase
+from specloom.python.index import words_in
+from specloom.python.members import Member, members_of
+
+HEADER = re.compile(rb"(?:def|class) (\w+)")
+WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+SHORTEST_TERM = 3
+# Okapi BM25's usual values: how soon a repeated term stops counting, and how much a long text is discounted.
+SATURATION, LENGTH_DISCOUNT = 1.2, 0.75
+# A term in a document's names, against one that its text has many times.
+NAME_WEIGHT = 1.0
+
+
+@dataclass(frozen=True)
+class Document:
+    # The terms of its path, or of what it defines.
+    names: set[str]
+    # In lower case.
+    text: bytes
+
+
+def terms_in(text: str) -> list[str]:
+    """List the stems of a text's words, in order, and each identifier of several words as a whole too."""
+    terms: list[str] = []
+    for identifier in dict.fromkeys(re.findall(r"\w+", text)):
+        terms += _terms_of(identifier)
+    return [term for term in dict.fromkeys(terms) if len(term) >= SHORTEST_TERM]
+
+
+@lru_cache(maxsize=1 << 16)
+def _terms_of(identifier: str) -> tuple[str, ...]:
+    """Give the term for a whole identifier, and then those for its words. A filler word has none."""
+    stems = sorted(words_in(identifier))
+    if identifier.isascii() and len(WORD.findall(identifier)) == 1:
+        return tuple(stems)
+    return (identifier.lower().strip("_"), *stems)
+
+
+def score_files(codebase: Codebase, paths: Sequence[str], weights: Mapping[str, float]) -> dict[str, float]:
+    """Score files by their paths, the names that they define, and their text."""
+    documents = []
+    for path in paths:
+        data = codebase.data(path)
+        names = set(terms_in(posixpath.splitext(path)[0]))
+        for name in set(HEADER.findall(data)):
+            names.update(_terms_of(name.decode())[:1])
+        documents.append(Document(names, data.lower()))
+    return dict(zip(paths, score_documents(documents, weights), strict=True))
+
+
+def score_members(
+    codebase: Codebase, paths: Sequence[str], weights: Mapping[str, float]
+) -> dict[Member, float]:
+    """Score the definitions and statements of some Python files by their names and their own lines."""
+    members, documents = [], []
+    for path in paths:
+        lines = codebase.module(path).lines
+        for member in members_of(codebase, path):
+            text = "\n".join(lines[member.own_lines.start - 1 : member.own_lines.stop - 1])
+            members.append(member)
+            documents.append(Document(set(terms_in(member.name)), text.lower().encode(errors="replace")))
+    return dict(zip(members, score_documents(documents, weights), strict=True))
+
+
+def score_documents(documents: Sequence[Document], weights: Mapping[str, float]) -> list[float]:
+    """Score each document for some weighted terms, from 0 for none of them to 1 for the best document."""
+    mean_length = sum(len(document.text) for document in documents) / max(1, len(documents)) or 1
+    dampers = [
+        SATURATION * (1 - LENGTH_DISCOUNT + LENGTH_DISCOUNT * len(document.text) / mean_length)
+        for document in documents
+    ]
+    scores = [0.0] * len(documents)
+    for term, weight in weights.items():
+        encoded = term.encode(errors="replace")
+        counts = [document.text.count(encoded) for document in documents]
+        named = [index for index, document in enumerate(documents) if term in document.names]
+        text_weight = weight * _rarity(len(counts) - counts.count(0), len(documents))
+        for index, count in enumerate(counts):
+            if count:
+                scores[index] += text_weight * count / (count + dampers[index])
+        for index in named:
+            scores[index] += weight * NAME_WEIGHT * _rarity(len(named), len(documents))
+    best = max(scores, default=0) or 1
+    return [score / best for score in scores]
+
+
+def _rarity(count: int, total: int) -> float:
+    return math.log(1 + (total - count + 0.5) / (count + 0.5))
