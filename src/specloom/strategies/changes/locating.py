@@ -1,7 +1,6 @@
 """Ranking a project's files, and the definitions in them, by how likely a change is to need them."""
 
 import ast
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -22,7 +21,9 @@ MOST_FILES = 30
 # A term of the request has a weight of 1.
 WEIGHT_OF_TESTS, WEIGHT_OF_EARLIER = 0.5, 0.4
 # What adds to the score that words give, which is at most 1.
-SUSPECTED, USED_BY_TESTS, CHANGED_EARLIER, LINKED = 1.5, 0.3, 0.7, 0.2
+SUSPECTED, USED_BY_TESTS, CHANGED_EARLIER, IMPORTED = 1.5, 0.3, 0.7, 0.2
+FILE_BOOST = 0.0
+DECAY = 0.5
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,10 @@ class Whereabouts:
     files: list[str]
     # The files that match the request and aren't Python.
     other_files: list[str]
-    # The functions, classes and statements of `files`, each with its score.
-    scores: dict[Member, float]
+    # All the definitions and statements of `files`.
+    members: list[Member]
+    # Those of them that anything points at, each with its likeliest line if one is known.
+    places: list[Focus]
     # The terms that were looked for, with their weights.
     terms: Mapping[str, float]
 
@@ -46,7 +49,7 @@ def locate_change(
 ) -> Whereabouts:
     """Rank the project for a task. `tests` are the node ids of the tests that the change must pass."""
     test_code = _test_code(codebase, tests)
-    terms = _weigh_terms(codebase, task, test_code, diagnoses)
+    terms = _weigh_terms(task, test_code, diagnoses)
     evidence = _weigh_evidence(codebase, task, test_code, diagnoses)
     named = list(dict.fromkeys([*task.files, *files_named_in(codebase, task.in_words), *codebase.changed]))
 
@@ -56,27 +59,39 @@ def locate_change(
         if path in file_scores:
             file_scores[path] += CHANGED_EARLIER
     other_scores = {path: file_scores.pop(path) for path in other_files}
-    pointed_at = [path for path in named if path.endswith(".py") and path in codebase.paths]
-    pointed_at += [focus.path for focus in evidence]
-    paths = list(dict.fromkeys([*pointed_at, *_best_first(file_scores)[:MOST_FILES]]))
 
+    paths = [path for path in named if path.endswith(".py") and path in codebase.paths]
+    paths += [focus.path for focus in evidence]
+    paths = list(dict.fromkeys([*paths, *_best_first(file_scores)[:MOST_FILES]]))
     scores = score_members(codebase, paths, terms)
-    best_in_file: dict[str, float] = defaultdict(float)
+    for member in scores:
+        scores[member] *= 1 + FILE_BOOST * (member.path in named or file_scores.get(member.path, 0))
+    lines = {}
     for focus, weight in evidence.items():
         if focus.member:
             scores[focus.member] = scores.get(focus.member, 0) + weight
+            lines[focus.member] = focus.line
         else:
-            best_in_file[focus.path] += weight
-    for member, score in scores.items():
-        best_in_file[member.path] = max(best_in_file[member.path], score)
-    totals = {path: file_scores.get(path, 0) + best_in_file[path] for path in paths}
+            file_scores[focus.path] = file_scores.get(focus.path, 0) + weight
+
+    files = _rank_files(codebase, {path: file_scores.get(path, 0) for path in paths}, scores)
+    members = sorted(scores, key=lambda member: -scores[member])
+    places = [Focus(member.path, member, lines.get(member, 0)) for member in members if scores[member]]
+    other_files = choose_other_files(codebase, other_scores, places)
+    return Whereabouts(named, list(dict.fromkeys([*named, *files])), other_files, members, places, terms)
+
+
+def _rank_files(
+    codebase: Codebase, file_scores: Mapping[str, float], member_scores: Mapping[Member, float]
+) -> list[str]:
+    """Rank files by their own score and their best member's. The best file lifts those that it imports."""
+    totals = dict(file_scores)
+    for member, score in member_scores.items():
+        totals[member.path] = max(totals[member.path], file_scores[member.path] + score)
     for path in _best_first(totals)[:1]:
         for imported in files_imported_by(codebase, path) & totals.keys():
-            totals[imported] += LINKED
-    files = list(dict.fromkeys([*named, *_best_first(totals)]))
-    ranked = dict(sorted(scores.items(), key=lambda item: -item[1]))
-    other_files = choose_other_files(codebase, other_scores, list(ranked))
-    return Whereabouts(named, files, other_files, ranked, terms)
+            totals[imported] += IMPORTED
+    return _best_first(totals)
 
 
 def _best_first(scores: Mapping[str, float]) -> list[str]:
@@ -94,9 +109,7 @@ def _test_code(codebase: Codebase, nodes: Sequence[str]) -> list[Member]:
     return list(dict.fromkeys(members))
 
 
-def _weigh_terms(
-    codebase: Codebase, task: Task, test_code: Sequence[Member], diagnoses: Sequence[Diagnosis]
-) -> dict[str, float]:
+def _weigh_terms(task: Task, test_code: Sequence[Member], diagnoses: Sequence[Diagnosis]) -> dict[str, float]:
     """Choose the terms to look for: those of earlier turns, of the tests, and of the request."""
     failures = [f"{diagnosis.node.partition('::')[2]} {diagnosis.error.text}" for diagnosis in diagnoses]
     tests = [ast.unparse(member.node) for member in test_code]
@@ -115,14 +128,13 @@ def _weigh_evidence(
     codebase: Codebase, task: Task, test_code: Sequence[Member], diagnoses: Sequence[Diagnosis]
 ) -> dict[Focus, float]:
     """Weigh the code that a pasted traceback passes through, that failing tests ran, or that tests use."""
-    weights: dict[Focus, float] = {}
+    weighed = []
+    for ranking in (frames_in(codebase, task.in_words), *(suspects_of(codebase, one) for one in diagnoses)):
+        weighed += [(suspect, SUSPECTED / place**DECAY) for place, suspect in enumerate(ranking, 1)]
     for test in test_code:
-        for member in used_by(codebase, test):
-            if not codebase.is_test(member.path):
-                weights[Focus(member.path, member)] = USED_BY_TESTS
-    rankings = [frames_in(codebase, task.in_words), *(suspects_of(codebase, one) for one in diagnoses)]
-    for ranking in rankings:
-        for place, suspect in enumerate(ranking):
-            focus = Focus(suspect.path, suspect.member)
-            weights[focus] = max(weights.get(focus, 0), SUSPECTED / (1 + place) ** 0.5)
-    return weights
+        used = [member for member in used_by(codebase, test) if not codebase.is_test(member.path)]
+        weighed += [(Focus(member.path, member), USED_BY_TESTS) for member in used]
+    heaviest: dict[Member | str, tuple[Focus, float]] = {}
+    for focus, weight in sorted(weighed, key=lambda pair: -pair[1]):
+        heaviest.setdefault(focus.member or focus.path, (focus, weight))
+    return dict(heaviest.values())

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from specloom.python.codebase import Codebase
 from specloom.python.excerpts import is_data
-from specloom.python.members import Member
 from specloom.strategies.changes.listing import is_hidden
 from specloom.strategies.changes.mentions import files_named_in, is_text
+from specloom.strategies.changes.suspects import Focus
 
 # These bound what is read of a large project. The length is in bytes.
 MOST_FILES, LONGEST_FILE = 3_000, 20_000
@@ -28,12 +28,12 @@ def list_other_files(codebase: Codebase) -> list[str]:
 
 
 def choose_other_files(
-    codebase: Codebase, scores: Mapping[str, float], likeliest: Sequence[Member]
+    codebase: Codebase, scores: Mapping[str, float], likeliest: Sequence[Focus]
 ) -> list[str]:
     """Of the files in `scores`, keep those that the likeliest code names, and then those that match well."""
     strings = []
-    for member in likeliest[:MOST_DEFINITIONS_READ]:
-        for node in ast.walk(member.node):
+    for place in likeliest[:MOST_DEFINITIONS_READ]:
+        for node in ast.walk(place.member.node) if place.member else ():
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 strings.append(node.value)
     opened = [path for path in files_named_in(codebase, " ".join(strings)) if path in scores]

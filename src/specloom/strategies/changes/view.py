@@ -12,7 +12,7 @@ from specloom.core.policy import ModelClass
 from specloom.core.task import Task
 from specloom.prompts import render
 from specloom.python.codebase import Codebase
-from specloom.python.members import Member, member_named
+from specloom.python.members import member_named
 from specloom.python.syntax import Function
 from specloom.runtime.context import Context
 from specloom.strategies.changes.briefing import Briefing, brief_generously, brief_sparingly, room_in
@@ -150,12 +150,12 @@ def _suspects_in_order(codebase: Codebase, diagnoses: Sequence[Diagnosis]) -> li
 
 def _code_of_request(codebase: Codebase, whereabouts: Whereabouts, most: int) -> list[Focus]:
     """Give up to `most` definitions that a request is about and that may change, and then its files."""
-    members: list[Member] = []
-    for member, score in whereabouts.scores.items():
-        if score and len(members) < most and member.own_name and not codebase.refusal(member.path):
-            members.append(member)
-    paths = whereabouts.named or ([] if members else whereabouts.files[:1])
-    return [*(Focus(member.path, member) for member in members), *map(Focus, paths)]
+    places: list[Focus] = []
+    for place in whereabouts.places:
+        if len(places) < most and place.member and place.member.own_name and not codebase.refusal(place.path):
+            places.append(place)
+    paths = whereabouts.named or ([] if places else whereabouts.files[:1])
+    return [*places, *map(Focus, paths)]
 
 
 def _ask_for_function(suspect: Focus) -> str:

@@ -65,7 +65,7 @@ def _add_place(excerpts: Excerpts, place: Focus) -> None:
 
 def _add_part_of_file(excerpts: Excerpts, path: str, whereabouts: Whereabouts) -> None:
     """Fill the room with a file's likeliest definitions. A file that has none is shown from its start."""
-    members = [member for member in whereabouts.scores if member.path == path]
+    members = [member for member in whereabouts.members if member.path == path]
     if not members:
         excerpts.add_start(path, 0.5)
     for member in members:
