@@ -78,7 +78,8 @@ def test_a_long_file_is_shown_by_its_likeliest_definitions_with_their_tables_and
     ],
 )
 def test_a_file_that_is_not_python_is_shown_if_it_matches(request_, path):
-    assert [shown for shown in view_of(SHOP, request_).briefing.files if not shown.endswith(".py")] == [path]
+    assert path in view_of(SHOP, request_).briefing.files
+    assert path not in view_of(SHOP, "round the total").briefing.files
 
 
 def test_data_and_hidden_and_binary_files_are_not_shown_unasked():

@@ -100,12 +100,13 @@ class Excerpts:
             self.add_outline(member, share)
 
     def add_all_imports(self, path: str, share: float) -> None:
-        """Add each statement of the module that is an import or a block of them, as under `try`."""
+        """Add a module's imports, with the `try` or `if` around any, and its `__all__`."""
         numbers: list[int] = []
         for node in self._module(path).tree.body:
             if isinstance(node, Definition):
                 continue
-            if is_for_type_checkers(node) or any(isinstance(one, Import) for one in run_on_import([node])):
+            has_import = any(isinstance(statement, Import) for statement in run_on_import([node]))
+            if has_import or is_for_type_checkers(node) or "__all__" in bound_by(node):
                 numbers += _span(node)
         self.add(path, numbers, share)
 

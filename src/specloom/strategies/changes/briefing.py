@@ -23,6 +23,8 @@ from specloom.strategies.changes.whole_files import add_generously
 PROMPT_SHARE = 0.4
 # Of a generous briefing's room.
 LISTING_SHARE = 0.05
+# The folders of so many of the likeliest files are listed first.
+MOST_NEAR = 8
 MOST_TESTS = 12
 # In characters, for all the errors together.
 LONGEST_ERRORS, LONGEST_SHORT_ERROR = 1500, 300
@@ -59,7 +61,8 @@ def brief_generously(
     """Fill `room` characters with the likeliest files, the tests and a listing. `tests` are node ids."""
     failures = [_describe_failure(codebase, one, LONGEST_ERRORS // len(diagnoses)) for one in diagnoses]
     failure = "\n\n".join(failures)
-    listing = list_files(codebase, whereabouts.files, int(room * LISTING_SHARE))
+    near = [*whereabouts.files[:MOST_NEAR], *whereabouts.other_files[:MOST_NEAR]]
+    listing = list_files(codebase, near, int(room * LISTING_SHARE))
     excerpts = Excerpts(codebase, room - len(listing) - min(len(failure), room // 3))
     add_generously(excerpts, whereabouts, focus, tests[:MOST_TESTS], needs_style=not task.mends_tests)
 

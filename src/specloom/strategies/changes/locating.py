@@ -1,6 +1,7 @@
 """Ranking a project's files, and the definitions in them, by how likely a change is to need them."""
 
 import ast
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -22,8 +23,6 @@ MOST_FILES = 30
 WEIGHT_OF_TESTS, WEIGHT_OF_EARLIER = 0.5, 0.4
 # What adds to the score that words give, which is at most 1.
 SUSPECTED, USED_BY_TESTS, CHANGED_EARLIER, IMPORTED = 1.5, 0.3, 0.7, 0.2
-FILE_BOOST = 0.0
-DECAY = 0.5
 
 
 @dataclass(frozen=True)
@@ -64,8 +63,6 @@ def locate_change(
     paths += [focus.path for focus in evidence]
     paths = list(dict.fromkeys([*paths, *_best_first(file_scores)[:MOST_FILES]]))
     scores = score_members(codebase, paths, terms)
-    for member in scores:
-        scores[member] *= 1 + FILE_BOOST * (member.path in named or file_scores.get(member.path, 0))
     lines = {}
     for focus, weight in evidence.items():
         if focus.member:
@@ -130,7 +127,7 @@ def _weigh_evidence(
     """Weigh the code that a pasted traceback passes through, that failing tests ran, or that tests use."""
     weighed = []
     for ranking in (frames_in(codebase, task.in_words), *(suspects_of(codebase, one) for one in diagnoses)):
-        weighed += [(suspect, SUSPECTED / place**DECAY) for place, suspect in enumerate(ranking, 1)]
+        weighed += [(suspect, SUSPECTED / math.sqrt(place)) for place, suspect in enumerate(ranking, 1)]
     for test in test_code:
         used = [member for member in used_by(codebase, test) if not codebase.is_test(member.path)]
         weighed += [(Focus(member.path, member), USED_BY_TESTS) for member in used]

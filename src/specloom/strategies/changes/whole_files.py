@@ -51,8 +51,10 @@ def add_generously(
         if not excerpts.add_file(path, FILE_SHARE) and excerpts.room * FILE_SHARE >= SHORTEST_PART:
             with excerpts.within(FILE_SHARE):
                 _add_part_of_file(excerpts, path, whereabouts)
+    # Room that the other files didn't need goes back to the long ones.
     for path in paths:
-        excerpts.add_file(path)
+        if not excerpts.add_file(path) and excerpts.room >= SHORTEST_PART:
+            _add_part_of_file(excerpts, path, whereabouts)
 
 
 def _add_place(excerpts: Excerpts, place: Focus) -> None:
