@@ -72,7 +72,7 @@ def search(path, old, new):
             "--- a/site.ini\n+++ b/site.ini\n@@\n-[server]\n+[web]\nport = 80\n-[mail]\n",
             "not part of an edit",
         ),
-        ("diff --git a/site.ini b/web.ini\nrename from site.ini\nrename to web.ini", "renamed"),
+        ("```diff\n--- a/site.ini\n+++ b/web.ini\n@@\n-[mail]\n+[web]\n```", "RENAME OLD NEW"),
         ("diff --git a/Makefile b/Makefile\nold mode 100644\nnew mode 100755", "can't be applied"),
         (search("site.ini", "port = 80", "port = 25"), "2 times"),
         (search("Makefile", "run:", "run:\n    make all"), "with tabs"),

@@ -1,10 +1,11 @@
 """One try at a task: a patch, and all that has been found out about it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from specloom.core.cached import cached_property
 from specloom.core.checks import Outcome
+from specloom.core.exchange import Message
 from specloom.core.finding import CLAIMS, Finding, Source
 from specloom.core.patch import Patch
 
@@ -34,8 +35,9 @@ class Candidate:
     auto_fixes: str = ""
     # It holds an edit that a search found by trying many, so it may pass by chance.
     is_searched: bool = False
-    # The replies in which the model asked to see more of the project, on the way to this one.
-    look_ups: tuple[str, ...] = ()
+    # For a change: all that was said on the way to it, and what of that is meant for the user.
+    conversation: tuple[Message, ...] = field(default=(), compare=False, repr=False)
+    message: str = ""
 
     def found(self, source: Source) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.source is source)

@@ -9,7 +9,18 @@ from specloom.core.probe import Probe
 
 Topic = Literal["fallback", "budget", "step"]
 RunPurpose = Literal[
-    "check", "load", "observe", "probe", "survey", "search", "final", "diagnose", "trials", "mutants"
+    "check",
+    "load",
+    "observe",
+    "probe",
+    "survey",
+    "search",
+    "final",
+    "diagnose",
+    "trials",
+    "mutants",
+    "look",
+    "own tests",
 ]
 
 

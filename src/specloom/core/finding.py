@@ -70,6 +70,8 @@ class Finding:
     # For a claim that held: the definitions that ran on the inputs where it did, each as `FILE::NAME`.
     # A file alone stands for all that changed in it.
     reached: tuple[str, ...] = ()
+    # For the reach: the changed lines that no passing check ran, each as `FILE:LINE`.
+    untested_lines: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, source: Source, result: CheckResult) -> Self:

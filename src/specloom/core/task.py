@@ -115,6 +115,12 @@ class Task:
         return bool(self.properties or self.reference or self.same_behaviour)
 
     @property
+    def wants_tests(self) -> bool:
+        """Whether it is a whole change that nothing checks, so the model is to bring its own tests."""
+        has_evidence = bool(self.examples or self.has_claims or self.mends_tests or self.fills_stubs)
+        return self.kind == "change" and self.has_final_run and not has_evidence
+
+    @property
     def in_words(self) -> str:
         return "\n".join(
             [

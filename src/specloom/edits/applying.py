@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from specloom.core.finding import Omission
+from specloom.core.wording import listed
 from specloom.edits.blocks import apply_block
-from specloom.edits.edits import Block, Edit, Replacements, UnusableReplyError
+from specloom.edits.edits import Block, Edit, FileAction, Move, Replacements, UnusableReplyError
+from specloom.edits.file_actions import apply_file_action, find_broken_imports
 from specloom.edits.meanings import faults_of_names
 from specloom.edits.paths import ReplyContext, path_of, paths_in_heading
-from specloom.edits.reading import TOO_LONG, read_edits
+from specloom.edits.reading import TOO_LONG, Reading, read_edits
 from specloom.edits.replacing import places_of, replace_lines
 from specloom.edits.trials import is_only_demo
 from specloom.python.codebase import Codebase
@@ -19,6 +21,7 @@ from specloom.python.syntax import parse, parse_or_error
 from specloom.replies.extract import MAX_REPLY_CHARACTERS
 
 DOCTEST = re.compile(r"(?m)^[ \t]*>>> .*(?:\n[ \t]*(?!\"\"\"|'''|>>>)\S.*)*")
+MOST_NAMED = 30
 SHELL_LABELS = ("sh", "bash", "shell", "console")
 HOW_TO_BE_EXACT = (
     "Give whole definitions with all that they keep, and no demo."
@@ -38,23 +41,38 @@ class AppliedReply:
     omissions: tuple[Omission, ...] = ()
 
 
-def read_reply(reply: str, codebase: Codebase, asked: ReplyContext) -> AppliedReply:
-    """Apply every edit of a reply, or raise `UnusableReplyError` with what the model should do instead."""
+def take_apart(reply: str, codebase: Codebase, asked: ReplyContext) -> Reading:
+    """Find a reply's edits, looks and remarks, or raise `UnusableReplyError`."""
     if len(reply) > MAX_REPLY_CHARACTERS:
         raise UnusableReplyError(TOO_LONG)
-    reading = read_edits(reply, lambda path: path in asked.files or path in codebase.paths)
-    progress = _Progress(codebase, asked)
+    return read_edits(
+        reply,
+        lambda path: path in asked.files or path in codebase.paths,
+        lambda path: bool(codebase.files_at(path.rstrip("/"))),
+    )
+
+
+def read_reply(reply: str, codebase: Codebase, asked: ReplyContext) -> AppliedReply:
+    """Apply every edit of a reply, or raise `UnusableReplyError` with what the model should do instead."""
+    reading = take_apart(reply, codebase, asked)
+    progress = _Progress(codebase, asked, moved=codebase)
     for edit in reading.edits:
-        progress.apply(edit)
+        if isinstance(edit, FileAction):
+            progress.apply_to_files(edit)
+        else:
+            progress.apply(edit)
     changed = progress.codebase
-    if not changed.changed or changed.changed == codebase.changed:
+    if not changed.patch or changed.patch == codebase.patch:
         raise NoChangeError(f"It changes nothing. {HOW_TO_BE_EXACT}")
     progress.check_unused(reading.idle_paths)
     for path in changed.changed:
         _check_syntax(changed, path)
     for path in changed.changed:
-        if path.endswith(".py") and changed.data(path) != codebase.data(path):
-            _check_names(codebase, changed, path)
+        if path.endswith(".py") and changed.data(path) != progress.moved.data(path):
+            _check_names(progress.moved, changed, path)
+    broken = list(find_broken_imports(changed))
+    if broken:
+        raise UnusableReplyError(f"A module would be gone, but {listed(broken, MOST_NAMED)}.")
     if asked.keeps_doctests:
         _check_doctests(changed)
     return AppliedReply(changed, tuple(dict.fromkeys(progress.omissions)))
@@ -66,12 +84,23 @@ class _Progress:
 
     codebase: Codebase
     asked: ReplyContext
+    # The project as it was before the reply, but with the reply's renames.
+    moved: Codebase
     omissions: list[Omission] = field(default_factory=list)
     # The files that an edit was for, and the blocks that were for none.
     edited: set[str] = field(default_factory=set)
     homeless: list[Block] = field(default_factory=list)
     # What the blocks have changed in each file.
     changed_names: dict[str, set[str]] = field(default_factory=dict)
+
+    def apply_to_files(self, action: FileAction) -> None:
+        before, self.codebase = self.codebase, apply_file_action(action, self.codebase)
+        gone = [path for path in before.paths if path not in self.codebase.paths]
+        self.edited.update(gone)
+        if isinstance(action, Move):
+            arrived = [path for path in self.codebase.paths if path not in before.paths]
+            for old, new in zip(sorted(gone), sorted(arrived), strict=True):
+                self.moved = self.moved.with_file_moved(old, new)
 
     def apply(self, edit: Edit) -> None:
         codebase = self.codebase
@@ -128,9 +157,10 @@ class _Progress:
             if path in files and path not in self.edited:
                 raise UnusableReplyError(f"{path} is named with no edit below it. Put its edit in a fence.")
         others = [path for path in files if not path.endswith(".py")]
+        scripts = [path for path in others if path.endswith(".sh") or self.codebase.data(path)[:2] == b"#!"]
         for block in self.homeless:
             start = block.text.strip().partition("\n")[0][:60]
-            is_command = block.label in SHELL_LABELS and self.edited.issuperset(others)
+            is_command = block.label in SHELL_LABELS and self.edited.issuperset(scripts)
             named = [path for path in paths_in_heading(block) if not self.codebase.refusal(path)]
             is_for_other = block.label not in SHELL_LABELS and not self.edited.issuperset(named)
             if (others and not is_command) or is_for_other or not _is_aside(block):
@@ -192,7 +222,7 @@ def _check_names(before: Codebase, after: Codebase, path: str) -> None:
 
 def _check_doctests(codebase: Codebase) -> None:
     """Refuse a change that alters a doctest. One may move to another file, with its function."""
-    paths = [path for path in codebase.changed if path.endswith(".py")]
+    paths = [path for path in (*codebase.changed, *codebase.deleted) if path.endswith(".py")]
     kept = set().union(*(_doctests_in(codebase.text(path)) for path in paths))
     for path in paths:
         for doctest in sorted(_doctests_in(codebase.original.text(path)) - kept):

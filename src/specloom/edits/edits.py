@@ -63,4 +63,20 @@ class Replacements:
     final_newline: bool | None = None
 
 
+@dataclass(frozen=True)
+class Deletion:
+    """A file, or a folder with all that is in it, is to go."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class Move:
+    """A file or a folder is to get another path."""
+
+    old: str
+    new: str
+
+
 Edit = Block | Replacements
+FileAction = Deletion | Move

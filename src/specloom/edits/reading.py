@@ -1,6 +1,6 @@
 """Finding the edits in a reply: blocks of code, diffs, and SEARCH/REPLACE blocks.
 
-Every line of a reply is either prose or part of an edit. A line that looks like part of an edit, and
+Every line of a reply is prose, a directive, or part of an edit. A line that looks like part of an edit, and
 belongs to none, makes the reply unusable.
 """
 
@@ -8,20 +8,25 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from specloom.edits.directives import Look, read_directive
 from specloom.edits.edits import (
     LONGEST_PATH_LINE,
     PATH,
     Block,
+    Deletion,
     Edit,
+    FileAction,
+    Move,
     Replacement,
     Replacements,
     UnusableReplyError,
 )
+from specloom.python.codebase import NO_FILE
 from specloom.python.gaps import ELISION
 from specloom.python.indents import leading
 from specloom.python.line_changes import text_of_lines
 from specloom.python.syntax import parse
-from specloom.replies.diffs import GIT_REMARK, NO_FILE, FileDiff, Hunk, read_diff, starts_diff
+from specloom.replies.diffs import GIT_REMARK, FileDiff, Hunk, read_diff, starts_diff
 from specloom.replies.search_blocks import read_search_block, starts_search_block
 from specloom.replies.segments import FENCE, GLUED_FENCE, PYTHON_LABEL, answer_in, ends_inside_string
 
@@ -38,6 +43,9 @@ MARKER = re.compile(r"\s*(?:<{4,}|>{4,}|[-+]{4,} ?[A-Z]{3,}\s*$|\*{3} [A-Z]\w+ (
 DEFINITION = re.compile(r"\s*(?:(?:async )?def \w+\(.*[(,:]|class \w+(?:\(.*\))?:)\s*$")
 CHANGED_LINE = re.compile(r"\+|-(?![ -]\S|-*$)")
 DIFF_LABELS = ("diff", "udiff", "patch")
+PLAIN_LABELS = ("", "text", "plaintext")
+# What git may say of a text file that is changed, made, deleted or renamed.
+USABLE_REMARKS = ("index", "new file mode 100644", "deleted file", "similarity", "rename")
 FORMS = (
     "Give whole definitions in a fence, a diff in a fence, or `<<<<<<< SEARCH`, `=======`, `>>>>>>> REPLACE`."
 )
@@ -45,22 +53,33 @@ FORMS = (
 
 @dataclass
 class Reading:
-    """The edits of a reply, in its order."""
+    """What a reply holds, in its order."""
 
-    edits: list[Edit] = field(default_factory=list)
+    edits: list[Edit | FileAction] = field(default_factory=list)
+    looks: list[Look] = field(default_factory=list)
+    # The lines that are for the user: its prose, and blocks for no file, such as a command to run.
+    remarks: list[str] = field(default_factory=list)
     # Paths that stand on a line of their own with no edit below them.
     idle_paths: list[str] = field(default_factory=list)
 
+    @property
+    def message(self) -> str:
+        return re.sub(r"\n\s*\n", "\n\n", "\n".join(self.remarks)).strip()
 
-def read_edits(reply: str, is_known: Callable[[str], bool]) -> Reading:
-    """Find the edits of a reply. `is_known` tells the paths that don't look like one, such as `bin/run`."""
-    return _Reader(answer_in(reply).split("\n"), is_known).read()
+
+def read_edits(reply: str, is_known: Callable[[str], bool], exists: Callable[[str], bool]) -> Reading:
+    """Take a reply apart.
+
+    `is_known` tells the files whose paths don't look like one, such as `bin/run`. `exists` knows folders too.
+    """
+    return _Reader(answer_in(reply).split("\n"), is_known, exists).read()
 
 
 @dataclass
 class _Reader:
     lines: list[str]
     is_known: Callable[[str], bool]
+    exists: Callable[[str], bool]
     reading: Reading = field(default_factory=Reading)
     at: int = 0
     prose: list[str] = field(default_factory=list)
@@ -80,15 +99,44 @@ class _Reader:
                 self._read_bare_diff()
             elif FENCE.match(line):
                 self._read_fence()
-            elif not self._unglue_fence(self.at):
+            elif not (self._unglue_fence(self.at) or self._read_directive(line)):
                 self._read_prose(line)
             if len(self.reading.edits) > MOST_EDITS:
                 raise UnusableReplyError(TOO_LONG)
         self._drop_path()
         self._check_prose()
-        if not self.reading.edits:
+        if not (self.reading.edits or self.reading.looks):
             self._read_bare_code()
         return self.reading
+
+    def _read_directive(self, line: str) -> bool:
+        """Read a line such as `SHOW PATH`, if that is what it is."""
+        directives = read_directive(line, self.exists)
+        if not directives:
+            return False
+        self._drop_path()
+        self.heading = ""
+        self.at += 1
+        for directive in directives:
+            if not isinstance(directive, Look):
+                self.reading.edits.append(directive)
+            elif directive.keyword == "RUN":
+                self.reading.looks.append(Look("RUN", self._read_code_to_run()))
+            else:
+                self.reading.looks.append(directive)
+        return True
+
+    def _read_code_to_run(self) -> str:
+        """Read the fenced block that comes next. Gives "" if something else does."""
+        while self.at < len(self.lines) and not self.lines[self.at].strip():
+            self.at += 1
+        if self.at == len(self.lines) or not FENCE.match(self.lines[self.at]):
+            return ""
+        opening = self.lines[self.at]
+        end = self._end_of_block(opening, is_code=True)
+        body = _without_margin(self.lines[self.at + 1 : end], leading(opening))
+        self.at = end + 1
+        return text_of_lines(body)
 
     def _read_prose(self, line: str) -> None:
         self.prose.append(line)
@@ -96,6 +144,8 @@ class _Reader:
         if line.strip():
             self._drop_path()
             self.heading, self.path = line, self._path_alone(line)
+        if not (line.strip() and self.path):
+            self.reading.remarks.append(line)
 
     def _drop_path(self) -> None:
         if self.path and self.heading:
@@ -113,7 +163,11 @@ class _Reader:
         path = self._path_alone(lines[0])
         if path.endswith(".py") and lines[1:]:
             self._add_code(Block(path, text_of_lines(lines[1:])))
-        elif parse(Block("", text_of_lines(lines)).code) or any(map(DEFINITION.match, lines)):
+            self.reading.remarks.clear()
+        elif any(map(DEFINITION.match, lines)):
+            self._add_code(Block("", text_of_lines(lines)))
+            self.reading.remarks.clear()
+        elif parse(Block("", text_of_lines(lines)).code):
             self._add_code(Block("", text_of_lines(lines)))
 
     def _unglue_fence(self, at: int) -> bool:
@@ -135,6 +189,9 @@ class _Reader:
         is_diff = self._holds_diff(label, path)
         end = self._end_of_diff(opening) if is_diff else self._end_of_block(opening, is_code)
         body = _without_margin(self.lines[self.at + 1 : end], leading(opening))
+        if not (path or self.open_file) and label in PLAIN_LABELS and self._are_directives(body):
+            self.lines[self.at : end + 1] = body
+            return
         # A fence with a language opens the next block, even though this one wasn't closed.
         is_cut = end < len(self.lines) and bool(_label_of(self.lines[end]))
         self.at = end if is_cut else end + 1
@@ -152,6 +209,10 @@ class _Reader:
             self._read_search_blocks(body)
         else:
             self._add_text(block, is_cut and not is_code, is_long="````" in opening)
+
+    def _are_directives(self, lines: Sequence[str]) -> bool:
+        filled = [line for line in lines if line.strip()]
+        return bool(filled) and all(read_directive(line, self.exists) for line in filled)
 
     def _holds_diff(self, label: str, path: str) -> bool:
         first = self.at + 1
@@ -220,6 +281,8 @@ class _Reader:
             raise _inner_fence_error(block.path)
         if block.path and not block.path.endswith(".py") and not is_long:
             self.open_file = block.path
+        if not (block.path or any(map(DEFINITION.match, block.text.split("\n")))):
+            self.reading.remarks += [f"    {line}" for line in block.text.splitlines()]
         if block.path or block.text.strip():
             self.reading.edits.append(block)
 
@@ -266,8 +329,9 @@ class _Reader:
                 path = self._path_alone(line) or path
             lines = lines[first:]
         files = read_diff(lines)
-        edits = [_edit_of(file, path) for file in files]
-        if not any(edit.parts for edit in edits) and not any(file.remarks for file in files):
+        edits = [edit for file in files for edit in _edits_of(file, path)]
+        is_idle = all(isinstance(edit, Replacements) and not edit.parts for edit in edits)
+        if is_idle and not any(file.remarks for file in files):
             raise UnusableReplyError("A diff marks no line with `+` or `-`. " + FORMS)
         self.reading.edits += edits
         self.path = ""
@@ -313,17 +377,23 @@ def _is_diff_line(line: str) -> bool:
     )
 
 
-def _edit_of(file: FileDiff, path: str) -> Replacements:
-    name = file.old_path or path
-    is_deleted = file.new_path == NO_FILE or any(remark.startswith("deleted") for remark in file.remarks)
-    if is_deleted or file.old_path not in (NO_FILE, file.new_path):
-        raise UnusableReplyError(f"{name} can't be deleted or renamed. Change only what is in it.")
+def _edits_of(file: FileDiff, path: str) -> list[Edit | FileAction]:
     for remark in file.remarks:
-        if not remark.startswith(("index", "new file mode 100644")):
+        if not remark.startswith(USABLE_REMARKS):
             raise UnusableReplyError(f"`{remark}` can't be applied. Change only the lines of text files.")
+    if file.new_path == NO_FILE or any(remark.startswith("deleted") for remark in file.remarks):
+        return [Deletion(file.old_path or path)]
     hunks = [hunk for hunk in file.hunks if hunk.changes_something]
     final_newline = hunks[-1].final_newline if hunks else None
-    return Replacements(file.new_path or path, [_replacement_of(hunk) for hunk in hunks], final_newline)
+    changes = Replacements(file.new_path or path, [_replacement_of(hunk) for hunk in hunks], final_newline)
+    if file.old_path in (NO_FILE, file.new_path):
+        return [changes]
+    # Two names may also be those of a file and its backup.
+    if not any(remark.startswith("rename") for remark in file.remarks):
+        raise UnusableReplyError(
+            f"A diff names both {file.old_path} and {file.new_path}. To move a file, give `RENAME OLD NEW`."
+        )
+    return [Move(file.old_path, file.new_path), changes]
 
 
 def _replacement_of(hunk: Hunk) -> Replacement:

@@ -26,9 +26,12 @@ class Verdict:
     conditions: tuple[Condition, ...] = ()
 
 
-def judge(draft: Draft, unanswered_calls: int) -> Verdict:
+def judge(draft: Draft, unanswered_calls: int = 0, open_question: str = "") -> Verdict:
     """Give the verdict on the draft's best candidate. `unanswered_calls` are those that timed out."""
     best, task = draft.best, draft.task
+    if open_question:
+        cause = "the model asked a question, and nobody answered it"
+        return Verdict("unverified", cause, (Condition("asked_for", False, cause),))
     if best is None or best.flaw:
         return Verdict("failed", _why_nothing_is_usable(best, task, unanswered_calls))
     failure = _why_it_failed(best, task)

@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from specloom.core.candidate import Candidate
 from specloom.core.draft import Draft
 from specloom.core.finding import Source
 from specloom.core.solution import ExampleResult, Solution
@@ -31,6 +32,7 @@ def describe_result(
     best, context = draft.best, recording.context
     failure = best.failure if best else None
     code = best.code if best and best.added else ""
+    reach = best.found(Source.REACH) if best else ()
     notes = [*remarks_on(draft), *assessment.notes, *_notes_on_the_work(context, verdict)]
     if request.command == "solve" and work.task.kind != "change":
         notes += left_out(request.text, work.task, code, into=bool(request.into))
@@ -58,7 +60,18 @@ def describe_result(
         cost=context.cost.dollars,
         seconds=round(time.monotonic() - started, 2),
         run=recording.folder.path if recording.folder else Path(),
+        message=_message_for_user(best, verdict, context),
+        question=context.open_question or None,
+        untested_lines=tuple(line for finding in reach for line in finding.untested_lines),
     )
+
+
+def _message_for_user(best: Candidate | None, verdict: Verdict, context: Context) -> str:
+    """Give what the model said with the change. Where the work fell short, add what it said last."""
+    said = [best.message] if best and not best.flaw else []
+    if verdict.status != "verified":
+        said.append(context.last_words)
+    return "\n\n".join(filter(None, dict.fromkeys(said)))
 
 
 def _rows_of_evidence(draft: Draft) -> tuple[ExampleResult, ...]:

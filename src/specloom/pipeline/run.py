@@ -70,7 +70,7 @@ def run_request(
             assessment = assess(draft, context) if uses_probes else Assessment()
             # Last of all, since the user may edit the project at any time.
             draft = add_tree_finding(draft, workspace)
-            verdict = judge(draft, context.unanswered_calls)
+            verdict = judge(draft, context.unanswered_calls, context.open_question)
 
             solution = describe_result(request, work, draft, verdict, assessment, recording, started)
             notes = (*recovery_notes, *solution.notes, *workspace.notes)

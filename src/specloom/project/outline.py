@@ -11,7 +11,7 @@ from specloom.core.checks import Pytest
 from specloom.core.errors import InputError
 from specloom.core.task import Task
 from specloom.project.layout import import_root, importing, is_marked, is_test_file, module_name, root_of
-from specloom.project.permissions import codebase_of
+from specloom.project.permissions import Allowed, codebase_of
 from specloom.project.snapshot import Snapshot, walk
 from specloom.project.target import Target
 from specloom.python.codebase import Codebase
@@ -48,7 +48,7 @@ def add_related_code(
     """
     if not file.is_relative_to(root):
         return task
-    codebase, path = codebase_of(root, snapshot), file.relative_to(root).as_posix()
+    codebase, path = codebase_of(root, snapshot, Allowed()), file.relative_to(root).as_posix()
     tests, support = [], []
     for example in task.shown_examples:
         if isinstance(example.check, Pytest) and (test := case_at(codebase, example.check.nodes[0])):

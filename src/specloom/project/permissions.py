@@ -6,57 +6,97 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+from specloom.project.metadata import PYTEST_FILES
+from specloom.project.secrets import is_secret
 from specloom.project.snapshot import SKIPPED_FOLDERS, Snapshot
 from specloom.project.target import MAX_SOURCE_BYTES
 from specloom.python.codebase import Codebase
 
 # Python or a test runner loads these unasked.
 SET_UP = {"setup.py", "noxfile.py", "sitecustomize.py", "usercustomize.py"}
+OUTSIDE = "it is outside the project"
+LONGEST_PATH = 255
 
 
-def codebase_of(
-    root: Path, snapshot: Snapshot, named: Collection[str] = (), deciding: Collection[str] = ()
-) -> Codebase:
-    """Give the snapshot's files under `root`.
+@dataclass(frozen=True)
+class Allowed:
+    """What a change may touch."""
 
-    Only the `named` files may change or, with none, any Python file that is no test. The `deciding` files,
-    from which pytest collected the tests that decide, never may.
-    """
+    # The only files that may change. With none, any may that is no part of the tests.
+    named: Collection[str] = ()
+    # The files from which pytest collected the tests that decide. They never change.
+    deciding: Collection[str] = ()
+    # Tests may change too, and so may their data and pytest's settings.
+    tests: bool = False
+
+
+def codebase_of(root: Path, snapshot: Snapshot, allowed: Allowed) -> Codebase:
+    """Give the snapshot's files under `root`."""
     inner = root.relative_to(snapshot.root)
     paths = [path.relative_to(inner).as_posix() for path in snapshot.files if path.is_relative_to(inner)]
-    permissions = _Permissions(root, snapshot, named, deciding)
+    permissions = _Permissions(root, snapshot, allowed)
     read = cache(lambda path: (snapshot.folder / inner / path).read_bytes())
-    return Codebase(paths, read, cache(permissions.is_test), permissions.refusal)
+    return Codebase(
+        paths, read, cache(permissions.is_test), cache(permissions.refusal), permissions.why_unseen
+    )
+
+
+def is_data_of_tests(snapshot: Snapshot, path: str) -> bool:
+    """Whether a file outside the tests' folders is theirs all the same, as only tests have its name."""
+    name = PurePosixPath(path).name
+    readers = [file for file, text in snapshot.sources.items() if name in text]
+    return not name.endswith(".py") and bool(readers) and all(map(snapshot.is_test, readers))
 
 
 @dataclass(frozen=True)
 class _Permissions:
     root: Path
     snapshot: Snapshot
-    named: Collection[str]
-    deciding: Collection[str]
+    allowed: Allowed
 
     def is_test(self, path: str) -> bool:
         inner = self.root.relative_to(self.snapshot.root)
-        return path in self.deciding or self.snapshot.is_test(inner / path, inner)
+        return path in self.allowed.deciding or self.snapshot.is_test(inner / path, inner)
+
+    def why_unseen(self, path: str) -> str:
+        pure = PurePosixPath(path)
+        if pure.is_absolute() or not pure.parts or pure.parts[0] in ("..", "~") or ":" in pure.parts[0]:
+            return OUTSIDE
+        if len(path.encode(errors="replace")) > LONGEST_PATH or not path.isprintable():
+            return "no file can have that path"
+        file = self.root / path
+        inner = file.relative_to(self.snapshot.root)
+        if not {inner, *inner.parents}.isdisjoint(self.snapshot.withheld):
+            return "it is withheld"
+        if not {inner, *inner.parents}.isdisjoint(self.snapshot.linked):
+            return "it is too large, or part of an environment"
+        return "it is reached through a link" if os.path.realpath(file) != str(file) else ""
 
     def refusal(self, path: str) -> str:
-        pure, file = PurePosixPath(path), self.root / path
-        if pure.is_absolute() or not pure.parts or pure.parts[0] in ("..", "~") or ":" in pure.parts[0]:
-            return "it is outside the project"
-        if path in self.deciding:
+        unseen, named = self.why_unseen(path), self.allowed.named
+        if unseen == OUTSIDE:
+            return unseen
+        if path in self.allowed.deciding:
             return "it holds the tests that decide"
-        if self.named:
-            return "" if path in self.named else f"only {', '.join(self.named)} may change"
-        if self.is_test(path):
-            return "it is part of the tests"
-        if pure.suffix not in (".py", ".pyi") or pure.name in SET_UP:
-            return "it is not one of the project's Python source files"
+        if path in named:
+            return ""
+        if named and not (self.allowed.tests and self.is_test(path)):
+            return f"only {', '.join(named)} may change"
+        return unseen or self._refusal_of_unnamed(path)
+
+    def _refusal_of_unnamed(self, path: str) -> str:
+        pure, file = PurePosixPath(path), self.root / path
+        if not self.allowed.tests:
+            if self.is_test(path) or is_data_of_tests(self.snapshot, path):
+                return "it is part of the tests"
+            if pure.name in PYTEST_FILES:
+                return "it may hold pytest's settings"
+        if pure.name in SET_UP or pure.suffix == ".pth":
+            return "it runs unasked, so it changes only if the user names it"
         if any(part.startswith(".") or SKIPPED_FOLDERS.fullmatch(part) for part in pure.parts):
-            return "it is hidden, or made by a tool"
-        if file.resolve() != file or file.is_dir() or any(map(os.path.isfile, file.parents)):
-            return "it is reached through a link, or is no plain file"
-        inner = file.relative_to(self.snapshot.root)
-        if {inner, *inner.parents} & {*self.snapshot.withheld, *self.snapshot.linked}:
-            return "it is withheld from the sandbox"
-        return "it is too large" if file.exists() and file.stat().st_size > MAX_SOURCE_BYTES else ""
+            return "it is hidden or made by a tool, so it changes only if the user names it"
+        if os.path.isdir(file) or any(map(os.path.isfile, file.parents)):
+            return "it is no plain file"
+        if os.path.exists(file):
+            return "it is too large" if file.stat().st_size > MAX_SOURCE_BYTES else ""
+        return "a file of that name would be withheld" if is_secret(self.root, Path(path), b"") else ""

@@ -16,7 +16,7 @@ from specloom.core.patch import Patch
 from specloom.project.attachments import checked_attachments
 from specloom.project.interpreters.sandbox_pools import open_project, users_variables
 from specloom.project.layout import import_root, importable_name, is_marked, is_shared, root_of, top_of
-from specloom.project.permissions import codebase_of
+from specloom.project.permissions import Allowed, codebase_of
 from specloom.project.pytest_runner import Case, Files, Report, Runner
 from specloom.project.scope import Scope
 from specloom.project.secrets import is_secret
@@ -119,7 +119,7 @@ def copy_project(scope: Scope, settings: Settings, stack: ExitStack) -> ProjectC
 
     needed = [path.resolve() for path in (target, *paths, scope.tests_path) if path]
     snapshot, pool = _open_copy(scope, root, needed, settings, stack)
-    codebase = codebase_of(root, snapshot, named_files)
+    codebase = codebase_of(root, snapshot, Allowed(named_files))
     if target:
         package, package_file = importable_name(target).partition(".")[0], target
     else:

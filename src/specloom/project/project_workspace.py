@@ -10,6 +10,7 @@ from specloom.core.checks import (
     CompareWithOld,
     CompareWithReference,
     Diagnose,
+    Effects,
     FinalRun,
     Job,
     Outcome,
@@ -30,6 +31,7 @@ from specloom.project.outline import add_related_code, offer_definitions
 from specloom.project.patched_project import PatchedProject
 from specloom.project.preflight import drop_unusable_examples, refuse_uncheckable_function, unused_doctests
 from specloom.project.project_copy import ProjectCopy, copy_project
+from specloom.project.pytest_runner import with_files
 from specloom.project.scope import Scope
 from specloom.project.subject import Subject
 from specloom.project.testing.diagnosing import diagnose
@@ -41,6 +43,14 @@ from specloom.python.codebase import Codebase
 from specloom.python.syntax import names_defined
 from specloom.spec.example_names import imports_in
 from specloom.system.settings import Settings
+
+WITH_TRACEBACK = """import sys, traceback
+sys.stderr = sys.stdout
+try:
+    exec(compile({!r}, "<run>", "exec"), {{"__name__": "__main__"}})
+except Exception as error:
+    traceback.print_exception(type(error), error, error.__traceback__.tb_next)
+"""
 
 
 class ProjectWorkspace:
@@ -121,6 +131,8 @@ class ProjectWorkspace:
                 return (compare_with_old(check, patched, deciding.hung),)
             case [CompareWithReference() as compared]:
                 return (self._calls.compare_with_reference(compared, job.helpers, patched),)
+            case [Effects()] if not patched.subject:
+                return _run_script(job, patched)
             case [Survey() as survey]:
                 return (self._runner.run_survey(job, survey, patched),)
         return self._run_checks(job, patched)
@@ -229,6 +241,16 @@ class ProjectWorkspace:
         if not final.baseline.is_quick(patched.paths):
             return False
         return self.deliverable(job.program, patched.patch, job.checks).result.passed
+
+
+def _run_script(job: Job, patched: PatchedProject) -> tuple[CheckResult, ...]:
+    """Run a model's script in the project's root, where it can import the project's modules."""
+    runner = patched.project.runner
+    place = with_files(runner.place, patched.files)
+    place = replace(place, roots=(*runner.import_from, *place.roots))
+    return runner.sandbox.run(
+        replace(job, program=WITH_TRACEBACK.format(job.program), place=place, patch=Patch())
+    )
 
 
 def _find_subject(task: Task, scope: Scope, project: ProjectCopy, outline_room: int) -> Subject | None:

@@ -27,6 +27,8 @@ class Codebase:
     is_test: Callable[[str], bool] = lambda path: False
     # Why a file may be neither changed nor created. Empty where it may.
     refusal: Callable[[str], str] = lambda path: ""
+    # Why a path is not among the files, though it may exist. Empty where nothing hides it.
+    why_unseen: Callable[[str], str] = lambda path: ""
     # The files that differ from the originals or are new, and the originals that are gone.
     changed: Mapping[str, bytes] = field(default_factory=dict)
     deleted: frozenset[str] = frozenset()
@@ -58,6 +60,12 @@ class Codebase:
     def patch(self) -> Patch:
         files = {**dict(sorted(self.changed.items())), **dict.fromkeys(sorted(self.deleted))}
         return Patch.from_bytes(files, tuple(sorted((old, new) for new, old in self.moved_from.items())))
+
+    def files_at(self, path: str) -> list[str]:
+        """List the file of this path, or all that are in the folder of this path."""
+        if path in self.paths:
+            return [path]
+        return [file for file in self.paths if file.startswith(f"{path}/")]
 
     def data(self, path: str) -> bytes:
         return self.changed[path] if path in self.changed else self.read(path) if path in self.paths else b""

@@ -159,13 +159,16 @@ def types_around(codebase: Codebase, members: Sequence[Member]) -> list[Member]:
 
 
 def files_imported_by(codebase: Codebase, path: str) -> set[str]:
-    names = (name for each in imports_of(codebase.module(path)) for name in _modules_in(each))
+    names = (name for each in imports_of(codebase.module(path)) for name in modules_in(each))
     return {codebase.file_of(name, path) for name in names} - {"", path}
 
 
-def _modules_in(imported: Imported) -> list[str]:
+def modules_in(imported: Imported) -> list[str]:
+    """List the modules that an import may load. What it takes from a package may be a module too."""
+    if not imported.member:
+        return [imported.module]
     separator = "" if imported.module.endswith(".") else "."
-    return [imported.module, *[f"{imported.module}{separator}{imported.member}"] * bool(imported.member)]
+    return [imported.module, f"{imported.module}{separator}{imported.member}"]
 
 
 def callers_of(codebase: Codebase, member: Member) -> Iterator[Member]:

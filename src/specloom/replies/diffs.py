@@ -11,7 +11,6 @@ from specloom.python.syntax import Definition, first_line, module_of, parse
 
 # A comment above a definition from which a diff took a part, such as a decorator. Without it, the part stays.
 EXACT_MARK = "# Exactly as the reply's diff leaves it."
-NO_FILE = "/dev/null"
 NO_NEWLINE = "\\ No newline"
 HUNK_HEADER = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 PATH_HEADER = re.compile(r"(?:---|\+\+\+) \S")

@@ -70,6 +70,8 @@ RUN_LABELS: dict[str, str] = {
     "diagnose": "Finding where the tests fail",
     "mutants": "Trying mutants",
     "final": "Running the final check",
+    "look": "Running the model's code",
+    "own tests": "Trying the model's tests",
 }
 
 
@@ -114,6 +116,10 @@ class Context:
         self.choices: list[tuple[Choice, str]] = []
         # The model's questions in words that the user answered, each with the answer.
         self.answers: list[tuple[str, str]] = []
+        # A question of the model's that nobody answered. No model is asked anything after that.
+        self.open_question = ""
+        # What the model last said in words, beside or in place of a change.
+        self.last_words = ""
         # Inputs on which some candidate broke a property or left its reference, as examples.
         self.counterexamples: dict[Example, None] = {}
         # Whoever stores the events may put its own here, before the first request.
@@ -129,6 +135,8 @@ class Context:
         self._replies: list[tuple[str, str]] = []
         self._occurrences: Counter[str] = Counter()
         self._prefetcher = Prefetcher(ports.model)
+        # Why each model that was given up on is asked no more, by its name.
+        self._given_up: dict[str, str] = {}
 
     @property
     def model(self) -> ModelInfo:
@@ -168,6 +176,15 @@ class Context:
                 yield self._ask_masked(request, (), purpose)
         finally:
             self.cancel_prefetched()
+
+    def give_up_on_model(self, reason: str) -> None:
+        """From now on, asking this model raises `BudgetSpentError`. Work that needs no model goes on."""
+        self._given_up[self.model.name] = reason
+        self.note("budget", "model", reason)
+
+    @property
+    def has_stopped_asking(self) -> bool:
+        return bool(self.open_question) or self.model.name in self._given_up
 
     def cancel_prefetched(self) -> None:
         if prefetched := self._prefetcher.cancel():
@@ -305,6 +322,8 @@ class Context:
         return [masked[request] for request in requests]
 
     def _ask_masked(self, request: Request, spares: Sequence[Request], purpose: str) -> Reply:
+        if self.has_stopped_asking:
+            raise BudgetSpentError(self._given_up.get(self.model.name, "the model's question is still open"))
         request = self._budget.capped(self._seeded(request, self._count(request)))
         if spares := spares[: self.model.spare_batch]:
             self._expect(self._worth_starting([request, *self._as_seeded(spares)])[1:])

@@ -182,7 +182,9 @@ class NewCode:
             program, files = texts[LONE_FILE], {self.task.path: texts[LONE_FILE]}
         else:
             return texts[LONE_FILE], runner_of(None, self.context)
-        return program, runner_of(Candidate(Patch(tuple(files.items())), program), self.context)
+        return program, runner_of(
+            Candidate(Patch(tuple(files.items()), self.candidate.patch.renames), program), self.context
+        )
 
 
 def _returns_in(function: ast.stmt) -> set[str]:

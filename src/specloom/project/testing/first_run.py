@@ -7,7 +7,7 @@ from dataclasses import replace
 from specloom.core.errors import InputError
 from specloom.project.layout import importing
 from specloom.project.patched_project import PatchedProject
-from specloom.project.permissions import codebase_of
+from specloom.project.permissions import Allowed, codebase_of
 from specloom.project.project_copy import ProjectCopy
 from specloom.project.pytest_runner import Report, as_argument, files_of_tests
 from specloom.project.reach import checkpoints_of, obligation_to_call
@@ -61,7 +61,7 @@ def run_old_tests(
     else:
         deciding = tests_to_mend(project, report, notes)
     if not scope.target:
-        project = _with_tests_locked(project, report)
+        project = _with_tests_locked(project, scope, report)
     if scope.purpose != "check":
         baseline.start(old.paths or project.named_files)
     return project, baseline, deciding, notes
@@ -126,13 +126,16 @@ def _run_tests_of_function(old: PatchedProject, baseline: Baseline) -> Report:
     return project.runner.run_past_crashes({}, replace(baseline.plan, checkpoints=checkpoints), files)
 
 
-def _with_tests_locked(project: ProjectCopy, report: Report) -> ProjectCopy:
+def _with_tests_locked(project: ProjectCopy, scope: Scope, report: Report) -> ProjectCopy:
     """Forbid changes to the files that pytest took tests from. A doctest's file stays a source file."""
     locked = {case.file for case in report.cases.values() if re.search(r"(?i)::test[^.]*$", case.test)}
+    locked |= {case.file for case in report.cases.values() if not (case.is_file or case.file.endswith(".py"))}
     if project.named_tests:
         unread = {case.node for case in report.cases.values() if case.is_file}
         locked |= unread.difference(project.codebase.sources)
-    return replace(project, codebase=codebase_of(project.root, project.snapshot, project.named_files, locked))
+    may_change_tests = scope.purpose == "edit" and (scope.needs_tests or not project.named_files)
+    allowed = Allowed(project.named_files, locked, may_change_tests)
+    return replace(project, codebase=codebase_of(project.root, project.snapshot, allowed))
 
 
 def _notes_on_pytest(old: PatchedProject, report: Report) -> list[str]:

@@ -327,6 +327,8 @@ def _last_print(job: Data, check: Data, run: Run, result: Data) -> None:
 
 
 def _effects(job: Data, check: Data, run: Run, result: Data) -> None:
+    if job["place"]:
+        run.request("place", job["place"], "")
     run.request("watch_prints")
     try:
         run.request("script", job["program"], job["prelude"], "__main__", job["observe"], "", "value")

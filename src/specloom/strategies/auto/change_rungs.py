@@ -14,6 +14,7 @@ from specloom.strategies.auto.rungs import Candidates, Rung
 from specloom.strategies.changes.view import diagnose, trace_file, views_of
 from specloom.strategies.shared.writing import most_samples
 from specloom.strategies.shared.writing_changes import (
+    continue_change,
     draw_changes,
     tell_of_kept,
     tell_of_undone,
@@ -37,7 +38,14 @@ def _repair(draft: Draft, context: Context) -> Candidates:
         # A requested change grows from its best try. A wrong fix is only in the way.
         if latest and not (is_fix or latest.flaw) and latest.rank >= draft.base.rank:
             draft = replace(draft, built_on=latest)
-        latest = write_change(draft, context, "repair", _tell_of_setback(latest, draft, context))
+        if context.has_stopped_asking:
+            return
+        setback = _tell_of_setback(latest, draft, context)
+        # A small model has no room for what was said before, and is shown its files afresh.
+        if latest and latest.conversation and context.policy.model_class == "large":
+            latest = continue_change(latest, setback, draft, context)
+        else:
+            latest = write_change(draft, context, "repair", setback)
         yield latest
         if not latest.flaw:
             rounds -= 1
@@ -75,7 +83,8 @@ def _trace_failing_test(draft: Draft, context: Context) -> str:
 
 
 def _sample(draft: Draft, context: Context) -> Candidates:
-    return draw_changes(draft, context, most_samples(context))
+    if not context.has_stopped_asking:
+        yield from draw_changes(draft, context, most_samples(context))
 
 
 REPAIR = Rung("repair", _repair, MOST_REPEATS)

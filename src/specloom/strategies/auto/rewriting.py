@@ -120,7 +120,7 @@ class _Rewriter:
         failure = "\n".join(line for line in briefing.failure.split("\n") if not line.startswith(quoted))
         blind = replace(briefing, files=files, failure=failure)
         only = f"Write `{self.member.name}` so that the test passes."
-        return change_prompt(replace(self.view, briefing=blind, only=only), self.draft)
+        return change_prompt(replace(self.view, briefing=blind, only=only), self.draft, self.context)
 
     def _request(self, prompt: Message, line: int, is_one_line: bool) -> Request:
         index = line - self.member.lines[0]

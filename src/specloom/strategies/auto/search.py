@@ -130,7 +130,7 @@ class Search:
             return self.draft
 
         given_up: set[Hashable] = set()
-        while not self.draft.passing and len(given_up) < MOST_GIVEN_UP:
+        while not (self.draft.passing or self.context.open_question) and len(given_up) < MOST_GIVEN_UP:
             fault = next_fault(self.draft, self.context, given_up)
             if fault is None:
                 break
@@ -163,6 +163,8 @@ class Search:
                 # A counterexample changes the prompt, so the rung starts again.
                 examples = None
                 while examples != self.draft.task.examples and not enough(self.draft):
+                    if self.context.open_question:
+                        return
                     examples = self.draft.task.examples
                     self._try_rung(rung, enough)
 

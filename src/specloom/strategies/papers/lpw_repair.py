@@ -92,7 +92,7 @@ def _evidence(candidate: Candidate, draft: Draft, context: Context) -> dict[str,
     job = job_for(draft.task, candidate.code)
     job = replace(job, checks=(job.checks[failed],), observe="trace")
     if draft.task.kind == "change":
-        sources = [path for path, _ in candidate.patch.files if path.endswith(".py")]
+        sources = [path for path in candidate.patch.to_bytes() if path.endswith(".py")]
         evidence["trace"] = trace_file(sources[0], job.checks[0], candidate, context) if sources else ""
     else:
         evidence["trace"] = context.run(job, "observe", candidate)[0].trace

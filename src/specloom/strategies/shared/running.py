@@ -24,7 +24,7 @@ def escalating(stages: Sequence[Stage]) -> Stage:
     def escalate(draft: Draft, context: Context) -> Draft:
         with context.while_affordable("escalate", FIRST_MODELS_SHARE):
             draft = run_stages(stages, draft.task, context)
-        if draft.best and draft.best.is_passing and not draft.best.is_lead:
+        if context.open_question or (draft.best and draft.best.is_passing and not draft.best.is_lead):
             return draft
         with context.escalated():
             context.note("step", "escalate", f"handed over to {context.model.name}")

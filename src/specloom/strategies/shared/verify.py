@@ -13,6 +13,7 @@ from specloom.core.task import Example, Task
 from specloom.core.wording import listed
 from specloom.edits.applying import NoChangeError, read_reply
 from specloom.edits.edits import UnusableReplyError
+from specloom.edits.file_actions import find_stale_mentions
 from specloom.evidence.claims import try_claims
 from specloom.python.codebase import Codebase
 from specloom.python.syntax import parse_or_error
@@ -81,11 +82,20 @@ def build_on(base: Candidate, changed: Codebase, reply: str, omissions: Iterable
         changed.patch,
         diff,
         diff,
-        (*findings, APPLIED),
+        (*findings, _finding_on_applying(changed)),
         reply,
         auto_fixes=base.auto_fixes,
         is_searched=base.is_searched,
     )
+
+
+def _finding_on_applying(changed: Codebase) -> Finding:
+    stale = list(find_stale_mentions(changed))
+    if stale:
+        return Finding(
+            Source.APPLIED, Outcome.ERROR, got=f"a module is gone, but {listed(stale, MOST_NAMED)}"
+        )
+    return APPLIED
 
 
 def unusable(outcome: Outcome, cause: str, reply: str) -> Candidate:
@@ -195,9 +205,8 @@ def _finding_on_reach(candidate: Candidate, reach: Reach | None) -> Finding:
     if unreached:
         pronoun = "it" if len(unreached) == 1 else "them"
         cause = f"no check that passed ran {listed(unreached, MOST_NAMED)}, so nothing is known of {pronoun}."
-        return Finding(
-            Source.REACH, Outcome.ERROR, got=cause + advice(" Add a call with {examples}, or a test")
-        )
+        remedy = advice(" Add a call with {examples}, or a test")
+        return Finding(Source.REACH, Outcome.ERROR, got=cause + remedy, untested_lines=reach.untested_lines)
 
     notes = []
     if reach.untested_lines:
@@ -208,6 +217,7 @@ def _finding_on_reach(candidate: Candidate, reach: Reach | None) -> Finding:
         notes.append(
             f"Not Python, so it isn't known whether a check used: {listed(other_files, MOST_NAMED)}."
         )
+    got = "the checks ran every changed definition"
     return Finding(
-        Source.REACH, Outcome.PASSED, got="the checks ran every changed definition", notes=tuple(notes)
+        Source.REACH, Outcome.PASSED, got=got, notes=tuple(notes), untested_lines=reach.untested_lines
     )

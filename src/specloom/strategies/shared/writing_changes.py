@@ -6,16 +6,17 @@ from contextlib import closing
 from dataclasses import replace
 
 from specloom.core.candidate import Candidate, Plan
-from specloom.core.checks import Outcome
 from specloom.core.draft import Draft
-from specloom.core.exchange import Message, Reply, Request
+from specloom.core.exchange import Message, Request
 from specloom.core.finding import Source
 from specloom.runtime.context import Context
-from specloom.strategies.changes.view import ChangeView, views_of
+from specloom.strategies.changes.looks import show
+from specloom.strategies.changes.view import ChangeView, failing_tests, views_of
 from specloom.strategies.shared.asking import PROGRAM_TOKENS, Conversation, prompt
-from specloom.strategies.shared.verify import FAULTS, apply_change, check_change, unusable
+from specloom.strategies.shared.dialogue import NOT_APPLIED, Dialogue
 
-LONGEST_DIFF_SHOWN = 3_000
+LONGEST_DIFF_SHOWN = LONGEST_TEST_SHOWN = 3_000
+MOST_TESTS_SHOWN = 3
 
 
 def write_change(
@@ -28,35 +29,60 @@ def write_change(
 ) -> Candidate:
     """Ask for the change once, and check it. The model may first ask to see more of the project."""
     view = views_of(draft, context)[0]
-    request = change_request(view, (change_prompt(view, draft, setback, plan),), context, fresh=fresh)
-    return check_change(_apply(request, context.ask(request, purpose), view, draft, context), draft, context)
+    request = change_request(
+        view, (change_prompt(view, draft, context, setback, plan),), context, fresh=fresh
+    )
+    return Dialogue(draft, view, context, purpose).finish(request, context.ask(request, purpose))
+
+
+def continue_change(earlier: Candidate, setback: str, draft: Draft, context: Context) -> Candidate:
+    """Tell the model what is wrong, at the end of the conversation that led to an earlier try."""
+    view = views_of(draft, context)[0]
+    parts = [setback]
+    told = "\n".join(message.content for message in earlier.conversation)
+    for node in failing_tests(draft.base, draft.task)[:MOST_TESTS_SHOWN]:
+        if "::" in node and f"def {node.rpartition('::')[2]}(" not in told:
+            parts.append(show(node, view.codebase, LONGEST_TEST_SHOWN))
+    if view.briefing.failure not in told:
+        parts.append(view.briefing.failure)
+    request = change_request(view, (*earlier.conversation, Message("user", "\n\n".join(parts))), context)
+    return Dialogue(draft, view, context, "repair").finish(request, context.ask(request, "repair"))
 
 
 def rewrite_change(draft: Draft, context: Context, conversation: Conversation) -> Candidate:
     """Ask for the change at the end of a conversation, whose last message is told the forms of a reply."""
     view = views_of(draft, context)[0]
-    forms = prompt("reply_forms", draft, only=view.only, may_look=False).content
+    forms = prompt("reply_forms", draft, **_forms_for(view, context)).content
     last = Message("user", f"{conversation[-1].content}\n\n{forms}")
     request = change_request(view, (*conversation[:-1], last), context)
-    return check_change(_apply(request, context.ask(request, "repair"), view, draft, context), draft, context)
+    return Dialogue(draft, view, context, "repair").finish(request, context.ask(request, "repair"))
 
 
 def draw_changes(draft: Draft, context: Context, count: int) -> Generator[Candidate, None, None]:
     """Sample the change `count` times, from each view in turn."""
     views = views_of(draft, context)
     asks = [
-        (view, change_request(view, (change_prompt(view, draft),), context, fresh=True)) for view in views
+        (view, change_request(view, (change_prompt(view, draft, context),), context, fresh=True))
+        for view in views
     ]
     turns = list(itertools.islice(itertools.cycle(asks), count))
     with closing(context.ask_each([request for _, request in turns], "write")) as replies:
         for (view, request), reply in zip(turns, replies, strict=True):
-            yield check_change(_apply(request, reply, view, draft, context), draft, context)
+            yield Dialogue(draft, view, context, "write").finish(request, reply)
 
 
-def change_prompt(view: ChangeView, draft: Draft, setback: str = "", plan: Plan | None = None) -> Message:
+def change_prompt(
+    view: ChangeView, draft: Draft, context: Context, setback: str = "", plan: Plan | None = None
+) -> Message:
     """Write the prompt for one try. `setback` tells of an earlier one."""
     shown = replace(draft, task=replace(draft.task, surroundings=view.text))
-    return prompt("change", shown, setback=setback, plan=plan, only=view.only, may_look=False)
+    answers = [(question, answer) for question, answer in context.answers if question not in draft.refinement]
+    return prompt("change", shown, setback=setback, plan=plan, answers=answers, **_forms_for(view, context))
+
+
+def _forms_for(view: ChangeView, context: Context) -> dict[str, object]:
+    """Say which forms of a reply to tell of. A small model would look and ask for ever."""
+    return {"only": view.only, "is_large": context.policy.model_class == "large"}
 
 
 def change_request(
@@ -78,14 +104,14 @@ def change_request(
 def tell_of_undone(candidate: Candidate) -> str:
     """Tell the model why its last try is not in the files that it is shown."""
     if candidate.flaw and not candidate.patch:
-        return "Your last reply could not be applied, so nothing of it was. " + candidate.flaw.got
+        return NOT_APPLIED + candidate.flaw.got
     diff = candidate.code[:LONGEST_DIFF_SHOWN].rstrip()
     return f"This change was tried and undone, since {_why_unfinished(candidate)}:\n```diff\n{diff}\n```"
 
 
 def tell_of_kept(candidate: Candidate) -> str:
     """Tell the model what is still wrong with the try that the files hold."""
-    return f"The files above hold your change so far. It is not finished, since {_why_unfinished(candidate)}."
+    return f"The files now hold your change so far. It is not finished, since {_why_unfinished(candidate)}."
 
 
 def _why_unfinished(candidate: Candidate) -> str:
@@ -96,12 +122,3 @@ def _why_unfinished(candidate: Candidate) -> str:
         code = f"`{special_case.got}`" if special_case.got else "it"
         return f"{code} only answers the tests. It must work for every input"
     return "it is incomplete"
-
-
-def _apply(request: Request, reply: Reply, view: ChangeView, draft: Draft, context: Context) -> Candidate:
-    key = context.key_of_reply(reply.text)
-    if reply.truncated:
-        return unusable(Outcome.TRUNCATED, FAULTS[Outcome.TRUNCATED], key)
-    # A block that was begun for the model is for the file in focus.
-    heading = f"{view.focus[0].path}\n" if request.prefix else ""
-    return apply_change(heading + request.prefix + reply.text, view, draft, key)

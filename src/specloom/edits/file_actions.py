@@ -1,0 +1,98 @@
+"""Deleting and renaming files, and finding what still points at a file that is gone."""
+
+import ast
+import posixpath
+import re
+from collections.abc import Iterator
+
+from specloom.edits.edits import Deletion, FileAction, UnusableReplyError
+from specloom.python.codebase import Codebase
+from specloom.python.definitions import is_filler
+from specloom.python.members import imports_of, modules_in, resolve
+
+# What these say of a module doesn't make a program fail.
+PROSE_SUFFIXES = (".md", ".rst", ".txt", ".adoc", ".po", ".pot", ".lock")
+
+
+def apply_file_action(action: FileAction, codebase: Codebase) -> Codebase:
+    """Delete or move a file or a folder. What an earlier reply has done already is no fault."""
+    source = _plain_path(action.path if isinstance(action, Deletion) else action.old)
+    files = codebase.files_at(source)
+    if not files and not codebase.original.files_at(source):
+        cause = codebase.why_unseen(source) or "there is no such file"
+        raise UnusableReplyError(f"{source} can't be deleted or renamed: {cause}.")
+    for path in files:
+        _refuse_unless_allowed(codebase, path)
+        if isinstance(action, Deletion):
+            codebase = codebase.without_file(path)
+            continue
+        new_path = _plain_path(action.new) + path.removeprefix(source)
+        _refuse_unless_allowed(codebase, new_path)
+        if codebase.files_at(new_path):
+            raise UnusableReplyError(f"{path} can't be renamed, since {new_path} exists.")
+        codebase = codebase.with_file_moved(path, new_path)
+    return codebase
+
+
+def find_broken_imports(codebase: Codebase) -> Iterator[str]:
+    """Say which source files import a module that the change has deleted or moved."""
+    names = {_import_name(path).encode() for path in codebase.deleted if path.endswith(".py")}
+    for path in codebase.sources if names else ():
+        if path not in codebase.moved_from and not any(name in codebase.data(path) for name in names):
+            continue
+        old_path = codebase.moved_from.get(path, path)
+        for imported in imports_of(codebase.module(path)):
+            lost = [
+                module
+                for module in modules_in(imported)
+                if codebase.original.file_of(module, old_path) and not codebase.file_of(module, path)
+            ]
+            # A package may now define what used to be its module.
+            if lost and (imported.module in lost or not resolve(codebase, path, imported.name)):
+                yield f"{path} still has `{imported}`"
+                break
+
+
+def find_stale_mentions(codebase: Codebase) -> Iterator[str]:
+    """Say where a string or a setting names a module that is gone, as an entry point may."""
+    gone = {codebase.original.module_name(path) for path in codebase.deleted if path.endswith(".py")}
+    names = sorted(name for name in gone if name and not codebase.file_of(name))
+    if not names:
+        return
+    # A name without a dot may be any word, unless something is taken from it.
+    spellings = [re.escape(name) + (r"\b" if "." in name else r"[.:]\w") for name in names]
+    pattern = re.compile(rf"(?<![\w./-])(?:{'|'.join(spellings)})")
+    for path in codebase.paths:
+        if path.endswith(PROSE_SUFFIXES) or codebase.is_test(path):
+            continue
+        if not any(name.encode() in codebase.data(path) for name in names):
+            continue
+        for text in _strings_in(codebase, path) if path.endswith(".py") else codebase.text(path).splitlines():
+            if pattern.search(text):
+                yield f"{path} still has `{text.strip()[:80]}`"
+                break
+
+
+def _strings_in(codebase: Codebase, path: str) -> Iterator[str]:
+    """Give the strings of a module that could be a name to import. Docstrings and messages can't."""
+    nodes = list(ast.walk(codebase.module(path).tree))
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr) and is_filler(node)}
+    for node in nodes:
+        if not isinstance(node, ast.Constant) or node in docstrings:
+            continue
+        if isinstance(node.value, str) and " " not in node.value:
+            yield node.value
+
+
+def _import_name(path: str) -> str:
+    return posixpath.basename(path.removesuffix(".py").removesuffix("/__init__"))
+
+
+def _plain_path(given: str) -> str:
+    return posixpath.normpath(given.replace("\\", "/"))
+
+
+def _refuse_unless_allowed(codebase: Codebase, path: str) -> None:
+    refusal = codebase.refusal(path)
+    if refusal:
+        raise UnusableReplyError(f"{path} can't be changed: {refusal}.")
