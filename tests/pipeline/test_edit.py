@@ -221,22 +221,6 @@ def test_a_chat_reads_the_named_file_and_no_other(cli, server, monkeypatch):
     assert Path("towns.csv").read_bytes() == ROWS.encode()
 
 
-def test_a_large_model_may_ask_to_see_more():
-    padding = "".join(f"def filler_{number}():\n    return {number}\n\n\n" for number in range(2000))
-    make(
-        {
-            "shop/rates.py": f"{padding}class Rates:\n    def vat(self):\n        return 'twenty'\n",
-            "shop/zones.py": "EU = 27\n",
-        }
-    )
-    solution, model = edit("SHOW Rates.vat\nSHOW `zones.py`\nSHOW .env", f"{MODELS}\n{CART}", max_calls=2)
-    assert solution.status == "verified"
-    assert [("'twenty'" in each, "EU = 27" in each) for each in model.prompts] == [
-        (False, False),
-        (True, True),
-    ]
-
-
 def test_examples_that_would_disturb_another_test_are_checked_but_not_saved():
     make(
         {

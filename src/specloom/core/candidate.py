@@ -59,7 +59,13 @@ class Candidate:
     def failure(self) -> Finding | None:
         """The first thing that it fails of what the user gave. An example that couldn't run isn't passed."""
         unmet = (finding for finding in self.found(Source.EXAMPLE) if not finding.passed)
-        return self.flaw or next(unmet, None) or self.broken_claim or self.against(Source.FINAL_RUN)
+        later = self.broken_claim or self.against(Source.OWN_TEST) or self.against(Source.FINAL_RUN)
+        return self.flaw or next(unmet, None) or later
+
+    def passed(self, source: Source) -> bool:
+        """Whether it has findings from this source, and all of them passed."""
+        findings = self.found(source)
+        return bool(findings) and all(finding.passed for finding in findings)
 
     @property
     def claims(self) -> tuple[Finding, ...]:
@@ -108,5 +114,9 @@ class Candidate:
         )
         broken = self.against(Source.FINAL_RUN)
         may_be_right = not (broken and broken.conclusive)
-        claims = (not self.broken_claim, sum(finding.passed for finding in self.claims))
+        claims = (
+            not self.broken_claim,
+            sum(finding.passed for finding in self.claims),
+            not self.against(Source.OWN_TEST),
+        )
         return (bool(self.added), not self.flaw, self.examples_passed, ran, *claims, not broken, may_be_right)

@@ -7,6 +7,7 @@ from typing import Literal
 from specloom.core.behaviour import Agreement, Change, Timing
 from specloom.core.diagnosis import Diagnosis, LineEdit
 from specloom.core.observation import Surveyed
+from specloom.core.own_tests import TestsTried
 from specloom.core.patch import Patch
 from specloom.core.raised import Raised
 
@@ -175,6 +176,17 @@ class Trials:
 
 
 @dataclass(frozen=True)
+class TryOwnTests:
+    """Try the tests that a patch brings, on its code and on the old. The result has `tests_tried`."""
+
+    # The class of the exception that the request's traceback ends with.
+    reported: str = ""
+    # No code has changed, so repeat them and try them on mutants instead.
+    on_mutants: bool = False
+    kind: Literal["own-tests"] = "own-tests"
+
+
+@dataclass(frozen=True)
 class CompareWithOld:
     """Compare a project's patched code with its old code. The result has the `changes` and `timings`."""
 
@@ -272,6 +284,7 @@ Check = (
     | Pytest
     | Diagnose
     | Trials
+    | TryOwnTests
     | CompareWithOld
     | CompareWithReference
     | MakeCalls
@@ -381,6 +394,8 @@ class CheckResult:
     agreement: Agreement | None = None
     # For `Trials`: how many cases each edit passed, for as many edits as there was time for.
     trial_passes: tuple[int, ...] = ()
+    # The answer to `TryOwnTests`.
+    tests_tried: TestsTried | None = None
 
     @property
     def passed(self) -> bool:

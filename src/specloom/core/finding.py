@@ -20,6 +20,11 @@ class Source(IntEnum):
     REFERENCE = auto()
     # The new code was timed against the old.
     SPEED = auto()
+    # One for each test that the model wrote, and then whether those show that the change does something.
+    OWN_TEST = auto()
+    OWN_PROOF = auto()
+    # The change alters an old test. It passes once the user has agreed.
+    OLD_TESTS = auto()
     # The user's own tests on the files to deliver, and the examples under another hash seed and time zone.
     FINAL_RUN = auto()
     # One for each of the draft's probes, in order. For a step of a script, what it prints.

@@ -20,6 +20,7 @@ from specloom.evidence.functions import (
 from specloom.evidence.gathering import Evidence, TestsOnMutants
 from specloom.evidence.kill_matrix import UNCONFIRMED_SHOWN, KillMatrix
 from specloom.evidence.mutants import caught_in, trials_of_mutants
+from specloom.evidence.own_tests import with_own_tests
 from specloom.evidence.properties import why_no_input
 from specloom.evidence.trial import NO_EFFECT
 from specloom.runtime.context import Context
@@ -117,7 +118,7 @@ def _notes_on_inputs(evidence: Evidence) -> list[str]:
 
 def _cover_change(best: Candidate, draft: Draft, context: Context) -> list[KillMatrix]:
     """Mutate the changed lines of the first few changed functions."""
-    task, codebase = draft.task, context.codebase_with(best.patch)
+    task, codebase = with_own_tests(draft.task, best), context.codebase_with(best.patch)
     properties = {
         claimed.member: claimed.task.properties for claimed in claimed_functions(best, task, context)
     }

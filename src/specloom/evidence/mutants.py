@@ -1,6 +1,7 @@
 """Copies of a function with one small fault each. Evidence that lets one pass would let such a bug pass."""
 
 import ast
+import copy
 import itertools
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from specloom.core.diagnosis import LineEdit
 from specloom.python.codebase import Codebase
 from specloom.python.definitions import is_filler
 from specloom.python.edits import replaced, spliced
+from specloom.python.indents import leading
 from specloom.python.members import Member
 from specloom.python.mutations import Node, near_misses, nodes_in
 from specloom.python.syntax import Function, module_of, parse
@@ -59,6 +61,16 @@ def mutants_of(codebase: Codebase, member: Member, within: Container[int]) -> li
         if len(mutants) == MOST_MUTANTS:
             break
     return list(mutants.values())
+
+
+def emptied(codebase: Codebase, member: Member) -> LineEdit:
+    """Make the one mutant of a function that is too simple for any other: it does nothing."""
+    function = copy.copy(member.node)
+    assert isinstance(function, Function)
+    function.body = [ast.Pass()]
+    margin = leading(codebase.module(member.path).lines[function.lineno - 1])
+    lines = [margin + line for line in ast.unparse(function).split("\n")]
+    return LineEdit(member.path, member.lines[0], len(member.lines), tuple(lines))
 
 
 def _faults_in_turn(nodes: Sequence[Node]) -> Iterator[tuple[Node, str]]:

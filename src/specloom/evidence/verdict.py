@@ -62,7 +62,9 @@ def _is_agreed(best: Candidate, task: Task) -> Condition:
             return Condition("agreed", False, "a check couldn't be run: " + finding.detail)
 
     final = _only_finding(best, Source.FINAL_RUN)
-    passed = _evidence_in_words(task) or "its checks"
+    own_tests = len(best.found(Source.OWN_TEST))
+    own = ["the model's test" if own_tests == 1 else f"the model's {own_tests:,} tests"] if own_tests else []
+    passed = " and ".join(filter(None, [_evidence_in_words(task), *own])) or "its checks"
     if final.is_against:
         return Condition("agreed", False, f"{subject} failed when checked again: " + final.detail)
     if not final.passed:
@@ -75,11 +77,15 @@ def _is_agreed(best: Candidate, task: Task) -> Condition:
 
 
 def _is_asked_for(best: Candidate, task: Task) -> Condition:
-    """The user gave evidence. For a change, it fails on the old code, or says to keep the behaviour."""
+    """The user gave or accepted evidence. For a change, it fails on the old code, or keeps the behaviour."""
+    for altered in best.found(Source.OLD_TESTS):
+        if not altered.passed:
+            remedy = "Agree to that in a terminal, or name those files among the ones to edit"
+            return Condition("asked_for", False, f"it changes what old tests check: {altered.got}. {remedy}")
     for claim in best.claims:
         if not claim.passed:
             return Condition("asked_for", False, claim.got)
-    if not (best.found(Source.EXAMPLE) or best.claims):
+    if not (best.found(Source.EXAMPLE) or best.claims or best.found(Source.OWN_TEST)):
         return Condition("asked_for", False, _why_there_is_no_evidence(best, task))
     old_code = _only_finding(best, Source.OLD_CODE)
     return Condition("asked_for", old_code.passed, old_code.got)
@@ -159,6 +165,9 @@ def _why_it_failed(best: Candidate, task: Task) -> str:
     if claim:
         return f"{attempt} {_breach_of(claim.source.name.lower(), task)}: " + claim.detail
 
+    own_test = best.against(Source.OWN_TEST)
+    if own_test:
+        return "the model's own test doesn't hold. " + own_test.detail
     final = best.against(Source.FINAL_RUN)
     if final and final.conclusive and not task.path:
         remedy = OLD_TESTS if task.kind == "change" and not task.mends_tests else ""

@@ -14,6 +14,7 @@ from specloom.evidence.claims import try_claims
 from specloom.evidence.probing import run_probes
 from specloom.evidence.verdict import judge
 from specloom.pipeline.callbacks import Callbacks
+from specloom.pipeline.consent import settle_tests
 from specloom.project.workspace import Workspace
 from specloom.runtime.context import Context
 from specloom.spec.jobs import job_for
@@ -42,11 +43,16 @@ def prove(
     draft, patch = _finish_files(draft, workspace)
 
     best = draft.best
-    if best and not best.failure:
-        old_code = _try_old_code(task, workspace, context)
-        draft = draft.with_replaced(best, best.with_findings(Source.OLD_CODE, [old_code]))
-        draft = _ask_about_lead(draft, patch, workspace, callbacks)
-    return draft, patch
+    if not best or best.failure:
+        return draft, patch
+    proved = best.with_findings(Source.OLD_CODE, [_try_old_code(task, workspace, context)])
+    draft = draft.with_replaced(best, proved)
+    if task.kind == "change" and not context.open_question:
+        # The user is asked about this one, so no other may take its place afterwards.
+        settled = settle_tests(proved, draft.task, patch, workspace, context, callbacks)
+        draft = run_probes(replace(draft, candidates=(settled,)), context, uses_probes)
+        draft, patch = _finish_files(draft, workspace)
+    return _ask_about_lead(draft, patch, workspace, callbacks), patch
 
 
 def add_tree_finding(draft: Draft, workspace: Workspace) -> Draft:

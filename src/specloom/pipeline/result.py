@@ -86,6 +86,8 @@ def _rows_of_evidence(draft: Draft) -> tuple[ExampleResult, ...]:
             rows.append(ExampleResult(example.label, example.origin, findings[index].passed, detail))
         else:
             rows.append(ExampleResult(example.label, example.origin, False, unrun))
+    for test in best.found(Source.OWN_TEST) if best else ():
+        rows.append(ExampleResult(test.test, "model", test.passed, test.got))
     for claim in best.claims if best else ():
         origin = "property" if claim.source is Source.PROPERTY else "reference"
         rows.append(ExampleResult(claim.claim, origin, claim.passed, claim.detail))

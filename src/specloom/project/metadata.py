@@ -61,6 +61,17 @@ def parse_settings(file_name: str, text: str) -> dict[str, Any]:
     return {}
 
 
+def changes_pytest_settings(file_name: str, old: str, new: str) -> bool:
+    """Whether two different texts of a file differ for pytest."""
+    if file_name not in PYTEST_FILES:
+        return False
+    keys = PYTEST_FILES[file_name]
+    if not keys:
+        return True
+    before, after = (list(values_at(parse_settings(file_name, text), *keys)) for text in (old, new))
+    return before != after
+
+
 def values_at(settings: object, *keys: str) -> Iterator[object]:
     """The keys lead through tables, and through each item of a list."""
     if isinstance(settings, list):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from specloom.core.cached import cached_property
 from specloom.core.patch import Patch
+from specloom.edits.changed_tests import ChangedTests, find_changed_tests
 from specloom.project.project_copy import ProjectCopy
 from specloom.project.pytest_runner import THE_CHANGE, Files, PytestPlan, Span
 from specloom.project.reach import entries_within
@@ -31,6 +32,11 @@ class PatchedProject:
     @cached_property
     def codebase(self) -> Codebase:
         return self.project.codebase.with_patch(self.patch)
+
+    @cached_property
+    def changed_tests(self) -> ChangedTests:
+        """What a model's change does to the tests. A subject is no test, wherever it lies."""
+        return ChangedTests() if self.subject else find_changed_tests(self.codebase)
 
     @cached_property
     def files(self) -> Files:

@@ -17,6 +17,7 @@ from specloom.core.checks import (
     Pytest,
     Survey,
     Trials,
+    TryOwnTests,
 )
 from specloom.core.digest import digest
 from specloom.core.patch import Patch
@@ -39,6 +40,7 @@ from specloom.project.testing.experiments import compare_with_old, run_trials
 from specloom.project.testing.final_check import FinalCheck
 from specloom.project.testing.first_run import run_old_tests
 from specloom.project.testing.known_passes import KnownPasses
+from specloom.project.testing.own_tests import try_own_tests
 from specloom.python.codebase import Codebase
 from specloom.python.syntax import names_defined
 from specloom.spec.example_names import imports_in
@@ -127,6 +129,8 @@ class ProjectWorkspace:
                 return (CheckResult(Outcome.PASSED, diagnoses=diagnoses),)
             case [Trials() as trials]:
                 return (run_trials(trials, job.seconds, patched),)
+            case [TryOwnTests() as own_tests]:
+                return (try_own_tests(own_tests, patched),)
             case [CompareWithOld() as check]:
                 return (compare_with_old(check, patched, deciding.hung),)
             case [CompareWithReference() as compared]:

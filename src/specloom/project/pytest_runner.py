@@ -91,6 +91,8 @@ class PytestPlan:
     trials: Sequence[LineEdit] = ()
     cases: Sequence[tuple[str, float]] = ()
     enough_passes: int = 0
+    # With this, each of the `cases` has the trials of these numbers to itself, until it catches one.
+    trials_by_test: Mapping[str, Sequence[int]] = field(default_factory=dict)
 
     # One side of a comparison of two versions: see `behaviour/plans.py`.
     comparison: Mapping[str, Any] | None = None

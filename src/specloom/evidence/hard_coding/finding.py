@@ -4,6 +4,8 @@ Reading the code only makes a suspect. Wherever running can settle it, the evide
 copy of the code without the suspect part. Code with nothing suspect in it costs no run.
 """
 
+from dataclasses import replace
+
 from specloom.core.candidate import Candidate
 from specloom.core.checks import Outcome
 from specloom.core.draft import Draft
@@ -13,11 +15,13 @@ from specloom.evidence.hard_coding.ignored_arguments import find_answers_in_turn
 from specloom.evidence.hard_coding.new_code import NewCode
 from specloom.evidence.hard_coding.runner_checks import find_runner_check
 from specloom.evidence.hard_coding.special_cases import find_special_case
+from specloom.evidence.own_tests import with_own_tests
 from specloom.runtime.context import Context
 
 
 def check_hard_coding(candidate: Candidate, draft: Draft, context: Context) -> Candidate:
     """Give a candidate its one finding on hard-coded answers. `got` is the offending line."""
+    draft = replace(draft, task=with_own_tests(draft.task, candidate))
     line = find_hard_coding(NewCode(candidate, draft, context))
     finding = Finding(Source.HARD_CODING, Outcome.WRONG if line else Outcome.PASSED, got=line)
     return candidate.with_findings(Source.HARD_CODING, [finding])

@@ -1,17 +1,14 @@
 """The tests that pin a change: they pass now, and fail on the old code."""
 
-import builtins
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from specloom.core.behaviour import Change
 from specloom.core.review import OtherFile, ReviewedChange
 from specloom.pipeline.review.suites import Suites, failure_in, passes_in
 from specloom.pipeline.review.twins import Twins, lacks_a_name
 from specloom.project.pytest_runner import Case, Files
-from specloom.python.members import members_of
+from specloom.python.stand_ins import add_stubs
 
 # Each costs a run of pytest.
 MOST_FILES_TRIED = 8
@@ -120,14 +117,5 @@ def _fail_only_with(suites: Suites, files: Files, nodes: Collection[str]) -> dic
 def _with_stubs(suites: Suites) -> Files:
     """The old code, with a stub for each new name that the changed tests mention, so that they load."""
     trees = suites.trees
-    mentioned = set(re.findall(r"\w+", "\n".join(map(trees.new.text, suites.changed_tests))))
-    files = {}
-    for path in trees.changed_code:
-        new_names = {member.name for member in members_of(trees.new, path) if not member.owners}
-        new_names -= {member.name for member in members_of(trees.old, path)}
-        wanted = sorted((new_names & mentioned) - vars(builtins).keys())
-        is_new_module = path not in trees.old.paths and PurePosixPath(path).stem in mentioned
-        if wanted or is_new_module:
-            stubs = "".join(f"globals().setdefault({name!a}, lambda *_, **__: 1 / 0)\n" for name in wanted)
-            files[trees.real(path)] = trees.old.data(path) + b"\n" + stubs.encode()
-    return files
+    files = add_stubs(trees.old, trees.new, trees.changed_code, suites.changed_tests)
+    return {trees.real(path): data for path, data in files.items()}

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from specloom.core.cached import cached_property
 from specloom.pipeline.review.request import Diff
 from specloom.project.git.changed_files import ChangedFile
-from specloom.project.metadata import PYTEST_FILES, parse_settings, values_at
+from specloom.project.metadata import PYTEST_FILES, changes_pytest_settings, parse_settings, values_at
 from specloom.project.permissions import SET_UP
 from specloom.project.project_copy import ProjectCopy
 from specloom.project.pytest_runner import Files
@@ -128,11 +128,9 @@ class Trees:
 
     def _changes_pytest_settings(self, path: str) -> bool:
         name = PurePosixPath(path).name
-        if name not in PYTEST_FILES:
-            return False
-        keys = PYTEST_FILES[name]
-        old, new = self._settings_in(path)
-        return not keys or _is_outside(path) or list(values_at(old, *keys)) != list(values_at(new, *keys))
+        if name in PYTEST_FILES and _is_outside(path):
+            return True
+        return changes_pytest_settings(name, self.old.text(path), self.new.text(path))
 
     def _sets_only_tools(self, path: str) -> bool:
         """Whether a settings file changed for pytest or a linter, and not in what the project installs."""

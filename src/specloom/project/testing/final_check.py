@@ -6,7 +6,8 @@ pytest starts again only for what that run can't show:
 - the examples' test file, and named tests that plain pytest doesn't run, by themselves;
 - the deciding tests under other hash seeds and time zones, if the code could depend on those;
 - the changed files' doctests, if the project's pytest runs none;
-- a failing test that may be flaky.
+- a failing test that may be flaky;
+- the suite without what the model added to it, which could hide a fault.
 """
 
 import re
@@ -17,6 +18,7 @@ from functools import cache
 from specloom.core.advice import advice
 from specloom.core.checks import CheckResult, Outcome, Reach
 from specloom.core.wording import counted, listed
+from specloom.edits.changed_tests import without_additions
 from specloom.project.patched_project import PatchedProject
 from specloom.project.pytest_runner import ALL_TESTS, Case, Files, Report, as_argument, files_of_tests
 from specloom.project.reach import Obligation, checkpoints_of, obligation_to_call, obligations_of, reach_of
@@ -69,6 +71,17 @@ class FinalCheck:
         if not result.passed and FLAGS in result.got:
             # A tool that compiles Python itself, such as numba, doesn't know our checkpoints.
             result = _FinalCheckRun(self, patched, example_tests, delivers_examples, None).judge()
+
+        tests = patched.changed_tests
+        # An old test that was altered may need what was added. The user has to agree to both.
+        if result.passed and (tests.new_files or tests.new_members) and not tests.altered:
+            bare = without_additions(patched.codebase, patched.project.named_files).patch
+            if bare and bare != patched.codebase.patch:
+                alone = self.run(patched.with_patch(bare), example_tests, delivers_examples)
+                if not alone.passed:
+                    return replace(
+                        alone, got=alone.got + ". That is without what the change adds to the tests"
+                    )
         return result
 
     def obligations(self, patched: PatchedProject) -> list[Obligation]:
@@ -106,7 +119,8 @@ class _FinalCheckRun:
         self._is_check = check.scope.purpose == "check"
         # Under `check` nothing changes, so the first run of the deciding tests stands.
         self._deciding = DecidingTests() if self._is_check else check.deciding
-        self._required = [*self._deciding.nodes, *self._generated]
+        self._own = patched.changed_tests.own
+        self._required = [*self._deciding.nodes, *self._generated, *self._own]
         self._suites = [] if self._is_check else list(check.baseline.suites_for(patched.paths))
         # Every run on the new code.
         self._reports: list[Report] = [check.deciding.before] if self._is_check else []
@@ -114,7 +128,7 @@ class _FinalCheckRun:
         # Watching is slow, and a test that passed on the old code is no evidence for a change.
         failed_before = {name for case in self._deciding.before.failing for name in (case.node, case.test)}
         watched = [name for name in self._deciding.nodes if patched.subject or name in failed_before]
-        self._plan = replace(patched.plan(), watched=[*watched, *self._generated])
+        self._plan = replace(patched.plan(), watched=[*watched, *self._generated, *self._own])
         if obligations is not None:
             checkpoints = [*patched.plan_with_calls().checkpoints, *checkpoints_of(obligations)]
             self._plan = replace(self._plan, checkpoints=list(dict.fromkeys(checkpoints)))
@@ -175,9 +189,19 @@ class _FinalCheckRun:
         flaky = {
             case.node: case for case in self._deciding.before.failing if case.test in self._deciding.flaky
         }
-        before = replace(suite.before, cases={**suite.before.cases, **flaky})
+        before = self._follow_changed_tests(replace(suite.before, cases={**suite.before.cases, **flaky}))
         required = _names_in(after.cases.values()).intersection(self._required)
         return self._comparison.objections(before, after, required) + status_objections(before, after)
+
+    def _follow_changed_tests(self, before: Report) -> Report:
+        """Give the old results the new ids of their tests. Whether a test may go is for the user to say."""
+        gone, new_paths = set(self._patched.changed_tests.gone), dict(self._patched.patch.renames)
+        cases = []
+        for case in before.cases.values():
+            if case.test not in gone:
+                node = new_paths.get(case.file, case.file) + case.node.removeprefix(case.file)
+                cases.append(replace(case, node=node))
+        return before.with_only(cases)
 
     def _fails_required_test(self, report: Report) -> bool:
         return not _names_in(report.failing).isdisjoint(self._required)
@@ -187,7 +211,8 @@ class _FinalCheckRun:
         deciding, unseen = self._deciding, self._cases_outside_suites()
         code, code_it_uses = self._changed_code()
         needs_doctest = self._check.needs_own_doctest and not self._is_check
-        is_varied = bool(self._generated or needs_doctest or may_vary(code) or may_vary(code_it_uses))
+        has_new_tests = self._generated or self._own
+        is_varied = bool(has_new_tests or needs_doctest or may_vary(code) or may_vary(code_it_uses))
         if not (is_varied or unseen or ALL_TESTS in deciding.nodes):
             return None
 
@@ -335,6 +360,9 @@ class _FinalCheckRun:
                 notes.append(f"Flaky, and passed in another run: {listed(report.flaky)}.")
         count = sum(case.outcome == "passed" and case.node in ran for case in others)
         old_files = [path for path in self._patched.paths if self._patched.old_bytes(path)]
+        old_files = [
+            path for path in old_files if not self._patched.codebase.is_test(path) or self._patched.subject
+        ]
         if old_files and not count:
             notes.append(f"No other test of the project guards {listed(old_files)} against this change.")
         passed = f"{counted(count, 'other test')} of the project" if count else ""

@@ -31,7 +31,8 @@ PASS = b"."
 class TrialRunner:
     """`plan["trials"]` has each edit's `file`, the `line` that it starts on, its `count` and its new `lines`.
 
-    Each runs the plan's `cases` until one fails. The report says how many passed.
+    Each runs the plan's `cases` until one fails. The report says how many passed. With `trials_by_test`, it
+    says instead for each of the `cases` whether it caught a trial, or -1 if it fails with no edit at all.
     """
 
     def __init__(self, plan: dict[str, Any], root: str, node_of: Callable[[Any], str], say: Any) -> None:
@@ -52,6 +53,11 @@ class TrialRunner:
         cases = [(items[node], seconds) for name, seconds in plan["cases"] for node in named[name]]
         limit = LATER_SECONDS * 15 + SLOWDOWN_ALLOWED * sum(seconds for _, seconds in cases)
         end, passes = time.monotonic() + plan["quick_seconds"], 0
+        if plan["trials_by_test"]:
+            for name, seconds in plan["cases"]:
+                caught = self._hunt(name, [(items[node], seconds) for node in named[name]], limit, end)
+                self._say("tried", node="", passed=caught)
+            return True
         for number, trial in enumerate(plan["trials"]):
             if time.monotonic() > end or passes >= plan["enough_passes"] > 0:
                 break
@@ -62,9 +68,26 @@ class TrialRunner:
             passes += passed == len(cases)
         return True
 
+    def _hunt(self, name: str, cases: list[tuple[Any, float]], limit: float, end: float) -> int:
+        """Try a test's own trials until one makes it fail."""
+        self._say("started", node="", limit=limit)
+        if time.monotonic() > end or not cases or self._in_a_fork(None, cases) < len(cases):
+            return -1
+        for number in self._plan["trials_by_test"][name]:
+            if time.monotonic() > end:
+                return -1
+            self._say("started", node="", limit=limit)
+            with self._edited(self._plan["trials"][number], number) as code:
+                if self._in_a_fork(code, cases) < len(cases):
+                    return 1
+        return 0
+
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_makereport(self, call: Any) -> None:
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
         if self._is_trial and call.excinfo:
+            # What the fixtures made, as in a database, would otherwise fail the next trial.
+            with contextlib.suppress(BaseException):
+                item.session._setupstate.teardown_exact(None)
             os._exit(1)
 
     def pytest_runtest_logreport(self, report: Any) -> None:

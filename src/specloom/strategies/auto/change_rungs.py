@@ -24,25 +24,26 @@ from specloom.strategies.shared.writing_changes import (
 ROUNDS_OF_AN_EDIT = {"small": 1, "large": 4}
 ROUNDS_OF_A_FIX = {"small": 1, "large": 3}
 MOST_REPEATS = 4
-CONTRADICTION = "If that test contradicts the request, say so and give no code."
+CONTRADICTION = "If that test contradicts the request, {}."
 
 
 def _repair(draft: Draft, context: Context) -> Candidates:
     """Ask again, saying what went wrong. A reply that can't be applied costs no round, up to a point."""
-    is_fix = draft.task.mends_tests
+    is_fix, is_large = draft.task.mends_tests, context.policy.model_class == "large"
     rounds = (ROUNDS_OF_A_FIX if is_fix else ROUNDS_OF_AN_EDIT)[context.policy.model_class]
     latest = None if is_fix else draft.best
-    if not (latest or is_fix):
+    # A small model is not asked to add tests to a change that passes.
+    if not (latest or is_fix) or (draft.passing and not is_large):
         return
     for _ in range(2 * rounds):
-        # A requested change grows from its best try. A wrong fix is only in the way.
-        if latest and not (is_fix or latest.flaw) and latest.rank >= draft.base.rank:
-            draft = replace(draft, built_on=latest)
         if context.has_stopped_asking:
             return
+        # A requested change grows from try to try. A wrong fix is only in the way.
+        if latest and not (is_fix or latest.flaw) and (is_large or latest.rank >= draft.base.rank):
+            draft = replace(draft, built_on=latest)
         setback = _tell_of_setback(latest, draft, context)
         # A small model has no room for what was said before, and is shown its files afresh.
-        if latest and latest.conversation and context.policy.model_class == "large":
+        if latest and latest.conversation and is_large:
             latest = continue_change(latest, setback, draft, context)
         else:
             latest = write_change(draft, context, "repair", setback)
@@ -64,12 +65,16 @@ def _tell_of_setback(latest: Candidate | None, draft: Draft, context: Context) -
         return trace + tell_of_undone(latest)
     sentences = []
     if draft.built_on:
-        sentences.append(tell_of_kept(draft.built_on))
+        sentences.append(tell_of_kept(draft.built_on, draft.task))
     if latest.flaw:
         sentences.append(tell_of_undone(latest))
     # A small model would take the way out every time.
-    if draft.base.against(Source.FINAL_RUN) and context.policy.model_class == "large":
-        sentences.append(CONTRADICTION)
+    broken = draft.base.against(Source.FINAL_RUN)
+    if broken and context.policy.model_class == "large":
+        is_locked = context.codebase_with(draft.base.patch).refusal(broken.test.partition("::")[0])
+        sentences.append(
+            CONTRADICTION.format("say so and give no code" if is_locked else "update it, and say so")
+        )
     return " ".join(sentences)
 
 
@@ -83,7 +88,7 @@ def _trace_failing_test(draft: Draft, context: Context) -> str:
 
 
 def _sample(draft: Draft, context: Context) -> Candidates:
-    if not context.has_stopped_asking:
+    if not (context.has_stopped_asking or draft.passing):
         yield from draw_changes(draft, context, most_samples(context))
 
 

@@ -19,11 +19,14 @@ from specloom.strategies.changes.parts import evident_parts
 from specloom.strategies.shared.questions import ask_questions
 from specloom.strategies.shared.verify import add_counterexamples
 from specloom.strategies.shared.writing import PrefillVariant, write_beside, write_candidate
+from specloom.strategies.shared.writing_changes import find_gap
 
 # How many more candidates to look at once one passes but leaves doubt.
 SECOND_OPINIONS = 4
 # Before any question: how many passing programs to compare, and how many more to draw at most for that.
 PANEL, EXTRA_SAMPLES = 3, 5
+# How often a model is asked for what a passing change still lacks, such as a test.
+CHANCES_TO_COMPLETE = 3
 # A fix ends once so many faults have each had the whole ladder in vain.
 MOST_GIVEN_UP = 3
 
@@ -219,7 +222,7 @@ def is_settled(draft: Draft) -> bool:
     if not draft.passing:
         return _stands_by_change(draft, best)
     if draft.task.kind == "change":
-        return True
+        return draft.task.mends_tests or not find_gap(best, draft.task) or _has_been_told_enough(draft)
     if len(draft.candidates) - draft.candidates.index(draft.passing[0]) > SECOND_OPINIONS:
         return True
     if any(crash.conclusive for crash in best.crashes):
@@ -227,9 +230,18 @@ def is_settled(draft: Draft) -> bool:
     return bool(draft.task.examples or best.claims) or not draft.probes or draft.support(best) > 1
 
 
+def _has_been_told_enough(draft: Draft) -> bool:
+    """Whether the model has had its chances to complete a change that passes, or has nothing to add."""
+    later = draft.candidates[draft.candidates.index(draft.passing[0]) + 1 :]
+    has_declined = any(candidate.flaw and candidate.flaw.outcome is Outcome.EMPTY for candidate in later)
+    return has_declined or len(later) >= CHANCES_TO_COMPLETE
+
+
 def _stands_by_change(draft: Draft, best: Candidate) -> bool:
-    """Whether the model has seen the old test that a requested change breaks, and had nothing to add."""
-    last = draft.candidates[-1]
+    """Whether a requested change fails only a test that the model holds to be right, or an old one wrong."""
+    last, own_tests = draft.candidates[-1], best.found(Source.OWN_TEST)
+    if own_tests and not any(finding.conclusive for finding in own_tests):
+        return True
     if draft.task.kind != "change" or draft.task.mends_tests or last.rung != "repair":
         return False
     return bool(best.against(Source.FINAL_RUN) and last.flaw and last.flaw.outcome is Outcome.EMPTY)

@@ -88,7 +88,7 @@ def diagnose(draft: Draft, context: Context) -> list[Diagnosis]:
     base = draft.base
     task = draft.part.whole if draft.part else draft.task
     # Before its first try, a requested change is simply missing, and a traceback adds nothing to that.
-    has_failed = bool(base.found(Source.EXAMPLE)) or (task.mends_tests and not base.patch)
+    has_failed = bool(base.found(Source.EXAMPLE) or base.failure) or (task.mends_tests and not base.patch)
     tests = failing_tests(base, task)
     if not (tests and has_failed):
         return []
@@ -110,7 +110,7 @@ def failing_tests(candidate: Candidate, task: Task) -> list[str]:
         elif finding and not finding.passed:
             # Several tests that passed before stand as one example.
             tests.append(finding.test.partition("[")[0] or example.check.nodes[0])
-    broken = candidate.against(Source.FINAL_RUN)
+    broken = candidate.against(Source.OWN_TEST) or candidate.against(Source.FINAL_RUN)
     if not tests and broken and "::" in broken.test:
         tests.append(broken.test.partition("[")[0])
     return tests

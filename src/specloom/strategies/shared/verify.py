@@ -15,6 +15,7 @@ from specloom.edits.applying import NoChangeError, read_reply
 from specloom.edits.edits import UnusableReplyError
 from specloom.edits.file_actions import find_stale_mentions
 from specloom.evidence.claims import try_claims
+from specloom.evidence.own_tests import check_own_tests
 from specloom.python.codebase import Codebase
 from specloom.python.syntax import parse_or_error
 from specloom.replies.extract import Extracted, extract, main_name, program_of
@@ -86,6 +87,7 @@ def build_on(base: Candidate, changed: Codebase, reply: str, omissions: Iterable
         reply,
         auto_fixes=base.auto_fixes,
         is_searched=base.is_searched,
+        message=base.message,
     )
 
 
@@ -121,7 +123,7 @@ def check_change(candidate: Candidate, draft: Draft, context: Context) -> Candid
 
 
 def check_candidate(candidate: Candidate, task: Task, context: Context) -> Candidate:
-    """Run the examples, then the claims, then the final run, for as long as the candidate passes."""
+    """Run the examples, the claims, the model's own tests and the final run, while the candidate passes."""
     job = job_for(task, candidate.code)
     results = context.run(job, "check", candidate) if task.examples else ()
     candidate = candidate.with_findings(Source.EXAMPLE, map(_finding_on, task.examples, results))
@@ -135,9 +137,15 @@ def check_candidate(candidate: Candidate, task: Task, context: Context) -> Candi
     if candidate.broken_claim:
         context.counterexamples.update(dict.fromkeys(candidate.broken_claim.examples))
 
+    for source in (Source.OWN_TEST, Source.OWN_PROOF, Source.OLD_TESTS, Source.FINAL_RUN, Source.REACH):
+        candidate = candidate.with_findings(source, ())
     if not (task.has_final_run and passes_examples) or candidate.broken_claim:
-        return candidate.with_findings(Source.FINAL_RUN, ()).with_findings(Source.REACH, ())
-    job = replace(job, checks=(FinalRun(checks_to_deliver(candidate, task)),))
+        return candidate
+    if task.kind == "change":
+        candidate = check_own_tests(candidate, task, context)
+        if candidate.against(Source.OWN_TEST):
+            return candidate
+    job = replace(job_for(task, candidate.code), checks=(FinalRun(checks_to_deliver(candidate, task)),))
     (final,) = context.run(job, "final", candidate)
     return add_final_findings(candidate, final)
 

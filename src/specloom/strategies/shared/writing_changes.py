@@ -9,6 +9,7 @@ from specloom.core.candidate import Candidate, Plan
 from specloom.core.draft import Draft
 from specloom.core.exchange import Message, Request
 from specloom.core.finding import Source
+from specloom.core.task import Task
 from specloom.runtime.context import Context
 from specloom.strategies.changes.looks import show
 from specloom.strategies.changes.view import ChangeView, failing_tests, views_of
@@ -109,9 +110,33 @@ def tell_of_undone(candidate: Candidate) -> str:
     return f"This change was tried and undone, since {_why_unfinished(candidate)}:\n```diff\n{diff}\n```"
 
 
-def tell_of_kept(candidate: Candidate) -> str:
+def tell_of_kept(candidate: Candidate, task: Task) -> str:
     """Tell the model what is still wrong with the try that the files hold."""
+    gap = find_gap(candidate, task) if candidate.is_passing else ""
+    if gap:
+        return (
+            f"The files now hold your change so far. {gap} If that can't be done, say why and give no code."
+        )
     return f"The files now hold your change so far. It is not finished, since {_why_unfinished(candidate)}."
+
+
+def find_gap(candidate: Candidate, task: Task) -> str:
+    """Say what the model could still add to a requested change that passes. Gives "" if there is nothing."""
+    for applied in candidate.found(Source.APPLIED):
+        if not applied.passed:
+            return f"But {applied.got}. Update that."
+    if not task.wants_tests:
+        return ""
+    kept = {finding.test for finding in candidate.found(Source.OWN_TEST)}
+    broken = [one for one in candidate.found(Source.OMISSION) if one.conclusive and one.test not in kept]
+    if broken:
+        return " ".join([*(finding.got for finding in broken), "Give each of those again, mended."])
+    if not kept:
+        return "But no test checks the request. Add one that fails on the old code."
+    for finding in (*candidate.found(Source.OWN_PROOF), *candidate.found(Source.REACH)):
+        if not finding.passed:
+            return f"But {finding.got.partition('. ')[0]}. Give the code or the tests that are missing."
+    return ""
 
 
 def _why_unfinished(candidate: Candidate) -> str:
