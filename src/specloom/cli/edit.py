@@ -48,6 +48,9 @@ def edit(
         bool, Parameter(help="The changed functions must give what the old ones gave.")
     ] = False,
     faster: Annotated[bool, Parameter(help="The same, and they must be measurably faster.")] = False,
+    accept_tests: Annotated[
+        bool, Parameter(help="Agree in advance to the tests that the model writes or changes.")
+    ] = False,
     read: ReadFlag = (),
     dry_run: DryRunFlag = False,
     allow_failing: AllowFailingFlag = False,
@@ -67,6 +70,7 @@ def edit(
         properties=property,
         same_behaviour=same_behaviour,
         faster=faster,
+        accept_tests=accept_tests,
         read=read,
         dry_run=dry_run,
         allow_failing=allow_failing,

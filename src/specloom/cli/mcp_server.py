@@ -165,6 +165,7 @@ class Tools:
         properties: Sequence[str] = (),
         same_behaviour: bool = False,
         faster: bool = False,
+        accept_tests: bool = False,
     ) -> Result:
         """Make a change across the project's files, and check it with its tests. Writes to those files.
 
@@ -172,7 +173,10 @@ class Tools:
         files: those that may be changed or created; by default any source file. examples: such as
         "f(1) == 2". tests: files, folders or pytest node ids that must pass. properties: as for `check`.
         same_behaviour: the old code is the reference. faster: the same, with a measured speed-up. With none
-        of these, the change is "unverified", and only force writes it. The rest are as for `fix`.
+        of these, the model writes a test, and the change is "unverified" unless accept_tests agrees in
+        advance to the tests that it writes or changes. The rest are as for `fix`.
+        In the result, `message` is what the model said beside its change, `question` is what it needs to
+        know, and `untested_lines` are the changed lines that nothing ran.
         """
         with _reported():
             change = UserRequest(
@@ -184,6 +188,7 @@ class Tools:
                 properties=tuple(properties),
                 same_behaviour=same_behaviour,
                 faster=faster,
+                accept_tests=accept_tests,
                 read=self._paths(read),
                 dry_run=dry_run,
                 allow_failing=allow_failing,
@@ -301,7 +306,7 @@ class Tools:
         if isinstance(question, Choice):
             text, options = f"What should {question.text} give?", question.options
         else:
-            text, options = question.text, (question.suggestion,)
+            text, options = question.text, (question.suggestion,) if question.suggestion else ()
         return {"status": "question", "run": run, "question": text, "options": options}
 
 

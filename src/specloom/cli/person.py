@@ -23,9 +23,11 @@ from specloom.system.files import read_text
 class TerminalUser:
     chooses = True
 
-    def __init__(self, activity: Activity) -> None:
+    def __init__(self, activity: Activity, takes_open_questions: bool = True) -> None:
+        """An open question is the model's own, and has no suggested answer."""
         self._activity = activity
-        self.has_seen_diff = False
+        self._takes_open_questions = takes_open_questions
+        self.seen_diffs: set[str] = set()
         self._wants_questions = True
 
     def choose(self, choice: Choice) -> str:
@@ -49,6 +51,8 @@ class TerminalUser:
         return self._correct("This is how the model understands the requirement:", specification)
 
     def answer(self, question: Question, ask: Callable[[str], str]) -> str:
+        if not question.suggestion:
+            return self._answer_open_question(question.text)
         with self._activity.paused():
             say(f"\n{question.text}", "bold")
             say(f"Suggested: {question.suggestion}")
@@ -62,9 +66,9 @@ class TerminalUser:
 
     def agrees(self, question: str, diff: str) -> bool:
         with self._activity.paused():
-            if diff:
+            if diff and diff not in self.seen_diffs:
                 show_code(diff, stderr=True, language="diff")
-                self.has_seen_diff = True
+                self.seen_diffs.add(diff)
             return _is_yes(_read(f"{harmless(question)} [y/N] "))
 
     def intends(self, change: Change, difference: Difference | None) -> bool | None:
@@ -79,6 +83,13 @@ class TerminalUser:
                 say("Type y or n.")
         self._wants_questions = typed != "q"
         return None if typed in ("", "q") else _is_yes(typed)
+
+    def _answer_open_question(self, text: str) -> str:
+        if not self._takes_open_questions:
+            return ""
+        with self._activity.paused():
+            say(f"\nThe model asks: {text}", "bold")
+            return _read("Your answer, or Enter to stop: ")
 
     def _confirm(self, choice: Choice) -> str:
         (given,) = choice.options
@@ -103,8 +114,13 @@ class TerminalUser:
                 )
 
 
-def person_at(activity: Activity, yes: bool) -> TerminalUser | None:
-    return TerminalUser(activity) if sys.stdin and sys.stdin.isatty() and not yes else None
+def has_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
+def person_at(activity: Activity, yes: bool, json: bool = False) -> TerminalUser | None:
+    """With `json`, a question of the model's goes into the result, for the script that reads it."""
+    return TerminalUser(activity, takes_open_questions=not json) if has_terminal() and not yes else None
 
 
 def callbacks_for(person: TerminalUser | None, activity: Activity, force: bool) -> Callbacks:

@@ -9,15 +9,17 @@ from specloom.cli.verdict import STYLES, verdict_rows
 from specloom.core.events import Asked, Cancelled, Event, Noted, Ran
 from specloom.core.solution import Solution
 from specloom.core.task import Task
-from specloom.core.wording import counted
+from specloom.core.wording import counted, listed
 from specloom.method import Method
 from specloom.pipeline.callbacks import Callbacks
+
+MOST_LINES_NAMED = 8
 
 
 def run_and_show(work: Callable[[Callbacks], Solution], yes: bool, force: bool, json: bool) -> int:
     """Returns the exit status."""
     with Activity() as activity:
-        person = person_at(activity, yes)
+        person = person_at(activity, yes, json)
         solution = work(
             replace(
                 callbacks_for(person, activity, force),
@@ -28,7 +30,7 @@ def run_and_show(work: Callable[[Callbacks], Solution], yes: bool, force: bool, 
     if json:
         show_json(solution.to_json())
     elif solution.diff:
-        if not (person and person.has_seen_diff):
+        if not (person and solution.diff in person.seen_diffs):
             show_code(solution.diff, stderr=False, language="diff")
     elif solution.code and not solution.files:
         show_code(solution.code, stderr=solution.status == "failed")
@@ -87,6 +89,12 @@ def _narrate(activity: Activity, event: Event) -> None:
 def _show_verdict(solution: Solution) -> None:
     say(f"\n{solution.status}: " + solution.reason, STYLES[solution.status])
     rows = verdict_rows(solution)
+    if solution.untested_lines:
+        rows.append(("  untested", listed(solution.untested_lines, MOST_LINES_NAMED)))
+    if solution.message:
+        rows.append(("  model", solution.message))
+    if solution.question:
+        rows.append(("  question", solution.question))
     cached = f" ({solution.cached_calls} from the cache)" if solution.cached_calls else ""
     spent = usage(
         solution.prompt_tokens, solution.completion_tokens, solution.reasoning_tokens, solution.cost

@@ -12,6 +12,7 @@ ORIGINS = {
     "assert": "in your file",
     "answer": "your answer",
     "tests": "your test",
+    "model": "the model's test",
     "property": "where an attempt broke a property",
     "reference": "where an attempt differed from the reference",
 }

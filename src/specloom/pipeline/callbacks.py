@@ -31,6 +31,6 @@ class Callbacks:
     on_start: Callable[[Task, "Method", str], None] = lambda task, method, isolation: None
     on_event: Callable[[Event], None] = lambda event: None
     watch: Watch | None = None
-    # Asks whether a change is right. That counts as evidence, so only a person who has seen it can say yes.
+    # Asks whether a change or a test is right. That counts as evidence, so `--force` doesn't say yes to it.
     confirms: Agrees = lambda question, diff: False
     intends: Intends = lambda change, difference: None
