@@ -136,6 +136,26 @@ def test_a_mounted_file_is_written_in_place(monkeypatch):
     assert tree() == {"a.py": "new"}
 
 
+def test_a_deletion_that_fails_brings_back_those_before_it_and_leaves_no_folder(monkeypatch):
+    Path("b.py").write_text("b")
+    before, inode, rename = tree(), FILE.stat().st_ino, Path.replace
+    monkeypatch.setattr(
+        Path, "replace", lambda old, new: (failing(errno.EIO) if old.name == "b.py" else rename)(old, new)
+    )
+    with pytest.raises(StorageError, match=r"b\.py"):
+        write_all({Path("new/c.py"): b"c", FILE: None, Path("b.py"): None}, {})
+    assert (Path("new").exists(), FILE.stat().st_ino) == (False, inode)
+    assert tree() == before
+
+
+@pytest.mark.parametrize(("link", "cause"), [(os.symlink, "is a link"), (os.link, "same file")])
+def test_a_file_is_not_lost_by_deleting_its_other_name(link, cause):
+    link(FILE, "twin.py")
+    with pytest.raises(InputError, match=cause):
+        write_all({FILE: b"new", Path("twin.py"): None}, {})
+    assert tree() == {"a.py": "old text", "twin.py": "old text"}
+
+
 def test_no_file_changes_if_one_does_not_fit():
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, limits[1]))

@@ -1,20 +1,20 @@
 import os
 import signal
-import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from kills import killed_at
 
 from specloom.system import files
 from specloom.system.transactions import finish_interrupted, write_together
 
 CONTENTS = st.binary(max_size=12)
-# For each file: what it holds, if it exists; what it will hold; and whether it has a second name.
+# For each file: what it holds, if it exists; what it will hold, unless it is deleted; and whether it has a second name.
 CHANGES = st.dictionaries(
     st.sampled_from(["a.py", "b.py", "pkg/c.py", "new/deep/d.py"]),
-    st.tuples(st.none() | CONTENTS, CONTENTS, st.booleans()),
+    st.tuples(st.none() | CONTENTS, st.none() | CONTENTS, st.booleans()),
     min_size=2,
 )
 
@@ -32,26 +32,6 @@ def laid_out(top, change):
             if is_linked:
                 os.link(top / name, top.with_name(f"{top.name}-{Path(name).name}"))
     return [{top / name: each[at] for name, each in change.items()} for at in (1, 0)]
-
-
-def killed_at(step, work):
-    """With SIGKILL, before that line of the code that writes. False if `work` ends sooner."""
-    if child := os.fork():
-        return os.WIFSIGNALED(os.waitpid(child, 0)[1])
-
-    def trace(frame, event, argument):
-        nonlocal step
-        if os.path.dirname(frame.f_code.co_filename) == os.path.dirname(files.__file__):
-            if (step := step - (event == "line")) < 0:
-                os.kill(os.getpid(), signal.SIGKILL)
-            return trace
-        return None
-
-    try:
-        sys.settrace(trace)
-        work()
-    finally:
-        os._exit(0)
 
 
 def outcome_when_killed(factory, change, step, second_step=None):
@@ -80,7 +60,7 @@ def test_a_write_killed_at_any_stage_leaves_the_tree_all_old_or_all_new(tmp_path
 
 
 @settings(max_examples=40)
-@given(CHANGES, st.integers(60, 330), st.none() | st.integers(0, 200))
+@given(CHANGES, st.integers(60, 450), st.none() | st.integers(0, 200))
 def test_so_does_any_patch_even_if_the_recovery_is_killed_too(tmp_path_factory, change, step, second_step):
     assert outcome_when_killed(tmp_path_factory, change, step, second_step)
 

@@ -10,7 +10,7 @@ from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.sandbox.pool import SandboxPool
 from specloom.sandbox.worker import Setup
-from specloom.system.settings import SandboxSettings, cache_home, runs_home
+from specloom.system.settings import SandboxSettings, cache_home, history_home, runs_home
 
 
 def open_sandbox(
@@ -30,7 +30,7 @@ def open_sandbox(
             advice("{python}", python=settings.python)
             + " is not a program. Give the path of a Python interpreter."
         )
-    ours = (Path(__file__).parents[1], cache_home(), runs_home(), *secrets)
+    ours = (Path(__file__).parents[1], cache_home(), runs_home(), history_home(), *secrets)
     hidden = [os.path.realpath(path) for path in ours]
     return SandboxPool(
         Setup(os.path.abspath(python), tuple(hidden), preload, **setup), size, settings.unconfined

@@ -9,14 +9,20 @@ import shutil
 import stat
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
+from types import MappingProxyType
 
 from specloom.core.errors import BusyError, InputError, StorageError
 from specloom.system.forks import start_helper
 
 PRIVATE_FILE, PRIVATE_FOLDER, FOR_OTHERS = 0o600, 0o700, 0o077
+BYTECODE_FOLDER = "__pycache__"
+NO_MODES: Mapping[Path, int] = MappingProxyType({})
+
+# The bytes of each file. None stands for no file.
+Contents = Mapping[Path, bytes | None]
 
 
 def decode(data: bytes, name: str) -> str:
@@ -75,22 +81,29 @@ def replacing(path: Path, is_private: bool = False) -> Iterator[Path]:
         temporary.replace(target)
 
 
-def write_all(files: Mapping[Path, bytes], expected: Mapping[Path, bytes | None]) -> None:
-    """Write every file or none, if each path in `expected` still holds those bytes (None: doesn't exist).
+def write_all(files: Contents, expected: Contents, modes: Mapping[Path, int] = NO_MODES) -> None:
+    """Write or delete every file or none, if each path in `expected` still holds those bytes.
 
-    No other specloom can write between the check and the writing.
+    No other specloom can write between the check and the writing. `modes` is for files and folders that are
+    made, since one that exists keeps its own.
     """
-    # Also before locking, which makes the missing folders.
+    written = {path: data for path, data in files.items() if data is not None}
+    deleted = [path for path, data in files.items() if data is None and os.path.lexists(path)]
+    # Also before the missing folders are made.
     check_unchanged(expected)
-    with ExitStack() as held:
-        _lock(files, expected, held)
+    _refuse_unsafe_deletions(deleted, written)
+    with ExitStack() as made, ExitStack() as held:
+        _make_folders(written, modes, made)
+        _lock(written, [*expected, *deleted], held)
         check_unchanged(expected)
         temporaries: dict[Path, Path] = {}
-        for path, data in files.items():
+        for path, data in written.items():
             with writing_to(path):
-                temporary = held.enter_context(_temporary_for(path.resolve()))
+                temporary = held.enter_context(_temporary_for(path.resolve(), is_private=path in modes))
                 temporary.write_bytes(data)
                 _prepare(temporary, path.resolve())
+                if path in modes and not path.exists():
+                    temporary.chmod(modes[path])
                 temporaries[path] = temporary
         with ExitStack() as undo:
             for path, temporary in temporaries.items():
@@ -100,15 +113,63 @@ def write_all(files: Mapping[Path, bytes], expected: Mapping[Path, bytes | None]
                     if not _rename_if_alike(temporary, target):
                         # Until now it has kept the space that the file may grow by.
                         temporary.unlink()
-                        _overwrite(target, files[path])
+                        _overwrite(target, written[path])
+            # Last, so that a file which moves is never in neither place.
+            for path in deleted:
+                with writing_to(path):
+                    set_aside = held.enter_context(_temporary_for(path.resolve()))
+                    undo.callback(_put_back, set_aside, path)
+                    path.replace(set_aside)
             undo.pop_all()
+        made.pop_all()
+
+
+def _refuse_unsafe_deletions(deleted: Iterable[Path], written: Collection[Path]) -> None:
+    for path in deleted:
+        if path.is_symlink():
+            raise InputError(f"{path} is a link, which specloom doesn't delete. Remove it by hand.")
+        for other in written:
+            # As where a file system ignores case, and a rename changes nothing else.
+            if other.exists() and other.samefile(path):
+                raise InputError(f"{path} and {other} are the same file. Rename it by hand.")
+
+
+def missing_folders(files: Iterable[Path]) -> list[Path]:
+    """List the folders that must be made for these files, each after the one that holds it."""
+    return sorted({folder for path in files for folder in path.resolve().parents if not folder.exists()})
+
+
+def _make_folders(files: Iterable[Path], modes: Mapping[Path, int], made: ExitStack) -> None:
+    """Make the missing folders. Unless `made` is emptied first, it removes them again."""
+    folders = missing_folders(files)
+    made.callback(remove_empty_folders, folders)
+    for folder in folders:
+        with writing_to(folder):
+            folder.mkdir(modes.get(folder, 0o777), exist_ok=True)
+            if folder in modes:
+                folder.chmod(modes[folder])
+
+
+def remove_empty_folders(folders: Iterable[Path]) -> None:
+    """Remove those that hold nothing but Python's bytecode, which would still import as a package."""
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            if os.listdir(folder) == [BYTECODE_FOLDER] and not (folder / BYTECODE_FOLDER).is_symlink():
+                for bytecode in (folder / BYTECODE_FOLDER).glob("*.pyc"):
+                    bytecode.unlink()
+                (folder / BYTECODE_FOLDER).rmdir()
+            folder.rmdir()
+
+
+def mode_of(path: Path) -> int:
+    return stat.S_IMODE(path.stat().st_mode)
 
 
 def content_of(path: Path) -> bytes | None:
     return path.read_bytes() if path.is_file() else None
 
 
-def check_unchanged(expected: Mapping[Path, bytes | None]) -> None:
+def check_unchanged(expected: Contents) -> None:
     for path, data in expected.items():
         with writing_to(path):
             if content_of(path) != data or (data is None and path.exists()):
@@ -118,9 +179,6 @@ def check_unchanged(expected: Mapping[Path, bytes | None]) -> None:
 def _lock(written: Iterable[Path], read: Iterable[Path], held: ExitStack) -> None:
     """A folder's lock outlasts a rename. A file's own covers its hard links in other folders."""
     targets = [path.resolve() for path in written]
-    for target in targets:
-        with writing_to(target):
-            target.parent.mkdir(parents=True, exist_ok=True)
     folders = [path.resolve().parent for path in (*targets, *read)]
     for paths, mode in ((folders, os.O_RDONLY), (targets, os.O_RDWR)):
         opened: dict[tuple[int, int], int] = {}
@@ -196,6 +254,11 @@ def _overwrite(target: Path, data: bytes) -> None:
         file.write(data)
         file.truncate()
         os.fsync(file.fileno())
+
+
+def _put_back(set_aside: Path, path: Path) -> None:
+    if not path.exists():
+        set_aside.replace(path)
 
 
 def _restore(target: Path, original: bytes | None) -> None:

@@ -187,6 +187,11 @@ def runs_home() -> Path:
     return (Path(home).expanduser() if home else platformdirs.user_data_path("specloom")) / "runs"
 
 
+def history_home() -> Path:
+    """Return the folder of the records that `undo` and a conversation go by."""
+    return runs_home().with_name("history")
+
+
 def open_cache_home() -> Path:
     """Return the folder of the caches, for writing in. It is made private first."""
     make_private(cache_home())
