@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from specloom.core.review import Review as Review
     from specloom.core.solution import CheckReport as CheckReport
     from specloom.core.solution import Solution as Solution
+    from specloom.core.solution import Undone as Undone
     from specloom.forging.pipeline import ForgeResult as ForgeResult
     from specloom.forging.pipeline import forge as forge
     from specloom.grading.grade import GradeResult as GradeResult
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from specloom.pipeline.api import fix as fix
     from specloom.pipeline.api import review as review
     from specloom.pipeline.api import solve as solve
+    from specloom.pipeline.api import undo as undo
     from specloom.runtime.context import Context as Context
     from specloom.strategies.shared.verify import offer as offer
     from specloom.strategies.shared.writing import write as write
@@ -39,14 +41,14 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that the command starts quickly.
 _HOMES = {
-    "pipeline.api": "check edit fix review solve",
+    "pipeline.api": "check edit fix review solve undo",
     "runtime.context": "Context",
     "core.draft": "Draft",
     "core.errors": "ModelError SpecloomError",
     "core.exchange": "Message ModelInfo Reply Request",
     "core.ports": "Model",
     "core.review": "Review",
-    "core.solution": "CheckReport Solution",
+    "core.solution": "CheckReport Solution Undone",
     "forging.pipeline": "ForgeResult forge",
     "grading.grade": "GradeResult grade",
     "grading.grader": "Grader Score",

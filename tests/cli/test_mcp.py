@@ -26,7 +26,15 @@ def test_the_official_client_solves_through_a_question(server, tmp_path):
                 return result.content[0].text if result.is_error else result.structured_content
 
             tools = (await client.list_tools()).tools
-            assert [tool.name for tool in tools] == ["solve", "fix", "edit", "answer", "check", "review"]
+            assert [tool.name for tool in tools] == [
+                "solve",
+                "fix",
+                "edit",
+                "undo",
+                "answer",
+                "check",
+                "review",
+            ]
             for tool in tools:
                 assert tool.input_schema["additionalProperties"] is False
                 only_reads = tool.name in ("check", "review")

@@ -1,33 +1,27 @@
-"""`specloom chat`: its arguments, and the loop that reads each step."""
+"""`specloom chat`: its arguments, its commands, and how a step is shown."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from specloom.cli.chat_loop import Command, run_chat_loop
 from specloom.cli.display import Activity, console, harmless, say, show_code
 from specloom.cli.flags import ModelFlags, ReadFlag, SandboxFlags, settings_from
-from specloom.core.errors import InputError, ModelError
+from specloom.cli.person import ask_yes_or_no, has_terminal
+from specloom.core.errors import InputError
 from specloom.core.events import Asked, Event, Ran
 from specloom.core.money import in_dollars
 from specloom.core.ports import Watch
 from specloom.core.wording import counted
 from specloom.pipeline.chat import Chat
 
-COMMANDS = {
-    "/example": "f(1) == 2: check this now, and after every step",
-    "/undo": "take back the last step or example",
-    "/show": "the program and its examples",
-    "/save": "[FILE]: write the program",
-    "/new": "start again with an empty program",
-    "/help": "this list",
-    "/quit": "leave, as does Ctrl-D; the same command resumes",
-}
-Reader = Callable[[str], str]
+if TYPE_CHECKING:
+    from prompt_toolkit.history import History
 
 
 def chat(
@@ -52,23 +46,20 @@ def chat(
                 " Put them back in a step, or in the file after /save.",
                 "yellow",
             )
-        reader = _reader(talk)
-        while True:
-            try:
-                if (typed := reader("> ").strip()).lower().strip("/()") in ("quit", "exit"):
-                    break
-                if typed:
-                    (_command if typed.startswith("/") else _step)(talk, typed, reader)
-            except EOFError:
-                break
-            except KeyboardInterrupt:
-                if not sys.stdin.isatty():
-                    raise
-                say("Stopped. Ctrl-D leaves.", "dim")
-            except (InputError, ModelError) as error:
-                if isinstance(error, ModelError) and not sys.stdin.isatty():
-                    raise
-                say(str(error), "red")
+        commands = {
+            "/example": Command(
+                "f(1) == 2: check this now, and after every step", partial(_add_example, talk)
+            ),
+            "/undo": Command(
+                "take back the last step or example", lambda argument: say(f"Undone: {talk.undo()}")
+            ),
+            "/show": Command("the program and its examples", lambda argument: _show(talk)),
+            "/save": Command("[FILE]: write the program", partial(_save, talk)),
+            "/new": Command("start again with an empty program", lambda argument: _start_again(talk)),
+        }
+        run_chat_loop(
+            partial(_step, talk), commands, partial(_open_history, talk), "the same command resumes"
+        )
         if cost := talk.method.spending.cost:
             say(f"These steps cost {in_dollars(cost)}.", "dim")
         if talk.is_unsaved:
@@ -76,24 +67,17 @@ def chat(
     return 0
 
 
-def _reader(talk: Chat) -> Reader:
-    if not sys.stdin.isatty():
-        return lambda prompt: input().removeprefix("\ufeff")
-    from prompt_toolkit import PromptSession
-    from prompt_toolkit.completion import WordCompleter
+def _open_history(talk: Chat) -> "History":
     from prompt_toolkit.history import FileHistory
 
     class HistoryWithoutSecrets(FileHistory):
         def store_string(self, string: str) -> None:
             super().store_string(talk.without_secrets(string))
 
-    completer = WordCompleter(list(COMMANDS), sentence=True)
-    return PromptSession[str](
-        history=HistoryWithoutSecrets(talk.history_file), completer=completer, complete_while_typing=False
-    ).prompt
+    return HistoryWithoutSecrets(talk.history_file)
 
 
-def _step(talk: Chat, message: str, read: Reader) -> None:
+def _step(talk: Chat, message: str) -> None:
     with _streamed() as (watch, on_event):
         step = talk.extend(message, watch, on_event)
     if step.refusal:
@@ -140,35 +124,29 @@ def _streamed() -> Iterator[tuple[Watch | None, Callable[[Event], None]]]:
         yield pieces.append, on_event
 
 
-def _command(talk: Chat, typed: str, read: Reader) -> None:
-    name, _, argument = (part.strip() for part in typed.partition(" "))
-    match name.lower():
-        case "/example":
-            result = talk.add_example(argument)
-            say(
-                "It passes." if result.passed else f"It fails for now: {result.detail}",
-                "green" if result.passed else "yellow",
-            )
-        case "/undo":
-            say(f"Undone: {talk.undo()}")
-        case "/show":
-            show_code(talk.state.program, stderr=False)
-            for example, result in talk.check_examples():
-                say(f"{'ok    ' if result.passed else 'FAILED'}  {example.text}", stderr=False)
-        case "/save":
-            if not (path := Path(argument).expanduser() if argument else talk.file):
-                raise InputError("Name the file, as in /save script.py")
-            talk.save(
-                path,
-                lambda path: sys.stdin.isatty() and read(f"Replace {path}? [y/N] ").lower() in ("y", "yes"),
-            )
-            talk.file = talk.file or path
-            say(f"Wrote {path}")
-        case "/new":
-            talk.start_again()
-            say("The program is empty. /undo brings the old one back.")
-        case "/help":
-            say("\n".join(f"{name:<9} {meaning}" for name, meaning in COMMANDS.items()))
-        case _:
-            guess = "".join(f" Did you mean {command}?" for command in get_close_matches(name, COMMANDS, n=1))
-            raise InputError(f"There is no command {name}.{guess} /help lists them.")
+def _add_example(talk: Chat, text: str) -> None:
+    result = talk.add_example(text)
+    if result.passed:
+        say("It passes.", "green")
+    else:
+        say(f"It fails for now: {result.detail}", "yellow")
+
+
+def _show(talk: Chat) -> None:
+    show_code(talk.state.program, stderr=False)
+    for example, result in talk.check_examples():
+        say(f"{'ok    ' if result.passed else 'FAILED'}  {example.text}", stderr=False)
+
+
+def _save(talk: Chat, name: str) -> None:
+    path = Path(name).expanduser() if name else talk.file
+    if not path:
+        raise InputError("Name the file, as in /save script.py")
+    talk.save(path, lambda path: has_terminal() and ask_yes_or_no(f"Replace {path}?"))
+    talk.file = talk.file or path
+    say(f"Wrote {path}")
+
+
+def _start_again(talk: Chat) -> None:
+    talk.start_again()
+    say("The program is empty. /undo brings the old one back.")

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from specloom.cli.conversation import ProjectChat
 from specloom.cli.flags import (
     AllowFailingFlag,
     DryRunFlag,
@@ -20,6 +21,7 @@ from specloom.cli.flags import (
     YesFlag,
     settings_from,
 )
+from specloom.cli.person import has_terminal
 from specloom.cli.solution import run_and_show
 from specloom.core.errors import InputError
 from specloom.pipeline.request import UserRequest
@@ -30,15 +32,19 @@ from specloom.system.files import decode, read_text
 
 def edit(
     request: Annotated[
-        str,
+        str | None,
         Parameter(
-            allow_leading_hyphen=True, help="What to change: text, a text or Markdown file, or - for stdin."
+            allow_leading_hyphen=True,
+            help="What to change: text, a text or Markdown file, or - for stdin. Default: a conversation.",
         ),
-    ],
+    ] = None,
     /,
     *file: Annotated[
         Path, Parameter(help="A file that may be changed or created. Default: any source file.")
     ],
+    continue_: Annotated[
+        bool, Parameter(name="--continue", help="Go on from this project's last turn, which the model sees.")
+    ] = False,
     example: ExampleFlag = (),
     tests: Annotated[
         tuple[str, ...], Parameter(help="A test file, folder or node id that must pass. May be repeated.")
@@ -61,9 +67,16 @@ def edit(
     strategies: StrategyFlags = None,
     sandboxes: SandboxFlags = None,
 ) -> int:
+    if request is None and (json or not has_terminal()):
+        cause = "A conversation has no JSON" if json else "A conversation needs a terminal"
+        raise InputError(
+            f'{cause}. Give the request, as in: specloom edit "add a limit".'
+            " --continue makes it the next turn."
+        )
     asked = UserRequest(
         "edit",
-        _text_of(request),
+        _text_of(request or ""),
+        continues=continue_,
         files=file,
         examples=example,
         tests=tests,
@@ -75,9 +88,11 @@ def edit(
         dry_run=dry_run,
         allow_failing=allow_failing,
     )
-    return run_and_show(
-        partial(run_request, asked, settings_from(models, strategies, sandboxes)), yes, force, json
-    )
+    settings = settings_from(models, strategies, sandboxes)
+    if request is None:
+        ProjectChat(asked, settings, yes, force).run()
+        return 0
+    return run_and_show(partial(run_request, asked, settings), yes, force, json)
 
 
 def _text_of(argument: str) -> str:

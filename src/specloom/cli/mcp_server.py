@@ -23,6 +23,7 @@ from specloom.pipeline.request import UserRequest
 from specloom.pipeline.review.request import SECONDS, ReviewRequest
 from specloom.pipeline.review.run import run_review
 from specloom.pipeline.run import run_request
+from specloom.pipeline.undo import undo_change
 from specloom.runtime.users import AbsentUser
 from specloom.spec.answers import example_from
 from specloom.system.settings import Settings
@@ -61,7 +62,7 @@ class Client(AbsentUser):
 
 
 @dataclass(frozen=True)
-class Conversation:
+class PausedSolve:
     """A call of `solve` with its answers so far, since the journal keeps none that holds a secret."""
 
     request: UserRequest
@@ -75,7 +76,7 @@ class Tools:
     def __init__(self, settings: Settings, folder: Path) -> None:
         self._settings = settings
         self._folder = folder.resolve()
-        self._paused: dict[str, tuple[Conversation, Choice | Question]] = {}
+        self._paused: dict[str, tuple[PausedSolve, Choice | Question]] = {}
         # Two at once would share the cores, and might edit one file.
         self._one_at_a_time = threading.Lock()
 
@@ -123,7 +124,7 @@ class Tools:
                 like=self._node(like) if like else "",
             )
             if ask:
-                return self._run_until_question(Conversation(request, force))
+                return self._run_until_question(PausedSolve(request, force))
             return _as_result(self._run(request, AbsentUser(), force))
 
     def fix(
@@ -166,6 +167,7 @@ class Tools:
         same_behaviour: bool = False,
         faster: bool = False,
         accept_tests: bool = False,
+        continue_: bool = False,
     ) -> Result:
         """Make a change across the project's files, and check it with its tests. Writes to those files.
 
@@ -176,7 +178,8 @@ class Tools:
         of these, the model writes a test, and the change is "unverified" unless accept_tests agrees in
         advance to the tests that it writes or changes. The rest are as for `fix`.
         In the result, `message` is what the model said beside its change, `question` is what it needs to
-        know, and `untested_lines` are the changed lines that nothing ran.
+        know, and `untested_lines` are the changed lines that nothing ran. continue_: this is the next turn,
+        such as the answer to that question, so the model sees the earlier ones.
         """
         with _reported():
             change = UserRequest(
@@ -189,12 +192,23 @@ class Tools:
                 same_behaviour=same_behaviour,
                 faster=faster,
                 accept_tests=accept_tests,
+                continues=continue_,
                 read=self._paths(read),
                 dry_run=dry_run,
                 allow_failing=allow_failing,
                 boundary=self._folder,
             )
             return _as_result(self._run(change, AbsentUser(), force))
+
+    def undo(self, run: str = "") -> Result:
+        """Take back the last change that `solve`, `fix` or `edit` wrote. Writes to the project's files.
+
+        It refuses, and changes nothing, if one of them was edited since. Call it again to go further back.
+        run: take back the change of this run, as an earlier result names it.
+        """
+        with _reported(), self._turn() as call:
+            call.go_on()
+            return undo_change(run, self._folder).to_json()
 
     def answer(self, run: str, answer: str = "") -> Result:
         """Answer the question that a `solve` paused on, and go on with it. Writes what that `solve` would.
@@ -204,13 +218,13 @@ class Tools:
         with _reported():
             if run not in self._paused:
                 raise InputError(f"No run {run!r} waits for an answer. Call solve again, which resumes it.")
-            conversation, question = self._paused[run]
+            solve, question = self._paused[run]
             if answer.strip() and isinstance(question, Choice):
                 # An answer that can't be read is refused here, while the run still waits.
                 example_from(question, answer)
             del self._paused[run]
-            answers = {**conversation.answers, question.text: answer.strip()}
-            return self._run_until_question(replace(conversation, answers=answers))
+            answers = {**solve.answers, question.text: answer.strip()}
+            return self._run_until_question(replace(solve, answers=answers))
 
     def check(
         self,
@@ -295,14 +309,14 @@ class Tools:
         with self._turn() as call:
             return run_request(request, self._settings, call.callbacks(user, force))
 
-    def _run_until_question(self, conversation: Conversation) -> Result:
+    def _run_until_question(self, solve: PausedSolve) -> Result:
         try:
-            client = Client(conversation.answers)
-            return _as_result(self._run(conversation.request, client, conversation.force))
+            client = Client(solve.answers)
+            return _as_result(self._run(solve.request, client, solve.force))
         except PausedError as paused:
             question = paused.question
-        run = digest(str(conversation.request))[:12]
-        self._paused[run] = (conversation, question)
+        run = digest(str(solve.request))[:12]
+        self._paused[run] = (solve, question)
         if isinstance(question, Choice):
             text, options = f"What should {question.text} give?", question.options
         else:
@@ -336,7 +350,7 @@ def _as_argument(setting: Setting, *more_tools: Callable[..., Result]) -> str:
 def serve(settings: Settings) -> None:
     server = StrictServer("specloom", version=version("specloom"), log_level="WARNING")
     tools = Tools(settings, Path.cwd())
-    for tool in (tools.solve, tools.fix, tools.edit, tools.answer):
+    for tool in (tools.solve, tools.fix, tools.edit, tools.undo, tools.answer):
         server.add_tool(served(tool), annotations=WRITES)
     for reading_tool in (tools.check, tools.review):
         server.add_tool(served(reading_tool), annotations=READS_ONLY)

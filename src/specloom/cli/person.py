@@ -61,7 +61,7 @@ class TerminalUser:
 
     def revisit(self, specification: str) -> str:
         with self._activity.paused():
-            wanted = _is_yes(_read("\nGo back and change the first round? [y/N] "))
+            wanted = ask_yes_or_no("\nGo back and change the first round?")
         return self._correct("The requirement so far:", specification) if wanted else specification
 
     def agrees(self, question: str, diff: str) -> bool:
@@ -69,7 +69,7 @@ class TerminalUser:
             if diff and diff not in self.seen_diffs:
                 show_code(diff, stderr=True, language="diff")
                 self.seen_diffs.add(diff)
-            return _is_yes(_read(f"{harmless(question)} [y/N] "))
+            return ask_yes_or_no(question)
 
     def intends(self, change: Change, difference: Difference | None) -> bool | None:
         if not self._wants_questions:
@@ -131,6 +131,10 @@ def callbacks_for(person: TerminalUser | None, activity: Activity, force: bool) 
         intends=lambda change, difference: person.intends(change, difference) if person else None,
         progress=activity,
     )
+
+
+def ask_yes_or_no(question: str) -> bool:
+    return _is_yes(_read(f"{harmless(question)} [y/N] "))
 
 
 def _read(prompt: str) -> str:

@@ -16,14 +16,22 @@ from specloom.pipeline.callbacks import Callbacks
 MOST_LINES_NAMED = 8
 
 
-def run_and_show(work: Callable[[Callbacks], Solution], yes: bool, force: bool, json: bool) -> int:
-    """Returns the exit status."""
+def run_and_show(
+    work: Callable[[Callbacks], Solution], yes: bool, force: bool, json: bool, names_model: bool = True
+) -> int:
+    """Do the work with the terminal's callbacks, show its result, and return the exit status."""
+
+    def introduce(task: Task, method: Method, isolation: str) -> None:
+        if names_model:
+            _name_model(activity, method, isolation)
+        _name_task(activity, task)
+
     with Activity() as activity:
         person = person_at(activity, yes, json)
         solution = work(
             replace(
                 callbacks_for(person, activity, force),
-                on_start=lambda *setting: _introduce(activity, *setting),
+                on_start=introduce,
                 on_event=lambda event: _narrate(activity, event),
             )
         )
@@ -38,12 +46,15 @@ def run_and_show(work: Callable[[Callbacks], Solution], yes: bool, force: bool, 
     return 0 if solution.status == "verified" else 1
 
 
-def _introduce(activity: Activity, task: Task, method: Method, isolation: str) -> None:
+def _name_model(activity: Activity, method: Method, isolation: str) -> None:
     info = method.model.info
     activity.say(f"Model: {info.name}" + (f" ({info.reason})" if info.reason else ""), "dim")
     if engine := method.engine:
         activity.say(f"Engine: {engine}", "dim")
     activity.say(f"Sandbox: {isolation}", "dim")
+
+
+def _name_task(activity: Activity, task: Task) -> None:
     if task.kind == "change":
         first = task.examples[0].label if task.examples else "nothing but the project's other tests"
         more = f" and {len(task.examples) - 1:,} more" if len(task.examples) > 1 else ""
@@ -89,6 +100,8 @@ def _narrate(activity: Activity, event: Event) -> None:
 def _show_verdict(solution: Solution) -> None:
     say(f"\n{solution.status}: " + solution.reason, STYLES[solution.status])
     rows = verdict_rows(solution)
+    if solution.deleted:
+        rows.append(("  deleted", ", ".join(map(str, solution.deleted))))
     if solution.untested_lines:
         rows.append(("  untested", listed(solution.untested_lines, MOST_LINES_NAMED)))
     if solution.message:

@@ -15,6 +15,7 @@ COMMANDS = {
     "solve": "Turn a requirement into verified Python.",
     "fix": "Make a project's failing tests pass.",
     "edit": "Make a change across a project's definitions and files.",
+    "undo": "Take back the last change that solve, fix or edit wrote.",
     "check": "Look for inputs on which a function is wrong, with no model.",
     "chat": "Build a program step by step.",
     "grade": "Judge a file of samples on a suite.",
@@ -26,7 +27,7 @@ COMMANDS = {
     "forge": "Make a multi-turn suite from repositories or contest problems.",
     "export": "Write the programs that passed in runs, as rows to train on.",
     "train": "Tune a model on rows, runs, a suite's references or folders of code.",
-    "mcp": "Serve review, solve, fix, edit and check to an agent, over stdio.",
+    "mcp": "Serve review, solve, fix, edit, undo and check to an agent, over stdio.",
     "doctor": "Check the model, its window and the sandbox.",
 }
 EXAMPLES = {
@@ -34,6 +35,7 @@ EXAMPLES = {
     "solve": '"double(x): twice x" -e "double(2) == 4" -o double.py',
     "fix": "tests/test_stats.py",
     "edit": '"give median a key" --tests tests/test_stats.py',
+    "undo": "--json",
     "check": 'slug.py::slugify --property "slugify(title).isascii()"',
     "chat": "script.py",
     "grade": "humaneval samples.jsonl -k 1,10",

@@ -11,7 +11,13 @@ from specloom.core.errors import SpecloomError
 
 Data = TypeVar("Data")
 Arguments = ParamSpec("Arguments")
-SHORT_FLAGS = {"examples": "-e", "k": "-k", "output": "-o", "properties": "--property"}
+SHORT_FLAGS = {
+    "continue_": "--continue",
+    "examples": "-e",
+    "k": "-k",
+    "output": "-o",
+    "properties": "--property",
+}
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What `solve`, `fix`, `edit` and `check` return."""
+"""What `solve`, `fix`, `edit`, `check` and `undo` return."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -93,6 +93,8 @@ class Solution:
     question: str | None = None
     # The changed lines that no passing test or example ran, each as `FILE:LINE`.
     untested_lines: tuple[str, ...] = ()
+    # The files that were deleted, also by a rename. `files` are those that were written.
+    deleted: tuple[Path, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -113,10 +115,36 @@ class Solution:
             "seconds": self.seconds,
             "run": str(self.run),
             "files": [str(file) for file in self.files],
+            "deleted": [str(file) for file in self.deleted],
             "diff": self.diff,
             "message": self.message,
             "question": self.question,
             "untested_lines": list(self.untested_lines),
+            "notes": list(self.notes),
+        }
+
+
+@dataclass(frozen=True)
+class Undone:
+    """The change that `undo` took back."""
+
+    # The name of the run that wrote it, its command, and its request or requirement.
+    run: str
+    command: str
+    request: str
+    # The files that were put back, and those that the change had made, which are gone.
+    files: tuple[Path, ...]
+    deleted: tuple[Path, ...]
+    notes: tuple[str, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "status": "undone",
+            "run": self.run,
+            "command": self.command,
+            "request": self.request,
+            "files": [str(file) for file in self.files],
+            "deleted": [str(file) for file in self.deleted],
             "notes": list(self.notes),
         }
 

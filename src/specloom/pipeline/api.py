@@ -1,4 +1,4 @@
-"""`solve`, `fix`, `edit`, `check` and `review` as Python functions."""
+"""`solve`, `fix`, `edit`, `undo`, `check` and `review` as Python functions."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,13 +9,14 @@ from specloom.core.errors import InputError
 from specloom.core.options import named_settings
 from specloom.core.ports import Model
 from specloom.core.review import Review
-from specloom.core.solution import CheckReport, Solution
+from specloom.core.solution import CheckReport, Solution, Undone
 from specloom.pipeline.callbacks import Callbacks
 from specloom.pipeline.reading.definition import read_requirement
 from specloom.pipeline.request import UserRequest
 from specloom.pipeline.review.request import SECONDS, ReviewRequest
 from specloom.pipeline.review.run import run_review
 from specloom.pipeline.run import run_request
+from specloom.pipeline.undo import undo_change
 from specloom.strategies.shared.asking import Stage
 from specloom.system.settings import load_settings
 
@@ -109,12 +110,14 @@ def edit(
     same_behaviour: bool = False,
     faster: bool = False,
     accept_tests: bool = False,
+    continue_: bool = False,
     model: str | Model | None = None,
     strategy: str | Sequence[Stage] | None = None,
     **settings: Any,
 ) -> Solution:
     """Make a change to these files, or else to any source files of the current project.
 
+    With `continue_`, it is the next turn of the project's conversation, and the model sees the earlier ones.
     Other keywords are the command's settings, such as `max_calls=3`. Raises `SpecloomError`.
     """
     asked = UserRequest(
@@ -127,11 +130,21 @@ def edit(
         same_behaviour=same_behaviour,
         faster=faster,
         accept_tests=accept_tests,
+        continues=continue_,
         read=_as_paths(read, "read"),
         dry_run=dry_run,
         allow_failing=allow_failing,
     )
     return _run(asked, force, settings, model, strategy)
+
+
+@in_keywords
+def undo(run: str | Path = "") -> Undone:
+    """Take back the change that this run wrote, or else the last one written to the current project.
+
+    Raises `SpecloomError`, and changes nothing, if that would lose later work.
+    """
+    return undo_change(str(run or ""))
 
 
 @in_keywords

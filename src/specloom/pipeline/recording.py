@@ -68,10 +68,12 @@ class Recording:
             diff = f"# {remark}\n{diff}"
         return self.folder.write_text(PATCH, diff)
 
+    def is_finished_by(self, solution: Solution) -> bool:
+        """A run that failed for want of money stays open, so that the same command goes on."""
+        return not (self.context.is_cut_short and solution.status == "failed")
+
     def finish(self, solution: Solution) -> None:
-        """Close the run. One that failed for want of money stays open, so that the same command goes on."""
-        is_unfinished = self.context.is_cut_short and solution.status == "failed"
-        if self.folder and not is_unfinished:
+        if self.folder and self.is_finished_by(solution):
             self.folder.finish({**solution.to_json(), "model_reason": self.context.model.reason})
 
 

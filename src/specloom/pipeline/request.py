@@ -26,6 +26,9 @@ class UserRequest:
     faster: bool = False
     # For `edit`: tests that the model writes count as evidence, unseen.
     accept_tests: bool = False
+    # For `edit`: it is the next turn of the project's last conversation, or of the one with this name.
+    continues: bool = False
+    conversation: str = ""
 
     # For `solve`: the file to add to, and the definition to write, in place of a guess.
     into: Path | None = None
@@ -60,3 +63,5 @@ class Work:
     code_file: Path | None = None
     # What files held when the request was read, by their real paths. None stands for no file.
     originals: Mapping[Path, bytes | None] = field(default_factory=dict)
+    # Why the files of `scope.amended` change.
+    amendment_notes: Sequence[str] = ()

@@ -22,14 +22,23 @@ from specloom.core.task import Task
 from specloom.evidence.assessment import Assessment, assess
 from specloom.evidence.verdict import judge
 from specloom.pipeline.callbacks import Callbacks
+from specloom.pipeline.conversation import (
+    Conversation,
+    describe_turn,
+    find_conversation,
+    guard_with_earlier_turns,
+    take_over_arguments,
+)
 from specloom.pipeline.delivery import deliver
 from specloom.pipeline.existing_code import stages_for_existing_code
+from specloom.pipeline.history import record_turn
 from specloom.pipeline.proof import add_tree_finding, prove
 from specloom.pipeline.reading.claims import refuse_unusable_claims
 from specloom.pipeline.reading.commands import read_request
 from specloom.pipeline.recording import record_run
 from specloom.pipeline.request import UserRequest, Work
 from specloom.pipeline.result import describe_result
+from specloom.pipeline.retelling import retell_turns
 from specloom.project.attachments import attachments_in_words, named_attachments
 from specloom.project.workspace import Workspace, open_workspace
 from specloom.strategies.shared.asking import Stage
@@ -50,7 +59,10 @@ def run_request(
 ) -> Solution:
     """Carry out one command. `model` and `strategy` take the place of those in the settings."""
     recovery_notes = finish_interrupted()
+    conversation = find_conversation(request)
+    request = take_over_arguments(request, conversation)
     work = read_request(request, settings, callbacks.agrees)
+    work = guard_with_earlier_turns(work, request, conversation)
     started = time.monotonic()
     with ExitStack() as stack:
         workspace, method = _open_workspace_and_method(
@@ -59,6 +71,7 @@ def run_request(
         task = workspace.task
         if method:
             task = _add_attachments(task, work, workspace, method.policy.budgets)
+            task = _add_earlier_turns(task, request, conversation, method)
             callbacks.on_start(task, method, workspace.isolation)
         stages = method.stages if method else stages_for_existing_code(request.code)
         uses_probes = not (method and "probe" in method.skip)
@@ -75,7 +88,12 @@ def run_request(
             solution = describe_result(request, work, draft, verdict, assessment, recording, started)
             notes = (*recovery_notes, *solution.notes, *workspace.notes)
             solution = replace(solution, notes=tuple(dict.fromkeys(notes)))
-            solution = deliver(solution, patch, request, work, workspace, recording, callbacks)
+            solution = deliver(solution, patch, request, work, conversation, workspace, recording, callbacks)
+            is_unwritten_turn = request.command in ("edit", "fix") and not (
+                solution.files or solution.deleted
+            )
+            if is_unwritten_turn and recording.is_finished_by(solution):
+                record_turn(describe_turn(request, conversation, solution, workspace.root, context))
             recording.finish(solution)
             return solution
 
@@ -114,6 +132,18 @@ def _open_workspace_and_method(
         raise InputError(advice("A change needs {prompting} and a model that chats.", prompting="chat"))
     method.load_ahead()
     return workspace or open_checked_workspace(method.policy.budgets), method
+
+
+def _add_earlier_turns(
+    task: Task, request: UserRequest, conversation: Conversation, method: "Method"
+) -> Task:
+    """Tell the model of the conversation so far, in up to a third of the room that the project gets."""
+    if not conversation.turns:
+        return task
+    room = method.policy.budgets.briefing_characters // 3
+    # The window is in tokens, each of a few characters.
+    room = min(room, (method.model.info.window or 2 * room) // 2)
+    return replace(task, earlier=retell_turns(conversation.turns, request.text, room))
 
 
 def _add_attachments(task: Task, work: Work, workspace: Workspace, budgets: Budgets) -> Task:

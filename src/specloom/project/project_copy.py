@@ -119,6 +119,8 @@ def copy_project(scope: Scope, settings: Settings, stack: ExitStack) -> ProjectC
 
     needed = [path.resolve() for path in (target, *paths, scope.tests_path) if path]
     snapshot, pool = _open_copy(scope, root, needed, settings, stack)
+    if scope.amended:
+        snapshot = snapshot.amend(scope.amended)
     codebase = codebase_of(root, snapshot, named_files)
     if target:
         package, package_file = importable_name(target).partition(".")[0], target

@@ -1,7 +1,7 @@
 """Where a task's code goes, and which tests decide."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -34,6 +34,9 @@ class Scope:
     # For `edit`: no evidence was given, so the model is to write tests. The user may accept them in advance.
     needs_tests: bool = False
     accepts_tests: bool = False
+    # For `edit`: files as the request itself changes them, by their real paths. None deletes one. The copy
+    # of the project has them so from the start.
+    amended: Mapping[Path, bytes | None] = field(default_factory=dict)
     # The project must lie inside it, unless `files` are named.
     boundary: Path | None = None
     # For `review`: the project, which the changed files decide.

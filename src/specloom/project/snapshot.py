@@ -8,7 +8,7 @@ import stat
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -21,7 +21,7 @@ from specloom.project.metadata import PYTEST_FILES, pytest_settings, strings_at
 from specloom.project.own_output import files_taking_our_output
 from specloom.project.secrets import is_secret, is_secret_folder
 from specloom.system.files import scratch_folder, writing_to
-from specloom.system.settings import cache_home, runs_home
+from specloom.system.settings import cache_home, history_home, runs_home
 
 MAX_FILES = 100_000
 MAX_BYTES = 1 << 30
@@ -105,6 +105,22 @@ class Snapshot:
             with tempfile.NamedTemporaryFile(dir=cache, delete=False) as file:
                 file.write(data)
             os.replace(file.name, cache / name)
+
+    def amend(self, files: Mapping[Path, bytes | None]) -> "Snapshot":
+        """Change or delete some of the copy's files, by their real paths, before anything runs in it."""
+        kept, changes = list(self.files), []
+        for path in self.files:
+            if self.root / path not in files:
+                continue
+            data = files[self.root / path]
+            with writing_to(self.folder / path):
+                (self.folder / path).unlink()
+                if data is None:
+                    kept.remove(path)
+                else:
+                    (self.folder / path).write_bytes(data)
+            changes.append((str(path), repr(data)))
+        return replace(self, files=tuple(kept), fingerprint=digest(self.fingerprint, changes))
 
     def changed_files(self) -> list[str]:
         """List the files that were edited, added or deleted since they were copied, and that could matter."""
@@ -261,7 +277,7 @@ def _withheld_in_words(paths: Sequence[Path]) -> str:
 
 def walk(root: Path, needed: Sequence[Path], whole: Sequence[Path]) -> Iterator[tuple[Path, Kind]]:
     """A folder that nothing marks as a project may be anything, so only its code is taken."""
-    ours = {runs_home().resolve(), cache_home().resolve()}
+    ours = {runs_home().resolve(), cache_home().resolve(), history_home().resolve()}
     on_the_way = {folder for path in (*needed, *whole) for folder in path.parents}
     waiting, count = [(root, Path(), root in whole)], 0
     while waiting:
