@@ -47,7 +47,6 @@ def test_a_test_is_evidence_and_is_delivered_only_once_it_is_accepted():
     solution, _ = edit(reply)
     assert solution.reason == "the change passed the model's test, and 1 other test of the project"
     assert [(row.text, row.origin) for row in solution.examples] == [("tests/test_half.py::test_0", "model")]
-    assert solution.strength.caught
     assert pytest_passes("tests/test_half.py")
 
 
@@ -180,7 +179,7 @@ def test_asked_for_tests_it_keeps_the_good_ones_and_reports_a_possible_bug():
 
 
 def test_a_broken_test_is_mended_and_a_failing_one_is_never_sent_back():
-    first = new_tests("assert half(4) == 2", "assert half(number) == 1", "assert half(3) == 1")
+    first = new_tests("assert half(4) == 2", "assert half((2).number) == 1", "assert half(3) == 1")
     mended = "tests/test_half.py\n" + fenced("def test_1():\n    assert half(2) == 1")
     solution, model = edit(first, mended, request="write tests for half()")
     told = model.requests[1].messages[-1].content

@@ -1,5 +1,6 @@
 """A reply applied to a project: all of it, or none of it and the reason."""
 
+import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -21,6 +22,8 @@ from specloom.python.syntax import parse, parse_or_error
 from specloom.replies.extract import MAX_REPLY_CHARACTERS
 
 DOCTEST = re.compile(r"(?m)^[ \t]*>>> .*(?:\n[ \t]*(?!\"\"\"|'''|>>>)\S.*)*")
+# A `Makefile` or a `LICENSE` has no suffix either, but it has a capital.
+SCRIPT_NAME = re.compile(r"[a-z\d_-]+|.*\.(?:ba)?sh")
 MOST_NAMED = 30
 SHELL_LABELS = ("sh", "bash", "shell", "console")
 HOW_TO_BE_EXACT = (
@@ -157,7 +160,7 @@ class _Progress:
             if path in files and path not in self.edited:
                 raise UnusableReplyError(f"{path} is named with no edit below it. Put its edit in a fence.")
         others = [path for path in files if not path.endswith(".py")]
-        scripts = [path for path in others if path.endswith(".sh") or self.codebase.data(path)[:2] == b"#!"]
+        scripts = [path for path in others if SCRIPT_NAME.fullmatch(posixpath.basename(path))]
         for block in self.homeless:
             start = block.text.strip().partition("\n")[0][:60]
             is_command = block.label in SHELL_LABELS and self.edited.issuperset(scripts)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from specloom.core.cached import cached_property
 from specloom.python.codebase import Codebase
-from specloom.python.members import imports_of, members_of, modules_in, resolve
+from specloom.python.members import Member, imports_of, members_of, modules_in, resolve
 from specloom.python.scopes import Imported
 from specloom.python.syntax import Function
 
@@ -49,23 +49,24 @@ class Renames:
         codebase, old_path = self.codebase, self.codebase.moved_from.get(path, path)
         if not any(codebase.original.file_of(module, old_path) for module in modules_in(old)):
             return False
-        still_there = self._target_of(old, old_path)
-        if still_there:
-            return still_there == self._target_of(new, path)
-        return self.is_followed(old.member, new.member) and bool(self._target_of(new, path))
+        still_there, target = _target_of(old, old_path, codebase), _target_of(new, path, codebase)
+        if any(still_there):
+            return still_there == target
+        return any(target) and self.is_followed(old.member, new.member)
+
+    def imports_as_before(self, new: Imported, path: str) -> bool:
+        """Whether an import of this file gives what an old one gave, though its file may be renamed."""
+        codebase = self.codebase
+        old_path = codebase.moved_from.get(path, path)
+        file, name = _target_of(new, path, codebase)
+        wanted = (codebase.moved_from.get(file, file), name)
+        olds = [old for old in imports_of(codebase.original.module(old_path)) if old.name == new.name]
+        return bool(file) and any(_target_of(old, old_path, codebase.original) == wanted for old in olds)
 
     def changed_imports(self, path: str) -> tuple[list[Imported], list[Imported]]:
         """List the imports that a file has lost, and those that it has gained."""
         old, new = (imports_of(version.module(path)) for version in (self.codebase.unedited, self.codebase))
         return [one for one in old if one not in new], [one for one in new if one not in old]
-
-    def _target_of(self, imported: Imported, importer: str) -> object:
-        """Find the definition or the file that an import gives after the change, if any."""
-        home = self.codebase.file_of(imported.module, importer)
-        if imported.member in ("", "*"):
-            return home
-        defined = resolve(self.codebase, home, imported.member) if home else ""
-        return defined or self.codebase.file_of(modules_in(imported)[-1], importer)
 
     def _without_renamed(self, words: list[str]) -> list[str]:
         return [word for word in words if word not in self._renamed_words]
@@ -91,6 +92,17 @@ class Renames:
                 own = _dotted_names_in(version, path) - _dotted_names_in(other, path)
                 names.update(name.rpartition(".")[2] for name in own)
         return names - {""}
+
+
+def _target_of(imported: Imported, importer: str, codebase: Codebase) -> tuple[str, str]:
+    """Find the file that an import gives, or the file and name of its definition. Both may be empty."""
+    home = codebase.file_of(imported.module, importer)
+    if imported.member in ("", "*"):
+        return home, ""
+    defined = resolve(codebase, home, imported.member) if home else ""
+    if isinstance(defined, Member):
+        return defined.path, defined.name
+    return defined or codebase.file_of(modules_in(imported)[-1], importer), ""
 
 
 def _dotted_names_in(codebase: Codebase, path: str) -> set[str]:

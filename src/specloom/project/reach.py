@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from specloom.core.checks import Checkpoint, Reach
+from specloom.edits.renames import Renames
 from specloom.python.codebase import Codebase
 from specloom.python.definitions import bound_by
+from specloom.python.scopes import imported_by
 from specloom.python.steps import (
     Body,
     Step,
@@ -126,8 +128,17 @@ def _obligations_in(codebase: Codebase, path: str) -> Iterator[Obligation]:
                 yield Obligation(f"{path}::{body.function.name}", _entry(path, body.function.node))
         else:
             for step in changed_steps(node, namesakes):
-                if not isinstance(step.node, Function) and not (is_old_broken and is_kept(step.node)):
+                if isinstance(step.node, Function) or (is_old_broken and is_kept(step.node)):
+                    continue
+                if not _follows_moved_file(codebase, path, step.node):
                     yield _value_obligation(codebase, path, body, step)
+
+
+def _follows_moved_file(codebase: Codebase, path: str, node: ast.stmt) -> bool:
+    """Whether a statement imports the same things as before, from a file that has another path now."""
+    if not (codebase.moved_from and isinstance(node, ast.Import | ast.ImportFrom)):
+        return False
+    return all(Renames(codebase).imports_as_before(imported, path) for imported in imported_by(node))
 
 
 def _text_of(node: ast.Module | Definition, lines: Sequence[str]) -> Sequence[str]:

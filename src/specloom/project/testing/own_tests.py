@@ -12,7 +12,7 @@ from specloom.edits.renames import Renames
 from specloom.project.metadata import changes_pytest_settings
 from specloom.project.patched_project import PatchedProject
 from specloom.project.permissions import is_data_of_tests
-from specloom.project.pytest_runner import ASSERTIONS, Case, PytestPlan, Report, files_of_tests
+from specloom.project.pytest_runner import ASSERTIONS, Case, PytestPlan, Report, Span, files_of_tests
 from specloom.project.reach import checkpoints_of, obligations_of
 from specloom.project.testing.baseline import SECONDS_TO_HANG
 from specloom.project.testing.comparison import failure_of
@@ -109,7 +109,9 @@ def _is_raised(kind: str, failure: Case, old: PatchedProject) -> bool:
 def _try_on_mutants(nodes: Sequence[str], patched: PatchedProject) -> list[TriedTest]:
     functions = functions_near(nodes, patched.codebase)
     pending = in_background(lambda: [_run(nodes, patched, PytestPlan(), seed) for seed in SEEDS[1:]])
-    first = _run(nodes, patched, PytestPlan(checkpoints=list(functions)))
+    # With these, the report says whether an exception came through the project's code.
+    spans = [Span(path, path, 0, 0) for path in dict.fromkeys(member.path for member in functions.values())]
+    first = _run(nodes, patched, PytestPlan(checkpoints=list(functions), spans=spans))
     repeats = [_run(nodes, patched, PytestPlan(), SEEDS[0]), *pending.result()]
 
     tried = []
@@ -138,16 +140,12 @@ def _read_test(node: str, report: Report, patched: PatchedProject) -> TriedTest:
     for case in cases:
         if case.is_bad:
             failure = failure_of(case, patched.project).got
-            return TriedTest(node, "fails" if _is_finding(case, patched) else "broken", failure)
+            return TriedTest(node, "fails" if _is_finding(case) else "broken", failure)
     if any(case.outcome == "passed" for case in cases):
         return TriedTest(node, "passes")
     return TriedTest(node, "broken", "it was skipped" if cases else report.fault or "pytest didn't run it")
 
 
-def _is_finding(case: Case, patched: PatchedProject) -> bool:
+def _is_finding(case: Case) -> bool:
     """Whether a failure may be the code's fault: an assertion, a hang, or an exception from within it."""
-    if case.is_file:
-        return False
-    frames = case.error.frames if case.error else ()
-    is_from_code = any(not patched.codebase.is_test(frame.file) for frame in frames)
-    return is_from_code or case.has_hung or case.failed_with(*ASSERTIONS)
+    return not case.is_file and (case.raised_in_file or case.has_hung or case.failed_with(*ASSERTIONS))
