@@ -183,7 +183,7 @@ def test_bytes_outside_the_change_stay(reply, saved):
         (fenced("def net(price):\n    return price / TAX"), "`TAX`"),
         (fenced("def net(price):\n    price += 1\n    ..."), "left out"),
         (fenced("def net(price):\n    price += 1\n    # rest of the function unchanged"), "left out"),
-        ("--- a/src/other.py\n+++ /dev/null\n@@ -1 +0,0 @@\n-def greet(name):\n", "deleted"),
+        ("--- a/src/none.py\n+++ /dev/null\n@@ -1 +0,0 @@\n-def greet(name):\n", "no such file"),
     ],
 )
 def test_a_reply_that_does_not_apply_gives_the_reason(reply, reason):
