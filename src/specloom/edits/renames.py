@@ -49,6 +49,8 @@ class Renames:
         codebase, old_path = self.codebase, self.codebase.moved_from.get(path, path)
         if not any(codebase.original.file_of(module, old_path) for module in modules_in(old)):
             return False
+        if self.imports_as_before(new, path):
+            return True
         still_there, target = _target_of(old, old_path, codebase), _target_of(new, path, codebase)
         if any(still_there):
             return still_there == target
@@ -73,7 +75,8 @@ class Renames:
 
     @cached_property
     def _renamed_words(self) -> set[str]:
-        return {*self.gone, *self.brought, *WORD.findall(" ".join(self._paths))}
+        """The words that may differ. A definition that only moves keeps its name."""
+        return (self.gone ^ self.brought).union(WORD.findall(" ".join(self._paths)))
 
     @cached_property
     def _paths(self) -> list[str]:
