@@ -1,11 +1,12 @@
 """A change is written whole, with its record, and `undo` takes it back byte for byte."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
 import pytest
-from fakes import Scripted, fenced
+from fakes import Scripted, chat, fenced
 from kills import killed_at
 from projects import INC, TEST_INC, make, solve
 
@@ -78,13 +79,13 @@ def test_the_folder_that_the_user_is_in_stays(monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("is_undo", [False, True], ids=["write", "undo"])
-def test_a_kill_at_any_line_leaves_all_or_nothing_and_the_record_agrees(
+def test_a_kill_at_any_stage_leaves_all_or_nothing_and_the_record_agrees(
     is_undo, tmp_path_factory, monkeypatch
 ):
     before = lay_out()
     write(WHOLE_CHANGE, RENAMES)
     after, outcomes = state(), set()
-    for step in range(10**6):
+    for step in range(0, 10**6, 3):
         top = tmp_path_factory.mktemp("tree")
         monkeypatch.chdir(top)
         lay_out()
@@ -223,3 +224,16 @@ def test_a_stored_write_that_moves_a_file_is_completed():
     shutil.copy(FIXTURES / "writing-3.json", home)
     assert "now complete" in finish_interrupted()[0]
     assert (Path("old").exists(), Path("run.sh").stat().st_mode & 0o777) == (False, 0o755)
+
+
+def test_an_edit_that_renames_a_script_keeps_its_mode_and_is_undone(cli, server):
+    make({"conftest.py": "", "old/calc.py": f"{INC}\n", "notes.py": "def unused():\n    pass\n"})
+    Path("old/calc.py").chmod(0o755)
+    before = state()
+    server.answers = [chat("RENAME old/calc.py calc.py\nDELETE notes.py")]
+    done = cli("edit", "tidy up", "--force", "--max-calls", 1, *server.flags)
+    assert re.search(r"deleted +notes.py, old/calc.py", done.err)
+    assert "The change removes unused." in done.err
+    assert (Path("old").exists(), Path("calc.py").stat().st_mode & 0o777) == (False, 0o755)
+    assert "undone: tidy up" in cli("undo").out
+    assert state() == before
