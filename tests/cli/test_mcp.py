@@ -111,6 +111,13 @@ def test_fix_and_edit_send_progress_and_a_cancelled_call_writes_nothing(server):
             assert Path("calc.py").read_text() == f"{INC}\n"
             assert "outside" in (await client.call_tool("fix", {"tests": [".."]})).content[0].text
 
+            server.answers = [chat("ASK By how much?")]
+            asking = await client.call_tool("edit", {"request": "add more", "continue_": True})
+            assert asking.structured_content["question"] == "By how much?"
+            assert "make inc add one" in str(server.bodies[-1])
+            undone = (await client.call_tool("undo", {})).structured_content
+            assert (undone["files"], Path("calc.py").read_text()) == (["calc.py"], broken)
+
     asyncio.run(talk())
 
 

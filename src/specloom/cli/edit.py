@@ -55,7 +55,7 @@ def edit(
     ] = False,
     faster: Annotated[bool, Parameter(help="The same, and they must be measurably faster.")] = False,
     accept_tests: Annotated[
-        bool, Parameter(help="Agree in advance to the tests that the model writes or changes.")
+        bool, Parameter(help="Agree in advance to the tests that the model writes.")
     ] = False,
     read: ReadFlag = (),
     dry_run: DryRunFlag = False,

@@ -176,7 +176,7 @@ class Tools:
         "f(1) == 2". tests: files, folders or pytest node ids that must pass. properties: as for `check`.
         same_behaviour: the old code is the reference. faster: the same, with a measured speed-up. With none
         of these, the model writes a test, and the change is "unverified" unless accept_tests agrees in
-        advance to the tests that it writes or changes. The rest are as for `fix`.
+        advance to the tests that it writes. The rest are as for `fix`.
         In the result, `message` is what the model said beside its change, `question` is what it needs to
         know, and `untested_lines` are the changed lines that nothing ran. continue_: this is the next turn,
         such as the answer to that question, so the model sees the earlier ones.

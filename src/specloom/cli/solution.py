@@ -55,6 +55,9 @@ def _name_model(activity: Activity, method: Method, isolation: str) -> None:
 
 
 def _name_task(activity: Activity, task: Task) -> None:
+    if task.wants_tests and not task.examples:
+        activity.say("To pass: the project's tests, and one that the model writes", "dim")
+        return
     if task.kind == "change":
         first = task.examples[0].label if task.examples else "nothing but the project's other tests"
         more = f" and {len(task.examples) - 1:,} more" if len(task.examples) > 1 else ""
