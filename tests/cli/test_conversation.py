@@ -60,6 +60,7 @@ def test_with_json_the_question_goes_to_the_script_and_continue_answers_it(cli, 
         assert terminal.wait_for_exit() == 1
     asked = json.loads(terminal.text[terminal.text.index("{\n") : terminal.text.index("\n}") + 2])
     assert (asked["status"], asked["question"]) == ("unverified", "Up or down?")
+    assert "--continue" in asked["notes"][-1]
 
     answered = cli("edit", "--continue", "towards zero", "--json", *server.flags).json
     assert (answered["status"], answered["examples"]["passed"]) == ("verified", 1)

@@ -185,6 +185,14 @@ def test_a_backup_opens_only_with_the_file_that_replaced_it():
     assert (record.stat().st_mode | history_home().stat().st_mode) & 0o077 == 0
 
 
+def test_a_name_that_is_not_utf_8_is_recorded_and_undone():
+    make({})
+    before = state()
+    write({os.fsdecode(b"caf\xe9/menu.txt"): b"tea"})
+    specloom.undo()
+    assert state() == before
+
+
 def test_only_the_newest_records_are_kept(monkeypatch):
     monkeypatch.setattr(history, "MOST_RECORDS", 2)
     make({})

@@ -87,6 +87,8 @@ def run_request(
 
             solution = describe_result(request, work, draft, verdict, assessment, recording, started)
             notes = (*recovery_notes, *solution.notes, *workspace.notes)
+            if solution.question and request.command != "solve" and not request.conversation:
+                notes += (advice("Give your answer as the request of `edit`, with {continue_}."),)
             solution = replace(solution, notes=tuple(dict.fromkeys(notes)))
             solution = deliver(solution, patch, request, work, conversation, workspace, recording, callbacks)
             is_unwritten_turn = request.command in ("edit", "fix") and not (
