@@ -106,7 +106,7 @@ def test_a_small_model_writes_one_file_at_a_time_in_dependency_order():
 
 
 def test_a_change_too_long_for_one_reply_is_planned_and_split():
-    plan = "1. `shop/cart.py`: multiply\n2. `shop/models.py`: add the field\n3. tests/test_cart.py: a test"
+    plan = "1. `shop/cart.py`: multiply\n2. `shop/models.py`: add the field\n3. setup.py: a version"
     solution, model = edit(specloom.Reply(MODELS, 9, 9, truncated=True), plan, MODELS, CART)
     assert (solution.status, solution.calls) == ("verified", 4)
     assert "changes to shop/models.py. add the field" in model.prompts[2]

@@ -52,7 +52,7 @@ class Draft:
                 not candidate.against(Source.HARD_CODING),
                 not candidate.against(Source.OMISSION),
                 not candidate.is_lead,
-                candidate.passed(Source.APPLIED),
+                all(finding.passed for finding in candidate.found(Source.APPLIED)),
                 candidate.passed(Source.OWN_PROOF),
                 candidate.passed(Source.OWN_PROOF) and candidate.passed(Source.REACH),
                 len(candidate.found(Source.OWN_TEST)),
