@@ -138,6 +138,8 @@ class Doubts:
             return "its result is another in each run"
         if trials and all(trial.first.ended == "hung" for trial in trials):
             return "the old code takes too long on each call that there is to start from"
+        if any(trial.first.ended == "died" for trial in trials):
+            return "it talks to a server, where no call is made up, or it ends its process"
         if "unconfirmed" in states:
             return self.lack_of_time or UNCONFIRMED
         if "private" in states or any(trial.first.later for trial in trials):

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 from specloom.cli.display import Activity, say, show_json, show_rows
 from specloom.cli.flags import (
     ExampleFlag,
+    GrantFlags,
     JsonFlag,
     LikeFlag,
     PropertyFlag,
@@ -36,13 +37,14 @@ def check(
     force: Annotated[bool, Parameter(help="Replace that file if it exists.")] = False,
     json: JsonFlag = False,
     sandboxes: SandboxFlags = None,
+    grants: GrantFlags = None,
 ) -> int:
     request = UserRequest(
         "check", target=target, like=like, examples=example, properties=property, output=output
     )
     with Activity() as activity:
         callbacks = callbacks_for(person_at(activity, yes), activity, force)
-        report = CheckReport.from_solution(run_request(request, settings_from(sandboxes), callbacks))
+        report = CheckReport.from_solution(run_request(request, settings_from(sandboxes, grants), callbacks))
     if json:
         show_json(report.to_json())
     _show_verdict(report, stderr=json)

@@ -11,6 +11,7 @@ from specloom.cli.flags import (
     AllowFailingFlag,
     DryRunFlag,
     ExampleFlag,
+    GrantFlags,
     JsonFlag,
     ModelFlags,
     PropertyFlag,
@@ -57,6 +58,7 @@ def edit(
     models: ModelFlags = None,
     strategies: StrategyFlags = None,
     sandboxes: SandboxFlags = None,
+    grants: GrantFlags = None,
 ) -> int:
     asked = UserRequest(
         "edit",
@@ -72,7 +74,7 @@ def edit(
         allow_failing=allow_failing,
     )
     return run_and_show(
-        partial(run_request, asked, settings_from(models, strategies, sandboxes)), yes, force, json
+        partial(run_request, asked, settings_from(models, strategies, sandboxes, grants)), yes, force, json
     )
 
 

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 from specloom.cli.flags import (
     AllowFailingFlag,
     DryRunFlag,
+    GrantFlags,
     JsonFlag,
     ModelFlags,
     ReadFlag,
@@ -34,8 +35,9 @@ def fix(
     models: ModelFlags = None,
     strategies: StrategyFlags = None,
     sandboxes: SandboxFlags = None,
+    grants: GrantFlags = None,
 ) -> int:
     request = UserRequest("fix", tests=test, read=read, dry_run=dry_run, allow_failing=allow_failing)
     return run_and_show(
-        partial(run_request, request, settings_from(models, strategies, sandboxes)), yes, force, json
+        partial(run_request, request, settings_from(models, strategies, sandboxes, grants)), yes, force, json
     )

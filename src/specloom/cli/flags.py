@@ -10,6 +10,7 @@ from specloom.core.advice import Setting
 from specloom.core.errors import InputError
 from specloom.models.servers.services import runs_here
 from specloom.system.settings import (
+    GrantSettings,
     JudgeSettings,
     ModelSettings,
     SandboxSettings,
@@ -25,6 +26,7 @@ ModelFlags = Annotated[ModelSettings | None, Parameter(name="*", group="Model")]
 StrategyFlags = Annotated[StrategySettings | None, Parameter(name="*", group="Strategy and budget")]
 JudgeFlags = Annotated[JudgeSettings | None, Parameter(name="*", group="Judging")]
 SandboxFlags = Annotated[SandboxSettings | None, Parameter(name="*", group="Sandbox")]
+GrantFlags = Annotated[GrantSettings | None, Parameter(name="*", group="What the tests get")]
 JsonFlag = Annotated[bool, Parameter(name="--json", help="Print one JSON object.")]
 YesFlag = Annotated[bool, Parameter(help="Ask nothing.")]
 DryRunFlag = Annotated[bool, Parameter(help="Show the diff, and write nothing.")]

@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from specloom.cli.display import Activity, say, show_json, show_rows
-from specloom.cli.flags import JsonFlag, ModelFlags, SandboxFlags, settings_from
+from specloom.cli.flags import GrantFlags, JsonFlag, ModelFlags, SandboxFlags, settings_from
 from specloom.core.errors import InputError
 from specloom.core.money import in_dollars
 from specloom.core.wording import counted
@@ -29,8 +29,9 @@ def forge(
     json: JsonFlag = False,
     models: ModelFlags = None,
     sandboxes: SandboxFlags = None,
+    grants: GrantFlags = None,
 ) -> int:
-    settings = settings_from(models, sandboxes, timeout=timeout, workers=workers)
+    settings = settings_from(models, sandboxes, grants, timeout=timeout, workers=workers)
     with Activity() as activity:
         result = run_forge(source, output, editorial, limit, settings, activity)
     if json:

@@ -4,12 +4,16 @@ import sys
 from importlib.util import find_spec
 
 from specloom.cli.display import say
-from specloom.cli.flags import ModelFlags, SandboxFlags, StrategyFlags, settings_from
+from specloom.cli.flags import GrantFlags, ModelFlags, SandboxFlags, StrategyFlags, settings_from
 from specloom.core.errors import missing_extra
 
 
 def mcp(
-    *, models: ModelFlags = None, strategies: StrategyFlags = None, sandboxes: SandboxFlags = None
+    *,
+    models: ModelFlags = None,
+    strategies: StrategyFlags = None,
+    sandboxes: SandboxFlags = None,
+    grants: GrantFlags = None,
 ) -> int:
     if not find_spec("mcp"):
         raise missing_extra("The MCP server", "mcp")
@@ -17,5 +21,5 @@ def mcp(
 
     if sys.stdin.isatty():
         say("Waiting for an MCP client on stdin. An editor or agent starts this command; Ctrl-D leaves.")
-    serve(settings_from(models, strategies, sandboxes))
+    serve(settings_from(models, strategies, sandboxes, grants))
     return 0

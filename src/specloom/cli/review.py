@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from specloom.cli.display import Activity, say, show_json
-from specloom.cli.flags import JsonFlag, ModelFlags, SandboxFlags, YesFlag, settings_from
+from specloom.cli.flags import GrantFlags, JsonFlag, ModelFlags, SandboxFlags, YesFlag, settings_from
 from specloom.cli.person import callbacks_for, person_at
 from specloom.cli.review_formats import as_annotations, as_markdown, as_text
 from specloom.core.errors import InputError
@@ -40,11 +40,12 @@ def review(
     json: JsonFlag = False,
     models: ModelFlags = None,
     sandboxes: SandboxFlags = None,
+    grants: GrantFlags = None,
 ) -> int:
     if json and format != "text":
         raise InputError(f"--json and --format {format} both print to stdout. Give one of them.")
     request = ReviewRequest(ref, file, same_behaviour, output, max_seconds)
-    settings = settings_from(models, sandboxes)
+    settings = settings_from(models, sandboxes, grants)
     model = settings.model if models and "model" in models.model_fields_set else None
     with Activity() as activity:
         callbacks = callbacks_for(person_at(activity, yes), activity, force)

@@ -13,6 +13,7 @@ from specloom.cli.flags import (
     AllowFailingFlag,
     DryRunFlag,
     ExampleFlag,
+    GrantFlags,
     JsonFlag,
     LikeFlag,
     ModelFlags,
@@ -66,8 +67,9 @@ def solve(
     models: ModelFlags = None,
     strategies: StrategyFlags = None,
     sandboxes: SandboxFlags = None,
+    grants: GrantFlags = None,
 ) -> int:
-    settings = settings_from(models, strategies, sandboxes)
+    settings = settings_from(models, strategies, sandboxes, grants)
     text = _requirement_text(requirement, output)
     request = UserRequest(
         "solve",

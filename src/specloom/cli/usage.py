@@ -76,10 +76,13 @@ def no_such_command(typed: str) -> InputError:
 def explained(error: "CycloptsError", command: str) -> InputError:
     from cyclopts import MissingArgumentError, UnusedCliTokensError
 
+    from specloom.system.settings import UNSHOWN
+
     # A setting that pydantic refused.
     for fault in getattr(error.__cause__, "errors", list)():
         flag = f"--{fault['loc'][0]}".replace("_", "-")
-        return InputError(f"{flag} can't be {fault['input']!r}. {fault['msg']}.")
+        shown = "that" if fault["loc"][0] in UNSHOWN else repr(fault["input"])
+        return InputError(f"{flag} can't be {shown}. {fault['msg']}.")
     error.verbose = False
     if isinstance(error, UnusedCliTokensError):
         advice = " Quote text that has spaces, and give each example its own -e." * (command == "solve")

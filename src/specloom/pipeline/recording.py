@@ -122,6 +122,8 @@ def record_run(
 def _learn_secrets(request: UserRequest, workspace: Workspace) -> Masker:
     """Find the secrets in all that the user gave, before any of it is stored."""
     masker = Masker()
+    # A result from the sandbox never holds these, but the request or a file may.
+    masker.learn_values(workspace.hidden_values)
     codebase = workspace.codebase()
     masker.learn_files(codebase.paths, codebase.data)
     masker.learn_attachments(request.read)

@@ -18,6 +18,7 @@ from specloom.project.patched_project import PatchedProject
 from specloom.project.pytest_runner import (
     ALL_TESTS,
     LONGEST_TEST,
+    Case,
     PytestPlan,
     Report,
     as_argument,
@@ -26,6 +27,7 @@ from specloom.project.pytest_runner import (
 )
 from specloom.project.scope import Scope
 from specloom.project.testing.baseline import SLOWDOWN_ALLOWED, Baseline
+from specloom.project.testing.causes import explain_left_out
 from specloom.project.testing.comparison import result_of, unconfirmed
 from specloom.project.testing.deciding import DecidingTests
 
@@ -218,9 +220,9 @@ class CheckRunner:
 
     def import_error(self, what: object, result: CheckResult) -> InputError:
         detail = replace(result, test="").detail
-        remedy = advice("Fix that, or name an interpreter that has its packages with {python}.")
-        missed = self.old.project.snapshot.missed_in(detail, result.raised)
-        return InputError(f"{what} can't be imported in the sandbox: {detail}. " + (missed or remedy))
+        remedy = advice(" Fix that, or name an interpreter that has its packages with {python}.")
+        missed = explain_left_out([Case("import", "failed", detail, raised=result.raised)], self.old.project)
+        return InputError(f"{what} can't be imported in the sandbox: {detail}." + (missed or remedy))
 
     def _seconds_for_a_test(self) -> float:
         cases = self.deciding.before.cases.values()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from specloom.core.advice import advice
 from specloom.core.checks import Check, CheckResult, FinalRun, Job
 from specloom.core.digest import digest
 from specloom.core.patch import LONE_FILE, Patch
@@ -31,6 +32,11 @@ class LoneWorkspace:
         self.task, self.scope, self.root = task, scope, Path.cwd().resolve()
         self.isolation, self.fingerprint = self._pool.isolation, digest(self._pool.interpreter)
         self.notes: Sequence[str] = ()
+        if settings.env or settings.expose or settings.connect:
+            self.notes = [
+                advice("{env}, {expose} and {connect} were not used, since the code is in no project.")
+            ]
+        self.hidden_values: Sequence[str] = ()
         self.tests_fail_before = False
         self._deliverables: dict[tuple[str, tuple[Check, ...]], Deliverable] = {}
 

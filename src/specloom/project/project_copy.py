@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
-from specloom.core.checks import Place
+from specloom.core.checks import CheckResult, Job, Place
 from specloom.core.errors import InputError
 from specloom.core.patch import Patch
 from specloom.project.attachments import checked_attachments
 from specloom.project.interpreters.sandbox_pools import open_project, users_variables
 from specloom.project.layout import import_root, importable_name, is_marked, is_shared, root_of, top_of
 from specloom.project.permissions import codebase_of
-from specloom.project.pytest_runner import Case, Files, Report, Runner
+from specloom.project.pytest_runner import Case, Files, Report, Runner, with_files
 from specloom.project.scope import Scope
 from specloom.project.secrets import is_secret
 from specloom.project.snapshot import Snapshot, TooLargeError
@@ -95,6 +95,14 @@ class ProjectCopy:
                 self.snapshot.add_bytecode(source, path.name, data)
 
         return replace(self.runner, keep_bytecode=keep_bytecode)
+
+    def run_without_grants(self, job: Job) -> tuple[CheckResult, ...]:
+        """Run a job in the copy with nothing that `--env`, `--expose` or `--connect` gave to the tests.
+
+        A job with no place runs at the project's root, with its patch laid over the copy.
+        """
+        place = job.place or with_files(self.runner.place, self.files_of(job.patch))
+        return self.runner.sandbox.run_without_grants(replace(job, place=place))
 
     def with_package_on_path(self) -> "ProjectCopy":
         assert self.package_file

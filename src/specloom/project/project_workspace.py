@@ -91,6 +91,7 @@ class ProjectWorkspace:
 
         self.task, self.scope, self.root = task, scope, project.root
         self.isolation = project.runner.sandbox.isolation
+        self.hidden_values: Sequence[str] = project.runner.sandbox.grants.hidden_values
         self.fingerprint = digest(
             project.runner.sandbox.interpreter, project.snapshot.fingerprint, str(project.root)
         )

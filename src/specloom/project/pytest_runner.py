@@ -16,6 +16,7 @@ from specloom.core.typed_results import read_raised
 from specloom.project.interpreters.sandbox_pools import lendable_pytest
 from specloom.sandbox.inside.node_ids import names_of, without_parameters
 from specloom.sandbox.pool import SandboxPool
+from specloom.system.ports import listening_ports
 
 # Added to the project's own. They change how much is run and printed, never a test's result.
 OPTIONS = ("-q", "--tb=native", "--color=no", "--maxfail=0", "--continue-on-collection-errors")
@@ -97,6 +98,15 @@ class PytestPlan:
 
 
 @dataclass(frozen=True)
+class Missed:
+    """What a run looked for in the sandbox, and didn't find."""
+
+    # Only those on which this machine has a server.
+    ports: tuple[int, ...] = ()
+    variables: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
 class Case:
     """One test with its parameters, or a file that couldn't be collected."""
 
@@ -119,6 +129,8 @@ class Case:
     ran_process: bool = False
     # For a file, and in a run that examines its failures: the exception's text and frames.
     error: Error | None = None
+    # That of its whole run, since an import or a shared fixture happens only once for all its tests.
+    missed: Missed = field(default_factory=Missed)
 
     @property
     def test(self) -> str:
@@ -198,6 +210,7 @@ class Report:
     raised: Raised | None = None
     error: Error | None = None
     reached_on_import: frozenset[Checkpoint] = frozenset()
+    missed: Missed = field(default_factory=Missed)
     # The tests that failed in this run and passed in another.
     flaky: Sequence[str] = ()
     recorded: Sequence[str] = ()
@@ -277,13 +290,15 @@ class Runner:
         if not result.passed:
             return Report(fault=f"pytest was stopped: {result.detail}")
         try:
-            status, lines, output, bytecode = json.loads(result.output)
-            for path, data in bytecode.items():
+            run = json.loads(result.output)
+            for path, data in run["bytecode"].items():
                 if self.keep_bytecode:
                     self.keep_bytecode(
                         Path(os.path.normpath(Path(place.folder, path))), base64.b64decode(data)
                     )
-            return replace(_read_report(plan, status, lines, output), seconds=time.monotonic() - started)
+            report = _read_report(plan, run["status"], run["lines"], run["output"])
+            report = _with_missed_ports(report, run["refused_ports"])
+            return replace(report, seconds=time.monotonic() - started)
         except (ValueError, TypeError, LookupError):
             return Report(fault="a test wrote over pytest's report")
 
@@ -381,6 +396,8 @@ def _read_report(plan: PytestPlan, status: int | None, lines: Iterable[str], out
             expected.update(event["nodes"])
             on_import = report.reached_on_import.union(plan.checkpoints[index] for index in event["reached"])
             report = replace(report, origins=event["origins"], reached_on_import=on_import)
+        elif kind == "unset":
+            report = replace(report, missed=Missed(variables=report.missed.variables.union(event["names"])))
         elif kind == "finished":
             recorded += event["recorded"]
 
@@ -395,6 +412,17 @@ def _read_report(plan: PytestPlan, status: int | None, lines: Iterable[str], out
         return replace(report, fault=fault)
     missing = expected - cases.keys()
     return replace(report, fault=f"pytest never ran {min(missing)}") if missing else report
+
+
+def _with_missed_ports(report: Report, refused: Sequence[int]) -> Report:
+    """Add the ports, and give all that the run missed to each case that didn't pass."""
+    ports = sorted(listening_ports().intersection(refused)) if refused else []
+    missed = replace(report.missed, ports=tuple(ports))
+    cases = {
+        node: case if case.outcome == "passed" else replace(case, missed=missed)
+        for node, case in report.cases.items()
+    }
+    return replace(report, cases=cases, missed=missed)
 
 
 def _read_case(plan: PytestPlan, fields: dict[str, Any]) -> Case:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from specloom.core.advice import advice
 from specloom.core.cached import cached_property
 from specloom.core.digest import digest
 from specloom.core.errors import InputError
@@ -68,6 +69,8 @@ class Snapshot:
     stamps: Mapping[Path, Stamp]
     # The copies of other projects that this one imports.
     siblings: Sequence["Snapshot"] = ()
+    # What the user lets the tests read. It is not in the copy, and stays withheld from the model.
+    exposed: Sequence[Path] = ()
 
     @cached_property
     def sources(self) -> dict[Path, str]:
@@ -157,19 +160,19 @@ class Snapshot:
         modules |= set(re.findall(r"named? '(?:\w+\.)*(\w+)'", text))
         missed = [
             path
-            for path in (*self.withheld, *self._secrets_above)
+            for path in self.unreadable
             if path.name in parts
             or (path.name in words and "." in path.name)
             or f"{path.name}/" in text
             or (path.name == ".git" and "git" in words)
             or (path.suffix in (".py", "") and path.stem in modules)
         ]
-        return _withheld_in_words(missed)
+        return self._withheld_in_words(missed)
 
     def withheld_setting(self, names: set[str]) -> str:
         """Name, in a sentence, the withheld files that give one of these names a value, if any."""
         wanted, missed = {name.upper() for name in names}, []
-        for path in (*self.withheld, *self._secrets_above):
+        for path in self.unreadable:
             file = self.root / path
             with suppress(OSError):
                 if file.is_file() and file.stat().st_size <= LARGEST_SETTINGS_FILE:
@@ -177,17 +180,45 @@ class Snapshot:
                     settings = filter(str.isupper, SETTING_NAME.findall(file.read_text("utf-8", "replace")))
                     if not wanted.isdisjoint(settings):
                         missed.append(path)
-        return _withheld_in_words(missed)
+        return self._withheld_in_words(missed)
+
+    def _withheld_in_words(self, paths: Sequence[Path]) -> str:
+        if not paths:
+            return ""
+        names = ", ".join(path.as_posix() for path in paths[:3])
+        return f"Withheld from the sandbox's copy of the project: {names}." + self.how_to_expose(paths)
+
+    def how_to_expose(self, paths: Sequence[Path]) -> str:
+        """Give the flag that would let the tests read the first of these that it can, as a sentence."""
+        for path in paths:
+            if (self.root / path).resolve().is_relative_to(self.repository):
+                return advice(" {expose} lets the tests read it.", expose=os.path.relpath(self.root / path))
+        return ""
 
     @cached_property
+    def unreadable(self) -> list[Path]:
+        """The withheld files and folders that the tests can't read, in the project and above it."""
+        withheld = (*self.withheld, *self._secrets_above)
+        return [path for path in withheld if not any(map(path.is_relative_to, self.exposed))]
+
+    @cached_property
+    def repository(self) -> Path:
+        """The top of the git repository that holds the project, or else the project itself."""
+        folders = [self.root, *self._folders_above]
+        return next((folder for folder in folders if os.path.exists(folder / ".git")), self.root)
+
+    @property
+    def _folders_above(self) -> list[Path]:
+        return list(itertools.takewhile(lambda folder: not is_shared(folder), self.root.parents))
+
+    @property
     def _secrets_above(self) -> list[Path]:
         """The secrets that lie above the project in its repository, where settings are often looked for."""
-        folders = list(itertools.takewhile(lambda folder: not is_shared(folder), self.root.parents))
-        tops = [
-            index for index, folder in enumerate([self.root, *folders]) if os.path.exists(folder / ".git")
-        ]
+        folders = self._folders_above[:1]
+        if os.path.exists(self.repository / ".git"):
+            folders = [folder for folder in self._folders_above if folder.is_relative_to(self.repository)]
         found = []
-        for folder in folders[: tops[0] if tops else 1]:
+        for folder in folders:
             with suppress(OSError):
                 files = [file for file in sorted(folder.iterdir()) if file.is_file()]
                 found += [file for file in files if is_secret(folder, Path(file.name))]
@@ -252,11 +283,6 @@ def _entries(root: Path, needed: Sequence[Path], whole: Sequence[Path]) -> dict[
 
 def _stamp(state: os.stat_result) -> Stamp:
     return state.st_size, state.st_mtime_ns, state.st_ctime_ns
-
-
-def _withheld_in_words(paths: Sequence[Path]) -> str:
-    names = ", ".join(path.as_posix() for path in paths[:3])
-    return f"Withheld from the sandbox's copy of the project: {names}." if paths else ""
 
 
 def walk(root: Path, needed: Sequence[Path], whole: Sequence[Path]) -> Iterator[tuple[Path, Kind]]:

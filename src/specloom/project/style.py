@@ -10,10 +10,10 @@ from pathlib import Path
 
 from specloom.core.cached import cached_property
 from specloom.core.checks import Job, Place, Tool
-from specloom.core.ports import Sandbox
 from specloom.project.interpreters.sandbox_pools import ruff_program
 from specloom.project.metadata import read_settings, values_at
 from specloom.python.syntax import parse
+from specloom.sandbox.pool import SandboxPool
 
 TOOL_SECONDS = 30.0
 MOST_RANGES = 8
@@ -21,7 +21,7 @@ MOST_RANGES = 8
 
 @dataclass(frozen=True)
 class Style:
-    sandbox: Sandbox
+    sandbox: SandboxPool
     place: Place
     # From the file's own folder up to the top of the project.
     folders: Sequence[Path]
@@ -29,7 +29,7 @@ class Style:
     missing: set[str] = field(default_factory=set)
 
     @classmethod
-    def for_file(cls, sandbox: Sandbox, place: Place, path: Path, top: Path) -> "Style":
+    def for_file(cls, sandbox: SandboxPool, place: Place, path: Path, top: Path) -> "Style":
         return cls(sandbox, place, [folder for folder in path.parents if folder.is_relative_to(top)])
 
     @cached_property
@@ -93,7 +93,7 @@ class Style:
         if name in self.missing:
             return ""
         tool = Tool(name, tuple(arguments), text, ruff_program(self.folders[-1]) if name == "ruff" else "")
-        (result,) = self.sandbox.run(
+        (result,) = self.sandbox.run_without_grants(
             Job("", (tool,), seconds=TOOL_SECONDS, place=replace(self.place, roots=()))
         )
         if result.passed and not result.got:

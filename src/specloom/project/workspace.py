@@ -34,6 +34,8 @@ class Workspace(Protocol):
     notes: Sequence[str]
     # Whether any of the deciding tests is known to fail on the old code.
     tests_fail_before: bool
+    # The values that the user let the tests have, which the model must not see.
+    hidden_values: Sequence[str]
 
     def run(self, job: Job) -> tuple[CheckResult, ...]:
         """Run the job's checks on its patch."""

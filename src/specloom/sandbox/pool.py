@@ -14,6 +14,7 @@ from specloom.core.advice import advice
 from specloom.core.checks import CheckResult, Job
 from specloom.core.errors import SandboxError
 from specloom.sandbox import selftest
+from specloom.sandbox.grants import Grants
 from specloom.sandbox.worker import Setup, Worker
 
 CONFINING = ({"landlock", "seccomp"}, {"seatbelt"})
@@ -23,7 +24,7 @@ class SandboxPool:
     def __init__(self, setup: Setup, size: int = 1, unconfined: bool = False) -> None:
         if not hasattr(os, "fork"):
             raise SandboxError("The sandbox needs Linux or macOS. On Windows, run specloom under WSL 2.")
-        self._setup = setup
+        self._setup, self.grants = setup, setup.grants
         self.interpreter = " ".join(filter(None, [setup.python, setup.environment]))
         self._size, self._closed = size, False
         self.forget_workers()
@@ -68,11 +69,11 @@ class SandboxPool:
 
     def run_afresh(self, job: Job, hash_seed: int, time_zone: str | None) -> tuple[CheckResult, ...]:
         """In a worker of its own, since an interpreter fixes its hash seed as it starts."""
-        worker = self._start(replace(self._setup, hash_seed=hash_seed, time_zone=time_zone))
-        try:
-            return worker.run(job)
-        finally:
-            worker.close()
+        return self._run_once(job, replace(self._setup, hash_seed=hash_seed, time_zone=time_zone))
+
+    def run_without_grants(self, job: Job) -> tuple[CheckResult, ...]:
+        """Run a job with none of the variables, files and servers that the user let the tests have."""
+        return self._run_once(job, replace(self._setup, grants=Grants())) if self.grants else self.run(job)
 
     def close(self) -> None:
         with self._lock:
@@ -88,6 +89,13 @@ class SandboxPool:
 
     def __exit__(self, *error: type[BaseException] | BaseException | TracebackType | None) -> None:
         self.close()
+
+    def _run_once(self, job: Job, setup: Setup) -> tuple[CheckResult, ...]:
+        worker = self._start(setup)
+        try:
+            return worker.run(job)
+        finally:
+            worker.close()
 
     def _next_worker(self) -> Worker:
         try:
@@ -113,6 +121,11 @@ class SandboxPool:
 
     def _test_itself(self, worker: Worker, unconfined: bool) -> str:
         layers = worker.layers()
+        if self.grants.servers and not worker.has_own_network and {"seccomp", "seatbelt"} & set(layers):
+            raise SandboxError(
+                advice("{connect} needs user namespaces on Linux, and this machine allows none.")
+                + " Run specloom outside the container, or in one that allows them."
+            )
         leaks = selftest.leaks(worker.run, may_have_loopback=bool(self._setup.copies))
         if not leaks and any(needed <= set(layers) for needed in CONFINING):
             return "+".join(layers)

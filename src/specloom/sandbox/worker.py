@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import subprocess
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ from specloom.core.checks import CheckResult, Job, Outcome
 from specloom.core.errors import SandboxError
 from specloom.core.patch import Patch
 from specloom.core.typed_results import read_raised, with_typed_answer
+from specloom.sandbox.granted_jobs import hide_in_result, with_grants
+from specloom.sandbox.grants import Grants
 from specloom.system.files import scratch_folder
 from specloom.system.forks import start_helper
 
@@ -46,6 +48,8 @@ class Setup:
     links: tuple[tuple[str, str], ...] = ()
     # A virtual environment to enter once confined, in place of the interpreter's own packages.
     environment: str = ""
+    # A worker is confined as it starts, so one that was started with these has them for every job.
+    grants: Grants = field(default_factory=Grants)
     hash_seed: int = 0
     # None for the machine's own.
     time_zone: str | None = "UTC"
@@ -60,7 +64,9 @@ class Worker:
         self._cleanup = contextlib.ExitStack()
         self._scratch = str(self._cleanup.enter_context(scratch_folder()))
         limits = PROJECT_LIMITS if setup.copies else LIMITS
+        self._grants = setup.grants
         settings = {**vars(setup), **limits, "scratch": self._scratch, "core": core}
+        settings["grants"] = setup.grants.for_worker()
         try:
             # -I would also ignore PYTHONHASHSEED, and the environment is ours anyway.
             self._process = start_helper(
@@ -81,20 +87,30 @@ class Worker:
                 f"Can't start {setup.python}: {error.strerror}." + advice(" Check {python}.")
             ) from error
         self._layers: list[str] | None = None
+        self.has_own_network = False
 
     def layers(self) -> list[str]:
         """Waits for the worker to start, and says what confines it."""
         if self._layers is None:
-            self._layers = list(json.loads(self._read_line()))
+            greeting = json.loads(self._read_line())
+            self._layers, self.has_own_network = greeting["layers"], greeting["has_own_network"]
         return self._layers
 
     def run(self, job: Job) -> tuple[CheckResult, ...]:
         self.layers()
         assert self._process.stdin
-        with contextlib.suppress(OSError, ValueError):
-            self._process.stdin.write(json.dumps(replace(job, patch=Patch()), default=vars).encode() + b"\n")
-            self._process.stdin.flush()
-        return tuple(map(with_typed_answer, job.checks, map(_result, json.loads(self._read_line()))))
+        request = with_grants(replace(job, patch=Patch()), self._grants)
+        with self._grants.taking_turns():
+            with contextlib.suppress(OSError, ValueError):
+                self._process.stdin.write(json.dumps(request, default=vars).encode() + b"\n")
+                self._process.stdin.flush()
+            answers = json.loads(self._read_line())
+        results = []
+        for check, fields in zip(job.checks, answers, strict=False):
+            if self._grants.hidden:
+                fields = hide_in_result(check, fields, self._grants.hidden)
+            results.append(with_typed_answer(check, _result(fields)))
+        return tuple(results)
 
     def hang_up(self) -> None:
         """The worker kills its program and removes its scratch folder, as it would if specloom died."""
@@ -116,7 +132,8 @@ class Worker:
             return ""
         with self._process.stderr as log:
             os.set_blocking(log.fileno(), False)
-            return "".join((log.read() or b"").decode(errors="replace").strip().splitlines()[-1:])
+            words = "".join((log.read() or b"").decode(errors="replace").strip().splitlines()[-1:])
+        return self._grants.hidden.hide(words) if self._grants.hidden else words
 
     def _read_line(self) -> bytes:
         assert self._process.stdout

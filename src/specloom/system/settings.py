@@ -7,7 +7,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import platformdirs
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -43,6 +43,9 @@ MAX_BODY_CHARACTERS = 100_000
 ProtocolName = Literal["official", "strict"]
 # A cloned repository must not choose a server, a paid model or an executable, or loosen the sandbox.
 PROJECT_KEYS = {"strategy", "tests_dir"}
+LAST_PORT = 65_535
+# A value of these may hold a key, so no message repeats it.
+UNSHOWN = ("extra_body", "env", "connect")
 MAX_SETTINGS_BYTES = 1_000_000
 OTHER_VARIABLES = ("HOME", "DATA_DIR", "API_KEY", "CODEFORCES_URL")
 
@@ -82,13 +85,71 @@ def _json_object(value: object) -> object:
     )
 
 
+def _as_list(value: object) -> list[object]:
+    """One value, several, or a text with commas between them, as in a variable."""
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",")]
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _variable_names(value: object) -> object:
+    names = _as_list(value)
+    if not all(isinstance(name, str) and re.fullmatch(r"[^\s=\0]+", name) for name in names):
+        raise PydanticCustomError(
+            "variable_name", "Give only a variable's name, such as DATABASE_URL, and export its value"
+        )
+    return names
+
+
+def _paths(value: object) -> object:
+    paths = _as_list(value)
+    if not all(isinstance(path, str | Path) and re.fullmatch(r"[^\0]+", str(path)) for path in paths):
+        raise PydanticCustomError("path", "Give the path of a file or a folder, such as .env")
+    return paths
+
+
+def _servers(value: object) -> object:
+    """Each port as a number, and each Unix socket as a path."""
+    servers: list[int | Path] = []
+    for server in _as_list(value):
+        text = str(server)
+        if re.fullmatch(r"[0-9]{1,5}", text) and 0 < int(text) <= LAST_PORT:
+            servers.append(int(text))
+        elif isinstance(server, Path) or re.fullmatch(r"(?!\w+://)[^\0]*/[^\0]*", text):
+            servers.append(Path(text))
+        else:
+            raise PydanticCustomError(
+                "server",
+                f"Give a port of this machine from 1 to {LAST_PORT}, such as 5432, or the path of a Unix"
+                " socket, such as ./db.sock",
+            )
+    return servers
+
+
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+SomeSection = TypeVar("SomeSection", bound=Section)
 
 
 class SandboxSettings(Section):
     python: Path | None = Field(None, description="The interpreter that programs run under.")
     unconfined: bool = Field(False, description="Run programs even where this machine can't confine them.")
+
+
+class GrantSettings(Section):
+    env: Annotated[list[str], BeforeValidator(_variable_names)] = Field(
+        [], description="A variable of yours that the project's tests get. May be repeated."
+    )
+    expose: Annotated[list[Path], BeforeValidator(_paths)] = Field(
+        [], description="A withheld file or folder that they may read, such as .env. May be repeated."
+    )
+    connect: Annotated[list[int | Path], BeforeValidator(_servers)] = Field(
+        [],
+        description="A port of this machine or a Unix socket that they may reach. Code under test can"
+        " change whatever is there. May be repeated.",
+    )
 
 
 class ModelSettings(Section):
@@ -172,9 +233,11 @@ class JudgeSettings(Section):
     )
 
 
-class Settings(SandboxSettings, ModelSettings, StrategySettings, JudgeSettings):
+class Settings(SandboxSettings, GrantSettings, ModelSettings, StrategySettings, JudgeSettings):
     user_model: str | None = None
     tests_dir: Path | None = None
+    # From the user's own file: what the tests of each project get, by its real path.
+    projects: dict[Path, GrantSettings] = {}
 
 
 def cache_home() -> Path:
@@ -205,7 +268,7 @@ def project_root(start: Path) -> Path | None:
 def load_settings(given: Mapping[str, object]) -> Settings:
     """What was given, then variables, then the project's file, then the user's."""
     layers = [
-        (str(user_config_file()), migrate_settings(_read_toml(user_config_file()))),
+        (str(user_config_file()), _user_layer()),
         *_project_layer(),
         *(
             (variable, {name: os.environ[variable]})
@@ -215,22 +278,26 @@ def load_settings(given: Mapping[str, object]) -> Settings:
         ("the arguments", {name: value for name, value in given.items() if value is not None}),
     ]
     merged = {_key(name): (source, value) for source, layer in layers for name, value in layer.items()}
+    settings = _validate(Settings, merged)
+    if settings.strategy is not None:
+        _check_strategy(settings.strategy, merged["strategy"][0])
+    return settings
+
+
+def _validate(section: type[SomeSection], merged: Mapping[str, tuple[str, object]]) -> SomeSection:
+    """Read settings, each given with the place that it comes from, which an error then names."""
     try:
-        settings = Settings.model_validate({name: value for name, (_, value) in merged.items()})
+        return section.model_validate({name: value for name, (_, value) in merged.items()})
     except ValidationError as error:
         fault = error.errors()[0]
         name = str(fault["loc"][0])
         source, value = merged[name]
-        if name in Settings.model_fields:
-            # A body may hold a key.
-            shown = "that" if name == "extra_body" else repr(value)
+        if name in section.model_fields:
+            shown = "that" if name in UNSHOWN else repr(value)
             raise InputError(f"{name} can't be {shown} (in {source}). {fault['msg']}.") from None
-        nearest = difflib.get_close_matches(name, Settings.model_fields, n=1)
+        nearest = difflib.get_close_matches(name, section.model_fields, n=1)
         advice = f"Did you mean {nearest[0]}?" if nearest else "Remove it."
-        raise InputError(f"There is no setting {name} (in {source}). {advice}") from error
-    if settings.strategy is not None:
-        _check_strategy(settings.strategy, merged["strategy"][0])
-    return settings
+        raise InputError(f"There is no setting {name} (in {source}). {advice}") from None
 
 
 def _check_strategy(name: str, source: str) -> None:
@@ -269,6 +336,25 @@ def _read_toml(path: Path) -> dict[str, Any]:
         ) from error
 
 
+def _user_layer() -> dict[str, Any]:
+    """Read the user's own file. It opens the sandbox only for the projects that it names."""
+    path = user_config_file()
+    table = {_key(name): value for name, value in migrate_settings(_read_toml(path)).items()}
+    heading = '[projects."/path/to/project"]'
+    for name in sorted(table.keys() & GrantSettings.model_fields.keys()):
+        raise InputError(f"{path} sets {name} for every project, even a stranger's. Put it under {heading}.")
+    given, projects = table.get("projects", {}), {}
+    if not (isinstance(given, dict) and all(isinstance(grants, dict) for grants in given.values())):
+        raise InputError(f"projects in {path} must hold a table for each project, under {heading}.")
+    for folder, grants in given.items():
+        source = f'[projects."{folder}"] of {path}'
+        if not os.path.isabs(os.path.expanduser(folder)) or "\0" in folder:
+            raise InputError(f"{source} must name the project by its full path, which may begin with ~.")
+        values = {_key(name): (source, value) for name, value in grants.items()}
+        projects[Path(folder).expanduser().resolve()] = _validate(GrantSettings, values)
+    return {**table, "projects": projects}
+
+
 def _project_layer() -> list[tuple[str, dict[str, Any]]]:
     if not (root := project_root(Path.cwd())):
         return []
@@ -279,6 +365,12 @@ def _project_layer() -> list[tuple[str, dict[str, Any]]]:
             f"tool.specloom in {path} must be a table. Write [tool.specloom] above its settings."
         )
     table = {_key(name): value for name, value in table.items()}
+    grants = sorted(table.keys() & {*GrantSettings.model_fields, "projects"})
+    if grants:
+        raise InputError(
+            f"{path} sets {', '.join(grants)}, but only you can open the sandbox. Remove that. If you trust"
+            f' the project, use the flags, or put it under [projects."{root}"] in {user_config_file()}.'
+        )
     if refused := sorted(table.keys() - PROJECT_KEYS):
         raise InputError(
             f"{path} sets {', '.join(refused)}, but a project may set only strategy and tests-dir."

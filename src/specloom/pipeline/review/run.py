@@ -30,13 +30,13 @@ from specloom.pipeline.review.verdict import judge_review
 from specloom.project.layout import is_test_file
 from specloom.project.project_copy import copy_project
 from specloom.project.scope import Scope
+from specloom.project.testing.causes import as_case, explain_left_out
 from specloom.system.files import content_of
 from specloom.system.secrets.masking import Masker
 from specloom.system.settings import Settings
 from specloom.system.transactions import write_together
 from specloom.workers.threads import in_background
 
-MOST_FAILURES_READ = 20
 # The fields of a result that programs read, and that stay even if one is also somebody's password.
 OWN_WORDS = ("status", "behaviour")
 
@@ -166,9 +166,11 @@ def _notes_on_files(trees: Trees, suites: Suites, docs: Sequence[str]) -> list[s
     for path, error in trees.syntax_errors.items():
         if path not in trees.other_files:
             notes.append(f"{path} is a test, and {error}.")
-    failures = suites.after.failing[:MOST_FAILURES_READ]
-    withheld = [trees.project.snapshot.missed_in(case.message, case.raised) for case in failures]
-    notes += list(filter(None, withheld))[:1]
+    after = suites.after
+    left_out = [*after.failing, *(case for case in after.cases.values() if case.outcome == "skipped")]
+    explanation = explain_left_out([as_case(after), *left_out] if after.fault else left_out, trees.project)
+    if explanation:
+        notes.append("Some tests failed or were skipped, and may run for you." + explanation)
     if docs:
         notes.append(f"Taken as docs or tools' settings, and not compared: {listed(docs)}.")
     return notes
@@ -177,6 +179,7 @@ def _notes_on_files(trees: Trees, suites: Suites, docs: Sequence[str]) -> list[s
 def _learn_secrets(trees: Trees) -> Masker:
     """Find the secrets of both trees. A change may well have taken one out."""
     masker = Masker()
+    masker.learn_values(trees.project.runner.sandbox.grants.hidden_values)
     masker.learn_files(trees.new.paths, trees.new.data)
     for path, data in trees.old_contents.items():
         if data:

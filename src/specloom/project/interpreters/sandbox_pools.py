@@ -8,10 +8,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from specloom.core.digest import digest
+from specloom.project.granting import fingerprint_of, read_grants
 from specloom.project.interpreters.discovery import Interpreter, find_interpreter
 from specloom.project.interpreters.siblings import needed_siblings
 from specloom.project.metadata import PYTEST_FILES
 from specloom.project.snapshot import Snapshot, parts_of, snapshot_of
+from specloom.sandbox.grants import Grants
 from specloom.sandbox.opening import open_sandbox
 from specloom.sandbox.pool import SandboxPool
 from specloom.sandbox.worker import Copy
@@ -26,7 +29,7 @@ SYSTEM_FILES = (
 # pytest and the linters read these in every folder above the project.
 SETTINGS_FILES = (*PYTEST_FILES, "ruff.toml", ".ruff.toml")
 PYTEST_PACKAGES = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
-# The user's variables that change what tests do. No other reaches the sandbox.
+# The user's variables that change what tests do. Any other needs `--env`.
 PASSED_ON = (
     *(
         "PATH",
@@ -76,8 +79,13 @@ def open_project(
     above = [str(folder / name) for folder in (root, *root.parents) for name in SETTINGS_FILES]
     readable = [*SYSTEM_FILES, *filter(_is_plain_file, above), *lendable_pytest(), ruff_program(root)]
     readable += [str(path) for path in read if path not in inside]
-    pool = stack.enter_context(_open(settings, found, size, snapshots, readable))
-    return replace(snapshots[0], siblings=snapshots[1:]), pool
+    snapshot = replace(snapshots[0], siblings=snapshots[1:])
+    grants = read_grants(settings, root, snapshot)
+    if grants:
+        exposed = [Path(os.path.relpath(path, snapshot.root)) for path, _ in grants.exposed]
+        fingerprint = digest(snapshot.fingerprint, fingerprint_of(grants))
+        snapshot = replace(snapshot, exposed=exposed, fingerprint=fingerprint)
+    return snapshot, stack.enter_context(_open(settings, found, size, snapshots, readable, grants=grants))
 
 
 def _open(
@@ -87,6 +95,7 @@ def _open(
     snapshots: Sequence[Snapshot],
     readable: Sequence[str],
     links: tuple[tuple[str, str], ...] = (),
+    grants: Grants | None = None,
 ) -> SandboxPool:
     return open_sandbox(
         settings.model_copy(update={"python": found.python}),
@@ -96,6 +105,7 @@ def _open(
         ),
         readable=(*readable, *map(str, parts_of(found.environment) if found.environment else ())),
         links=links,
+        grants=grants or Grants(),
         environment=str(found.environment or ""),
         time_zone=os.environ.get("TZ"),
     )

@@ -1,14 +1,18 @@
-"""Why a test can't pass in the sandbox.
+"""Why a test can't pass in the sandbox, and which flag would let it.
 
-Only `has_outside_cause` may excuse a failure, and it reads no message. A message can add a suspicion to
-`sandbox_cause`, which words a note, refuses a test or withholds `verified`.
+Only `has_outside_cause` may excuse a failure, and no message alone is enough for that. A message can add a
+suspicion to `sandbox_cause`, which words a note, refuses a test or withholds `verified`.
 """
 
 import ast
 import errno
 import os
 import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
+from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.project.interpreters.sandbox_pools import PASSED_ON
 from specloom.project.project_copy import ProjectCopy, parsed
@@ -21,6 +25,8 @@ DENIALS_IN_WORDS = re.compile(
     r"|Network is unreachable|name resolution"
 )
 DENIED = "The sandbox has no network, and no files or devices outside the project."
+ABSOLUTE_PATH = re.compile(r"/[\w./+-]*\w")
+MOST_CAUSES_SOUGHT, MOST_CAUSES_NAMED = 50, 3
 # Variables that the sandbox has its own values for.
 ALWAYS_SET = {"HOME", "PATH", "TMPDIR", "TZ", "_"}
 NO_SUCH_FIXTURE = "_pytest.fixtures.FixtureLookupError"
@@ -47,13 +53,38 @@ def known_cause(case: Case, project: ProjectCopy) -> str:
     if node:
         quoted = _quoted_names(*([node] if case.is_bad else node.decorator_list))
     cause = project.snapshot.missed_in(" ".join(quoted), case.raised)
-    cause = cause or _withheld_variable({*quoted, *(error.variable for error in case.errors)})
+    unset = {error.variable for error in case.errors} - {""}
+    cause = cause or _withheld_variables({*quoted, *unset}, project)
+    cause = cause or (project.snapshot.withheld_setting(unset) if unset else "")
+    cause = cause or _unreached_server(case, project)
     is_denied = any(error.errno in DENIALS or error.is_a("socket.gaierror") for error in case.errors)
     return cause or (DENIED if is_denied else "")
 
 
+def explain_left_out(cases: Iterable[Case], project: ProjectCopy) -> str:
+    """Say what the sandbox kept from tests that failed or were skipped. Each sentence follows a space."""
+    causes: dict[str, None] = {}
+    for case in list(cases)[:MOST_CAUSES_SOUGHT]:
+        found = [
+            sandbox_cause(case, project) or _sought_variables(case, project),
+            *map(_port_in_words, case.missed.ports),
+        ]
+        causes |= dict.fromkeys(filter(None, found))
+    # One by one, since `join` would turn their settings into flags.
+    explanation = ""
+    for cause in list(causes)[:MOST_CAUSES_NAMED]:
+        explanation = explanation + " " + cause
+    return explanation
+
+
+def as_case(report: Report) -> Case:
+    """Give what stopped pytest itself as a failure, so that its cause can be sought like a test's."""
+    text = report.error.text if report.error else report.fault
+    return Case("pytest", "failed", text, raised=report.raised, error=report.error, missed=report.missed)
+
+
 def refuse_if_start_is_withheld(report: Report, project: ProjectCopy, needs_every_file: bool) -> None:
-    """Raise `InputError` if the tests can't start for want of a withheld file or variable.
+    """Raise `InputError` if the tests can't start for want of a withheld file, variable or server.
 
     They can't if pytest itself stops, or if it can load no test file. With `needs_every_file`, one is enough.
     """
@@ -61,15 +92,11 @@ def refuse_if_start_is_withheld(report: Report, project: ProjectCopy, needs_ever
     if not needs_every_file and len(failures) < len(report.cases):
         failures = []
     if report.fault and report.raised:
-        text = report.error.text if report.error else report.fault
-        failures.insert(0, Case("pytest", "failed", text, raised=report.raised, error=report.error))
+        failures.insert(0, as_case(report))
     for case in failures:
         cause = _withheld_from_import(case, project)
         if cause:
-            raise InputError(
-                f"The tests can't start in the sandbox: {case.message.rstrip('.')}. {cause}"
-                " Give the tests a value of their own, as in conftest.py, that is no secret."
-            )
+            raise InputError(f"The tests can't start in the sandbox: {case.message.rstrip('.')}. " + cause)
 
 
 def _withheld_from_import(case: Case, project: ProjectCopy) -> str:
@@ -77,12 +104,16 @@ def _withheld_from_import(case: Case, project: ProjectCopy) -> str:
     snapshot = project.snapshot
     if case.stopped_at_stub:
         return ""
-    cause = snapshot.missed_in(raised=case.raised)
+    cause = snapshot.missed_in(raised=case.raised) or _unreached_server(case, project)
     if cause or case.failed_with(*FAULTS_OF_THE_CODE):
         return cause
     message = case.error.text if case.error else case.message
     words = {*re.findall(r"\w+", message), *(error.variable for error in case.errors)}
-    cause = snapshot.missed_in(message) or _withheld_variable(words) or snapshot.withheld_setting(words)
+    # A library of settings may name the field, whose variable is in capitals.
+    words |= {word.upper() for word in words if "_" in word}
+    cause = (
+        snapshot.missed_in(message) or _withheld_variables(words, project) or snapshot.withheld_setting(words)
+    )
     if cause or not (case.error and case.error.frames):
         return cause
     quoted = _quoted_names(parsed(project.source_of(case.error.frames[-1].file)))
@@ -97,12 +128,63 @@ def _quoted_names(*nodes: ast.AST) -> list[str]:
 
 def _suspected_cause(case: Case, project: ProjectCopy) -> str:
     """A check such as `if not os.getenv("KEY"): raise Error("Set KEY")` leaves nothing but its message."""
-    cause = project.snapshot.missed_in(case.message) or _withheld_variable(
-        set(re.findall(r"\w+", case.message))
-    )
+    words = set(re.findall(r"\w+", case.message))
+    cause = project.snapshot.missed_in(case.message) or _withheld_variables(words, project)
     return cause or (DENIED if DENIALS_IN_WORDS.search(case.message) else "")
 
 
-def _withheld_variable(names: set[str]) -> str:
-    variables = sorted(names.intersection(os.environ) - {*PASSED_ON, *ALWAYS_SET})
-    return f"The sandbox doesn't get your variable {variables[0]}." if variables else ""
+def _sought_variables(case: Case, project: ProjectCopy) -> str:
+    """Name the variables that the run asked for in vain, and that the code behind a test spells out.
+
+    Libraries ask for many that don't matter. A skip is decided by the tests, and a failure by any code.
+    """
+    sources = project.snapshot.sources
+    texts = list(sources.values())
+    if not case.is_bad:
+        conftests = [text for path, text in sources.items() if path.name == "conftest.py"]
+        texts = [project.source_of(case.file), *conftests]
+
+    def is_spelt_out(name: str) -> bool:
+        return any(f'"{name}"' in text or f"'{name}'" in text for text in texts)
+
+    names = set(filter(is_spelt_out, case.missed.variables))
+    return _withheld_variables(names, project) or (project.snapshot.withheld_setting(names) if names else "")
+
+
+def _withheld_variables(names: set[str], project: ProjectCopy) -> str:
+    granted = dict(project.runner.sandbox.grants.variables)
+    variables = sorted(names.intersection(os.environ) - {*PASSED_ON, *ALWAYS_SET, *granted})[
+        :MOST_CAUSES_NAMED
+    ]
+    if not variables:
+        return ""
+    cause = f"The sandbox doesn't get your variable {' or '.join(variables)} without"
+    for name in variables:
+        cause = cause + advice(" {env}", env=name)
+    return cause + "."
+
+
+def _unreached_server(case: Case, project: ProjectCopy) -> str:
+    """Name a server of this machine that a test was kept from.
+
+    A database's driver drops the error's number. So its message has to tie the test to a port that the run
+    really tried, or to a socket that really exists.
+    """
+    grants = project.runner.sandbox.grants
+    message = case.error.text if case.error else case.message
+    is_refused = os.strerror(errno.ECONNREFUSED) in message
+    is_refused |= any(error.errno == errno.ECONNREFUSED for error in case.errors)
+    numbers = re.findall(r"\d+", message)
+    named = [port for port in case.missed.ports if str(port) in numbers]
+    if named or (is_refused and case.missed.ports):
+        return _port_in_words((named or case.missed.ports)[0])
+    for path in ABSOLUTE_PATH.findall(grants.hidden.restore(message) if grants.hidden else message):
+        with suppress(OSError):
+            if Path(path).is_socket() and os.path.realpath(path) not in grants.sockets:
+                shown = path if path in message else "PATH"
+                return advice("The sandbox can't reach that Unix socket without {connect}.", connect=shown)
+    return ""
+
+
+def _port_in_words(port: int) -> str:
+    return f"The sandbox can't reach your server on port {port}" + advice(" without {connect}.", connect=port)

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from specloom.core.advice import advice
 from specloom.core.checks import CheckResult, Outcome
@@ -12,13 +13,12 @@ from specloom.core.wording import listed
 from specloom.project.patched_project import PatchedProject
 from specloom.project.project_copy import ProjectCopy
 from specloom.project.pytest_runner import NO_TESTS, PASSED, THE_CHANGE, Case, Report
-from specloom.project.testing.causes import has_outside_cause, sandbox_cause
+from specloom.project.testing.causes import explain_left_out, has_outside_cause, sandbox_cause
 from specloom.project.testing.mentions import mentions_change
 from specloom.sandbox.inside.cheats import MESSAGE
 
 # What a run of pytest is charged, beyond its tests, where a search has a limit on time.
 PYTEST_START_SECONDS = 0.5
-MOST_CAUSES_SOUGHT = 50
 
 
 def unconfirmed(reason: str) -> CheckResult:
@@ -110,21 +110,23 @@ class RunComparison:
         skipped = {case.test: case for case in cases if case.outcome == "skipped" and case.test not in ran}
         notes = []
         if bad:
-            failures = list(bad.values())[:MOST_CAUSES_SOUGHT]
-            causes = dict.fromkeys(filter(None, (sandbox_cause(case, self.project) for case in failures)))
+            failures = list(bad.values())
             lead = f"Not checked, since they failed in the sandbox before the change too: {listed(list(bad))}"
-            notes.append(" ".join([f"{lead} ({failures[0].message[:160]}).", *list(causes)[:3]]))
+            notes.append(f"{lead} ({failures[0].message[:160]})." + explain_left_out(failures, self.project))
         near = [test for test, case in skipped.items() if mentions_change(case, self.patched)]
-        if near:
-            notes.append(f"Not checked, since pytest skipped them in the sandbox: {listed(near)}.")
+        why_skipped = explain_left_out([skipped[test] for test in (*near, *skipped)], self.project)
+        if near or why_skipped:
+            names = listed(near or list(skipped))
+            notes.append(f"Not checked, since pytest skipped them in the sandbox: {names}." + why_skipped)
         omitted = list(dict.fromkeys(case.test for case in cases if case.outcome == "omitted"))
         if omitted:
             notes.append(
                 f"Not run, since the suite is slow and they don't import the change: {listed(omitted)}."
             )
-        beside = [name for name in self._withheld_beside(cases) if name not in " ".join(notes)]
+        beside = [path for path in self._withheld_beside(cases) if path.as_posix() not in " ".join(notes)]
         if beside:
-            notes.append(f"The tests ran without these withheld files: {listed(beside)}.")
+            lead = f"The tests ran without these withheld files: {listed(list(map(Path.as_posix, beside)))}."
+            notes.append(lead + self.project.snapshot.how_to_expose(beside))
         return notes
 
     def _judge_old_failure(self, case: Case, old: Case | None) -> Iterator[CheckResult]:
@@ -186,14 +188,15 @@ class RunComparison:
         cause = "" if self.allow_failing else sandbox_cause(case, self.project)
         if cause and mentions_change(case, self.patched):
             remedy = advice(" {allow_failing} leaves that test out")
-            yield unconfirmed(f"{case.test} tests it too, and can't run there. {cause}" + remedy)
+            yield unconfirmed(f"{case.test} tests it too, and can't run there. " + cause + remedy)
 
-    def _withheld_beside(self, cases: Collection[Case]) -> list[str]:
+    def _withheld_beside(self, cases: Collection[Case]) -> list[Path]:
         """The withheld files in the tests' folders. A test that lists its folder can't say what it missed."""
         root, snapshot = self.project.root, self.project.snapshot
         folders = {root / os.path.dirname(file) for file in {case.file for case in cases}} - {root}
-        paths = [path for path in snapshot.withheld if not folders.isdisjoint((snapshot.root / path).parents)]
-        return [path.as_posix() for path in paths]
+        return [
+            path for path in snapshot.unreadable if not folders.isdisjoint((snapshot.root / path).parents)
+        ]
 
 
 def status_objections(before: Report, after: Report) -> list[CheckResult]:

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from specloom.core.advice import advice
 from specloom.core.checks import Pytest
@@ -12,7 +12,14 @@ from specloom.core.wording import listed
 from specloom.project.patched_project import PatchedProject
 from specloom.project.project_copy import ProjectCopy
 from specloom.project.pytest_runner import ALL_TESTS, THE_CHANGE, USAGE_ERROR, Case, Report, as_argument
-from specloom.project.testing.causes import NO_SUCH_FIXTURE, has_outside_cause, known_cause, sandbox_cause
+from specloom.project.testing.causes import (
+    NO_SUCH_FIXTURE,
+    as_case,
+    explain_left_out,
+    has_outside_cause,
+    known_cause,
+    sandbox_cause,
+)
 from specloom.project.testing.mentions import mentions_change, names_used_by
 from specloom.python.indents import shifted_out
 
@@ -63,7 +70,7 @@ def tests_to_mend(project: ProjectCopy, before: Report, run_notes: Sequence[str]
     for case in before.failing:
         cause, passes = _why_unmendable(case, project), before.repeats.get(case.node, ())
         if cause:
-            left_out[case.test] = f"{case.test} can't pass in the sandbox. {cause}"
+            left_out[case.test] = f"{case.test} can't pass in the sandbox. " + cause
         elif any(passes) and (not all(passes) or before.replays.get(case.node)):
             flaky.append(case.test)
             left_out[case.test] = f"{case.test} is flaky, and failed again"
@@ -73,9 +80,10 @@ def tests_to_mend(project: ProjectCopy, before: Report, run_notes: Sequence[str]
     tests = DecidingTests(before, _shortest_first(steady, project), order_dependent, left_out, flaky)
     if not steady:
         causes = [cause for test, cause in left_out.items() if test not in flaky]
-        raise InputError(
-            " ".join([_why_nothing_to_fix(project, before), *tests.notes, *causes[:1], *run_notes])
-        )
+        message = _why_nothing_to_fix(project, before)
+        for sentence in (*tests.notes, *causes[:1], *run_notes):
+            message = message + " " + sentence
+        raise InputError(message)
     return tests
 
 
@@ -90,7 +98,11 @@ def tests_for_edit(project: ProjectCopy, before: Report) -> DecidingTests:
     for case in before.failing:
         cause = known_cause(case, project)
         if cause:
-            raise InputError(f"{case.node} can't pass in the sandbox: {case.message}. {cause} Leave it out.")
+            raise InputError(
+                f"{case.node} can't pass in the sandbox: {case.message}. "
+                + cause
+                + " Or leave that test out."
+            )
     examples = _shortest_first(before.failing, project)
     failing = {_as_named(case, project) for case in before.failing}
     passing = tuple(sorted({_as_named(case, project) for case in before.passing} - failing))
@@ -123,13 +135,13 @@ def tests_specifying_definition(old: PatchedProject, before: Report) -> Deciding
         return DecidingTests()
     (file,) = project.named_tests
     unread = before.cases.get(file)
-    failure = unread if unread and unread.is_bad else Case(file, "failed", before.fault, raised=before.raised)
+    failure = unread if unread and unread.is_bad else replace(as_case(before), message=before.fault)
     if before.fault or failure is unread:
         # Something calls the definition as it is imported, so only the whole file can be run.
         if subject.is_unwritten and (failure.stopped_at_stub or THE_CHANGE in failure.called):
             return DecidingTests(before, [Example(project.source_of(file), Pytest((file,)), "tests")])
-        remedy = project.snapshot.missed_in(failure.message, failure.raised) or "Fix that first."
-        raise InputError(f"pytest can't run {file} in the sandbox: {failure.message}. {remedy}")
+        remedy = explain_left_out([failure], project) or " Fix that first."
+        raise InputError(f"pytest can't run {file} in the sandbox: {failure.message}." + remedy)
 
     exercising = _exercising_cases(old, before, file)
     # Those that need another stub can't pass yet, so the search leaves them to the final run.
@@ -159,8 +171,8 @@ def _exercising_cases(old: PatchedProject, before: Report, file: str) -> list[Ca
         is_blocked = THE_CHANGE not in case.called or project.snapshot.missed_in(raised=case.raised)
         cause = sandbox_cause(case, project) if case.is_bad and is_blocked else ""
         if cause:
-            remedy = advice("Move that test to another file, or give examples with {examples}.")
-            raise InputError(f"{case.node} can't pass in the sandbox: {case.message}. {cause} " + remedy)
+            remedy = advice(" Or move that test to another file, or give examples with {examples}.")
+            raise InputError(f"{case.node} can't pass in the sandbox: {case.message}. " + cause + remedy)
     if not exercising:
         message = f"No test in {file} calls {subject.task.name} from {subject.target.path}. Check the names."
         if len(ran) < len(before.cases):
@@ -205,15 +217,18 @@ def _all_tests(project: ProjectCopy, before: Report) -> DecidingTests:
         return DecidingTests(before, [everything])
     if before.status == USAGE_ERROR and not before.raised:
         raise InputError(f"pytest refused its arguments: {before.last_words}. Check the names of the tests.")
-    remedy = project.snapshot.missed_in(before.fault, before.raised) or "Fix that first."
-    raise InputError(f"The tests can't run in the sandbox: {before.fault}. {remedy}")
+    remedy = explain_left_out([replace(as_case(before), message=before.fault)], project) or " Fix that first."
+    raise InputError(f"The tests can't run in the sandbox: {before.fault}." + remedy)
 
 
 def _why_nothing_to_fix(project: ProjectCopy, before: Report) -> str:
     if before.failing:
         return "No test fails steadily."
     if before.cases:
-        return f"No test fails, so there is nothing to fix: {len(before.passing):,} passed."
+        lead = f"No test fails, so there is nothing to fix: {len(before.passing):,} passed."
+        skipped = [case for case in before.cases.values() if case.outcome == "skipped"]
+        why_skipped = explain_left_out(skipped, project)
+        return f"{lead} pytest skipped {len(skipped):,}." + why_skipped if why_skipped else lead
     if project.named_tests:
         places = listed(list(map(as_argument, project.named_tests)))
         return f"pytest finds no test in {places}. Name tests, or nothing to run them all."

@@ -6,11 +6,13 @@ import ctypes
 import json
 import os
 import resource
+import socket
 import sys
 from typing import Any
 
-from . import children, landlock, linux, seccomp, semaphore
-from .overlay import Overlays
+from . import children, landlock, linux, refusals, seccomp, semaphore, servers
+from .overlay import Overlays, is_inside
+from .private_tmp import PrivateTmp
 
 # Not all of /usr: containers often keep the project, and its secrets, in /usr/src.
 SYSTEM_FOLDERS = [
@@ -26,7 +28,9 @@ STACK_BYTES = 120 << 20
 
 
 class Confinement:
-    def __init__(self, settings: dict[str, Any], group: int) -> None:
+    """`outside` leads to the process that serves the ways to the user's servers."""
+
+    def __init__(self, settings: dict[str, Any], group: int, outside: socket.socket) -> None:
         scratch = settings["scratch"]
         self.scratch_folders = [scratch]
         self.layers: list[str] = []
@@ -35,23 +39,31 @@ class Confinement:
         self._guards_signals = False
         self._profile = b""
         self.overlays: Overlays | None = None
+        self._tmp: PrivateTmp | None = None
+        self.has_own_network = False
         if sys.platform == "darwin":
             self._profile = _seatbelt_profile(_readable(settings), scratch, settings["hidden"])
             self.layers.append("seatbelt")
         elif sys.platform == "linux":
-            self._prepare_linux(settings, group)
+            self._prepare_linux(settings, group, outside)
         _set_limits(settings["memory"], settings["output"], settings["open_files"])
 
-    def _prepare_linux(self, settings: dict[str, Any], group: int) -> None:
+    def _prepare_linux(self, settings: dict[str, Any], group: int, outside: socket.socket) -> None:
         private = settings["namespaces"] and linux.make_private_mounts(settings["scratch"], settings["disk"])
         if private:
             self.scratch_folders.append("/dev/shm")
         else:
             semaphore.install()
-        has_own_network = bool(private and settings["copies"] and linux.make_private_network())
+        grants = settings["grants"]
         if private and settings["copies"]:
-            self.overlays = Overlays.if_possible(settings["copies"], settings["scratch"])
+            self.has_own_network = linux.make_private_network()
+            self.overlays = Overlays.if_possible(settings["copies"], grants["exposed"], settings["scratch"])
+        if self.overlays:
+            self._tmp = _private_tmp(settings)
         linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
+        if self.has_own_network:
+            refusals.start_watching()
+            servers.open_ports(outside, grants["ports"])
         # Mounting takes privileges, so where there is a project each child drops them for itself.
         if not self.overlays:
             linux.drop_privileges()
@@ -61,7 +73,10 @@ class Confinement:
             writable = [*self.scratch_folders, os.devnull]
             self._ruleset = landlock.Ruleset(abi, _readable(settings), writable, settings["hidden"])
             self.layers.append("landlock")
-        if _is_filtered(seccomp.general_rules(group, has_own_network)):
+        hands_over_connects = bool(self.has_own_network and grants["sockets"])
+        if hands_over_connects:
+            servers.hand_over_connects(outside)
+        if _is_filtered(seccomp.general_rules(group, self.has_own_network, hands_over_connects)):
             self._guards_signals = abi < landlock.ABI_WITH_SCOPES
             if self._guards_signals:
                 children.install()
@@ -72,13 +87,20 @@ class Confinement:
         self.layers += ["namespaces"] if private else []
 
     def mount_project(self) -> None:
-        if self.overlays:
-            self.overlays.mount()
-        if self.overlays and self._ruleset:
-            for folder in self.overlays.folders:
+        if not self.overlays:
+            return
+        self.overlays.mount()
+        writable = list(self.overlays.folders)
+        if self._tmp:
+            self._tmp.mount(self.overlays.folders)
+            writable.append(self._tmp.folder)
+        if self._ruleset:
+            for folder in writable:
                 self._ruleset.allow_writing(folder)
 
     def unmount_project(self) -> None:
+        if self._tmp:
+            self._tmp.unmount()
         if self.overlays:
             self.overlays.unmount()
 
@@ -108,16 +130,40 @@ def _is_filtered(rules: seccomp.Rules) -> bool:
     return True
 
 
+def _private_tmp(settings: dict[str, Any]) -> PrivateTmp | None:
+    """None where it can't be mounted, or where the project or something readable holds all of `/tmp`."""
+    programs = [sys.executable, os.path.join(settings["environment"] or sys.prefix, "bin", "python")]
+    # A client may look for a socket before it connects.
+    wanted = [*_paths_to_read(settings), *programs, *settings["grants"]["sockets"]]
+    # With overlays, nothing reads the copies where they lie.
+    wanted = [path for path in wanted if path not in [copy["folder"] for copy in settings["copies"]]]
+    tmp = PrivateTmp(settings["scratch"], wanted, settings["hidden"])
+    outer = [*_readable(settings), *(copy["real"] for copy in settings["copies"])]
+    if any(is_inside(tmp.folder, folder) for folder in outer):
+        return None
+    try:
+        tmp.mount([])
+    except OSError:
+        return None
+    tmp.unmount()
+    return tmp
+
+
 def _readable(settings: dict[str, Any]) -> list[str]:
+    return sorted({os.path.realpath(path) for path in _paths_to_read(settings)})
+
+
+def _paths_to_read(settings: dict[str, Any]) -> list[str]:
     """The interpreter and its packages, but no project folder that an editable install put on the path."""
-    prefixes = {os.path.realpath(prefix) for prefix in (sys.prefix, sys.base_prefix, sys.base_exec_prefix)}
+    prefixes = {sys.prefix, sys.base_prefix, sys.base_exec_prefix}
     parts = ("lib", "lib64", "bin", "share", "pyvenv.cfg")
     paths = [os.path.join(prefix, part) for prefix in prefixes for part in parts]
     paths += [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
     paths += [*SYSTEM_FOLDERS, *SYSTEM_FILES, *settings["readable"]]
+    paths += [real for _, real in settings["grants"]["exposed"]]
     for copy in settings["copies"]:
         paths += [copy["folder"], *(os.path.join(copy["real"], path) for path in copy["linked"])]
-    return sorted({os.path.realpath(path) for path in paths if os.path.exists(path)})
+    return [path for path in paths if os.path.exists(path)]
 
 
 def _set_limits(memory: int, output: int, open_files: int) -> None:

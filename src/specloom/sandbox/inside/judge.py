@@ -11,7 +11,7 @@ import socket
 import warnings
 from typing import Any
 
-from . import compare, control
+from . import compare, control, refusals
 from .asserts import FILENAME, Names, compiled, describe_failure
 from .cases import COUNTER, Cases, compiled_in_cases
 from .display import Mismatch, clip, show
@@ -42,14 +42,14 @@ class Undefined(NameError):
     """The program lacks this entry point."""
 
 
-def serve(supervisor: socket.socket, requests: int, results: int, layers: list[str]) -> None:
+def serve(supervisor: socket.socket, requests: int, results: int, greeting: Data) -> None:
     def on_timer(*_: object) -> None:
         raise TestTimeout
 
     signal.signal(signal.SIGPROF, on_timer)
     warnings.simplefilter("ignore")
     with open(requests, "rb") as jobs, open(results, "w") as answers:
-        print(json.dumps(layers), file=answers, flush=True)
+        print(json.dumps(greeting), file=answers, flush=True)
         for line in jobs:
             with contextlib.ExitStack() as after_answering:
                 print(
@@ -327,6 +327,8 @@ def _last_print(job: Data, check: Data, run: Run, result: Data) -> None:
 
 
 def _effects(job: Data, check: Data, run: Run, result: Data) -> None:
+    if job["place"]:
+        run.request("place", job["place"], "")
     run.request("watch_prints")
     try:
         run.request("script", job["program"], job["prelude"], "__main__", job["observe"], "", "value")
@@ -337,7 +339,9 @@ def _effects(job: Data, check: Data, run: Run, result: Data) -> None:
 
 def _pytest(job: Data, check: Data, run: Run, result: Data) -> None:
     run.request("place", job["place"], "")
-    result["output"] = json.dumps(run.request("pytest", check))
+    # Those so far are an earlier job's.
+    refusals.take_ports()
+    result["output"] = json.dumps({**run.request("pytest", check), "refused_ports": refusals.take_ports()})
 
 
 def _make_calls(job: Data, check: Data, run: Run, result: Data) -> None:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import stat
 from typing import Any
 
 from .linux import MS_NODEV, MS_NOSUID, MS_REC, call
@@ -16,18 +17,20 @@ LAYER_OPTIONS = b"size=1g,nr_inodes=200000,mode=700"
 
 
 class Overlays:
-    def __init__(self, copies: list[dict[str, Any]], scratch: str) -> None:
-        self._copies, self._layers = copies, os.path.join(scratch, "layers")
+    def __init__(self, copies: list[dict[str, Any]], exposed: list[list[str]], scratch: str) -> None:
+        self._copies, self._exposed, self._layers = copies, exposed, os.path.join(scratch, "layers")
         # Once mounted over, the real folders can be reached only through these.
         self._real = [os.open(copy["real"], os.O_PATH) for copy in copies]
         self.folders: list[str] = []
 
     @classmethod
-    def if_possible(cls, copies: list[dict[str, Any]], scratch: str) -> Overlays | None:
+    def if_possible(
+        cls, copies: list[dict[str, Any]], exposed: list[list[str]], scratch: str
+    ) -> Overlays | None:
         ours = [scratch, *(copy["folder"] for copy in copies)]
-        if any(os.path.commonpath([copy["real"], each]) == copy["real"] for copy in copies for each in ours):
+        if any(is_inside(folder, copy["real"]) for copy in copies for folder in ours):
             return None
-        overlays = cls(copies, scratch)
+        overlays = cls(copies, exposed, scratch)
         try:
             overlays.mount()
         except OSError:
@@ -39,7 +42,7 @@ class Overlays:
     def mount(self) -> None:
         os.mkdir(self._layers)
         try:
-            _mount("tmpfs", self._layers, "tmpfs", MS_NOSUID | MS_NODEV, LAYER_OPTIONS)
+            mount("tmpfs", self._layers, "tmpfs", MS_NOSUID | MS_NODEV, LAYER_OPTIONS)
             for number, (copy, real) in enumerate(zip(self._copies, self._real)):
                 self._mount_one(copy, real, os.path.join(self._layers, str(number)))
         finally:
@@ -56,13 +59,30 @@ class Overlays:
         for name in ("upper", "work"):
             os.makedirs(os.path.join(layer, name), 0o755)
         options = f"lowerdir={copy['folder']},upperdir={layer}/upper,workdir={layer}/work,userxattr"
-        _mount("overlay", copy["real"], "overlay", MS_NOSUID | MS_NODEV, os.fsencode(options))
+        mount("overlay", copy["real"], "overlay", MS_NOSUID | MS_NODEV, os.fsencode(options))
         self.folders.append(copy["real"])
         for path in copy["linked"]:
             # Read-only, as the mount that it comes from is. It may have been deleted meanwhile.
             with contextlib.suppress(FileNotFoundError):
-                _mount(f"/proc/self/fd/{real}/{path}", os.path.join(copy["real"], path), "", MS_BIND | MS_REC)
+                bind(f"/proc/self/fd/{real}/{path}", os.path.join(copy["real"], path))
+        for path, source in self._exposed:
+            if is_inside(path, copy["real"]):
+                with contextlib.suppress(FileNotFoundError):
+                    bind(f"/proc/self/fd/{real}/{os.path.relpath(source, copy['real'])}", path)
 
 
-def _mount(source: str, target: str, kind: str, flags: int, options: bytes | None = None) -> None:
+def is_inside(path: str, folder: str) -> bool:
+    return os.path.commonpath([path, folder]) == folder
+
+
+def bind(source: str, target: str, with_inner_mounts: bool = True) -> None:
+    """Show a file or a folder at another path too, which is made for it. It is as writable as it was."""
+    is_folder = stat.S_ISDIR(os.stat(source).st_mode)
+    os.makedirs(target if is_folder else os.path.dirname(target), exist_ok=True)
+    if not os.path.exists(target):
+        os.close(os.open(target, os.O_CREAT))
+    mount(source, target, "", MS_BIND | (MS_REC if with_inner_mounts else 0))
+
+
+def mount(source: str, target: str, kind: str, flags: int, options: bytes | None = None) -> None:
     call("mount", os.fsencode(source), os.fsencode(target), kind.encode(), flags, options)

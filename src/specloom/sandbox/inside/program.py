@@ -143,7 +143,7 @@ class Program(Peer):
         places = [(self._filename, place["line"], place["column"]) for place in self._places]
         return checkpoints.install(places, os.path.join(os.environ["HOME"], ".specloom-reached")).compile
 
-    def do_pytest(self, check: dict[str, Any]) -> list[Any]:
+    def do_pytest(self, check: dict[str, Any]) -> dict[str, Any]:
         return tools.run_pytest(check)
 
     def do_make_calls(self, plan: str) -> str:

@@ -14,6 +14,7 @@ from .checkpoints import forget_bytecode
 LARGEST_COPIED = 256 << 10
 # The supervisor sets these.
 copies: list[dict[str, Any]] = []
+exposed: list[list[str]] = []
 is_mounted = False
 # Where each folder stands instead, on a machine that can't mount it at its own path.
 _moved: dict[str, str] = {}
@@ -128,3 +129,7 @@ def _copy_elsewhere() -> None:
                 elif name in files:
                     copy_file(old, new)
         _moved[copy["real"]] = home
+    for path, real in exposed:
+        if path_of(path) != path:
+            os.makedirs(os.path.dirname(path_of(path)), exist_ok=True)
+            os.symlink(real, path_of(path))

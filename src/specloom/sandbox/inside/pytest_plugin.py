@@ -24,7 +24,7 @@ from typing import Any
 
 import pytest
 
-from . import cheats, checkpoints
+from . import cheats, checkpoints, unset_variables
 from .examiner import Examiner
 from .exceptions import described
 from .hangs import Interrupter
@@ -84,6 +84,7 @@ def _take_checkpoints() -> list[int]:
 
 
 # As this module is imported, since the next plug-in to load may be the project itself.
+unset_variables.start_watching()
 if PLAN["checkpoints"]:
     _install_checkpoints()
 if PLAN["comparison"]:
@@ -304,6 +305,7 @@ class Reporter:
             self._reports.append(report)
 
     def pytest_sessionfinish(self) -> None:
+        self.say("unset", names=unset_variables.names())
         self.say("finished", recorded=self._recorder.report() if self._recorder else [])
 
     def pytest_internalerror(self, excinfo: Any) -> None:
@@ -311,6 +313,7 @@ class Reporter:
 
     def report_stop(self, error: BaseException) -> None:
         cause = error_report(_unwrapped(error.__cause__ or error), self._is_own, ROOT)
+        self.say("unset", names=unset_variables.names())
         self.say("stopped", raised=described(error, self._is_own), error=cause)
 
     def say(self, event: str, **fields: Any) -> None:

@@ -7,7 +7,7 @@ import errno
 import os
 import struct
 
-from .linux import PR_SET_SECCOMP, prctl
+from .linux import PR_SET_SECCOMP, call, prctl
 
 # Each machine's column in the tables below, and its audit architecture.
 MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
@@ -40,6 +40,9 @@ SIGNALS: dict[str, Numbers] = {
     "kill": (62, 129), "tkill": (200, 130), "tgkill": (234, 131),
     "rt_sigqueueinfo": (129, 138), "rt_tgsigqueueinfo": (297, 240),
 }
+SENDING: dict[str, Numbers] = {
+    "write": (1, 64), "writev": (20, 66), "sendto": (44, 206), "sendmsg": (46, 211), "shutdown": (48, 210),
+}
 CHECKED: dict[str, Numbers] = {
     "socketpair": (53, 199), "clone": (56, 220), "prlimit64": (302, 261), "sched_setaffinity": (203, 122),
     "setpgid": (109, 154),
@@ -57,11 +60,12 @@ RECENT_ALLOWED = {
 }
 
 LOAD, AND, JUMP_EQUAL, JUMP_AT_LEAST, RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
-ALLOW, ERRNO, KILL = 0x7FFF0000, 0x50000, 0x80000000
+ALLOW, ERRNO, KILL, NOTIFY = 0x7FFF0000, 0x50000, 0x80000000, 0x7FC00000
+SECCOMP, SET_MODE_FILTER, NEW_LISTENER, WAIT_KILLABLE = (317, 277), 1, 8, 32
 DENY = ERRNO | errno.EPERM
 NEW_NAMESPACES, CLONE_PARENT = 0x7E020000, 0x8000
 F_SETOWN, F_SETOWN_EX, SOCK_STREAM = 8, 15, 1
-INTERNET, TCP_OR_UDP = [2, 10], [0, 6, 17]
+UNIX, INTERNET, TCP_OR_UDP = 1, [2, 10], [0, 6, 17]
 # TCGETS, TCGETS2, TIOCGWINSZ, FIONREAD, FIONBIO, FIONCLEX, FIOCLEX
 HARMLESS_IOCTLS = [0x5401, 0x802C542A, 0x5413, 0x541B, 0x5421, 0x5450, 0x5451]
 Instruction = tuple[int, int, int, int]
@@ -87,12 +91,30 @@ class Filter:
     def apply(self) -> None:
         prctl(PR_SET_SECCOMP, 2, self._header)
 
+    def apply_with_listener(self) -> int:
+        """Give the descriptor on which the calls that the filter hands over arrive."""
+        number = SECCOMP[MACHINES[os.uname().machine][0]]
+        try:
+            # A signal then can't make a program repeat a call that is being made for it. From Linux 5.19.
+            return call("syscall", number, SET_MODE_FILTER, NEW_LISTENER | WAIT_KILLABLE, self._header)
+        except OSError:
+            return call("syscall", number, SET_MODE_FILTER, NEW_LISTENER, self._header)
 
-def general_rules(group: int, has_own_network: bool) -> Rules:
+
+def hand_over_rules() -> Rules:
+    """Have each `connect` wait for the answer of whoever listens to the filter."""
+    return [(DENIED["connect"], _answer(NOTIFY))]
+
+
+def general_rules(group: int, has_own_network: bool, hands_over_connects: bool) -> Rules:
     """The supervisor can live with these too, so its forks inherit them at no cost."""
-    # Never a Unix socket, whose name is a path and so leads out of any network namespace.
-    tcp_or_udp = _if_argument(0, INTERNET, ALLOW, DENY)[:-1] + _if_argument(2, TCP_OR_UDP, ALLOW, DENY)
-    sockets = {"socket": tcp_or_udp, "connect": _answer(ALLOW), "bind": _answer(ALLOW)}
+    kinds = _if_argument(0, INTERNET, ALLOW, DENY)[:-1] + _if_argument(2, TCP_OR_UDP, ALLOW, DENY)
+    # A Unix socket's name is a path, which leads out of any network namespace. So there may be one only where
+    # each `connect` is checked, and only a stream, which can't send without that.
+    if hands_over_connects:
+        stream = _if_argument(1, [SOCK_STREAM], ALLOW, DENY, mask=0xF)
+        kinds = [(LOAD, 0, 0, 16), (JUMP_EQUAL, 0, len(stream), UNIX), *stream, *kinds]
+    sockets = {"socket": kinds, "connect": _answer(ALLOW), "bind": _answer(ALLOW)}
     return [
         *((numbers, _answer(DENY)) for numbers in DENIED.values()),
         *((DENIED[name], body) for name, body in sockets.items() if has_own_network),
@@ -128,6 +150,14 @@ def truncate_rules() -> Rules:
 def signal_rules(own_pid: int) -> Rules:
     """Where Landlock can't keep signals inside."""
     return [(each, _if_argument(0, [own_pid], ALLOW, ERRNO | errno.ESRCH)) for each in SIGNALS.values()]
+
+
+def offline_rules(connections: list[int]) -> Rules:
+    """Kill a process that connects, or that sends on one of these descriptors."""
+    rules = [(DENIED["connect"], _answer(KILL))]
+    if connections:
+        rules += [(numbers, _if_argument(0, connections, KILL, ALLOW)) for numbers in SENDING.values()]
+    return rules
 
 
 def _answer(action: int) -> list[Instruction]:

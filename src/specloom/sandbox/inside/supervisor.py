@@ -13,7 +13,7 @@ import sys
 import time
 from typing import Any, Callable
 
-from . import control, judge, program, project, tools, usage
+from . import control, judge, program, project, refusals, servers, tools, usage
 from .confine import Confinement
 from .scratch import empty
 
@@ -37,10 +37,14 @@ def main(settings: dict[str, Any]) -> None:
     if settings["core"] is not None:
         os.sched_setaffinity(0, {settings["core"]})
     scratch, group = settings["scratch"], _lasting_group()
-    # Namespaces make the folder read-only for good, so a process outside them removes it.
+    # Namespaces make the folder read-only for good, so a process outside them removes it. That one
+    # also relays to the user's servers.
+    inside, outside = socket.socketpair()
     worker = os.fork()
     if worker:
         os.close(results)
+        outside.close()
+        servers.serve(inside, settings["grants"]["sockets"])
         status = os.waitpid(worker, 0)[1]
         _kill_group(group)
         os.waitpid(group, 0)
@@ -48,7 +52,10 @@ def main(settings: dict[str, Any]) -> None:
             empty(scratch)
             os.rmdir(scratch)
         os._exit(1 if status else 0)
-    Supervisor(settings, group, requests, results).serve()
+    inside.close()
+    with outside:
+        confinement = Confinement(settings, group, outside)
+    Supervisor(settings, confinement, group, requests, results).serve()
     os._exit(0)
 
 
@@ -64,13 +71,16 @@ def _lasting_group() -> int:
 
 
 class Supervisor:
-    def __init__(self, settings: dict[str, Any], group: int, requests: int, results: int) -> None:
+    def __init__(
+        self, settings: dict[str, Any], confinement: Confinement, group: int, requests: int, results: int
+    ) -> None:
         self._group = group
         self._memory, self._tasks = settings["memory"], settings["tasks"]
         self._environment, self._links = settings["environment"], settings["links"]
-        self._confinement = confinement = Confinement(settings, group)
+        self._confinement = confinement
         if settings["copies"]:
             project.copies, project.is_mounted = settings["copies"], bool(confinement.overlays)
+            project.exposed = settings["grants"]["exposed"]
             tools.read_plugin()
         os.chdir(settings["scratch"])
         self._control, judges_end = socket.socketpair()
@@ -78,7 +88,8 @@ class Supervisor:
         def run_judge() -> None:
             self._control.close()
             confinement.apply()
-            judge.serve(judges_end, requests, results, confinement.layers)
+            greeting = {"layers": confinement.layers, "has_own_network": confinement.has_own_network}
+            judge.serve(judges_end, requests, results, greeting)
 
         self._judge = _fork(run_judge)
         judges_end.close()
@@ -108,6 +119,7 @@ class Supervisor:
 
         def run_program() -> None:
             os.setpgid(0, self._group)
+            refusals.stop_watching()
             self._confinement.apply()
             for name, file in self._links:
                 os.makedirs(os.path.dirname(name) or ".", exist_ok=True)

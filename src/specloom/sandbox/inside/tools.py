@@ -18,7 +18,7 @@ from . import project
 PLUGIN_MODULES = (
     *("pytest_plugin", "cheats", "exceptions", "tracer", "recorder"),
     *("hangs", "line_coverage", "live_code", "trial_runner", "examiner"),
-    *("checkpoints", "project", "node_ids", "spelling"),
+    *("checkpoints", "project", "node_ids", "spelling", "unset_variables", "linux", "seccomp"),
     *(
         "survey_in_pytest",
         "survey",
@@ -75,7 +75,7 @@ def run_tool(check: dict[str, Any]) -> list[Any]:
     return [done.returncode, done.stdout.decode(errors="replace")]
 
 
-def run_pytest(check: dict[str, Any]) -> list[Any]:
+def run_pytest(check: dict[str, Any]) -> dict[str, Any]:
     """Give the exit status (None where it hung), the plug-in's report, the output's end and bytecode."""
     import subprocess
 
@@ -95,7 +95,8 @@ def run_pytest(check: dict[str, Any]) -> list[Any]:
         said = output.read().decode(errors="replace").replace(os.getcwd() + "/", "")
     if is_lent:
         lines.append(json.dumps({"event": "lent"}))
-    return [process.poll(), lines, said, _bytecode_since(started) if check["returns_bytecode"] else {}]
+    bytecode = _bytecode_since(started) if check["returns_bytecode"] else {}
+    return {"status": process.poll(), "lines": lines, "output": said, "bytecode": bytecode}
 
 
 def make_calls(plan: str) -> str:

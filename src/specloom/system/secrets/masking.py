@@ -68,7 +68,13 @@ class Masker:
             self._taken |= set(STAND_IN.findall(text))
             for secret in find_secrets(text, syntax):
                 if secret not in self._models_own and "<secret" not in secret:
-                    self._secrets |= dict.fromkeys(_spellings_of(secret))
+                    self._secrets |= dict.fromkeys(spellings_of(secret))
+
+    def learn_values(self, values: Iterable[str]) -> None:
+        """Note values that are known to be secrets, whatever they look like."""
+        with self._lock:
+            for value in values:
+                self._secrets |= dict.fromkeys(spellings_of(value))
 
     def learn_files(self, paths: Iterable[str], read: Callable[[str], bytes]) -> None:
         """Note the secrets of those files that hold code, settings or prose. Each is read only once."""
@@ -162,13 +168,18 @@ class Masker:
             if secret[:SHORTEST_CLIP] in pieces or secret[-SHORTEST_CLIP:] in pieces:
                 is_word = COMMON_WORD.fullmatch(secret) or LONGER_WORD.fullmatch(secret)
                 found += _spans_of_word(secret, text) if is_word else _spans_of_secret(secret, text)
-        spans: list[Span] = []
-        for start, end in sorted(found):
-            if spans and start < spans[-1][1]:
-                spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
-            else:
-                spans.append((start, end))
-        return spans
+        return join_spans(found)
+
+
+def join_spans(found: Iterable[Span]) -> list[Span]:
+    """Put the spans in order, and make one of any that overlap."""
+    spans: list[Span] = []
+    for start, end in sorted(found):
+        if spans and start < spans[-1][1]:
+            spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
+        else:
+            spans.append((start, end))
+    return spans
 
 
 def _seal_of(secret: str) -> str:
@@ -195,7 +206,7 @@ def _map_texts(value: Any, change: Callable[[str], str]) -> Any:
     return changed
 
 
-def _spellings_of(written: str) -> list[str]:
+def spellings_of(written: str) -> list[str]:
     """The secret as a file has it, as the program holds it, and as `repr`, JSON and a URL write that."""
     values = [written, unquote(written)]
     if "\\" in written:

@@ -17,6 +17,7 @@ from .effects import EffectWatcher, remember_databases
 from .exploring import FIRST_LIMIT, Explorer
 from .forks import in_a_fork, start_timer
 from .lines import as_reported
+from .off_servers import forbid_servers
 from .recipes import RECEIVER
 from .starts import LiveStart, start_from_code, start_from_frame
 from .surfaces import describe_name
@@ -146,6 +147,7 @@ class Session:
             sys.settrace(None)
             start_timer(FIRST_LIMIT)
             with contextlib.suppress(Exception):
+                forbid_servers()
                 explorer = Explorer(make_start(), order, self._plan, self._is_own, modules)
                 for message in explorer.report(share * self._plan["seconds"], share * MOST_BYTES):
                     self._say({"start": order["id"], **message})

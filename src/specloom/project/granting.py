@@ -1,0 +1,184 @@
+"""Checking what the user's settings let a project's tests have, and finding what of it must stay hidden."""
+
+import itertools
+import os
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from specloom.core.advice import advice
+from specloom.core.cached import cached_property
+from specloom.core.digest import digest
+from specloom.core.errors import InputError
+from specloom.core.wording import listed
+from specloom.project.secrets import is_secret
+from specloom.project.snapshot import Snapshot
+from specloom.sandbox.grants import Grants
+from specloom.system.secrets.finding import Syntax, find_secrets, syntax_of
+from specloom.system.secrets.granted import HiddenValues, values_in_file, values_in_variable
+from specloom.system.secrets.masking import LARGEST_FILE
+from specloom.system.settings import Settings, cache_home, runs_home
+
+# The sandbox's own values for these name folders that the tests may write in.
+OWN_VARIABLES = ("HOME", "TMPDIR")
+SECONDS_TO_CONNECT = 5
+# In one exposed folder.
+MOST_FILES_READ = 2000
+
+
+def read_grants(settings: Settings, root: Path, snapshot: Snapshot) -> Grants:
+    """Join the flags to the user's settings for the project `root`. Raises `InputError` for a bad value."""
+    names: list[str] = []
+    paths: list[Path] = []
+    servers: list[int | Path] = []
+    sections = [(Path.cwd(), settings), *settings.projects.items()]
+    for folder, section in sections:
+        if section is settings or folder in (root, snapshot.root):
+            names += section.env
+            paths += [folder / path.expanduser() for path in section.expose]
+            servers += [one if isinstance(one, int) else folder / one.expanduser() for one in section.connect]
+
+    variables = {name: _read_variable(name) for name in sorted(names)}
+    exposed = sorted({found for path in paths for found in _find_withheld(path, snapshot)})
+    exposed = [path for path in exposed if not any(other in path.parents for other in exposed)]
+    ports = sorted({_check_port(server) for server in servers if isinstance(server, int)})
+    sockets = sorted({_check_socket(server) for server in servers if isinstance(server, Path)})
+
+    values = [part for value in variables.values() for part in values_in_variable(value)]
+    for path in exposed:
+        values += _find_values(path, snapshot.root)
+    return Grants(
+        tuple(variables.items()),
+        tuple((str(path), str(path.resolve())) for path in exposed),
+        tuple(ports),
+        tuple(sockets),
+        HiddenValues(values, _PublicText(snapshot).holds) if values else None,
+    )
+
+
+def fingerprint_of(grants: Grants) -> str:
+    """Name all that the grants give, so that what happened under some is never taken for others."""
+    stamps = []
+    for _, real in grants.exposed:
+        for file in _files_at(Path(real)):
+            with suppress(OSError):
+                stamps.append((str(file), file.stat().st_size, file.stat().st_mtime_ns))
+    return digest(grants.variables, grants.for_worker(), stamps)
+
+
+def _read_variable(name: str) -> str:
+    flag = advice("{env}", env=name)
+    if name in OWN_VARIABLES:
+        raise InputError(
+            flag + " can't be passed on, since the sandbox has its own folder for it. Leave it out."
+        )
+    if name not in os.environ:
+        remedy = advice(". Export it first. If it is in a file, use {expose}.", expose=".env")
+        raise InputError(flag + " names a variable that isn't set" + remedy)
+    return os.environ[name]
+
+
+def _find_withheld(given: Path, snapshot: Snapshot) -> list[Path]:
+    """List what has to be shown for the tests to read all of a path. The rest is in the copy already."""
+    absolute = Path(os.path.abspath(given))
+    path = Path(os.path.realpath(absolute.parent), absolute.name)
+    flag = advice("{expose}", expose=os.path.relpath(absolute))
+    if not os.path.exists(path):
+        raise InputError(
+            flag + " names nothing that exists. Name a file or folder of the project, such as .env."
+        )
+    if path.resolve() == snapshot.root:
+        path = snapshot.root
+    limit = snapshot.root if path.is_relative_to(snapshot.root) else snapshot.repository
+    if not (path.is_relative_to(limit) and path.resolve().is_relative_to(limit)):
+        remedy = advice(" Copy it into the project, or pass its values with {env}.")
+        raise InputError(flag + f" leads outside the project {snapshot.root}." + remedy)
+    if not (path.is_file() or path.is_dir()):
+        raise InputError(flag + advice(" is no file or folder. For a socket, use {connect}."))
+    if path in snapshot.root.parents:
+        raise InputError(flag + " holds the whole project. Name the file that the tests need.")
+    ours = (runs_home().resolve(), cache_home().resolve())
+    if any(path.resolve().is_relative_to(folder) for folder in ours):
+        raise InputError(flag + " names specloom's own files. Leave it out.")
+    withheld = [snapshot.root / name for name in snapshot.withheld]
+    if limit != snapshot.root or any(map(path.is_relative_to, withheld)):
+        return [path]
+    found = []
+    for inner in withheld:
+        is_inside = inner.is_relative_to(path) and inner.resolve().is_relative_to(snapshot.root)
+        if is_inside and inner.exists() and inner not in ours:
+            found.append(inner)
+    return found
+
+
+def _check_port(port: int) -> int:
+    for address in ("127.0.0.1", "::1"):
+        with suppress(OSError), socket.create_connection((address, port), SECONDS_TO_CONNECT):
+            return port
+    raise InputError(
+        advice("{connect}", connect=port)
+        + f" can't be used, since nothing listens on port {port} of 127.0.0.1 or ::1. Start the server first."
+    )
+
+
+def _check_socket(path: Path) -> str:
+    flag = advice("{connect}", connect=path)
+    if not path.is_socket():
+        inside = [str(file) for file in sorted(path.glob("*")) if file.is_socket()]
+        remedy = (
+            f"Name the socket itself: {listed(inside)}." if inside else "Start the server, or give its port."
+        )
+        raise InputError(flag + f" names no Unix socket. {remedy}")
+    try:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(SECONDS_TO_CONNECT)
+            connection.connect(str(path))
+    except OSError as error:
+        cause = error.strerror or error
+        raise InputError(flag + f" can't be used: {cause}. Start the server, and check the path.") from None
+    return str(path.resolve())
+
+
+def _files_at(path: Path) -> Iterator[Path]:
+    """Yield a file, or a folder's files. Those nearest its top come first, as `.git/config` does."""
+
+    def walk() -> Iterator[Path]:
+        waiting = [path]
+        for entry in waiting:
+            if entry.is_file():
+                yield entry
+            elif entry.name != "objects" and (entry == path or not entry.is_symlink()):
+                with suppress(OSError):
+                    waiting += sorted(entry.iterdir())
+
+    return itertools.islice(walk(), MOST_FILES_READ)
+
+
+def _find_values(path: Path, root: Path) -> Iterator[str]:
+    """Yield every value of the files that exist to hold secrets, and the keys and passwords of any other."""
+    for file in _files_at(path):
+        with suppress(OSError), file.open("rb") as stream:
+            data = stream.read(LARGEST_FILE)
+            if b"\0" in data:
+                continue
+            text, name = data.decode("utf-8-sig", "replace"), Path(os.path.relpath(file, root))
+            if is_secret(root, name) or is_secret(root, Path(os.path.relpath(file.resolve(), root))):
+                yield from values_in_file(text, is_code=file.suffix == ".py")
+            else:
+                yield from find_secrets(text, syntax_of(file) or Syntax.SETTINGS)
+
+
+class _PublicText:
+    """The project's code and the paths of its files, which the model may be shown anyway."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    def holds(self, text: str) -> bool:
+        return any(text in known for known in self._texts)
+
+    @cached_property
+    def _texts(self) -> Sequence[str]:
+        paths = "\n".join(str(self._snapshot.root / path) for path in self._snapshot.files)
+        return [paths, *self._snapshot.sources.values()]
