@@ -1,10 +1,11 @@
 """One try at a task: a patch, and all that has been found out about it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from specloom.core.cached import cached_property
 from specloom.core.checks import Outcome
+from specloom.core.exchange import Message
 from specloom.core.finding import CLAIMS, Finding, Source
 from specloom.core.patch import Patch
 
@@ -34,8 +35,9 @@ class Candidate:
     auto_fixes: str = ""
     # It holds an edit that a search found by trying many, so it may pass by chance.
     is_searched: bool = False
-    # The replies in which the model asked to see more of the project, on the way to this one.
-    look_ups: tuple[str, ...] = ()
+    # For a change: all that was said on the way to it, and what of that is meant for the user.
+    conversation: tuple[Message, ...] = field(default=(), compare=False, repr=False)
+    message: str = ""
 
     def found(self, source: Source) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.source is source)
@@ -57,7 +59,13 @@ class Candidate:
     def failure(self) -> Finding | None:
         """The first thing that it fails of what the user gave. An example that couldn't run isn't passed."""
         unmet = (finding for finding in self.found(Source.EXAMPLE) if not finding.passed)
-        return self.flaw or next(unmet, None) or self.broken_claim or self.against(Source.FINAL_RUN)
+        later = self.broken_claim or self.against(Source.OWN_TEST) or self.against(Source.FINAL_RUN)
+        return self.flaw or next(unmet, None) or later
+
+    def passed(self, source: Source) -> bool:
+        """Whether it has findings from this source, and all of them passed."""
+        findings = self.found(source)
+        return bool(findings) and all(finding.passed for finding in findings)
 
     @property
     def claims(self) -> tuple[Finding, ...]:
@@ -106,5 +114,9 @@ class Candidate:
         )
         broken = self.against(Source.FINAL_RUN)
         may_be_right = not (broken and broken.conclusive)
-        claims = (not self.broken_claim, sum(finding.passed for finding in self.claims))
+        claims = (
+            not self.broken_claim,
+            sum(finding.passed for finding in self.claims),
+            not self.against(Source.OWN_TEST),
+        )
         return (bool(self.added), not self.flaw, self.examples_passed, ran, *claims, not broken, may_be_right)

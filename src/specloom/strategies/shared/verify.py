@@ -13,7 +13,9 @@ from specloom.core.task import Example, Task
 from specloom.core.wording import listed
 from specloom.edits.applying import NoChangeError, read_reply
 from specloom.edits.edits import UnusableReplyError
+from specloom.edits.file_actions import find_stale_mentions
 from specloom.evidence.claims import try_claims
+from specloom.evidence.own_tests import check_own_tests
 from specloom.python.codebase import Codebase
 from specloom.python.syntax import parse_or_error
 from specloom.replies.extract import Extracted, extract, main_name, program_of
@@ -81,11 +83,21 @@ def build_on(base: Candidate, changed: Codebase, reply: str, omissions: Iterable
         changed.patch,
         diff,
         diff,
-        (*findings, APPLIED),
+        (*findings, _finding_on_applying(changed)),
         reply,
         auto_fixes=base.auto_fixes,
         is_searched=base.is_searched,
+        message=base.message,
     )
+
+
+def _finding_on_applying(changed: Codebase) -> Finding:
+    stale = list(find_stale_mentions(changed))
+    if stale:
+        return Finding(
+            Source.APPLIED, Outcome.ERROR, got=f"a module is gone, but {listed(stale, MOST_NAMED)}"
+        )
+    return APPLIED
 
 
 def unusable(outcome: Outcome, cause: str, reply: str) -> Candidate:
@@ -111,7 +123,7 @@ def check_change(candidate: Candidate, draft: Draft, context: Context) -> Candid
 
 
 def check_candidate(candidate: Candidate, task: Task, context: Context) -> Candidate:
-    """Run the examples, then the claims, then the final run, for as long as the candidate passes."""
+    """Run the examples, the claims, the model's own tests and the final run, while the candidate passes."""
     job = job_for(task, candidate.code)
     results = context.run(job, "check", candidate) if task.examples else ()
     candidate = candidate.with_findings(Source.EXAMPLE, map(_finding_on, task.examples, results))
@@ -125,9 +137,15 @@ def check_candidate(candidate: Candidate, task: Task, context: Context) -> Candi
     if candidate.broken_claim:
         context.counterexamples.update(dict.fromkeys(candidate.broken_claim.examples))
 
+    for source in (Source.OWN_TEST, Source.OWN_PROOF, Source.OLD_TESTS, Source.FINAL_RUN, Source.REACH):
+        candidate = candidate.with_findings(source, ())
     if not (task.has_final_run and passes_examples) or candidate.broken_claim:
-        return candidate.with_findings(Source.FINAL_RUN, ()).with_findings(Source.REACH, ())
-    job = replace(job, checks=(FinalRun(checks_to_deliver(candidate, task)),))
+        return candidate
+    if task.kind == "change":
+        candidate = check_own_tests(candidate, task, context)
+        if candidate.against(Source.OWN_TEST):
+            return candidate
+    job = replace(job_for(task, candidate.code), checks=(FinalRun(checks_to_deliver(candidate, task)),))
     (final,) = context.run(job, "final", candidate)
     return add_final_findings(candidate, final)
 
@@ -195,9 +213,8 @@ def _finding_on_reach(candidate: Candidate, reach: Reach | None) -> Finding:
     if unreached:
         pronoun = "it" if len(unreached) == 1 else "them"
         cause = f"no check that passed ran {listed(unreached, MOST_NAMED)}, so nothing is known of {pronoun}."
-        return Finding(
-            Source.REACH, Outcome.ERROR, got=cause + advice(" Add a call with {examples}, or a test")
-        )
+        remedy = advice(" Add a call with {examples}, or a test")
+        return Finding(Source.REACH, Outcome.ERROR, got=cause + remedy, untested_lines=reach.untested_lines)
 
     notes = []
     if reach.untested_lines:
@@ -208,6 +225,7 @@ def _finding_on_reach(candidate: Candidate, reach: Reach | None) -> Finding:
         notes.append(
             f"Not Python, so it isn't known whether a check used: {listed(other_files, MOST_NAMED)}."
         )
+    got = "the checks ran every changed definition"
     return Finding(
-        Source.REACH, Outcome.PASSED, got="the checks ran every changed definition", notes=tuple(notes)
+        Source.REACH, Outcome.PASSED, got=got, notes=tuple(notes), untested_lines=reach.untested_lines
     )
