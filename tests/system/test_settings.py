@@ -61,3 +61,43 @@ def test_a_stored_file_may_hold_a_stages_former_name_but_an_argument_may_not(sto
     assert load_settings({}).skip == ["auto-fixes", "probe", "prefill-variants"]
     with pytest.raises(InputError, match="auto-fixes"):
         load_settings({"skip": "mend"})
+
+
+@pytest.mark.parametrize(
+    "line", ['env = ["TOKEN"]', 'Expose = [".env"]', "connect = [5432]", 'projects = {"/a" = {connect = 1}}']
+)
+def test_a_project_may_not_open_the_sandbox(line):
+    Path("pyproject.toml").write_text(f"[tool.specloom]\n{line}")
+    with pytest.raises(InputError, match="only you can open the sandbox"):
+        load_settings({})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('env = ["TOKEN"]', "for every project"),
+        ("projects = 3", "a table for each project"),
+        ('[projects.shop]\nenv = ["TOKEN"]', "by its full path"),
+        ('[projects."/shop"]\nconect = 5432', "Did you mean connect"),
+        ('[projects."/shop"]\nconnect = [0]', "from 1 to 65535"),
+    ],
+)
+def test_the_users_file_opens_the_sandbox_only_for_a_named_project(text, message):
+    write_user_config(text)
+    with pytest.raises(InputError, match=message):
+        load_settings({})
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        "--env=TOKEN=canary",
+        "--connect=postgres://me:canary@db/x",
+        "--connect=db:5432",
+        "--connect=70000",
+        "--expose=",
+    ],
+)
+def test_a_malformed_grant_is_refused_without_repeating_a_value(cli, flag):
+    result = cli("fix", flag)
+    assert (result.status, "Give" in result.err, "canary" in result.err) == (2, True, False)

@@ -253,7 +253,7 @@ def _run_script(job: Job, patched: PatchedProject) -> tuple[CheckResult, ...]:
     runner = patched.project.runner
     place = with_files(runner.place, patched.files)
     place = replace(place, roots=(*runner.import_from, *place.roots))
-    return runner.sandbox.run(
+    return patched.project.run_without_grants(
         replace(job, program=WITH_TRACEBACK.format(job.program), place=place, patch=Patch())
     )
 

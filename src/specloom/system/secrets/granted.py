@@ -20,7 +20,7 @@ COMMONPLACE = re.compile(
 )
 PUNCTUATION = " \t\n\"'`\\/:@=?&,;.-_()"
 SETTING = re.compile(r"""[\s{-]*(?:export\s+)?["']?[A-Za-z_][\w.-]*["']?\s*(?:=|:\s)\s*(.*)""")
-QUOTED = re.compile(r"""(["'])((?:\\.|(?!\1).)+)\1(?!\s*:)""")
+QUOTED = re.compile(r"""(["'])((?:\\.|(?!\1).)+)\1(\s*:)?""")
 PASSWORD_IN_ADDRESS = re.compile(r"://[^/\s@:]*:([^/\s]+)@")
 # A piece of a value is hidden from this length on. One that reads as words must be twice as long.
 SHORTEST_PIECE = 8
@@ -41,13 +41,15 @@ def values_in_file(text: str, is_code: bool) -> list[str]:
     for line in map(str.strip, text.splitlines()):
         if line.startswith("#"):
             continue
-        setting, quoted = SETTING.fullmatch(line), [match[2] for match in QUOTED.finditer(line)]
+        setting = SETTING.fullmatch(line)
+        # A colon follows the name of a setting.
+        quoted = [match[2] for match in QUOTED.finditer(line) if not match[3]]
         values += quoted
         if is_code or (quoted and (not setting or setting[1].startswith(("'", '"', "[", "{")))):
             continue
         # The `=` at the end of base 64 sets nothing.
         is_setting = setting and (setting[1].strip("=") or line.isupper())
-        values.append(setting[1].partition(" #")[0].strip() if setting and is_setting else line)
+        values.append(setting[1].partition(" #")[0].strip(" ,") if setting and is_setting else line)
     return [part for value in values for part in (value, *PASSWORD_IN_ADDRESS.findall(value))]
 
 
