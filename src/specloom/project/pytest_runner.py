@@ -16,7 +16,7 @@ from specloom.core.typed_results import read_raised
 from specloom.project.interpreters.sandbox_pools import lendable_pytest
 from specloom.sandbox.inside.node_ids import names_of, without_parameters
 from specloom.sandbox.pool import SandboxPool
-from specloom.system.ports import listening_ports
+from specloom.system.listening import listening_ports
 
 # Added to the project's own. They change how much is run and printed, never a test's result.
 OPTIONS = ("-q", "--tb=native", "--color=no", "--maxfail=0", "--continue-on-collection-errors")

@@ -17,6 +17,7 @@ from specloom.core.errors import InputError
 from specloom.project.interpreters.sandbox_pools import PASSED_ON
 from specloom.project.project_copy import ProjectCopy, parsed
 from specloom.project.pytest_runner import Case, Report
+from specloom.system.listening import listening_sockets
 
 DENIALS = (errno.EPERM, errno.EACCES, errno.EROFS, errno.ENETUNREACH)
 # The same in a skip's reason, a child's output, or the error of a library that drops the number.
@@ -25,6 +26,8 @@ DENIALS_IN_WORDS = re.compile(
     r"|Network is unreachable|name resolution"
 )
 DENIED = "The sandbox has no network, and no files or devices outside the project."
+NO_SOCKET = advice(" {connect} lets the tests reach a port or a Unix socket of this machine.")
+POSTGRESQL_SOCKET = ".s.PGSQL."
 ABSOLUTE_PATH = re.compile(r"/[\w./+-]*\w")
 MOST_CAUSES_SOUGHT, MOST_CAUSES_NAMED = 50, 3
 # Variables that the sandbox has its own values for.
@@ -58,7 +61,11 @@ def known_cause(case: Case, project: ProjectCopy) -> str:
     cause = cause or (project.snapshot.withheld_setting(unset) if unset else "")
     cause = cause or _unreached_server(case, project)
     is_denied = any(error.errno in DENIALS or error.is_a("socket.gaierror") for error in case.errors)
-    return cause or (DENIED if is_denied else "")
+    if cause or not is_denied:
+        return cause
+    # This is how the sandbox refuses to make a socket.
+    is_socket = any(error.errno == errno.EPERM and not error.filename for error in case.errors)
+    return DENIED + NO_SOCKET if is_socket else DENIED
 
 
 def explain_left_out(cases: Iterable[Case], project: ProjectCopy) -> str:
@@ -178,11 +185,21 @@ def _unreached_server(case: Case, project: ProjectCopy) -> str:
     named = [port for port in case.missed.ports if str(port) in numbers]
     if named or (is_refused and case.missed.ports):
         return _port_in_words((named or case.missed.ports)[0])
-    for path in ABSOLUTE_PATH.findall(grants.hidden.restore(message) if grants.hidden else message):
+    if is_refused:
+        return ""
+    paths = ABSOLUTE_PATH.findall(grants.hidden.restore(message) if grants.hidden else message)
+    if not grants.servers and any("psycopg.OperationalError" in error.classes for error in case.errors):
+        # It can't have had a connection, and doesn't say where it looked for one.
+        own = [path for path in listening_sockets() if os.path.basename(path).startswith(POSTGRESQL_SOCKET)]
+        paths += sorted(
+            own, key=lambda path: not any(os.path.dirname(path) in value for value in grants.hidden_values)
+        )
+    for path in paths:
         with suppress(OSError):
             if Path(path).is_socket() and os.path.realpath(path) not in grants.sockets:
-                shown = path if path in message else "PATH"
-                return advice("The sandbox can't reach that Unix socket without {connect}.", connect=shown)
+                is_hidden = grants.hidden and grants.hidden.hide(path) != path
+                cause = "The sandbox can't reach your server's Unix socket without {connect}."
+                return advice(cause, connect="PATH" if is_hidden else path)
     return ""
 
 
