@@ -5,7 +5,7 @@ import socket
 from pathlib import Path
 
 import pytest
-from fakes import Scripted
+from fakes import Scripted, chat
 from projects import make, said
 from repositories import commit, write
 
@@ -91,6 +91,30 @@ def test_the_users_file_grants_to_its_project_alone(monkeypatch):
     assert fix()[0].status == "verified"
 
 
+def test_check_solve_and_forge_take_the_flags(cli, server, monkeypatch):
+    monkeypatch.setenv("SHOP_NAME", CANARY)
+    # Its value is also the name of a folder, by which results name the tests.
+    monkeypatch.setenv("SHOP_APP", "shop2024")
+    flags = ["--env", "SHOP_NAME", "--env", "SHOP_APP", "--json"]
+    test = f"{IMPORTS}def test_half():\n    os.environ['SHOP_NAME']\n    {CHECK}\n"
+    test += "    assert [half(n * 2) for n in range(9)] == list(range(9))\n"
+    make({"calc.py": "def half(x):\n    raise NotImplementedError\n", "shop2024/test_calc.py": test})
+    server.answers = [chat(f"```python\n{RIGHT}```")]
+    solved = cli(
+        "solve", "half", "--into", "calc.py", "--tests", "shop2024/test_calc.py", *server.flags, *flags
+    )
+    assert solved.json["status"] == "verified"
+    assert cli("check", "calc.py::half", *flags).json["status"] == "verified"
+    forged = cli("forge", ".", "-o", "../suite.json", *server.flags, *flags).json
+    assert "no test calls it" not in str(forged["dropped"])
+
+
+def test_git_works_on_an_exposed_history():
+    commit({"a.txt": ""})
+    project(f"import subprocess\ndef test_half():\n    subprocess.check_call(['git', 'log'])\n    {CHECK}")
+    assert fix(expose=".git")[0].status == "verified"
+
+
 def test_no_mcp_tool_takes_a_grant():
     server = pytest.importorskip("specloom.cli.mcp_server", exc_type=ModuleNotFoundError)
     tools = server.Tools(load_settings({}), Path.cwd())
@@ -132,6 +156,7 @@ def test_a_verdict_that_left_tests_out_names_the_flag(need, port, cli, server, m
     ("conftest", "flag"),
     [
         ("os.environ['SHOP_URL']", "--env SHOP_URL"),
+        ("int(os.getenv('SHOP_URL'))", "--env SHOP_URL"),
         ("raise ValueError('shop_url: Field required')", "--env SHOP_URL"),
         ("open('.env')", "--expose .env"),
         ("socket.create_connection(('127.0.0.1', {port}))", "--connect {port}"),

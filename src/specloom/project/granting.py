@@ -3,7 +3,7 @@
 import itertools
 import os
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from specloom.core.digest import digest
 from specloom.core.errors import InputError
 from specloom.core.wording import listed
 from specloom.project.secrets import is_secret
-from specloom.project.snapshot import Snapshot
+from specloom.project.snapshot import Snapshot, is_left_by_tools
 from specloom.sandbox.grants import Grants
 from specloom.system.secrets.finding import Syntax, find_secrets, syntax_of
 from specloom.system.secrets.granted import HiddenValues, values_in_file, values_in_variable
@@ -24,7 +24,7 @@ from specloom.system.settings import Settings, cache_home, history_home, runs_ho
 OWN_VARIABLES = ("HOME", "TMPDIR")
 SECONDS_TO_CONNECT = 5
 # In one exposed folder.
-MOST_FILES_READ = 2000
+MOST_FILES_READ, MOST_HIDDEN_CHARACTERS = 2000, 500_000
 
 
 def read_grants(settings: Settings, root: Path, snapshot: Snapshot) -> Grants:
@@ -48,12 +48,15 @@ def read_grants(settings: Settings, root: Path, snapshot: Snapshot) -> Grants:
     values = [part for value in variables.values() for part in values_in_variable(value)]
     for path in exposed:
         values += _find_values(path, snapshot.root)
+    public = _PublicText(snapshot)
+    # Results name files and tests by their paths, which the model is shown anyway.
+    values = [value for value in values if value not in public.paths]
     return Grants(
         tuple(variables.items()),
         tuple((str(path), str(path.resolve())) for path in exposed),
         tuple(ports),
         tuple(sockets),
-        HiddenValues(values, _PublicText(snapshot).holds) if values else None,
+        HiddenValues(values, public.holds) if values else None,
     )
 
 
@@ -155,18 +158,26 @@ def _files_at(path: Path) -> Iterator[Path]:
     return itertools.islice(walk(), MOST_FILES_READ)
 
 
-def _find_values(path: Path, root: Path) -> Iterator[str]:
-    """Yield every value of the files that exist to hold secrets, and the keys and passwords of any other."""
+def _find_values(path: Path, root: Path) -> list[str]:
+    """List every value of the files that exist to hold secrets, and the keys and passwords of any other."""
+    values: list[str] = []
     for file in _files_at(path):
         with suppress(OSError), file.open("rb") as stream:
             data = stream.read(LARGEST_FILE)
             if b"\0" in data:
                 continue
             text, name = data.decode("utf-8-sig", "replace"), Path(os.path.relpath(file, root))
-            if is_secret(root, name) or is_secret(root, Path(os.path.relpath(file.resolve(), root))):
-                yield from values_in_file(text, is_code=file.suffix == ".py")
+            names = (name, Path(os.path.relpath(file.resolve(), root)))
+            if not is_left_by_tools(root, name) and any(is_secret(root, known) for known in names):
+                values += values_in_file(text, is_code=file.suffix == ".py")
             else:
-                yield from find_secrets(text, syntax_of(file) or Syntax.SETTINGS)
+                values += find_secrets(text, syntax_of(file) or Syntax.SETTINGS)
+        if sum(map(len, values)) > MOST_HIDDEN_CHARACTERS:
+            flag = advice("{expose}", expose=os.path.relpath(path))
+            raise InputError(
+                flag + " holds too many values to hide. Name only the files that the tests need."
+            )
+    return values
 
 
 class _PublicText:
@@ -176,9 +187,8 @@ class _PublicText:
         self._snapshot = snapshot
 
     def holds(self, text: str) -> bool:
-        return any(text in known for known in self._texts)
+        return text in self.paths or any(text in source for source in self._snapshot.sources.values())
 
     @cached_property
-    def _texts(self) -> Sequence[str]:
-        paths = "\n".join(str(self._snapshot.root / path) for path in self._snapshot.files)
-        return [paths, *self._snapshot.sources.values()]
+    def paths(self) -> str:
+        return "\n".join(str(self._snapshot.root / path) for path in self._snapshot.files)

@@ -187,6 +187,8 @@ class Snapshot:
 
     def withheld_setting(self, names: set[str]) -> str:
         """Name, in a sentence, the withheld files that give one of these names a value, if any."""
+        if not names:
+            return ""
         wanted, missed = {name.upper() for name in names}, []
         for path in self.unreadable:
             file = self.root / path

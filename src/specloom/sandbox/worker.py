@@ -170,4 +170,7 @@ def _environment(setup: Setup, scratch: str) -> dict[str, str]:
         "PYTHONHASHSEED": str(setup.hash_seed),
     }
     zone = {} if setup.time_zone is None else {"TZ": setup.time_zone}
+    if setup.copies:
+        # git gives up if it can't read the system's settings, which may hold a token.
+        fixed |= {"GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
     return {**inherited, **one_thread, **fixed, **zone, "HOME": scratch, "TMPDIR": scratch}

@@ -58,7 +58,7 @@ def known_cause(case: Case, project: ProjectCopy) -> str:
     cause = project.snapshot.missed_in(" ".join(quoted), case.raised)
     unset = {error.variable for error in case.errors} - {""}
     cause = cause or _withheld_variables({*quoted, *unset}, project)
-    cause = cause or (project.snapshot.withheld_setting(unset) if unset else "")
+    cause = cause or project.snapshot.withheld_setting(unset)
     cause = cause or _unreached_server(case, project)
     is_denied = any(error.errno in DENIALS or error.is_a("socket.gaierror") for error in case.errors)
     if cause or not is_denied:
@@ -124,7 +124,10 @@ def _withheld_from_import(case: Case, project: ProjectCopy) -> str:
     if cause or not (case.error and case.error.frames):
         return cause
     quoted = _quoted_names(parsed(project.source_of(case.error.frames[-1].file)))
-    return snapshot.missed_in(" ".join(name for name in quoted if "." in name))
+    cause = snapshot.missed_in(" ".join(name for name in quoted if "." in name))
+    # As in `connect(os.getenv("URL"))`, which fails over a `None`.
+    unset = set(case.missed.variables.intersection(quoted))
+    return cause or _withheld_variables(unset, project) or snapshot.withheld_setting(unset)
 
 
 def _quoted_names(*nodes: ast.AST) -> list[str]:
@@ -155,7 +158,7 @@ def _sought_variables(case: Case, project: ProjectCopy) -> str:
         return any(f'"{name}"' in text or f"'{name}'" in text for text in texts)
 
     names = set(filter(is_spelt_out, case.missed.variables))
-    return _withheld_variables(names, project) or (project.snapshot.withheld_setting(names) if names else "")
+    return _withheld_variables(names, project) or project.snapshot.withheld_setting(names)
 
 
 def _withheld_variables(names: set[str], project: ProjectCopy) -> str:

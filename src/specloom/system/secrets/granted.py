@@ -20,6 +20,8 @@ COMMONPLACE = re.compile(
 )
 PUNCTUATION = " \t\n\"'`\\/:@=?&,;.-_()"
 SETTING = re.compile(r"""[\s{-]*(?:export\s+)?["']?[A-Za-z_][\w.-]*["']?\s*(?:=|:\s)\s*(.*)""")
+# A comment, or the heading of a section.
+NO_VALUE = re.compile(r"#.*|\[+[\w .-]+\]+|[\w.-]+:")
 QUOTED = re.compile(r"""(["'])((?:\\.|(?!\1).)+)\1(\s*:)?""")
 PASSWORD_IN_ADDRESS = re.compile(r"://[^/\s@:]*:([^/\s]+)@")
 # A piece of a value is hidden from this length on. One that reads as words must be twice as long.
@@ -39,7 +41,7 @@ def values_in_file(text: str, is_code: bool) -> list[str]:
     """
     values = find_secrets(text, Syntax.CODE if is_code else Syntax.SETTINGS)
     for line in map(str.strip, text.splitlines()):
-        if line.startswith("#"):
+        if NO_VALUE.fullmatch(line):
             continue
         setting = SETTING.fullmatch(line)
         # A colon follows the name of a setting.
@@ -48,7 +50,7 @@ def values_in_file(text: str, is_code: bool) -> list[str]:
         if is_code or (quoted and (not setting or setting[1].startswith(("'", '"', "[", "{")))):
             continue
         # The `=` at the end of base 64 sets nothing.
-        is_setting = setting and (setting[1].strip("=") or line.isupper())
+        is_setting = setting and (setting[1].strip("=") or line.isupper() or is_ordinary_words(line[:-1]))
         values.append(setting[1].partition(" #")[0].strip(" ,") if setting and is_setting else line)
     return [part for value in values for part in (value, *PASSWORD_IN_ADDRESS.findall(value))]
 
