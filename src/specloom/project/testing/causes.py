@@ -17,6 +17,7 @@ from specloom.core.errors import InputError
 from specloom.project.interpreters.sandbox_pools import PASSED_ON
 from specloom.project.project_copy import ProjectCopy, parsed
 from specloom.project.pytest_runner import Case, Report
+from specloom.sandbox.grants import Grants
 from specloom.system.listening import listening_sockets
 
 DENIALS = (errno.EPERM, errno.EACCES, errno.EROFS, errno.ENETUNREACH)
@@ -180,23 +181,24 @@ def _unreached_server(case: Case, project: ProjectCopy) -> str:
     A database's driver drops the error's number. So its message has to tie the test to a port that the run
     really tried, or to a socket that really exists.
     """
-    grants = project.runner.sandbox.grants
     message = case.error.text if case.error else case.message
-    is_refused = os.strerror(errno.ECONNREFUSED) in message
-    is_refused |= any(error.errno == errno.ECONNREFUSED for error in case.errors)
     numbers = re.findall(r"\d+", message)
-    named = [port for port in case.missed.ports if str(port) in numbers]
-    if named or (is_refused and case.missed.ports):
-        return _port_in_words((named or case.missed.ports)[0])
-    if is_refused:
-        return ""
+    for port in case.missed.ports:
+        if str(port) in numbers:
+            return _port_in_words(port)
+    has_number = any(error.errno == errno.ECONNREFUSED for error in case.errors)
+    if has_number or os.strerror(errno.ECONNREFUSED) in message:
+        return _port_in_words(case.missed.ports[0]) if case.missed.ports else ""
+    return _unreached_socket(case, message, project.runner.sandbox.grants)
+
+
+def _unreached_socket(case: Case, message: str, grants: Grants) -> str:
     paths = ABSOLUTE_PATH.findall(grants.hidden.restore(message) if grants.hidden else message)
-    if not grants.servers and any("psycopg.OperationalError" in error.classes for error in case.errors):
+    if not grants.servers and any(error.is_a("psycopg.OperationalError") for error in case.errors):
         # It can't have had a connection, and doesn't say where it looked for one.
-        own = [path for path in listening_sockets() if os.path.basename(path).startswith(POSTGRESQL_SOCKET)]
-        paths += sorted(
-            own, key=lambda path: not any(os.path.dirname(path) in value for value in grants.hidden_values)
-        )
+        found = [path for path in listening_sockets() if Path(path).name.startswith(POSTGRESQL_SOCKET)]
+        given = " ".join(grants.hidden_values)
+        paths += sorted(found, key=lambda path: os.path.dirname(path) not in given)
     for path in paths:
         with suppress(OSError):
             if Path(path).is_socket() and os.path.realpath(path) not in grants.sockets:

@@ -130,6 +130,6 @@ def _copy_elsewhere() -> None:
                     copy_file(old, new)
         _moved[copy["real"]] = home
     for path, real in exposed:
-        if path_of(path) != path:
+        if path_of(path) != path and not os.path.lexists(path_of(path)):
             os.makedirs(os.path.dirname(path_of(path)), exist_ok=True)
             os.symlink(real, path_of(path))

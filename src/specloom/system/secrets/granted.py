@@ -129,4 +129,6 @@ def _is_commonplace(text: str) -> bool:
 
 
 def _spellings_of(value: str) -> list[str]:
-    return [*spellings_of(value), base64.b64encode(value.encode(errors="replace")).decode()]
+    """Beside the escaped ones: as in a header, and as in the name of a test's temporary folder."""
+    encoded = base64.b64encode(value.encode(errors="replace")).decode()
+    return [*spellings_of(value), encoded, re.sub(r"\W", "_", value)]
