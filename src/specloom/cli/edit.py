@@ -12,6 +12,7 @@ from specloom.cli.flags import (
     AllowFailingFlag,
     DryRunFlag,
     ExampleFlag,
+    GrantFlags,
     JsonFlag,
     ModelFlags,
     PropertyFlag,
@@ -66,6 +67,7 @@ def edit(
     models: ModelFlags = None,
     strategies: StrategyFlags = None,
     sandboxes: SandboxFlags = None,
+    grants: GrantFlags = None,
 ) -> int:
     if request is None and (json or not has_terminal()):
         cause = "A conversation has no JSON" if json else "A conversation needs a terminal"
@@ -88,7 +90,7 @@ def edit(
         dry_run=dry_run,
         allow_failing=allow_failing,
     )
-    settings = settings_from(models, strategies, sandboxes)
+    settings = settings_from(models, strategies, sandboxes, grants)
     if request is None:
         ProjectChat(asked, settings, yes, force).run()
         return 0

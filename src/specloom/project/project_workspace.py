@@ -103,6 +103,7 @@ class ProjectWorkspace:
 
         self.task, self.scope, self.root = task, scope, project.root
         self.isolation = project.runner.sandbox.isolation
+        self.hidden_values: Sequence[str] = project.runner.sandbox.grants.hidden_values
         self.fingerprint = digest(
             project.runner.sandbox.interpreter, project.snapshot.fingerprint, str(project.root)
         )
@@ -252,7 +253,7 @@ def _run_script(job: Job, patched: PatchedProject) -> tuple[CheckResult, ...]:
     runner = patched.project.runner
     place = with_files(runner.place, patched.files)
     place = replace(place, roots=(*runner.import_from, *place.roots))
-    return runner.sandbox.run(
+    return patched.project.run_without_grants(
         replace(job, program=WITH_TRACEBACK.format(job.program), place=place, patch=Patch())
     )
 

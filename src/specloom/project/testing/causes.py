@@ -1,18 +1,24 @@
-"""Why a test can't pass in the sandbox.
+"""Why a test can't pass in the sandbox, and which flag would let it.
 
-Only `has_outside_cause` may excuse a failure, and it reads no message. A message can add a suspicion to
-`sandbox_cause`, which words a note, refuses a test or withholds `verified`.
+Only `has_outside_cause` may excuse a failure, and no message alone is enough for that. A message can add a
+suspicion to `sandbox_cause`, which words a note, refuses a test or withholds `verified`.
 """
 
 import ast
 import errno
 import os
 import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
+from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.project.interpreters.sandbox_pools import PASSED_ON
 from specloom.project.project_copy import ProjectCopy, parsed
 from specloom.project.pytest_runner import Case, Report
+from specloom.sandbox.grants import Grants
+from specloom.system.listening import listening_sockets
 
 DENIALS = (errno.EPERM, errno.EACCES, errno.EROFS, errno.ENETUNREACH)
 # The same in a skip's reason, a child's output, or the error of a library that drops the number.
@@ -21,6 +27,10 @@ DENIALS_IN_WORDS = re.compile(
     r"|Network is unreachable|name resolution"
 )
 DENIED = "The sandbox has no network, and no files or devices outside the project."
+NO_SOCKET = advice(" {connect} lets the tests reach a port or a Unix socket of this machine.")
+POSTGRESQL_SOCKET = ".s.PGSQL."
+ABSOLUTE_PATH = re.compile(r"/[\w./+-]*\w")
+MOST_CAUSES_SOUGHT, MOST_CAUSES_NAMED = 50, 3
 # Variables that the sandbox has its own values for.
 ALWAYS_SET = {"HOME", "PATH", "TMPDIR", "TZ", "_"}
 NO_SUCH_FIXTURE = "_pytest.fixtures.FixtureLookupError"
@@ -47,13 +57,42 @@ def known_cause(case: Case, project: ProjectCopy) -> str:
     if node:
         quoted = _quoted_names(*([node] if case.is_bad else node.decorator_list))
     cause = project.snapshot.missed_in(" ".join(quoted), case.raised)
-    cause = cause or _withheld_variable({*quoted, *(error.variable for error in case.errors)})
+    unset = {error.variable for error in case.errors} - {""}
+    cause = cause or _withheld_variables({*quoted, *unset}, project)
+    cause = cause or project.snapshot.withheld_setting(unset)
+    cause = cause or _unreached_server(case, project)
     is_denied = any(error.errno in DENIALS or error.is_a("socket.gaierror") for error in case.errors)
-    return cause or (DENIED if is_denied else "")
+    if cause or not is_denied:
+        return cause
+    # This is how the sandbox refuses to make a socket.
+    is_socket = any(error.errno == errno.EPERM and not error.filename for error in case.errors)
+    return DENIED + NO_SOCKET if is_socket else DENIED
+
+
+def explain_left_out(cases: Iterable[Case], project: ProjectCopy) -> str:
+    """Say what the sandbox kept from tests that failed or were skipped. Each sentence follows a space."""
+    causes: dict[str, None] = {}
+    for case in list(cases)[:MOST_CAUSES_SOUGHT]:
+        found = [
+            sandbox_cause(case, project) or _sought_variables(case, project),
+            *map(_port_in_words, case.missed.ports),
+        ]
+        causes |= dict.fromkeys(filter(None, found))
+    # One by one, since `join` would turn their settings into flags.
+    explanation = ""
+    for cause in list(causes)[:MOST_CAUSES_NAMED]:
+        explanation = explanation + " " + cause
+    return explanation
+
+
+def as_case(report: Report) -> Case:
+    """Give what stopped pytest itself as a failure, so that its cause can be sought like a test's."""
+    text = report.error.text if report.error else report.fault
+    return Case("pytest", "failed", text, raised=report.raised, error=report.error, missed=report.missed)
 
 
 def refuse_if_start_is_withheld(report: Report, project: ProjectCopy, needs_every_file: bool) -> None:
-    """Raise `InputError` if the tests can't start for want of a withheld file or variable.
+    """Raise `InputError` if the tests can't start for want of a withheld file, variable or server.
 
     They can't if pytest itself stops, or if it can load no test file. With `needs_every_file`, one is enough.
     """
@@ -61,15 +100,11 @@ def refuse_if_start_is_withheld(report: Report, project: ProjectCopy, needs_ever
     if not needs_every_file and len(failures) < len(report.cases):
         failures = []
     if report.fault and report.raised:
-        text = report.error.text if report.error else report.fault
-        failures.insert(0, Case("pytest", "failed", text, raised=report.raised, error=report.error))
+        failures.insert(0, as_case(report))
     for case in failures:
         cause = _withheld_from_import(case, project)
         if cause:
-            raise InputError(
-                f"The tests can't start in the sandbox: {case.message.rstrip('.')}. {cause}"
-                " Give the tests a value of their own, as in conftest.py, that is no secret."
-            )
+            raise InputError(f"The tests can't start in the sandbox: {case.message.rstrip('.')}. " + cause)
 
 
 def _withheld_from_import(case: Case, project: ProjectCopy) -> str:
@@ -77,16 +112,23 @@ def _withheld_from_import(case: Case, project: ProjectCopy) -> str:
     snapshot = project.snapshot
     if case.stopped_at_stub:
         return ""
-    cause = snapshot.missed_in(raised=case.raised)
+    cause = snapshot.missed_in(raised=case.raised) or _unreached_server(case, project)
     if cause or case.failed_with(*FAULTS_OF_THE_CODE):
         return cause
     message = case.error.text if case.error else case.message
     words = {*re.findall(r"\w+", message), *(error.variable for error in case.errors)}
-    cause = snapshot.missed_in(message) or _withheld_variable(words) or snapshot.withheld_setting(words)
+    # A library of settings may name the field, whose variable is in capitals.
+    words |= {word.upper() for word in words if "_" in word}
+    cause = (
+        snapshot.missed_in(message) or _withheld_variables(words, project) or snapshot.withheld_setting(words)
+    )
     if cause or not (case.error and case.error.frames):
         return cause
     quoted = _quoted_names(parsed(project.source_of(case.error.frames[-1].file)))
-    return snapshot.missed_in(" ".join(name for name in quoted if "." in name))
+    cause = snapshot.missed_in(" ".join(name for name in quoted if "." in name))
+    # As in `connect(os.getenv("URL"))`, which fails over a `None`.
+    unset = set(case.missed.variables.intersection(quoted))
+    return cause or _withheld_variables(unset, project) or snapshot.withheld_setting(unset)
 
 
 def _quoted_names(*nodes: ast.AST) -> list[str]:
@@ -97,12 +139,74 @@ def _quoted_names(*nodes: ast.AST) -> list[str]:
 
 def _suspected_cause(case: Case, project: ProjectCopy) -> str:
     """A check such as `if not os.getenv("KEY"): raise Error("Set KEY")` leaves nothing but its message."""
-    cause = project.snapshot.missed_in(case.message) or _withheld_variable(
-        set(re.findall(r"\w+", case.message))
-    )
+    words = set(re.findall(r"\w+", case.message))
+    cause = project.snapshot.missed_in(case.message) or _withheld_variables(words, project)
     return cause or (DENIED if DENIALS_IN_WORDS.search(case.message) else "")
 
 
-def _withheld_variable(names: set[str]) -> str:
-    variables = sorted(names.intersection(os.environ) - {*PASSED_ON, *ALWAYS_SET})
-    return f"The sandbox doesn't get your variable {variables[0]}." if variables else ""
+def _sought_variables(case: Case, project: ProjectCopy) -> str:
+    """Name the variables that the run asked for in vain, and that the code behind a test spells out.
+
+    Libraries ask for many that don't matter. A skip is decided by the tests, and a failure by any code.
+    """
+    sources = project.snapshot.sources
+    texts = list(sources.values())
+    if not case.is_bad:
+        conftests = [text for path, text in sources.items() if path.name == "conftest.py"]
+        texts = [project.source_of(case.file), *conftests]
+
+    def is_spelt_out(name: str) -> bool:
+        return any(f'"{name}"' in text or f"'{name}'" in text for text in texts)
+
+    names = set(filter(is_spelt_out, case.missed.variables))
+    return _withheld_variables(names, project) or project.snapshot.withheld_setting(names)
+
+
+def _withheld_variables(names: set[str], project: ProjectCopy) -> str:
+    granted = dict(project.runner.sandbox.grants.variables)
+    variables = sorted(names.intersection(os.environ) - {*PASSED_ON, *ALWAYS_SET, *granted})[
+        :MOST_CAUSES_NAMED
+    ]
+    if not variables:
+        return ""
+    cause = f"The sandbox doesn't get your variable {' or '.join(variables)} without"
+    for name in variables:
+        cause = cause + advice(" {env}", env=name)
+    return cause + "."
+
+
+def _unreached_server(case: Case, project: ProjectCopy) -> str:
+    """Name a server of this machine that a test was kept from.
+
+    A database's driver drops the error's number. So its message has to tie the test to a port that the run
+    really tried, or to a socket that really exists.
+    """
+    message = case.error.text if case.error else case.message
+    numbers = re.findall(r"\d+", message)
+    for port in case.missed.ports:
+        if str(port) in numbers:
+            return _port_in_words(port)
+    has_number = any(error.errno == errno.ECONNREFUSED for error in case.errors)
+    if has_number or os.strerror(errno.ECONNREFUSED) in message:
+        return _port_in_words(case.missed.ports[0]) if case.missed.ports else ""
+    return _unreached_socket(case, message, project.runner.sandbox.grants)
+
+
+def _unreached_socket(case: Case, message: str, grants: Grants) -> str:
+    paths = ABSOLUTE_PATH.findall(grants.hidden.restore(message) if grants.hidden else message)
+    if not grants.servers and any(error.is_a("psycopg.OperationalError") for error in case.errors):
+        # It can't have had a connection, and doesn't say where it looked for one.
+        found = [path for path in listening_sockets() if Path(path).name.startswith(POSTGRESQL_SOCKET)]
+        given = " ".join(grants.hidden_values)
+        paths += sorted(found, key=lambda path: os.path.dirname(path) not in given)
+    for path in paths:
+        with suppress(OSError):
+            if Path(path).is_socket() and os.path.realpath(path) not in grants.sockets:
+                is_hidden = grants.hidden and grants.hidden.hide(path) != path
+                cause = "The sandbox can't reach your server's Unix socket without {connect}."
+                return advice(cause, connect="PATH" if is_hidden else path)
+    return ""
+
+
+def _port_in_words(port: int) -> str:
+    return f"The sandbox can't reach your server on port {port}" + advice(" without {connect}.", connect=port)
