@@ -26,7 +26,15 @@ def test_the_official_client_solves_through_a_question(server, tmp_path):
                 return result.content[0].text if result.is_error else result.structured_content
 
             tools = (await client.list_tools()).tools
-            assert [tool.name for tool in tools] == ["solve", "fix", "edit", "answer", "check", "review"]
+            assert [tool.name for tool in tools] == [
+                "solve",
+                "fix",
+                "edit",
+                "undo",
+                "answer",
+                "check",
+                "review",
+            ]
             for tool in tools:
                 assert tool.input_schema["additionalProperties"] is False
                 only_reads = tool.name in ("check", "review")
@@ -102,6 +110,13 @@ def test_fix_and_edit_send_progress_and_a_cancelled_call_writes_nothing(server):
             assert (await client.call_tool("edit", given)).structured_content["status"] == "verified"
             assert Path("calc.py").read_text() == f"{INC}\n"
             assert "outside" in (await client.call_tool("fix", {"tests": [".."]})).content[0].text
+
+            server.answers = [chat("ASK By how much?")]
+            asking = await client.call_tool("edit", {"request": "add more", "continue_": True})
+            assert asking.structured_content["question"] == "By how much?"
+            assert "make inc add one" in str(server.bodies[-1])
+            undone = (await client.call_tool("undo", {})).structured_content
+            assert (undone["files"], Path("calc.py").read_text()) == (["calc.py"], broken)
 
     asyncio.run(talk())
 

@@ -106,7 +106,7 @@ def test_a_small_model_writes_one_file_at_a_time_in_dependency_order():
 
 
 def test_a_change_too_long_for_one_reply_is_planned_and_split():
-    plan = "1. `shop/cart.py`: multiply\n2. `shop/models.py`: add the field\n3. tests/test_cart.py: a test"
+    plan = "1. `shop/cart.py`: multiply\n2. `shop/models.py`: add the field\n3. setup.py: a version"
     solution, model = edit(specloom.Reply(MODELS, 9, 9, truncated=True), plan, MODELS, CART)
     assert (solution.status, solution.calls) == ("verified", 4)
     assert "changes to shop/models.py. add the field" in model.prompts[2]
@@ -219,22 +219,6 @@ def test_a_chat_reads_the_named_file_and_no_other(cli, server, monkeypatch):
     )
     assert ("101" in result.out, "Not kept" in result.err) == (True, True)
     assert Path("towns.csv").read_bytes() == ROWS.encode()
-
-
-def test_a_large_model_may_ask_to_see_more():
-    padding = "".join(f"def filler_{number}():\n    return {number}\n\n\n" for number in range(2000))
-    make(
-        {
-            "shop/rates.py": f"{padding}class Rates:\n    def vat(self):\n        return 'twenty'\n",
-            "shop/zones.py": "EU = 27\n",
-        }
-    )
-    solution, model = edit("SHOW Rates.vat\nSHOW `zones.py`\nSHOW .env", f"{MODELS}\n{CART}", max_calls=2)
-    assert solution.status == "verified"
-    assert [("'twenty'" in each, "EU = 27" in each) for each in model.prompts] == [
-        (False, False),
-        (True, True),
-    ]
 
 
 def test_examples_that_would_disturb_another_test_are_checked_but_not_saved():

@@ -15,6 +15,7 @@ COMMANDS = {
     "solve": "Turn a requirement into verified Python.",
     "fix": "Make a project's failing tests pass.",
     "edit": "Make a change across a project's definitions and files.",
+    "undo": "Take back the last change that solve, fix or edit wrote.",
     "check": "Look for inputs on which a function is wrong, with no model.",
     "chat": "Build a program step by step.",
     "grade": "Judge a file of samples on a suite.",
@@ -26,7 +27,7 @@ COMMANDS = {
     "forge": "Make a multi-turn suite from repositories or contest problems.",
     "export": "Write the programs that passed in runs, as rows to train on.",
     "train": "Tune a model on rows, runs, a suite's references or folders of code.",
-    "mcp": "Serve review, solve, fix, edit and check to an agent, over stdio.",
+    "mcp": "Serve review, solve, fix, edit, undo and check to an agent, over stdio.",
     "doctor": "Check the model, its window and the sandbox.",
 }
 EXAMPLES = {
@@ -34,6 +35,7 @@ EXAMPLES = {
     "solve": '"double(x): twice x" -e "double(2) == 4" -o double.py',
     "fix": "tests/test_stats.py",
     "edit": '"give median a key" --tests tests/test_stats.py',
+    "undo": "--json",
     "check": 'slug.py::slugify --property "slugify(title).isascii()"',
     "chat": "script.py",
     "grade": "humaneval samples.jsonl -k 1,10",
@@ -76,10 +78,13 @@ def no_such_command(typed: str) -> InputError:
 def explained(error: "CycloptsError", command: str) -> InputError:
     from cyclopts import MissingArgumentError, UnusedCliTokensError
 
+    from specloom.system.settings import UNSHOWN
+
     # A setting that pydantic refused.
     for fault in getattr(error.__cause__, "errors", list)():
         flag = f"--{fault['loc'][0]}".replace("_", "-")
-        return InputError(f"{flag} can't be {fault['input']!r}. {fault['msg']}.")
+        shown = "that" if fault["loc"][0] in UNSHOWN else repr(fault["input"])
+        return InputError(f"{flag} can't be {shown}. {fault['msg']}.")
     error.verbose = False
     if isinstance(error, UnusedCliTokensError):
         advice = " Quote text that has spaces, and give each example its own -e." * (command == "solve")

@@ -68,10 +68,12 @@ class Recording:
             diff = f"# {remark}\n{diff}"
         return self.folder.write_text(PATCH, diff)
 
+    def is_finished_by(self, solution: Solution) -> bool:
+        """A run that failed for want of money stays open, so that the same command goes on."""
+        return not (self.context.is_cut_short and solution.status == "failed")
+
     def finish(self, solution: Solution) -> None:
-        """Close the run. One that failed for want of money stays open, so that the same command goes on."""
-        is_unfinished = self.context.is_cut_short and solution.status == "failed"
-        if self.folder and not is_unfinished:
+        if self.folder and self.is_finished_by(solution):
             self.folder.finish({**solution.to_json(), "model_reason": self.context.model.reason})
 
 
@@ -122,6 +124,8 @@ def record_run(
 def _learn_secrets(request: UserRequest, workspace: Workspace) -> Masker:
     """Find the secrets in all that the user gave, before any of it is stored."""
     masker = Masker()
+    # A result from the sandbox never holds these, but the request or a file may.
+    masker.learn_values(workspace.hidden_values)
     codebase = workspace.codebase()
     masker.learn_files(codebase.paths, codebase.data)
     masker.learn_attachments(request.read)

@@ -10,12 +10,14 @@ from specloom.core.checks import (
     CompareWithOld,
     CompareWithReference,
     Diagnose,
+    Effects,
     FinalRun,
     Job,
     Outcome,
     Pytest,
     Survey,
     Trials,
+    TryOwnTests,
 )
 from specloom.core.digest import digest
 from specloom.core.patch import Patch
@@ -30,6 +32,7 @@ from specloom.project.outline import add_related_code, offer_definitions
 from specloom.project.patched_project import PatchedProject
 from specloom.project.preflight import drop_unusable_examples, refuse_uncheckable_function, unused_doctests
 from specloom.project.project_copy import ProjectCopy, copy_project
+from specloom.project.pytest_runner import with_files
 from specloom.project.scope import Scope
 from specloom.project.subject import Subject
 from specloom.project.testing.diagnosing import diagnose
@@ -37,10 +40,19 @@ from specloom.project.testing.experiments import compare_with_old, run_trials
 from specloom.project.testing.final_check import FinalCheck
 from specloom.project.testing.first_run import run_old_tests
 from specloom.project.testing.known_passes import KnownPasses
+from specloom.project.testing.own_tests import try_own_tests
 from specloom.python.codebase import Codebase
 from specloom.python.syntax import names_defined
 from specloom.spec.example_names import imports_in
 from specloom.system.settings import Settings
+
+WITH_TRACEBACK = """import sys, traceback
+sys.stderr = sys.stdout
+try:
+    exec(compile({!r}, "<run>", "exec"), {{"__name__": "__main__"}})
+except Exception as error:
+    traceback.print_exception(type(error), error, error.__traceback__.tb_next)
+"""
 
 
 class ProjectWorkspace:
@@ -91,6 +103,7 @@ class ProjectWorkspace:
 
         self.task, self.scope, self.root = task, scope, project.root
         self.isolation = project.runner.sandbox.isolation
+        self.hidden_values: Sequence[str] = project.runner.sandbox.grants.hidden_values
         self.fingerprint = digest(
             project.runner.sandbox.interpreter, project.snapshot.fingerprint, str(project.root)
         )
@@ -117,10 +130,14 @@ class ProjectWorkspace:
                 return (CheckResult(Outcome.PASSED, diagnoses=diagnoses),)
             case [Trials() as trials]:
                 return (run_trials(trials, job.seconds, patched),)
+            case [TryOwnTests() as own_tests]:
+                return (try_own_tests(own_tests, patched),)
             case [CompareWithOld() as check]:
                 return (compare_with_old(check, patched, deciding.hung),)
             case [CompareWithReference() as compared]:
                 return (self._calls.compare_with_reference(compared, job.helpers, patched),)
+            case [Effects()] if not patched.subject:
+                return _run_script(job, patched)
             case [Survey() as survey]:
                 return (self._runner.run_survey(job, survey, patched),)
         return self._run_checks(job, patched)
@@ -229,6 +246,16 @@ class ProjectWorkspace:
         if not final.baseline.is_quick(patched.paths):
             return False
         return self.deliverable(job.program, patched.patch, job.checks).result.passed
+
+
+def _run_script(job: Job, patched: PatchedProject) -> tuple[CheckResult, ...]:
+    """Run a model's script in the project's root, where it can import the project's modules."""
+    runner = patched.project.runner
+    place = with_files(runner.place, patched.files)
+    place = replace(place, roots=(*runner.import_from, *place.roots))
+    return patched.project.run_without_grants(
+        replace(job, program=WITH_TRACEBACK.format(job.program), place=place, patch=Patch())
+    )
 
 
 def _find_subject(task: Task, scope: Scope, project: ProjectCopy, outline_room: int) -> Subject | None:

@@ -8,10 +8,11 @@ import stat
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from specloom.core.advice import advice
 from specloom.core.cached import cached_property
 from specloom.core.digest import digest
 from specloom.core.errors import InputError
@@ -21,7 +22,7 @@ from specloom.project.metadata import PYTEST_FILES, pytest_settings, strings_at
 from specloom.project.own_output import files_taking_our_output
 from specloom.project.secrets import is_secret, is_secret_folder
 from specloom.system.files import scratch_folder, writing_to
-from specloom.system.settings import cache_home, runs_home
+from specloom.system.settings import cache_home, history_home, runs_home
 
 MAX_FILES = 100_000
 MAX_BYTES = 1 << 30
@@ -68,6 +69,8 @@ class Snapshot:
     stamps: Mapping[Path, Stamp]
     # The copies of other projects that this one imports.
     siblings: Sequence["Snapshot"] = ()
+    # What the user lets the tests read. It is not in the copy, and stays withheld from the model.
+    exposed: Sequence[Path] = ()
 
     @cached_property
     def sources(self) -> dict[Path, str]:
@@ -105,6 +108,22 @@ class Snapshot:
             with tempfile.NamedTemporaryFile(dir=cache, delete=False) as file:
                 file.write(data)
             os.replace(file.name, cache / name)
+
+    def amend(self, files: Mapping[Path, bytes | None]) -> "Snapshot":
+        """Change or delete some of the copy's files, by their real paths, before anything runs in it."""
+        kept, changes = list(self.files), []
+        for path in self.files:
+            if self.root / path not in files:
+                continue
+            data = files[self.root / path]
+            with writing_to(self.folder / path):
+                (self.folder / path).unlink()
+                if data is None:
+                    kept.remove(path)
+                else:
+                    (self.folder / path).write_bytes(data)
+            changes.append((str(path), repr(data)))
+        return replace(self, files=tuple(kept), fingerprint=digest(self.fingerprint, changes))
 
     def changed_files(self) -> list[str]:
         """List the files that were edited, added or deleted since they were copied, and that could matter."""
@@ -157,19 +176,21 @@ class Snapshot:
         modules |= set(re.findall(r"named? '(?:\w+\.)*(\w+)'", text))
         missed = [
             path
-            for path in (*self.withheld, *self._secrets_above)
+            for path in self.unreadable
             if path.name in parts
             or (path.name in words and "." in path.name)
             or f"{path.name}/" in text
             or (path.name == ".git" and "git" in words)
             or (path.suffix in (".py", "") and path.stem in modules)
         ]
-        return _withheld_in_words(missed)
+        return self._withheld_in_words(missed)
 
     def withheld_setting(self, names: set[str]) -> str:
         """Name, in a sentence, the withheld files that give one of these names a value, if any."""
+        if not names:
+            return ""
         wanted, missed = {name.upper() for name in names}, []
-        for path in (*self.withheld, *self._secrets_above):
+        for path in self.unreadable:
             file = self.root / path
             with suppress(OSError):
                 if file.is_file() and file.stat().st_size <= LARGEST_SETTINGS_FILE:
@@ -177,17 +198,45 @@ class Snapshot:
                     settings = filter(str.isupper, SETTING_NAME.findall(file.read_text("utf-8", "replace")))
                     if not wanted.isdisjoint(settings):
                         missed.append(path)
-        return _withheld_in_words(missed)
+        return self._withheld_in_words(missed)
+
+    def _withheld_in_words(self, paths: Sequence[Path]) -> str:
+        if not paths:
+            return ""
+        names = ", ".join(path.as_posix() for path in paths[:3])
+        return f"Withheld from the sandbox's copy of the project: {names}." + self.how_to_expose(paths)
+
+    def how_to_expose(self, paths: Sequence[Path]) -> str:
+        """Give the flag that would let the tests read the first of these that it can, as a sentence."""
+        for path in paths:
+            if (self.root / path).resolve().is_relative_to(self.repository):
+                return advice(" {expose} lets the tests read it.", expose=os.path.relpath(self.root / path))
+        return ""
 
     @cached_property
+    def unreadable(self) -> list[Path]:
+        """The withheld files and folders that the tests can't read, in the project and above it."""
+        withheld = (*self.withheld, *self._secrets_above)
+        return [path for path in withheld if not any(map(path.is_relative_to, self.exposed))]
+
+    @cached_property
+    def repository(self) -> Path:
+        """The top of the git repository that holds the project, or else the project itself."""
+        folders = [self.root, *self._folders_above]
+        return next((folder for folder in folders if os.path.exists(folder / ".git")), self.root)
+
+    @property
+    def _folders_above(self) -> list[Path]:
+        return list(itertools.takewhile(lambda folder: not is_shared(folder), self.root.parents))
+
+    @property
     def _secrets_above(self) -> list[Path]:
         """The secrets that lie above the project in its repository, where settings are often looked for."""
-        folders = list(itertools.takewhile(lambda folder: not is_shared(folder), self.root.parents))
-        tops = [
-            index for index, folder in enumerate([self.root, *folders]) if os.path.exists(folder / ".git")
-        ]
+        folders = self._folders_above[:1]
+        if os.path.exists(self.repository / ".git"):
+            folders = [folder for folder in self._folders_above if folder.is_relative_to(self.repository)]
         found = []
-        for folder in folders[: tops[0] if tops else 1]:
+        for folder in folders:
             with suppress(OSError):
                 files = [file for file in sorted(folder.iterdir()) if file.is_file()]
                 found += [file for file in files if is_secret(folder, Path(file.name))]
@@ -254,14 +303,9 @@ def _stamp(state: os.stat_result) -> Stamp:
     return state.st_size, state.st_mtime_ns, state.st_ctime_ns
 
 
-def _withheld_in_words(paths: Sequence[Path]) -> str:
-    names = ", ".join(path.as_posix() for path in paths[:3])
-    return f"Withheld from the sandbox's copy of the project: {names}." if paths else ""
-
-
 def walk(root: Path, needed: Sequence[Path], whole: Sequence[Path]) -> Iterator[tuple[Path, Kind]]:
     """A folder that nothing marks as a project may be anything, so only its code is taken."""
-    ours = {runs_home().resolve(), cache_home().resolve()}
+    ours = {runs_home().resolve(), cache_home().resolve(), history_home().resolve()}
     on_the_way = {folder for path in (*needed, *whole) for folder in path.parents}
     waiting, count = [(root, Path(), root in whole)], 0
     while waiting:
