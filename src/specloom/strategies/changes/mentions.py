@@ -26,15 +26,20 @@ def frames_in(codebase: Codebase, request: str) -> list[Focus]:
 
 
 def files_named_in(codebase: Codebase, text: str) -> list[str]:
-    """Find the files that a text gives by the end of their path, or as a dotted module."""
+    """Find the files that a text gives by their path, by an end of it that no other has, or as a module."""
     by_name = defaultdict(list)
     for path in codebase.paths:
         by_name[posixpath.basename(path)].append(path)
     files = []
     for word in dict.fromkeys(DOTTED_WORD.findall(text)):
-        paths = [path for path in by_name[posixpath.basename(word)] if f"/{path}".endswith(f"/{word}")]
-        if len(paths) == 1:
-            files += paths
+        namesakes = by_name[posixpath.basename(word)]
+        # A diff or a traceback puts more in front of the path.
+        whole = [path for path in namesakes if f"/{word}".endswith(f"/{path}")]
+        shortened = [path for path in namesakes if path.endswith(f"/{word}")]
+        if whole:
+            files.append(max(whole, key=len))
+        elif len(shortened) == 1:
+            files += shortened
         elif module := codebase.file_of(word):
             files.append(module)
     return [path for path in files if not codebase.is_test(path) and is_text(codebase, path)]
