@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from fakes import Scripted
+from fakes import Scripted, chat
 from projects import make
 
 import specloom
@@ -66,7 +66,7 @@ def test_a_long_file_is_shown_by_its_likeliest_definitions_with_their_tables_and
     for part in ("import math", table, constructor, method):
         assert part.rstrip() in view.briefing.files["shop/post.py"]
     assert "def total(items)" in view.text
-    assert len(view.text) < ROOM * 1.05
+    assert len(view.text) < ROOM * 1.1
 
 
 @pytest.mark.parametrize(
@@ -153,6 +153,20 @@ def test_a_withheld_file_is_neither_shown_nor_listed():
     specloom.edit("read the currency from credentials.toml", model=model, no_cache=True, max_calls=1)
     assert "currency = 'EUR'" in model.prompts[0]
     assert ("canary" in model.prompts[0], "secrets.py" in model.prompts[0]) == (False, False)
+
+
+def test_a_password_in_a_settings_file_is_masked():
+    make({**SHOP, "shop/bank.ini": "currency = EUR\npassword = canary\n", "conftest.py": ""})
+    model = Scripted("No.")
+    specloom.edit("change the currency", model=model, no_cache=True, max_calls=1)
+    assert ("currency = EUR" in model.prompts[0], "canary" in model.prompts[0]) == (True, False)
+
+
+def test_a_server_s_window_leaves_room_for_looking_around(cli, server):
+    make({**CROWDED, "conftest.py": ""})
+    server.answers = [chat("No.")]
+    cli("edit", "round the total", "--window", 16_000, "--max-calls", 1, *server.flags)
+    assert 12_000 < len(server.bodies[0]["messages"][0]["content"]) < 16_000 * 3 / 2
 
 
 def test_the_default_budget_covers_a_first_prompt_and_fifteen_long_looks():

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 from specloom.python.codebase import Codebase
 from specloom.python.definitions import bound_by, is_for_type_checkers, run_on_import
@@ -27,6 +28,14 @@ DATA_SUFFIXES, ROWS_SHOWN = (".csv", ".tsv", ".jsonl", ".ndjson", ".log"), 6
 
 def is_data(path: str) -> bool:
     return path.lower().endswith(DATA_SUFFIXES)
+
+
+def language_of(path: str) -> str:
+    """Give the label for a file's fenced block. It decides what is masked as a secret there."""
+    suffix = PurePosixPath(path).suffix.removeprefix(".").lower()
+    if suffix in ("py", "pyi"):
+        return "python"
+    return suffix if suffix.isalnum() else "text"
 
 
 @dataclass

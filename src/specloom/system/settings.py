@@ -162,7 +162,11 @@ class ModelSettings(Section):
         "auto", description="What runs a local model. auto takes the faster one on this machine."
     )
     base_url: str | None = Field(None, description="The address of the model's server.")
-    window: int | None = Field(None, ge=256, description="Context window in tokens, for local/ and ollama/.")
+    window: int | None = Field(
+        None,
+        ge=256,
+        description="Context window in tokens. Prompts are fitted to it, and local/ and ollama/ get it.",
+    )
     prefill: bool = Field(
         False, description="Write the start of each reply, for a server that can continue it."
     )

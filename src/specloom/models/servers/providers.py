@@ -34,6 +34,7 @@ def open_service(choice: ModelChoice) -> RemoteModel:
         server=endpoint.address,
         continues_reply=choice.prefill,
         continues_text=is_openai,
+        window=choice.window,
     )
     api: Api = ChatCompletions(choice.name, endpoint, tells_to_continue=is_openai)
     if is_openai or not choice.base_url:

@@ -12,6 +12,7 @@ from specloom.core.policy import ModelClass
 from specloom.core.task import Task
 from specloom.prompts import render
 from specloom.python.codebase import Codebase
+from specloom.python.excerpts import language_of
 from specloom.python.members import member_named
 from specloom.python.syntax import Function
 from specloom.runtime.context import Context
@@ -40,7 +41,8 @@ class ChangeView:
     @property
     def text(self) -> str:
         fixed = [path for path in self.briefing.files if self.codebase.refusal(path)]
-        return render("project", **vars(self.briefing), fixed=fixed)
+        languages = {path: language_of(path) for path in self.briefing.files}
+        return render("project", **vars(self.briefing), fixed=fixed, languages=languages)
 
 
 def show_project(draft: Draft, context: Context) -> Draft:
