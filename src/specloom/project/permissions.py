@@ -36,9 +36,9 @@ def codebase_of(root: Path, snapshot: Snapshot, allowed: Allowed) -> Codebase:
     paths = [path.relative_to(inner).as_posix() for path in snapshot.files if path.is_relative_to(inner)]
     permissions = _Permissions(root, snapshot, allowed)
     read = cache(lambda path: (snapshot.folder / inner / path).read_bytes())
-    return Codebase(
-        paths, read, cache(permissions.is_test), cache(permissions.refusal), permissions.why_unseen
-    )
+    size = cache(lambda path: (snapshot.folder / inner / path).stat().st_size)
+    is_test, refusal = cache(permissions.is_test), cache(permissions.refusal)
+    return Codebase(paths, read, is_test, refusal, why_unseen=permissions.why_unseen, size=size)
 
 
 def is_data_of_tests(snapshot: Snapshot, path: str) -> bool:
