@@ -156,7 +156,7 @@ def test_accepting_tests_in_advance_covers_no_old_test(edits):
 
 def test_naming_an_old_test_agrees_to_its_change():
     solution, _ = edit(TRIPLE + UPDATED, request="double triples", files=["calc.py", "tests/test_double.py"])
-    assert solution.status == "verified"
+    assert (solution.status, "changes old tests" in said(solution)) == ("verified", True)
 
 
 def test_asked_for_tests_it_keeps_the_good_ones_and_reports_a_possible_bug():

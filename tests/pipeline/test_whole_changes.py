@@ -105,6 +105,7 @@ def test_a_template_changes_and_a_file_goes_without_being_named():
     ("reply", "reason"),
     [
         ("DELETE shop/calc.py", "shop/views.py still has `from shop.calc import double`"),
+        (swap("shop/views.py", "def page(", "def view("), "whole line is `def page(n):`"),
         ("DELETE ../other.py", "outside the project"),
         ("DELETE .env", "withheld"),
         ("DELETE shop/none.py", "no such file"),
@@ -112,7 +113,6 @@ def test_a_template_changes_and_a_file_goes_without_being_named():
         ("RENAME shop/calc.py shop/views.py", "exists"),
         ("RENAME shop/page.html ../page.html", "outside the project"),
         ("RENAME shop/page.html .github/page.html", "hidden"),
-        ("secrets.yaml\n```yaml\na: 1\n```", "withheld"),
     ],
 )
 def test_a_file_action_that_cannot_be_taken_is_refused_with_the_reason(reply, reason):
@@ -120,6 +120,28 @@ def test_a_file_action_that_cannot_be_taken_is_refused_with_the_reason(reply, re
     solution, _ = edit(f"{HELLO}\n{reply}", max_calls=1, force=True)
     assert (solution.status, read_tree()) == ("failed", before)
     assert reason in solution.reason
+
+
+def test_a_template_is_no_test_data_and_no_secret_because_of_its_name():
+    view = "def page(name):\n    return open('shop/pages/' + name + '.html').read()\n"
+    test = "from shop.site import page\n\n\ndef test_page():\n    assert page('reset_password.html'[:-5])\n"
+    make(
+        {
+            "shop/site.py": view,
+            "tests/test_site.py": test,
+            "shop/pages/reset_password.html": "Hi {{ name }}\n",
+        }
+    )
+    make(
+        {
+            "passwords.html": "<td>canary</td>\n",
+            "password.txt": "{{ name }}\ntoken = 'h8Gq2LmZ0vXw93kTpA4s'\n",
+        }
+    )
+    reply = swap("shop/pages/reset_password.html", "Hi {{ name }}", "Hello {{ name }}")
+    example = "from shop.site import page; page('reset_password')[:5] == 'Hello'"
+    solution, model = edit("SHOW passwords.html\nSHOW password.txt", reply, examples=[example])
+    assert (solution.status, model.prompts[1].count("it is withheld")) == ("verified", 2)
 
 
 def test_fix_may_change_a_template_but_nothing_that_the_tests_go_by():

@@ -55,11 +55,14 @@ def _name_model(activity: Activity, method: Method, isolation: str) -> None:
 
 
 def _name_task(activity: Activity, task: Task) -> None:
-    if task.wants_tests and not task.examples:
+    if task.wants_tests:
         activity.say("To pass: the project's tests, and one that the model writes", "dim")
         return
     if task.kind == "change":
-        first = task.examples[0].label if task.examples else "nothing but the project's other tests"
+        claim = "the comparison with the old code" if task.same_behaviour else "your properties"
+        first = claim if task.has_claims else "the project's tests"
+        if task.examples:
+            first = task.examples[0].label
         more = f" and {len(task.examples) - 1:,} more" if len(task.examples) > 1 else ""
         activity.say(f"To pass: {first}{more}", "dim")
         return

@@ -25,5 +25,5 @@ class TestsTried:
     """All that a change does to the tests."""
 
     own: tuple[TriedTest, ...] = ()
-    # The old tests, or files that they depend on, which it alters, and which the user didn't name.
+    # The old tests, or files that they depend on, which it alters.
     altered: tuple[str, ...] = ()

@@ -67,6 +67,9 @@ def _only_place(edit: Replacement, lines: Sequence[str], path: str) -> range:
     places = places_of(edit.old, lines)
     start = next(filter(str.strip, edit.old), "").strip()
     if not places:
+        holding = [line.strip() for line in lines if start in line]
+        if len(holding) == 1 and holding[0] != start:
+            raise UnusableReplyError(f"Quote whole lines of {path}. That whole line is `{holding[0]}`.")
         raise UnusableReplyError(
             f"The lines that begin with `{start}` are not in {path}. Copy the old lines exactly."
         )

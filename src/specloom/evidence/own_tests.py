@@ -53,8 +53,7 @@ def check_own_tests(candidate: Candidate, task: Task, context: Context) -> Candi
         )
         candidate = candidate.with_findings(Source.OWN_PROOF, [proof])
     if tried.altered:
-        altered = Finding(Source.OLD_TESTS, Outcome.ERROR, got=listed(tried.altered, MOST_NAMED))
-        candidate = candidate.with_findings(Source.OLD_TESTS, [altered])
+        candidate = candidate.with_findings(Source.OLD_TESTS, [_finding_on_old_tests(tried.altered, task)])
     return candidate
 
 
@@ -111,6 +110,15 @@ def _finding_on(test: TriedTest, is_only_tests: bool) -> Finding:
     # A test that is all that was asked for, and that fails, may well be right. It isn't to be mended.
     is_own_fault = not (is_only_tests and test.state == "fails")
     return Finding(Source.OWN_TEST, Outcome.WRONG, test.node, got=cause, conclusive=is_own_fault)
+
+
+def _finding_on_old_tests(altered: Sequence[str], task: Task) -> Finding:
+    """To name a file among those to edit is to agree that its tests change."""
+    unnamed = [name for name in altered if name.partition("::")[0] not in task.files]
+    if unnamed:
+        return Finding(Source.OLD_TESTS, Outcome.ERROR, got=listed(unnamed, MOST_NAMED))
+    note = f"It changes old tests in the files that you named: {listed(altered, MOST_NAMED)}."
+    return Finding(Source.OLD_TESTS, Outcome.PASSED, notes=(note,))
 
 
 def _proof_by_mutants(tests: Sequence[TriedTest]) -> Finding:

@@ -42,7 +42,8 @@ def settle_tests(
 
 def _question_about(best: Candidate, is_accepted: bool) -> str:
     """Word the question about a change's tests. Gives "" where there is nothing to agree to."""
-    sentences = [f"This changes what old tests check: {old.got}." for old in best.found(Source.OLD_TESTS)]
+    altered = [finding.got for finding in best.found(Source.OLD_TESTS) if not finding.passed]
+    sentences = [f"This changes what old tests check: {names}." for names in altered]
     own = [finding.test for finding in best.found(Source.OWN_TEST)]
     if own and not is_accepted:
         proof = best.found(Source.OWN_PROOF)[0]

@@ -1,13 +1,13 @@
 """A project's copy as a `Codebase`, which knows which files are tests and which a change may touch."""
 
 import os
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePosixPath
 
 from specloom.project.metadata import PYTEST_FILES
-from specloom.project.secrets import is_secret
 from specloom.project.snapshot import SKIPPED_FOLDERS, Snapshot
 from specloom.project.target import MAX_SOURCE_BYTES
 from specloom.python.codebase import Codebase
@@ -42,10 +42,17 @@ def codebase_of(root: Path, snapshot: Snapshot, allowed: Allowed) -> Codebase:
 
 
 def is_data_of_tests(snapshot: Snapshot, path: str) -> bool:
-    """Whether a file outside the tests' folders is theirs all the same, as only tests have its name."""
-    name = PurePosixPath(path).name
+    """Whether a file outside the tests' folders is theirs all the same, as nothing but tests names it.
+
+    Code may find a file by its folder alone, as a framework finds a template.
+    """
+    *folders, name = PurePosixPath(path).parts
     readers = [file for file, text in snapshot.sources.items() if name in text]
-    return not name.endswith(".py") and bool(readers) and all(map(snapshot.is_test, readers))
+    if name.endswith(".py") or not readers or not all(map(snapshot.is_test, readers)):
+        return False
+    code = [text for file, text in snapshot.sources.items() if not snapshot.is_test(file)]
+    quoted_folders = [re.compile(rf"""["'/]{re.escape(folder)}["'/]""") for folder in folders]
+    return not any(folder.search(text) for folder in quoted_folders for text in code)
 
 
 @dataclass(frozen=True)
@@ -97,6 +104,4 @@ class _Permissions:
             return "it is hidden or made by a tool, so it changes only if the user names it"
         if os.path.isdir(file) or any(map(os.path.isfile, file.parents)):
             return "it is no plain file"
-        if os.path.exists(file):
-            return "it is too large" if file.stat().st_size > MAX_SOURCE_BYTES else ""
-        return "a file of that name would be withheld" if is_secret(self.root, Path(path), b"") else ""
+        return "it is too large" if os.path.exists(file) and file.stat().st_size > MAX_SOURCE_BYTES else ""

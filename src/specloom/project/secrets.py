@@ -21,6 +21,9 @@ SECRET_MODULES = {"secrets.py", "secret.py", "credentials.py"}
 SECRET_SETTINGS = {"local_settings.py"}
 # Such as .env.example, which is meant to be shared.
 TEMPLATES = (".example", ".sample", ".template")
+# A page or a letter with placeholders, such as `reset_password.html`, is about passwords and holds none.
+PAGES = (".html", ".htm", ".mjml", ".jinja", ".jinja2", ".txt")
+PLACEHOLDER = re.compile(r"\{\{ *[A-Za-z_].*\}\}|\{%.*%\}")
 SECRET_FOLDERS = {
     *"secret secrets credential credentials .secret .secrets .credentials .env .envs".split(),
     *".aws .azure .config .docker .gcloud .gnupg .kube .ssh .terraform".split(),
@@ -35,7 +38,7 @@ def is_secret_folder(name: str) -> bool:
 def is_secret(root: Path, path: Path, data: bytes | None = None) -> bool:
     """Whether the file is withheld. `path` is relative, and `data` stands in for what the file holds now.
 
-    Hidden files hold both settings and keys, so they are judged by their text.
+    Hidden files hold both settings and keys, so they are judged by their text. So are pages.
     """
     file, name = root / path, path.name.lower()
 
@@ -45,11 +48,14 @@ def is_secret(root: Path, path: Path, data: bytes | None = None) -> bool:
     is_code = name.endswith(".py") and not name.startswith(".")
     if name in SECRET_MODULES or any(map(is_secret_folder, path.parts[:-1])):
         return not (is_code and _only_defines(read_text()))
-    if name in SECRET_SETTINGS or (not is_code and SECRET_NAME.match(name) and not name.endswith(TEMPLATES)):
+    has_secret_name = not is_code and bool(SECRET_NAME.match(name)) and not name.endswith(TEMPLATES)
+    if name in SECRET_SETTINGS or (has_secret_name and not name.endswith(PAGES)):
         return True
-    if not (any(part.startswith(".") for part in path.parts) or name.endswith(TEMPLATES)):
+    if not (has_secret_name or any(part.startswith(".") for part in path.parts) or name.endswith(TEMPLATES)):
         return False
     if (file.stat().st_size if data is None else len(data)) > LARGEST_SETTINGS_FILE:
+        return True
+    if has_secret_name and not PLACEHOLDER.search(read_text()):
         return True
     return bool(find_secrets(read_text(), syntax_of(path) or Syntax.SETTINGS))
 

@@ -33,18 +33,18 @@ def try_own_tests(check: TryOwnTests, patched: PatchedProject) -> CheckResult:
     tried: list[TriedTest] = []
     if nodes:
         tried = _try_on_mutants(nodes, patched) if check.on_mutants else _try_on_both(nodes, check, patched)
-    return CheckResult(Outcome.PASSED, tests_tried=TestsTried(tuple(tried), _unagreed_alterations(patched)))
+    return CheckResult(Outcome.PASSED, tests_tried=TestsTried(tuple(tried), _alterations(patched)))
 
 
-def _unagreed_alterations(patched: PatchedProject) -> tuple[str, ...]:
-    """List the old tests, test data and pytest settings that change in files which the user didn't name."""
+def _alterations(patched: PatchedProject) -> tuple[str, ...]:
+    """List the old tests, test data and pytest settings that a patch changes."""
     codebase, altered = patched.codebase, list(patched.changed_tests.altered)
     for path in patched.paths:
         old, new = codebase.original.text(path), codebase.text(path)
         is_data = path in codebase.original.paths and is_data_of_tests(patched.project.snapshot, path)
         if changes_pytest_settings(PurePosixPath(path).name, old, new) or (is_data and path not in altered):
             altered.append(path)
-    return tuple(name for name in altered if name.partition("::")[0] not in patched.project.named_files)
+    return tuple(altered)
 
 
 def _try_on_both(nodes: Sequence[str], check: TryOwnTests, patched: PatchedProject) -> list[TriedTest]:

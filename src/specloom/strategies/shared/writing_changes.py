@@ -133,7 +133,9 @@ def find_gap(candidate: Candidate, task: Task) -> str:
         return " ".join([*(finding.got for finding in broken), "Give each of those again, mended."])
     if not kept:
         return "But no test checks the request. Add one that fails on the old code."
-    for finding in (*candidate.found(Source.OWN_PROOF), *candidate.found(Source.REACH)):
+    # No reply can mend a final run that couldn't be made, and without that no reach is known.
+    reach = candidate.found(Source.REACH) if candidate.passed(Source.FINAL_RUN) else ()
+    for finding in (*candidate.found(Source.OWN_PROOF), *reach):
         if not finding.passed:
             return f"But {finding.got.partition('. ')[0]}. Give the code or the tests that are missing."
     return ""
