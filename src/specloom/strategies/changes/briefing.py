@@ -68,7 +68,9 @@ def brief_generously(
 
     texts = excerpts.texts()
     likeliest_first = [*(place.path for place in focus[:1]), *whereabouts.files, *whereabouts.other_files]
-    files = [path for path in dict.fromkeys(likeliest_first) if path in texts or path in task.files]
+    # A file that is empty, or still to be written, has nothing to show.
+    meant = {*texts, *(place.path for place in focus if not place.member)}
+    files = [path for path in dict.fromkeys(likeliest_first) if path in meant]
     members = [place.member for place in focus if place.member and place.path in texts]
     in_order = {path: texts[path] for path in (*files, *texts) if path in texts}
     return Briefing(in_order, failure, listing, _reply_context(files, members, task))
