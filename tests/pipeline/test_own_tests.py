@@ -92,7 +92,10 @@ def test_a_test_for_a_traceback_must_meet_its_exception():
 
 def test_a_change_that_fails_its_own_test_is_repaired():
     wrong = "calc.py\n" + fenced("def half(x):\n    return round(x / 2)") + "\n"
-    solution, model = edit(wrong + new_tests("assert half(3) == 1"), CHANGE)
+    solution, model = edit(
+        "Clear the cache.\n" + wrong + new_tests("assert half(3) == 1"), "Mended.\n" + CHANGE
+    )
+    assert solution.message == "Clear the cache.\n\nMended."
     assert (solution.status, "assert 2 == 1" in model.prompts[1]) == ("verified", True)
 
 
@@ -173,7 +176,7 @@ def test_asked_for_tests_it_keeps_the_good_ones_and_reports_a_possible_bug():
     assert (solution.status, solution.calls) == ("verified", 1)
     expected = "from calc import half\n\n\ndef test_0():\n    assert half(4) == 2\n"
     assert Path("tests/test_half.py").read_text() == expected
-    causes = ["may be a bug", "no small fault", "no small fault", "only sometimes", "may be a bug"]
+    causes = ["possible bug", "no small fault", "no small fault", "only sometimes", "possible bug"]
     for number, cause in enumerate(causes, 1):
         assert any(f"test_{number} was left out" in note and cause in note for note in solution.notes)
 
@@ -187,7 +190,7 @@ def test_a_broken_test_is_mended_and_a_failing_one_is_never_sent_back():
     assert (solution.status, len(solution.examples), "test_1" in said(solution)) == ("verified", 2, False)
 
     solution, _ = edit(new_tests("assert half(3) == 1", path="tests/test_more.py"), request="more tests")
-    assert (solution.status, solution.calls, "may be a bug" in solution.reason) == ("failed", 1, True)
+    assert (solution.status, solution.calls, "possible bug" in solution.reason) == ("failed", 1, True)
 
 
 def test_tests_alone_do_not_meet_a_request_for_a_change():

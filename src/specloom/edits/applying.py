@@ -66,7 +66,8 @@ def read_reply(reply: str, codebase: Codebase, asked: ReplyContext) -> AppliedRe
             progress.apply(edit)
     changed = progress.codebase
     if not changed.patch or changed.patch == codebase.patch:
-        raise NoChangeError(f"It changes nothing. {HOW_TO_BE_EXACT}")
+        remedy = HOW_TO_BE_EXACT if reading.edits else "Give the change, or say why there is none."
+        raise NoChangeError(f"It changes nothing. {remedy}")
     progress.check_unused(reading.idle_paths)
     for path in changed.changed:
         _check_syntax(changed, path)

@@ -76,7 +76,7 @@ def _asks_for_tests(task: Task, codebase: Codebase) -> bool:
 
 def _why_poor(test: TriedTest) -> str:
     if test.state == "fails":
-        return f"it fails, which may be a bug in the code: {test.failure}"
+        return f"it fails, which shows a possible bug in the code: {test.failure}"
     if test.state == "flaky":
         return f"it passes only sometimes: {test.failure}"
     if test.state == "broken":
@@ -91,8 +91,7 @@ def _drop_poor_tests(candidate: Candidate, tests: Sequence[TriedTest], codebase:
         member, cause = case_at(codebase, test.node), _why_poor(test)
         if member and cause and not case_at(codebase.unedited, test.node):
             members.append(member)
-            opening = "Possible bug. " if test.state == "fails" else ""
-            omission = Omission(f"{opening}{test.node} was left out, since {cause.rstrip('.')}.").finding
+            omission = Omission(f"{test.node} was left out, since {cause.rstrip('.')}.").finding
             omissions.append(replace(omission, test=test.node, conclusive=test.state == "broken"))
     pruned = without_members(codebase, members)
     if len(members) == len(tests):
@@ -143,5 +142,5 @@ def _proof_by_old_code(tests: Sequence[TriedTest], reported: str) -> Finding:
         else:
             first_line = test.failure_before.partition("\n")[0]
             got = f"{test.node} fails on the old code ({first_line[:200]})"
-            return Finding(Source.OWN_PROOF, Outcome.PASSED, test.node, got=got)
+            return Finding(Source.OWN_PROOF, Outcome.PASSED, test.node, got=got, notes=(f"{got}.",))
     return Finding(Source.OWN_PROOF, Outcome.ERROR, got=cause)

@@ -68,10 +68,10 @@ def describe_result(
 
 def _message_for_user(best: Candidate | None, verdict: Verdict, context: Context) -> str:
     """Give what the model said with the change. Where the work fell short, add what it said last."""
-    said = [best.message] if best and not best.flaw else []
-    if verdict.status != "verified":
-        said.append(context.last_words)
-    return "\n\n".join(filter(None, dict.fromkeys(said)))
+    message = best.message if best and not best.flaw else ""
+    if verdict.status == "verified" or context.last_words in message:
+        return message
+    return f"{message}\n\n{context.last_words}".strip()
 
 
 def _rows_of_evidence(draft: Draft) -> tuple[ExampleResult, ...]:

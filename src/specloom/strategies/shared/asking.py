@@ -26,6 +26,7 @@ def prompt(template: str, draft: Draft, **values: object) -> Message:
         "refinement": draft.refinement,
         "in_reply": False,
         "variant": "",
+        "is_large": False,
     }
     return Message("user", render(template, **{**known, **values}))
 

@@ -81,7 +81,10 @@ class Dialogue:
         heading = f"{self.view.focus[0].path}\n" if request.prefix else ""
         reading = self._read(heading + text) or Reading()
         candidate = apply_change(heading + text, self.view, self.draft, key)
-        message = reading.message or self.draft.base.message
+        # What was said of the edits that this one builds on still holds.
+        message = self.draft.base.message
+        if reading.message not in message:
+            message = f"{message}\n\n{reading.message}".strip()
         candidate = replace(candidate, conversation=conversation, message=message)
         wanted = "\n".join(str(look) for look in reading.looks if look.keyword != "ASK")
         context.last_words = reading.message or ("" if reading.edits else wanted)
