@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 from specloom.python.codebase import Codebase
 from specloom.python.definitions import bound_by, is_for_type_checkers, run_on_import
@@ -27,6 +28,14 @@ DATA_SUFFIXES, ROWS_SHOWN = (".csv", ".tsv", ".jsonl", ".ndjson", ".log"), 6
 
 def is_data(path: str) -> bool:
     return path.lower().endswith(DATA_SUFFIXES)
+
+
+def language_of(path: str) -> str:
+    """Give the label for a file's fenced block. It decides what is masked as a secret there."""
+    suffix = PurePosixPath(path).suffix.removeprefix(".").lower()
+    if suffix in ("py", "pyi"):
+        return "python"
+    return suffix if suffix.isalnum() else "text"
 
 
 @dataclass
@@ -100,12 +109,13 @@ class Excerpts:
             self.add_outline(member, share)
 
     def add_all_imports(self, path: str, share: float) -> None:
-        """Add each statement of the module that is an import or a block of them, as under `try`."""
+        """Add a module's imports, with the `try` or `if` around any, and its `__all__`."""
         numbers: list[int] = []
         for node in self._module(path).tree.body:
             if isinstance(node, Definition):
                 continue
-            if is_for_type_checkers(node) or any(isinstance(one, Import) for one in run_on_import([node])):
+            has_import = any(isinstance(statement, Import) for statement in run_on_import([node]))
+            if has_import or is_for_type_checkers(node) or "__all__" in bound_by(node):
                 numbers += _span(node)
         self.add(path, numbers, share)
 
