@@ -61,8 +61,11 @@ def test_a_model_is_asked_for_the_test_that_it_left_out_even_if_files_are_named(
 @pytest.mark.parametrize(
     ("tests", "reason"),
     [
-        (new_tests("assert half(4) == 2"), "pass on the old code too"),
-        (new_tests("assert half(4) == 2", imports="from calc import STEP, half"), "pass on the old code too"),
+        (new_tests("assert half(4) == 2"), "none of the model's tests fails"),
+        (
+            new_tests("assert half(4) == 2", imports="from calc import STEP, half"),
+            "none of the model's tests fails",
+        ),
         (new_tests("assert '//' in open('calc.py').read()", "assert half(4) == 2"), "runs none of the code"),
     ],
 )
@@ -72,6 +75,14 @@ def test_a_test_that_shows_nothing_of_the_change_verifies_nothing(tests, reason)
     assert (solution.status, solution.files) == ("unverified", ())
     assert reason in solution.reason
     assert reason in model.prompts[1]
+
+
+def test_a_set_up_that_fails_every_test_on_the_old_code_shows_nothing():
+    fixture = "import calc\nimport pytest\n\n\n@pytest.fixture(autouse=True)\ndef ready():\n    assert calc.half(3) == 1"
+    solution, _ = edit(
+        CHANGE + new_tests("assert half(4) == 2") + "tests/conftest.py\n" + fenced(fixture), "No."
+    )
+    assert (solution.status, "none of the model's tests fails" in solution.reason) == ("unverified", True)
 
 
 def test_a_test_of_a_new_function_counts():

@@ -1,6 +1,7 @@
 """The findings on the tests that a model brings with its change, or that are all of its change."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -131,7 +132,7 @@ def _proof_by_mutants(tests: Sequence[TriedTest]) -> Finding:
 
 def _proof_by_old_code(tests: Sequence[TriedTest], reported: str) -> Finding:
     """Look for a test that runs the change, and that fails without it for the reason that the user gave."""
-    cause = "the model's tests pass on the old code too, so they don't show that it does what you asked"
+    cause = "none of the model's tests fails on the old code by itself, so they don't show what changed"
     for test in tests:
         if not test.failure_before:
             continue
@@ -141,6 +142,8 @@ def _proof_by_old_code(tests: Sequence[TriedTest], reported: str) -> Finding:
             cause = f"{test.node} fails on the old code, but not with the {reported} of the traceback"
         else:
             first_line = test.failure_before.partition("\n")[0]
-            got = f"{test.node} fails on the old code ({first_line[:200]})"
+            got = (
+                f"{test.node} fails on the old code ({textwrap.shorten(first_line, 160, placeholder=' ...')})"
+            )
             return Finding(Source.OWN_PROOF, Outcome.PASSED, test.node, got=got, notes=(f"{got}.",))
     return Finding(Source.OWN_PROOF, Outcome.ERROR, got=cause)

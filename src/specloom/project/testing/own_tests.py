@@ -26,6 +26,7 @@ from specloom.workers.threads import in_background
 
 # A test that is all that was asked for runs under each of these hash seeds too.
 SEEDS = ("1", "2", "3")
+CONTROL, EMPTY_TEST = "test_specloom_control.py", b"def test_nothing():\n    pass\n"
 
 
 def try_own_tests(check: TryOwnTests, patched: PatchedProject) -> CheckResult:
@@ -48,8 +49,9 @@ def _alterations(patched: PatchedProject) -> tuple[str, ...]:
 
 
 def _try_on_both(nodes: Sequence[str], check: TryOwnTests, patched: PatchedProject) -> list[TriedTest]:
-    old = patched.with_patch(_tests_on_old_code(patched))
-    pending = in_background(lambda: _run(nodes, old, PytestPlan()))
+    controls = sorted(set(map(_control_for, nodes)))
+    old = patched.with_patch(_tests_on_old_code(patched).with_files(dict.fromkeys(controls, EMPTY_TEST)))
+    pending = in_background(lambda: _run([*nodes, *controls], old, PytestPlan()))
     obligations = obligations_of(patched.codebase)
     after = _run(nodes, patched, replace(patched.plan(), checkpoints=checkpoints_of(obligations)))
     before = pending.result()
@@ -83,9 +85,16 @@ def _tests_on_old_code(patched: PatchedProject) -> Patch:
     return Patch.from_bytes({**stubs, **{path: codebase.data(path) for path in tests}})
 
 
+def _control_for(node: str) -> str:
+    """Name a file for an empty test beside this one. If even that fails, every test's set-up is broken."""
+    return str(PurePosixPath(node.partition("::")[0]).with_name(CONTROL))
+
+
 def _failure_before(node: str, before: Report, patched: PatchedProject) -> Case | None:
     """Find how a test fails on the old code. That its file doesn't load counts only if it uses a new name."""
     cases = _cases_of(node, before)
+    if any(case.is_bad and not case.is_file for case in _cases_of(_control_for(node), before)):
+        return None
     for case in cases:
         if case.is_bad and not case.is_file:
             return case
