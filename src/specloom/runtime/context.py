@@ -9,10 +9,10 @@ so its seed, its key and its copy in the journal say nothing of them. A strategy
 
 import math
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeVar, cast, runtime_checkable
 
 from specloom.core.advice import advice
 from specloom.core.candidate import Candidate
@@ -55,6 +55,7 @@ from specloom.runtime.budget import Budget, BudgetSpentError
 from specloom.runtime.prefetching import PendingReply, Prefetcher
 from specloom.system.secrets.masking import Masker
 
+Result = TypeVar("Result")
 SEARCH_SECONDS = 1.0
 # How many batches of samples may be drawn while a long one ahead of them is still being written.
 BATCHES_PREFETCHED = 3
@@ -134,6 +135,7 @@ class Context:
         self._progress = progress
         self._replies: list[tuple[str, str]] = []
         self._occurrences: Counter[str] = Counter()
+        self._results: dict[Hashable, object] = {}
         self._prefetcher = Prefetcher(ports.model)
         # Why each model that was given up on is asked no more, by its name.
         self._given_up: dict[str, str] = {}
@@ -202,6 +204,12 @@ class Context:
     def codebase_with(self, patch: Patch) -> Codebase:
         sandbox = self._ports.sandbox
         return (sandbox.codebase() if isinstance(sandbox, ProjectHolder) else NO_FILES).with_patch(patch)
+
+    def once(self, key: Hashable, work: Callable[[], Result]) -> Result:
+        """Do some slow work that has no effect only once for each key."""
+        if key not in self._results:
+            self._results[key] = work()
+        return cast(Result, self._results[key])
 
     def generated(self, recipe: object, generate: Callable[[], Sequence[Probe]]) -> tuple[Probe, ...]:
         """Inputs are made once for each `recipe`."""

@@ -61,7 +61,10 @@ def views_of(draft: Draft, context: Context) -> list[ChangeView]:
     if task.mends_tests and diagnoses:
         tests = [diagnoses[0].node, *tests]
     room = room_in(context) - len(task.background)
-    return choose_views(codebase, task, draft.part, tests, diagnoses, room, context.policy.model_class)
+    # Ranking a large project takes seconds, and what it is shown as plays no part in that.
+    task = replace(task, surroundings="")
+    arguments = (task, draft.part, tuple(tests), tuple(diagnoses), room, context.policy.model_class)
+    return context.once((draft.base.patch, arguments), lambda: choose_views(codebase, *arguments))
 
 
 def choose_views(

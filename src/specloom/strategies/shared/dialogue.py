@@ -26,7 +26,7 @@ MOST_TURNS = 25
 # So many replies in a row that bring nothing new end the work.
 MOST_IDLE_REPLIES = 2
 # Of the room for the first prompt, for the answers of one turn.
-SHARE_FOR_ANSWERS = 0.5
+SHARE_FOR_ANSWERS = 0.4
 ANSWERED_ALREADY = "You have been given that already. Give the change, or say what keeps you from it."
 LAST_TURN = "That was your last look. Give the change now."
 EDITS_APPLIED = "Your edits are applied. Give any further edits on top of them, or say that you are done."

@@ -252,8 +252,8 @@ def _spans_of_secret(secret: str, text: str) -> Iterator[Span]:
 
 
 def _gives_much_away(piece: str) -> bool:
-    """The start of "password123" is also a word of the code, and the start of a random key is not."""
-    return len(piece) >= 2 * SHORTEST_CLIP and not is_ordinary_words(piece)
+    """The start of "password123" is a word of the code too, as "@example.com" is. That of a key is not."""
+    return len(piece) >= 2 * SHORTEST_CLIP and not is_ordinary_words(piece.strip("@/()"))
 
 
 def _places_of(part: str, text: str) -> Iterator[int]:
