@@ -67,6 +67,7 @@ def test_each_prompt_begins_with_the_last_and_the_journal_has_every_look():
         ("RUN", "needs a fenced block"),
         ("RUN\n" + fenced("import calc\nprint(calc.half(3))"), "1.5"),
         ("RUN\n" + fenced("import calc\ncalc.half('a')"), "line 6, in half"),
+        ("RUN\n" + fenced("import os\nprint('started')\nos.kill(os.getpid(), 9)"), "started"),
         ("RUN\n" + fenced("print(open('.env').read())"), "FileNotFoundError"),
     ],
 )
@@ -83,8 +84,8 @@ def test_a_look_is_answered_or_refused_with_the_reason(reply, expected):
 def test_long_output_is_capped_and_a_long_file_says_how_to_see_the_rest():
     make({"rows.txt": "".join(f"row {number} of many\n" for number in range(50_000))})
     assert "49,900 more are left out" in answer_to("GREP of many")
-    printed = answer_to("RUN\n" + fenced("for n in range(20_000): print(n)\nprint('x' * 5000)"))
-    assert ("19999" in printed, len(printed) < 9_000) == (True, True)
+    printed = answer_to("RUN\n" + fenced("for n in range(20_000): print(n)\nprint('x' * 5000, 'END')"))
+    assert ("19999" in printed, "xx END" in printed, len(printed) < 9_000) == (True, True, True)
     assert "-50000` gives the rest" in answer_to("SHOW rows.txt")
 
 

@@ -204,6 +204,32 @@ def test_a_broken_test_is_mended_and_a_failing_one_is_never_sent_back():
     assert (solution.status, solution.calls, "possible bug" in solution.reason) == ("failed", 1, True)
 
 
-def test_tests_alone_do_not_meet_a_request_for_a_change():
-    solution, _ = edit(new_tests("assert half(4) == 2"))
-    assert (solution.status, solution.files) == ("unverified", ())
+@pytest.mark.parametrize(
+    "asked",
+    [
+        "half rounds down",
+        "half rounds down. Add a test for it",
+        "add a test for half, and fix it",
+        "add a test mode",
+    ],
+)
+def test_tests_alone_do_not_meet_a_request_for_a_change(asked):
+    solution, _ = edit(new_tests("assert half(4) == 2"), request=asked, max_calls=1)
+    assert (solution.status, "wrote only tests" in solution.reason) == ("unverified", True)
+
+
+def test_a_request_for_tests_changes_neither_the_code_nor_an_old_test():
+    asked = {"request": "Please add some unit tests for half", "max_calls": 1}
+    solution, _ = edit(CHANGE + new_tests("assert half(3) == 1"), **asked)
+    assert (solution.status, "also alters calc.py" in solution.reason) == ("unverified", True)
+    reply = "tests/test_double.py\n" + fenced(
+        "from calc import half\n\n\ndef test_double():\n    assert half(4) == 2"
+    )
+    solution, _ = edit(reply, files=["tests/test_double.py"], **asked)
+    assert (solution.status, "changes what old tests check" in solution.reason) == ("unverified", True)
+
+
+def test_a_test_that_only_uses_a_new_parameter_shows_nothing():
+    change = "calc.py\n" + fenced("def half(x, floor=True):\n    return x / 2 + 7") + "\n"
+    solution, _ = edit(change + new_tests("assert half(3, floor=True) == half(3, floor=True)"), max_calls=1)
+    assert (solution.status, "passes whatever" in solution.reason) == ("unverified", True)

@@ -79,6 +79,25 @@ def test_a_package_is_renamed_and_git_takes_the_patch():
     assert (Path("store/__init__.py").exists(), Path("shop").exists(), pytest_passes()) == (True, False, True)
 
 
+@pytest.mark.parametrize(
+    ("files", "reply", "reason"),
+    [
+        ({}, "DELETE shop/page.html", "shop/views.py still has `shop/page.html`"),
+        (
+            {"lone.py": "", "bin/tool": "#!/usr/bin/env python\nimport lone\n"},
+            "RENAME lone.py one.py",
+            "bin/tool still has",
+        ),
+        ({"lib/a.py": "", "lib/.env": "A=1\n"}, "RENAME lib kit", "lib/.env would stay behind"),
+    ],
+)
+def test_what_still_needs_a_file_at_its_old_place_withholds_the_verdict(files, reply, reason):
+    make(files)
+    change = swap("shop/calc.py", "    return x * 2", "    return abs(x) * 2")
+    solution, _ = edit(change + reply, "Done.", examples=["double(-1) == 2"])
+    assert (solution.status, reason in solution.reason) == ("unverified", True), solution.reason
+
+
 def test_a_test_that_does_more_than_follow_a_rename_needs_agreement():
     weaker = swap("tests/test_calc.py", "    assert double(2) == 4", "    assert double(2)")
     solution, _ = edit(RENAME + follow("tests/test_calc.py") + weaker, same_behaviour=True)

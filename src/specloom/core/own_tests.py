@@ -16,7 +16,7 @@ class TriedTest:
     failure_before: str = ""
     fails_as_reported: bool = True
     runs_change: bool = True
-    # Only where no code changed. None if that couldn't be found out.
+    # None where that wasn't tried, or couldn't be found out.
     catches_mutant: bool | None = None
 
 

@@ -67,6 +67,8 @@ def read_reply(reply: str, codebase: Codebase, asked: ReplyContext) -> AppliedRe
     changed = progress.codebase
     if not changed.patch or changed.patch == codebase.patch:
         remedy = HOW_TO_BE_EXACT if reading.edits else "Give the change, or say why there is none."
+        if reading.looks and not reading.edits:
+            remedy = "It only asks to see more."
         raise NoChangeError(f"It changes nothing. {remedy}")
     progress.check_unused(reading.idle_paths)
     for path in changed.changed:

@@ -54,18 +54,15 @@ def find_broken_imports(codebase: Codebase) -> Iterator[str]:
 
 
 def find_stale_mentions(codebase: Codebase) -> Iterator[str]:
-    """Say where a string or a setting names a module that is gone, as an entry point may."""
-    gone = {codebase.original.module_name(path) for path in codebase.deleted if path.endswith(".py")}
-    names = sorted(name for name in gone if name and not codebase.file_of(name))
-    if not names:
+    """Say where a string, a setting or a script names a module or a file that is gone."""
+    spellings = _spellings_of_gone(codebase)
+    if not spellings:
         return
-    # A name without a dot may be any word, unless something is taken from it.
-    spellings = [re.escape(name) + (r"\b" if "." in name else r"[.:]\w") for name in names]
-    pattern = re.compile(rf"(?<![\w./-])(?:{'|'.join(spellings)})")
+    pattern = re.compile("|".join(spellings.values()))
     for path in codebase.paths:
         if path.endswith(PROSE_SUFFIXES) or codebase.is_test(path):
             continue
-        if not any(name.encode() in codebase.data(path) for name in names):
+        if not any(name.encode() in codebase.data(path) for name in spellings):
             continue
         for text in _strings_in(codebase, path) if path.endswith(".py") else codebase.text(path).splitlines():
             if pattern.search(text):
@@ -73,8 +70,25 @@ def find_stale_mentions(codebase: Codebase) -> Iterator[str]:
                 break
 
 
+def _spellings_of_gone(codebase: Codebase) -> dict[str, str]:
+    """Give a pattern for each module's and file's name that nothing in the project answers to any more."""
+    file_names = set(map(posixpath.basename, codebase.paths)) if codebase.deleted else set()
+    spellings = {}
+    for path in sorted(codebase.deleted):
+        name = posixpath.basename(path)
+        if "." in name and name not in file_names:
+            spellings[name] = rf"(?<![\w.-]){re.escape(name)}(?![\w.-])"
+        module = codebase.original.module_name(path) if path.endswith(".py") else ""
+        if module and not codebase.file_of(module):
+            # A name without a dot may be any word, unless it is imported or something is taken from it.
+            ending = r"\b" if "." in module else r"[.:]\w"
+            escaped = re.escape(module)
+            spellings[module] = rf"(?<![\w./-]){escaped}{ending}|(?:\bfrom|\bimport| -m) +{escaped}\b"
+    return spellings
+
+
 def _strings_in(codebase: Codebase, path: str) -> Iterator[str]:
-    """Give the strings of a module that could be a name to import. Docstrings and messages can't."""
+    """Give the strings of a module that could name a module or a file. Docstrings and messages can't."""
     nodes = list(ast.walk(codebase.module(path).tree))
     docstrings = {node.value for node in nodes if isinstance(node, ast.Expr) and is_filler(node)}
     for node in nodes:

@@ -64,7 +64,7 @@ def mutants_of(codebase: Codebase, member: Member, within: Container[int]) -> li
 
 
 def emptied(codebase: Codebase, member: Member) -> LineEdit:
-    """Make the one mutant of a function that is too simple for any other: it does nothing."""
+    """Make the mutant of a function that does nothing at all."""
     function = copy.copy(member.node)
     assert isinstance(function, Function)
     function.body = [ast.Pass()]

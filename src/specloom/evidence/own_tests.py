@@ -20,8 +20,12 @@ from specloom.runtime.context import Context
 RAISED_IN_TRACEBACK = re.compile(
     r'(?m)^([ \t]*)  File ".*", line \d+.*\n(?:\1  .*\n)*\1(?:\w+\.)*(\w+)(?::|$)'
 )
-# The word, but not the folder of that name.
-SPEAKS_OF_TESTS = re.compile(r"(?i)\b(?:(?:py)?test(?:s|ing|ed)?|coverage)\b(?![/\\])")
+# Narrow on purpose. Any other wording is taken for a change of code, unless only test files are named.
+OPENS_BY_ASKING_FOR_TESTS = re.compile(
+    r"(?i)\W*(?:(?:please|can you|could you|i need|we need|now|also) )*"
+    r"(?:(?:write|add|create|generate|improve|increase) (?:(?!and )[\w-]+ ){0,3}|more |unit )?"
+    r"(?:tests?(?: cases?)?|coverage)(?: (?:for|of|to|that|which|covering|on|in)\b|\s*(?:[.,:!]|$))"
+)
 MOST_NAMED = 10
 
 
@@ -32,7 +36,9 @@ def check_own_tests(candidate: Candidate, task: Task, context: Context) -> Candi
     if not any(codebase.is_test(path) or not path.endswith(".py") for path in paths):
         return candidate
 
-    is_only_tests = all(map(codebase.is_test, paths)) and _asks_for_tests(task, codebase)
+    code = [path for path in paths if not codebase.is_test(path)]
+    names_only_tests = task.wants_tests and bool(task.files) and all(map(codebase.is_test, task.files))
+    is_only_tests = not code and (names_only_tests or _asks_for_tests(task))
     reported = [kind for _, kind in RAISED_IN_TRACEBACK.findall(task.requirement)]
     check = TryOwnTests("".join(reported[-1:]), on_mutants=is_only_tests)
     (result,) = context.run(Job(candidate.code, (check,)), "own tests", candidate)
@@ -52,6 +58,12 @@ def check_own_tests(candidate: Candidate, task: Task, context: Context) -> Candi
         proof = (
             _proof_by_mutants(tried.own) if is_only_tests else _proof_by_old_code(tried.own, check.reported)
         )
+        if code and _asks_for_tests(task):
+            cause = f"the request is for tests, and the change also alters {listed(code)}"
+            proof = Finding(Source.OWN_PROOF, Outcome.ERROR, got=cause)
+        elif not (code or is_only_tests):
+            remedy = ". If you want only tests, name their file"
+            proof = Finding(Source.OWN_PROOF, Outcome.ERROR, got="the model wrote only tests" + remedy)
         candidate = candidate.with_findings(Source.OWN_PROOF, [proof])
     if tried.altered:
         candidate = candidate.with_findings(Source.OLD_TESTS, [_finding_on_old_tests(tried.altered, task)])
@@ -66,13 +78,10 @@ def with_own_tests(task: Task, candidate: Candidate) -> Task:
     )
 
 
-def _asks_for_tests(task: Task, codebase: Codebase) -> bool:
-    """Whether tests alone could be all that the user wants. The model's word isn't enough for that."""
-    if not task.wants_tests:
-        return False
-    if task.files and all(map(codebase.is_test, task.files)):
-        return True
-    return bool(SPEAKS_OF_TESTS.search(task.requirement)) and not RAISED_IN_TRACEBACK.search(task.requirement)
+def _asks_for_tests(task: Task) -> bool:
+    """Whether the request is for tests and nothing else. The model's word isn't enough for that."""
+    has_more = re.search(r"(?i)\bfix", task.requirement) or RAISED_IN_TRACEBACK.search(task.requirement)
+    return task.wants_tests and bool(OPENS_BY_ASKING_FOR_TESTS.match(task.requirement)) and not has_more
 
 
 def _why_poor(test: TriedTest) -> str:
@@ -113,8 +122,9 @@ def _finding_on(test: TriedTest, is_only_tests: bool) -> Finding:
 
 
 def _finding_on_old_tests(altered: Sequence[str], task: Task) -> Finding:
-    """To name a file among those to edit is to agree that its tests change."""
-    unnamed = [name for name in altered if name.partition("::")[0] not in task.files]
+    """To name a file is to agree that its tests change, unless new tests are to go there."""
+    agreed = () if _asks_for_tests(task) else task.files
+    unnamed = [name for name in altered if name.partition("::")[0] not in agreed]
     if unnamed:
         return Finding(Source.OLD_TESTS, Outcome.ERROR, got=listed(unnamed, MOST_NAMED))
     note = f"It changes old tests in the files that you named: {listed(altered, MOST_NAMED)}."
@@ -138,6 +148,8 @@ def _proof_by_old_code(tests: Sequence[TriedTest], reported: str) -> Finding:
             continue
         if not test.runs_change:
             cause = f"{test.node} fails on the old code, but runs none of the code that changed"
+        elif test.catches_mutant is False:
+            cause = f"{test.node} needs a new name, but passes whatever the new code gives"
         elif not test.fails_as_reported:
             cause = f"{test.node} fails on the old code, but not with the {reported} of the traceback"
         else:

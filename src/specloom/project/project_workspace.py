@@ -47,6 +47,7 @@ from specloom.spec.example_names import imports_in
 from specloom.system.settings import Settings
 
 WITH_TRACEBACK = """import sys, traceback
+sys.stdout.reconfigure(line_buffering=True)
 sys.stderr = sys.stdout
 try:
     exec(compile({!r}, "<run>", "exec"), {{"__name__": "__main__"}})

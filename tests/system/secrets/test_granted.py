@@ -26,6 +26,8 @@ def hider(*values):
         ("'cana...kLm2'", "'<hidden-1>...<hidden-2>'"),
         ("- 4711-value-Zq8 differs", "- <hidden-1> differs"),
         ("test_id_canary_4711_value_Zq80/a.txt", "test_id_<hidden-1>0/a.txt"),
+        (f"t='{TOKEN.upper()}'", "t='<hidden-1>'"),
+        ("- canary-47 differs", "- <hidden-1> differs"),
         ("cut short at canar", "cut short at <hidden-1>"),
         (f"Basic {base64.b64encode(TOKEN.encode()).decode()} ", "Basic <hidden-1> "),
         ("password s3cr@t-pw is wrong", "password <hidden-1> is wrong"),

@@ -43,6 +43,10 @@ def test_a_word_that_a_secret_begins_with_is_left():
     assert knowing("password123").mask("clipped='password\n") == "clipped='<secret-1>\n"
 
 
+def test_the_domain_that_a_secret_ends_with_is_left():
+    assert knowing("jVgQr7@example.com").mask("jane@example.com wrote") == "jane@example.com wrote"
+
+
 def test_a_common_word_is_masked_only_as_a_value():
     text = "from app import admin\nlog_in('admin')  # as admin\npassword: admin\ndb://me:admin@host"
     assert knowing("admin").mask(text) == (

@@ -14,6 +14,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import PurePosixPath
 
 from specloom.core.advice import advice
 from specloom.core.checks import CheckResult, Outcome, Reach
@@ -150,7 +151,12 @@ class _FinalCheckRun:
         if any(report.lacks_pytest for report in self._reports):
             return NO_PYTEST
         # Each of these is worth asking only once the rest has passed.
-        for find_objections in (self._find_unrun_tests, self._find_unmended_tests, self._run_doctests):
+        for find_objections in (
+            self._find_unrun_tests,
+            self._find_unmended_tests,
+            self._find_files_left_behind,
+            self._run_doctests,
+        ):
             objections = objections or find_objections()
 
         worst = gravest(objections)
@@ -337,6 +343,22 @@ class _FinalCheckRun:
                 remedy = advice(". {allow_failing} leaves that test out")
                 objections.append(unconfirmed(cause.rstrip(".") + remedy))
         return objections
+
+    def _find_files_left_behind(self) -> list[CheckResult]:
+        """Object to a withheld file in a folder that is renamed, since no change can move it."""
+        codebase, snapshot = self._patched.codebase, self._project.snapshot
+        folders = {
+            str(folder) for old in codebase.moved_from.values() for folder in PurePosixPath(old).parents[:-1]
+        }
+        renamed = tuple(f"{folder}/" for folder in folders if not codebase.files_at(folder))
+        withheld = [snapshot.root / path for path in snapshot.withheld] if renamed else []
+        names = [self._project.relative(path) for path in withheld if path.is_file()]
+        left = [name for name in names if name.startswith(renamed)]
+        return (
+            [unconfirmed(f"{listed(left)} would stay behind, as it is withheld. Move it yourself")]
+            if left
+            else []
+        )
 
     def _summarise(self, suite_reports: Sequence[Report]) -> CheckResult:
         """Count the project's other tests that passed, and note those that checked nothing."""

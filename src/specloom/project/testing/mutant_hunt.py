@@ -1,7 +1,7 @@
 """Finding out whether some small fault in the code that a test runs makes that test fail."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from specloom.core.checks import Checkpoint
 from specloom.core.diagnosis import LineEdit
@@ -23,18 +23,29 @@ def functions_near(nodes: Sequence[str], codebase: Codebase) -> dict[Checkpoint,
     for path in files:
         if len(files) < MOST_FILES:
             files += sorted(files_imported_by(codebase, path).difference(files))
+    paths = [path for path in dict.fromkeys([*files, *codebase.sources]) if not codebase.is_test(path)]
+    return by_entry(member for path in paths[:MOST_FILES] for member in members_of(codebase, path))
+
+
+def by_entry(members: Iterable[Member]) -> dict[Checkpoint, Member]:
+    """Pick out the functions, each by the checkpoint at its top."""
     functions = {}
-    for path in list(dict.fromkeys([*files, *codebase.sources]))[:MOST_FILES]:
-        for member in [] if codebase.is_test(path) else members_of(codebase, path):
-            if isinstance(member.node, Function):
-                functions[entries_within(path, member.node)[0]] = member
+    for member in members:
+        if isinstance(member.node, Function):
+            functions[entries_within(member.path, member.node)[0]] = member
     return functions
 
 
 def hunt_mutants(
-    tests: Mapping[str, Sequence[Case]], functions: Mapping[Checkpoint, Member], patched: PatchedProject
+    tests: Mapping[str, Sequence[Case]],
+    functions: Mapping[Checkpoint, Member],
+    patched: PatchedProject,
+    tries_emptied: bool = False,
 ) -> dict[str, bool]:
-    """Say whether each test catches a mutant. One is left out if there was no time, or it can't run alone."""
+    """Say whether each test catches a mutant. One is left out if there was no time, or it can't run alone.
+
+    A function with no other mutant is emptied. With `tries_emptied`, every function is, first of all.
+    """
     codebase = patched.codebase
     mutants: dict[Member, list[LineEdit]] = {}
     numbers: dict[LineEdit, int] = {}
@@ -44,7 +55,9 @@ def hunt_mutants(
         for member in run:
             if member not in mutants:
                 edits = [mutant.edit for mutant in mutants_of(codebase, member, member.lines)]
-                mutants[member] = edits or [emptied(codebase, member)]
+                if tries_emptied or not edits:
+                    edits.insert(0, emptied(codebase, member))
+                mutants[member] = edits
         own = itertools.islice(itertools.chain(*(mutants[member] for member in run)), MOST_MUTANTS_FOR_A_TEST)
         trials_by_test[node] = [numbers.setdefault(edit, len(numbers)) for edit in own]
 

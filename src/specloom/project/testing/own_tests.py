@@ -1,7 +1,7 @@
 """Running the tests that a model wrote: on its change and on the old code, or else on mutants."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -18,7 +18,7 @@ from specloom.project.testing.baseline import SECONDS_TO_HANG
 from specloom.project.testing.comparison import failure_of
 from specloom.project.testing.deciding import DecidingTests
 from specloom.project.testing.diagnosing import diagnose
-from specloom.project.testing.mutant_hunt import functions_near, hunt_mutants
+from specloom.project.testing.mutant_hunt import by_entry, functions_near, hunt_mutants
 from specloom.python.members import case_at, support_of
 from specloom.python.stand_ins import add_stubs
 from specloom.python.syntax import mentioned
@@ -62,7 +62,7 @@ def _try_on_both(nodes: Sequence[str], check: TryOwnTests, patched: PatchedProje
     is_all_functions = all(entry.is_function_entry for entry in entries) and all(
         any(entry.file == path for entry in entries) for path in sources
     )
-    tried = []
+    tried, lacking = [], {}
     for node in nodes:
         test, cases = _read_test(node, after, patched), _cases_of(node, after)
         runs_change = not is_all_functions or any(
@@ -72,8 +72,34 @@ def _try_on_both(nodes: Sequence[str], check: TryOwnTests, patched: PatchedProje
         if failure:
             is_reported = not check.reported or _is_raised(check.reported, failure, old)
             test = replace(test, failure_before=failure.message, fails_as_reported=is_reported)
+            if test.state == "passes" and _lacks_new_name(failure) and not check.reported:
+                lacking[node] = cases
         tried.append(replace(test, runs_change=runs_change))
-    return tried
+
+    if any(test.failure_before and test.node not in lacking for test in tried):
+        return tried
+    catches = _try_on_changed_functions(lacking, patched)
+    return [replace(test, catches_mutant=catches.get(test.node)) for test in tried]
+
+
+def _lacks_new_name(failure: Case) -> bool:
+    """Whether a test fails on the old code as any use of a new name would. A stub divides by zero."""
+    is_miscalled = any(error.miscalled for error in failure.errors)
+    return (
+        failure.is_file or is_miscalled or failure.failed_with(ImportError, AttributeError, ZeroDivisionError)
+    )
+
+
+def _try_on_changed_functions(
+    tests: Mapping[str, Sequence[Case]], patched: PatchedProject
+) -> dict[str, bool]:
+    """Say of each test that runs a changed function whether it catches a mutant of one."""
+    changed = [member for member in patched.members if not patched.codebase.is_test(member.path)]
+    functions = by_entry(changed)
+    running = {
+        node: cases for node, cases in tests.items() if any(case.reached & functions.keys() for case in cases)
+    }
+    return hunt_mutants(running, functions, patched, tries_emptied=True)
 
 
 def _tests_on_old_code(patched: PatchedProject) -> Patch:
@@ -152,7 +178,11 @@ def _read_test(node: str, report: Report, patched: PatchedProject) -> TriedTest:
             return TriedTest(node, "fails" if _is_finding(case) else "broken", failure)
     if any(case.outcome == "passed" for case in cases):
         return TriedTest(node, "passes")
-    return TriedTest(node, "broken", "it was skipped" if cases else report.fault or "pytest didn't run it")
+    return TriedTest(
+        node,
+        "broken",
+        "it was skipped, or expected to fail" if cases else report.fault or "pytest didn't run it",
+    )
 
 
 def _is_finding(case: Case) -> bool:

@@ -3,7 +3,6 @@
 import itertools
 import posixpath
 import re
-import textwrap
 from collections.abc import Iterator, Sequence
 
 from specloom.core.candidate import Candidate
@@ -14,9 +13,11 @@ from specloom.python.members import Member, members_of
 from specloom.runtime.context import Context
 
 MOST_LOOKS_AT_ONCE, MOST_MATCHES, MOST_NAMESAKES = 20, 100, 4
-# In characters: a line that `GREP` or `RUN` gives, any other line, and all the output of one `GREP` or `RUN`.
+# In characters: a line that `GREP` gives, any other line, and all the output of one `GREP` or `RUN`.
 LONGEST_OUTPUT_LINE, LONGEST_LINE, LONGEST_OUTPUT = 300, 2_000, 8_000
 SECONDS_TO_RUN = 20.0
+# Beside this, even a part of a key is recognised and masked.
+CUT = "..."
 PATH_AND_LINES = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:-L?(\d{0,9}))?")
 LINES_AROUND = 40
 
@@ -137,13 +138,11 @@ def _run(code: str, base: Candidate, room: int, context: Context) -> str:
     (result,) = context.run(
         Job(code, (Effects(),), seconds=SECONDS_TO_RUN), "look", Candidate(base.patch, "")
     )
-    lines = [_shorten(line, LONGEST_OUTPUT_LINE) for line in result.output.splitlines()]
     # The end of long output says most.
-    shown = _fit(lines[::-1], room)[::-1]
-    answer = "The code printed nothing."
-    if lines:
-        part = "" if len(shown) == len(lines) else f", of which these are the last {len(shown)} lines"
-        answer = f"The code printed this{part}:\n{_fence(shown, len(shown))}"
+    output = result.output.rstrip("\n")
+    if len(output) > room:
+        output = CUT + output[-room:]
+    answer = f"The code printed this:\n{_fence([output], 1)}" if output else "The code printed nothing."
     if not result.passed:
         answer += f"\nIt then failed ({result.outcome}): {_shorten(result.detail, LONGEST_LINE)}"
     return answer
@@ -156,10 +155,7 @@ def _fit(lines: Sequence[str], room: int) -> Sequence[str]:
 
 
 def _shorten(line: str, longest: int) -> str:
-    """Cut a long line between two words. Half of a key would no longer be recognised and masked."""
-    if len(line) <= longest:
-        return line
-    return textwrap.shorten(line[: 2 * longest], longest, placeholder=" [cut]", break_on_hyphens=False)
+    return line if len(line) <= longest else line[:longest] + CUT
 
 
 def _fence(lines: Sequence[str], total: int) -> str:

@@ -94,9 +94,7 @@ def build_on(base: Candidate, changed: Codebase, reply: str, omissions: Iterable
 def _finding_on_applying(changed: Codebase) -> Finding:
     stale = list(find_stale_mentions(changed))
     if stale:
-        return Finding(
-            Source.APPLIED, Outcome.ERROR, got=f"a module is gone, but {listed(stale, MOST_NAMED)}"
-        )
+        return Finding(Source.APPLIED, Outcome.ERROR, got=f"a file is gone, but {listed(stale, MOST_NAMED)}")
     return APPLIED
 
 

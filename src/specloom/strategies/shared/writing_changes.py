@@ -137,7 +137,7 @@ def find_gap(candidate: Candidate, task: Task) -> str:
     reach = candidate.found(Source.REACH) if candidate.passed(Source.FINAL_RUN) else ()
     for finding in (*candidate.found(Source.OWN_PROOF), *reach):
         if not finding.passed:
-            return f"But {finding.got.partition('. ')[0]}. Give the code or the tests that are missing."
+            return f"But {finding.got.partition('. ')[0]}. Mend that."
     return ""
 
 

@@ -117,7 +117,9 @@ class HiddenValues:
         if (is_start and after.startswith(ELLIPSES)) or (is_end and before.endswith(ELLIPSES)):
             return True
         core = piece.strip(PUNCTUATION)
-        shortest = 2 * SHORTEST_PIECE if is_ordinary_words(core) else SHORTEST_PIECE
+        # pytest's diff of two long texts keeps ten characters of what they share.
+        is_telling = is_end or any(map(str.isdigit, core)) or not is_ordinary_words(core)
+        shortest = SHORTEST_PIECE if is_telling else 2 * SHORTEST_PIECE
         if (is_start and not after) or (is_end and not before):
             # The text itself may have been cut there.
             shortest = SHORTEST_CLIP
@@ -129,6 +131,8 @@ def _is_commonplace(text: str) -> bool:
 
 
 def _spellings_of(value: str) -> list[str]:
-    """Beside the escaped ones: as in a header, and as in the name of a test's temporary folder."""
+    """Beside the escaped ones: as in a header, as in a temporary folder's name, and in another case."""
     encoded = base64.b64encode(value.encode(errors="replace")).decode()
-    return [*spellings_of(value), encoded, re.sub(r"\W", "_", value)]
+    # A plain word in another case is a word of any message.
+    recased = [] if value.isalpha() and len(value) <= SHORTEST_PIECE else [value.upper(), value.lower()]
+    return [*spellings_of(value), encoded, re.sub(r"\W", "_", value), *recased]
