@@ -218,7 +218,9 @@ VALUES = st.recursive(
     ),
     max_leaves=5,
 )
-LINES = st.lists(st.text("ab 12*'#", max_size=6).map(str.rstrip), min_size=1, max_size=3)
+# Three quotes end the docstring that a session may stand in.
+LINE = st.text("ab 12*'#", max_size=6).map(str.rstrip).filter(lambda line: "'''" not in line)
+LINES = st.lists(LINE, min_size=1, max_size=3)
 
 
 @settings(derandomize=True, deadline=None)
