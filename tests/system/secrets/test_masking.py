@@ -47,6 +47,12 @@ def test_the_domain_that_a_secret_ends_with_is_left():
     assert knowing("jVgQr7@example.com").mask("jane@example.com wrote") == "jane@example.com wrote"
 
 
+def test_the_stand_in_of_a_granted_value_is_no_secret():
+    masker, text = Masker(), 't = \'export API_KEY="<hidden-1>"\\nDB_PASS="<hidden-2>"\''
+    masker.learn(text)
+    assert masker.mask(text) == text
+
+
 def test_a_common_word_is_masked_only_as_a_value():
     text = "from app import admin\nlog_in('admin')  # as admin\npassword: admin\ndb://me:admin@host"
     assert knowing("admin").mask(text) == (

@@ -18,6 +18,8 @@ from specloom.system.secrets.finding import Syntax, find_secrets, syntax_of
 from specloom.system.secrets.shapes import is_ordinary_words
 
 STAND_IN = re.compile(r"<secret-\d+>")
+# One of these, or one for a value that the tests were given.
+HOLDS_STAND_IN = re.compile(r"<secret|<hidden-")
 # What a stored text has in a secret's place. It has no number, since nothing is ever put back.
 ERASED = "<secret>"
 # What it has instead if the secret may be found again, in the user's files, by its digest.
@@ -67,7 +69,7 @@ class Masker:
         with self._lock:
             self._taken |= set(STAND_IN.findall(text))
             for secret in find_secrets(text, syntax):
-                if secret not in self._models_own and "<secret" not in secret:
+                if secret not in self._models_own and not HOLDS_STAND_IN.search(secret):
                     self._secrets |= dict.fromkeys(spellings_of(secret))
 
     def learn_values(self, values: Iterable[str]) -> None:
