@@ -168,7 +168,7 @@ def test_the_developers_tutorial(server, monkeypatch):
         assert "def mode(" in Path("stats/stats.py").read_text()
 
         monkeypatch.chdir("stats")
-        readers.answers, readers.requests = [chat(reply) for reply in CONVERSATION], []
+        readers.answers, readers.requests = [chat(reply, usage=(2_000, 10)) for reply in CONVERSATION], []
         converse(page, readers)
     _, _, second_turn, last_turn = (str(body["messages"]) for body in readers.bodies)
     assert "The user answered: None" in second_turn

@@ -48,7 +48,7 @@ def test_a_change_of_behaviour_goes_back_to_the_model(cli, server):
     server.answers = [chat(fenced(REORDERS)), chat(fenced(QUICK))]
     result = cli("edit", "Simplify unique.", "lib.py", "--same-behaviour", "--json", *server.flags).json
     assert result["reason"].startswith("the change passed the comparison with the old code")
-    assert "assert unique([" in server.bodies[1]["messages"][0]["content"]
+    assert "assert unique([" in server.bodies[1]["messages"][-1]["content"]
     assert "fromkeys" in Path("lib.py").read_text()
     assert pytest_passes()
 
