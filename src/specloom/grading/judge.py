@@ -149,7 +149,7 @@ class Judge:
         """Every turn is judged, even after a failure, for the final function's own accuracy."""
         history = [turn.reference or "" for turn in problem.turns] if on_reference else codes
         verdicts = [
-            self._judge_turn(problem, turn, assemble(*history[:index], code) if code.strip() else "")
+            self._judge_turn(problem, turn, code, history[:index])
             for index, (turn, code) in enumerate(zip(problem.turns, codes, strict=True))
         ]
         failures = [
@@ -165,24 +165,18 @@ class Judge:
             turn_details=tuple(each.detail for each in verdicts),
         )
 
-    def _judge_turn(self, problem: Problem, turn: Turn, program: str) -> Verdict:
+    def _judge_turn(self, problem: Problem, turn: Turn, code: str, earlier: Sequence[str] = ()) -> Verdict:
+        """Judge the code of one turn, on top of the code of the `earlier` turns."""
         assert turn.tests
-        if not program.strip():
+        if not code.strip():
             return Verdict(Outcome.EMPTY, "no code", reused=(0, len(turn.uses)))
         if not turn.tests.checks and turn is problem.turns[-1]:
             return Verdict(Outcome.WRONG, "none of its tests can be rebuilt, so nothing passes")
-        job = replace(
-            turn.tests,
-            program=program,
-            # A helper with no test must at least load.
-            checks=turn.tests.checks or (Asserts("pass"),),
-            seconds=self._seconds or turn.tests.seconds,
-            stop_at_failure=True,
-            counts_tests=self._counts_tests,
-        )
+        job = _job_for(turn, code, earlier)
+        job = replace(job, seconds=self._seconds or job.seconds, counts_tests=self._counts_tests)
         results = self._sandbox.run(job)
         if results[-1].outcome is Outcome.TIMEOUT:
-            scaled = round(REFERENCE_FACTOR * self._time_reference(problem, turn, job), 1)
+            scaled = round(REFERENCE_FACTOR * self._time_reference(problem, turn), 1)
             results = self._sandbox.run(replace(job, seconds=scaled)) if scaled > job.seconds else results
         first = next((each for each in results if not each.passed), results[-1])
         detail = first.detail if not first.passed else "" if turn.tests.checks else UNTESTED
@@ -198,18 +192,28 @@ class Judge:
         }
         return (len(called & {*turn.uses}), len(turn.uses))
 
-    def _time_reference(self, problem: Problem, turn: Turn, job: Job) -> float:
+    def _time_reference(self, problem: Problem, turn: Turn) -> float:
         key = (problem.id, turn.name)
         if key not in self._reference_seconds and problem.references:
-            results = self._sandbox.run(
-                replace(
-                    job, program=problem.references[0], seconds=LONGEST_REFERENCE_SECONDS, counts_tests=False
-                )
-            )
+            job = _job_for(turn, problem.references[0])
+            results = self._sandbox.run(replace(job, seconds=LONGEST_REFERENCE_SECONDS))
             self._reference_seconds[key] = (
                 max(each.cpu_seconds for each in results) if results[-1].passed else 0.0
             )
         return self._reference_seconds.get(key, 0.0)
+
+
+def _job_for(turn: Turn, code: str, earlier: Sequence[str] = ()) -> Job:
+    """Put a turn's code, after that of the `earlier` turns, into the job that runs the turn's tests."""
+    tests = turn.tests_for(code) if turn.tests_for else turn.tests
+    assert tests
+    return replace(
+        tests,
+        program=assemble(*earlier, code),
+        # A helper with no test must at least load.
+        checks=tests.checks or (Asserts("pass"),),
+        stop_at_failure=True,
+    )
 
 
 def _shares_process(problem: Problem) -> bool:

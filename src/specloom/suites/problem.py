@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import datetime
 from typing import Literal
 
 from specloom.core.checks import Job
@@ -25,6 +25,8 @@ class Turn:
     name: str = ""
     uses: tuple[str, ...] = ()
     reference: str | None = None
+    # Gives the tests for the code of this turn, where the published harness reads that code to choose them.
+    tests_for: Callable[[str], Job] | None = None
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,13 @@ class Problem:
     flaw: str = ""
     # What its source says of it, such as a rating.
     labels: Mapping[str, object] = field(default_factory=dict)
-    published: date | None = None
+    published: datetime | None = None
     # Modules that every program gets, which the sandbox imports once.
     preload: tuple[str, ...] = ()
+    # What a case's templates were filled in with. CodeGen's samples name their case by it.
+    inputs: Mapping[str, object] = field(default_factory=dict)
+    # Its authors' samples may hold a list of programs where one is usual.
+    has_sample_lists: bool = False
 
     def whole_task(self) -> Task:
         """All of its turns as one request."""
