@@ -19,9 +19,19 @@ UNSTEADY = {
     "randomness": "random. secrets. .uuid1 .uuid4 .urandom",
     "the world outside": "subprocess. socket. tempfile. shutil. locale. gettext. threading."
     " .environ .getenv .getcwd .listdir .exists .expanduser .abspath .argv open. input.",
+    "global state": "globals. .__subclasses__",
 }
 # A module's name, and a name in it.
 Key = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A function as a program that stands alone."""
+
+    program: str
+    # Where each of the program's top-level names came from.
+    origins: dict[str, Key]
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,7 @@ class Module:
     def providers(self) -> dict[str, list[Statement]]:
         found: dict[str, list[Statement]] = {}
         for statement in (each for top in statements_in(self.text) for each in self._branch_taken(top)):
-            if statement.node and not is_main_guard(statement.node):
+            if statement.node and not is_main_guard(statement.node) and not _only_tidies(statement.node):
                 for name in sets_up(statement, {}):
                     # A later definition takes the place of an earlier one, or of its overloads.
                     earlier = (
@@ -74,19 +84,19 @@ class Module:
 
 
 class Flattener:
-    """Used once. `origins` then says where each of the program's names came from."""
+    """Copies one function out of a project's modules, with all that it needs. Each is used once."""
 
     def __init__(self, modules: Mapping[str, Module]) -> None:
-        self.origins: dict[str, Key] = {}
+        self._origins: dict[str, Key] = {}
         self._modules = modules
         self._names: dict[Key, str] = {}
         self._imports: dict[str, str] = {}
         self._copied: dict[int, ast.stmt | None] = {}
 
-    def program_for(self, module: str, name: str) -> str:
+    def flatten(self, module: str, name: str) -> Reference:
         self._local_name((module, name))
         body = [ast.unparse(ast.fix_missing_locations(node)) for node in self._copied.values() if node]
-        return "\n".join([*sorted(self._imports.values()), *body]) + "\n"
+        return Reference("\n".join([*sorted(self._imports.values()), *body]) + "\n", self._origins)
 
     def _home(self, key: Key, depth: int = 0) -> Key | str:
         """Where a name is really defined, or the name of the project's module that it stands for."""
@@ -120,19 +130,33 @@ class Flattener:
                 raise DroppedError("it uses a name whose definition can't be found")
             return name
         if isinstance(node := statements[0].node, Import):
-            return self._import(node, name, module)
-        local = f"{name}_{module.name.rpartition('.')[2]}" if name in self.origins else name
-        self._names[key], self.origins[local] = local, key
+            self._import(node, name, module)
+            # What the module does to the imported thing, as in `mimetypes.add_type(...)`.
+            for statement in statements[1:]:
+                if not _holds_definition(statement):
+                    self._copy(statement, module)
+            return name
+        local = f"{name}_{module.name.rpartition('.')[2]}" if name in self._origins else name
+        self._names[key], self._origins[local] = local, key
+        self._copy_interpreter_settings(module)
         for statement in statements:
             self._copy(statement, module)
         return local
 
-    def _import(self, node: Import, name: str, module: Module) -> str:
+    def _copy_interpreter_settings(self, module: Module) -> None:
+        """Copy settings such as `getcontext().prec = 50`, from a module and the packages above it."""
+        parent = self._modules.get(module.name.rpartition(".")[0])
+        if parent:
+            self._copy_interpreter_settings(parent)
+        for statement in module.providers.get("*", []):
+            if not isinstance(statement.node, Import):
+                self._copy(statement, module)
+
+    def _import(self, node: Import, name: str, module: Module) -> None:
         single = copy.copy(node)
         single.names = [each for each in node.names if (each.asname or each.name.partition(".")[0]) == name]
         _check_import(single, module)
         self._imports[name] = ast.unparse(single)
-        return name
 
     def _copy(self, statement: Statement, module: Module) -> None:
         if id(statement) in self._copied:
@@ -185,6 +209,17 @@ class Flattener:
 
         Rename().visit(node)
         return node
+
+
+def _only_tidies(node: ast.stmt) -> bool:
+    """Whether a statement only deletes names, which a reference may as well keep."""
+    return isinstance(node, ast.Delete) and all(isinstance(target, ast.Name) for target in node.targets)
+
+
+def _holds_definition(statement: Statement) -> bool:
+    """Whether it defines a function or class, whose calls needn't happen on import."""
+    assert statement.node
+    return any(isinstance(part, Definition) for part in ast.walk(statement.node))
 
 
 def _bare(node: ast.stmt) -> ast.stmt:

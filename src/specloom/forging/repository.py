@@ -9,9 +9,10 @@ from pathlib import Path
 
 from specloom.core.checks import Place
 from specloom.core.ports import Progress
-from specloom.forging.flatten import Flattener, Module
-from specloom.forging.material import DroppedError, Material, Offer, Test, calls_in
+from specloom.forging.flatten import Flattener, Module, Reference
+from specloom.forging.material import DroppedError, Material, Offer, calls_in
 from specloom.forging.split import instrumented
+from specloom.forging.state import find_state_faults
 from specloom.project.interpreters.sandbox_pools import open_project, users_variables
 from specloom.project.layout import import_root, module_name
 from specloom.project.pytest_runner import Files, PytestPlan, Report, Runner, as_argument
@@ -45,17 +46,40 @@ class Repository:
         self._name = root.name
         self._modules: dict[str, Module] = {}
         self._functions: dict[tuple[str, str], str] = {}
+        # By id, for the public functions that tests call.
+        self._references: dict[str, Reference] = {}
+        self._faults: dict[str, DroppedError] = {}
+        seconds = settings.timeout or TEST_SECONDS
         with ExitStack() as stack:
             snapshot, pool = open_project(settings, root, stack, usable_cores(), whole=[root])
             roots, files = self._instrument(snapshot, skip)
             runner = Runner(pool, Place(str(root), roots, users_variables()), roots)
-            run = partial(runner.run, files, seconds=settings.timeout or TEST_SECONDS)
-            self._calls = _recorded(snapshot, run, progress, skip)
+            reports = _run_tests(snapshot, partial(runner.run, files, seconds=seconds), progress, skip)
+            self._calls = calls_in(line for report in reports.values() for line in report.recorded)
+            self._flatten_called_functions()
+            busiest_file = max(reports, key=lambda file: len(reports[file].recorded))
+            self._faults |= find_state_faults(self._references, runner, Path(busiest_file).parent, seconds)
 
     def offers(self) -> Iterator[Offer]:
+        for identifier, _, name in self._public_functions():
+            yield identifier, partial(self._material, identifier, name)
+
+    def _public_functions(self) -> Iterator[tuple[str, str, str]]:
+        """Yield the id, the module and the name of each function that could become a problem."""
         for module, name in self._functions:
             if not name.startswith("_"):
-                yield (identifier := f"{module}.{name}"), partial(self._material, identifier, module, name)
+                yield f"{module}.{name}", module, name
+
+    def _flatten_called_functions(self) -> None:
+        for identifier, module, name in self._public_functions():
+            if identifier not in self._calls:
+                continue
+            try:
+                self._references[identifier] = Flattener(self._modules).flatten(module, name)
+            except DroppedError as dropped:
+                self._faults[identifier] = dropped
+            except (RecursionError, ValueError) as error:
+                self._faults[identifier] = DroppedError("its code can't be taken apart", str(error))
 
     def _instrument(
         self, snapshot: Snapshot, skip: Callable[[str, DroppedError], None]
@@ -79,20 +103,21 @@ class Repository:
                 skip(str(file), DroppedError("its code can't be taken apart", str(error)))
         return tuple(map(str, roots)), files
 
-    def _material(self, identifier: str, module: str, name: str) -> Iterator[Material]:
+    def _material(self, identifier: str, name: str) -> Iterator[Material]:
         if identifier not in self._calls:
             raise DroppedError("no test calls it")
-        flattener = Flattener(self._modules)
-        program = flattener.program_for(module, name)
+        if identifier in self._faults:
+            raise self._faults[identifier]
+        reference = self._references[identifier]
         yield Material(
             identifier,
-            program,
+            reference.program,
             name,
-            {local: self._calls.get(".".join(key), []) for local, key in flattener.origins.items()},
+            {local: self._calls.get(".".join(key), []) for local, key in reference.origins.items()},
             "the project's own code, on the calls that its tests make",
             signatures={
                 local: self._functions[key].replace(key[1], local, 1)
-                for local, key in flattener.origins.items()
+                for local, key in reference.origins.items()
                 if key in self._functions
             },
             labels={"source_file": self._name},
@@ -114,13 +139,13 @@ def signature_of(node: ast.FunctionDef | ast.AsyncFunctionDef) -> str:
     return f"{node.name}({ast.unparse(arguments)})" + (f" -> {ast.unparse(returns)}" if returns else "")
 
 
-def _recorded(
+def _run_tests(
     snapshot: Snapshot,
     run: Callable[..., Report],
     progress: Progress,
     skip: Callable[[str, DroppedError], None],
-) -> dict[str, list[Test]]:
-    """A file at a time, so that one that hangs costs only its own calls."""
+) -> dict[str, Report]:
+    """Run each test file alone and record its calls, so that one that hangs costs only its own."""
     files = [path.as_posix() for path in snapshot.test_modules]
     if not files:
         raise DroppedError(
@@ -138,4 +163,4 @@ def _recorded(
             skip(str(snapshot.root / file), DroppedError("its tests don't finish", fault))
         elif (unread := reports[file].cases.get(file)) and unread.is_bad:
             skip(str(snapshot.root / file), DroppedError("pytest can't read it", unread.message))
-    return calls_in(line for file in files for line in reports[file].recorded)
+    return {file: reports[file] for file in files}

@@ -1,10 +1,10 @@
 """Turns and tests that can be passed, by the reference every time and by a stub never."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from specloom.core.checks import Outcome, RecordedCall
+from specloom.core.checks import Asserts, Check, Outcome, RecordedCall
 from specloom.forging.material import DroppedError, Material, Test, chosen_tests, is_inconsistent
 from specloom.forging.split import Piece, split
 from specloom.grading.judge import Judge, Submission
@@ -15,6 +15,8 @@ from specloom.suites.records import Record
 MOST_TURNS = 12
 LONGEST_PROGRAM = 8000
 LONGEST_CONSTANTS = 1500
+# Few enough for the time limit, which each check has to itself.
+CALLS_IN_A_CHECK = 50
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,8 @@ def make_sound(material: Material, judges: Sequence[Judge]) -> Sound:
         if any(len(piece.constants) > LONGEST_CONSTANTS for piece in pieces):
             raise DroppedError("it needs more data than a statement can hold")
         sound = Sound(material, pieces)
-        (problem,) = codeflow.problems(sound.record(), strict=True)
-        if not (unsound := _first_unsound_turn(problem, judges, needs_variety)):
+        unsound = _first_unsound_turn(sound, judges, needs_variety)
+        if not unsound:
             return sound
         name, fault = unsound
         if name == material.entry:
@@ -98,16 +100,50 @@ def _stubs(problem: Problem, constant: bool) -> Submission:
     return Submission(turns=tuple(codes), on_reference=True)
 
 
+def _with_every_call(sound: Sound) -> Problem:
+    """Build the problem with all the recorded calls as its tests, not only the few that the suite keeps."""
+    record = sound.record()
+    for part in record["subproblems"]:
+        calls = dict(sound.material.calls[part["name"]])
+        part["test_code"] = [{"input": given, "output": result} for given, result in calls.items()]
+    (problem,) = codeflow.problems(record, strict=True)
+    turns = []
+    for turn in problem.turns:
+        assert turn.tests
+        turns.append(replace(turn, tests=replace(turn.tests, checks=_in_batches(turn.tests.checks))))
+    return replace(problem, turns=tuple(turns))
+
+
+def _in_batches(checks: Sequence[Check]) -> tuple[Check, ...]:
+    """Turn recorded calls into asserts. Those share a process, where each call would start its own."""
+    batches = [check for check in checks if not isinstance(check, RecordedCall)]
+    asserts = [_as_assert(check) for check in checks if isinstance(check, RecordedCall)]
+    for start in range(0, len(asserts), CALLS_IN_A_CHECK):
+        batches.append(Asserts("\n".join(asserts[start : start + CALLS_IN_A_CHECK])))
+    return tuple(batches)
+
+
+def _as_assert(check: RecordedCall) -> str:
+    call = f"{check.function}(*{check.arguments}[0], **{check.arguments}[1])"
+    # NaN is unequal to itself.
+    if "float('nan')" in check.expected:
+        return f"assert repr({call}) == repr({check.expected})"
+    return f"assert {call} == {check.expected}"
+
+
 def _first_unsound_turn(
-    problem: Problem, judges: Sequence[Judge], needs_variety: bool
+    sound: Sound, judges: Sequence[Judge], needs_variety: bool
 ) -> tuple[str, DroppedError] | None:
+    """Name the first turn that the reference fails or a stub passes, with the reason."""
+    (problem,) = codeflow.problems(sound.record(), strict=True)
     reference = Submission(turns=tuple(turn.reference or "" for turn in problem.turns))
-    stubs = [_stubs(problem, constant) for constant in sorted({False, needs_variety})]
-    for judge, submission in [
-        *((each, reference) for each in judges),
-        *((judges[0], each) for each in stubs),
-    ]:
-        verdict, should_pass = judge.judge(problem, submission), submission is reference
+    trials = [(judge, problem, reference) for judge in judges]
+    trials.append((judges[0], _with_every_call(sound), reference))
+    for constant in sorted({False, needs_variety}):
+        trials.append((judges[0], problem, _stubs(problem, constant)))
+
+    for judge, tested, submission in trials:
+        verdict, should_pass = judge.judge(tested, submission), submission is reference
         if not verdict.turn_outcomes:
             return problem.turns[-1].name, DroppedError("the sandbox failed on it", verdict.detail)
         for turn, outcome in zip(problem.turns, verdict.turn_outcomes, strict=True):

@@ -1,4 +1,4 @@
-"""Recording a varied sample of the calls of chosen functions, for `forge` to make tests of.
+"""Recording the calls of chosen functions, from which `forge` makes tests and checks references.
 
 A function opts in with the builtin `__record__(name)` as a decorator.
 """
@@ -16,17 +16,17 @@ from .tracer import Observer
 
 Function = Callable[..., Any]
 # For one function. Later calls run as if nothing watched.
-CALLS_SAMPLED = 3000
-MOST_RESULTS, CALLS_FOR_A_RESULT = 20, 3
+MOST_CALLS, MOST_CHARACTERS = 3000, 200_000
 
 
 class Recorder(Observer):
-    """Keeps a few calls for each different result, as code."""
+    """Keeps each different call and its result, as code."""
 
     def __init__(self, source: str, filename: str) -> None:
         self._counts: collections.Counter[str] = collections.Counter()
-        # By function, and then by result.
-        self._calls: dict[str, dict[str, list[str]]] = collections.defaultdict(dict)
+        self._characters: collections.Counter[str] = collections.Counter()
+        # For each function, its pairs of arguments and result, as an ordered set.
+        self._calls: dict[str, dict[tuple[str, str], None]] = collections.defaultdict(dict)
         builtins.__record__ = self.watch  # type: ignore[attr-defined]
 
     def __enter__(self) -> None:
@@ -34,11 +34,7 @@ class Recorder(Observer):
 
     def report(self) -> list[str]:
         """Give a JSON row for each function that ran, even if there was nothing to keep."""
-        rows = []
-        for name in self._counts:
-            calls = [[given, result] for result, kept in self._calls[name].items() for given in kept]
-            rows.append(json.dumps([name, calls]))
-        return rows
+        return [json.dumps([name, list(self._calls[name])]) for name in self._counts]
 
     def watch(self, name: str) -> Callable[[Function], Function]:
         return functools.partial(self._wrap, name)
@@ -47,8 +43,9 @@ class Recorder(Observer):
         @functools.wraps(function)
         def watched(*arguments: Any, **keywords: Any) -> Any:
             self._counts[name] += 1
+            has_room = self._counts[name] <= MOST_CALLS and self._characters[name] < MOST_CHARACTERS
             # Before the call can change its arguments.
-            given = spell_as_code((arguments, keywords)) if self._counts[name] <= CALLS_SAMPLED else ""
+            given = spell_as_code((arguments, keywords)) if has_room else ""
             result = function(*arguments, **keywords)
             if given:
                 self._keep(name, given, spell_as_code(result))
@@ -57,8 +54,6 @@ class Recorder(Observer):
         return watched
 
     def _keep(self, name: str, given: str, result: str) -> None:
-        by_result = self._calls[name]
-        if result and (result in by_result or len(by_result) < MOST_RESULTS):
-            kept = by_result.setdefault(result, [])
-            if given not in kept and len(kept) < CALLS_FOR_A_RESULT:
-                kept.append(given)
+        if result and (given, result) not in self._calls[name]:
+            self._calls[name][given, result] = None
+            self._characters[name] += len(given) + len(result)
