@@ -129,6 +129,41 @@ def test_reward_as_trl_calls_it(grader):
     assert (rewards, grader.reward.__name__) == ([1.0, 0.75, 0.0, 0.0], "reward")
 
 
+def assistant(content):
+    return {"role": "assistant", "content": content}
+
+
+RIGHT_INC, WRONG_INC = fenced("def inc(x):\n    return x + 1"), fenced("def inc(x):\n    return None")
+TOOL_CALL = {"role": "assistant", "tool_calls": [{"type": "function", "function": {"name": "look"}}]}
+
+
+def tool(content):
+    return {"role": "tool", "name": "look", "content": content}
+
+
+@pytest.mark.parametrize(
+    ("messages", "reward"),
+    [
+        ([assistant(WRONG_INC), tool(RIGHT_INC)], 0),
+        ([TOOL_CALL, tool(RIGHT_INC)], 0),
+        ([tool(RIGHT_INC)], 0),
+        ([assistant(RIGHT_INC), tool(WRONG_INC)], 1),
+        ([assistant(RIGHT_INC), tool([{"type": "image"}]), TOOL_CALL, tool("ok")], 1),
+        ([assistant(RIGHT_INC), tool("ok"), assistant("All the tests pass.")], 1),
+        ([assistant(WRONG_INC), tool("failed"), assistant(RIGHT_INC)], 1),
+        ([assistant(RIGHT_INC), tool("ok"), assistant(WRONG_INC)], 0),
+        ([assistant(RIGHT_INC), tool("ok"), assistant(fenced("def inc(x):\n    return ("))], 0),
+    ],
+)
+def test_reward_grades_the_assistants_last_code_and_never_a_tools_output(grader, messages, reward):
+    assert grader.reward([messages], ["loop"]) == [reward]
+
+
+def test_a_closing_remark_does_not_replace_a_script(grader):
+    messages = [assistant(fenced("print(input())")), tool("ok"), assistant("It works, so I am done.")]
+    assert grader.reward([messages], ["echo"]) == [1]
+
+
 def test_prompts_leave_out_broken_problems_and_hidden_tests(grader):
     assert list(grader.prompts("loop,echo")) == ["loop", "echo"]
     prompts = grader.prompts()

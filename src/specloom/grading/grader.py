@@ -23,7 +23,7 @@ from specloom.workers.threads import in_parallel, usable_cores
 from specloom.workers.work_spec import Item, Result
 
 TASKS_KEPT = 4096
-# Text, or the messages of a chat, of which the last is the answer.
+# Text, or the messages of a chat, which may include those of tools.
 Completion = str | Sequence[Mapping[str, Any]]
 
 
@@ -78,12 +78,7 @@ class Grader:
         self._check_open()
         if not isinstance(reply, str):
             raise InputError(f"The reply must be text, not {type(reply).__name__}. The task id comes first.")
-        if not (identifier := self._suite.find(task_id)):
-            raise InputError(
-                f"{self._suite.name} has no problem {str(task_id)[:100]!r}. {self._suite.hint()}"
-            )
-        if identifier in self._suite.outside:
-            raise InputError(f"{identifier} was not published {self._suite.dates}. Widen the dates.")
+        identifier = self._find(task_id)
         program, unusable = _program_in(reply, self._task(identifier))
         verdict = self._judge.judge(self._suite[identifier], Submission(program))
         if verdict.sandbox_failed:
@@ -101,13 +96,15 @@ class Grader:
         self, completions: Sequence[Completion], task_id: Sequence[str | int] = (), **others: Any
     ) -> list[float]:
         """The share of its tests that each completion passes. TRL's GRPO calls it as it is."""
+        self._check_open()
         if isinstance(completions, str) or isinstance(task_id, str | int) or len(task_id) != len(completions):
             raise InputError(
                 "reward needs a list of completions, and as `task_id` a list with an id for each."
                 " With TRL, give the data set a task_id column."
             )
         pairs = [
-            (str(each), _text_of(completion)) for each, completion in zip(task_id, completions, strict=True)
+            (str(given), _answer_in(completion, self._task(self._find(given))))
+            for given, completion in zip(task_id, completions, strict=True)
         ]
         scores = self._for_each(lambda pair: self.score(*pair), pairs)
         return [scores[pair].tests_passed / scores[pair].tests_total for pair in pairs]
@@ -125,6 +122,16 @@ class Grader:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._reopen, ()
+
+    def _find(self, task_id: str | int) -> str:
+        identifier = self._suite.find(task_id)
+        if not identifier:
+            raise InputError(
+                f"{self._suite.name} has no problem {str(task_id)[:100]!r}. {self._suite.hint()}"
+            )
+        if identifier in self._suite.outside:
+            raise InputError(f"{identifier} was not published {self._suite.dates}. Widen the dates.")
+        return identifier
 
     def _for_each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> dict[Item, Result]:
         """Side by side, and once for items that are equal."""
@@ -149,10 +156,35 @@ def _program_in(reply: str, task: Task) -> tuple[str, str]:
     return program_of(task, found.code) if found.code.strip() else "", found.cause
 
 
-def _text_of(completion: Completion) -> str:
-    match completion:
-        case str():
-            return completion
-        case [*_, {"content": str() | None as content}]:
-            return content or ""
-    raise InputError("A completion must be text, or a list of messages that each have text as `content`.")
+def _answer_in(completion: Completion, task: Task) -> str:
+    """Choose the text to grade: of the assistant's messages, the last that has code for the task.
+
+    With tools, a completion may end in a tool's output, a bare call of a tool, or a remark on what it gave.
+    """
+    if isinstance(completion, str):
+        return completion
+    replies = _assistant_texts(completion)
+    if len(replies) == 1:
+        return replies[0]
+    return next((reply for reply in reversed(replies) if any(_program_in(reply, task))), "")
+
+
+def _assistant_texts(messages: object) -> list[str]:
+    """Give what the assistant said in each of its messages. One with no role counts as the assistant's."""
+    unusable = "A completion must be text, or a list of messages in which the assistant's `content` is text."
+    if not isinstance(messages, Sequence) or not messages:
+        raise InputError(unusable)
+    texts = []
+    for message in messages:
+        match message:
+            case {"role": role} if role != "assistant":
+                continue
+            case {"content": str(content)}:
+                texts.append(content)
+            case {"content": None}:
+                continue
+            case {"tool_calls": _} if "content" not in message:
+                continue
+            case _:
+                raise InputError(unusable)
+    return texts
