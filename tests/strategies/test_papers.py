@@ -85,6 +85,26 @@ def test_lpw_repairs_a_planted_bug_from_its_trace():
     assert {request.temperature for request in model.requests} == {0}
 
 
+@pytest.mark.parametrize("is_local", [True, False])
+@pytest.mark.parametrize("model_class", ["small", "large"])
+def test_lpw_keeps_plans_and_diagnoses_short_only_for_a_small_model(model_class, is_local):
+    model = Scripted(PLAN, WALK, CORRECT, WRONG, "It subtracts.", "The sign is wrong.", RIGHT, local=is_local)
+    solution, purposes, _ = solve(model, "lpw", model_class=model_class)
+    requests = dict(zip(purposes, model.requests, strict=True))
+    limits = {
+        "plan": "at most six",
+        "walkthrough": "one short line",
+        "check": "one sentence",
+        "explain": "briefly",
+        "diagnose": "two or three sentences",
+    }
+    is_small = model_class == "small"
+    for purpose, limit in limits.items():
+        assert (limit in requests[purpose].messages[-1].content) == is_small, purpose
+        assert (requests[purpose].max_tokens <= 200) == (is_small and is_local), purpose
+    assert solution.status == "verified"
+
+
 def test_lpw_revises_a_plan_that_misses_or_fails_its_check():
     model = Scripted(
         "1. Double it.", "Result: 4", "1. Guess.", WALK, "Verdict: wrong at 1", PLAN, WALK, CORRECT, RIGHT

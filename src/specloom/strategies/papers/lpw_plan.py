@@ -8,6 +8,7 @@ from specloom.core.draft import Draft
 from specloom.replies.outlines import reaches, read_plan, read_verdict
 from specloom.runtime.context import Context
 from specloom.spec.examples.parser import call_and_value
+from specloom.strategies.papers.lpw_length import length_for, needs_brevity
 from specloom.strategies.shared.asking import PREPARATION_SHARE, Conversation, answered, ask_in_words, prompt
 from specloom.strategies.shared.writing import write_candidate
 
@@ -30,7 +31,9 @@ class RevisePlan:
         objection = ""
         with context.while_affordable("plan", PREPARATION_SHARE):
             for _ in range(context.options.rounds):
-                if not (steps := propose_plan(draft, context, tried[-1].steps if tried else "", objection)):
+                failed = tried[-1].steps if tried else ""
+                steps = propose_plan(draft, context, failed, objection, is_brief=needs_brevity(context))
+                if not steps:
                     break
                 tried.append(Plan(steps))
                 tried[-1], objection = _reviewed(steps, self.reviews, draft, context)
@@ -50,7 +53,7 @@ class SamplePlans:
         kept: list[Plan] = []
         with context.while_affordable("plan", PREPARATION_SHARE):
             for number in range(SAMPLED_PLANS):
-                steps = propose_plan(draft, context, fresh=number > 0)
+                steps = propose_plan(draft, context, fresh=number > 0, is_brief=needs_brevity(context))
                 if not steps or steps in tried:
                     continue
                 tried[steps] = Plan(steps)
@@ -82,16 +85,24 @@ def _best_unverified(tried: list[Plan], draft: Draft, context: Context) -> Draft
 
 
 def propose_plan(
-    draft: Draft, context: Context, failed: str = "", objection: str = "", fresh: bool = False
+    draft: Draft,
+    context: Context,
+    failed: str = "",
+    objection: str = "",
+    fresh: bool = False,
+    is_brief: bool = True,
 ) -> str:
-    message = prompt("plan", draft, failed_plan=failed, objection=objection)
-    return read_plan(ask_in_words(context, "plan", (message,), 200, "1.", fresh))
+    """Ask for numbered steps, or for better ones than the `failed` plan. Gives "" if none can be read."""
+    message = prompt("plan", draft, failed_plan=failed, objection=objection, is_brief=is_brief)
+    return read_plan(ask_in_words(context, "plan", (message,), length_for(is_brief, 200), "1.", fresh))
 
 
 def _walkthrough_of(opening: Conversation, case: str, expected: str, draft: Draft, context: Context) -> str:
-    conversation: Conversation = (*opening, prompt("walkthrough", draft, case=case))
+    is_brief = needs_brevity(context)
+    conversation: Conversation = (*opening, prompt("walkthrough", draft, case=case, is_brief=is_brief))
+    length = length_for(is_brief, 200)
     # Begun any other way, a small model repeats its plan and copies the expected result.
-    walkthrough = ask_in_words(context, "walkthrough", conversation, 200, "After step 1, the values are:")
+    walkthrough = ask_in_words(context, "walkthrough", conversation, length, "After step 1, the values are:")
     # A small model often trails off, and would then pass without ever naming a result.
     if reaches(f"returns {expected}", expected) and reaches(walkthrough, expected) is None:
         conversation += (answered(walkthrough), prompt("conclude", draft, case=case))
@@ -112,7 +123,8 @@ def _reviewed(steps: str, reviews: Sequence[Review], draft: Draft, context: Cont
 
 def walk_through(plan: Plan, draft: Draft, context: Context) -> tuple[Plan, str]:
     """The model follows the plan by hand on each example, and must reach the expected result."""
-    opening = (prompt("plan", draft, failed_plan="", objection=""), answered(plan.steps))
+    request = prompt("plan", draft, failed_plan="", objection="", is_brief=needs_brevity(context))
+    opening = (request, answered(plan.steps))
     for example in draft.task.examples[:WALKED_EXAMPLES]:
         case, expected = call_and_value(example) or (example.text, "")
         walkthrough = _walkthrough_of(opening, case, expected, draft, context)
@@ -124,8 +136,9 @@ def walk_through(plan: Plan, draft: Draft, context: Context) -> tuple[Plan, str]
 
 def check_walkthroughs(plan: Plan, draft: Draft, context: Context) -> tuple[Plan, str]:
     """A second opinion on their intermediate values."""
-    message = prompt("check", draft, plan=plan.steps, walkthroughs=plan.walkthroughs)
-    review = ask_in_words(context, "check", (message,), 60, "Verdict:")
+    is_brief = needs_brevity(context)
+    message = prompt("check", draft, plan=plan.steps, walkthroughs=plan.walkthroughs, is_brief=is_brief)
+    review = ask_in_words(context, "check", (message,), length_for(is_brief, 60), "Verdict:")
     if (verdict := read_verdict(review)) is False:
         return Plan(plan.steps), f"A review of its walk-through found: {review}"
     if verdict is None:

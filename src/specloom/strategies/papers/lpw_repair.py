@@ -9,6 +9,7 @@ from specloom.python.syntax import without_docstrings
 from specloom.runtime.context import Context
 from specloom.spec.jobs import job_for
 from specloom.strategies.changes.view import trace_file
+from specloom.strategies.papers.lpw_length import length_for, needs_brevity
 from specloom.strategies.shared.asking import Conversation, answered, ask_in_words, prompt
 from specloom.strategies.shared.writing import rewrite
 
@@ -66,13 +67,19 @@ def repair_at_once(candidate: Candidate, draft: Draft, context: Context) -> Cand
 
 def _repair(candidate: Candidate, draft: Draft, context: Context, explains: bool) -> Candidate:
     code = _code_of(candidate)
+    is_brief = needs_brevity(context)
+    length = length_for(is_brief, 120)
     conversation: Conversation = ()
     if explains:
-        conversation = (prompt("explain", draft, code=code),)
-        conversation += (answered(ask_in_words(context, "explain", conversation, 120)),)
+        conversation = (prompt("explain", draft, code=code, is_brief=is_brief),)
+        conversation += (answered(ask_in_words(context, "explain", conversation, length)),)
     evidence = _evidence(candidate, draft, context)
-    conversation += (prompt("diagnose", draft, code="" if conversation else code, at_once=False, **evidence),)
-    conversation += (answered(ask_in_words(context, "diagnose", conversation, 120)), prompt("repair", draft))
+    unseen_code = "" if explains else code
+    conversation += (
+        prompt("diagnose", draft, code=unseen_code, at_once=False, is_brief=is_brief, **evidence),
+    )
+    diagnosis = ask_in_words(context, "diagnose", conversation, length)
+    conversation += (answered(diagnosis), prompt("repair", draft))
     return replace(rewrite(draft, context, conversation), plan=candidate.plan)
 
 
