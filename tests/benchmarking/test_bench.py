@@ -157,6 +157,7 @@ def test_codegens_base_model_protocol():
         {(0.2, 0.95, ())},
     )
     assert model.prompts[1] == (
+        "# Import libraries.\n\n"
         'import numpy as np\n\n# Assign the list [10, 25, 30] to a variable named "celsius".\ncelsius = [10, 25, 30]\n\n'
         '# Convert each to Fahrenheit and store the list as "fahrenheit".\n'
     )

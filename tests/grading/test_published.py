@@ -34,7 +34,7 @@ TRUE_OUTCOMES = {
 }
 # Its reference returns two factors in a random order. The docs count it as sound.
 PASSES_BY_CHANCE = "Cryptography__crypto-attacks__attack"
-SLOW_AUDITS = ("humaneval+", "mbpp+", "lpw-mbpp", "mbpp-sanitized")
+SLOW_AUDITS = ("humaneval+", "mbpp+", "lpw-mbpp", "mbpp-sanitized", "lpw-humaneval-et")
 CODEFLOW_CAUSES = {
     "It needs another package": "it needs the package",
     "It has no test that can be rebuilt": "it has no test",
@@ -57,11 +57,17 @@ def says(page, words):
 
 AUDITS = table("docs/audits.md", "Suite | Sound")
 VERDICTS = table("docs/results.md", "Samples | Published")
+SUITES = table("docs/grade.md", "Name | Problems")
 SIZES = {
     name: int(size)
-    for names, (sizes, *_) in table("docs/grade.md", "Name | Problems").items()
+    for names, (sizes, *_) in SUITES.items()
     for name, size in zip(names.split(", "), re.findall(r"\d+", sizes), strict=False)
 }
+
+
+def skip_without_file(data, name):
+    if name in SOURCES and not (data / SOURCES[name].file).exists():
+        pytest.skip(f"needs {SOURCES[name].file} in SPECLOOM_DATA_DIR")
 
 
 def verdict_row(model):
@@ -149,7 +155,8 @@ def test_programs_written_to_break_graders(data, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW_AUDITS)) for name in AUDITS]
 )
-def test_audits(audit, name):
+def test_audits(data, audit, name):
+    skip_without_file(data, name)
     official, strict, unchecked, reasons = AUDITS[name]
     report = audit(name)
     assert (sound(report), len(report["unchecked"])) == (official, int(unchecked or 0))
@@ -191,14 +198,13 @@ def test_the_audit_that_the_docs_show(cli):
 
 
 def test_the_docs_list_every_suite():
-    assert SIZES.keys() == {"starter", *SOURCES}
+    assert {name for names in SUITES for name in names.split(", ")} == {"starter", *SOURCES}
     assert SIZES["codeflow-comp"] == SOURCES["codeflow-comp"].records
 
 
 @pytest.mark.parametrize("name", SIZES)
 def test_every_suite_gives_tasks(data, name):
-    if name in SOURCES and not (data / SOURCES[name].file).exists():
-        pytest.skip(f"needs {SOURCES[name].file} in SPECLOOM_DATA_DIR")
+    skip_without_file(data, name)
     with Suite(name) as suite:
         problems = [suite[each] for each in suite.select()]
     assert len({problem.group for problem in problems}) == SIZES[name]

@@ -36,8 +36,8 @@ class Source:
     note: str = ""
 
 
-def _lpw(name: str, sha256: str | None, records: int | None = None) -> Source:
-    return Source(f"lpw/{name}.jsonl", f"{LPW}/{name}/test/tests.jsonl", sha256, records)
+def _lpw(name: str, sha256: str | None, records: int | None = None, file: str = "test/tests.jsonl") -> Source:
+    return Source(f"lpw/{name}.jsonl", f"{LPW}/{name}/{file}", sha256, records)
 
 
 SOURCES = {
@@ -81,6 +81,12 @@ SOURCES = {
         "CodeContests", "5e6c5afc386d874e364c29e5de7b17310ee4985c39495e0e31bc150a09e090f5"
     ),
     "lpw-livecode": _lpw("LiveCode", None, records=140),
+    "lpw-humaneval-et": _lpw(
+        "humaneval-et", "9e57e967e42e0d6a7fc481188451e401a985d7c3605b76cbe432a7ed8a660eb4"
+    ),
+    # These two have the same tests.jsonl, and differ only in this file. Only the commit pins them.
+    "lpw-mbpp-et": _lpw("mbpp-et", None, file="dataset/probs.jsonl"),
+    "lpw-mbpp-et-3": _lpw("mbpp-et-3", None, file="dataset/probs.jsonl"),
     "bigcodebench": Source(
         "BigCodeBench.jsonl.gz",
         "bigcode-project/bigcodebench-annotation/a3b89850db670d7302571142b881e4f85eef18e3/data/BigCodeBench.jsonl.gz",
@@ -92,7 +98,11 @@ SOURCES = {
         f"{PRO}/humaneval_pro.json",
         "d67ad94366d8182804d8cb59de558d211072493b13a6c23ddda42a2e1367dc7a",
     ),
-    "mbpp-pro": Source("mbpp_pro.json", f"{PRO}/mbpp_pro.json", records=378),
+    "mbpp-pro": Source(
+        "mbpp_pro.json",
+        f"{PRO}/mbpp_pro.json",
+        "bb2edf4f2da393403083977e94cb4e4bbbe68fcb85495dfdf500885a945e8b3b",
+    ),
 }
 
 

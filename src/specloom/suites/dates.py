@@ -1,49 +1,70 @@
 """The dates that problems must have been published between, to be newer than a model's training data."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, time
 
 from specloom.core.advice import Advice, Setting, advice
 from specloom.core.errors import InputError
 
+DAY_CHARACTERS = len("2024-08-01")
+
 
 @dataclass(frozen=True)
 class DateRange:
-    """Both ends are inside it."""
+    """Both ends are inside it. An end is a whole day, or a moment where it is a `datetime`."""
 
     since: date | None = None
     until: date | None = None
 
     @classmethod
     def of(cls, since: str | date | None, until: str | date | None) -> "DateRange":
-        first, last = _day("since", since), _day("until", until)
-        if first and last and first > last:
-            raise InputError(advice("{since} is after {until}. Swap them.", since=first, until=last))
-        return cls(first, last)
+        dates = cls(_read_end("since", since), _read_end("until", until))
+        if dates._first_moment > dates._last_moment:
+            raise InputError(
+                advice("{since} is after {until}. Swap them.", since=dates.since, until=dates.until)
+            )
+        return dates
 
     def __bool__(self) -> bool:
         return bool(self.since or self.until)
 
-    def __contains__(self, day: date | None) -> bool:
-        return not self or (day is not None and (self.since or day) <= day <= (self.until or day))
+    def __contains__(self, moment: datetime | None) -> bool:
+        if not self:
+            return True
+        return moment is not None and self._first_moment <= moment <= self._last_moment
 
     def __str__(self) -> str:
         ends = {"from": self.since, "up to": self.until}
         return " ".join(f"{word} {day}" for word, day in ends.items() if day)
 
+    @property
+    def _first_moment(self) -> datetime:
+        return _with_time(self.since or date.min, time.min)
+
+    @property
+    def _last_moment(self) -> datetime:
+        return _with_time(self.until or date.max, time.max)
+
 
 ANY_DATE = DateRange()
 
 
-def day_of(moment: object) -> date:
-    """From ISO text, with or without a time."""
-    return date.fromisoformat(str(moment).strip()[:10])
+def moment_of(given: object) -> datetime:
+    """Read ISO text, with or without a time. A time zone is ignored, since LiveCodeBench's rows have none."""
+    return datetime.fromisoformat(str(given).strip()).replace(tzinfo=None)
 
 
-def _day(name: str, given: str | date | None) -> date | None:
+def _with_time(end: date, default: time) -> datetime:
+    return end if isinstance(end, datetime) else datetime.combine(end, default)
+
+
+def _read_end(name: str, given: str | date | None) -> date | None:
+    if given is None:
+        return None
     try:
-        return None if given is None else day_of(given)
+        moment = moment_of(given)
     except ValueError:
-        raise InputError(
-            Advice(Setting(name), f" can't be {given!r}. Give the year, month and day, as in 2024-08-01.")
-        ) from None
+        remedy = "Give the year, month and day, as in 2024-08-01, or with a time, as in 2024-08-01T00:00."
+        raise InputError(Advice(Setting(name), f" can't be {given!r}. {remedy}")) from None
+    has_time = len(str(given).strip()) > DAY_CHARACTERS
+    return moment if has_time else moment.date()

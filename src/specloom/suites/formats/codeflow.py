@@ -9,7 +9,7 @@ from specloom.core.checks import Check, Job, RecordedCall, Stdio
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Task
 from specloom.python.imports import imports_for, missing_imports
-from specloom.python.syntax import parse_expression, undefined_names
+from specloom.python.syntax import module_of, parse_expression, undefined_names
 from specloom.spec.examples.parser import equality
 from specloom.suites.formats.common import classes_under_test
 from specloom.suites.problem import Problem, Turn
@@ -24,10 +24,6 @@ GRANTED = {"Path", "PosixPath", "collections", "datetime", "itertools", "math", 
 UNREBUILDABLE = re.compile(r"<[\w\s.<>]+at\s0x[0-9a-fA-F]+>")
 LONGEST_SHOWN_TEST = 600
 CALL_UNLESS_ALREADY_RUN = "import os, sys\nsys.stdout.flush()\nos.fstat(1).st_size or {name}()"
-# The published harness prints the result of a function that has no print of its own.
-CALL_AND_PRINT = (
-    "import dis\nprints = 'print' in dis.Bytecode({name}).dis()\nresult = {name}()\nprints or print(result)"
-)
 
 
 def recognises(record: Record) -> bool:
@@ -55,16 +51,21 @@ def problems(record: Record, strict: bool) -> Iterator[Problem]:
     for part in parts:
         name, last = str(part["name"]), part is parts[-1]
         recorded = [(str(test["input"]), str(test["output"])) for test in part.get("test_code") or ()]
+        tests_for = None
         # A forged contest problem has Repo's helpers under Comp's last turn.
         if is_repo and not (last and recorded and all(given.startswith("[") for given, _ in recorded)):
             tests = _repo_tests(name, recorded, reference, prelude, strict)
+        elif not last:
+            tests = Job("", _helper_checks(name, recorded), seconds=SECONDS)
+        elif strict:
+            tests = Job("", _strict_final_checks(name, recorded), seconds=SECONDS)
         else:
-            checks = _final_checks(name, recorded, strict) if last else _helper_checks(name, recorded)
-            tests = Job("", checks, seconds=SECONDS)
+            tests_for = partial(_official_final_tests, name, recorded[:1])
+            tests = tests_for("")
         uses = tuple(part.get("dependencies") or ())
         shown = None if last or not tests.checks else tests.checks[0]
         task = partial(_task, record["problem-description"], part["statement"], name, uses, shown)
-        turns.append(Turn(task, tests, name, uses, part.get("solution")))
+        turns.append(Turn(task, tests, name, uses, part.get("solution"), tests_for))
     references = (reference,) if reference else ()
     yield Problem(
         str(record["problem-id"]), "tree", tuple(turns), references=references, temperature=TEMPERATURE
@@ -105,16 +106,42 @@ def _helper_checks(name: str, recorded: list[tuple[str, str]]) -> tuple[Check, .
     )
 
 
-def _final_checks(name: str, recorded: list[tuple[str, str]], strict: bool) -> tuple[Check, ...]:
-    pairs = [(_stdin(given), output.replace("\\n", "\n")) for given, output in recorded]
-    if strict:
-        epilogue = CALL_UNLESS_ALREADY_RUN.format(name=name)
-        return tuple(Stdio(given, output.strip("'"), "lines", epilogue) for given, output in pairs)
-    epilogue = CALL_AND_PRINT.format(name=name)
+def _strict_final_checks(name: str, recorded: list[tuple[str, str]]) -> tuple[Check, ...]:
+    epilogue = CALL_UNLESS_ALREADY_RUN.format(name=name)
     return tuple(
-        Stdio(" ".join(given.split()), output, "text", epilogue, forgive_crash=True)
-        for given, output in pairs[:1]
+        Stdio(_stdin(given), _stdout(output).strip("'"), "lines", epilogue) for given, output in recorded
     )
+
+
+def _official_final_tests(name: str, recorded: list[tuple[str, str]], code: str) -> Job:
+    """Build the last turn's tests as the published harness runs them on `code`.
+
+    It imports `sys` for the code and calls the function. It prints the result too, unless the code has a
+    print anywhere in it. In turns, that code is the last turn's alone.
+    """
+    epilogue = f"{name}()" if _writes_output(code) else f"print({name}())"
+    checks = tuple(
+        Stdio(" ".join(_stdin(given).split()), _stdout(output), "text", epilogue, forgive_crash=True)
+        for given, output in recorded
+    )
+    return Job("", checks, prelude="import sys", seconds=SECONDS)
+
+
+def _writes_output(code: str) -> bool:
+    """Whether the code has a call of `print`, `sys.stdout.write` or `stdout.write`, run or not."""
+    for node in ast.walk(module_of(code)):
+        match node:
+            case ast.Call(func=ast.Name(id="print")):
+                return True
+            case ast.Call(func=ast.Attribute(value=stream, attr="write")):
+                match stream:
+                    case ast.Name(id="stdout") | ast.Attribute(value=ast.Name(id="sys"), attr="stdout"):
+                        return True
+    return False
+
+
+def _stdout(output: str) -> str:
+    return output.replace("\\n", "\n")
 
 
 def _stdin(given: str) -> str:

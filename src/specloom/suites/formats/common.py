@@ -20,6 +20,9 @@ def check_texts(record: dict[str, Any]) -> None:
         if key in REQUIRED_TEXTS or (key in OTHER_TEXTS and value is not None):
             if not isinstance(value, str):
                 raise TypeError(f"its {key} must be text")
+        elif key == "given_tests" and isinstance(value, str) and isinstance(record.get("test"), list):
+            # LPW's HumanEval-ET has text there, which is never used.
+            continue
         elif (
             key in TEXT_LISTS
             and value

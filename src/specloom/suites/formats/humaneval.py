@@ -13,7 +13,7 @@ from specloom.python.imports import missing_imports
 from specloom.python.syntax import parse
 from specloom.spec.examples.parser import read_example
 from specloom.spec.stubs import task_from_stub
-from specloom.suites.formats.common import TYPING, classes_under_test, seconds_for
+from specloom.suites.formats.common import PLUS_SECONDS, TYPING, classes_under_test, seconds_for
 from specloom.suites.problem import Problem, Turn
 from specloom.suites.records import Record
 
@@ -26,15 +26,17 @@ def recognises(record: Record) -> bool:
 
 def problems(record: Record, strict: bool) -> Iterator[Problem]:
     prompt, name, test = record["prompt"], record["entry_point"], record["test"]
-    if not isinstance(prompt, str) or not isinstance(test, str):
+    is_lpw, given = "given_tests" in record, record.get("given_tests")
+    # LPW's -ET splits list a hundred or so asserts, with no `check` around them.
+    is_extended = is_lpw and isinstance(test, list) and all(isinstance(line, str) for line in test)
+    if not isinstance(prompt, str) or not (is_extended or isinstance(test, str)):
         raise TypeError("its prompt and its test must be text")
-    is_lpw = "given_tests" in record
-    has_check = re.search(r"(?m)^(?:def check\b|check *=)", test)
-    clash = "its function has the name of its test, which hides it" * (name == CLASHING_NAME and not strict)
-    if strict and name == CLASHING_NAME:
-        test = re.sub(r"(?m)^(def )?check\((candidate|check)\)", r"\1_check(\2)", test)
-    elif not re.search(r"(?m)^check\(", test):
-        test += f"\ncheck({name})\n"
+    if is_extended:
+        test, flaw = "\n".join(test), ""
+        # HumanEval-ET has HumanEval's whole hidden test as text there, which no model may see.
+        given = given if isinstance(given, list) else None
+    else:
+        test, flaw = _with_call_of_check(test, name, strict)
     start = re.search(rf"(?m)^(?:def|class) {re.escape(name)}\b", prompt)
     before = prompt[: start.start()] if start else ""
     shared = [
@@ -47,17 +49,28 @@ def problems(record: Record, strict: bool) -> Iterator[Problem]:
     required = [helper for helper in shared if f"def {helper}" in before and is_lpw and not strict]
     tests = Job(
         "",
-        (Asserts(test),) if has_check else (),
+        (Asserts(test),) if test else (),
         entry_points=(name, *required),
         classes=classes_under_test(prompt + reference, test),
         helpers=before if shared else "",
         # LPW's stubs use these names without importing them.
         prelude=TYPING if is_lpw else "",
-        seconds=seconds_for(test),
+        seconds=PLUS_SECONDS if is_extended else seconds_for(test),
     )
-    turn = Turn(partial(stub_task, prompt, name, record.get("given_tests")), tests)
-    references, flaw = (reference,) if reference else (), clash if has_check else "its test defines no check"
+    turn = Turn(partial(stub_task, prompt, name, given), tests)
+    references = (reference,) if reference else ()
     yield Problem(str(record["task_id"]), "single", (turn,), prompt, references, flaw=flaw)
+
+
+def _with_call_of_check(test: str, name: str, strict: bool) -> tuple[str, str]:
+    """Give the test as it is run, or "" if it can't be, and what is wrong with it, if anything."""
+    if not re.search(r"(?m)^(?:def check\b|check *=)", test):
+        return "", "its test defines no check"
+    if strict and name == CLASHING_NAME:
+        return re.sub(r"(?m)^(def )?check\((candidate|check)\)", r"\1_check(\2)", test), ""
+    if not re.search(r"(?m)^check\(", test):
+        test += f"\ncheck({name})\n"
+    return test, "its function has the name of its test, which hides it" if name == CLASHING_NAME else ""
 
 
 def _reference(solution: object, prompt: str, name: str) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 from specloom.core.checks import Job, RecordedCall, Stdio
 from specloom.core.task import Example, Task
 from specloom.spec.examples.parser import equality
-from specloom.suites.dates import day_of
+from specloom.suites.dates import moment_of
 from specloom.suites.formats.apps import embedded_json, function_task, program_task
 from specloom.suites.problem import Problem, Turn
 from specloom.suites.records import Record, loads
@@ -66,7 +66,7 @@ def problems(record: Record, strict: bool) -> Iterator[Problem]:
         "single",
         (Turn(task, tests),),
         labels={key: record[key] for key in ("platform", "difficulty") if record.get(key)},
-        published=day_of(record["contest_date"]) if record.get("contest_date") else None,
+        published=moment_of(record["contest_date"]) if record.get("contest_date") else None,
         preload=MODULES,
     )
 

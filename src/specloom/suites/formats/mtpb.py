@@ -8,7 +8,8 @@ from specloom.core.task import Task
 from specloom.suites.problem import Problem, Turn
 from specloom.suites.records import Record
 
-OPENING = "import numpy as np\n"
+# How every program begins in CodeGen's own sampling.
+OPENING = "# Import libraries.\n\nimport numpy as np\n"
 SECONDS = 20.0
 TOKENS = 256
 # Faults of the published file that running a program can't reveal, by problem and case.
@@ -44,6 +45,7 @@ def problems(record: Record, strict: bool) -> Iterator[Problem]:
             temperature=0.2,
             top_p=0.95,
             preload=("numpy",),
+            inputs=inputs,
             flaw=_flaw(int(number), case) if published and "category" in record else "",
         )
 

@@ -40,7 +40,7 @@ def problems(record: Record, strict: bool) -> Iterator[Problem]:
         Turn(partial(stub_task, prompt, first), Job("", (), (first,), seconds=SECONDS), first, (), base),
         Turn(task, tests, second.name, uses, harder),
     )
-    yield Problem(str(record["id"]), "tree", turns, prompt, (reference,))
+    yield Problem(str(record["id"]), "tree", turns, prompt, (reference,), has_sample_lists=True)
 
 
 def _functions(code: str) -> list[ast.FunctionDef | ast.AsyncFunctionDef]:
