@@ -33,6 +33,8 @@ def test_only_the_programs_own_raise_is_on_purpose(run, body, on_purpose):
     ("body", "field", "value"),
     [
         ("return nothing", "name", "nothing"),
+        ("return nothing", "by_test", False),
+        ("eval('nothing')", "by_test", False),
         ("x += 1", "name", "x"),
         ("from os import nothing", "name", "nothing"),
         ("f.nothing()", "name", "nothing"),
@@ -59,6 +61,12 @@ def test_only_the_programs_own_raise_is_on_purpose(run, body, on_purpose):
 )
 def test_what_an_exception_is_about(run, body, field, value):
     assert getattr(run(f"def f():\n    {body}").raised, field) == value
+
+
+@pytest.mark.parametrize("check", [Statements("f(nothing)"), Asserts("f(nothing)")])
+def test_a_name_that_the_test_lacks_is_told_from_one_that_the_program_lacks(sandbox, check):
+    (result,) = sandbox.run(Job("def f(x): pass", (check,), entry_points=("f",)))
+    assert (result.raised.name, result.raised.by_test) == ("nothing", True)
 
 
 def test_a_behaviour_names_the_class(sandbox):

@@ -17,6 +17,8 @@ class Raised:
     by_stub: bool = False
     # What a NameError, an AttributeError or a `from` import didn't find.
     name: str = ""
+    # A NameError in a test's own code, while none of the program's was running.
+    by_test: bool = False
     # An ImportError's.
     module: str = ""
     # The function that a call's arguments didn't fit, or the entry point that the program lacks.

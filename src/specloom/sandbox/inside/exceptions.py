@@ -46,6 +46,13 @@ def _last_of(trace: TracebackType | None) -> TracebackType | None:
     return trace
 
 
+def _passes_through(trace: TracebackType | None, is_own: IsOwn) -> bool:
+    """Tell whether any frame of a traceback is in the code's own files."""
+    while trace and not is_own(trace.tb_frame.f_code.co_filename):
+        trace = trace.tb_next
+    return trace is not None
+
+
 def _chain(error: BaseException) -> list[BaseException]:
     chain = [error]
     for each in chain:
@@ -70,6 +77,8 @@ def _fields(error: BaseException, is_own: IsOwn) -> dict[str, Any]:
         fields.update(_origin(error, trace, is_own))
     if isinstance(error, (NameError, AttributeError)) and getattr(error, "name", None):
         fields["name"] = getattr(error, "name", None)
+    if trace and isinstance(error, NameError):
+        fields["by_test"] = not _passes_through(error.__traceback__, is_own)
     if isinstance(error, ImportError):
         fields["module"] = error.name or ""
     if isinstance(error, OSError):
