@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from specloom.cli.display import Activity, say, show_json, show_rows
+from specloom.cli.display import Activity, show_json
 from specloom.cli.flags import (
     ExampleFlag,
     GrantFlags,
@@ -17,10 +17,11 @@ from specloom.cli.flags import (
     settings_from,
 )
 from specloom.cli.person import callbacks_for, person_at
-from specloom.cli.verdict import STYLES, verdict_rows
+from specloom.cli.verdict import show_verdict
 from specloom.core.solution import CheckReport
 from specloom.pipeline.request import UserRequest
 from specloom.pipeline.run import run_request
+from specloom.reporting.verdict_rows import describe_evidence
 
 
 def check(
@@ -47,12 +48,5 @@ def check(
         report = CheckReport.from_solution(run_request(request, settings_from(sandboxes, grants), callbacks))
     if json:
         show_json(report.to_json())
-    _show_verdict(report, stderr=json)
+    show_verdict(report, describe_evidence(report), stderr=json)
     return 0 if report.status == "verified" else 1
-
-
-def _show_verdict(report: CheckReport, stderr: bool) -> None:
-    say(f"\n{report.status}: " + report.reason, STYLES[report.status], stderr)
-    rows = verdict_rows(report)
-    if rows:
-        show_rows(rows, stderr)

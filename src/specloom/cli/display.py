@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from specloom.cli.waiting import POLL_SECONDS, Wait
-from specloom.core.money import in_dollars
+from specloom.core.money import usage as usage
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -71,14 +71,6 @@ def show_table(rows: Sequence[Sequence[str]]) -> None:
             "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip(),
             stderr=False,
         )
-
-
-def usage(prompt: float, completion: float, reasoning: float, cost: float | None) -> str:
-    """With no dollars where there are none to pay, or the price is unknown."""
-    tokens = f"{prompt:,.0f} prompt and {completion:,.0f} completion tokens"
-    if reasoning:
-        tokens += f" ({reasoning:,.0f} of reasoning)"
-    return f"{tokens}, {in_dollars(cost)}" if cost else tokens
 
 
 def outcome_rows(outcomes: Mapping[str, int]) -> list[tuple[str, str]]:

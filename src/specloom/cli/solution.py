@@ -3,17 +3,16 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from specloom.cli.display import Activity, say, show_code, show_json, show_rows, usage
+from specloom.cli.display import Activity, show_code, show_json
 from specloom.cli.person import callbacks_for, person_at
-from specloom.cli.verdict import STYLES, verdict_rows
+from specloom.cli.verdict import show_verdict
 from specloom.core.events import Asked, Cancelled, Event, Noted, Ran
 from specloom.core.solution import Solution
 from specloom.core.task import Task
-from specloom.core.wording import counted, listed
+from specloom.core.wording import counted
 from specloom.method import Method
 from specloom.pipeline.callbacks import Callbacks
-
-MOST_LINES_NAMED = 8
+from specloom.reporting.verdict_rows import describe_solution
 
 
 def run_and_show(
@@ -42,7 +41,7 @@ def run_and_show(
             show_code(solution.diff, stderr=False, language="diff")
     elif solution.code and not solution.files:
         show_code(solution.code, stderr=solution.status == "failed")
-    _show_verdict(solution)
+    show_verdict(solution, [*describe_solution(solution), ("run", str(solution.run))], stderr=True)
     return 0 if solution.status == "verified" else 1
 
 
@@ -101,22 +100,3 @@ def _narrate(activity: Activity, event: Event) -> None:
             )
         case Noted(stage=stage, text=text):
             activity.say(f"  {stage}: " + text, "yellow")
-
-
-def _show_verdict(solution: Solution) -> None:
-    say(f"\n{solution.status}: " + solution.reason, STYLES[solution.status])
-    rows = verdict_rows(solution)
-    if solution.deleted:
-        rows.append(("  deleted", ", ".join(map(str, solution.deleted))))
-    if solution.untested_lines:
-        rows.append(("  untested", listed(solution.untested_lines, MOST_LINES_NAMED)))
-    if solution.message:
-        rows.append(("  model", solution.message))
-    if solution.question:
-        rows.append(("  question", solution.question))
-    cached = f" ({solution.cached_calls} from the cache)" if solution.cached_calls else ""
-    spent = usage(
-        solution.prompt_tokens, solution.completion_tokens, solution.reasoning_tokens, solution.cost
-    )
-    rows.append(("  cost", f"{counted(solution.calls, 'call')}{cached}, {spent}, {solution.seconds:.1f} s"))
-    show_rows([*rows, ("  run", str(solution.run))], stderr=True)
