@@ -12,7 +12,7 @@ from specloom.reporting.kinds import kind_by_rule
     ("body", "kind", "package"),
     [
         ("return y", "insufficient globalization", ""),
-        ("import no_such.package", "insufficient globalization", "no_such"),
+        ("import no_such.package", "missing package", "no_such"),
         ("return inc(x, x)", "instruction misinterpretation", ""),
         ("return 1 / 0", "", ""),
     ],

@@ -40,11 +40,13 @@ def report(
         labeller = connect(settings.model, settings, LABELLERS, activity, stack) if label_errors else None
         write_text(output, report_on(runs, against, labeller, activity))
     cost = labeller.spending.cost if labeller else 0.0
-    for each in runs:
-        if not each.result:
-            say(f"{each.name} is unfinished, and is reported as partial.", "yellow")
+    for opened in runs:
+        if not opened.result:
+            say(f"{opened.name} is unfinished, and is reported as partial.", "yellow")
     if json:
         show_json({"report": str(output), "cost": cost})
+    elif cost:
+        say(f"Wrote {output}. Its labels cost {in_dollars(cost)}.", stderr=False)
     else:
-        say(f"Wrote {output}" + f". Its labels cost {in_dollars(cost)}." * bool(cost), stderr=False)
+        say(f"Wrote {output}", stderr=False)
     return 0

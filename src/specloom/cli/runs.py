@@ -118,4 +118,7 @@ def _show_attempt(attempt: Shown) -> None:
         "bold",
         stderr=False,
     )
-    say("\n".join([*attempt.notes, attempt.cost]), stderr=False)
+    if attempt.rows:
+        show_rows(attempt.rows)
+    else:
+        say("\n".join([*attempt.notes, attempt.cost]), stderr=False)

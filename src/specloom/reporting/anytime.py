@@ -23,7 +23,7 @@ class Calls:
 
 def anytime_curve(run: Run) -> tuple[list[float], list[float]]:
     """For one call, two, and so on: the mean tokens spent, and the share of attempts that had passed."""
-    attempts = {each.name: Calls() for each in run.judged}
+    attempts = {attempt.name: Calls() for attempt in run.judged}
     for name, event in read_events(run.path, attempts):
         calls = attempts[name]
         if isinstance(event, Asked) and not event.by_user:
@@ -33,7 +33,7 @@ def anytime_curve(run: Run) -> tuple[list[float], list[float]]:
             calls.kept = event.reply
         elif isinstance(event, Posed):
             calls.kept = ""
-    needed = [attempts[each.name].needed for each in run.judged if each.passed]
-    caps = range(1, max(len(each.spent) for each in attempts.values()))
-    tokens = [fmean(each.spent[min(cap, len(each.keys))] for each in attempts.values()) for cap in caps]
-    return tokens, [sum(each <= cap for each in needed) / len(attempts) for cap in caps]
+    needed = [attempts[attempt.name].needed for attempt in run.judged if attempt.passed]
+    caps = range(1, max(len(calls.spent) for calls in attempts.values()))
+    tokens = [fmean(calls.spent[min(cap, len(calls.keys))] for calls in attempts.values()) for cap in caps]
+    return tokens, [sum(count <= cap for count in needed) / len(attempts) for cap in caps]

@@ -3,25 +3,37 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from pydantic import TypeAdapter
+
 from specloom.benchmarking.summary import AttemptResult
+from specloom.core.errors import InputError
+from specloom.core.finding import Counterexample
 from specloom.core.money import in_dollars
+from specloom.core.solution import Condition, Solution
 from specloom.core.wording import counted
-from specloom.reporting.kinds import is_labelable, kind_by_rule
+from specloom.reporting.kinds import explain_outside_cause, is_labelable, kinds_by_rule
 from specloom.reporting.runs import Run
-from specloom.reporting.story import Function, Step, Story, clipped
-from specloom.runtime.journal import SOLVE_ATTEMPT, read_events
+from specloom.reporting.story import Form, Function, Step, Story, clipped
+from specloom.reporting.verdict_rows import Row, describe_solution
+from specloom.runtime.journal import RESULT, SOLVE_ATTEMPT, read_events
 
 
 @dataclass
 class Shown:
+    """One attempt of `bench`, or the whole of a `solve`, `fix` or `edit`."""
+
     id: str
     sample: int
     outcome: str
     detail: str
-    code: str
-    cost: str
     steps: list[Step]
     tree: list[Function]
+    # The program that it ended with, or its diff.
+    code: str = ""
+    form: Form = "code"
+
+    # Only for `bench`.
+    cost: str = ""
     kind: str = ""
     labelable: bool = False
     model_labelled: bool = False
@@ -29,62 +41,103 @@ class Shown:
     # Where `id` is one case of it.
     problem: str = ""
 
+    # Only for the other commands. The rows are those that the terminal showed below the verdict.
+    rows: list[Row] = field(default_factory=list)
+    counterexample: Counterexample | None = None
+    conditions: list[Condition] = field(default_factory=list)
+
     @property
     def requirement(self) -> str:
         return "\n".join(step.text for step in self.steps if step.turn)
 
 
 def shown_of(run: Run, attempts: list[AttemptResult], with_prompts: bool) -> Iterator[Shown]:
-    stories = {each.name: Story(with_prompts) for each in attempts}
+    """Describe these attempts of a `bench` run."""
+    stories = {attempt.name: Story(with_prompts) for attempt in attempts}
     for name, event in read_events(run.path, stories):
         stories[name].add(event)
-    for each in attempts:
-        story = stories[each.name]
-        if each.levels:
-            story.judged(each)
-        written = str(each.code.get("solution") or "\n".join(map(str, each.code.get("turns") or ())))
-        cost = _cost(each.calls, each.prompt_tokens + each.completion_tokens, each.seconds, each.cost)
-        notes = ["It passed the visible examples."] if each.passed_visible and not each.passed else []
+    kinds = kinds_by_rule(run, attempts)
+    for attempt in attempts:
+        story, kind = stories[attempt.name], kinds[attempt.name]
+        if attempt.levels:
+            story.judged(attempt)
+        code, form = _submitted_code(attempt)
         yield Shown(
-            each.id,
-            each.sample,
-            each.outcome,
-            each.detail,
-            clipped(written),
-            cost,
+            attempt.id,
+            attempt.sample,
+            attempt.outcome,
+            attempt.detail,
             story.steps,
             story.tree,
-            kind_by_rule(each),
-            is_labelable(each),
-            notes=notes + [f"The problem is broken: {each.flaw}."] * bool(each.flaw),
-            problem=each.problem if each.problem != each.id else "",
+            code=clipped(code),
+            form=form,
+            cost=_cost_of(attempt),
+            kind=kind,
+            labelable=is_labelable(attempt),
+            notes=_notes_on(attempt, kind),
+            problem=attempt.problem if attempt.problem != attempt.id else "",
         )
 
 
 def shown_solve(run: Run) -> Shown:
-    story, result = Story.of(event for _, event in read_events(run.path, [SOLVE_ATTEMPT])), run.result
+    """Describe a run of `solve`, `fix` or `edit`."""
+    story = Story.of(event for _, event in read_events(run.path, [SOLVE_ATTEMPT]))
     name = run.settings.get("task", {}).get("name") or run.command
-    if not result:
-        return Shown(name, 0, "partial", "The run is unfinished.", "", "", story.steps, story.tree)
-    examples = [
-        f"{'Passed' if each['passed'] else 'Failed'}: {each['text']} {each['detail']}".strip()
-        for each in result["examples"]["results"]
-    ]
-    cost = _cost(result["calls"], sum(result["tokens"].values()), result["seconds"], result.get("cost"))
+    if not run.result:
+        return Shown(name, 0, "partial", "The run is unfinished.", story.steps, story.tree)
+    solution = _read_solution(run)
     return Shown(
         name,
         0,
-        result["status"],
-        result["reason"],
-        clipped(result["code"] if run.command == "solve" else result["diff"]),
-        cost,
+        solution.status,
+        solution.reason,
         story.steps,
         story.tree,
-        notes=[*examples, *result["notes"]],
+        code=clipped(solution.diff or solution.code),
+        form="diff" if solution.diff else "code",
+        rows=describe_solution(solution),
+        counterexample=solution.counterexample,
+        conditions=list(solution.conditions),
     )
 
 
-def _cost(calls: int, tokens: int, seconds: float, dollars: float | None) -> str:
-    return f"{counted(calls, 'call')}, {tokens:,} tokens, {seconds:.1f} s" + (
-        f", {in_dollars(dollars)}" * bool(dollars)
-    )
+def _read_solution(run: Run) -> Solution:
+    """Undo `Solution.to_json`. What an earlier release didn't store gets its default."""
+    stored = run.result
+    try:
+        flattened = {
+            "examples": stored["examples"]["results"],
+            "prompt_tokens": stored["tokens"]["prompt"],
+            "completion_tokens": stored["tokens"]["completion"],
+        }
+        return TypeAdapter(Solution).validate_python(stored | flattened)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{run.path / RESULT} is damaged. Delete it, and run the command again.") from error
+
+
+def _submitted_code(attempt: AttemptResult) -> tuple[str, Form]:
+    """Give what was judged: a patch to a repository, a program, or the turns of one."""
+    sample = attempt.code
+    if "model_patch" in sample:
+        return str(sample["model_patch"] or ""), "diff"
+    return str(sample.get("solution") or "\n".join(map(str, sample.get("turns") or ()))), "code"
+
+
+def _notes_on(attempt: AttemptResult, kind: str) -> list[str]:
+    notes = []
+    outside_cause = explain_outside_cause(attempt, kind)
+    if outside_cause:
+        notes.append(outside_cause)
+    if attempt.passed_visible and not attempt.passed:
+        notes.append("It passed the visible examples.")
+    if attempt.flaw:
+        notes.append(f"The problem is broken: {attempt.flaw}.")
+    return notes
+
+
+def _cost_of(attempt: AttemptResult) -> str:
+    tokens = attempt.prompt_tokens + attempt.completion_tokens
+    parts = [counted(attempt.calls, "call"), f"{tokens:,} tokens", f"{attempt.seconds:.1f} s"]
+    if attempt.cost:
+        parts.append(in_dollars(attempt.cost))
+    return ", ".join(parts)

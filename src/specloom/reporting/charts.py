@@ -70,7 +70,7 @@ def _chart(
     svg = svg[svg.index("<svg") :].replace(INK, "var(--soft)").replace(RULE, "var(--rule)")
     svg = re.sub(
         r"<style.*?</style>|<g id=\"[^\"]*\"",
-        lambda found: "<g" * found[0].startswith("<g"),
+        lambda found: "<g" if found[0].startswith("<g") else "",
         svg,
         flags=re.DOTALL,
     )

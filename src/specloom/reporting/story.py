@@ -10,12 +10,20 @@ from specloom.benchmarking.summary import AttemptResult
 from specloom.core.checks import Outcome
 from specloom.core.digest import digest
 from specloom.core.events import Asked, Consulted, Event, Kept, Noted, Posed, Ran
+from specloom.core.wording import listed
 from specloom.grading.judge import UNTESTED
 
+Form = Literal["prose", "code", "diff"]
 LONGEST_TEXT = 20_000
+DIFF_STARTS = ("--- ", "diff --git ")
 WRITING = ("write", "repair", "rewrite")
 NOT_RUN = "not run: it has no usable code, or there was no example"
 REWRITTEN = "tried as small edits, together with other rewrites"
+SAME_AS = ", the same as try "
+LOOKED = "not run: it asked to see more first"
+FINAL_CHECK = "The same examples, and any tests of the project, on the files as they would be delivered."
+# For a run of a program that an earlier step shows, by the run's purpose.
+LATER_RUNS = {"final": "Final check of {}", "own tests": "The model's own tests on {}"}
 TITLES = {
     "paraphrase": "Restated requirement",
     "walkthrough": "Walk-through",
@@ -32,7 +40,7 @@ TITLES = {
 class Step:
     title: str
     text: str = ""
-    form: Literal["prose", "code", "diff"] = "prose"
+    form: Form = "prose"
     # Whether it passed the visible examples, and else the first that it failed. None where there were none.
     passed: bool | None = None
     failure: str = ""
@@ -43,6 +51,17 @@ class Step:
     prompt: str = ""
     # For a requirement: which turn it poses, from 1.
     turn: int | None = None
+    # For a try: its number in the turn, from 1.
+    number: int | None = None
+    # The number of the earlier try that this step only repeats.
+    repeats: int | None = None
+
+    def mark_as_repeat(self, first: "Step") -> None:
+        """Say, also in its title, which earlier try this one repeats. Given itself, it repeats none."""
+        self.title = self.title.partition(SAME_AS)[0]
+        self.repeats = None if first is self else first.repeats or first.number
+        if self.repeats:
+            self.title += f"{SAME_AS}{self.repeats}"
 
 
 @dataclass
@@ -55,6 +74,8 @@ class Function:
 
 
 class Story:
+    """Takes an attempt's events in order, and builds its `steps` and its `tree` of functions."""
+
     def __init__(self, with_prompts: bool = True) -> None:
         self.steps: list[Step] = []
         self.functions: dict[str, Function] = {}
@@ -66,8 +87,10 @@ class Story:
         self._latest = ""
         # The step that first had each program, by its digest, and each reply, by its key.
         self._origins: dict[str, Step] = {}
-        # This turn's tries by their text, and the one that was kept.
-        self._tries: dict[str, tuple[int, Step]] = {}
+        # This turn's first try with each reply, and with each program that ran.
+        self._tries_by_reply: dict[str, Step] = {}
+        self._tries_by_program: dict[str, Step] = {}
+        self._traces: set[str] = set()
         self._try_count = 0
         self._kept: Step | None = None
 
@@ -80,28 +103,27 @@ class Story:
 
     def add(self, event: Event) -> None:
         match event:
-            case Posed(name=name, text=text, uses=uses):
-                self._current, self._program, self._latest = name, "", ""
-                self._tries, self._try_count, self._kept = {}, 0, None
-                if name:
-                    self.functions[name] = Function(name, uses)
-                turn = sum(bool(step.turn) for step in self.steps) + 1
-                which = f" of {name}" if name else f", turn {turn}" if turn > 1 else ""
-                self._step(f"Requirement{which}", text).turn = turn
+            case Posed():
+                self._add_requirement(event)
             case Asked():
-                self._asked(event)
+                self._add_reply(event)
             case Ran(purpose="check" | "load" | "final"):
-                self._checked(event)
+                self._add_run(event)
+            case Ran(purpose="own tests", results=[result]) if result.tests_tried and result.tests_tried.own:
+                self._add_run(event)
             case Ran(results=results):
                 for result in results:
-                    if result.trace:
-                        self._step("Trace of the failing example", result.trace, "code")
+                    if result.trace and result.trace not in self._traces:
+                        self._traces.add(result.trace)
+                        self._add_step("Trace of the failing example", result.trace, "code")
             case Consulted(shown=shown, answer=answer):
-                self._step(
+                self._add_step(
                     "Question", f"{shown}\nAnswer: {'accepted' if answer == shown else answer or 'skipped'}"
                 )
             case Noted(stage=stage, text=text):
-                self._step(f"Note on {stage}", text)
+                self._add_step(f"Note on {stage}", text)
+                if stage == "look" and self._latest in self._unchecked:
+                    self._unchecked[self._latest][1].verdict = LOOKED
             case Kept(program=program, reply=reply):
                 self._keep(self._origins.get(program) or self._origins.get(reply))
 
@@ -117,45 +139,80 @@ class Story:
 
     @property
     def tree(self) -> list[Function]:
-        """Empty for a single function."""
+        """List the functions, with the one that is known to have failed first. Empty for a lone function."""
         functions = list(self.functions.values())
-        first = next((each for each in functions if each.passed is False), None)
-        return [replace(each, failed_first=each is first) for each in functions if len(functions) > 1]
+        if len(functions) < 2:
+            return []
+        judged = [function for function in functions if function.passed is not None]
+        first = next((function for function in judged if not function.passed), None)
+        if first is None:
+            return functions
+        unjudged = self._unjudged_helpers(first)
+        if unjudged:
+            doubt = f"The fault may be in a helper that was not judged: {listed(unjudged)}."
+            marked = replace(first, detail=f"{first.detail}\n{doubt}".strip())
+        else:
+            marked = replace(first, failed_first=len(judged) > 1)
+        return [marked if function is first else function for function in functions]
 
-    def _step(self, title: str, text: str, form: Literal["prose", "code", "diff"] = "prose") -> Step:
+    def _unjudged_helpers(self, function: Function) -> list[str]:
+        """Name the functions with no verdict that this one uses, directly or through others."""
+        names = [function.name]
+        for name in names:
+            uses = dict.fromkeys(self.functions[name].uses)
+            names += [used for used in uses if used in self.functions and used not in names]
+        return [name for name in names if self.functions[name].passed is None]
+
+    def _add_step(self, title: str, text: str, form: Form = "prose") -> Step:
         self.steps.append(Step(title, clipped(text), form))
         return self.steps[-1]
 
-    def _asked(self, event: Asked) -> None:
-        is_code, reply = event.purpose in WRITING, event.reply
+    def _add_requirement(self, event: Posed) -> None:
+        """Begin a turn, whose tries are counted from 1."""
+        self._current, self._program, self._latest = event.name, "", ""
+        self._tries_by_reply, self._tries_by_program, self._traces = {}, {}, set()
+        self._try_count, self._kept = 0, None
+        turn = sum(bool(step.turn) for step in self.steps) + 1
+        title = "Requirement"
+        if event.name:
+            self.functions[event.name] = Function(event.name, event.uses)
+            title += f" of {event.name}"
+        elif turn > 1:
+            title += f", turn {turn}"
+        self._add_step(title, event.text).turn = turn
+
+    def _add_reply(self, event: Asked) -> None:
+        reply = event.reply
         text = (event.request.prefix if event.request.messages else "") + reply.text
         title = TITLES.get(event.purpose, event.purpose.capitalize())
-        step = self._step(title, text.removeprefix("```python\n"), "code" if is_code else "prose")
+        step = self._add_try(event, title, text) if event.purpose in WRITING else self._add_step(title, text)
         facts = [
             f"{reply.prompt_tokens:,} + {reply.completion_tokens:,} tokens",
             reply.reasoning_tokens and f"{reply.reasoning_tokens:,} of reasoning",
             reply.truncated and "cut off",
             reply.served_by,
         ]
-        step.cost = ", ".join(str(each) for each in facts if each)
+        step.cost = ", ".join(str(fact) for fact in facts if fact)
         step.prompt = clipped(event.request.text) if self._with_prompts else ""
         self._latest = event.key
-        if is_code:
-            self._unchecked[event.key] = (event.purpose, step)
-            self._origins[event.key] = step
-            unrun = REWRITTEN if event.purpose == "rewrite" else NOT_RUN
-            self._number(step, text, "cut off, so not run" if reply.truncated else unrun)
 
-    def _number(self, step: Step, text: str, unrun: str) -> None:
-        """Its verdict stands until it runs. A repeated try may never run."""
+    def _add_try(self, event: Asked, title: str, text: str) -> Step:
+        """Add a reply that should hold code. Its verdict stands until it runs, as a repeat may not."""
         self._try_count += 1
-        number, first = self._tries.setdefault(text, (self._try_count, step))
-        step.title = f"Try {self._try_count}: {step.title.lower()}"
-        if first is step:
-            step.verdict = unrun
-        else:
-            step.title += f", the same as try {number}"
+        code = text.removeprefix("```python\n")
+        step = self._add_step(f"Try {self._try_count}: {title.lower()}", code, "code")
+        step.number = self._try_count
+        self._unchecked[event.key] = (event.purpose, step)
+        self._origins[event.key] = step
+        first = self._tries_by_reply.setdefault(text, step)
+        if first is not step:
+            step.mark_as_repeat(first)
             step.passed, step.failure, step.verdict = first.passed, first.failure, first.verdict
+        elif event.reply.truncated:
+            step.verdict = "cut off, so not run"
+        else:
+            step.verdict = REWRITTEN if event.purpose == "rewrite" else NOT_RUN
+        return step
 
     def _keep(self, step: Step | None) -> None:
         """A stronger model's try may replace the first one's."""
@@ -164,31 +221,62 @@ class Story:
         if step:
             step.kept, self._kept = True, step
 
-    def _checked(self, event: Ran) -> None:
-        if reply := self._unchecked.pop(event.reply or self._latest, None):
-            purpose, step = reply
-        elif digest(event.program) in self._origins:
-            purpose, step = "again", self._step("The same program, on further tests", "")
+    def _add_run(self, event: Ran) -> None:
+        """Give a run's verdict to the try that it checks, or else to a step of its own."""
+        unchecked = self._unchecked.pop(event.reply or self._latest, None)
+        origin = self._origins.get(digest(event.program))
+        if unchecked:
+            purpose, step = unchecked
+            # Replies in different words may hold one program, and one reply may edit different code.
+            step.mark_as_repeat(self._tries_by_program.setdefault(event.program, step))
+            self._show_program(step, event.program, as_diff=purpose == "repair" and not step.repeats)
+        elif origin:
+            subject = f"try {origin.number}" if origin.number else "the changed program"
+            title = LATER_RUNS.get(event.purpose, "A further check of {}").format(subject)
+            step = self._add_step(title, FINAL_CHECK if event.purpose == "final" else "")
+            step.repeats = origin.number if event.repeated else None
         else:
-            purpose, step = "auto-fix", self._step("Changed without the model", "")
-        # The program of `fix` and `edit` is a diff already.
-        if event.program.startswith("--- ") and purpose != "again":
-            step.text, step.form = clipped(event.program), "diff"
-        elif purpose in ("repair", "auto-fix") and self._program:
-            lines = difflib.unified_diff(self._program.split("\n"), event.program.split("\n"), lineterm="")
-            step.text, step.form = clipped("\n".join(list(lines)[2:])), "diff"
-        elif purpose != "again":
-            step.text, step.form = clipped(event.program), "code"
-        failure = next((each for each in event.results if not each.passed), None)
-        step.passed, step.failure = not failure, f"{failure.outcome}: {failure.detail}" if failure else ""
-        step.verdict = "failed" if failure else "passed what it was shown"
-        if event.purpose == "load" and not failure:
-            step.passed, step.verdict = None, "only loaded: there was no example to try"
+            step = self._add_step("Changed without the model", "")
+            self._show_program(step, event.program, as_diff=True)
+        step.passed, step.verdict, step.failure = _verdict_on(event)
         self._program = event.program
         self._origins.setdefault(digest(event.program), step)
-        if function := self.functions.get(self._current):
+        function = self.functions.get(self._current)
+        if function:
             function.passed = function.passed or step.passed
             function.detail = "" if function.passed else step.failure or step.verdict
+
+    def _show_program(self, step: Step, program: str, as_diff: bool) -> None:
+        """Put a program into its step, whole or as a diff from the one before."""
+        # The program of `fix` and `edit` is a diff already.
+        if program.startswith(DIFF_STARTS):
+            step.text, step.form = clipped(program), "diff"
+        elif as_diff and self._program:
+            lines = difflib.unified_diff(self._program.split("\n"), program.split("\n"), lineterm="")
+            step.text, step.form = clipped("\n".join(list(lines)[2:])), "diff"
+        else:
+            step.text, step.form = clipped(program), "code"
+
+
+def _verdict_on(event: Ran) -> tuple[bool | None, str, str]:
+    """Tell whether a run passed, say so in words, and give its first failure. None is no finding."""
+    failure = next((result for result in event.results if not result.passed), None)
+    if failure and failure.outcome is Outcome.ERROR:
+        return None, "could not be checked", failure.detail
+    if failure:
+        return False, "failed", f"{failure.outcome}: {failure.detail}"
+    match event:
+        case Ran(purpose="load"):
+            return None, "only loaded: there was no example to try", ""
+        case Ran(purpose="final", results=[result]):
+            others = f", with {result.got}" if result.got else ""
+            return True, f"passed the final check{others}", ""
+        case Ran(purpose="own tests", results=[result]) if result.tests_tried:
+            for test in result.tests_tried.own:
+                if test.state != "passes":
+                    return False, "failed its own test", f"{test.node}: {test.failure or test.state}"
+            return True, "passed its own tests", ""
+    return True, "passed what it was shown", ""
 
 
 def _mark(function: Function, outcome: Outcome, detail: str) -> None:
@@ -197,8 +285,7 @@ def _mark(function: Function, outcome: Outcome, detail: str) -> None:
 
 
 def clipped(text: str) -> str:
-    return (
-        text.strip("\n")
-        if len(text) <= LONGEST_TEXT
-        else f"{text[:LONGEST_TEXT]}\n... the run folder has the rest"
-    )
+    """Cut a text that is too long for a page, and say so at its end."""
+    if len(text) <= LONGEST_TEXT:
+        return text.strip("\n")
+    return f"{text[:LONGEST_TEXT]}\n... the run folder has the rest"
