@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean, pstdev
+from typing import Any
 
 from specloom.benchmarking.summary import tree_scores
 from specloom.core.advice import advice
@@ -55,6 +56,10 @@ class Pair:
             "b": str(self.b.path),
             "significant": self.p_value < SIGNIFICANCE,
         }
+
+
+def comparison_to_json(runs: Sequence[Run], pairs: Sequence[Pair]) -> dict[str, Any]:
+    return {"runs": [run.summary for run in runs], "pairs": [pair.to_json() for pair in pairs]}
 
 
 def baseline_among(runs: Sequence[Run], named: str | None) -> Run | None:

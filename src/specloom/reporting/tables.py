@@ -1,8 +1,5 @@
-"""A comparison as rows of text, and as Markdown or CSV in which a name stays a name."""
+"""A comparison as rows of text, and the notes that go with them."""
 
-import csv
-import io
-import re
 from collections.abc import Sequence
 
 from specloom.core.money import in_dollars
@@ -54,6 +51,26 @@ def scores_table(runs: Sequence[Run]) -> Table:
     return rows if any(run.summary["cost"] for run in runs) else [row[:-1] for row in rows]
 
 
+def scores_with_suites(runs: Sequence[Run]) -> Table:
+    """Return the table of scores, with each run's suite after its name."""
+    suites = ["suite", *(str(run.summary["suite"]) for run in runs)]
+    return [[row[0], suite, *row[1:]] for row, suite in zip(scores_table(runs), suites, strict=True)]
+
+
+def lift_shared(scores: Table) -> tuple[list[str], Table]:
+    """Take out the suite and the model where all rows have the same, so that the table is narrower.
+
+    Returns a line for each, such as "Suite: mbpp", and the rest of the table.
+    """
+    shared = []
+    for heading in ("suite", "model"):
+        column = scores[0].index(heading)
+        if len({row[column] for row in scores[1:]}) == 1:
+            shared.append(f"{heading.capitalize()}: {scores[1][column]}")
+            scores = [[*row[:column], *row[column + 1 :]] for row in scores]
+    return shared, scores
+
+
 def pairs_table(pairs: Sequence[Pair]) -> Table:
     rows = [["a", "b", "problems", "b minus a", "95% interval", "won", "lost", "p", "reading"]]
     for pair in pairs:
@@ -97,56 +114,6 @@ def problems_won(pairs: Sequence[Pair]) -> list[str]:
     ]
 
 
-def as_markdown(runs: Sequence[Run], pairs: Sequence[Pair], by_model: Sequence[Matrix]) -> str:
-    def plain(text: str) -> str:
-        return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(text.split()))
-
-    def block(table: Table) -> str:
-        rows = [table[0], ["---"] * len(table[0]), *table[1:]]
-        return "\n".join(f"| {' | '.join(map(plain, row))} |" for row in rows)
-
-    blocks = [f"{plain(each.title)}:\n\n{block(each.as_table())}" for each in by_model]
-    notes = "\n".join(f"- {plain(note)}" for note in notes_on(runs, pairs, by_model))
-    return "\n\n".join([*blocks, block(scores_table(runs)), block(pairs_table(pairs)), notes]) + "\n"
-
-
 def notes_on(runs: Sequence[Run], pairs: Sequence[Pair], by_model: Sequence[Matrix]) -> list[str]:
     """With many runs, the problems that each won would bury the rest."""
     return [*run_notes(runs), *cautions(pairs), *([LEGEND] if by_model else problems_won(pairs))]
-
-
-def as_csv(pairs: Sequence[Pair]) -> str:
-    """A row for each pair, with both runs' figures."""
-    rows = [
-        {
-            **{
-                f"{side}{suffix}": value
-                for side, run in (("a", pair.a), ("b", pair.b))
-                for suffix, value in {
-                    "": run.name,
-                    **{f"_{key}": run.summary[key] for key in ("model", "strategy", "score")},
-                    **{f"_{key}": value for key, value in run.summary["per_attempt"].items()},
-                }.items()
-            },
-            "problems": pair.problems,
-            "difference": pair.difference,
-            "low": pair.interval[0],
-            "high": pair.interval[1],
-            "p_value": pair.p_value,
-            "won": " ".join(pair.won),
-            "lost": " ".join(pair.lost),
-            "caveats": "; ".join(pair.caveats),
-        }
-        for pair in pairs
-    ]
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [rows[0], *([*map(_no_formula, row.values())] for row in rows)]
-    )
-    return text.getvalue()
-
-
-def _no_formula(value: object) -> object:
-    return (
-        f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
-    )
