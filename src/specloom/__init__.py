@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from specloom.pipeline.api import review as review
     from specloom.pipeline.api import solve as solve
     from specloom.pipeline.api import undo as undo
+    from specloom.reporting.sweep import SweepResult as SweepResult
+    from specloom.reporting.sweep import sweep as sweep
     from specloom.runtime.context import Context as Context
     from specloom.strategies.shared.verify import offer as offer
     from specloom.strategies.shared.writing import write as write
@@ -54,6 +56,7 @@ _HOMES = {
     "grading.grader": "Grader Score",
     "benchmarking.bench": "bench",
     "benchmarking.summary": "BenchResult",
+    "reporting.sweep": "SweepResult sweep",
     "training.train": "train",
     "training.request": "TrainResult",
     "strategies.shared.writing": "write",

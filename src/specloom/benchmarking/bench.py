@@ -4,20 +4,27 @@ import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from specloom.benchmarking.attempts import Assignment, Attempts, Finished, lost
-from specloom.benchmarking.replay import check_same_experiment
+from specloom.benchmarking.replay import ResumeError, check_same_experiment
 from specloom.benchmarking.results import Key, ResultLog, is_blank
-from specloom.benchmarking.scope import Scope
+from specloom.benchmarking.scope import Scope, read_ids
 from specloom.benchmarking.summary import AttemptResult, BenchResult, attempt_name, score
 from specloom.core.advice import advice, in_keywords
 from specloom.core.checks import Outcome
-from specloom.core.errors import CostLimitError, InputError, ModelRefusedError, SpecloomError, WindowError
+from specloom.core.errors import (
+    BusyError,
+    CostLimitError,
+    InputError,
+    ModelRefusedError,
+    SpecloomError,
+    WindowError,
+)
 from specloom.core.events import Asked
 from specloom.core.options import named_settings
 from specloom.core.ports import Model, Progress, no_progress
@@ -25,6 +32,7 @@ from specloom.grading.judge import Verdict, isolation_of, sandbox_for
 from specloom.grading.notes import cut_off_notes, flaw_notes, notes_on
 from specloom.method import Method, on_same_engine, open_method
 from specloom.models.servers.remote import RemoteModel
+from specloom.models.spending import Spending
 from specloom.runtime.journal import MANIFEST, RESULT, RunFolder, new_run_path, read_manifest
 from specloom.sandbox.pool import SandboxPool
 from specloom.strategies.shared.asking import Stage
@@ -38,6 +46,14 @@ from specloom.workers.work_spec import WorkSpec
 
 DEFAULT_WORKERS = 4
 ERRORS_IN_A_ROW = 5
+
+
+@dataclass(frozen=True)
+class SweepShare:
+    """What the runs of a sweep have in common: the folder that resumes them, and one `--max-cost`."""
+
+    folder: Path
+    spending: Spending
 
 
 @in_keywords
@@ -64,8 +80,9 @@ def bench(
 
     Other keywords are the command's settings, such as `rounds=3`. Raises `SpecloomError`.
     """
-    named = ids.split(",") if isinstance(ids, str) else [*map(str, ids)]
-    scope = Scope(samples, limit, every, named, cases, turns, history, user, DateRange.of(since, until))
+    scope = Scope(
+        samples, limit, every, read_ids(ids), cases, turns, history, user, DateRange.of(since, until)
+    )
     loaded = load_settings({**settings, **named_settings(model, strategy)})
     return run_bench(
         suite, scope, Path(run_dir) if run_dir else None, loaded, no_progress, ray, model, strategy
@@ -81,12 +98,11 @@ def run_bench(
     ray: str | bool = False,
     model: str | Model | None = None,
     strategy: str | Sequence[Stage] | None = None,
+    sweep: SweepShare | None = None,
 ) -> BenchResult:
     address = ray_address(ray)
     with ExitStack() as stack:
-        suite = stack.enter_context(Suite(name, settings.protocol, progress, dates=scope.dates))
-        ids = suite.select(scope.ids, scope.every, scope.limit, scope.cases)
-        _check_references(suite, ids, scope)
+        suite, ids = open_problems(name, scope, settings, progress, stack)
         wanted = [(each, sample) for each in ids for sample in range(scope.samples)]
         workers = min(settings.workers or DEFAULT_WORKERS, len(wanted))
         open_pool = sandbox_for(suite, settings)
@@ -94,17 +110,15 @@ def run_bench(
         if run_dir and (run_dir / MANIFEST).exists() and not is_blank(run_dir):
             settings = on_same_engine(settings, read_manifest(run_dir)["settings"])
         method = open_method(model, strategy, "direct", settings, workers, progress, stack, is_measured=True)
+        if sweep:
+            _charge_to(sweep.spending, method)
         label = re.sub(r"[^\w+-]", "", f"{Path(suite.name).stem}-{method.strategy}")[:60]
-        run = RunFolder(
-            run_dir or new_run_path(runs_home(), label),
-            "bench",
-            _manifest(suite, scope, settings, method),
-            is_blank,
-        )
+        manifest = _manifest(suite, scope, settings, method)
+        run = _open_folder(run_dir or new_run_path(runs_home(), label), manifest)
         stack.callback(run.close)
         if isinstance(server := method.model.inner, RemoteModel):
             server.stay_with(read_manifest(run.path).get("served_by", ()))
-        results = ResultLog(run)
+        results = ResultLog(run, manifest)
         if any(map(results.is_done, results.results)):
             replaying = Attempts(scope, settings, method, sandbox or stack.enter_context(open_pool(1)))
             check_same_experiment(run, results, suite, replaying, progress)
@@ -129,7 +143,8 @@ def run_bench(
                     closing(on_ray(spec, assignments, settings.workers, address))
                 )
                 finished = (results.enter(_paid_for(each, method)) for each in from_actors)
-            _follow(stack.enter_context(closing(finished)), done, len(wanted), run.path, progress)
+            resume_from = sweep.folder if sweep else run.path
+            _follow(stack.enter_context(closing(finished)), done, len(wanted), resume_from, progress)
         made = [key for key in wanted if key in results.results]
         summary = _summary([results.results[key] for key in made], suite, scope, settings, method, run.path)
         results.write_samples(made)
@@ -138,6 +153,31 @@ def run_bench(
             return replace(summary, unfinished=unfinished, notes=(note, *summary.notes))
         run.finish(summary.to_json())
         return summary
+
+
+def open_problems(
+    name: str | Path, scope: Scope, settings: Settings, progress: Progress, stack: ExitStack
+) -> tuple[Suite, list[str]]:
+    """Open the suite until `stack` closes. Return it with the ids of the problems that `scope` chooses."""
+    suite = stack.enter_context(Suite(name, settings.protocol, progress, dates=scope.dates))
+    ids = suite.select(scope.ids, scope.every, scope.limit, scope.cases)
+    _check_references(suite, ids, scope)
+    return suite, ids
+
+
+def _charge_to(spending: Spending, method: Method) -> None:
+    for model in (method.model, method.stronger_model, method.user_model):
+        if model:
+            model.spending = spending
+
+
+def _open_folder(path: Path, manifest: dict[str, Any]) -> RunFolder:
+    try:
+        return RunFolder(path, "bench", manifest, is_blank)
+    except BusyError:
+        raise
+    except InputError as error:
+        raise ResumeError(*error.args) from error
 
 
 def _check_references(suite: Suite, ids: list[str], scope: Scope) -> None:

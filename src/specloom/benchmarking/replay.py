@@ -28,6 +28,10 @@ ATTEMPTS_A_PASS = 5000
 CHARACTERS_SHOWN = 60
 
 
+class ResumeError(InputError):
+    """The folder holds something other than the experiment that the command asks for."""
+
+
 @dataclass(frozen=True)
 class _NoModel:
     """Fails, as any call did that left nothing in the journal and was got past: a prompt too long, say."""
@@ -50,7 +54,7 @@ def check_same_experiment(
         if difference := _difference(
             result, code, Assignment(suite[result.id], result.sample, past), attempts
         ):
-            raise InputError(
+            raise ResumeError(
                 f"Can't resume {run.path}: {attempts.method.strategy} or a prompt has changed since it began."
                 f" On {result.id}, {difference}."
                 + advice(" Undo the change, or use another {run_dir}; the reply cache keeps what was asked.")

@@ -1,9 +1,10 @@
 """A bench run's results: appended as they come, and held in memory without their code."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from specloom.benchmarking.attempts import Finished
 from specloom.benchmarking.summary import AttemptResult
@@ -14,6 +15,8 @@ from specloom.system.files import replacing
 
 # A problem's id and a sample's number.
 Key = tuple[str, int]
+# Each row repeats these from the manifest, so that the rows of many runs can go into one table.
+LABELS = ("suite", "model", "strategy")
 
 
 def is_blank(run: Path) -> bool:
@@ -25,9 +28,20 @@ def is_blank(run: Path) -> bool:
     )
 
 
+def _label_older_rows(path: Path, labels: Mapping[str, str]) -> None:
+    """Add the labels to a log that an earlier release began, so that all its rows have the same keys."""
+    if all(read_log(path, lambda line: labels.keys() <= dict(json.loads(line)).keys())):
+        return
+    with replacing(path, is_private=True) as temporary, temporary.open("w") as file:
+        for row in read_log(path, lambda line: {**labels, **json.loads(line)}):
+            file.write(to_json(row) + "\n")
+
+
 class ResultLog:
-    def __init__(self, run: RunFolder) -> None:
+    def __init__(self, run: RunFolder, manifest: Mapping[str, Any]) -> None:
         self._run = run
+        self._labels = {name: manifest[name] for name in LABELS}
+        _label_older_rows(run.path / RESULTS, self._labels)
         self._log = run.open_log(RESULTS)
         self.results: dict[Key, AttemptResult] = {}
         self.code_digests: dict[Key, str] = {}
@@ -42,7 +56,7 @@ class ResultLog:
         result = finished.result
         for event in finished.events:
             self._run.recorder(result.name)(event)
-        self._log.append(result)
+        self._log.append({**self._labels, **vars(result)})
         self.results[result.id, result.sample] = replace(result, code={})
         return finished
 

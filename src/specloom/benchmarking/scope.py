@@ -1,8 +1,8 @@
 """The part of a `bench` that is not a setting: its problems, samples, turns and user."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal
 
 from specloom.core.advice import Advice, Setting
 from specloom.core.errors import InputError
@@ -44,3 +44,18 @@ class Scope:
             yield "The reference answered questions about calls: that is extra information."
         if self.history == "reference":
             yield "Each turn was written on the reference's earlier turns."
+
+
+def split_scope(keywords: Mapping[str, Any]) -> tuple[Scope, dict[str, Any]]:
+    """Make a scope from the keywords of a Python function. Return it with the other keywords."""
+    others = dict(keywords)
+    dates = DateRange.of(others.pop("since", None), others.pop("until", None))
+    ids = read_ids(others.pop("ids", ()))
+    names = [field.name for field in fields(Scope) if field.name in others and field.name != "dates"]
+    given = {name: others.pop(name) for name in names}
+    return Scope(ids=ids, dates=dates, **given), others
+
+
+def read_ids(ids: Sequence[str | int]) -> list[str]:
+    """Read problems' ids from a list, or from a text with commas between them."""
+    return ids.split(",") if isinstance(ids, str) else [*map(str, ids)]

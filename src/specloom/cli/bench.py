@@ -9,16 +9,19 @@ from cyclopts import Parameter
 from specloom.benchmarking.bench import run_bench
 from specloom.benchmarking.scope import Scope
 from specloom.benchmarking.summary import BenchResult
+from specloom.benchmarking.sweep import Sweep, run_sweep
+from specloom.benchmarking.sweep_folder import is_sweep, runs_in
+from specloom.cli.compare_formats import show_as_text
 from specloom.cli.display import Activity, outcome_rows, say, show_json, show_rows, usage
 from specloom.cli.flags import (
     JsonFlag,
     JudgeFlags,
-    ModelFlags,
     RayFlag,
     SandboxFlags,
     SinceFlag,
-    StrategyFlags,
     SuiteArgument,
+    SweptModelFlags,
+    SweptStrategyFlags,
     UntilFlag,
     ray_from,
     settings_from,
@@ -26,6 +29,11 @@ from specloom.cli.flags import (
 from specloom.core.errors import ModelError
 from specloom.core.money import in_dollars
 from specloom.core.wording import counted
+from specloom.models.servers.services import runs_here
+from specloom.reporting.compare import baseline_among, compared
+from specloom.reporting.matrix import matrices
+from specloom.reporting.runs import open_runs
+from specloom.reporting.sweep import gather_notes, summarize_sweep
 from specloom.suites.dates import DateRange
 
 
@@ -50,20 +58,71 @@ def bench(
     ] = "none",
     user_model: Annotated[str | None, Parameter(help="The simulated user's model. Default: --model.")] = None,
     run_dir: Annotated[
-        Path | None, Parameter(help="Where the run is kept. The same folder resumes it.")
+        Path | None, Parameter(help="Where the run or the sweep is kept. The same folder resumes it.")
     ] = None,
     ray: RayFlag = None,
     json: JsonFlag = False,
-    models: ModelFlags = None,
-    strategies: StrategyFlags = None,
+    models: SweptModelFlags = None,
+    strategies: SweptStrategyFlags = None,
     judging: JudgeFlags = None,
     sandboxes: SandboxFlags = None,
 ) -> int:
-    settings = settings_from(models, strategies, judging, sandboxes, user_model=user_model)
+    model_names = models.model if models else []
+    strategy_names = strategies.strategy if strategies else []
+    settings = settings_from(
+        models,
+        strategies,
+        judging,
+        sandboxes,
+        user_model=user_model,
+        # One on a server, if there is any, so that the flags for servers are known to have a use.
+        model=min(model_names, key=runs_here, default=None),
+        strategy=strategy_names[0] if strategy_names else None,
+    )
     named = [each for each in (ids or "").split(",") if each.strip()]
     scope = Scope(samples, limit, every, named, cases, turns, history, user, DateRange.of(since, until))
+    if len(model_names) > 1 or len(strategy_names) > 1 or (run_dir and is_sweep(run_dir)):
+        with Activity() as activity:
+            sweep = run_sweep(
+                suite,
+                scope,
+                run_dir,
+                settings,
+                activity,
+                ray_from(ray),
+                model_names,
+                strategy_names,
+                activity.say,
+            )
+        return _show_sweep(sweep, json)
     with Activity() as activity:
         result = run_bench(suite, scope, run_dir, settings, activity, ray_from(ray))
+    return _show_run(result, json)
+
+
+def _show_sweep(sweep: Sweep, json: bool) -> int:
+    """Print what `compare` would, and on stderr whatever else there is to say. Return the exit status."""
+    if json:
+        show_json(summarize_sweep(sweep).to_json())
+    else:
+        if runs_in(sweep.folder):
+            runs = open_runs([sweep.folder])
+            baseline = baseline_among(runs, None)
+            pairs = compared(runs, baseline)
+            show_as_text(runs, pairs, matrices(pairs) if baseline else [])
+        for note in gather_notes(sweep):
+            say(f"note: {note}")
+    for entry, cause in sweep.failures.items():
+        say(f"error: {entry.strategy} on {entry.model}: {cause}")
+    if sweep.failures:
+        say(f"The sweep is unfinished. The same command with --run-dir {sweep.folder} goes on.")
+        return ModelError.exit_status
+    say(f"The runs are in {sweep.folder}, which `specloom compare` and `specloom report` take.")
+    return 0
+
+
+def _show_run(result: BenchResult, json: bool) -> int:
+    """Print a run's summary. Return the exit status."""
     if json:
         show_json(result.to_json())
     else:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
+from pydantic import Field
 
 from specloom.cli.display import say
 from specloom.core.advice import Setting
@@ -21,9 +22,30 @@ from specloom.system.settings import (
     misspelt_variables,
 )
 
+
+class SweptModelSettings(ModelSettings):
+    """The model's settings as `bench` takes them, with any number of models."""
+
+    model: list[str] = Field(  # type: ignore[assignment]
+        [],
+        description=f"{ModelSettings.model_fields['model'].description} Default: local."
+        " Repeat it for a sweep.",
+    )
+
+
+class SweptStrategySettings(StrategySettings):
+    """The strategy's settings as `bench` takes them, with any number of strategies."""
+
+    strategy: list[str] = Field(  # type: ignore[assignment]
+        [], description=f"{StrategySettings.model_fields['strategy'].description} Repeat it for a sweep."
+    )
+
+
 SERVER_ONLY = ("reasoning_effort", "extra_body", "request_timeout")
 ModelFlags = Annotated[ModelSettings | None, Parameter(name="*", group="Model")]
 StrategyFlags = Annotated[StrategySettings | None, Parameter(name="*", group="Strategy and budget")]
+SweptModelFlags = Annotated[SweptModelSettings | None, Parameter(name="*", group="Model")]
+SweptStrategyFlags = Annotated[SweptStrategySettings | None, Parameter(name="*", group="Strategy and budget")]
 JudgeFlags = Annotated[JudgeSettings | None, Parameter(name="*", group="Judging")]
 SandboxFlags = Annotated[SandboxSettings | None, Parameter(name="*", group="Sandbox")]
 GrantFlags = Annotated[GrantSettings | None, Parameter(name="*", group="What the tests get")]
@@ -66,7 +88,9 @@ BaselineFlag = Annotated[
     str | None,
     Parameter(help="Compare each run with this one of them. Default: the first, if there are over three."),
 ]
-RunArgument = Annotated[str, Parameter(help="A run's folder, or a name that `specloom runs` lists.")]
+RunArgument = Annotated[
+    str, Parameter(help="A run's or a sweep's folder, or a name that `specloom runs` lists.")
+]
 SuiteArgument = Annotated[
     str, Parameter(help="A suite's name (starter, humaneval, mbpp, mtpb, ...) or path.")
 ]

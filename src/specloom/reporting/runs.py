@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from specloom.benchmarking.summary import AttemptResult, score
+from specloom.benchmarking.sweep_folder import SWEEP, is_sweep, runs_in
 from specloom.core.cached import cached_property
 from specloom.core.checks import Outcome
 from specloom.core.errors import InputError
@@ -90,24 +91,46 @@ class Run:
 
 def open_run(given: str | Path) -> Run:
     """A folder, or the name of one that `specloom runs` lists."""
+    path = _locate(given)
+    if not os.path.exists(path / MANIFEST):
+        near = _runs_near(path)
+        if is_sweep(path):
+            example = f", or name one of them, such as {near[0]}" if near else ""
+            raise InputError(f"{given} is a sweep of several runs. Use `specloom compare {given}`{example}.")
+        if near:
+            raise InputError(f"{given} is not a run. Did you mean {' or '.join(near[:3])}?")
+    manifest = read_manifest(path)
+    return Run(path, _listed_name(path), manifest["command"], manifest["settings"])
+
+
+def _locate(given: str | Path) -> Path:
     path = Path(given)
     if not os.path.exists(path) and os.path.exists(runs_home() / path):
-        path = runs_home() / path
-    if not os.path.exists(path / MANIFEST) and (near := _runs_near(path)):
-        raise InputError(f"{given} is not a run. Did you mean {' or '.join(near[:3])}?")
-    manifest = read_manifest(path)
-    return Run(path, path.resolve().name, manifest["command"], manifest["settings"])
+        return runs_home() / path
+    return path
+
+
+def _listed_name(path: Path) -> str:
+    """Return a run's name. In specloom's own folder, a run of a sweep needs the sweep's name to be found."""
+    folder = path.resolve()
+    if is_sweep(folder.parent) and folder.parent.parent == runs_home().resolve():
+        return f"{folder.parent.name}/{folder.name}"
+    return folder.name
 
 
 def _runs_near(path: Path) -> list[str]:
     """Those inside it, around it, under `runs`, or with it in their name."""
     folders = [*(sorted(path.glob("*")) if os.path.isdir(path) else ()), path.parent, "runs" / path]
-    named = [each.name for each in past_runs() if str(path) in each.name]
-    return [*(str(each) for each in folders if os.path.exists(each / MANIFEST)), *named]
+    named = [name for name in map(_listed_name, past_runs()) if str(path) in name]
+    return [*(str(folder) for folder in folders if os.path.exists(folder / MANIFEST)), *named]
 
 
 def open_runs(given: Sequence[str | Path]) -> list[Run]:
-    runs = [open_run(each) for each in given]
+    """Open runs, and give each a name of its own. A sweep's folder stands for the runs in it."""
+    runs = []
+    for name in given:
+        path = _locate(name)
+        runs += _open_sweep(path) if is_sweep(path) else [open_run(name)]
     repeated = {name for name, count in Counter(run.name for run in runs).items() if count > 1}
     return [
         replace(run, name=f"{run.name} ({at})") if run.name in repeated else run
@@ -115,9 +138,17 @@ def open_runs(given: Sequence[str | Path]) -> list[Run]:
     ]
 
 
+def _open_sweep(sweep: Path) -> list[Run]:
+    runs = [replace(open_run(folder), name=folder.name) for folder in runs_in(sweep)]
+    if not runs:
+        raise InputError(f"The sweep {sweep} has no run yet. Resume it with bench --run-dir.")
+    return runs
+
+
 def past_runs() -> list[Path]:
-    """The newest first."""
-    manifests = sorted(
-        runs_home().glob(f"*/{MANIFEST}"), key=lambda path: (path.stat().st_mtime, path), reverse=True
-    )
+    """The newest first, with those of sweeps."""
+    manifests = list(runs_home().glob(f"*/{MANIFEST}"))
+    for listing in runs_home().glob(f"*/{SWEEP}"):
+        manifests += listing.parent.glob(f"*/{MANIFEST}")
+    manifests.sort(key=lambda path: (path.stat().st_mtime, path), reverse=True)
     return [path.parent for path in manifests]

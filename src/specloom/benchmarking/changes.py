@@ -1,0 +1,136 @@
+"""One attempt at a repository task: `edit` or `fix` works in a checkout of the old commit, and its patch is judged.
+
+The model's checkout never holds the real patch, nor the tests unless they are what it is given. The judge has
+another.
+"""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from specloom.benchmarking.attempts import Assignment, Finished, describe_attempt
+from specloom.benchmarking.scope import Scope
+from specloom.core.checks import Outcome
+from specloom.core.errors import InputError, ModelError, SandboxError
+from specloom.core.events import Event
+from specloom.core.policy import SMALL_BUDGETS
+from specloom.core.ports import no_progress
+from specloom.evidence.verdict import judge
+from specloom.grading.judge import Submission, Verdict
+from specloom.grading.repositories.laying_out import lay_out
+from specloom.grading.repositories.listed_tests import choose_tests
+from specloom.grading.repositories.patch_judge import PatchJudge
+from specloom.grading.repositories.predictions import prediction_for
+from specloom.method import Method
+from specloom.pipeline.callbacks import Callbacks
+from specloom.pipeline.proof import add_tree_finding
+from specloom.pipeline.reading.change import read_change
+from specloom.pipeline.request import UserRequest
+from specloom.pipeline.run import propose_and_prove
+from specloom.project.git.checkout import Checkout, open_checkout
+from specloom.project.layout import has_test_name
+from specloom.project.workspace import Workspace, open_workspace
+from specloom.runtime.context import Context
+from specloom.runtime.journal import has_lost_a_secret, without_secrets
+from specloom.runtime.users import AbsentUser, SimulatedUser
+from specloom.suites.problem import Problem
+from specloom.suites.repository_task import RepositoryTask
+from specloom.system.secrets.masking import Masker
+from specloom.system.secrets.patches import drop_secret_context
+
+ERASED_PATCH = "A line that a patch changes holds a secret, which its row in samples.jsonl lacks."
+
+
+class ChangeAttempts:
+    """All that a run's attempts at repository tasks have in common."""
+
+    def __init__(self, scope: Scope, method: Method, patch_judge: PatchJudge) -> None:
+        method.refuse_unless_chatting()
+        self._scope, self._method, self._judge = scope, method, patch_judge
+        self._clone = patch_judge.testbeds.clone
+
+    def make(self, assignment: Assignment, record: Callable[[Event], None]) -> Finished:
+        problem, context, failure = assignment.problem, None, None
+        assert problem.change
+        # This runs the real patch, so that no call is spent on a task that can't be judged here.
+        unpatched = self._judge.judge(problem, Submission())
+        if unpatched.outcome is Outcome.ERROR:
+            failure = SandboxError(unpatched.detail) if unpatched.sandbox_failed else None
+            return Finished(describe_attempt(assignment, None, _fields_of(unpatched)), failure)
+
+        found: dict[str, Any] = {"outcome": Outcome.ERROR, "isolation": unpatched.isolation}
+        try:
+            with ExitStack() as stack:
+                workspace = self._open_workspace(problem.change, stack)
+                if isinstance(workspace, str):
+                    return Finished(describe_attempt(assignment, None, {**found, "detail": workspace}))
+                context = self._open_context(assignment, workspace, record)
+                submission, found = self._propose(problem, workspace, context)
+            found |= context.masker.erase(_fields_of(self._judge.judge(problem, submission)))
+        except (ModelError, SandboxError) as error:
+            found["detail"], failure = str(error), error
+        return Finished(describe_attempt(assignment, context, found), failure)
+
+    def _open_workspace(self, task: RepositoryTask, stack: ExitStack) -> Workspace | str:
+        """Gives the reason instead, where the command would refuse the task before it asked any model."""
+        checkout = stack.enter_context(open_checkout(self._clone))
+        request = self._prepare_request(task, checkout)
+        try:
+            work = read_change(request)
+            scope = replace(work.scope, root=checkout.root, borrowed=self._clone.environment)
+            settings = self._clone.settings_at(checkout.root)
+            return open_workspace(work.task, scope, SMALL_BUDGETS.outline_characters, settings, no_progress, stack)
+        except InputError as error:
+            return self._clone.erase_secrets(f"`{request.command}` can't work on it: {error}")
+
+    def _prepare_request(self, task: RepositoryTask, checkout: Checkout) -> UserRequest:
+        """Fill the checkout with what the model may see, and give the command that a user would run in it."""
+        if self._scope.given == "statement":
+            checkout.move_to(task.base_commit)
+            return UserRequest("edit", task.statement, accept_tests=True)
+        modules = [path for path in lay_out(checkout, task, "").tests if has_test_name(PurePosixPath(path))]
+        files, tests = choose_tests(task.fail_to_pass, modules)
+        return UserRequest("fix", tests=[str(Path(checkout.root, name)) for name in sorted(tests or files)])
+
+    def _open_context(self, assignment: Assignment, workspace: Workspace, record: Callable[[Event], None]) -> Context:
+        """The project may be the user's own, so its secrets are kept from the model and from the run folder."""
+        masker, codebase = Masker(), workspace.codebase()
+        masker.learn_values(workspace.hidden_values)
+        masker.learn_files(codebase.paths, codebase.data)
+        is_simulated = self._scope.user == "simulated"
+        context = self._method.context(
+            workspace,
+            lambda event: record(without_secrets(event, masker)),
+            user=SimulatedUser(masker.erase(assignment.problem.references[0])) if is_simulated else AbsentUser(),
+            past=[event for event in assignment.past if not has_lost_a_secret(event)],
+            sample=assignment.sample,
+        )
+        context.masker = masker
+        return context
+
+    def _propose(self, problem: Problem, workspace: Workspace, context: Context) -> tuple[Submission, dict[str, Any]]:
+        """Give the best change as a diff, whatever its verdict, and what the attempt's row says of it."""
+        stages, uses_probes = self._method.stages, "probe" not in self._method.skip
+        draft, patch = propose_and_prove(stages, workspace.task, workspace, context, Callbacks(), uses_probes)
+        verdict = judge(add_tree_finding(draft, workspace), context.unanswered_calls, context.open_question)
+        diff, best = workspace.codebase().with_patch(patch).diff, draft.best
+        is_truncated = bool(best and best.flaw and best.flaw.outcome is Outcome.TRUNCATED)
+
+        stored, _ = drop_secret_context(diff, context.masker.holds_secret)
+        if context.masker.holds_secret(stored):
+            context.warnings.append(ERASED_PATCH)
+        found = {
+            "code": prediction_for(problem.id, context.model.name, context.masker.erase(stored)),
+            "passed_visible": verdict.status == "verified",
+            "status": verdict.status,
+            "reason": context.masker.erase(str(verdict.reason)),
+            "rung": best.rung if best else "",
+        }
+        return Submission(diff, truncated=is_truncated), found
+
+
+def _fields_of(verdict: Verdict) -> dict[str, Any]:
+    names = ("outcome", "detail", "raised", "isolation", "behaviour", "difference")
+    return {name: getattr(verdict, name) for name in names}
