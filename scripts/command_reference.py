@@ -48,6 +48,10 @@ def table(rows: list[str]) -> str:
     return "\n".join(["| Name | Meaning |", "| --- | --- |", *rows])
 
 
+def names_in(rows: list[str]) -> list[str]:
+    return [row.split()[1] for row in rows]
+
+
 def link(heading: str) -> str:
     return f"[{heading}](#{heading.lower().replace(' ', '-')})"
 
@@ -60,10 +64,12 @@ def reference() -> str:
         panels = panels_of(text := help_of(command))
         usage = text.partition("\n")[0].removeprefix("Usage: ").strip()
         own = [row for title in OWN_PANELS for row in panels.pop(title, [])]
-        parts += [f"## {command}", summary, f"```text\n{usage}\n```", *([table(own)] if own else [])]
         for title, rows in panels.items():
-            if shared.setdefault(title, rows) != rows:
+            if names_in(shared.setdefault(title, rows)) != names_in(rows):
                 raise SystemExit(f"The options under {title} differ between commands.")
+            # An option that this command takes in its own way.
+            own += [row for row in rows if row not in shared[title]]
+        parts += [f"## {command}", summary, f"```text\n{usage}\n```", *([table(own)] if own else [])]
         if panels:
             parts.append("It also takes: " + ", ".join(link(f"{title} options") for title in panels) + ".")
         parts.append(f"For example:\n\n```sh\nspecloom {command} {EXAMPLES[command]}\n```")

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from specloom.core.solution import CheckReport as CheckReport
     from specloom.core.solution import Solution as Solution
     from specloom.core.solution import Undone as Undone
-    from specloom.forging.pipeline import ForgeResult as ForgeResult
     from specloom.forging.pipeline import forge as forge
+    from specloom.forging.result import ForgeResult as ForgeResult
     from specloom.grading.grade import GradeResult as GradeResult
     from specloom.grading.grade import grade as grade
     from specloom.grading.grader import Grader as Grader
@@ -51,7 +51,8 @@ _HOMES = {
     "core.ports": "Model",
     "core.review": "Review",
     "core.solution": "CheckReport Solution Undone",
-    "forging.pipeline": "ForgeResult forge",
+    "forging.pipeline": "forge",
+    "forging.result": "ForgeResult",
     "grading.grade": "GradeResult grade",
     "grading.grader": "Grader Score",
     "benchmarking.bench": "bench",

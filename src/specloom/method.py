@@ -90,6 +90,11 @@ class Method:
     def engine(self) -> Selection | None:
         return self.model.inner.selection if isinstance(self.model.inner, EmbeddedModel) else None
 
+    def refuse_unless_chatting(self) -> None:
+        """Raise `InputError` for a model that only continues text, which can't be asked for a change."""
+        if self.options.completion:
+            raise InputError(advice("A change needs {prompting} and a model that chats.", prompting="chat"))
+
     def load_ahead(self) -> None:
         if isinstance(self.model.inner, EmbeddedModel):
             self.model.inner.load_ahead()

@@ -1,8 +1,8 @@
 """One attempt at one problem: the strategy writes, the code is frozen, and only then is it judged."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 from specloom.benchmarking.scope import Scope
 from specloom.benchmarking.summary import AttemptResult, attempt_name
@@ -46,8 +46,12 @@ class Finished:
     events: Sequence[Event] = ()
 
 
+class AnyAttempts(Protocol):
+    def make(self, assignment: Assignment, record: Callable[[Event], None]) -> Finished: ...
+
+
 class Attempts:
-    """All that a run's attempts have in common."""
+    """All that a run's attempts at functions and programs have in common."""
 
     def __init__(self, scope: Scope, settings: Settings, method: Method, sandbox: SandboxPool) -> None:
         self.scope, self.settings, self.method, self.sandbox = scope, settings, method, sandbox
@@ -66,34 +70,8 @@ class Attempts:
             found, failure = self._write_and_judge(problem, context), None
         except (ModelError, SandboxError) as error:
             found, failure = {"outcome": Outcome.ERROR, "detail": str(error)}, error
-        result = AttemptResult(
-            problem.id,
-            problem.group,
-            assignment.sample,
-            calls=context.cost.calls,
-            prompt_tokens=context.cost.prompt_tokens,
-            completion_tokens=context.cost.completion_tokens,
-            reasoning_tokens=context.cost.reasoning_tokens,
-            cost=context.cost.dollars,
-            seconds=round(context.cost.seconds, 3),
-            fallbacks=context.fallbacks,
-            warnings=context.warnings,
-            turns=len(problem.turns),
-            questions=len(context.choices),
-            unanswered=sum(not answer for _, answer in context.choices),
-            **{"isolation": self.sandbox.isolation, **found},
-        )
-        return Finished(result, failure)
-
-    def make_in_actor(self, assignment: Assignment) -> Finished:
-        events: list[Event] = []
-        finished = self.make(assignment, events.append)
-        # A subclass may take other arguments than it is unpickled with.
-        kinds = (WindowError, ModelRefusedError, SpecloomError)
-        failure = next(
-            (kind(str(finished.failure)) for kind in kinds if isinstance(finished.failure, kind)), None
-        )
-        return Finished(finished.result, failure, events)
+        found = {"isolation": self.sandbox.isolation, "turns": len(problem.turns), **found}
+        return Finished(describe_attempt(assignment, context, found), failure)
 
     def _verdict(self, problem: Problem, submission: Submission) -> Verdict:
         """A problem's samples follow each other and are often alike, so a few verdicts are worth keeping."""
@@ -139,6 +117,41 @@ class Attempts:
         if problem.shape == "steps" and isinstance(scorer := self.method.model.inner, Scorer):
             found["perplexity"] = prompt_perplexity(work.tasks, scorer)
         return found
+
+
+def describe_attempt(
+    assignment: Assignment, context: Context | None, found: Mapping[str, Any]
+) -> AttemptResult:
+    """Join what was `found` of an attempt with what it cost. One that never began has no context."""
+    problem = assignment.problem
+    result = AttemptResult(problem.id, problem.group, assignment.sample, **found)
+    if not context:
+        return result
+    return replace(
+        result,
+        calls=context.cost.calls,
+        prompt_tokens=context.cost.prompt_tokens,
+        completion_tokens=context.cost.completion_tokens,
+        reasoning_tokens=context.cost.reasoning_tokens,
+        cost=context.cost.dollars,
+        seconds=round(context.cost.seconds, 3),
+        fallbacks=context.fallbacks,
+        warnings=context.warnings,
+        questions=len(context.choices),
+        unanswered=sum(not answer for _, answer in context.choices),
+    )
+
+
+def make_in_actor(attempts: AnyAttempts, assignment: Assignment) -> Finished:
+    """Make an attempt in a worker that can't write to the run folder, and so returns its events too."""
+    events: list[Event] = []
+    finished = attempts.make(assignment, events.append)
+    # A subclass may take other arguments than it is unpickled with.
+    kinds = (WindowError, ModelRefusedError, SpecloomError)
+    failure = next(
+        (kind(str(finished.failure)) for kind in kinds if isinstance(finished.failure, kind)), None
+    )
+    return Finished(finished.result, failure, events)
 
 
 def lost(assignment: Assignment) -> Finished:

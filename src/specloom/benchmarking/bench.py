@@ -10,7 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from specloom.benchmarking.attempts import Assignment, Attempts, Finished, lost
+from specloom.benchmarking.attempts import Assignment, Finished, lost, make_in_actor
+from specloom.benchmarking.opening import OpenAttempts, attempts_for
 from specloom.benchmarking.replay import ResumeError, check_same_experiment
 from specloom.benchmarking.results import Key, ResultLog, is_blank
 from specloom.benchmarking.scope import Scope, read_ids
@@ -28,13 +29,13 @@ from specloom.core.errors import (
 from specloom.core.events import Asked
 from specloom.core.options import named_settings
 from specloom.core.ports import Model, Progress, no_progress
-from specloom.grading.judge import Verdict, isolation_of, sandbox_for
-from specloom.grading.notes import cut_off_notes, flaw_notes, notes_on
+from specloom.grading.judge import Verdict, isolation_of
+from specloom.grading.notes import flaw_notes, notes_on
 from specloom.method import Method, on_same_engine, open_method
 from specloom.models.servers.remote import RemoteModel
 from specloom.models.spending import Spending
+from specloom.runtime.budget import cut_off_notes
 from specloom.runtime.journal import MANIFEST, RESULT, RunFolder, new_run_path, read_manifest
-from specloom.sandbox.pool import SandboxPool
 from specloom.strategies.shared.asking import Stage
 from specloom.strategies.shared.fingerprint import stage_digests
 from specloom.suites.dates import DateRange
@@ -70,6 +71,7 @@ def bench(
     turns: Literal["multi", "single"] = "multi",
     history: Literal["own", "reference"] = "own",
     user: Literal["none", "oracle", "simulated"] = "none",
+    given: Literal["statement", "tests"] = "statement",
     run_dir: str | Path | None = None,
     ray: str | bool = False,
     since: str | date | None = None,
@@ -80,9 +82,8 @@ def bench(
 
     Other keywords are the command's settings, such as `rounds=3`. Raises `SpecloomError`.
     """
-    scope = Scope(
-        samples, limit, every, read_ids(ids), cases, turns, history, user, DateRange.of(since, until)
-    )
+    dates = DateRange.of(since, until)
+    scope = Scope(samples, limit, every, read_ids(ids), cases, turns, history, user, dates, given)
     loaded = load_settings({**settings, **named_settings(model, strategy)})
     return run_bench(
         suite, scope, Path(run_dir) if run_dir else None, loaded, no_progress, ray, model, strategy
@@ -105,8 +106,8 @@ def run_bench(
         suite, ids = open_problems(name, scope, settings, progress, stack)
         wanted = [(each, sample) for each in ids for sample in range(scope.samples)]
         workers = min(settings.workers or DEFAULT_WORKERS, len(wanted))
-        open_pool = sandbox_for(suite, settings)
-        sandbox = None if address else stack.enter_context(open_pool(min(workers, usable_cores())))
+        open_attempts = attempts_for(suite, scope, settings)
+        attempts_here = None if address else open_attempts(min(workers, usable_cores()), stack)
         if run_dir and (run_dir / MANIFEST).exists() and not is_blank(run_dir):
             settings = on_same_engine(settings, read_manifest(run_dir)["settings"])
         method = open_method(model, strategy, "direct", settings, workers, progress, stack, is_measured=True)
@@ -120,15 +121,15 @@ def run_bench(
             server.stay_with(read_manifest(run.path).get("served_by", ()))
         results = ResultLog(run, manifest)
         if any(map(results.is_done, results.results)):
-            replaying = Attempts(scope, settings, method, sandbox or stack.enter_context(open_pool(1)))
+            replaying = (attempts_here or open_attempts(1, stack))(method)
             check_same_experiment(run, results, suite, replaying, progress)
         done = [results.results[key] for key in wanted if results.is_done(key)]
         if pending := [key for key in wanted if not results.is_done(key)]:
             assignments = itertools.takewhile(
                 lambda _: not method.spending.is_at_limit, _assignments(pending, suite, run)
             )
-            if sandbox:
-                attempts = Attempts(scope, settings, method, sandbox)
+            if attempts_here:
+                attempts = attempts_here(method)
                 finished = in_parallel(
                     lambda each: results.enter(attempts.make(each, run.recorder(each.name))),
                     assignments,
@@ -136,7 +137,7 @@ def run_bench(
                 )
             else:
                 start = partial(
-                    _start_in_actor, open_pool, scope, settings, model, strategy, method.for_manifest()
+                    _start_in_actor, open_attempts, settings, model, strategy, method.for_manifest()
                 )
                 spec = WorkSpec(start, lost, DEFAULT_WORKERS, one_a_node=method.model.info.local)
                 from_actors = stack.enter_context(
@@ -161,7 +162,10 @@ def open_problems(
     """Open the suite until `stack` closes. Return it with the ids of the problems that `scope` chooses."""
     suite = stack.enter_context(Suite(name, settings.protocol, progress, dates=scope.dates))
     ids = suite.select(scope.ids, scope.every, scope.limit, scope.cases)
+    scope.refuse_unless_suited(suite.has_changes)
     _check_references(suite, ids, scope)
+    # A missing clone is a fault of the whole sweep, and not of each of its runs.
+    attempts_for(suite, scope, settings)
     return suite, ids
 
 
@@ -193,6 +197,7 @@ def _check_references(suite: Suite, ids: list[str], scope: Scope) -> None:
 
 def _manifest(suite: Suite, scope: Scope, settings: Settings, method: Method) -> dict[str, Any]:
     """Not which problems or how many samples, since a run may grow, nor where it runs."""
+    for_changes = {"given": scope.given, "no_compare": settings.no_compare} if suite.has_changes else {}
     return {
         "suite": suite.name if suite.name != str(suite.path) else suite.path.name,
         "benchmark": suite.benchmark or None,
@@ -208,6 +213,7 @@ def _manifest(suite: Suite, scope: Scope, settings: Settings, method: Method) ->
         "history": scope.history,
         "user": scope.user,
         "user_model": method.user_model.info.name if method.user_model else None,
+        **for_changes,
     }
 
 
@@ -228,8 +234,7 @@ def _paid_for(finished: Finished, method: Method) -> Finished:
 
 
 def _start_in_actor(
-    open_pool: Callable[[int], SandboxPool],
-    scope: Scope,
+    open_attempts: OpenAttempts,
     settings: Settings,
     model: str | Model | None,
     strategy: str | Sequence[Stage] | None,
@@ -246,7 +251,7 @@ def _start_in_actor(
             f"A Ray worker has another {', '.join(differing)}."
             + advice(" Give each node the same specloom, and use {base_url}.")
         )
-    return Attempts(scope, settings, method, stack.enter_context(open_pool(cores))).make_in_actor
+    return partial(make_in_actor, open_attempts(cores, stack)(method))
 
 
 def _follow(
@@ -301,6 +306,7 @@ def _summary(
         isolation=isolation_of(each.isolation for each in results),
         turns=scope.turns,
         user=scope.user,
+        given=scope.given if suite.has_changes else None,
         run=run,
         notes=tuple(dict.fromkeys(filter(None, notes))),
         **score(results, scope.samples),

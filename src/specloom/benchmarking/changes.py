@@ -1,12 +1,13 @@
-"""One attempt at a repository task: `edit` or `fix` works in a checkout of the old commit, and its patch is judged.
+"""One attempt at a repository task: `edit` or `fix` works on the old commit, and its patch is judged.
 
 The model's checkout never holds the real patch, nor the tests unless they are what it is given. The judge has
-another.
+another checkout.
 """
 
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -21,7 +22,7 @@ from specloom.evidence.verdict import judge
 from specloom.grading.judge import Submission, Verdict
 from specloom.grading.repositories.laying_out import lay_out
 from specloom.grading.repositories.listed_tests import choose_tests
-from specloom.grading.repositories.patch_judge import PatchJudge
+from specloom.grading.repositories.patch_judge import PatchJudge, open_patch_judge
 from specloom.grading.repositories.predictions import prediction_for
 from specloom.method import Method
 from specloom.pipeline.callbacks import Callbacks
@@ -39,20 +40,28 @@ from specloom.suites.problem import Problem
 from specloom.suites.repository_task import RepositoryTask
 from specloom.system.secrets.masking import Masker
 from specloom.system.secrets.patches import drop_secret_context
+from specloom.system.settings import Settings
 
 ERASED_PATCH = "A line that a patch changes holds a secret, which its row in samples.jsonl lacks."
+
+
+def open_change_attempts(
+    scope: Scope, settings: Settings, cores: int, stack: ExitStack
+) -> Callable[[Method], "ChangeAttempts"]:
+    return partial(ChangeAttempts, scope, open_patch_judge(settings, cores, stack))
 
 
 class ChangeAttempts:
     """All that a run's attempts at repository tasks have in common."""
 
-    def __init__(self, scope: Scope, method: Method, patch_judge: PatchJudge) -> None:
+    def __init__(self, scope: Scope, patch_judge: PatchJudge, method: Method) -> None:
         method.refuse_unless_chatting()
         self._scope, self._method, self._judge = scope, method, patch_judge
         self._clone = patch_judge.testbeds.clone
 
     def make(self, assignment: Assignment, record: Callable[[Event], None]) -> Finished:
-        problem, context, failure = assignment.problem, None, None
+        problem, context = assignment.problem, None
+        failure: Exception | None = None
         assert problem.change
         # This runs the real patch, so that no call is spent on a task that can't be judged here.
         unpatched = self._judge.judge(problem, Submission())
@@ -81,7 +90,9 @@ class ChangeAttempts:
             work = read_change(request)
             scope = replace(work.scope, root=checkout.root, borrowed=self._clone.environment)
             settings = self._clone.settings_at(checkout.root)
-            return open_workspace(work.task, scope, SMALL_BUDGETS.outline_characters, settings, no_progress, stack)
+            return open_workspace(
+                work.task, scope, SMALL_BUDGETS.outline_characters, settings, no_progress, stack
+            )
         except InputError as error:
             return self._clone.erase_secrets(f"`{request.command}` can't work on it: {error}")
 
@@ -94,8 +105,10 @@ class ChangeAttempts:
         files, tests = choose_tests(task.fail_to_pass, modules)
         return UserRequest("fix", tests=[str(Path(checkout.root, name)) for name in sorted(tests or files)])
 
-    def _open_context(self, assignment: Assignment, workspace: Workspace, record: Callable[[Event], None]) -> Context:
-        """The project may be the user's own, so its secrets are kept from the model and from the run folder."""
+    def _open_context(
+        self, assignment: Assignment, workspace: Workspace, record: Callable[[Event], None]
+    ) -> Context:
+        """The project may be the user's own, so its secrets are kept from the model and the run folder."""
         masker, codebase = Masker(), workspace.codebase()
         masker.learn_values(workspace.hidden_values)
         masker.learn_files(codebase.paths, codebase.data)
@@ -103,14 +116,18 @@ class ChangeAttempts:
         context = self._method.context(
             workspace,
             lambda event: record(without_secrets(event, masker)),
-            user=SimulatedUser(masker.erase(assignment.problem.references[0])) if is_simulated else AbsentUser(),
+            user=SimulatedUser(masker.erase(assignment.problem.references[0]))
+            if is_simulated
+            else AbsentUser(),
             past=[event for event in assignment.past if not has_lost_a_secret(event)],
             sample=assignment.sample,
         )
         context.masker = masker
         return context
 
-    def _propose(self, problem: Problem, workspace: Workspace, context: Context) -> tuple[Submission, dict[str, Any]]:
+    def _propose(
+        self, problem: Problem, workspace: Workspace, context: Context
+    ) -> tuple[Submission, dict[str, Any]]:
         """Give the best change as a diff, whatever its verdict, and what the attempt's row says of it."""
         stages, uses_probes = self._method.stages, "probe" not in self._method.skip
         draft, patch = propose_and_prove(stages, workspace.task, workspace, context, Callbacks(), uses_probes)

@@ -7,7 +7,8 @@ and lets a run outlast any upgrade that changes nothing for it.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from specloom.benchmarking.attempts import Assignment, Attempts
+from specloom import prompts
+from specloom.benchmarking.attempts import AnyAttempts, Assignment, Attempts
 from specloom.benchmarking.results import ResultLog
 from specloom.benchmarking.summary import AttemptResult
 from specloom.benchmarking.turns import work_on
@@ -20,7 +21,7 @@ from specloom.core.ports import Progress
 from specloom.grading.samples import row_for
 from specloom.method import Method
 from specloom.models.cache import CachedModel
-from specloom.runtime.journal import RunFolder
+from specloom.runtime.journal import RunFolder, read_manifest
 from specloom.suites.suite import Suite
 
 # How many attempts' events are held at once.
@@ -45,8 +46,11 @@ class _NoModel:
 
 
 def check_same_experiment(
-    run: RunFolder, results: ResultLog, suite: Suite, attempts: Attempts, progress: Progress
+    run: RunFolder, results: ResultLog, suite: Suite, attempts: AnyAttempts, progress: Progress
 ) -> None:
+    if not isinstance(attempts, Attempts):
+        _check_same_prompts(run)
+        return
     finished = [result for key, result in results.results.items() if results.is_done(key)]
     for number, (result, past) in enumerate(_with_events(finished, run)):
         progress("Checking the finished attempts", number, len(finished))
@@ -59,6 +63,15 @@ def check_same_experiment(
                 f" On {result.id}, {difference}."
                 + advice(" Undo the change, or use another {run_dir}; the reply cache keeps what was asked.")
             )
+
+
+def _check_same_prompts(run: RunFolder) -> None:
+    """An attempt at a repository task isn't replayed, since that would run the project's tests again."""
+    if read_manifest(run.path)["settings"]["prompts"] != prompts.fingerprint():
+        raise ResumeError(
+            f"Can't resume {run.path}: a prompt has changed since it began."
+            + advice(" Undo the change, or use another {run_dir}; the reply cache keeps what was asked.")
+        )
 
 
 def _with_events(

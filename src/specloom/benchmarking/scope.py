@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
-from specloom.core.advice import Advice, Setting
+from specloom.core.advice import Advice, Setting, advice
 from specloom.core.errors import InputError
 from specloom.suites.dates import ANY_DATE, DateRange
 
@@ -22,6 +22,8 @@ class Scope:
     history: Literal["own", "reference"] = "own"
     user: Literal["none", "oracle", "simulated"] = "none"
     dates: DateRange = ANY_DATE
+    # What the model gets of a repository task.
+    given: Literal["statement", "tests"] = "statement"
 
     def __post_init__(self) -> None:
         for name in ("samples", "limit", "every", "cases"):
@@ -31,10 +33,22 @@ class Scope:
             "turns": ("multi", "single"),
             "history": ("own", "reference"),
             "user": ("none", "oracle", "simulated"),
+            "given": ("statement", "tests"),
         }
         for name, allowed in choices.items():
             if (given := getattr(self, name)) not in allowed:
                 raise InputError(Advice(Setting(name), f" can't be {given!r}. Use {' or '.join(allowed)}."))
+
+    def refuse_unless_suited(self, has_changes: bool) -> None:
+        """Raise `InputError` for a choice that has no meaning for the suite's kind of problem."""
+        if not has_changes and self.given == "tests":
+            raise InputError(advice("{given} is for repository tasks. Leave it out.", given=self.given))
+        unsuited = {"user": "oracle", "turns": "single", "history": "reference"} if has_changes else {}
+        for name, value in unsuited.items():
+            if getattr(self, name) == value:
+                raise InputError(
+                    Advice(Setting(name), f" can't be {value} for repository tasks. Leave it out.")
+                )
 
     def notes(self) -> Iterator[str]:
         """What a reader of the score must know."""
@@ -42,6 +56,8 @@ class Scope:
             yield "A simulated user who saw the reference answered questions: that is extra information."
         if self.user == "oracle":
             yield "The reference answered questions about calls: that is extra information."
+        if self.given == "tests":
+            yield "The model was given the tests that judge it, in place of the statement."
         if self.history == "reference":
             yield "Each turn was written on the reference's earlier turns."
 

@@ -16,6 +16,7 @@ from specloom.core.checks import Outcome
 from specloom.core.money import total_of
 from specloom.core.raised import Raised
 from specloom.grading import metrics
+from specloom.grading.repositories.counts import count_likenesses
 
 Breakdown = dict[str, dict[str, float]]
 
@@ -35,7 +36,7 @@ class AttemptResult:
     detail: str = ""
     # The row for samples.jsonl.
     code: dict[str, Any] = field(default_factory=dict)
-    # None where the task showed no example.
+    # None where the task showed no example. For a repository task, whether the change was `verified`.
     passed_visible: bool | None = None
     calls: int = 0
     prompt_tokens: int = 0
@@ -62,6 +63,12 @@ class AttemptResult:
     flaw: str = ""
     # For a tree: why each turn failed, or that it had no test.
     turn_details: list[str] = field(default_factory=list)
+    # For a repository task: the verdict of `edit` or `fix` itself, which knew nothing of the hidden tests.
+    status: str = ""
+    reason: str = ""
+    # For one that was resolved: how it behaves beside the real patch, and the call or the reason.
+    behaviour: str = ""
+    difference: str = ""
 
     @classmethod
     def parse(cls, line: bytes) -> "AttemptResult":
@@ -130,6 +137,9 @@ class BenchResult:
     cost: float | None = None
     # The attempts that `--max-cost` stopped, or kept from starting. The score leaves them out.
     unfinished: int = 0
+    # For repository tasks: what the model got, and how the resolving patches behave beside the real ones.
+    given: str | None = None
+    behaviour: dict[str, int] | None = None
 
     def to_json(self) -> dict[str, Any]:
         fields = {
@@ -156,6 +166,8 @@ def score(results: Sequence[AttemptResult], samples: int) -> dict[str, Any]:
     extras = tree_scores(judged)
     if perplexities := [each.perplexity for each in judged if each.perplexity]:
         extras["prompt_perplexity"] = fmean(perplexities)
+    if behaviour := count_likenesses(result.behaviour for result in judged):
+        extras["behaviour"] = behaviour
     if asked := sum(each.questions for each in judged):
         extras["questions"] = {"asked": asked, "unanswered": sum(each.unanswered for each in judged)}
     if rungs := Counter(each.rung for each in judged if each.rung):

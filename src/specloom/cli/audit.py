@@ -1,7 +1,7 @@
 """`specloom audit`: its arguments and its output."""
 
 from specloom.cli.display import Activity, say, show_json
-from specloom.cli.flags import JsonFlag, JudgeFlags, SandboxFlags, SuiteArgument, settings_from
+from specloom.cli.flags import GrantFlags, JsonFlag, JudgeFlags, SandboxFlags, SuiteArgument, settings_from
 from specloom.core.wording import counted
 from specloom.grading.audit import audit_suite
 
@@ -15,8 +15,9 @@ def audit(
     json: JsonFlag = False,
     judging: JudgeFlags = None,
     sandboxes: SandboxFlags = None,
+    grants: GrantFlags = None,
 ) -> int:
-    settings = settings_from(judging, sandboxes)
+    settings = settings_from(judging, sandboxes, grants)
     with Activity() as activity:
         report = audit_suite(suite, settings, activity)
     if json:

@@ -12,8 +12,9 @@ from specloom.benchmarking.summary import BenchResult
 from specloom.benchmarking.sweep import Sweep, run_sweep
 from specloom.benchmarking.sweep_folder import is_sweep, runs_in
 from specloom.cli.compare_formats import show_as_text
-from specloom.cli.display import Activity, outcome_rows, say, show_json, show_rows, usage
+from specloom.cli.display import Activity, outcome_rows, say, show_json, show_rows
 from specloom.cli.flags import (
+    GrantFlags,
     JsonFlag,
     JudgeFlags,
     RayFlag,
@@ -27,8 +28,9 @@ from specloom.cli.flags import (
     settings_from,
 )
 from specloom.core.errors import ModelError
-from specloom.core.money import in_dollars
+from specloom.core.money import in_dollars, usage
 from specloom.core.wording import counted
+from specloom.grading.repositories.counts import likenesses_in_words
 from specloom.models.servers.services import runs_here
 from specloom.reporting.compare import baseline_among, compared
 from specloom.reporting.matrix import matrices
@@ -56,6 +58,10 @@ def bench(
     user: Annotated[
         Literal["none", "oracle", "simulated"], Parameter(help="Who answers a strategy's questions.")
     ] = "none",
+    given: Annotated[
+        Literal["statement", "tests"],
+        Parameter(help="For repository tasks: run edit on the statement, or fix on the failing tests."),
+    ] = "statement",
     user_model: Annotated[str | None, Parameter(help="The simulated user's model. Default: --model.")] = None,
     run_dir: Annotated[
         Path | None, Parameter(help="Where the run or the sweep is kept. The same folder resumes it.")
@@ -66,6 +72,7 @@ def bench(
     strategies: SweptStrategyFlags = None,
     judging: JudgeFlags = None,
     sandboxes: SandboxFlags = None,
+    grants: GrantFlags = None,
 ) -> int:
     model_names = models.model if models else []
     strategy_names = strategies.strategy if strategies else []
@@ -74,13 +81,16 @@ def bench(
         strategies,
         judging,
         sandboxes,
+        grants,
         user_model=user_model,
         # One on a server, if there is any, so that the flags for servers are known to have a use.
         model=min(model_names, key=runs_here, default=None),
         strategy=strategy_names[0] if strategy_names else None,
     )
     named = [each for each in (ids or "").split(",") if each.strip()]
-    scope = Scope(samples, limit, every, named, cases, turns, history, user, DateRange.of(since, until))
+    scope = Scope(
+        samples, limit, every, named, cases, turns, history, user, DateRange.of(since, until), given
+    )
     if len(model_names) > 1 or len(strategy_names) > 1 or (run_dir and is_sweep(run_dir)):
         with Activity() as activity:
             sweep = run_sweep(
@@ -143,15 +153,16 @@ def _rows(result: BenchResult) -> Iterator[tuple[str, str]]:
         "suite",
         f"{result.suite}: {counted(result.attempts, 'attempt')} at {counted(result.problems, 'problem')}",
     )
-    yield "method", f"{result.strategy} on {result.model}, {result.turns}-turn, user {result.user}"
+    form = f"given the {result.given}" if result.given else f"{result.turns}-turn"
+    yield "method", f"{result.strategy} on {result.model}, {form}, user {result.user}"
     for k, score in result.pass_at.items():
         interval = " (95% interval {:.1%} to {:.1%})".format(*result.interval) if k == 1 else ""
         yield f"pass@{k}", f"{score:.1%}{interval}"
     yield from outcome_rows(result.outcomes)
-    yield (
-        "misled",
-        f"{result.passed_visible_failed_hidden} passed the visible examples, and failed hidden tests",
-    )
+    misled = "were verified" if result.given else "passed the visible examples"
+    yield "misled", f"{result.passed_visible_failed_hidden} {misled}, and failed hidden tests"
+    if result.behaviour:
+        yield "behaviour", likenesses_in_words(result.behaviour)
     if result.fallbacks:
         yield "fell back", ", ".join(f"{count} at {stage}" for stage, count in result.fallbacks.items())
     yield from _extra_rows(result)

@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from specloom.cli.waiting import POLL_SECONDS, Wait
-from specloom.core.money import usage as usage
 
 if TYPE_CHECKING:
     from rich.console import Console

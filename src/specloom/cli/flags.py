@@ -83,7 +83,10 @@ RayFlag = Annotated[
 SinceFlag = Annotated[
     str | None, Parameter(help="Only problems published on or after this day, as in 2024-08-01.")
 ]
-UntilFlag = Annotated[str | None, Parameter(help="Only problems published on or before this day.")]
+UntilFlag = Annotated[
+    str | None,
+    Parameter(help="Only problems published on or before this day, or up to a time, as in 2025-01-31T00:00."),
+]
 BaselineFlag = Annotated[
     str | None,
     Parameter(help="Compare each run with this one of them. Default: the first, if there are over three."),

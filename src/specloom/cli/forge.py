@@ -12,7 +12,8 @@ from specloom.cli.flags import GrantFlags, JsonFlag, ModelFlags, SandboxFlags, s
 from specloom.core.errors import InputError
 from specloom.core.money import in_dollars
 from specloom.core.wording import counted
-from specloom.forging.pipeline import ForgeResult, run_forge
+from specloom.forging.pipeline import run_forge
+from specloom.forging.result import ForgeResult
 
 
 def forge(
@@ -20,11 +21,17 @@ def forge(
         str, Parameter(help="A project's folder, APPS or CodeContests data, or a Codeforces page or id.")
     ],
     output: Annotated[Path, Parameter(alias="-o", help="The suite to write, or to add to.")],
+    commits: Annotated[
+        int | None, Parameter(help="Make repository tasks from the newest N commits of a git repository.")
+    ] = None,
     editorial: Annotated[
         Path | None, Parameter(help="Text that explains a contest problem's solution.")
     ] = None,
     limit: Annotated[int | None, Parameter(help="Add at most N problems.")] = None,
-    timeout: Annotated[float | None, Parameter(help="CPU seconds for one file of a project's tests.")] = None,
+    timeout: Annotated[
+        float | None,
+        Parameter(help="CPU seconds for one file of a project's tests. With --commits, seconds for a test."),
+    ] = None,
     workers: Annotated[int | None, Parameter(help="How many problems to work on side by side.")] = None,
     json: JsonFlag = False,
     models: ModelFlags = None,
@@ -33,7 +40,7 @@ def forge(
 ) -> int:
     settings = settings_from(models, sandboxes, grants, timeout=timeout, workers=workers)
     with Activity() as activity:
-        result = run_forge(source, output, editorial, limit, settings, activity)
+        result = run_forge(source, output, editorial, limit, settings, activity, commits=commits)
     if json:
         show_json(result.to_json())
     else:

@@ -52,3 +52,8 @@ class Raised:
     @property
     def missing_package(self) -> str:
         return self.missing_module.partition(".")[0]
+
+    @property
+    def uninstalled_package(self) -> str:
+        """The package that isn't there at all. A dotted name is a wrong guess inside one that is."""
+        return "" if "." in self.missing_module else self.missing_module

@@ -6,7 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,10 @@ from specloom.core.digest import digest
 from specloom.core.errors import InputError, WindowError
 from specloom.core.options import named_settings
 from specloom.core.ports import Model, Progress, no_progress
+from specloom.forging.commits.run import forge_commits
 from specloom.forging.describe import described
 from specloom.forging.material import DroppedError, Material, Offer
+from specloom.forging.result import ForgeResult
 from specloom.forging.soundness import Sound, make_sound
 from specloom.forging.sources import Sources, check_named
 from specloom.grading.judge import Judge
@@ -34,24 +36,6 @@ from specloom.workers.threads import in_parallel, usable_cores
 DEFAULT_WORKERS = 4
 
 
-@dataclass(frozen=True)
-class ForgeResult:
-    suite: Path
-    # In the whole suite, and of those the ones that this call added.
-    problems: int
-    added: int
-    by_turns: dict[int, int]
-    by_depth: dict[int, int]
-    # Each with an `id`, a `reason` and perhaps a `detail`.
-    dropped: tuple[dict[str, str], ...]
-    notes: tuple[str, ...]
-    # In US dollars, or None where the price is unknown.
-    cost: float | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        return dict(json.loads(json.dumps({**vars(self), "suite": str(self.suite)})))
-
-
 @in_keywords
 def forge(
     sources: str | Path | Sequence[str | Path],
@@ -59,18 +43,19 @@ def forge(
     *,
     editorial: str | Path | None = None,
     limit: int | None = None,
+    commits: int | None = None,
     model: str | Model | None = None,
     **settings: Any,
 ) -> ForgeResult:
     """Make multi-turn problems from repositories and contest problems, and add them to the suite `output`.
 
+    With `commits`, it makes repository tasks from that many of the newest commits of one git repository.
     Other keywords are the command's settings. Raises `SpecloomError`.
     """
     named = [str(sources)] if isinstance(sources, str | Path) else [*map(str, sources)]
     loaded = load_settings({**settings, **named_settings(model, None)})
-    return run_forge(
-        named, Path(output), Path(editorial) if editorial else None, limit, loaded, no_progress, model
-    )
+    explanation = Path(editorial) if editorial else None
+    return run_forge(named, Path(output), explanation, limit, loaded, no_progress, model, commits)
 
 
 def run_forge(
@@ -81,8 +66,12 @@ def run_forge(
     settings: Settings,
     progress: Progress,
     model: str | Model | None = None,
+    commits: int | None = None,
 ) -> ForgeResult:
-    check_named(named)
+    if commits is None:
+        check_named(named)
+    elif len(named) != 1 or editorial or commits < 1:
+        raise InputError(advice("{commits} counts from 1, and takes one repository and no {editorial}."))
     if not named or (editorial and len(named) > 1) or (limit is not None and limit < 1):
         raise InputError(
             advice("Name at least one source, and only one with {editorial}. {limit} counts from 1.")
@@ -91,6 +80,8 @@ def run_forge(
     explanation = read_text(editorial, MAX_REQUIREMENT_BYTES) if editorial else ""
     with ExitStack() as stack:
         stack.enter_context(exclusively(open_cache_home() / "locks" / digest(str(output.resolve())), output))
+        if commits:
+            return forge_commits(Path(named[0]), commits, output, limit, settings, progress, model)
         forged = ForgedSuite(output, limit)
         workers = settings.workers or DEFAULT_WORKERS
         sandbox = stack.enter_context(open_sandbox(settings, min(workers, usable_cores())))

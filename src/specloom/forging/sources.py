@@ -61,6 +61,7 @@ class Sources:
                 self.progress,
                 lambda fault: self.skip(source, DroppedError("a part of it can't be read", str(fault))),
             ) as suite:
+                suite.refuse_changes("Name the repository itself.")
                 yield from ((each, partial(self._contest, suite[each])) for each in suite.select())
 
     def _contest(self, problem: Problem) -> Iterator[Material]:

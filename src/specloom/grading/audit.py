@@ -1,11 +1,13 @@
 """`audit`: which of a suite's problems can be passed at all."""
 
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from specloom.core.checks import LastPrint
+from specloom.core.checks import LastPrint, Outcome
 from specloom.core.ports import Progress
 from specloom.grading.judge import Judge, Submission, Verdict, isolation_of, sandbox_for
 from specloom.suites.flaws import flaw_of
@@ -32,13 +34,12 @@ def audit_suite(name: str | Path, settings: Settings, progress: Progress) -> dic
     workers = settings.workers or usable_cores()
     with ExitStack() as stack:
         suite = stack.enter_context(Suite(name, settings.protocol, progress))
-        sandbox = stack.enter_context(sandbox_for(suite, settings)(workers))
-        judge, ids = Judge(sandbox, settings.timeout, is_audit=True), suite.select()
+        audit_one, isolation = _open_auditor(suite, settings, workers, stack)
+        ids = suite.select()
         found: dict[str, Audited] = {}
-        for each in stack.enter_context(
-            closing(in_parallel(lambda one: _audit(suite[one], judge), ids, workers))
-        ):
-            found[each.id] = each
+        results = in_parallel(lambda identifier: audit_one(suite[identifier]), ids, workers)
+        for result in stack.enter_context(closing(results)):
+            found[result.id] = result
             progress("Auditing", len(found), len(ids))
     audited = [found[each] for each in ids]
     groups = {each.group for each in audited}
@@ -65,11 +66,36 @@ def audit_suite(name: str | Path, settings: Settings, progress: Progress) -> dic
             if not each.reason
             for reason in each.failed_references
         ],
-        "isolation": isolation_of(
-            [each.isolation for each in audited if each.isolation] or [sandbox.isolation]
-        ),
+        "isolation": isolation_of([each.isolation for each in audited if each.isolation] or [isolation]),
         "protocol": suite.protocol,
     }
+
+
+def _open_auditor(
+    suite: Suite, settings: Settings, workers: int, stack: ExitStack
+) -> tuple[Callable[[Problem], Audited], str]:
+    """Give the function that audits one problem, and the isolation that it has."""
+    if not suite.has_changes:
+        sandbox = stack.enter_context(sandbox_for(suite, settings)(workers))
+        return partial(_audit, judge=Judge(sandbox, settings.timeout, is_audit=True)), sandbox.isolation
+
+    # Imported here, since it takes a while and a suite of functions needs none of it.
+    from specloom.grading.repositories.patch_judge import open_patch_judge, with_checked_repo
+
+    judge = open_patch_judge(with_checked_repo(settings), workers, stack)
+
+    def audit_change(problem: Problem) -> Audited:
+        """A task is sound if the real patch resolves it, and no patch at all doesn't."""
+        assert problem.change
+        verdict = judge.judge(problem, Submission(problem.change.patch))
+        if not verdict.passed:
+            # A failure that isn't an `error` was followed by a run that passed.
+            reason = verdict.detail if verdict.outcome is Outcome.ERROR else f"it is flaky: {verdict.detail}"
+            return Audited(problem.id, problem.group, reason, 1, (reason,))
+        reason = "its tests pass with no patch at all" if judge.passes_unpatched(problem.change) else ""
+        return Audited(problem.id, problem.group, reason, 1)
+
+    return audit_change, judge.testbeds.isolation
 
 
 def _by_case(reasons: dict[str, list[str]]) -> str:

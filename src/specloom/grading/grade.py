@@ -17,9 +17,10 @@ from specloom.core.checks import Outcome
 from specloom.core.errors import InputError, SandboxError
 from specloom.core.ports import Progress, no_progress
 from specloom.grading import metrics, samples
-from specloom.grading.judge import Judge, Submission, Verdict, isolation_of, sandbox_for
+from specloom.grading.judge import Submission, Verdict, isolation_of
+from specloom.grading.judges import AnyJudge, judge_for
 from specloom.grading.notes import flaw_notes, notes_on, syntax_note
-from specloom.sandbox.pool import SandboxPool
+from specloom.grading.repositories.counts import count_likenesses, note_unapplied
 from specloom.suites import catalogue
 from specloom.suites.dates import ANY_DATE, DateRange
 from specloom.suites.problem import Problem
@@ -52,10 +53,12 @@ class GradeResult:
     protocol: str
     seconds: float
     notes: tuple[str, ...]
+    # For repository tasks: of the patches that resolve theirs, how many behave as the real patch does.
+    behaviour: dict[str, int] | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {
-            **vars(self),
+            **{name: value for name, value in vars(self).items() if value is not None},
             "pass_at": {str(k): score for k, score in self.pass_at.items()},
             "notes": [*self.notes],
         }
@@ -104,9 +107,7 @@ def grade_file(
             sample_file = samples.SampleFile(path, suite, stack.enter_context(tempfile.TemporaryFile("w+")))
         ks = _usable_ks(ks, sample_file, path)
         _check_out(out, path, suite.path)
-        spec = WorkSpec(
-            partial(_start_judging, sandbox_for(suite, settings), settings.timeout), _lost, THREADS_A_CORE
-        )
+        spec = WorkSpec(partial(_start_judging, judge_for(suite, settings)), _lost, THREADS_A_CORE)
         if address:
             judged = on_ray(spec, _entries(sample_file, suite), settings.workers, address)
         else:
@@ -126,6 +127,8 @@ def grade_file(
         *notes_on([*verdicts.values()]),
         syntax_note(verdicts.values()),
     ]
+    if suite.has_changes:
+        notes += _notes_on_predictions(sample_file, verdicts, len(suite.select()))
     return GradeResult(
         suite=suite.name,
         problems=len(sample_file.first_places),
@@ -137,7 +140,19 @@ def grade_file(
         protocol=suite.protocol,
         seconds=round(time.monotonic() - started, 2),
         notes=tuple(filter(None, notes)),
+        behaviour=count_likenesses(verdicts[program].behaviour for program in sample_file.program_of_row),
     )
+
+
+def _notes_on_predictions(
+    sample_file: samples.SampleFile, verdicts: dict[int, Verdict], tasks: int
+) -> list[str]:
+    tasks_of = sample_file.problem_of_program
+    notes = [note_unapplied((tasks_of[program], verdicts[program].detail) for program in sorted(verdicts))]
+    unanswered = tasks - len(sample_file.first_places)
+    if unanswered:
+        notes.append(f"{unanswered} of the {tasks} tasks have no prediction, and are left out of the score.")
+    return notes
 
 
 def _usable_ks(ks: Sequence[int] | None, sample_file: samples.SampleFile, path: Path) -> Sequence[int]:
@@ -199,9 +214,9 @@ def _entries(sample_file: samples.SampleFile, suite: Suite) -> Iterator[Entry]:
 
 
 def _start_judging(
-    open_pool: Callable[[int], SandboxPool], seconds: float | None, cores: int, threads: int, stack: ExitStack
+    open_judge: Callable[[int, ExitStack], AnyJudge], cores: int, threads: int, stack: ExitStack
 ) -> Callable[[Entry], tuple[int, Verdict]]:
-    judge = Judge(stack.enter_context(open_pool(cores)), seconds)
+    judge = open_judge(cores, stack)
     return lambda entry: (entry[0], judge.judge(entry[1], entry[2]))
 
 
@@ -227,7 +242,14 @@ def _write_rows(
     with replacing(out) as temporary, temporary.open("w", encoding="utf-8") as file:
         for program, text in sample_file.rows():
             verdict = verdicts[program]
-            found = {"passed": verdict.passed, "outcome": verdict.outcome, "detail": verdict.detail}
-            turns = {"turn_outcomes": verdict.turn_outcomes} if verdict.turn_outcomes else {}
+            found: dict[str, object] = {
+                "passed": verdict.passed,
+                "outcome": verdict.outcome,
+                "detail": verdict.detail,
+            }
+            if verdict.turn_outcomes:
+                found["turn_outcomes"] = verdict.turn_outcomes
+            if verdict.behaviour:
+                found |= {"behaviour": verdict.behaviour, "difference": verdict.difference}
             conditions = {"protocol": protocol, "isolation": verdict.isolation}
-            file.write(dumps({**loads(text), **found, **turns, **conditions}) + "\n")
+            file.write(dumps({**loads(text), **found, **conditions}) + "\n")

@@ -60,6 +60,7 @@ class Grader:
             self._suite = problems = stack.enter_context(
                 Suite(suite, loaded.protocol, dates=DateRange.of(since, until))
             )
+            problems.refuse_changes("`grade` judges patches.")
             sandbox = stack.enter_context(sandbox_for(problems, loaded)(self._workers))
             sandbox.warm_up()
             self._judge = Judge(sandbox, loaded.timeout, counts_tests=True)

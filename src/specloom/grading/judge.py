@@ -25,7 +25,7 @@ UNTESTED = "it loads, and has no test of its own"
 
 @dataclass(frozen=True)
 class Submission:
-    """A whole program, or for a tree the code of each turn."""
+    """A whole program, a diff for a repository task, or for a tree the code of each turn."""
 
     program: str = ""
     turns: tuple[str, ...] | None = None
@@ -51,6 +51,9 @@ class Verdict:
     turn_details: tuple[str, ...] = ()
     # How many tests passed, and how many there are, where the judge counts them.
     tests: tuple[int, int] = (0, 0)
+    # For a patch that resolves its task: how it behaves beside the real patch, and the call or reason.
+    behaviour: str = ""
+    difference: str = ""
 
     @property
     def passed(self) -> bool:

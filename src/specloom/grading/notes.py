@@ -7,21 +7,27 @@ from textwrap import shorten
 
 from specloom.core.advice import advice
 from specloom.core.checks import Outcome
+from specloom.core.raised import Raised
 from specloom.core.wording import listed
 from specloom.grading.judge import Verdict
 
-MANY = 0.05
 MOST_FLAWS_NAMED, LONGEST_FLAW = 5, 100
 
 
+def missing_package_notes(exceptions: Iterable[Raised | None]) -> list[str]:
+    """Count the programs that failed for want of a package."""
+    missing = Counter(raised.uninstalled_package for raised in exceptions if raised and raised.uninstalled_package)
+    if not missing:
+        return []
+    names = ", ".join(name for name, _ in missing.most_common(6))
+    return [
+        f"Missing packages ({names}) failed {missing.total()} programs."
+        + advice(" {python} picks the interpreter.")
+    ]
+
+
 def notes_on(verdicts: Sequence[Verdict]) -> Iterator[str]:
-    missing = Counter(filter(None, (each.raised.missing_package for each in verdicts if each.raised)))
-    if missing:
-        names = ", ".join(name for name, _ in missing.most_common(6))
-        yield (
-            f"Missing packages ({names}) failed {missing.total()} programs."
-            + advice(" {python} picks the interpreter.")
-        )
+    yield from missing_package_notes(verdict.raised for verdict in verdicts)
     if errors := [each.detail for each in verdicts if each.outcome is Outcome.ERROR]:
         yield f"{len(errors)} could not be judged, and are left out of the score. The first: " + errors[0]
 
@@ -39,14 +45,6 @@ def flaw_notes(flaws: Mapping[str, str]) -> list[str]:
     return [
         f"Broken tests, which say nothing of the model: {listed(named, MOST_FLAWS_NAMED)}."
         " `specloom audit` lists them."
-    ]
-
-
-def cut_off_notes(cut: int, total: int, noun: str) -> list[str]:
-    if not cut or cut < MANY * total:
-        return []
-    return [
-        f"{cut} of {total} {noun} were cut off at the cap on a reply." + advice(" {max_output} raises it.")
     ]
 
 

@@ -9,11 +9,14 @@ from typing import IO
 from specloom.core.errors import InputError
 from specloom.grading.judge import Submission
 from specloom.grading.other_tools import read_samples
+from specloom.grading.repositories.predictions import read_predictions
 from specloom.suites.problem import Problem
 from specloom.suites.records import Record, dumps, loads
 from specloom.suites.suite import Suite
 
 MAX_SAMPLE_CHARACTERS = 4 << 20
+# One record may hold the predictions for a whole suite.
+MAX_PREDICTIONS_CHARACTERS = 128 << 20
 
 
 class SampleFile:
@@ -25,11 +28,16 @@ class SampleFile:
         self.problem_of_program: list[str] = []
         self.first_places: dict[str, str] = {}
         known: dict[bytes, int] = {}
-        for place, row in read_samples(path, suite, MAX_SAMPLE_CHARACTERS):
+        if suite.has_changes:
+            rows = read_predictions(path, MAX_PREDICTIONS_CHARACTERS)
+        else:
+            rows = read_samples(path, suite, MAX_SAMPLE_CHARACTERS)
+        for place, row in rows:
             identifier = problem_id(row, suite, f"{path}, {place}")
             if identifier in suite.outside:
                 continue
-            check_code(row, identifier, suite, f"{path}, {place}")
+            if not suite.has_changes:
+                check_code(row, identifier, suite, f"{path}, {place}")
             key = hashlib.blake2b(ascii([identifier, code_of(row)]).encode(), digest_size=16).digest()
             self.program_of_row.append(known.setdefault(key, len(known)))
             if len(known) > len(self.problem_of_program):
@@ -39,9 +47,10 @@ class SampleFile:
         if not known and suite.dates:
             raise InputError(f"{path} has no sample of a problem published {suite.dates}. Widen the dates.")
         if not known:
-            raise InputError(
-                f"{path} holds no samples. Each line needs a task_id and a completion or solution."
-            )
+            keys = "a task_id and a completion or solution"
+            if suite.has_changes:
+                keys = "an instance_id and a model_patch"
+            raise InputError(f"{path} holds no samples. Each line needs {keys}.")
 
     def rows(self) -> Iterator[tuple[int, str]]:
         self._spool.seek(0)
@@ -88,11 +97,15 @@ def check_code(row: Record, identifier: str, suite: Suite, place: str) -> None:
 
 def code_of(row: Record) -> list[object]:
     """All of a row that its verdict depends on."""
-    return [row.get(key) for key in ("turns", "solution", "completion", "history", "truncated")]
+    return [
+        row.get(key) for key in ("turns", "solution", "completion", "history", "truncated", "model_patch")
+    ]
 
 
 def submission_of(row: Record, problem: Problem) -> Submission:
     truncated = row.get("truncated") is True
+    if problem.change:
+        return Submission(row["model_patch"] or "", truncated=truncated)
     if row.get("turns") is not None:
         return Submission(
             turns=tuple(row["turns"]), on_reference=row.get("history") == "reference", truncated=truncated

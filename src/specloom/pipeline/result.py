@@ -11,9 +11,9 @@ from specloom.core.solution import ExampleResult, Solution
 from specloom.evidence.assessment import Assessment
 from specloom.evidence.remarks import remarks_on
 from specloom.evidence.verdict import Verdict
-from specloom.grading.notes import cut_off_notes
 from specloom.pipeline.recording import Recording
 from specloom.pipeline.request import UserRequest, Work
+from specloom.runtime.budget import cut_off_notes
 from specloom.runtime.context import Context
 from specloom.spec.headers import lost_from_stub
 from specloom.spec.omissions import left_out

@@ -5,6 +5,7 @@
 
 The commands differ only in how their request is read (`reading/`), and in where candidates come from: a
 strategy, or for `check` the code as it stands. The inner loop of `auto` is in `strategies/auto/search.py`.
+`bench` takes a repository task from its request to its verdict in the same way, and delivers nothing.
 """
 
 import time
@@ -14,7 +15,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from specloom.core.advice import advice
-from specloom.core.errors import InputError
+from specloom.core.draft import Draft
+from specloom.core.patch import Patch
 from specloom.core.policy import SMALL_BUDGETS, Budgets
 from specloom.core.ports import Model
 from specloom.core.solution import Solution
@@ -41,6 +43,7 @@ from specloom.pipeline.result import describe_result
 from specloom.pipeline.retelling import retell_turns
 from specloom.project.attachments import attachments_in_words, named_attachments
 from specloom.project.workspace import Workspace, open_workspace
+from specloom.runtime.context import Context
 from specloom.strategies.shared.asking import Stage
 from specloom.strategies.shared.running import run_stages
 from specloom.system.settings import Settings
@@ -78,8 +81,7 @@ def run_request(
 
         with record_run(request, task, workspace, method, callbacks) as recording:
             context = recording.context
-            draft = run_stages(stages, task, context)
-            draft, patch = prove(draft, task, workspace, context, callbacks, uses_probes)
+            draft, patch = propose_and_prove(stages, task, workspace, context, callbacks, uses_probes)
             assessment = assess(draft, context) if uses_probes else Assessment()
             # Last of all, since the user may edit the project at any time.
             draft = add_tree_finding(draft, workspace)
@@ -98,6 +100,19 @@ def run_request(
                 record_turn(describe_turn(request, conversation, solution, workspace.root, context))
             recording.finish(solution)
             return solution
+
+
+def propose_and_prove(
+    stages: Sequence[Stage],
+    task: Task,
+    workspace: Workspace,
+    context: Context,
+    callbacks: Callbacks,
+    uses_probes: bool,
+) -> tuple[Draft, Patch]:
+    """Run a strategy, and gather the findings on its best candidate. Gives that one's finished files too."""
+    draft = run_stages(stages, task, context)
+    return prove(draft, task, workspace, context, callbacks, uses_probes)
 
 
 def _open_workspace_and_method(
@@ -130,8 +145,8 @@ def _open_workspace_and_method(
         workspace = open_checked_workspace(SMALL_BUDGETS)
     with_real_user = settings.model_copy(update={"user_model": None})
     method = open_method(model, strategy, "auto", with_real_user, 1, callbacks.progress, stack)
-    if work.task.kind == "change" and method.options.completion:
-        raise InputError(advice("A change needs {prompting} and a model that chats.", prompting="chat"))
+    if work.task.kind == "change":
+        method.refuse_unless_chatting()
     method.load_ahead()
     return workspace or open_checked_workspace(method.policy.budgets), method
 

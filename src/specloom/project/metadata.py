@@ -21,6 +21,8 @@ PYTEST_FILES = {
     "tox.ini": ("pytest",),
     "setup.cfg": ("tool:pytest",),
 }
+# pytest, and what it imports.
+PYTEST_PACKAGES = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
 # Keys under [tool] in pyproject.toml.
 SOURCE_FOLDERS = (
     ("setuptools", "package-dir", ""),

@@ -136,7 +136,8 @@ def copy_project(scope: Scope, settings: Settings, stack: ExitStack) -> ProjectC
         package, file = _package_under_test(codebase, named_files, named_tests)
         package_file = root / file
     roots = [import_root(target), root, root / "src"] if target else [root, root / "src"]
-    runner = Runner(pool, Place(str(root), tuple(map(str, dict.fromkeys(roots))), users_variables()))
+    variables = users_variables(scope.borrowed.python_path(root, root) if scope.borrowed else "")
+    runner = Runner(pool, Place(str(root), tuple(map(str, dict.fromkeys(roots))), variables))
     return ProjectCopy(root, snapshot, runner, codebase, named_files, named_tests, package, package_file)
 
 
@@ -195,9 +196,8 @@ def _open_copy(
         (has_signs or not scope.target) and root.is_dir() and not is_shared(root)
     )
     try:
-        return open_project(
-            settings, root, stack, WORKERS, top, needed, [project] if is_project else [], read
-        )
+        whole = [project] if is_project else []
+        return open_project(settings, root, stack, WORKERS, top, needed, whole, read, scope.borrowed)
     except TooLargeError:
         is_whole_file = scope.purpose == "write" and not scope.is_spliced
         if not scope.target or (is_marked(root) and not is_whole_file):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from specloom.project.interpreters.borrowed import BorrowedEnvironment
 from specloom.project.target import Target
 
 
@@ -39,8 +40,10 @@ class Scope:
     amended: Mapping[Path, bytes | None] = field(default_factory=dict)
     # The project must lie inside it, unless `files` are named.
     boundary: Path | None = None
-    # For `review`: the project, which the changed files decide.
+    # The project, where the files and tests don't decide it: for `review`, and for a task of a suite.
     root: Path | None = None
+    # For a checkout of an old commit, which has no environment of its own.
+    borrowed: BorrowedEnvironment | None = None
 
     @property
     def test_places(self) -> list[Path]:

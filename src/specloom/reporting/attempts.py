@@ -17,6 +17,12 @@ from specloom.reporting.story import Form, Function, Step, Story, clipped
 from specloom.reporting.verdict_rows import Row, describe_solution
 from specloom.runtime.journal import RESULT, SOLVE_ATTEMPT, read_events
 
+LIKENESS_IN_WORDS = {
+    "same": "It behaves as the real patch does.",
+    "differs": "It passes, but behaves otherwise than the real patch.",
+    "unknown": "Whether it behaves as the real patch does is unknown.",
+}
+
 
 @dataclass
 class Shown:
@@ -128,8 +134,12 @@ def _notes_on(attempt: AttemptResult, kind: str) -> list[str]:
     outside_cause = explain_outside_cause(attempt, kind)
     if outside_cause:
         notes.append(outside_cause)
-    if attempt.passed_visible and not attempt.passed:
+    if attempt.status:
+        notes.append(f"Its own verdict was {attempt.status}: {attempt.reason}.")
+    elif attempt.passed_visible and not attempt.passed:
         notes.append("It passed the visible examples.")
+    if attempt.behaviour:
+        notes.append(" ".join([LIKENESS_IN_WORDS[attempt.behaviour], attempt.difference]).strip())
     if attempt.flaw:
         notes.append(f"The problem is broken: {attempt.flaw}.")
     return notes

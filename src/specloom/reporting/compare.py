@@ -23,6 +23,7 @@ CONDITIONS = {
     "user": "the users",
     "data": "the suites' files",
     "history": "the histories",
+    "given": "the things given to the models",
     "timeout": "the time limits",
 }
 

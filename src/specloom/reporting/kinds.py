@@ -78,9 +78,7 @@ def explain_outside_cause(attempt: AttemptResult, kind: str) -> str:
 
 
 def _missing_package(attempt: AttemptResult) -> str:
-    """Name the package that wasn't installed. A dotted name is a wrong guess inside one that was."""
-    module = attempt.raised.missing_module if attempt.raised else ""
-    return "" if "." in module else module
+    return attempt.raised.uninstalled_package if attempt.raised else ""
 
 
 def _name_wanted_by_test(attempt: AttemptResult) -> str:

@@ -13,7 +13,8 @@ from specloom.benchmarking.sweep_folder import SWEEP, is_sweep, runs_in
 from specloom.core.cached import cached_property
 from specloom.core.checks import Outcome
 from specloom.core.errors import InputError
-from specloom.grading.notes import flaw_notes
+from specloom.grading.notes import flaw_notes, missing_package_notes
+from specloom.grading.repositories.counts import count_likenesses, likenesses_in_words
 from specloom.runtime.journal import MANIFEST, RESULT, RESULTS, read_log, read_manifest
 from specloom.system.settings import runs_home
 
@@ -49,17 +50,28 @@ class Run:
     @property
     def notes(self) -> list[str]:
         """What must stand beside its score."""
-        dates = [
-            f"Only problems published {days} count." for days in [self.settings.get("published")] if days
-        ]
-        return [*dates, *flaw_notes({each.id: each.flaw for each in self.attempts})]
+        notes = []
+        if self.settings.get("published"):
+            notes.append(f"Only problems published {self.settings['published']} count.")
+        notes += flaw_notes({attempt.id: attempt.flaw for attempt in self.attempts})
+        notes += missing_package_notes(attempt.raised for attempt in self.attempts)
+        likenesses = count_likenesses(attempt.behaviour for attempt in self.attempts)
+        if likenesses:
+            notes.append(f"{likenesses_in_words(likenesses).capitalize()}.")
+        return notes
 
     @property
     def method(self) -> str:
         """Its strategy, with what else changes how it worked."""
         turns, user = self.settings.get("turns"), self.settings.get("user") or "none"
-        extras = ", single turn" * (turns == "single") + f", user {user}" * (user != "none")
-        return f"{self.settings.get('strategy')}{extras}"
+        parts = [str(self.settings.get("strategy"))]
+        if turns == "single":
+            parts.append("single turn")
+        if user != "none":
+            parts.append(f"user {user}")
+        if self.settings.get("given") == "tests":
+            parts.append("given the tests")
+        return ", ".join(parts)
 
     @cached_property
     def summary(self) -> dict[str, Any]:

@@ -18,6 +18,8 @@ SHORTEST_USEFUL_REPLY = 16
 CHARACTERS_PER_TOKEN = 3
 # Against the default budget, so that a model which reasons for 20,000 tokens still gets several tries.
 REASONING_TOKENS_AS_ONE = 5
+# The share of replies that may be cut off before a note says so.
+MANY_CUT_OFF = 0.05
 
 
 class BudgetSpentError(Exception):
@@ -106,3 +108,12 @@ class Budget:
 
 def _prompt_size(request: Request) -> float:
     return len(request.text) / CHARACTERS_PER_TOKEN
+
+
+def cut_off_notes(cut: int, total: int, noun: str) -> list[str]:
+    """Give a note if so many replies or attempts were cut off that the cap is to blame."""
+    if not cut or cut < MANY_CUT_OFF * total:
+        return []
+    return [
+        f"{cut} of {total} {noun} were cut off at the cap on a reply." + advice(" {max_output} raises it.")
+    ]

@@ -92,7 +92,8 @@ class Ports:
     stronger_model: CachingModel | None = None
     # Shown each reply as it is written.
     watch: Watch | None = None
-    # An attempt that makes a score must not be judged on what `--max-cost` left of it, or on masked prompts.
+    # An attempt that makes a score must not be judged on what `--max-cost` left of it. Nor are its prompts
+    # masked, unless they show a project.
     is_measured: bool = False
 
 
@@ -128,6 +129,7 @@ class Context:
         self._budget = Budget(options)
         self.cost = self._budget.cost
         self._ports = ports
+        self._masks = not ports.is_measured or isinstance(ports.sandbox, ProjectHolder)
         self._model = ports.model
         self._record = record
         self._journal = {event.key: event for event in past}
@@ -319,7 +321,7 @@ class Context:
 
     def _masked(self, requests: Sequence[Request]) -> list[Request]:
         """Put stand-ins in the place of the secrets of the project, and of those in these requests."""
-        if self._ports.is_measured:
+        if not self._masks:
             return list(requests)
         codebase = self.codebase_with(Patch())
         self.masker.learn_files(codebase.paths, codebase.data)
@@ -345,7 +347,7 @@ class Context:
             self.is_cut_short = True
             raise BudgetSpentError(str(limit)) from limit
         self._budget.charge(request, reply)
-        if not self._ports.is_measured:
+        if self._masks:
             self.masker.allow(request.prefix + reply.text)
             reply = replace(reply, text=self.masker.restore(reply.text))
         self._replies.append((self._key(request), reply.text))

@@ -222,7 +222,7 @@ class RunFolder:
         """Return the events that each attempt resumes from, without those whose outcome held a secret."""
         events: dict[str, list[Event]] = defaultdict(list)
         for attempt, event in read_events(self.path, attempts):
-            if self._masker and ERASED in to_json(_outcome_of(event)):
+            if self._masker and has_lost_a_secret(event):
                 self._erased.add(event.key)
             else:
                 events[attempt].append(event)
@@ -289,6 +289,18 @@ class RunFolder:
                 held.append(value)
             if new:
                 self._write_json(MANIFEST, self._manifest)
+
+
+def without_secrets(event: Event, masker: Masker) -> Event:
+    """Give an event as it may be stored, for a run whose attempts each have secrets of their own."""
+    if not masker.known:
+        return event
+    return _event_reader().validate_python(masker.erase(json.loads(to_json(event))))
+
+
+def has_lost_a_secret(event: Event) -> bool:
+    """Whether a stored event lacks a part of its outcome, and so has to happen again."""
+    return ERASED in to_json(_outcome_of(event))
 
 
 def _outcome_of(event: Event) -> object:

@@ -9,6 +9,7 @@ from specloom.core.checks import Job
 from specloom.core.task import Part, Task
 from specloom.python.tidy import assemble
 from specloom.spec.stubs import signature_in
+from specloom.suites.repository_task import RepositoryTask
 
 # For all of a problem's steps in one reply.
 LONGEST_SINGLE_TURN = 512
@@ -33,7 +34,8 @@ class Turn:
 class Problem:
     id: str
     # `single`: one request. `tree`: a function a turn, each judged. `steps`: statements, judged at the end.
-    shape: Literal["single", "tree", "steps"]
+    # `change`: a patch to a repository, which has no turns.
+    shape: Literal["single", "tree", "steps", "change"]
     turns: tuple[Turn, ...]
     # What a `completion` continues, and what the first of several steps follows.
     prompt: str = ""
@@ -55,6 +57,7 @@ class Problem:
     inputs: Mapping[str, object] = field(default_factory=dict)
     # Its authors' samples may hold a list of programs where one is usual.
     has_sample_lists: bool = False
+    change: RepositoryTask | None = None
 
     def whole_task(self) -> Task:
         """All of its turns as one request."""
@@ -73,7 +76,7 @@ class Problem:
 
     @property
     def tests(self) -> Job:
-        """Those of the last turn, which every problem has."""
+        """Those of the last turn, which every problem but a change has."""
         assert self.turns[-1].tests
         return self.turns[-1].tests
 

@@ -18,9 +18,9 @@ from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.core.ports import Progress, no_progress
 from specloom.suites import catalogue
-from specloom.suites.benchmarks import LIVECODEBENCH
+from specloom.suites.benchmarks import LIVECODEBENCH, SWE_BENCH
 from specloom.suites.dates import ANY_DATE, DateRange
-from specloom.suites.formats import apps, codeflow
+from specloom.suites.formats import apps, codeflow, swe_bench
 from specloom.suites.problem import Problem
 from specloom.suites.readers import Formats
 from specloom.suites.records import Record, read_records
@@ -80,6 +80,16 @@ class Suite:
         total = len(self._places) + len(self.outside)
         dated = f"Only problems published {self.dates} count: {len(self._places)} of {total}."
         return [each for each in (self.note, dated if self.dates else "") if each]
+
+    @property
+    def has_changes(self) -> bool:
+        """Whether its problems are repository tasks, in which case all of them are."""
+        return "change" in self.shapes
+
+    def refuse_changes(self, remedy: str) -> None:
+        """Raise `InputError` for repository tasks, where only functions and programs can be used."""
+        if self.has_changes:
+            raise InputError(f"{self.name} holds repository tasks, which can't be used here. {remedy}")
 
     def __getitem__(self, identifier: str) -> Problem:
         start, size = self._places[identifier]
@@ -143,7 +153,8 @@ class Suite:
             count += 1
             is_forged = codeflow.is_forged(record)
             self.protocol = self.protocol or ("strict" if is_forged else "official")
-            self.note = "The suite's statements are model-written." if is_forged else self.note
+            if is_forged or swe_bench.is_forged(record):
+                self.note = "The suite's statements are model-written."
             problems = []
             with self._skipping():
                 problems = formats.problems(record, place, self.protocol == "strict")
@@ -164,6 +175,10 @@ class Suite:
             raise InputError(
                 f"{self.path} holds no problems. Give a suite's file, or a folder of those or of APPS."
             )
+        if self.has_changes and len(self.shapes) > 1:
+            raise InputError(
+                f"{self.path} mixes repository tasks with other problems. Give each kind a file."
+            )
         if self._source and self._source.records not in (None, count):
             raise InputError(
                 f"{self.path} has {count} records, not {self._source.records}. Delete it and try again."
@@ -183,7 +198,10 @@ class Suite:
             self._places[problem.id] = (self._spool.tell(), self._spool.write(pickle.dumps(problem)))
             self.shapes.add(problem.shape)
             self.preload.update(problem.preload)
-            self.benchmark = LIVECODEBENCH if problem.published else self.benchmark
+            if problem.change and not problem.change.is_forged:
+                self.benchmark = SWE_BENCH
+            elif problem.published and not problem.change:
+                self.benchmark = LIVECODEBENCH
         else:
             self.outside[problem.id] = None
         for alias in {_alias(problem.id), _alias(_number(problem.id))}:

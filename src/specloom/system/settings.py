@@ -227,13 +227,17 @@ class JudgeSettings(Section):
         gt=0,
         le=86_400,
         description="CPU seconds for a test. A test always gets 4 times what the reference takes."
-        " Default: the suite's limit.",
+        " Default: the suite's limit, or 60 seconds by the clock in a repository.",
     )
     workers: int | None = Field(
         None,
         ge=1,
         le=1024,
         description="How many to run side by side. Default: 4 attempts in bench, else one for each core.",
+    )
+    repo: Path | None = Field(None, description="For repository tasks: a git clone, which is never changed.")
+    no_compare: bool = Field(
+        False, description="Don't compare a patch that resolves its task with the real one, which is slow."
     )
 
 

@@ -53,10 +53,12 @@ class Row:
         return {**content, "source": {"format": FORMAT, **vars(self.source)}}
 
 
-def row_of(source: Source, prompt: str, program: str, rejected: str = "") -> Row:
+def row_of(source: Source, prompt: str, program: str, rejected: str = "", language: str = "python") -> Row:
     def reply(code: str) -> Text:
         fence = "````" if "```" in code else "```"
-        return [{"role": "assistant", "content": f"{fence}python\n{code.strip()}\n{fence}"}] if code else ""
+        # A diff may end in a line of context that is a single space.
+        text = code.strip("\n") if language == "diff" else code.strip()
+        return [{"role": "assistant", "content": f"{fence}{language}\n{text}\n{fence}"}] if code else ""
 
     return Row(source, [{"role": "user", "content": prompt}], reply(program), reply(rejected))
 

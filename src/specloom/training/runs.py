@@ -31,6 +31,8 @@ class Attempt:
     posed: list[str] = field(default_factory=list)
     first_prompt: str = ""
     failed_tries: list[str] = field(default_factory=list)
+    # `diff` for a repository task, whose program is a patch.
+    language: str = "python"
 
     @property
     def prompt(self) -> str:
@@ -46,7 +48,8 @@ class Attempt:
             self.first_prompt = _standing_alone(event.request)
         elif isinstance(event, Ran) and event.purpose == "check" and event.reply and not event.repeated:
             is_wrong = any(each.conclusive and not each.passed for each in event.results)
-            self.failed_tries += [event.program] * is_wrong
+            if is_wrong:
+                self.failed_tries.append(event.program)
 
 
 def rows_of_runs(runs: Sequence[Run], as_pairs: bool = False) -> Iterator[Row]:
@@ -58,7 +61,8 @@ def rows_of_runs(runs: Sequence[Run], as_pairs: bool = False) -> Iterator[Row]:
 
 
 def _passes(attempts: Sequence[Attempt]) -> Iterator[Row]:
-    return (row_of(each.source, each.prompt, each.program) for each in _distinct_passes(attempts).values())
+    for attempt in _distinct_passes(attempts).values():
+        yield row_of(attempt.source, attempt.prompt, attempt.program, language=attempt.language)
 
 
 def _pairs(attempts: Sequence[Attempt]) -> Iterator[Row]:
@@ -67,21 +71,24 @@ def _pairs(attempts: Sequence[Attempt]) -> Iterator[Row]:
     failed = [each.program for each in attempts if not each.passed]
     # A try at one turn is no answer to the whole problem.
     failed += [program for each in attempts if len(each.posed) <= 1 for program in each.failed_tries]
-    failures = {key: program for program in failed if (key := _shape_of(program)) and key not in passes}
+    by_shape = {_shape_of(program, attempts[0].language): program for program in failed}
+    failures = {shape: program for shape, program in by_shape.items() if shape and shape not in passes}
     for better, worse in zip(itertools.cycle(passes.values()), failures.values()):
-        yield row_of(better.source, better.prompt, better.program, worse)
+        yield row_of(better.source, better.prompt, better.program, worse, better.language)
 
 
 def _distinct_passes(attempts: Sequence[Attempt]) -> dict[str, Attempt]:
     found: dict[str, Attempt] = {}
     for each in attempts:
-        if each.passed and (key := _shape_of(each.program)):
+        if each.passed and (key := _shape_of(each.program, each.language)):
             found.setdefault(key, each)
     return found
 
 
-def _shape_of(program: str) -> str:
-    """Comments, docstrings and layout make no difference. Empty for what isn't a program."""
+def _shape_of(program: str, language: str) -> str:
+    """Comments, docstrings and layout make no difference in Python. Empty for what isn't a program."""
+    if language == "diff":
+        return program.strip()
     tree = parse(without_docstrings(program))
     return digest(ast.dump(tree)) if tree and tree.body else ""
 
@@ -105,8 +112,13 @@ def _of_bench(run: Run) -> dict[str, Attempt]:
         if not each.flaw and each.code.get("history") != "reference":
             benchmark = benchmark_of(run.settings.get("benchmark") or suite, each.problem)
             source = Source(suite, each.id, str(run.settings.get("model")), run.name, benchmark)
-            program = assemble(*each.code["turns"]) if "turns" in each.code else each.code.get("solution", "")
-            attempts[attempt_name(each.id, each.sample)] = Attempt(source, program, each.passed)
+            if "model_patch" in each.code:
+                attempt = Attempt(source, each.code["model_patch"], each.passed, language="diff")
+            elif "turns" in each.code:
+                attempt = Attempt(source, assemble(*each.code["turns"]), each.passed)
+            else:
+                attempt = Attempt(source, each.code.get("solution", ""), each.passed)
+            attempts[attempt_name(each.id, each.sample)] = attempt
     return attempts
 
 

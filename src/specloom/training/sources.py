@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from specloom.benchmarking.sweep_folder import is_sweep
 from specloom.core.errors import InputError
 from specloom.core.ports import Progress
 from specloom.grading.grader import request_for
@@ -54,7 +55,7 @@ def _is_named_suite(name: str) -> bool:
 
 def _is_run(name: str) -> bool:
     path = Path(name) if os.path.exists(name) else runs_home() / name
-    return all(os.path.exists(path / each) for each in (MANIFEST, EVENTS))
+    return is_sweep(path) or all(os.path.exists(path / each) for each in (MANIFEST, EVENTS))
 
 
 def _holds_rows(path: Path) -> bool:
@@ -66,6 +67,7 @@ def _holds_rows(path: Path) -> bool:
 
 def _references(name: str, dropped: Counter[str], progress: Progress) -> Iterator[Row]:
     with Suite(name, progress=progress) as suite:
+        suite.refuse_changes("Run `specloom bench` on them, and train on that run.")
         origin = Path(suite.name).name
         for problem in suite:
             if problem.flaw or not problem.references:

@@ -65,7 +65,9 @@ def read_diff(request: ReviewRequest) -> Diff:
     if "\0" in "".join([request.ref, *map(str, request.files)]):
         raise InputError("No commit or file has a NUL character in its name. Take it out.")
     here = Path.cwd().resolve()
-    repository = open_repository(here)
+    repository = open_repository(
+        here, "Run review inside one, or first run `git init` and commit the old code."
+    )
     ref, files, notes = request.ref or "HEAD", list(request.files), []
     is_path = os.path.lexists(ref) or bool(repository.ask("ls-tree", "HEAD", "--", str(_real(Path(ref)))))
     if is_path and repository.commit_named(ref):

@@ -1,6 +1,6 @@
 """The `git` command, with every program that a repository can configure turned off.
 
-Only commands that read are used, and none of them refreshes or locks the index.
+In a user's repository, only commands that read are used, and none of them refreshes or locks the index.
 """
 
 import os
@@ -69,6 +69,11 @@ class Repository:
         result = self._run(*arguments)
         return "" if result.returncode else os.fsdecode(result.stdout).removesuffix("\n")
 
+    def attempt(self, *arguments: str) -> str:
+        """Run a command that may well fail, and return its complaint or nothing."""
+        result = self._run(*arguments)
+        return _complaint_of(result) if result.returncode else ""
+
     def commit_named(self, ref: str) -> str:
         """Return the id of the commit, or nothing if there is none of that name."""
         if ref.startswith(("-", "^")):
@@ -120,12 +125,12 @@ class Repository:
         )
 
 
-def open_repository(folder: Path) -> Repository:
-    """Find the repository that holds the folder. Raises `InputError` if there is none."""
+def open_repository(folder: Path, remedy: str) -> Repository:
+    """Find the repository that holds the folder. If there is none, raises `InputError` with the remedy."""
     # A relative entry of PATH would find a `git` that the clone holds.
     program = shutil.which("git", path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))
     if not program:
-        raise InputError("review needs the `git` command. Install git, or put it on PATH.")
+        raise InputError("This needs the `git` command. Install git, or put it on PATH.")
     environment = {
         name: value
         for name, value in os.environ.items()
@@ -138,14 +143,11 @@ def open_repository(folder: Path) -> Repository:
     if found.returncode and b"not a git repository" not in found.stderr:
         raise InputError(f"git can't use {folder}: {_complaint_of(found)}")
     if found.returncode or not folder.is_relative_to(top):
-        raise InputError(
-            f"{folder} is not in a git repository, so there is no old version to compare with."
-            " Run review inside one, or first run `git init` and commit the old code."
-        )
+        raise InputError(f"{folder} is not in a git repository, so it has no old versions. {remedy}")
 
     names = repository.read_fields("config", "-z", "--list", "--name-only")
     if not SETTINGS.keys() <= set(names):
-        raise InputError("review needs git 2.31 or later, to turn a repository's programs off. Upgrade git.")
+        raise InputError("This needs git 2.31 or later, to turn a repository's programs off. Upgrade git.")
     filters = {
         name.removeprefix("filter.").rpartition(".")[0] for name in names if name.startswith("filter.")
     }

@@ -29,6 +29,11 @@ class Interpreter:
     # How it was found, in a few words for the user.
     origin: str = ""
 
+    @property
+    def prefix(self) -> Path:
+        """The folder that holds its packages."""
+        return self.environment or self.python.parent.parent.resolve()
+
 
 def find_interpreter(chosen: Path | None, root: Path) -> Interpreter:
     """`chosen` is `--python`."""

@@ -3,16 +3,17 @@
 import importlib.util
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from specloom.core.digest import digest
 from specloom.project.granting import fingerprint_of, read_grants
+from specloom.project.interpreters.borrowed import BorrowedEnvironment
 from specloom.project.interpreters.discovery import Interpreter, find_interpreter
 from specloom.project.interpreters.siblings import needed_siblings
-from specloom.project.metadata import PYTEST_FILES
+from specloom.project.metadata import PYTEST_FILES, PYTEST_PACKAGES
 from specloom.project.snapshot import Snapshot, parts_of, snapshot_of
 from specloom.sandbox.grants import Grants
 from specloom.sandbox.opening import open_sandbox
@@ -28,7 +29,6 @@ SYSTEM_FILES = (
 )
 # pytest and the linters read these in every folder above the project.
 SETTINGS_FILES = (*PYTEST_FILES, "ruff.toml", ".ruff.toml")
-PYTEST_PACKAGES = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
 # The user's variables that change what tests do. Any other needs `--env`.
 PASSED_ON = (
     *(
@@ -65,27 +65,57 @@ def open_project(
     needed: Sequence[Path] = (),
     whole: Sequence[Path] | None = None,
     read: Sequence[Path] = (),
+    borrowed: BorrowedEnvironment | None = None,
 ) -> tuple[Snapshot, SandboxPool]:
-    """A snapshot of `top`, which holds the project `root`, and workers that see it in its place."""
-    found = find_interpreter(settings.python, root)
-    environment = found.environment or found.python.parent.parent.resolve()
+    """Give a snapshot of `top`, which holds the project `root`, and workers that see it in its place."""
+    found = borrowed.interpreter if borrowed else find_interpreter(settings.python, root)
     inside = [path for path in read if path.is_relative_to(top or root)]
-    snapshots = [stack.enter_context(snapshot_of(top or root, [*needed, *inside], whole, environment))]
-    for snapshot in snapshots:
-        for sibling in needed_siblings(
-            environment, snapshot.sources.values(), (one.root for one in snapshots)
-        ):
-            snapshots.append(stack.enter_context(snapshot_of(sibling, environment=environment)))
+    snapshot = stack.enter_context(snapshot_of(top or root, [*needed, *inside], whole, found.prefix))
+    outside = [path for path in read if path not in inside]
+    later_versions = borrowed.later_versions if borrowed else ()
+    snapshot = add_siblings(snapshot, found, later_versions, stack)
+    return open_workers(settings, root, snapshot, found, size, stack, outside, borrowed)
+
+
+def add_siblings(
+    snapshot: Snapshot, found: Interpreter, unwanted: Sequence[Path], stack: ExitStack
+) -> Snapshot:
+    """Copy the other projects that the environment has as editable, and that this one needs."""
+    snapshots = [snapshot]
+    for copy in snapshots:
+        known = [*unwanted, *(other.root for other in snapshots)]
+        for sibling in needed_siblings(found.prefix, _sources_of(copy), known):
+            snapshots.append(stack.enter_context(snapshot_of(sibling, environment=found.prefix)))
+    return replace(snapshot, siblings=snapshots[1:])
+
+
+def _sources_of(snapshot: Snapshot) -> Iterator[str]:
+    """Read nothing until the first is asked for, since most environments have no other project."""
+    yield from snapshot.sources.values()
+
+
+def open_workers(
+    settings: Settings,
+    root: Path,
+    snapshot: Snapshot,
+    found: Interpreter,
+    size: int,
+    stack: ExitStack,
+    read: Sequence[Path] = (),
+    borrowed: BorrowedEnvironment | None = None,
+) -> tuple[Snapshot, SandboxPool]:
+    """Start workers that see the snapshot and may `read` some files. The snapshot learns what is exposed."""
     above = [str(folder / name) for folder in (root, *root.parents) for name in SETTINGS_FILES]
     readable = [*SYSTEM_FILES, *filter(_is_plain_file, above), *lendable_pytest(), ruff_program(root)]
-    readable += [str(path) for path in read if path not in inside]
-    snapshot = replace(snapshots[0], siblings=snapshots[1:])
+    readable += map(str, read)
     grants = read_grants(settings, root, snapshot)
     if grants:
         exposed = [Path(os.path.relpath(path, snapshot.root)) for path, _ in grants.exposed]
         fingerprint = digest(snapshot.fingerprint, fingerprint_of(grants))
         snapshot = replace(snapshot, exposed=exposed, fingerprint=fingerprint)
-    return snapshot, stack.enter_context(_open(settings, found, size, snapshots, readable, grants=grants))
+    snapshots, hidden = [snapshot, *snapshot.siblings], borrowed.unreadable if borrowed else ()
+    pool = _open(settings, found, size, snapshots, readable, grants=grants, hidden=hidden)
+    return snapshot, stack.enter_context(pool)
 
 
 def _open(
@@ -96,10 +126,12 @@ def _open(
     readable: Sequence[str],
     links: tuple[tuple[str, str], ...] = (),
     grants: Grants | None = None,
+    hidden: tuple[Path, ...] = (),
 ) -> SandboxPool:
     return open_sandbox(
         settings.model_copy(update={"python": found.python}),
         size,
+        hidden,
         copies=tuple(
             Copy(str(copy.root), str(copy.folder), tuple(map(str, copy.linked))) for copy in snapshots
         ),
@@ -115,8 +147,10 @@ def _is_plain_file(path: str) -> bool:
     return os.path.isfile(path) and not os.path.islink(path)
 
 
-def users_variables() -> tuple[tuple[str, str], ...]:
-    return tuple((name, os.environ[name]) for name in PASSED_ON if name in os.environ)
+def users_variables(python_path: str = "") -> tuple[tuple[str, str], ...]:
+    """Give the variables that the tests get, with `python_path` in place of the user's own if it is given."""
+    variables = {**os.environ, "PYTHONPATH": python_path} if python_path else os.environ
+    return tuple((name, variables[name]) for name in PASSED_ON if name in variables)
 
 
 def lendable_pytest() -> tuple[str, ...]:

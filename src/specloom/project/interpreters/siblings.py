@@ -1,13 +1,27 @@
 """Other projects that are installed as editable, and that this one needs."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
 from specloom.project.dependents import imported_words
 from specloom.project.layout import is_marked
+
+# Many projects have these beside their code, and none installs them.
+NO_PACKAGES = {
+    "setup",
+    "conftest",
+    "noxfile",
+    "test",
+    "tests",
+    "docs",
+    "examples",
+    "benchmarks",
+    "scripts",
+    "src",
+}
 
 
 def needed_siblings(environment: Path, sources: Iterable[str], known: Iterable[Path]) -> list[Path]:
@@ -21,6 +35,16 @@ def needed_siblings(environment: Path, sources: Iterable[str], known: Iterable[P
     imported = set().union(*map(imported_words, sources)) if others else set()
     return sorted(
         project for project, is_plugin in others.items() if is_plugin or imported & _names_in(project)
+    )
+
+
+def editable_copies_of(environment: Path, packages: Collection[str]) -> list[Path]:
+    """List the editable projects that hold any of these packages or modules, which are given as paths."""
+    projects = {project for project, _ in _editable_projects(environment)}
+    return sorted(
+        project
+        for project in projects
+        if any((folder / path).exists() for folder in (project, project / "src") for path in packages)
     )
 
 
@@ -43,4 +67,4 @@ def _editable_projects(environment: Path) -> Iterator[tuple[Path, bool]]:
 def _names_in(project: Path) -> set[str]:
     entries = [entry for folder in (project, project / "src") for entry in folder.glob("*")]
     names = {entry.stem for entry in entries if entry.suffix == ".py" or any(entry.glob("*.py"))}
-    return names - {"setup", "conftest", "test", "tests", "docs", "examples", "benchmarks", "scripts", "src"}
+    return names - NO_PACKAGES

@@ -31,7 +31,7 @@ def recognises(record: Record) -> bool:
 
 
 def is_forged(record: Record) -> bool:
-    if not isinstance(mark := record.get("forged"), dict):
+    if not (recognises(record) and isinstance(mark := record.get("forged"), dict)):
         return False
     if mark.get("format") != FORGED_FORMAT:
         raise InputError("The suite was forged by a newer specloom. Upgrade to open it.")

@@ -83,7 +83,10 @@ PROVIDERS = Group(
 SUITE_FORMATS = Group(
     "specloom.suite_formats",
     "suite format",
-    tuple("codeflow mtpb mbpp bigcodebench humaneval pro livecodebench apps codecontests simple".split()),
+    (
+        *("codeflow", "mtpb", "mbpp", "bigcodebench", "humaneval", "pro", "livecodebench", "apps"),
+        *("codecontests", "swe-bench", "simple"),
+    ),
 )
 
 

@@ -1,0 +1,1 @@
+"""`forge --commits`: repository tasks from a git history."""

@@ -1,0 +1,146 @@
+"""A task's statement: what is wanted in the model's words, the new names that the tests need, and no code."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from specloom.core.exchange import Message
+from specloom.forging.commits.history import SplitCommit, read_file_at
+from specloom.forging.material import DroppedError
+from specloom.project.git.repository import Repository
+from specloom.prompts import render
+from specloom.python.codebase import Codebase
+from specloom.python.members import Member, members_of
+from specloom.python.syntax import Definition, Function
+from specloom.replies.outlines import without_quotes
+from specloom.runtime.context import Context
+from specloom.strategies.shared.asking import ask_in_words
+
+STATEMENT_TOKENS = 400
+FEWEST_WORDS = 6
+LONGEST_MESSAGE = 1500
+# Of the room that a model gets for a project, each of the two diffs may take this share.
+DIFF_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class Versions:
+    """The Python files that a commit changes, before it and after it."""
+
+    old: Codebase
+    new: Codebase
+    # The changed tests, afterwards.
+    tests: Codebase
+
+
+def write_statement(split: SplitCommit, repository: Repository, context: Context) -> str:
+    """Raises `DroppedError` if nothing is left of two replies once the patch's own code is taken out."""
+    versions = _read_versions(split, repository)
+    for codebase in (versions.old, versions.new, versions.tests):
+        for path in codebase.paths:
+            context.masker.learn_file(path, codebase.data(path))
+    names = list(_find_new_names(versions))
+    room = int(context.policy.budgets.briefing_characters * DIFF_SHARE)
+    if context.model.window:
+        room = min(room, context.model.window)
+    prompt = render(
+        "commit_statement",
+        message=split.commit.message[: min(room, LONGEST_MESSAGE)],
+        patch=_code_first(split.patch)[:room],
+        test_patch=_code_first(split.test_patch)[:room],
+        names=names,
+    )
+    hidden = "\n".join(_find_new_code(versions))
+    for fresh in (False, True):
+        reply = ask_in_words(context, "describe", (Message("user", prompt),), STATEMENT_TOKENS, fresh=fresh)
+        wanted = without_quotes(reply, hidden)
+        if len(wanted.split()) >= FEWEST_WORDS:
+            lines = [wanted]
+            if names:
+                lines += ["", "These must exist, with these names:", *(f"- {name}" for name in names)]
+            statement: str = context.masker.erase("\n".join(lines))
+            return statement
+    raise DroppedError("the model gave no usable statement")
+
+
+def _read_versions(split: SplitCommit, repository: Repository) -> Versions:
+    def read_files(commit: str, paths: Sequence[str]) -> Codebase:
+        found = {path: read_file_at(repository, commit, path) for path in paths if path.endswith(".py")}
+        files = {path: data for path, data in found.items() if data is not None}
+        return Codebase(list(files), files.__getitem__)
+
+    parent, commit = split.commit.parents[0], split.commit.id
+    old, new = read_files(parent, split.source_files), read_files(commit, split.source_files)
+    return Versions(old, new, read_files(commit, split.test_files))
+
+
+def _code_first(patch: str) -> str:
+    """Put a diff's Python files before the others, since a long diff is cut."""
+    files = re.split(r"(?m)^(?=diff --git )", patch)
+    return "".join(sorted(files, key=lambda text: not text.partition("\n")[0].endswith(".py")))
+
+
+def _find_new_names(versions: Versions) -> Iterator[str]:
+    """Describe each new definition or parameter that the tests use, which no solver could guess."""
+    used = _find_names_in_tests(versions.tests)
+    for path in versions.new.paths:
+        old = {member.name: member for member in members_of(versions.old, path)}
+        for member in {member.name: member for member in members_of(versions.new, path)}.values():
+            owner = member.owner
+            if member.name in old:
+                is_needed = not used.isdisjoint(_parameters_of(member) - _parameters_of(old[member.name]))
+            elif owner and owner.name not in old and owner.own_name not in used:
+                is_needed = False
+            elif owner and member.own_name == "__init__":
+                is_needed = owner.own_name in used
+            else:
+                is_needed = member.own_name in used
+            if is_needed:
+                yield f"`{_heading_of(member)}` in {path}"
+
+
+def _find_names_in_tests(tests: Codebase) -> set[str]:
+    """List the names that the tests' code uses, also as the target of a mock, but not in their prose."""
+    names: set[str] = set()
+    for path in tests.paths:
+        for node in ast.walk(tests.module(path).tree):
+            match node:
+                case ast.Name(id=name) | ast.Attribute(attr=name) | ast.keyword(arg=str(name)):
+                    names.add(name)
+                case ast.alias(name=dotted) | ast.Constant(value=str(dotted)) if " " not in dotted:
+                    names.update(dotted.split("."))
+    return names
+
+
+def _parameters_of(member: Member) -> set[str]:
+    if not isinstance(member.node, Function):
+        return set()
+    return {node.arg for node in ast.walk(member.node.args) if isinstance(node, ast.arg)}
+
+
+def _heading_of(member: Member) -> str:
+    if isinstance(member.node, Function):
+        return f"{member.name}({ast.unparse(member.node.args)})"
+    return f"class {member.name}" if isinstance(member.node, ast.ClassDef) else member.name
+
+
+def _find_new_code(versions: Versions) -> Iterator[str]:
+    """List what a statement must not quote: each new statement and its expression, unless a test has it."""
+    tests = "\n".join(map(versions.tests.text, versions.tests.paths))
+    for path in versions.new.paths:
+        old_text = versions.old.text(path)
+        known = "\n".join([old_text, ast.unparse(versions.old.module(path).tree), tests])
+        text = versions.new.text(path)
+        lines = text.split("\n")
+        for node in ast.walk(versions.new.module(path).tree):
+            if not isinstance(node, ast.stmt) or isinstance(node, Definition | ast.Import | ast.ImportFrom):
+                continue
+            expression = getattr(node, "value", None) or getattr(node, "test", None)
+            is_bare = isinstance(expression, ast.Name | ast.Constant | ast.Attribute)
+            quotes = [] if isinstance(node, ast.Expr) and is_bare else [lines[node.lineno - 1].strip()]
+            if quotes and quotes[0] not in old_text and expression and not is_bare:
+                quotes += [ast.unparse(expression), ast.get_source_segment(text, expression) or ""]
+            for quote in quotes:
+                if "\n" not in quote and quote not in known:
+                    yield quote

@@ -1,0 +1,129 @@
+"""Putting a patch and a task's hidden tests into a checkout, so that the patch has no say in the tests."""
+
+import sys
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from specloom.core.errors import InputError
+from specloom.project.git.checkout import BadPatchError, Checkout, Content
+from specloom.project.layout import has_test_name
+from specloom.project.metadata import PYTEST_FILES, changes_pytest_settings
+from specloom.project.snapshot import is_left_by_tools
+from specloom.suites.repository_task import RepositoryTask
+
+# Python or pytest loads these unasked, wherever they lie.
+LOADED_UNASKED = ("conftest", "sitecustomize", "usercustomize")
+
+
+class BrokenTaskError(InputError):
+    """No patch can be judged on a task, or not on this machine."""
+
+
+@dataclass(frozen=True)
+class LaidOut:
+    """What a checkout holds beside the base commit."""
+
+    # The files of the patch that count, and those of the real patch.
+    kept: Mapping[str, Content]
+    real: Mapping[str, Content]
+    # The files of the patch that were left out, and those that `test_patch` changes.
+    ignored: Collection[str]
+    tests: Collection[str]
+
+
+def lay_out(checkout: Checkout, task: RepositoryTask, patch: str) -> LaidOut:
+    """Make the checkout hold the base commit, the patch and the task's tests.
+
+    The tests, and all that decides how they run, are as the real commit has them, whatever the patch did to
+    them. Raises `BadPatchError` if the patch doesn't apply, and `InputError` for a fault of the task's.
+    """
+    real = _read_own_patch(checkout, task, task.patch, "patch")
+    proposed = real if patch == task.patch else {}
+    if patch.strip() and not proposed:
+        proposed = _read_patch(checkout, task, patch)
+    tests = _read_own_patch(checkout, task, task.test_patch, "test_patch")
+
+    guard = _Guard(checkout, task, real, tests)
+    kept = {path: content for path, content in proposed.items() if guard.allows(path, content)}
+    # The real patch may have changed pytest's settings, which its tests then need.
+    needed = {
+        path: real[path] for path in real if path not in tests and not guard.allows(path, checkout.read(path))
+    }
+    checkout.write(needed | kept)
+    return LaidOut(kept, real, sorted(proposed.keys() - kept.keys()), sorted(tests))
+
+
+def _read_patch(checkout: Checkout, task: RepositoryTask, patch: str) -> dict[str, Content]:
+    checkout.move_to(task.base_commit)
+    checkout.apply(patch)
+    return checkout.read_changes()
+
+
+def _read_own_patch(checkout: Checkout, task: RepositoryTask, patch: str, key: str) -> dict[str, Content]:
+    try:
+        return _read_patch(checkout, task, patch)
+    except BadPatchError as error:
+        raise BrokenTaskError(f"its own {key} doesn't apply to its base_commit: {error}") from None
+
+
+class _Guard:
+    """Knows what a patch may change. The checkout must hold the base commit with the task's tests."""
+
+    def __init__(
+        self, checkout: Checkout, task: RepositoryTask, real: Mapping[str, Content], tests: Collection[str]
+    ) -> None:
+        self._checkout, self._real, self._tests = checkout, real, tests
+        self._snapshot = checkout.as_snapshot()
+        self._listed_files = {name.partition("::")[0] for name in task.tests}
+        self._source_folders = {PurePosixPath(path).parent for path in real if path.endswith(".py")}
+
+    def allows(self, path: str, content: Content) -> bool:
+        """Whether a patch may give this content to the path."""
+        pure = PurePosixPath(path)
+        if path in self._tests:
+            return False
+        if pure.name in PYTEST_FILES or any(part.partition(".")[0] in LOADED_UNASKED for part in pure.parts):
+            return self._runs_tests_as_real_patch_does(path, content)
+        if path in self._real:
+            return True
+        if (self._checkout.root / path).is_dir():
+            # A link in the place of a folder would take the place of the tests in it too.
+            return False
+        return not (self._is_test(path) or self._is_made_by_tools(path) or self._hides_a_module(path))
+
+    def _runs_tests_as_real_patch_does(self, path: str, content: Content) -> bool:
+        name = PurePosixPath(path).name
+        real = self._real[path] if path in self._real else self._checkout.read(path)
+        if content == real:
+            return True
+        if name not in PYTEST_FILES or not (isinstance(content, bytes) and isinstance(real, bytes)):
+            return False
+        return not changes_pytest_settings(
+            name, real.decode(errors="replace"), content.decode(errors="replace")
+        )
+
+    def _is_test(self, path: str) -> bool:
+        """A folder such as `django/test` holds source, if the real patch changes code in it."""
+        pure = PurePosixPath(path)
+        if path in self._listed_files or has_test_name(pure):
+            return True
+        return pure.parent not in self._source_folders and self._snapshot.is_test(Path(path))
+
+    def _is_made_by_tools(self, path: str) -> bool:
+        """Bytecode can stand in for a test, and a package's metadata can name a plug-in for pytest."""
+        is_metadata = any(part.lower().endswith("-info") for part in PurePosixPath(path).parts[:-1])
+        return is_metadata or is_left_by_tools(self._checkout.root, Path(path))
+
+    def _hides_a_module(self, path: str) -> bool:
+        """Whether it adds a top-level module that would be imported in place of another, such as pytest."""
+        environment, pure = self._checkout.clone.environment, PurePosixPath(path)
+        for folder in {*environment.find_import_folders(self._checkout.root), "src"}:
+            if not pure.is_relative_to(folder) or pure == PurePosixPath(folder):
+                continue
+            entry = pure.relative_to(folder).parts[0]
+            module, top = entry.partition(".")[0], self._checkout.root / folder / entry
+            is_importable = top.is_file() or (top / "__init__.py").exists()
+            if not is_importable and (module in sys.stdlib_module_names or module in environment.modules):
+                return True
+        return False

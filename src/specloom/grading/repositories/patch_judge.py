@@ -1,0 +1,158 @@
+"""A patch against a repository task's hidden tests."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from specloom.core.advice import advice
+from specloom.core.checks import Outcome
+from specloom.core.errors import InputError, SandboxError
+from specloom.core.wording import listed
+from specloom.grading.judge import Submission, Verdict
+from specloom.grading.repositories.counts import NOT_APPLIED
+from specloom.grading.repositories.laying_out import BrokenTaskError, LaidOut, lay_out
+from specloom.grading.repositories.likeness import compare_with_real_patch
+from specloom.grading.repositories.listed_tests import Expectation, ListedCases, choose_tests
+from specloom.grading.repositories.testbed import Testbed, Testbeds
+from specloom.project.git.checkout import BadPatchError, MissingCommitError
+from specloom.project.git.clone import open_clone, open_clone_repository
+from specloom.project.layout import has_test_name
+from specloom.project.pytest_runner import TOO_SLOW, Case
+from specloom.suites.problem import Problem
+from specloom.suites.repository_task import RepositoryTask
+from specloom.system.settings import Settings
+
+
+def with_checked_repo(settings: Settings) -> Settings:
+    """Spell out the path of `--repo`, for a worker in another folder. Raises `InputError` for no clone."""
+    if not settings.repo:
+        raise InputError(
+            "These are repository tasks."
+            + advice(" Name a clone of the repository with {repo}, and its environment with {python}.")
+        )
+    open_clone_repository(settings.repo)
+    return settings.model_copy(update={"repo": settings.repo.expanduser().resolve()})
+
+
+def open_patch_judge(settings: Settings, cores: int, stack: ExitStack) -> "PatchJudge":
+    """The settings must have been through `with_checked_repo`."""
+    assert settings.repo
+    return PatchJudge(Testbeds(open_clone(settings.repo, settings), cores, stack), not settings.no_compare)
+
+
+class PatchJudge:
+    """A patch resolves a task if every listed test passes with it.
+
+    A test counts against a patch only once it has passed with the real patch on this machine. If it doesn't,
+    the outcome is an `error`. So a patch that passes takes one run of pytest, and one that fails takes a
+    second run of the tests that it failed.
+    """
+
+    def __init__(self, testbeds: Testbeds, compares: bool) -> None:
+        self.testbeds, self._compares = testbeds, compares
+        # By the task's id and the test's name.
+        self._expectations: dict[tuple[str, str], Expectation] = {}
+
+    def judge(self, problem: Problem, submission: Submission) -> Verdict:
+        assert problem.change
+        try:
+            if problem.flaw:
+                raise BrokenTaskError(problem.flaw)
+            with self.testbeds.borrow() as testbed:
+                verdict = self._judge(testbed, problem.change, submission.program)
+        except (BrokenTaskError, MissingCommitError) as error:
+            verdict = Verdict(Outcome.ERROR, str(error))
+        except SandboxError as error:
+            verdict = Verdict(Outcome.ERROR, str(error), sandbox_failed=True)
+        if submission.truncated and verdict.outcome is Outcome.EMPTY:
+            verdict = Verdict(Outcome.TRUNCATED, "the reply was cut off at the output cap")
+        return replace(verdict, isolation=self.testbeds.isolation)
+
+    def _judge(self, testbed: Testbed, task: RepositoryTask, patch: str) -> Verdict:
+        if not patch.strip():
+            self._learn_expectations(testbed, task, task.tests)
+            return Verdict(Outcome.EMPTY, "no patch")
+        try:
+            laid_out = lay_out(testbed.checkout, task, patch)
+        except BadPatchError as error:
+            self._learn_expectations(testbed, task, task.tests)
+            return Verdict(Outcome.WRONG, f"{NOT_APPLIED}{error}")
+
+        cases = run_listed(testbed, task.tests, laid_out)
+        failed = self._find_failed(testbed, task, cases)
+        if failed:
+            return self._describe_failure(task, failed, cases, laid_out)
+        verdict = Verdict(Outcome.PASSED, tests=(len(task.tests), len(task.tests)))
+        if not self._compares:
+            return verdict
+        behaviour, difference = compare_with_real_patch(testbed.checkout, task, patch, laid_out)
+        return replace(verdict, behaviour=behaviour, difference=self.testbeds.clone.erase_secrets(difference))
+
+    def passes_unpatched(self, task: RepositoryTask) -> bool:
+        """Whether the tests that the real patch is said to mend all pass on the base commit too."""
+        with self.testbeds.borrow() as testbed:
+            cases = run_listed(testbed, task.tests, lay_out(testbed.checkout, task, ""))
+            return set(task.fail_to_pass).isdisjoint(self._find_failed(testbed, task, cases))
+
+    def _find_failed(self, testbed: Testbed, task: RepositoryTask, cases: ListedCases) -> list[str]:
+        doubtful = [name for name in task.tests if not cases.all_pass(name)]
+        self._learn_expectations(testbed, task, doubtful)
+        return [name for name in doubtful if not cases.meets(name, self._expectations[task.id, name])]
+
+    def _learn_expectations(self, testbed: Testbed, task: RepositoryTask, names: Sequence[str]) -> None:
+        """Run these tests with the real patch. Raises `BrokenTaskError` if one of them fails twice."""
+        unknown = [name for name in names if (task.id, name) not in self._expectations]
+        if not unknown:
+            return
+        laid_out, must_pass = lay_out(testbed.checkout, task, task.patch), set(task.fail_to_pass)
+        # The second run has all of the tests, since one may need those before it.
+        for chosen in (unknown, task.tests):
+            cases = run_listed(testbed, chosen, laid_out)
+            for name in unknown:
+                expectation = cases.as_expectation(name, may_be_skipped=name not in must_pass)
+                if expectation:
+                    self._expectations[task.id, name] = expectation
+            unknown = [name for name in unknown if (task.id, name) not in self._expectations]
+            if not unknown:
+                return
+        failure = cases.failure_of(unknown[0])
+        remedy = advice(
+            "{timeout} gives a test longer." if failure.has_hung else "Check {python} and its packages."
+        )
+        raise BrokenTaskError(f"the real patch fails here: {self._in_words(failure)}. " + remedy)
+
+    def _describe_failure(
+        self, task: RepositoryTask, failed: Sequence[str], cases: ListedCases, laid_out: LaidOut
+    ) -> Verdict:
+        failure = cases.failure_of(failed[0])
+        unfixed = len(set(failed).intersection(task.fail_to_pass))
+        detail = (
+            f"{self._in_words(failure)} (fails {unfixed} of {len(task.fail_to_pass)} FAIL_TO_PASS"
+            f" and {len(failed) - unfixed} of {len(task.pass_to_pass)} PASS_TO_PASS)"
+        )
+        if laid_out.ignored:
+            detail += f". Left out, as tests or their set-up: {listed(list(laid_out.ignored))}"
+        counts = (len(task.tests) - len(failed), len(task.tests))
+        return Verdict(_outcome_of(failure), detail, raised=failure.raised, tests=counts)
+
+    def _in_words(self, failure: Case) -> str:
+        cause = (
+            f"it was skipped ({failure.message or 'xfail'})"
+            if failure.outcome == "skipped"
+            else failure.message
+        )
+        return self.testbeds.clone.erase_secrets(f"{failure.node}: {cause}".rstrip(". "))
+
+
+def run_listed(testbed: Testbed, names: Sequence[str], laid_out: LaidOut) -> ListedCases:
+    modules = [path for path in laid_out.tests if has_test_name(PurePosixPath(path))]
+    return ListedCases(testbed.run(*choose_tests(names, modules)))
+
+
+def _outcome_of(failure: Case) -> Outcome:
+    if failure.outcome == "unfinished":
+        return Outcome.TIMEOUT if failure.message == TOO_SLOW else Outcome.CRASHED
+    if failure.failed_with(SyntaxError):
+        return Outcome.SYNTAX
+    return failure.as_failure.outcome if failure.raised else Outcome.WRONG

@@ -1,0 +1,73 @@
+"""A checkout with a sandbox worker of its own, in which one task's tests run after another's."""
+
+import queue
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from specloom.core.checks import Place
+from specloom.grading.judge import SHARED_PROCESS
+from specloom.project.git.checkout import open_checkout
+from specloom.project.git.clone import Clone
+from specloom.project.interpreters.sandbox_pools import add_siblings, open_workers, users_variables
+from specloom.project.pytest_runner import LONGEST_TEST, PytestPlan, Report, Runner, as_argument
+
+
+class Testbed:
+    """For one thread. The worker sees the checkout through a fresh overlay, so no run can change it."""
+
+    def __init__(self, clone: Clone, stack: ExitStack) -> None:
+        self.checkout = checkout = stack.enter_context(open_checkout(clone))
+        checkout.move_to(clone.head)
+        # Where the tests see the checkout. Only the files that the user exposed really lie there.
+        self.root = checkout.lay_out_exposed_files()
+        exposed = [path.relative_to(self.root) for path in self.root.rglob("*") if path.is_file()]
+        snapshot = replace(checkout.as_snapshot(), root=self.root, withheld=tuple(exposed))
+
+        borrowed = clone.environment
+        snapshot = add_siblings(snapshot, borrowed.interpreter, borrowed.later_versions, stack)
+        settings = clone.settings_at(self.root)
+        _, self.sandbox = open_workers(
+            settings, self.root, snapshot, borrowed.interpreter, 1, stack, (), borrowed
+        )
+        self._test_seconds = settings.timeout or LONGEST_TEST
+
+    def run(
+        self,
+        places: Collection[str],
+        only: Collection[str] = (),
+        environment: Mapping[str, str] | None = None,
+        goes_past_crashes: bool = False,
+    ) -> Report:
+        """Run pytest on these files or folders of the checkout, and `only` these tests of them if any."""
+        python_path = self.checkout.clone.environment.python_path(self.root, self.checkout.root)
+        runner = Runner(self.sandbox, Place(str(self.root), (), users_variables(python_path)))
+        plan = PytestPlan(only=sorted(only), test_seconds=self._test_seconds)
+        arguments = [as_argument(place) for place in sorted(places) if (self.checkout.root / place).exists()]
+        if not arguments:
+            return Report(fault=f"there is no {min(places, default='test file')}")
+        if goes_past_crashes:
+            return runner.run_past_crashes({}, plan, arguments, environment=environment)
+        return runner.run({}, plan, arguments, environment)
+
+
+class Testbeds:
+    """Lends each thread a testbed. At most `size` are opened, as they are needed."""
+
+    def __init__(self, clone: Clone, size: int, stack: ExitStack) -> None:
+        self.clone, self._stack = clone, stack
+        first = Testbed(clone, stack)
+        self.isolation = first.sandbox.isolation + SHARED_PROCESS
+        # The last in is the first out, so one that is open is preferred to a None.
+        self._idle: queue.LifoQueue[Testbed | None] = queue.LifoQueue()
+        for testbed in [*[None] * (size - 1), first]:
+            self._idle.put(testbed)
+
+    @contextmanager
+    def borrow(self) -> Iterator[Testbed]:
+        testbed = self._idle.get()
+        try:
+            testbed = testbed or Testbed(self.clone, self._stack)
+            yield testbed
+        finally:
+            self._idle.put(testbed)

@@ -1,0 +1,181 @@
+"""A scratch folder that holds one commit of a clone at a time, with patches applied to it.
+
+git keeps its index for the folder elsewhere, and only reads the clone's objects. So the folder has no `.git`,
+nothing in it leads to another commit, and the clone is never written to.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from specloom.core.errors import InputError
+from specloom.project.git.clone import Clone
+from specloom.project.git.repository import FETCH_HISTORY
+from specloom.project.snapshot import Snapshot
+from specloom.system.files import scratch_folder, writing_to
+
+# Files have the very bytes that git stores, since those are what a diff quotes.
+NO_CONVERSIONS = "* -text -filter -ident -working-tree-encoding\n"
+# Tried in order. The last forgives what agents often get wrong: the counts of lines, spaces and some context.
+WAYS_TO_APPLY = ((), ("--recount", "--ignore-whitespace", "--unidiff-zero", "-C1"))
+
+# A file's bytes, the target of a symbolic link, or None where there is no file.
+Content = bytes | Path | None
+
+
+class MissingCommitError(InputError):
+    """The clone doesn't hold a commit."""
+
+
+class BadPatchError(Exception):
+    """A patch doesn't apply."""
+
+
+class Checkout:
+    """For one thread. Moving to another commit rewrites only the files that differ."""
+
+    def __init__(self, clone: Clone, scratch: Path) -> None:
+        self.clone = clone
+        # Some tests go by the name of the project's folder. A mount can't take every character.
+        self.root = scratch / "tree" / re.sub(r"[^\w.-]", "_", clone.top.name)
+        self._scratch, self._patch_file = scratch, scratch / "patch"
+        # The files that are put beside those of the commit.
+        self._supplied: set[str] = set()
+
+        git_folder = scratch / "git"
+        questions = ("--show-object-format", "--path-format=absolute", "--git-path", "objects")
+        object_format, objects = clone.repository.ask("rev-parse", *questions).split("\n", 1)
+        own = {"GIT_DIR": str(git_folder), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        self._git = replace(
+            clone.repository, top=self.root, environment={**clone.repository.environment, **own}
+        )
+        with writing_to(scratch):
+            self.root.mkdir(parents=True)
+            self._git.read(
+                f"--work-tree={self.root}", "init", "--template=", f"--object-format={object_format}"
+            )
+            (git_folder / "objects/info/alternates").write_text(f"{objects}\n", errors="surrogateescape")
+            (git_folder / "info").mkdir()
+            (git_folder / "info/attributes").write_text(NO_CONVERSIONS)
+
+    def move_to(self, commit: str) -> None:
+        """Make the folder hold exactly this commit. Raises `MissingCommitError` if the clone lacks it."""
+        try:
+            self._git.read("read-tree", "--reset", "-u", f"{commit}^{{commit}}")
+        except InputError:
+            if self.clone.repository.commit_named(commit):
+                raise
+            raise MissingCommitError(
+                f"{self.clone.top} has no commit {commit}. Check that it is a clone of the task's repository,"
+                f" and run `git fetch`. In a shallow clone: {FETCH_HISTORY}"
+            ) from None
+        self._git.read("clean", "-ffdxq")
+        self._supply_untracked_files()
+
+    def apply(self, patch: str) -> None:
+        """Apply a unified diff, whole or not at all. Raises `BadPatchError` with git's reason."""
+        if not patch.strip():
+            return
+        try:
+            data = patch.encode(errors="surrogateescape")
+        except UnicodeEncodeError:
+            raise BadPatchError("it holds a broken Unicode character") from None
+        with writing_to(self._patch_file):
+            self._patch_file.write_bytes(data.removesuffix(b"\n") + b"\n")
+        complaints = []
+        for options in WAYS_TO_APPLY:
+            complaint = self._git.attempt("apply", "--whitespace=nowarn", *options, str(self._patch_file))
+            if not complaint:
+                return
+            complaints.append(complaint.replace("error: ", ""))
+        raise BadPatchError(complaints[0])
+
+    def read_changes(self) -> dict[str, Content]:
+        """Give what each path holds that is no longer as in the commit."""
+        paths = self._git.read_fields("ls-files", "-z", "--modified", "--others")
+        changes = {path: self.read(path) for path in paths}
+        for path in self._supplied:
+            if self.read(path) == self._supplied_data(path):
+                changes.pop(path, None)
+            else:
+                changes[path] = self.read(path)
+        return changes
+
+    def read(self, path: str) -> Content:
+        """Read a path of the folder without following a link, which a patch could point anywhere."""
+        file = self.root / path
+        if os.path.realpath(file.parent) != str(file.parent):
+            return None
+        if file.is_symlink():
+            return file.readlink()
+        return file.read_bytes() if file.is_file() else None
+
+    def write(self, files: Mapping[str, Content]) -> None:
+        """Change some paths of the folder. Whatever stands in a file's way is removed."""
+        with writing_to(self.root):
+            for path, content in sorted(files.items(), key=lambda item: item[1] is not None):
+                self._write_one(path, content)
+
+    def as_snapshot(self, added: Iterable[str] = ()) -> Snapshot:
+        """Describe the commit's files and the `added` ones where they lie. It holds until the next move."""
+        paths = map(Path, dict.fromkeys([*self._git.read_fields("ls-files", "-z"), *added]))
+        files = tuple(path for path in paths if path.suffix != ".py" or (self.root / path).is_file())
+        return Snapshot(self.root, self.root, files, (), (), "", (), (), {})
+
+    def lay_out_exposed_files(self) -> Path:
+        """Make a second folder of the project's name, with only the exposed files that git doesn't track."""
+        folder = self._scratch / "exposed" / self.root.name
+        with writing_to(folder):
+            folder.mkdir(parents=True)
+            for path in self.clone.exposed_files:
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(self.clone.top / path, folder / path)
+        return folder
+
+    def _write_one(self, path: str, content: Content) -> None:
+        file = self.root / path
+        if content is None:
+            if self.read(path) is not None:
+                file.unlink()
+                # Python would import an empty folder as a package.
+                for folder in list(Path(path).parents)[:-1]:
+                    if not os.listdir(self.root / folder):
+                        (self.root / folder).rmdir()
+            return
+        for folder in reversed(list(Path(path).parents)[:-1]):
+            if self.read(folder.as_posix()) is not None:
+                (self.root / folder).unlink()
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if file.is_symlink() or (isinstance(content, Path) and file.is_file()):
+            file.unlink()
+        elif file.is_dir():
+            shutil.rmtree(file)
+        if isinstance(content, Path):
+            file.symlink_to(content)
+        else:
+            file.write_bytes(content)
+
+    def _supply_untracked_files(self) -> None:
+        wanted = [*self.clone.environment.metadata, *self.clone.built_files, *self.clone.exposed_files]
+        # The folder of a built file may not exist yet, and would then be imported as a package.
+        self._supplied = {
+            path
+            for path in wanted
+            if self.read(path) is None and (not path.endswith(".py") or (self.root / path).parent.is_dir())
+        }
+        self.write({path: self._supplied_data(path) for path in self._supplied})
+
+    def _supplied_data(self, path: str) -> bytes:
+        metadata = self.clone.environment.metadata
+        return metadata[path].encode() if path in metadata else (self.clone.top / path).read_bytes()
+
+
+@contextmanager
+def open_checkout(clone: Clone) -> Iterator[Checkout]:
+    """Give an empty checkout, which is deleted afterwards."""
+    with scratch_folder() as scratch:
+        yield Checkout(clone, scratch)
