@@ -1,9 +1,7 @@
 """Run `specloom review` on real commits, each without its new tests.
 
 python benchmarks/review.py FOLDER [--set tuning|held-out] [--only NAME...] [--label LABEL] [--keep DIR]
-    The trial. It exits with 0 if the figures meet the bar that it prints beside them.
-python benchmarks/review.py FOLDER --lay-out DIR [--only NAME...]
-    Only makes each commit's working tree, as DIR/LIBRARY-COMMIT, to try things in.
+    It exits with 0 if the figures meet the bar that it prints beside them.
 
 A NAME is a library, a commit's first digits, or both, as in click@1a2b3c4d. FOLDER holds a git clone of each
 library of review.toml under its name. Each clone has a .venv, with the library installed by
@@ -13,9 +11,9 @@ as they are. One plain run of each suite is timed, unconfined, so take the netwo
 
     unshare -rn sh -c 'ip link set lo up && python benchmarks/review.py FOLDER'
 
-`review` gets the parent's checkout, with the commit's changes to the package laid in the working tree, and a
-fresh home. Tune on the tuning set only: the held-out set has other libraries. A held-out set whose reviews
-have been studied joins the tuning set, and new libraries take its place.
+`review` gets the parent's checkout, made as for a repository task, with the commit's changes to the package
+laid in the working tree, and a fresh home. Tune on the tuning set only: the held-out set has other libraries.
+A held-out set whose reviews have been studied joins the tuning set, and new libraries take its place.
 
 The rule was fixed before `review` was tried on any commit. Walk a library's history from the newest commit,
 merges aside. Take those that change at most 80 lines of the package's .py files, tests aside, and whose
@@ -44,25 +42,20 @@ stopped    The command refused or crashed.
 import argparse
 import json
 import re
-import shutil
 import statistics
 import sys
 import tempfile
 import tomllib
 from collections import Counter
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from trials import (
-    THIS_SPECLOOM,
-    Finished,
-    copy_environment,
-    git,
-    read_result,
-    run_pytest,
-    run_without_model,
-    shorten,
-)
+from trials import Finished, git, read_result, run_pytest, run_without_model, shorten
+
+from specloom.project.git.checkout import open_checkout
+from specloom.project.git.clone import open_clone
+from specloom.system.settings import Settings
 
 LIBRARIES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 # The `call` of a difference that looks at a definition, or at a constant's value, instead of running code.
@@ -86,26 +79,19 @@ class Commit:
     def is_named(self, name):
         return name in (self.clone.name, self.name) or self.id.startswith(name)
 
-    def check_out_parent(self, root):
-        """Make a checkout of the commit's parent, with an environment of its own."""
-        git(root.parent, "clone", "--quiet", "--no-checkout", self.clone, root)
-        git(root, "checkout", "--quiet", f"{self.id}^")
-        with open(root / ".git/info/exclude", "a") as ignored:
-            ignored.write(".venv\n")
-        copy_environment(self.clone, root)
-        for pattern in LIBRARIES[self.clone.name].get("generated", []):
-            for file in self.clone.glob(pattern):
-                copy = root / file.relative_to(self.clone)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, copy)
+    @contextmanager
+    def open_parent(self):
+        """Yield a checkout of the commit's parent, and the PYTHONPATH with which the .venv uses it."""
+        clone = open_clone(self.clone, Settings())
+        with open_checkout(clone) as checkout:
+            checkout.move_to(git(self.clone, "rev-parse", f"{self.id}^").strip())
+            yield checkout, clone.environment.python_path(checkout.root, checkout.root)
 
-    def lay_out(self, root):
-        """Make a checkout of the parent whose working tree has the commit's changes to the package."""
-        self.check_out_parent(root)
+    def diff_of_package(self):
         library = LIBRARIES[self.clone.name]
         tests = ["**/tests/**", *library.get("tests", [])]
         source = [library["package"], *(f":(exclude,glob){pattern}" for pattern in tests)]
-        git(root, "restore", "--worktree", f"--source={self.id}", "--", *source)
+        return git(self.clone, "diff-tree", "--patch", "--binary", f"{self.id}^", self.id, "--", *source)
 
 
 @dataclass(frozen=True)
@@ -180,22 +166,25 @@ def is_public(target):
 
 def time_suite(commit):
     """Return the wall time of one plain run of the parent's suite, with its bytecode already compiled."""
-    with tempfile.TemporaryDirectory(prefix="scratch-", dir=commit.clone.parent) as scratch:
-        root = Path(scratch, commit.clone.name)
-        commit.check_out_parent(root)
-        run_pytest(root, "--collect-only")
-        suite = run_pytest(root)
+    with commit.open_parent() as (checkout, path):
+        options = {"environment": commit.clone / ".venv", "python_path": path}
+        run_pytest(checkout.root, "--collect-only", **options)
+        suite = run_pytest(checkout.root, **options)
     if not suite.passed:
         sys.exit(f"No test passes before {commit.name}. Install what its tests need in {commit.clone}/.venv.")
     return suite.seconds
 
 
-def run_trial(commit, specloom, suite_seconds):
-    with tempfile.TemporaryDirectory(prefix="scratch-", dir=commit.clone.parent) as scratch:
-        root = Path(scratch, commit.clone.name)
-        commit.lay_out(root)
-        python = root / ".venv/bin/python"
-        done = run_without_model(root, "review", "--yes", "--python", python, specloom=specloom)
+def run_trial(commit, suite_seconds):
+    with commit.open_parent() as (checkout, path):
+        git(checkout.root, "init")
+        git(checkout.root, "add", "--all", "--force")
+        git(
+            checkout.root, "-c", "user.name=a", "-c", "user.email=a@example.invalid", "commit", "-m", "parent"
+        )
+        checkout.apply(commit.diff_of_package())
+        flags = ("--yes", "--python", commit.clone / ".venv")
+        done = run_without_model(checkout.root, "review", *flags, python_path=path)
     return Trial(commit, done, read_result(done), suite_seconds)
 
 
@@ -290,9 +279,7 @@ def parse_arguments():
     parser.add_argument("--only", nargs="+", default=[], metavar="NAME", help="libraries or commits")
     parser.add_argument("--label", choices=("behaviour", "one-function", "refactoring"))
     parser.add_argument("--keep", type=Path, metavar="DIR", help="where to keep each review's JSON")
-    parser.add_argument("--lay-out", type=Path, metavar="DIR", help="only make the working trees, here")
     parser.add_argument("--no-timing", dest="times_suites", action="store_false", help="run no plain suite")
-    parser.add_argument("--specloom", type=Path, help="the command to measure. Default: this Python's")
     arguments = parser.parse_args()
     commits = list_commits(arguments.folder.resolve(), arguments.set)
     for name in arguments.only:
@@ -309,28 +296,12 @@ def parse_arguments():
     for commit in commits:
         if not (commit.clone / ".venv").is_dir():
             parser.error(f"{commit.clone} must be a git clone with a .venv")
-    if arguments.specloom and not arguments.specloom.is_file():
-        parser.error(f"{arguments.specloom} is not a file. Give the specloom in an environment's bin folder")
     arguments.commits = commits
     return arguments
 
 
-def lay_out_trees(commits, folder):
-    """Make each commit's working tree. One that is there already is left as it is."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for commit in commits:
-        root = folder / commit.name.replace("@", "-")
-        if not root.exists():
-            commit.lay_out(root)
-        print(root)
-
-
 def main():
     arguments = parse_arguments()
-    if arguments.lay_out:
-        lay_out_trees(arguments.commits, arguments.lay_out.resolve())
-        return 0
-    specloom = [arguments.specloom.absolute()] if arguments.specloom else THIS_SPECLOOM
     kept = arguments.keep or Path(tempfile.mkdtemp(prefix="reviews-"))
     kept.mkdir(parents=True, exist_ok=True)
     print(f"Each review's JSON is kept in {kept}.")
@@ -339,7 +310,7 @@ def main():
     for commit in arguments.commits:
         if arguments.times_suites and commit.clone not in suite_seconds:
             suite_seconds[commit.clone] = time_suite(commit)
-        trial = run_trial(commit, specloom, suite_seconds.get(commit.clone))
+        trial = run_trial(commit, suite_seconds.get(commit.clone))
         (kept / f"{commit.name}.json").write_text(json.dumps(trial.result, indent=2) + "\n")
         print_trial(trial)
         trials.append(trial)

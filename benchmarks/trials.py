@@ -1,10 +1,9 @@
-"""What the trials on projects share: checkouts, and measured runs of specloom and of plain pytest."""
+"""What the trials on projects share: measured runs of specloom and of plain pytest."""
 
 import ctypes
 import json
 import os
 import resource
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,8 +16,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from xml.etree import ElementTree
 
-# As in the installed command, -P keeps the project off the path. specloom itself imports h11 and packaging.
-THIS_SPECLOOM = (sys.executable, "-P", "-m", "specloom")
+# -E and -P keep the project off specloom's own path, since it imports h11, jinja2 and packaging itself.
+THIS_SPECLOOM = (sys.executable, "-E", "-P", "-m", "specloom")
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -95,21 +94,6 @@ def git(folder, *arguments):
     return subprocess.run(["git", "-C", folder, *arguments], check=True, capture_output=True).stdout.decode()
 
 
-def copy_environment(clone, root):
-    """Give a checkout the clone's .venv, with its editable install and scripts pointing at the checkout."""
-    shutil.copytree(clone / ".venv", root / ".venv", symlinks=True, copy_function=os.link)
-    files = [file for file in root.glob(".venv/bin/*") if file.is_file() and not file.is_symlink()]
-    for pattern in ("*.pth", "__editable__*.py", "*.dist-info/direct_url.json"):
-        files += root.glob(f".venv/lib/*/site-packages/{pattern}")
-    for file in files:
-        content, mode = file.read_bytes(), file.stat().st_mode
-        if b"\0" not in content:
-            # The file is a hard link to the clone's.
-            file.unlink()
-            file.write_bytes(content.replace(bytes(clone), bytes(root)))
-            file.chmod(mode)
-
-
 def run_measured(command, folder, environment):
     """Run a command, and count the CPU time of every process that it starts.
 
@@ -141,15 +125,16 @@ def count_children_cpu_seconds():
     return usage.ru_utime + usage.ru_stime
 
 
-def run_pytest(root, *arguments):
-    """Run the pytest of the project's own .venv, as its developer would."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
-    environment["PATH"] = f"{root}/.venv/bin:{os.defpath}"
+def run_pytest(root, *arguments, environment=None, python_path=""):
+    """Run the pytest of an environment, by default the project's own .venv, as its developer would."""
+    programs = Path(environment or Path(root, ".venv"), "bin").absolute()
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    variables |= {"PATH": f"{programs}:{os.defpath}", "PYTHONPATH": python_path}
     passed, failed = set(), set()
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "report.xml")
-        command = [".venv/bin/python", "-m", "pytest", f"--junitxml={report}", *arguments]
-        done = run_measured(command, root, environment)
+        command = [programs / "python", "-m", "pytest", f"--junitxml={report}", *arguments]
+        done = run_measured(command, root, variables)
         cases = ElementTree.parse(report).iter("testcase") if report.exists() else ()
         for case in cases:
             name, marks = f"{case.get('classname')}::{case.get('name')}", {child.tag for child in case}
@@ -160,13 +145,12 @@ def run_pytest(root, *arguments):
     return PytestRun(passed, failed, done.seconds, done.cpu_seconds, done.status)
 
 
-def run_without_model(root, *arguments, specloom=THIS_SPECLOOM):
+def run_without_model(root, *arguments, python_path=""):
     """Run a command of specloom in a project, with a fresh home and `--json`. Return how it ended."""
     with tempfile.TemporaryDirectory() as home:
         own_settings = {"SPECLOOM_HOME": home, "XDG_CONFIG_HOME": home, "no_proxy": "127.0.0.1"}
-        if paths := os.environ.get("PYTHONPATH"):
-            own_settings["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
-        return run_measured([*specloom, *arguments, "--json"], root, os.environ | own_settings)
+        own_settings["PYTHONPATH"] = python_path
+        return run_measured([*THIS_SPECLOOM, *arguments, "--json"], root, os.environ | own_settings)
 
 
 def read_result(done):
@@ -181,13 +165,13 @@ def read_result(done):
     return result
 
 
-def run_specloom(root, reply, *arguments, specloom=THIS_SPECLOOM):
+def run_specloom(root, reply, *arguments):
     """Run a command of specloom in a project, with a fresh home and a model that always gives `reply`."""
     with ThreadingHTTPServer(("127.0.0.1", 0), ScriptedModel) as server:
         server.reply, server.prompts = reply, []
         threading.Thread(target=server.serve_forever, daemon=True).start()
         model = ["--model", "openai/scripted", "--base-url", f"http://127.0.0.1:{server.server_port}/v1"]
-        done = run_without_model(root, *arguments, "--yes", "--no-cache", *model, specloom=specloom)
+        done = run_without_model(root, *arguments, "--yes", "--no-cache", *model)
         server.shutdown()
     result = read_result(done)
     status, reason = result["status"], result["reason"]

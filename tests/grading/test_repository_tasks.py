@@ -139,6 +139,42 @@ def test_an_environment_in_which_the_real_patch_fails_is_an_error_for_every_patc
     assert "absent_package" in broken["reason"]
 
 
+def test_a_remembered_run_of_the_real_patch_does_not_outlast_its_environment():
+    row = make_clone(tests={TESTS: "import needed\n" + NEW_TESTS})
+    module = environment("shop/.venv") / "needed.py"
+    module.write_text("")
+    wrong = diff_of({SOURCE: OLD + "\n"})
+    assert outcomes(grade_patches(row["patch"], wrong)[1]) == ["passed", "wrong"]
+    # The packages look the same, so only the real patch's own run can show it.
+    module.write_text("raise RuntimeError")
+    assert outcomes(grade_patches(row["patch"], wrong)[1]) == ["error", "error"]
+    module.write_text("")
+    assert outcomes(grade_patches(row["patch"])[1]) == ["passed"]
+    module.unlink()
+    assert outcomes(grade_patches(wrong)[1]) == ["error"]
+
+
+def test_later_runs_get_bytecode_that_no_patch_has_had_a_hand_in():
+    make_clone()
+    tell = "import os, sys; raise SystemError(open(__cached__, 'rb').read()[4])"
+    # It would go into the copy's own bytecode, and Python would never compare it with the source.
+    poison = (
+        f"import py_compile; open('/tmp/right.py', 'w').write({FIXED!r}); py_compile.compile('/tmp/right.py', __cached__,"
+        " invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH)"
+    )
+    patches = [
+        OLD + poison + "\n",
+        OLD + "\n",
+        OLD.replace("return price - percent", tell),
+        FIXED,
+        OLD + "\n",
+    ]
+    _, rows = grade_patches(*(diff_of({SOURCE: text}) + "\n" * number for number, text in enumerate(patches)))
+    assert outcomes(rows) == ["wrong", "wrong", "raised", "passed", "wrong"]
+    checked_by_hash = 3
+    assert f"SystemError: {checked_by_hash}" in rows[2]["detail"]
+
+
 def test_a_missing_clone_or_commit_is_named(cli):
     row = make_clone(base_commit="1" * 40)
     _, (graded,) = grade_patches(row["patch"])

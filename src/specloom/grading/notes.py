@@ -16,7 +16,9 @@ MOST_FLAWS_NAMED, LONGEST_FLAW = 5, 100
 
 def missing_package_notes(exceptions: Iterable[Raised | None]) -> list[str]:
     """Count the programs that failed for want of a package."""
-    missing = Counter(raised.uninstalled_package for raised in exceptions if raised and raised.uninstalled_package)
+    missing = Counter(
+        raised.uninstalled_package for raised in exceptions if raised and raised.uninstalled_package
+    )
     if not missing:
         return []
     names = ", ".join(name for name, _ in missing.most_common(6))

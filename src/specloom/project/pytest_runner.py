@@ -71,6 +71,8 @@ class PytestPlan:
     gives_up: bool = False
     # Even where the project's settings ask for xdist.
     in_one_process: bool = False
+    # The report lists the files that were imported, and pytest ends without freeing its memory.
+    is_graded: bool = False
 
     # The report says where pytest finds this package.
     package: str = ""
@@ -216,6 +218,8 @@ class Report:
     # The tests that failed in this run and passed in another.
     flaky: Sequence[str] = ()
     recorded: Sequence[str] = ()
+    # For a plan that `is_graded`: the files of the project that Python imported as they are.
+    imported: Sequence[str] = ()
     # The JSON from `inside/survey_in_pytest.py`.
     surveyed: str = ""
     # What one side of a comparison reported.
@@ -402,6 +406,8 @@ def _read_report(plan: PytestPlan, status: int | None, lines: Iterable[str], out
             report = replace(report, missed=Missed(variables=report.missed.variables.union(event["names"])))
         elif kind == "finished":
             recorded += event["recorded"]
+        elif kind == "imported":
+            report = replace(report, imported=[*report.imported, *map(str, event["files"])])
 
     report = replace(
         report, cases=cases, is_lent="lent" in kinds, recorded=recorded, trial_passes=trial_passes

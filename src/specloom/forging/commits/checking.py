@@ -1,12 +1,12 @@
 """Finding the tests that a commit mends and those that it leaves passing, by two runs on each side."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from specloom.forging.material import DroppedError
 from specloom.grading.repositories.laying_out import BrokenTaskError, lay_out
-from specloom.grading.repositories.listed_tests import ListedCases, choose_tests
+from specloom.grading.repositories.listed_tests import Expectation, ListedCases, choose_tests
 from specloom.grading.repositories.testbed import Testbed
 from specloom.project.pytest_runner import Report
 from specloom.suites.repository_task import RepositoryTask
@@ -21,6 +21,8 @@ class CheckedTask:
     task: RepositoryTask
     # The tests that are in neither list, since their two runs disagreed.
     flaky: Collection[str]
+    # How the listed ones did with the commit's own source, which grading needn't find out again.
+    expectations: Mapping[str, Expectation]
 
 
 def list_tests(task: RepositoryTask, testbed: Testbed) -> CheckedTask:
@@ -56,7 +58,7 @@ def list_tests(task: RepositoryTask, testbed: Testbed) -> CheckedTask:
         raise DroppedError("the tests that it mends are flaky", min(mended))
     flaky = sorted((mended | kept) - fail_to_pass - pass_to_pass)
     listed = replace(task, fail_to_pass=tuple(sorted(fail_to_pass)), pass_to_pass=tuple(sorted(pass_to_pass)))
-    return CheckedTask(listed, flaky)
+    return CheckedTask(listed, flaky, ListedCases(after).as_expectations(listed, listed.tests))
 
 
 def _find_places(testbed: Testbed, changed: Collection[str]) -> set[str]:

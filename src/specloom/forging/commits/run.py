@@ -132,6 +132,7 @@ class _Smith:
             unchecked = RepositoryTask(identifier, commit.parents[0], "", split.patch, split.test_patch)
             checked = list_tests(unchecked, testbed)
             context = self._method.context(testbed.sandbox)
+        self._testbeds.expectations.add(checked.task, checked.expectations)
         return {
             "instance_id": identifier,
             "repo": self._repo,

@@ -21,8 +21,6 @@ def compare_with_real_patch(
     checkout: Checkout, task: RepositoryTask, patch: str, laid_out: LaidOut
 ) -> tuple[Likeness, str]:
     """Give the word for a patch, and the call that differs or the reason why that is unknown."""
-    if laid_out.kept == laid_out.real:
-        return "same", ""
     paths = sorted({*laid_out.kept, *laid_out.real})
     lay_out(checkout, task, task.patch)
     real = {path: checkout.read(path) for path in paths}

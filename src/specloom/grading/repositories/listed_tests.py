@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from specloom.project.pytest_runner import Case, Report
 from specloom.sandbox.inside.node_ids import without_parameters
+from specloom.suites.repository_task import RepositoryTask
 
 
 def choose_tests(names: Iterable[str], test_modules: Collection[str]) -> tuple[set[str], set[str]]:
@@ -56,13 +57,15 @@ class ListedCases:
         cases = self.named(name, expectation.is_whole_test)
         return sum(case.outcome == "passed" for case in cases) >= expectation.passes
 
-    def as_expectation(self, name: str, may_be_skipped: bool) -> Expectation | None:
-        """Read a run with the real patch. Gives None if the test fails in it."""
-        is_whole_test = not self.named(name)
-        outcomes = [case.outcome for case in self.named(name, is_whole_test)]
-        if "passed" in outcomes or (may_be_skipped and set(outcomes) == {"skipped"}):
-            return Expectation(outcomes.count("passed"), is_whole_test)
-        return None
+    def as_expectations(self, task: RepositoryTask, names: Iterable[str]) -> dict[str, Expectation]:
+        """Read a run with the real patch, and leave out a test that fails, or a mended one that skips."""
+        expectations, must_pass = {}, set(task.fail_to_pass)
+        for name in names:
+            is_whole_test = not self.named(name)
+            outcomes = [case.outcome for case in self.named(name, is_whole_test)]
+            if "passed" in outcomes or (name not in must_pass and set(outcomes) == {"skipped"}):
+                expectations[name] = Expectation(outcomes.count("passed"), is_whole_test)
+        return expectations
 
     def failure_of(self, name: str) -> Case:
         """Find why a listed test didn't pass: by itself, with its file, or since the run ended before it."""

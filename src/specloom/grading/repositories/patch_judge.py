@@ -12,7 +12,6 @@ from specloom.core.wording import listed
 from specloom.grading.judge import Submission, Verdict
 from specloom.grading.repositories.counts import NOT_APPLIED
 from specloom.grading.repositories.laying_out import BrokenTaskError, LaidOut, lay_out
-from specloom.grading.repositories.likeness import compare_with_real_patch
 from specloom.grading.repositories.listed_tests import Expectation, ListedCases, choose_tests
 from specloom.grading.repositories.testbed import Testbed, Testbeds
 from specloom.project.git.checkout import BadPatchError, MissingCommitError
@@ -45,14 +44,12 @@ class PatchJudge:
     """A patch resolves a task if every listed test passes with it.
 
     A test counts against a patch only once it has passed with the real patch on this machine. If it doesn't,
-    the outcome is an `error`. So a patch that passes takes one run of pytest, and one that fails takes a
-    second run of the tests that it failed.
+    the outcome is an `error`. So a patch takes one run of pytest, and a second of the tests that it failed
+    unless their result with the real patch is known.
     """
 
     def __init__(self, testbeds: Testbeds, compares: bool) -> None:
         self.testbeds, self._compares = testbeds, compares
-        # By the task's id and the test's name.
-        self._expectations: dict[tuple[str, str], Expectation] = {}
 
     def judge(self, problem: Problem, submission: Submission) -> Verdict:
         assert problem.change
@@ -71,21 +68,29 @@ class PatchJudge:
 
     def _judge(self, testbed: Testbed, task: RepositoryTask, patch: str) -> Verdict:
         if not patch.strip():
-            self._learn_expectations(testbed, task, task.tests)
+            self._expect(testbed, task, task.tests)
             return Verdict(Outcome.EMPTY, "no patch")
         try:
             laid_out = lay_out(testbed.checkout, task, patch)
         except BadPatchError as error:
-            self._learn_expectations(testbed, task, task.tests)
+            self._expect(testbed, task, task.tests)
             return Verdict(Outcome.WRONG, f"{NOT_APPLIED}{error}")
 
         cases = run_listed(testbed, task.tests, laid_out)
+        if patch == task.patch:
+            self._learn(testbed, task, task.tests, cases, laid_out)
         failed = self._find_failed(testbed, task, cases)
         if failed:
             return self._describe_failure(task, failed, cases, laid_out)
         verdict = Verdict(Outcome.PASSED, tests=(len(task.tests), len(task.tests)))
         if not self._compares:
             return verdict
+        if laid_out.kept == laid_out.real:
+            return replace(verdict, behaviour="same")
+
+        # Imported here, since it takes a while.
+        from specloom.grading.repositories.likeness import compare_with_real_patch
+
         behaviour, difference = compare_with_real_patch(testbed.checkout, task, patch, laid_out)
         return replace(verdict, behaviour=behaviour, difference=self.testbeds.clone.erase_secrets(difference))
 
@@ -97,25 +102,39 @@ class PatchJudge:
 
     def _find_failed(self, testbed: Testbed, task: RepositoryTask, cases: ListedCases) -> list[str]:
         doubtful = [name for name in task.tests if not cases.all_pass(name)]
-        self._learn_expectations(testbed, task, doubtful)
-        return [name for name in doubtful if not cases.meets(name, self._expectations[task.id, name])]
+        if not doubtful:
+            return []
+        expectations = self._expect(testbed, task, doubtful)
+        return [name for name in doubtful if not cases.meets(name, expectations[name])]
 
-    def _learn_expectations(self, testbed: Testbed, task: RepositoryTask, names: Sequence[str]) -> None:
-        """Run these tests with the real patch. Raises `BrokenTaskError` if one of them fails twice."""
-        unknown = [name for name in names if (task.id, name) not in self._expectations]
+    def _expect(self, testbed: Testbed, task: RepositoryTask, names: Sequence[str]) -> dict[str, Expectation]:
+        """Find how these tests do with the real patch. Raises `BrokenTaskError` if one of them fails."""
+        known = self.testbeds.expectations.of(task)
+        unknown = [name for name in names if name not in known]
+        if unknown:
+            laid_out = lay_out(testbed.checkout, task, task.patch)
+            known |= self._learn(testbed, task, unknown, run_listed(testbed, unknown, laid_out), laid_out)
+        return known
+
+    def _learn(
+        self,
+        testbed: Testbed,
+        task: RepositoryTask,
+        names: Sequence[str],
+        cases: ListedCases,
+        laid_out: LaidOut,
+    ) -> dict[str, Expectation]:
+        """Take in a run of the real patch, which the checkout holds. A failing test is run once more."""
+        expectations = cases.as_expectations(task, names)
+        if len(expectations) < len(set(names)):
+            # With all of the tests, since it may need those before it.
+            cases = run_listed(testbed, task.tests, laid_out)
+            expectations = cases.as_expectations(task, names) | expectations
+        unknown = [name for name in names if name not in expectations]
         if not unknown:
-            return
-        laid_out, must_pass = lay_out(testbed.checkout, task, task.patch), set(task.fail_to_pass)
-        # The second run has all of the tests, since one may need those before it.
-        for chosen in (unknown, task.tests):
-            cases = run_listed(testbed, chosen, laid_out)
-            for name in unknown:
-                expectation = cases.as_expectation(name, may_be_skipped=name not in must_pass)
-                if expectation:
-                    self._expectations[task.id, name] = expectation
-            unknown = [name for name in unknown if (task.id, name) not in self._expectations]
-            if not unknown:
-                return
+            self.testbeds.expectations.add(task, expectations)
+            return expectations
+        self.testbeds.expectations.forget(task)
         failure = cases.failure_of(unknown[0])
         remedy = advice(
             "{timeout} gives a test longer." if failure.has_hung else "Check {python} and its packages."

@@ -1,12 +1,16 @@
 """A checkout with a sandbox worker of its own, in which one task's tests run after another's."""
 
+import os
 import queue
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from specloom.core.checks import Place
+from specloom.core.digest import digest
 from specloom.grading.judge import SHARED_PROCESS
+from specloom.grading.repositories.bytecode import BytecodeStore
+from specloom.grading.repositories.expectations import KnownExpectations
 from specloom.project.git.checkout import open_checkout
 from specloom.project.git.clone import Clone
 from specloom.project.interpreters.sandbox_pools import add_siblings, open_workers, users_variables
@@ -30,7 +34,19 @@ class Testbed:
         _, self.sandbox = open_workers(
             settings, self.root, snapshot, borrowed.interpreter, 1, stack, (), borrowed
         )
+        self._siblings = snapshot.siblings
         self._test_seconds = settings.timeout or LONGEST_TEST
+        self._bytecode = BytecodeStore(checkout, self.sandbox, checkout.make_spare_folder("bytecode"))
+
+    def name_environment(self) -> str:
+        """Give a digest of what a test's result depends on beside the checkout, or "" if it is unknown."""
+        clone = self.checkout.clone
+        if self.sandbox.grants or clone.settings.no_cache:
+            return ""
+        built = [(clone.top / path).stat().st_mtime_ns for path in clone.built_files]
+        packages = [self.sandbox.installed_packages(), [sibling.fingerprint for sibling in self._siblings]]
+        conditions = [users_variables(), os.environ.get("TZ"), self._test_seconds, self.sandbox.isolation]
+        return digest(self.sandbox.interpreter, packages, built, conditions)
 
     def run(
         self,
@@ -42,13 +58,17 @@ class Testbed:
         """Run pytest on these files or folders of the checkout, and `only` these tests of them if any."""
         python_path = self.checkout.clone.environment.python_path(self.root, self.checkout.root)
         runner = Runner(self.sandbox, Place(str(self.root), (), users_variables(python_path)))
-        plan = PytestPlan(only=sorted(only), test_seconds=self._test_seconds)
+        plan = PytestPlan(only=sorted(only), test_seconds=self._test_seconds, is_graded=True)
         arguments = [as_argument(place) for place in sorted(places) if (self.checkout.root / place).exists()]
         if not arguments:
             return Report(fault=f"there is no {min(places, default='test file')}")
+        self._bytecode.link_into_checkout()
         if goes_past_crashes:
-            return runner.run_past_crashes({}, plan, arguments, environment=environment)
-        return runner.run({}, plan, arguments, environment)
+            report = runner.run_past_crashes({}, plan, arguments, environment=environment)
+        else:
+            report = runner.run({}, plan, arguments, environment)
+        self._bytecode.note_imported(report.imported)
+        return report
 
 
 class Testbeds:
@@ -58,6 +78,7 @@ class Testbeds:
         self.clone, self._stack = clone, stack
         first = Testbed(clone, stack)
         self.isolation = first.sandbox.isolation + SHARED_PROCESS
+        self.expectations = KnownExpectations(first.name_environment())
         # The last in is the first out, so one that is open is preferred to a None.
         self._idle: queue.LifoQueue[Testbed | None] = queue.LifoQueue()
         for testbed in [*[None] * (size - 1), first]:

@@ -126,11 +126,16 @@ class Checkout:
         files = tuple(path for path in paths if path.suffix != ".py" or (self.root / path).is_file())
         return Snapshot(self.root, self.root, files, (), (), "", (), (), {})
 
+    def make_spare_folder(self, name: str) -> Path:
+        """Make a folder beside the checkout, which is deleted with it."""
+        with writing_to(self._scratch):
+            (self._scratch / name).mkdir(parents=True)
+        return self._scratch / name
+
     def lay_out_exposed_files(self) -> Path:
         """Make a second folder of the project's name, with only the exposed files that git doesn't track."""
-        folder = self._scratch / "exposed" / self.root.name
+        folder = self.make_spare_folder(f"exposed/{self.root.name}")
         with writing_to(folder):
-            folder.mkdir(parents=True)
             for path in self.clone.exposed_files:
                 (folder / path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(self.clone.top / path, folder / path)

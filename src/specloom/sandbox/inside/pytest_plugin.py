@@ -8,6 +8,7 @@ It has no asserts, and rewriting it would slow every run: PYTEST_DONT_REWRITE
 from __future__ import annotations
 
 import contextlib
+import importlib.machinery
 import importlib.util
 import inspect
 import json
@@ -46,7 +47,7 @@ with open(os.path.join(HOME, "plan.json"), encoding="utf-8") as plan_file:
 ROOT = os.path.normpath(os.path.join(os.getcwd(), PLAN["root"]))
 REPORT = os.open(os.path.join(HOME, "report"), os.O_WRONLY | os.O_APPEND)
 # Tests may patch these.
-_dumps, _write = json.dumps, os.write
+_dumps, _write, _exit = json.dumps, os.write, os._exit
 _files: dict[Any, str] = {}
 
 
@@ -165,6 +166,7 @@ class Reporter:
         self._recorder = Recorder("", "") if PLAN["observe"] == "record" else None
         # Tests may freeze the clock.
         self._clock = time.monotonic
+        self._session: Any = None
         self._distant_seconds = 0.0
         self._failed_tests: set[str] = set()
         self._reached_on_import: set[int] = set()
@@ -304,9 +306,20 @@ class Reporter:
         if self._reports is not None:
             self._reports.append(report)
 
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, session: Any) -> None:
+        self._session = session
+        if PLAN["is_graded"]:
+            self.say("imported", files=_imported_files())
         self.say("unset", names=unset_variables.names())
         self.say("finished", recorded=self._recorder.report() if self._recorder else [])
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_unconfigure(self, config: Any) -> None:
+        # Collecting garbage and taking Python down would be a fifth of a short run.
+        if PLAN["is_graded"] and self._session and not hasattr(config, "workerinput"):
+            with contextlib.suppress(Exception):
+                sys.stdout.flush()
+            _exit(int(self._session.exitstatus))
 
     def pytest_internalerror(self, excinfo: Any) -> None:
         self.report_stop(excinfo.value)
@@ -417,6 +430,18 @@ def _origins() -> list[str]:
                 os.path.relpath(path, ROOT) for path in spec.submodule_search_locations or [str(spec.origin)]
             ]
     return []
+
+
+def _imported_files() -> list[str]:
+    """List the project's modules, but for the tests, which pytest compiles in its own way."""
+    files = []
+    for module in list(sys.modules.values()):
+        # Looking an attribute up would load a lazy module.
+        with contextlib.suppress(AttributeError, TypeError):
+            loader = object.__getattribute__(module, "__dict__").get("__loader__")
+            if type(loader) is importlib.machinery.SourceFileLoader and loader.path.startswith(ROOT + os.sep):
+                files.append(loader.path[len(ROOT) + 1 :])
+    return files
 
 
 def _unwrapped(error: BaseException) -> BaseException:
