@@ -23,6 +23,7 @@ from specloom.forging.material import DroppedError
 from specloom.forging.result import ForgeResult
 from specloom.grading.repositories.testbed import Testbeds
 from specloom.method import Method, open_plain
+from specloom.project.git.checkout import MissingCommitError
 from specloom.project.git.clone import open_clone
 from specloom.suites.formats.swe_bench import FORGED_FORMAT, is_forged
 from specloom.suites.records import Record, read_records
@@ -116,6 +117,8 @@ class _Smith:
             self.rows[commit.id] = self._make_row(commit, identifier)
         except WindowError:
             self._drop(commit, identifier, DroppedError("it doesn't fit the model's window"))
+        except MissingCommitError as error:
+            self._drop(commit, identifier, DroppedError("the clone lacks some of its files", str(error)))
         except DroppedError as dropped:
             self._drop(commit, identifier, dropped)
 

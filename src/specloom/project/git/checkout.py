@@ -28,7 +28,7 @@ Content = bytes | Path | None
 
 
 class MissingCommitError(InputError):
-    """The clone doesn't hold a commit."""
+    """The clone doesn't hold a commit, or not all of its files."""
 
 
 class BadPatchError(Exception):
@@ -66,9 +66,11 @@ class Checkout:
         """Make the folder hold exactly this commit. Raises `MissingCommitError` if the clone lacks it."""
         try:
             self._git.read("read-tree", "--reset", "-u", f"{commit}^{{commit}}")
-        except InputError:
+        except InputError as error:
             if self.clone.repository.commit_named(commit):
-                raise
+                raise MissingCommitError(
+                    f"{self.clone.top} lacks files of the commit {commit}: {error} Clone it again, in full."
+                ) from None
             raise MissingCommitError(
                 f"{self.clone.top} has no commit {commit}. Check that it is a clone of the task's repository,"
                 f" and run `git fetch`. In a shallow clone: {FETCH_HISTORY}"
