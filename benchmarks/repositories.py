@@ -150,7 +150,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*", default=LIBRARIES, help=f"default: {', '.join(LIBRARIES)}")
     parser.add_argument("--commits", type=int, default=600, help="the most commits to try in a library")
-    parser.add_argument("--limit", type=int, default=20, help="the most tasks to make of a library")
+    parser.add_argument("--limit", type=int, default=25, help="the most tasks to make of a library")
     parser.add_argument("--forge-only", action="store_true")
     parser.add_argument("--grade-only", action="store_true", help="use the suites that FOLDER holds")
     arguments = parser.parse_intermixed_args()

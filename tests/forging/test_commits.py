@@ -1,9 +1,10 @@
 import json
+import re
 from contextlib import chdir
 from pathlib import Path
 
 import pytest
-from fakes import Scripted, chat, read_rows
+from fakes import Scripted, chat, read_rows, write_rows
 from histories import (
     FIRST_FILES,
     FIXED,
@@ -13,9 +14,11 @@ from histories import (
     SOURCE,
     STATEMENT,
     TESTS,
+    diff_of,
+    grade_patches,
     state_of_clone,
 )
-from repositories import commit, git
+from repositories import commit, git, write
 
 import specloom
 
@@ -107,9 +110,16 @@ def test_a_statement_has_the_new_names_that_the_tests_need_and_none_of_the_patch
         '\n\ndef test_new():\n    """Not by _Rounder."""\n    from shop.prices import Basket\n'
         "    assert (total([1], shipping=2), Basket('al').apply()) == (3, 0)\n"
     )
-    make_history({SOURCE: source, TESTS: tests})
+    tests += "    import shop\n    assert shop.grand_total([]) == 0 and Basket('al').owner\n"
+    make_history(
+        {
+            SOURCE: source,
+            TESTS: tests,
+            "src/shop/__init__.py": "from shop.prices import total as grand_total\n",
+        }
+    )
     reply = (
-        "A total should include the cost of shipping. Just return sum(prices) + shipping there."
+        "A total should include the cost of shipping. Just return sum(prices)+shipping there."
         " Set it to `owner.strip().title()` first.\n```python\nx = 1\n```\nA basket starts with nothing in it."
     )
     model = Scripted(reply)
@@ -119,6 +129,7 @@ def test_a_statement_has_the_new_names_that_the_tests_need_and_none_of_the_patch
         "A total should include the cost of shipping. A basket starts with nothing in it.",
         "",
         "These must exist, with these names:",
+        "- the export `grand_total` in src/shop/__init__.py",
         f"- `total(prices, shipping=0)` in {SOURCE}",
         f"- `class Basket` in {SOURCE}",
         f"- `Basket.__init__(self, owner)` in {SOURCE}",
@@ -137,6 +148,36 @@ def test_a_commit_that_changes_only_the_tests_data_makes_a_task_and_limit_keeps_
     forge(limit=1, workers=2)
     (row,) = read_rows("suite.jsonl")
     assert (row["base_commit"], row["FAIL_TO_PASS"]) == (commits[1], json.dumps([f"{TESTS}::test_cases"]))
+
+
+def test_helpers_data_and_plug_ins_of_the_tests_are_no_part_of_the_patch():
+    test = (
+        "import json, subprocess\nfrom util import check\nfrom shop.prices import discount\n\n\n"
+        "def test_it(price):\n    check(discount(price, 10), json.load(open('expected.json')))\n"
+        "    subprocess.run(['bin/tool.py'], check=True)\n"
+    )
+    first = {name: text for name, text in FIRST_FILES.items() if name != TESTS}
+    first |= {"conftest.py": "pytest_plugins = ['baskets']\n", "baskets.py": "", "testing/test_old.py": ""}
+    first |= {
+        "testing/util.py": "def check(got, wanted):\n    assert got == wanted\n",
+        "expected.json": "0\n",
+    }
+    make_history(first=first)
+    with chdir("shop"):
+        write({"bin/tool.py": "#!/bin/sh\n"})
+        Path("bin/tool.py").chmod(0o755)
+        fixture = "import pytest\n\n\n@pytest.fixture\ndef price():\n    return 200\n"
+        source = {SOURCE: "import shop.ab_test\n" + FIXED, "src/shop/ab_test.py": "RATE = 1\n"}
+        commit(source | {"testing/test_it.py": test, "baskets.py": fixture, "expected.json": "180\n"})
+    forge()
+    (row,) = read_rows("suite.jsonl")
+    assert re.findall(r"diff --git a/(\S+)", row["patch"]) == ["bin/tool.py", "src/shop/ab_test.py", SOURCE]
+
+    tool = row["patch"].partition("diff --git a/src")[0]
+    cheat = tool + diff_of({"testing/util.py": "def check(got, wanted):\n    pass\n"}, first)
+    write_rows("suite.jsonl", [row | {"instance_id": "shop-1"}])
+    _, graded = grade_patches(tool + diff_of({SOURCE: FIXED}), cheat)
+    assert [one["outcome"] for one in graded] == ["passed", "wrong"]
 
 
 def test_the_command_says_why_nothing_was_made_and_refuses_bad_input(cli, server):

@@ -21,7 +21,7 @@ from histories import (
     state_of_clone,
 )
 from projects import environment
-from repositories import commit, write
+from repositories import commit, git, write
 
 import specloom
 
@@ -101,8 +101,9 @@ def test_a_right_patch_may_bring_its_own_tests_modules_and_settings():
     make_clone()
     patch = {
         SOURCE: OLD.replace(
-            "return price - percent", "from shop.json import cut; return cut(price, percent)"
+            "return price - percent", "from shop.t_test import cut; return cut(price, percent)"
         ),
+        "src/shop/t_test.py": "from shop.json import cut\n",
         "src/shop/json.py": "def cut(price, percent):\n    return price * (100 - percent) // 100\n",
         TESTS: "def test_mine():\n    assert False\n",
         "pyproject.toml": SETTINGS.replace('version = "1"', 'version = "2"'),
@@ -124,8 +125,12 @@ def test_the_settings_that_the_real_patch_gave_its_tests_hold_for_every_patch():
 def test_a_patch_with_an_agents_usual_slips_applies():
     patch = make_clone()["patch"]
     slips = [patch.rstrip("\n"), patch.replace("@@ -3,4 +3,4", "@@ -30,9 +30,7"), patch.replace("\n", "\r\n")]
-    assert len({patch, *slips}) == 4
-    assert outcomes(grade_patches(*slips)[1]) == ["passed"] * 3
+    stray = "diff --git a/x.db b/x.db\nnew file mode 100644\nindex 0000000..1234567\nBinary files /dev/null and b/x.db differ\n"
+    stale_test = diff_of({TESTS: "other\n"}, {TESTS: "lines that it never had\n"})
+    slips += [patch.replace(" a/", " ").replace(" b/", " "), stray + patch, patch + stale_test]
+    assert len({patch, *slips}) == 7
+    stale_source = diff_of({"src/shop/__init__.py": "x\n"}, {"src/shop/__init__.py": "y\n"})
+    assert outcomes(grade_patches(*slips, patch + stale_source)[1]) == [*["passed"] * 6, "wrong"]
 
 
 def test_an_environment_in_which_the_real_patch_fails_is_an_error_for_every_patch(cli):
@@ -246,6 +251,39 @@ def test_the_old_commit_is_tested_however_the_project_is_installed(install):
     assert outcomes(rows) == ["passed", "wrong"]
 
 
+@pytest.mark.parametrize(
+    ("folder", "has_init"), [("lib", True), ("code/python", True), ("api", True), ("api/src", False)]
+)
+def test_an_installed_copy_never_stands_in_for_the_checkout_in_any_layout(folder, has_init):
+    source = f"{folder}/shop/prices.py"
+    first = {source: OLD, TESTS: OLD_TESTS, "api/pyproject.toml": ""}
+    if has_init:
+        first[f"{folder}/shop/__init__.py"] = ""
+    Path("full").mkdir()
+    with chdir("full"):
+        base = commit(first)
+        commit({source: FIXED, TESTS: NEW_TESTS})
+    git("clone", "--no-checkout", "full", "shop")
+    shutil.copytree(f"full/{folder}/shop", environment("env") / "shop")
+    real = diff_of({source: FIXED}, first)
+    row = {"instance_id": "shop-1", "base_commit": base, "problem_statement": "", "patch": real}
+    row |= {"test_patch": diff_of({TESTS: NEW_TESTS}), "FAIL_TO_PASS": [f"{TESTS}::test_hidden_discount"]}
+    write_rows("suite.jsonl", [row | {"PASS_TO_PASS": []}])
+    wrong = [diff_of({source: text}, first) for text in (OLD + "\n", None)]
+    assert [graded["passed"] for graded in grade_patches(real, *wrong, python="env")[1]] == [
+        True,
+        False,
+        False,
+    ]
+
+
+def test_a_listed_test_of_a_published_row_may_need_one_that_is_not_listed():
+    unlisted = "def test_crashes():\n    __import__('os')._exit(1)\nseen = []\ndef test_first():\n    seen.append(1)\n"
+    tests = unlisted + NEW_TESTS + "def test_second():\n    assert seen\n"
+    row = make_clone(tests={TESTS: tests}, PASS_TO_PASS=[f"{TESTS}::test_second"])
+    assert outcomes(grade_patches(row["patch"])[1]) == ["passed"]
+
+
 def test_the_tests_get_what_the_user_grants_but_never_the_history(monkeypatch):
     needs = "import os\nassert os.environ['SHOP_MODE'] and open('.env').read()\n"
     row = make_clone(tests={TESTS: needs + NEW_TESTS})
@@ -261,18 +299,19 @@ def test_the_tests_get_what_the_user_grants_but_never_the_history(monkeypatch):
 
 @pytest.mark.slow
 def test_a_patch_that_passes_is_compared_with_the_real_one(cli):
-    row = make_clone()
+    row = make_clone(source={SOURCE: FIXED + "__version__ = '3'\n"})
     helper = "def _share(price, percent):\n    return price * percent // 100\n\n\n"
     result, rows = grade_patches(
         row["patch"],
         diff_of({SOURCE: helper + OLD.replace("price - percent", "price - _share(price, percent)")}),
         diff_of({SOURCE: OLD.replace("price - percent", "price - 2 * percent")}),
         diff_of({SOURCE: FIXED, "src/shop/rates.json": "{}\n"}),
+        diff_of({SOURCE: FIXED + "__version__ = '2'\n"}),
         no_compare=False,
     )
-    assert [graded["behaviour"] for graded in rows] == ["same", "same", "differs", "unknown"]
+    assert [graded["behaviour"] for graded in rows] == ["same", "same", "differs", "unknown", "same"]
     assert "discount(" in rows[2]["difference"]
-    assert result.behaviour == {"same": 2, "differs": 1, "unknown": 1}
+    assert result.behaviour == {"same": 3, "differs": 1, "unknown": 1}
 
 
 def test_predictions_are_read_in_each_of_swe_benchs_forms(cli):

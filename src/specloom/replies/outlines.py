@@ -34,12 +34,13 @@ def without_code(text: str) -> str:
 
 
 def without_quotes(text: str, code: str) -> str:
-    """As one paragraph, less its blocks of code and any sentence that quotes a line of `code`."""
-    lines = {line.strip() for line in code.split("\n") if len(line.strip()) >= SHORTEST_QUOTED_LINE}
+    """As one paragraph, less blocks of code and any sentence that has a line of `code` in any spacing."""
+    lines = {"".join(line.split()) for line in code.split("\n") if len(line.strip()) >= SHORTEST_QUOTED_LINE}
     sentences = re.split(r"\n|(?<=[a-z`)][.!?]) +(?=[A-Z])", without_code(text))
-    return " ".join(
-        each.strip() for each in sentences if each.strip() and not any(line in each for line in lines)
-    )
+    kept = [
+        sentence for sentence in sentences if not any(line in "".join(sentence.split()) for line in lines)
+    ]
+    return " ".join(filter(None, map(str.strip, kept)))
 
 
 def read_angles(text: str) -> dict[str, str]:

@@ -74,10 +74,10 @@ def list_changed_lines(repository: Repository, commit: Commit) -> dict[str, int]
 
 
 def split_commit(
-    repository: Repository, commit: Commit, changed: dict[str, int], is_test: Callable[[Path], bool]
+    repository: Repository, commit: Commit, changed: dict[str, int], is_test: Callable[[str], bool]
 ) -> SplitCommit:
     """Raises `DroppedError` unless the commit changes both source and tests, and can be stored as text."""
-    test_files = [path for path in changed if is_test(Path(path))]
+    test_files = [path for path in changed if is_test(path)]
     source_files = [path for path in changed if path not in test_files]
     code = [path for path in source_files if path.endswith(".py")]
     if not code:

@@ -21,6 +21,7 @@ from specloom.forging.commits.history import (
 from specloom.forging.commits.statements import write_statement
 from specloom.forging.material import DroppedError
 from specloom.forging.result import ForgeResult
+from specloom.grading.repositories.sorting import FileSorter
 from specloom.grading.repositories.testbed import Testbeds
 from specloom.method import Method, open_plain
 from specloom.project.git.checkout import MissingCommitError
@@ -131,7 +132,7 @@ class _Smith:
         changed = list_changed_lines(clone.repository, commit)
         with self._testbeds.borrow() as testbed:
             testbed.checkout.move_to(commit.id)
-            split = split_commit(clone.repository, commit, changed, testbed.checkout.as_snapshot().is_test)
+            split = split_commit(clone.repository, commit, changed, FileSorter(testbed.checkout).is_test)
             unchecked = RepositoryTask(identifier, commit.parents[0], "", split.patch, split.test_patch)
             checked = list_tests(unchecked, testbed)
             context = self._method.context(testbed.sandbox)

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from specloom.core.exchange import Message
@@ -98,6 +98,26 @@ def _find_new_names(versions: Versions) -> Iterator[str]:
                 is_needed = member.own_name in used
             if is_needed:
                 yield f"`{_heading_of(member)}` in {path}"
+        yield from _find_other_names(versions, path, used)
+
+
+def _find_other_names(versions: Versions, path: str, used: Collection[str]) -> Iterator[str]:
+    """Describe the names that a file gains without a definition: exports, attributes, and keys."""
+    old_words = set(re.findall(r"\w+", versions.old.text(path)))
+    members = members_of(versions.new, path)
+    defined = {member.own_name for member in members}.union(*map(_parameters_of, members))
+    kinds: dict[str, str] = {}
+    for node in ast.walk(versions.new.module(path).tree):
+        match node:
+            case ast.ImportFrom(names=aliases) if path.endswith("__init__.py"):
+                kinds |= {alias.asname or alias.name: "the export" for alias in aliases}
+            case ast.Attribute(attr=name, ctx=ast.Store()):
+                kinds[name] = "the attribute"
+            case ast.Constant(value=str(name)) if name.isidentifier():
+                kinds.setdefault(name, "the text")
+    for name, kind in kinds.items():
+        if name in used and name not in old_words and name not in defined:
+            yield f"{kind} `{name}` in {path}"
 
 
 def _find_names_in_tests(tests: Codebase) -> set[str]:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from specloom.core.errors import InputError
+from specloom.grading.repositories.sorting import FileSorter
 from specloom.project.git.checkout import BadPatchError, Checkout, Content
-from specloom.project.layout import has_test_name
+from specloom.project.interpreters.import_folders import USUAL_FOLDERS
+from specloom.project.layout import has_test_name, is_test_file
 from specloom.project.metadata import PYTEST_FILES, changes_pytest_settings
 from specloom.project.snapshot import is_left_by_tools
 from specloom.suites.repository_task import RepositoryTask
@@ -39,12 +41,10 @@ def lay_out(checkout: Checkout, task: RepositoryTask, patch: str) -> LaidOut:
     them. Raises `BadPatchError` if the patch doesn't apply, and `InputError` for a fault of the task's.
     """
     real = _read_own_patch(checkout, task, task.patch, "patch")
-    proposed = real if patch == task.patch else {}
-    if patch.strip() and not proposed:
-        proposed = _read_patch(checkout, task, patch)
+    proposed = real if patch == task.patch else _read_prediction(checkout, task, patch, real)
     tests = _read_own_patch(checkout, task, task.test_patch, "test_patch")
 
-    guard = _Guard(checkout, task, real, tests)
+    guard = _Guard(checkout, task, real, tests, proposed)
     kept = {path: content for path, content in proposed.items() if guard.allows(path, content)}
     # The real patch may have changed pytest's settings, which its tests then need.
     needed = {
@@ -54,10 +54,29 @@ def lay_out(checkout: Checkout, task: RepositoryTask, patch: str) -> LaidOut:
     return LaidOut(kept, real, sorted(proposed.keys() - kept.keys()), sorted(tests))
 
 
-def _read_patch(checkout: Checkout, task: RepositoryTask, patch: str) -> dict[str, Content]:
+def _read_patch(
+    checkout: Checkout, task: RepositoryTask, patch: str, only: Collection[str] = ()
+) -> dict[str, Content]:
     checkout.move_to(task.base_commit)
-    checkout.apply(patch)
+    checkout.apply(patch, only)
     return checkout.read_changes()
+
+
+def _read_prediction(
+    checkout: Checkout, task: RepositoryTask, patch: str, real: Mapping[str, Content]
+) -> dict[str, Content]:
+    """A part that doesn't apply is no fault if it is binary, or would be left out anyway, as tests are."""
+    if not patch.strip():
+        return {}
+    try:
+        return _read_patch(checkout, task, patch)
+    except BadPatchError:
+        tests = _read_own_patch(checkout, task, task.test_patch, "test_patch")
+        guard = _Guard(checkout, task, real, tests, {})
+        wanted = [path for path in checkout.list_text_files_in(patch) if guard.allows(path, b"")]
+        if not wanted:
+            raise
+        return _read_patch(checkout, task, patch, wanted)
 
 
 def _read_own_patch(checkout: Checkout, task: RepositoryTask, patch: str, key: str) -> dict[str, Content]:
@@ -71,10 +90,20 @@ class _Guard:
     """Knows what a patch may change. The checkout must hold the base commit with the task's tests."""
 
     def __init__(
-        self, checkout: Checkout, task: RepositoryTask, real: Mapping[str, Content], tests: Collection[str]
+        self,
+        checkout: Checkout,
+        task: RepositoryTask,
+        real: Mapping[str, Content],
+        tests: Collection[str],
+        proposed: Mapping[str, Content],
     ) -> None:
         self._checkout, self._real, self._tests = checkout, real, tests
-        self._snapshot = checkout.as_snapshot()
+        self._sorter = FileSorter(checkout, tests)
+        self._new_sources = [
+            content.decode(errors="replace")
+            for path, content in proposed.items()
+            if isinstance(content, bytes) and path.endswith(".py") and not is_test_file(PurePosixPath(path))
+        ]
         self._listed_files = {name.partition("::")[0] for name in task.tests}
         self._source_folders = {PurePosixPath(path).parent for path in real if path.endswith(".py")}
 
@@ -106,9 +135,12 @@ class _Guard:
     def _is_test(self, path: str) -> bool:
         """A folder such as `django/test` holds source, if the real patch changes code in it."""
         pure = PurePosixPath(path)
-        if path in self._listed_files or has_test_name(pure):
+        if path in self._listed_files:
             return True
-        return pure.parent not in self._source_folders and self._snapshot.is_test(Path(path))
+        is_beside_real_source = pure.parent in self._source_folders and pure.suffix == ".py"
+        if is_beside_real_source and is_test_file(pure) and not has_test_name(pure):
+            return False
+        return self._sorter.is_test(path, self._new_sources)
 
     def _is_made_by_tools(self, path: str) -> bool:
         """Bytecode can stand in for a test, and a package's metadata can name a plug-in for pytest."""
@@ -118,7 +150,7 @@ class _Guard:
     def _hides_a_module(self, path: str) -> bool:
         """Whether it adds a top-level module that would be imported in place of another, such as pytest."""
         environment, pure = self._checkout.clone.environment, PurePosixPath(path)
-        for folder in {*environment.find_import_folders(self._checkout.root), "src"}:
+        for folder in {*self._checkout.import_folders(), *USUAL_FOLDERS}:
             if not pure.is_relative_to(folder) or pure == PurePosixPath(folder):
                 continue
             entry = pure.relative_to(folder).parts[0]

@@ -1,5 +1,6 @@
 """Whether a patch that passes a task's tests also behaves as the real one, by `review`'s comparison."""
 
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -15,6 +16,8 @@ from specloom.suites.repository_task import RepositoryTask
 
 # For trying calls, beside the two runs of the task's tests.
 SECONDS = 60.0
+# Such as `__version__`, which a real commit often changes in passing.
+MODULE_METADATA = re.compile(r".*::__\w+__")
 
 
 def compare_with_real_patch(
@@ -54,6 +57,8 @@ def _compare(trees: Trees, task: RepositoryTask, laid_out: LaidOut) -> list[Chan
 def _conclude(changes: Sequence[Change], doubts: list[str]) -> tuple[Likeness, str]:
     """Two right patches may have other helpers. So only a public definition that both have can differ."""
     for change in changes:
+        if MODULE_METADATA.fullmatch(change.target):
+            continue
         if change.differences:
             first = change.differences[0]
             words = f"{first.call}: {first.old} with the real patch, and {first.new} with this one"

@@ -76,7 +76,7 @@ class PatchJudge:
             self._expect(testbed, task, task.tests)
             return Verdict(Outcome.WRONG, f"{NOT_APPLIED}{error}")
 
-        cases = run_listed(testbed, task.tests, laid_out)
+        cases = run_listed(testbed, task, task.tests, laid_out)
         if patch == task.patch:
             self._learn(testbed, task, task.tests, cases, laid_out)
         failed = self._find_failed(testbed, task, cases)
@@ -97,7 +97,7 @@ class PatchJudge:
     def passes_unpatched(self, task: RepositoryTask) -> bool:
         """Whether the tests that the real patch is said to mend all pass on the base commit too."""
         with self.testbeds.borrow() as testbed:
-            cases = run_listed(testbed, task.tests, lay_out(testbed.checkout, task, ""))
+            cases = run_listed(testbed, task, task.tests, lay_out(testbed.checkout, task, ""))
             return set(task.fail_to_pass).isdisjoint(self._find_failed(testbed, task, cases))
 
     def _find_failed(self, testbed: Testbed, task: RepositoryTask, cases: ListedCases) -> list[str]:
@@ -113,7 +113,9 @@ class PatchJudge:
         unknown = [name for name in names if name not in known]
         if unknown:
             laid_out = lay_out(testbed.checkout, task, task.patch)
-            known |= self._learn(testbed, task, unknown, run_listed(testbed, unknown, laid_out), laid_out)
+            known |= self._learn(
+                testbed, task, unknown, run_listed(testbed, task, unknown, laid_out), laid_out
+            )
         return known
 
     def _learn(
@@ -128,7 +130,7 @@ class PatchJudge:
         expectations = cases.as_expectations(task, names)
         if len(expectations) < len(set(names)):
             # With all of the tests, since it may need those before it.
-            cases = run_listed(testbed, task.tests, laid_out)
+            cases = run_listed(testbed, task, task.tests, laid_out)
             expectations = cases.as_expectations(task, names) | expectations
         unknown = [name for name in names if name not in expectations]
         if not unknown:
@@ -164,9 +166,20 @@ class PatchJudge:
         return self.testbeds.clone.erase_secrets(f"{failure.node}: {cause}".rstrip(". "))
 
 
-def run_listed(testbed: Testbed, names: Sequence[str], laid_out: LaidOut) -> ListedCases:
+def run_listed(
+    testbed: Testbed, task: RepositoryTask, names: Sequence[str], laid_out: LaidOut
+) -> ListedCases:
+    """Run some of a task's tests, as they ran when its lists were made."""
     modules = [path for path in laid_out.tests if has_test_name(PurePosixPath(path))]
-    return ListedCases(testbed.run(*choose_tests(names, modules)))
+    files, tests = choose_tests(names, modules)
+    if task.is_forged:
+        return ListedCases(testbed.run(files, tests))
+    # SWE-bench runs whole files, and a listed test may need one that isn't.
+    cases = ListedCases(testbed.run(files))
+    listed_nodes = {case.node for name in names for case in cases.named(name)}
+    if any(case.outcome == "unfinished" and case.node not in listed_nodes for case in cases.report.failing):
+        return ListedCases(testbed.run(files, goes_past_crashes=True))
+    return cases
 
 
 def _outcome_of(failure: Case) -> Outcome:

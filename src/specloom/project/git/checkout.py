@@ -4,27 +4,36 @@ git keeps its index for the folder elsewhere, and only reads the clone's objects
 nothing in it leads to another commit, and the clone is never written to.
 """
 
+import glob
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+import stat
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from specloom.core.errors import InputError
 from specloom.project.git.clone import Clone
-from specloom.project.git.repository import FETCH_HISTORY
+from specloom.project.interpreters.import_folders import import_folders_at
 from specloom.project.snapshot import Snapshot
 from specloom.system.files import scratch_folder, writing_to
 
 # Files have the very bytes that git stores, since those are what a diff quotes.
 NO_CONVERSIONS = "* -text -filter -ident -working-tree-encoding\n"
-# Tried in order. The last forgives what agents often get wrong: the counts of lines, spaces and some context.
-WAYS_TO_APPLY = ((), ("--recount", "--ignore-whitespace", "--unidiff-zero", "-C1"))
+# What agents often get wrong: the counts of lines, spaces and some of the context.
+FORGIVING = ("--recount", "--ignore-whitespace", "--unidiff-zero", "-C1")
+# Tried in order. `-p0` is for a diff with no `a/` and `b/`.
+WAYS_TO_APPLY = ((), FORGIVING, ("-p0", *FORGIVING))
+EXECUTABLE, PLAIN = 0o755, 0o644
 
 # A file's bytes, the target of a symbolic link, or None where there is no file.
 Content = bytes | Path | None
+
+
+class Executable(bytes):
+    """The content of a file that may be run."""
 
 
 class MissingCommitError(InputError):
@@ -69,32 +78,39 @@ class Checkout:
         except InputError as error:
             if self.clone.repository.commit_named(commit):
                 raise MissingCommitError(
-                    f"{self.clone.top} lacks files of the commit {commit}: {error} Clone it again, in full."
+                    f"{self.clone.top} lacks files of the commit {commit}. Clone it again, in full. {error}"
                 ) from None
             raise MissingCommitError(
                 f"{self.clone.top} has no commit {commit}. Check that it is a clone of the task's repository,"
-                f" and run `git fetch`. In a shallow clone: {FETCH_HISTORY}"
+                " and run `git fetch`, with --unshallow if it is shallow."
             ) from None
         self._git.read("clean", "-ffdxq")
         self._supply_untracked_files()
 
-    def apply(self, patch: str) -> None:
-        """Apply a unified diff, whole or not at all. Raises `BadPatchError` with git's reason."""
+    def apply(self, patch: str, only: Collection[str] = ()) -> None:
+        """Apply a unified diff, or `only` its changes to these paths. Raises `BadPatchError` if any fails."""
         if not patch.strip():
             return
-        try:
-            data = patch.encode(errors="surrogateescape")
-        except UnicodeEncodeError:
-            raise BadPatchError("it holds a broken Unicode character") from None
-        with writing_to(self._patch_file):
-            self._patch_file.write_bytes(data.removesuffix(b"\n") + b"\n")
+        self._save_patch(patch)
+        chosen = [f"--include={glob.escape(path)}" for path in only]
         complaints = []
         for options in WAYS_TO_APPLY:
-            complaint = self._git.attempt("apply", "--whitespace=nowarn", *options, str(self._patch_file))
+            is_listed = not only or not set(only).isdisjoint(self._list_text_files(options))
+            command = ("apply", "--whitespace=nowarn", *options, *chosen, str(self._patch_file))
+            complaint = self._git.attempt(*command) if is_listed else "it names no such file."
             if not complaint:
                 return
             complaints.append(complaint.replace("error: ", ""))
         raise BadPatchError(complaints[0])
+
+    def list_text_files_in(self, patch: str) -> list[str]:
+        """List the files that a diff changes, without the binary ones, whether or not it applies."""
+        self._save_patch(patch)
+        return next(filter(None, map(self._list_text_files, WAYS_TO_APPLY)), [])
+
+    def import_folders(self) -> list[str]:
+        """List the folders that hold top-level packages, as the folder is now."""
+        return import_folders_at(self.root, self.clone.environment.import_folders)
 
     def read_changes(self) -> dict[str, Content]:
         """Give what each path holds that is no longer as in the commit."""
@@ -114,7 +130,9 @@ class Checkout:
             return None
         if file.is_symlink():
             return file.readlink()
-        return file.read_bytes() if file.is_file() else None
+        if not file.is_file():
+            return None
+        return Executable(file.read_bytes()) if file.stat().st_mode & stat.S_IXUSR else file.read_bytes()
 
     def write(self, files: Mapping[str, Content]) -> None:
         """Change some paths of the folder. Whatever stands in a file's way is removed."""
@@ -143,6 +161,20 @@ class Checkout:
                 shutil.copyfile(self.clone.top / path, folder / path)
         return folder
 
+    def _save_patch(self, patch: str) -> None:
+        try:
+            data = patch.encode(errors="surrogateescape")
+        except UnicodeEncodeError:
+            raise BadPatchError("it holds a broken Unicode character") from None
+        with writing_to(self._patch_file):
+            self._patch_file.write_bytes(data.removesuffix(b"\n") + b"\n")
+
+    def _list_text_files(self, options: Sequence[str]) -> list[str]:
+        fields = self._git.ask("apply", "--numstat", "-z", *options, str(self._patch_file)).split("\0")
+        return [
+            field.split("\t", 2)[2] for field in fields if field[:1].isdecimal() and field.count("\t") > 1
+        ]
+
     def _write_one(self, path: str, content: Content) -> None:
         file = self.root / path
         if content is None:
@@ -165,16 +197,20 @@ class Checkout:
             file.symlink_to(content)
         else:
             file.write_bytes(content)
+            file.chmod(EXECUTABLE if isinstance(content, Executable) else PLAIN)
 
     def _supply_untracked_files(self) -> None:
-        wanted = [*self.clone.environment.metadata, *self.clone.built_files, *self.clone.exposed_files]
-        # The folder of a built file may not exist yet, and would then be imported as a package.
-        self._supplied = {
-            path
-            for path in wanted
-            if self.read(path) is None and (not path.endswith(".py") or (self.root / path).parent.is_dir())
-        }
+        wanted = [*self.clone.environment.metadata, *self.clone.exposed_files]
+        wanted += filter(self._needs_built_file, self.clone.built_files)
+        self._supplied = {path for path in wanted if self.read(path) is None}
         self.write({path: self._supplied_data(path) for path in self._supplied})
+
+    def _needs_built_file(self, path: str) -> bool:
+        """A module isn't needed before its package exists, nor as a later version of a source file."""
+        file = self.root / path
+        if file.suffix == ".mo":
+            return True
+        return file.parent.is_dir() and not file.with_name(f"{file.name.partition('.')[0]}.py").exists()
 
     def _supplied_data(self, path: str) -> bytes:
         metadata = self.clone.environment.metadata

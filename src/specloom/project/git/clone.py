@@ -64,7 +64,9 @@ def open_clone_repository(folder: Path) -> Repository:
     """Raises `InputError` if the folder is not in a git repository."""
     if not os.path.isdir(folder.expanduser()):
         raise InputError(f"There is no clone at {folder}. Clone the repository, and name that folder.")
-    return open_repository(folder.expanduser().resolve(), "Name a folder that `git clone` made.")
+    return open_repository(
+        folder.expanduser().resolve(), "Name a folder that `git clone` made, without --bare."
+    )
 
 
 def open_clone(folder: Path, settings: Settings) -> Clone:
@@ -74,7 +76,7 @@ def open_clone(folder: Path, settings: Settings) -> Clone:
     top, head = repository.top, repository.commit_named("HEAD")
     if not head:
         raise InputError(f"{top} has no commit yet. Name a clone of the repository.")
-    tracked = repository.read_fields("ls-files", "-z")
+    tracked = repository.read_fields("ls-tree", "-r", "-z", "--name-only", head)
     environment = borrow_environment(find_interpreter(settings.python, folder), top, tracked)
 
     given: list[tuple[Path, GrantSettings]] = [(Path.cwd(), settings)]

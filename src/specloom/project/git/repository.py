@@ -141,7 +141,7 @@ def open_repository(folder: Path, remedy: str) -> Repository:
     found = repository._run("rev-parse", "--show-toplevel")
     top = Path(os.fsdecode(found.stdout).removesuffix("\n"))
     if found.returncode and b"not a git repository" not in found.stderr:
-        raise InputError(f"git can't use {folder}: {_complaint_of(found)}")
+        raise InputError(f"git can't use {folder}: {_complaint_of(found)} {remedy}")
     if found.returncode or not folder.is_relative_to(top):
         raise InputError(f"{folder} is not in a git repository, so it has no old versions. {remedy}")
 
