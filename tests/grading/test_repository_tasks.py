@@ -249,6 +249,7 @@ def test_the_old_commit_is_tested_however_the_project_is_installed(install):
     write({packages / "shop-7.dist-info" / name: text for name, text in info.items()})
     _, rows = grade_patches(row["patch"], diff_of({SOURCE: OLD + "\n"}))
     assert outcomes(rows) == ["passed", "wrong"]
+    assert "Left out" not in rows[1]["detail"]
 
 
 @pytest.mark.parametrize(

@@ -270,8 +270,18 @@ class Tool:
     kind: Literal["tool"] = "tool"
 
 
+@dataclass(frozen=True)
+class Compile:
+    """Runs nothing. `output` is JSON: the interpreter's cache tag, and each file's bytecode in base 64."""
+
+    # Each file's path, and its bytes as Latin-1.
+    files: tuple[tuple[str, str], ...]
+    kind: Literal["compile"] = "compile"
+
+
 Check = (
     Asserts
+    | Compile
     | UnitTests
     | Statements
     | Doctest

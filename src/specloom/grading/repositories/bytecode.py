@@ -12,25 +12,10 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from specloom.core.checks import Job, Place, Tool
+from specloom.core.checks import Compile, Job
 from specloom.project.git.checkout import Checkout
 from specloom.sandbox.pool import SandboxPool
 
-# For the project's own Python. Each file is marked with the hash of its source, which an import checks.
-COMPILER = """
-import base64, importlib.util, json, marshal, sys, warnings
-warnings.simplefilter("ignore")
-compiled = {}
-for path, text in json.load(sys.stdin).items():
-    source = text.encode("latin-1")
-    try:
-        code = marshal.dumps(compile(source, path, "exec", dont_inherit=True))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        continue
-    header = importlib.util.MAGIC_NUMBER + bytes([3, 0, 0, 0]) + importlib.util.source_hash(source)
-    compiled[path] = base64.b64encode(header + code).decode()
-json.dump([sys.implementation.cache_tag, compiled], sys.stdout)
-"""
 SECONDS_TO_COMPILE = 300.0
 
 
@@ -75,12 +60,8 @@ class BytecodeStore:
         if not sources:
             return
         self._tried.update(versions[path] for path in sources)
-        texts = json.dumps({path: source.decode("latin-1") for path, source in sources.items()})
-        python = str(self._checkout.clone.environment.interpreter.python)
-        compiler = Tool("python", ("-I", "-S", "-c", COMPILER), texts, python)
-        # Away from the project, so that none of its modules can be imported.
-        job = Job("", (compiler,), seconds=SECONDS_TO_COMPILE, place=Place(os.sep, ()))
-        (result,) = self._sandbox.run(job)
+        files = tuple((path, source.decode("latin-1")) for path, source in sources.items())
+        (result,) = self._sandbox.run(Job("", (Compile(files),), seconds=SECONDS_TO_COMPILE))
         with suppress(ValueError, OSError):
             self._cache_tag, compiled = json.loads(result.output)
             for path, data in compiled.items():

@@ -40,9 +40,11 @@ def lay_out(checkout: Checkout, task: RepositoryTask, patch: str) -> LaidOut:
     The tests, and all that decides how they run, are as the real commit has them, whatever the patch did to
     them. Raises `BadPatchError` if the patch doesn't apply, and `InputError` for a fault of the task's.
     """
-    real = _read_own_patch(checkout, task, task.patch, "patch")
+    checkout.move_to(task.base_commit)
+    real = _apply_own_patch(checkout, task.patch, "patch")
+    checkout.take_back(real)
     proposed = real if patch == task.patch else _read_prediction(checkout, task, patch, real)
-    tests = _read_own_patch(checkout, task, task.test_patch, "test_patch")
+    tests = _apply_own_patch(checkout, task.test_patch, "test_patch")
 
     guard = _Guard(checkout, task, real, tests, proposed)
     kept = {path: content for path, content in proposed.items() if guard.allows(path, content)}
@@ -54,36 +56,36 @@ def lay_out(checkout: Checkout, task: RepositoryTask, patch: str) -> LaidOut:
     return LaidOut(kept, real, sorted(proposed.keys() - kept.keys()), sorted(tests))
 
 
-def _read_patch(
-    checkout: Checkout, task: RepositoryTask, patch: str, only: Collection[str] = ()
-) -> dict[str, Content]:
-    checkout.move_to(task.base_commit)
-    checkout.apply(patch, only)
-    return checkout.read_changes()
-
-
 def _read_prediction(
     checkout: Checkout, task: RepositoryTask, patch: str, real: Mapping[str, Content]
 ) -> dict[str, Content]:
-    """A part that doesn't apply is no fault if it is binary, or would be left out anyway, as tests are."""
+    """Give the files of a patch, and leave the checkout at the base commit.
+
+    A part that doesn't apply is no fault if it is binary, or would be left out anyway, as tests are.
+    """
     if not patch.strip():
         return {}
     try:
-        return _read_patch(checkout, task, patch)
+        checkout.apply(patch)
     except BadPatchError:
-        tests = _read_own_patch(checkout, task, task.test_patch, "test_patch")
-        guard = _Guard(checkout, task, real, tests, {})
+        checkout.move_to(task.base_commit)
+        guard = _Guard(checkout, task, real, _apply_own_patch(checkout, task.test_patch, "test_patch"), {})
         wanted = [path for path in checkout.list_text_files_in(patch) if guard.allows(path, b"")]
         if not wanted:
             raise
-        return _read_patch(checkout, task, patch, wanted)
+        checkout.move_to(task.base_commit)
+        checkout.apply(patch, wanted)
+    proposed = checkout.read_changes()
+    checkout.take_back(proposed)
+    return proposed
 
 
-def _read_own_patch(checkout: Checkout, task: RepositoryTask, patch: str, key: str) -> dict[str, Content]:
+def _apply_own_patch(checkout: Checkout, patch: str, key: str) -> dict[str, Content]:
     try:
-        return _read_patch(checkout, task, patch)
+        checkout.apply(patch)
     except BadPatchError as error:
         raise BrokenTaskError(f"its own {key} doesn't apply to its base_commit: {error}") from None
+    return checkout.read_changes()
 
 
 class _Guard:

@@ -123,6 +123,12 @@ class Checkout:
                 changes[path] = self.read(path)
         return changes
 
+    def take_back(self, paths: Collection[str]) -> None:
+        """Undo all that `read_changes` listed. That is quicker than moving to the same commit again."""
+        self.write(dict.fromkeys(paths))
+        self._git.read("checkout-index", "--all", "--quiet", "--index")
+        self.write({path: self._supplied_data(path) for path in self._supplied.intersection(paths)})
+
     def read(self, path: str) -> Content:
         """Read a path of the folder without following a link, which a patch could point anywhere."""
         file = self.root / path

@@ -355,7 +355,12 @@ def _tool(job: Data, check: Data, run: Run, result: Data) -> None:
     result.update(got="" if status is None else str(status), output=str(output))
 
 
+def _compile(job: Data, check: Data, run: Run, result: Data) -> None:
+    result["output"] = json.dumps(run.request("compile", check["files"]))
+
+
 CHECKS = {
+    "compile": _compile,
     "pytest-command": _pytest,
     "make-calls": _make_calls,
     "tool": _tool,

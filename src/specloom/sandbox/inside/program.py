@@ -150,6 +150,9 @@ class Program(Peer):
         self._take_back_liberties()
         return tools.make_calls(plan)
 
+    def do_compile(self, files: list[list[str]]) -> list[Any]:
+        return tools.compile_files(files)
+
     def do_tool(self, check: dict[str, Any]) -> list[Any]:
         return tools.run_tool(check)
 

@@ -33,6 +33,8 @@ PLUGIN_MODULES = (
 )
 # The flags and the hash of a `.pyc` file that is never compared with its source (PEP 552).
 UNCHECKED_BYTECODE = b"\1" + bytes(11)
+# The flags of one that is compared with its source by a hash.
+CHECKED_BYTECODE = b"\3" + bytes(3)
 POLL_SECONDS = 0.01
 USUAL_STACK_BYTES = 8 << 20
 # For pytest to start, to collect one file, or to end.
@@ -97,6 +99,20 @@ def run_pytest(check: dict[str, Any]) -> dict[str, Any]:
         lines.append(json.dumps({"event": "lent"}))
     bytecode = _bytecode_since(started) if check["returns_bytecode"] else {}
     return {"status": process.poll(), "lines": lines, "output": said, "bytecode": bytecode}
+
+
+def compile_files(files: list[list[str]]) -> list[Any]:
+    """Give the cache tag, and the bytecode of each source that compiles. An import checks it by its hash."""
+    import binascii
+
+    compiled = {}
+    for path, text in files:
+        source = text.encode("latin-1")
+        with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            code = marshal.dumps(compile(source, path, "exec", dont_inherit=True))
+            header = importlib.util.MAGIC_NUMBER + CHECKED_BYTECODE + importlib.util.source_hash(source)
+            compiled[path] = binascii.b2a_base64(header + code, newline=False).decode()
+    return [sys.implementation.cache_tag, compiled]
 
 
 def make_calls(plan: str) -> str:
