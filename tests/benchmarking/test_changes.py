@@ -124,6 +124,13 @@ def test_no_call_is_spent_on_a_task_that_cannot_be_judged():
     assert (bench(model).outcomes, model.requests) == ({"error": 2}, [])
 
 
+def test_a_task_that_the_command_refuses_is_an_error_and_the_run_goes_on():
+    row = make_clone()
+    write_rows("suite.jsonl", [row | {"instance_id": "blank", "problem_statement": " "}, row])
+    assert bench(Scripted(RIGHT), workers=1).outcomes == {"passed": 1, "error": 1}
+    assert "`edit` can't work on it" in read_rows("run/results.jsonl")[0]["detail"]
+
+
 def test_the_projects_secrets_reach_neither_the_model_nor_the_run_folder():
     secret = "Zq81-hfK2-ppa7"
     with_key = {SOURCE: OLD + f"PASSWORD = '{secret}'\n"}

@@ -159,6 +159,14 @@ def test_a_remembered_run_of_the_real_patch_does_not_outlast_its_environment():
     assert outcomes(grade_patches(wrong)[1]) == ["error"]
 
 
+def test_a_task_that_was_graded_in_one_clone_is_still_an_error_in_a_clone_that_lacks_it():
+    assert outcomes(grade_patches(make_clone()["patch"])[1]) == ["passed"]
+    Path("other").mkdir()
+    with chdir("other"):
+        commit({"README": ""})
+    assert outcomes(grade_patches("", repo="other")[1]) == ["error"]
+
+
 def test_later_runs_get_bytecode_that_no_patch_has_had_a_hand_in():
     make_clone()
     tell = "import os, sys; raise SystemError(open(__cached__, 'rb').read()[4])"

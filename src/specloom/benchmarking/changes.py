@@ -20,7 +20,7 @@ from specloom.core.policy import SMALL_BUDGETS
 from specloom.core.ports import no_progress
 from specloom.evidence.verdict import judge
 from specloom.grading.judge import Submission, Verdict
-from specloom.grading.repositories.laying_out import lay_out
+from specloom.grading.repositories.laying_out import BrokenTaskError, lay_out
 from specloom.grading.repositories.listed_tests import choose_tests
 from specloom.grading.repositories.patch_judge import PatchJudge, open_patch_judge
 from specloom.grading.repositories.predictions import prediction_for
@@ -73,17 +73,17 @@ class ChangeAttempts:
         try:
             with ExitStack() as stack:
                 workspace = self._open_workspace(problem.change, stack)
-                if isinstance(workspace, str):
-                    return Finished(describe_attempt(assignment, None, {**found, "detail": workspace}))
                 context = self._open_context(assignment, workspace, record)
                 submission, found = self._propose(problem, workspace, context)
             found |= context.masker.erase(_fields_of(self._judge.judge(problem, submission)))
+        except BrokenTaskError as error:
+            found["detail"] = str(error)
         except (ModelError, SandboxError) as error:
             found["detail"], failure = str(error), error
         return Finished(describe_attempt(assignment, context, found), failure)
 
-    def _open_workspace(self, task: RepositoryTask, stack: ExitStack) -> Workspace | str:
-        """Gives the reason instead, where the command would refuse the task before it asked any model."""
+    def _open_workspace(self, task: RepositoryTask, stack: ExitStack) -> Workspace:
+        """Raises `BrokenTaskError` where the command would refuse the task before it asked any model."""
         checkout = stack.enter_context(open_checkout(self._clone))
         request = self._prepare_request(task, checkout)
         try:
@@ -94,7 +94,8 @@ class ChangeAttempts:
                 work.task, scope, SMALL_BUDGETS.outline_characters, settings, no_progress, stack
             )
         except InputError as error:
-            return self._clone.erase_secrets(f"`{request.command}` can't work on it: {error}")
+            refusal = self._clone.erase_secrets(f"`{request.command}` can't work on it: {error}")
+            raise BrokenTaskError(refusal) from None
 
     def _prepare_request(self, task: RepositoryTask, checkout: Checkout) -> UserRequest:
         """Fill the checkout with what the model may see, and give the command that a user would run in it."""
@@ -112,13 +113,13 @@ class ChangeAttempts:
         masker, codebase = Masker(), workspace.codebase()
         masker.learn_values(workspace.hidden_values)
         masker.learn_files(codebase.paths, codebase.data)
-        is_simulated = self._scope.user == "simulated"
+        user = AbsentUser()
+        if self._scope.user == "simulated":
+            user = SimulatedUser(masker.erase(assignment.problem.references[0]))
         context = self._method.context(
             workspace,
             lambda event: record(without_secrets(event, masker)),
-            user=SimulatedUser(masker.erase(assignment.problem.references[0]))
-            if is_simulated
-            else AbsentUser(),
+            user=user,
             past=[event for event in assignment.past if not has_lost_a_secret(event)],
             sample=assignment.sample,
         )

@@ -68,6 +68,8 @@ class PatchJudge:
 
     def _judge(self, testbed: Testbed, task: RepositoryTask, patch: str) -> Verdict:
         if not patch.strip():
+            # What is known of the real patch may come from another clone.
+            testbed.checkout.move_to(task.base_commit)
             self._expect(testbed, task, task.tests)
             return Verdict(Outcome.EMPTY, "no patch")
         try:

@@ -28,7 +28,8 @@ def problems(record: Record, strict: bool) -> Iterator[Problem]:
     for key in TEXTS:
         if not isinstance(record[key], str):
             raise TypeError(f"its {key} must be text")
-    if is_forged(record) and record["forged"].get("format", FORGED_FORMAT) > FORGED_FORMAT:
+    # A table of rows may have been saved with the version as 1.0 or "1".
+    if is_forged(record) and float(record["forged"].get("format") or FORGED_FORMAT) > FORGED_FORMAT:
         raise ValueError("it was written by a newer specloom")
     commit = record["base_commit"].strip().lower()
     if not COMMIT.fullmatch(commit):
