@@ -42,7 +42,9 @@ stopped    The command refused or crashed.
 import argparse
 import json
 import re
+import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 import tomllib
@@ -83,9 +85,13 @@ class Commit:
     def open_parent(self):
         """Yield a checkout of the commit's parent, and the PYTHONPATH with which the .venv uses it."""
         clone = open_clone(self.clone, Settings())
-        with open_checkout(clone) as checkout:
-            checkout.move_to(git(self.clone, "rev-parse", f"{self.id}^").strip())
-            yield checkout, clone.environment.python_path(checkout.root, checkout.root)
+        with tempfile.TemporaryDirectory() as scratch:
+            root = Path(scratch, self.clone.name)
+            # An open checkout has a child process, for which a measured run would wait.
+            with open_checkout(clone) as checkout:
+                checkout.move_to(git(self.clone, "rev-parse", f"{self.id}^").strip())
+                shutil.copytree(checkout.root, root, symlinks=True)
+            yield root, clone.environment.python_path(root, root)
 
     def diff_of_package(self):
         library = LIBRARIES[self.clone.name]
@@ -166,25 +172,23 @@ def is_public(target):
 
 def time_suite(commit):
     """Return the wall time of one plain run of the parent's suite, with its bytecode already compiled."""
-    with commit.open_parent() as (checkout, path):
+    with commit.open_parent() as (root, path):
         options = {"environment": commit.clone / ".venv", "python_path": path}
-        run_pytest(checkout.root, "--collect-only", **options)
-        suite = run_pytest(checkout.root, **options)
+        run_pytest(root, "--collect-only", **options)
+        suite = run_pytest(root, **options)
     if not suite.passed:
         sys.exit(f"No test passes before {commit.name}. Install what its tests need in {commit.clone}/.venv.")
     return suite.seconds
 
 
 def run_trial(commit, suite_seconds):
-    with commit.open_parent() as (checkout, path):
-        git(checkout.root, "init")
-        git(checkout.root, "add", "--all", "--force")
-        git(
-            checkout.root, "-c", "user.name=a", "-c", "user.email=a@example.invalid", "commit", "-m", "parent"
-        )
-        checkout.apply(commit.diff_of_package())
+    with commit.open_parent() as (root, path):
+        git(root, "init")
+        git(root, "add", "--all", "--force")
+        git(root, "-c", "user.name=a", "-c", "user.email=a@example.invalid", "commit", "-m", "parent")
+        subprocess.run(["git", "apply"], input=commit.diff_of_package().encode(), cwd=root, check=True)
         flags = ("--yes", "--python", commit.clone / ".venv")
-        done = run_without_model(checkout.root, "review", *flags, python_path=path)
+        done = run_without_model(root, "review", *flags, python_path=path)
     return Trial(commit, done, read_result(done), suite_seconds)
 
 

@@ -76,10 +76,12 @@ def test_not_even_the_seed_of_a_request_depends_on_a_secret():
     assert model.requests[0] == model.requests[1]
 
 
-def test_a_benchmarks_prompt_is_never_masked():
+def test_a_benchmarks_prompt_is_masked_only_if_it_shows_a_project(sandbox):
     model, request = Scripted("<secret-1>"), request_with("password = 'correcthorse'")
-    assert context_of(model, is_measured=True).ask(request).text == "<secret-1>"
-    assert model.requests[0].text == request.text
+    ports = Ports(CachedModel(model, None), sandbox, AbsentUser(), is_measured=True)
+    assert Context(ports, Options(), lambda event: None).ask(request).text == "<secret-1>"
+    assert context_of(model, is_measured=True).ask(request).text == "correcthorse"
+    assert ["correcthorse" in prompt for prompt in model.prompts] == [True, False]
 
 
 def test_a_call_and_a_job_each_say_what_is_being_waited_for():
