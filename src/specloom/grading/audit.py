@@ -50,6 +50,7 @@ def audit_suite(name: str | Path, settings: Settings, progress: Progress) -> dic
             broken.setdefault(each.group, {}).setdefault(each.reason, []).append(case)
     unchecked = list(dict.fromkeys(each.group for each in audited if each.reason == NO_REFERENCE))
     references = sum(each.references for each in audited)
+    isolations = [result.isolation for result in audited if result.isolation]
     return {
         "suite": suite.name,
         "problems": len(groups),
@@ -66,7 +67,7 @@ def audit_suite(name: str | Path, settings: Settings, progress: Progress) -> dic
             if not each.reason
             for reason in each.failed_references
         ],
-        "isolation": isolation_of([each.isolation for each in audited if each.isolation] or [isolation]),
+        "isolation": isolation_of(isolations or [isolation]),
         "protocol": suite.protocol,
     }
 

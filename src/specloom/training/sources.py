@@ -55,7 +55,7 @@ def _is_named_suite(name: str) -> bool:
 
 def _is_run(name: str) -> bool:
     path = Path(name) if os.path.exists(name) else runs_home() / name
-    return is_sweep(path) or all(os.path.exists(path / each) for each in (MANIFEST, EVENTS))
+    return is_sweep(path) or all(os.path.exists(path / file) for file in (MANIFEST, EVENTS))
 
 
 def _holds_rows(path: Path) -> bool:
