@@ -13,6 +13,7 @@ import specloom
 from specloom.core.money import in_dollars
 
 SOLVE = ("solve", "inc(x): add one", "-e", "inc(1) == 2", "--strategy", "best-of-n")
+ONLY_IN_THE_TOTAL = {"completion_tokens": 10, "completion_tokens_details": None}
 
 
 def listed(model="gpt-4o", **usage):
@@ -41,6 +42,37 @@ def test_the_price_is_that_of_the_model_that_ran_and_of_cached_tokens(server, cl
     server.answers = [chat_stream(RIGHT, model="gpt-4o-mini", usage=usage)]
     expected = listed("gpt-4o-mini", output_tokens=310, cache_read_tokens=16)
     assert cli(*SOLVE, *server.flags, "--json").json["cost"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("own_client", [False, True])
+@pytest.mark.parametrize("model", ["groq/m", "mistral/m", "deepseek/m", "openrouter/maker/m"])
+@pytest.mark.parametrize(
+    "usage",
+    [{}, {"completion_tokens": 10}, ONLY_IN_THE_TOTAL],
+    ids=["in the completion", "beside the completion", "only in the total"],
+)
+def test_reasoning_is_counted_once_wherever_the_server_puts_it(server, hosted, usage, model, own_client):
+    server.answers = [chat_stream('{"total_tokens": 9999}', usage=usage)]
+    opened = hosted(model, f"{server.origin}/mine" if own_client else None)
+    reply = opened.complete(specloom.Request((specloom.Message("user", "hi"),)))
+    assert (reply.prompt_tokens, reply.completion_tokens, reply.reasoning_tokens) == (20, 310, 300)
+
+
+@pytest.mark.parametrize("usage", [{"completion_tokens": 10, "total_tokens": None}, {"total_tokens": 20}])
+def test_a_total_that_is_missing_or_too_low_loses_no_tokens(server, cli, usage):
+    server.answers = [chat_stream(RIGHT, usage=usage)]
+    assert cli(*SOLVE, *server.flags, "--json").json["tokens"]["completion"] == 310
+
+
+def test_the_limit_holds_when_reasoning_is_only_in_the_total(server, cli, flags, suite):
+    server.answers = [chat_stream(RIGHT, usage=ONLY_IN_THE_TOTAL)]
+    cost = listed(output_tokens=310)
+    done = cli(
+        "bench", suite, *flags, "--workers", 1, "--max-cost", 1.5 * cost, "--max-output", 100, "--json"
+    )
+    assert (done.status, len(server.requests), done.json["cost"]) == (3, 2, pytest.approx(2 * cost))
+    # Such a server's cap may not cover the reasoning either.
+    assert "ignored the output cap" not in " ".join(done.json["notes"])
 
 
 def test_the_servers_word_comes_first(server, cli, flags):

@@ -123,7 +123,8 @@ def test_a_bad_extra_body(server, cli, body):
     [
         ((), None, 8192, 8192),
         (("--reasoning-effort", "none"), False, 8192, 8192),
-        (("--reasoning-effort", "max"), "high", 32_768, 32_768),
+        (("--reasoning-effort", "max"), "max", 32_768, 32_768),
+        (("--reasoning-effort", "xhigh"), "high", 32_768, 32_768),
         (("--max-output", 7000, "--window", 8192), None, 7000, 8192),
         (("--max-output", 20_000), None, 20_000, 24_096),
     ],
@@ -148,6 +149,23 @@ def test_ollama_with_a_model_that_has_no_levels_or_does_not_think(server):
     model = open_model("ollama/m", server.url, None, 1, no_progress, reasoning_effort="low")
     assert "takes no reasoning_effort" in model.complete(Request((Message("user", "hi"),))).warnings[0]
     assert [body.get("think") for body in server.bodies] == ["low", True, None]
+
+
+@pytest.mark.parametrize(("accepted", "tried"), [("high", ["max", "high"]), (True, ["max", "high", True])])
+def test_an_ollama_that_lacks_max_gets_the_nearest_level_with_a_note(server, accepted, tried):
+    refused = (400, {"error": 'invalid think value: "max" (must be "high", "medium", "low", true, or false)'})
+    server.answers = [lambda body: stream(DONE) if body["think"] == accepted else refused]
+    model = open_model("ollama/m", server.url, None, 1, no_progress, reasoning_effort="max")
+    for _ in range(2):
+        reply = model.complete(Request((Message("user", "hi"),)))
+        assert f"think was set to {str(accepted).lower()}" in reply.warnings[0]
+    assert [body["think"] for body in server.bodies] == [*tried, accepted]
+
+
+def test_a_refused_level_in_the_extra_body_is_an_error(server, cli):
+    server.answers = [(400, {"error": 'invalid think value: "most"'})]
+    done = cli(*SOLVE, "--model", "ollama/m", "--base-url", server.url, "--extra-body", '{"think": "most"}')
+    assert (done.status, "invalid think value" in done.err, len(server.requests)) == (3, True, 1)
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,8 @@ class Answer:
     failure: str = ""
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    # The server's own sum, or 0. It may hold reasoning that the completion tokens leave out.
+    total_tokens: int = 0
     # Of the completion tokens, where the server counts them apart. Otherwise its length is a guide.
     reasoning_tokens: int = 0
     reasoning_characters: int = 0

@@ -14,11 +14,12 @@ TOO_LARGE = re.compile(
 
 
 def finds_cap_too_large(fault: ServerFault) -> bool:
-    """Groq's 413 doesn't name the cap, which it counts against the tokens of a minute."""
+    """Decide whether the server may have refused a request for the length of reply that it asked for."""
+    # An allowance counts the cap along with the prompt, whether or not the refusal names it.
+    if fault.cause is Cause.OVER_ALLOWANCE:
+        return True
     if fault.cause not in (Cause.REJECTED, Cause.OVERFLOW, Cause.NO_CREDIT):
         return False
-    if fault.status == 413 and "tokens" in fault.words:
-        return True
     return bool(ABOUT_THE_CAP.search(fault.complaint) and TOO_LARGE.search(fault.complaint))
 
 
@@ -26,7 +27,7 @@ class Caps:
     def __init__(self) -> None:
         # For each cap that was refused, the shortest prompt that it was refused with, in characters.
         self._refused: dict[int, int] = {}
-        # By more credit, or a quieter minute.
+        # Whether a cap was refused for the account's credit or allowance, which the user can raise.
         self.may_be_lifted = False
 
     def allowed(self, wanted: int, prompt: int) -> int:
@@ -35,10 +36,15 @@ class Caps:
         return wanted
 
     def learn(self, fault: ServerFault, cap: int, prompt: int) -> bool:
-        """Says whether a lower cap may help. What a long prompt left no room for may suit a short one."""
+        """Note that `cap` was refused with a prompt this long. Return whether a lower cap may help."""
         if cap <= SMALLEST_CAP or not finds_cap_too_large(fault):
             return False
-        self.may_be_lifted |= fault.cause is Cause.NO_CREDIT or fault.status == 413
-        is_for_all = fault.cause is Cause.REJECTED and fault.status != 413
-        self._refused[cap] = 0 if is_for_all else min(prompt, self._refused.get(cap, prompt))
+        if fault.cause in (Cause.NO_CREDIT, Cause.OVER_ALLOWANCE):
+            self.may_be_lifted = True
+        if fault.cause is Cause.REJECTED:
+            # The limit is the model's own, so it holds for any prompt.
+            self._refused[cap] = 0
+        else:
+            # A cap that a long prompt left no room for may still suit a shorter one.
+            self._refused[cap] = min(prompt, self._refused.get(cap, prompt))
         return True

@@ -124,13 +124,15 @@ class _Stream:
                 self.watch(self.pieces[-1])
 
     def answer(self, sent: dict[str, Any]) -> Answer:
+        """Join the chunks into an answer, once the stream has ended."""
         if not self.finish_reason and (self.is_streamed or len(self.pieces) > 1):
             raise ModelError("The server ended its reply early. Try again.")
         if "choices" not in self.fields:
             raise LookupError("choices")
         # Groq's place for it in a stream.
         usage = self.fields.get("usage") or self.fields.get("x_groq", {}).get("usage") or {}
-        prompt, completion = (usage.get(f"{each}_tokens_details") or {} for each in ("prompt", "completion"))
+        prompt_details = usage.get("prompt_tokens_details") or {}
+        completion_details = usage.get("completion_tokens_details") or {}
         cost = usage.get("cost")
         return Answer(
             "".join(self.pieces),
@@ -139,9 +141,10 @@ class _Stream:
             failure=self._failure(),
             prompt_tokens=int(usage.get("prompt_tokens") or 0),
             completion_tokens=int(usage.get("completion_tokens") or 0),
-            reasoning_tokens=int(completion.get("reasoning_tokens") or 0),
+            total_tokens=int(usage.get("total_tokens") or 0),
+            reasoning_tokens=int(completion_details.get("reasoning_tokens") or 0),
             reasoning_characters=self.reasoning_characters,
-            cache_read_tokens=int(prompt.get("cached_tokens") or 0),
+            cache_read_tokens=int(prompt_details.get("cached_tokens") or 0),
             model=str(self.fields.get("model", "")),
             host=str(self.fields.get("provider", "")),
             cost=float(cost) if isinstance(cost, int | float) and 0 <= cost < math.inf else None,

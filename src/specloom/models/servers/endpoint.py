@@ -58,8 +58,10 @@ class Endpoint:
         return text
 
     def error_for(self, fault: ServerFault) -> ModelError:
+        """Turn a fault into the error that the user sees, with its remedy and without the key."""
         complaint = self.redacted(fault.complaint)[:400].rstrip(".")
-        said = f"{self.address} answered{f' {fault.status}' * bool(fault.status)}: {complaint}."
+        status = f" {fault.status}" if fault.status else ""
+        said = f"{self.address} answered{status}: {complaint}."
         match fault.cause:
             case Cause.SILENT:
                 return ModelError(
@@ -86,6 +88,13 @@ class Endpoint:
                 )
             case Cause.OVERFLOW:
                 return WindowError(f"{said} {WINDOW_REMEDY}")
+            case Cause.CROWDED:
+                return WindowError(f"{said} The request didn't fit even when sent alone. {WINDOW_REMEDY}")
+            case Cause.OVER_ALLOWANCE:
+                return ModelError(
+                    f"{said} The prompt leaves no room for a reply. Raise the account's limit on tokens,"
+                    + advice(" or shorten the prompt with a smaller {window}.")
+                )
             case Cause.REJECTED:
                 return ModelError(said)
         return ModelError(f"{said} Try again later.")

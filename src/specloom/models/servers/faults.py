@@ -10,11 +10,14 @@ from typing import Any
 OVERFLOW = re.compile(
     r"(?i)exceed_context_size|context[ _](?:length|window|size)|prompt is too long|maximum model length"
 )
+BLAMES_THE_REQUEST = re.compile(r"(?i)request|prompt|input|too long")
 FLAGGED = re.compile(r"(?i)flagged|moderation")
 NO_CREDIT = re.compile(r"(?i)insufficient_quota|credit balance|insufficient balance|PerDay")
 # OpenAI's words for a spent account, and Gemini's for any limit. Gemini then says how long to wait.
 OVER_QUOTA = re.compile(r"(?i)exceeded your current quota")
 OTHER_API = re.compile(r"(?i)v1/responses|responses api|not a chat model|OperationNotSupported")
+# The status of an error that comes under a 200, and has a name where others have a number.
+STATUS_OF_CODE = {"server_error": 502, "rate_limit_exceeded": 429}
 
 
 class Cause(Enum):
@@ -22,7 +25,12 @@ class Cause(Enum):
     PASSING = auto()
     UNREACHABLE = auto()
     SILENT = auto()
+    # The request doesn't fit the model's window.
     OVERFLOW = auto()
+    # The window that the server shares among its requests is full, so this one may fit beside fewer.
+    CROWDED = auto()
+    # The request has more tokens than the account may use at a time, so waiting won't help.
+    OVER_ALLOWANCE = auto()
     NO_CREDIT = auto()
     KEY = auto()
     FLAGGED = auto()
@@ -51,11 +59,18 @@ class ServerFault(Exception):
 
 
 def fault_of(status: int, error: object, headers: Mapping[str, str]) -> ServerFault:
-    """`error` is the body, or its member of that name. It may come under a 200, with a status of its own."""
-    complaint, wait = complaint_in(error), _retry_after(headers) or _retry_delay(error)
+    """Read a server's error, where `error` is the body or its member of that name.
+
+    An error that comes under a 200 is given the status that its own code stands for.
+    """
+    complaint = complaint_in(error)
+    wait = _retry_after(headers) or _retry_delay(error)
     if status < 300 and isinstance(error, dict):
-        code = 502 if error.get("code") == "server_error" else error.get("code")
-        status = code if isinstance(code, int) and code else status
+        code = error.get("code")
+        if isinstance(code, str):
+            status = STATUS_OF_CODE.get(code, status)
+        elif isinstance(code, int) and code:
+            status = code
     return ServerFault(_cause(status, complaint, wait), complaint, status, wait)
 
 
@@ -82,7 +97,11 @@ def _cause(status: int, complaint: str, wait: float) -> Cause:
     if NO_CREDIT.search(complaint) or (not wait and (status == 402 or OVER_QUOTA.search(complaint))):
         return Cause.NO_CREDIT
     if OVERFLOW.search(complaint):
-        return Cause.OVERFLOW
+        is_requests_fault = 400 <= status < 500 or BLAMES_THE_REQUEST.search(complaint)
+        return Cause.OVERFLOW if is_requests_fault else Cause.CROWDED
+    is_too_large = status == 413 or (status == 429 and "too large" in complaint.lower())
+    if is_too_large and "tokens" in complaint.lower():
+        return Cause.OVER_ALLOWANCE
     if status in (402, 429, 529):
         return Cause.THROTTLED
     if status == 404 or 300 <= status < 400:

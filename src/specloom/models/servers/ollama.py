@@ -1,5 +1,7 @@
 """Ollama's native API, since its /v1 can't set the window and cuts a long prompt silently."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from specloom.core.advice import advice
@@ -13,25 +15,45 @@ from specloom.models.servers.prefill import messages_of
 from specloom.models.servers.remote import fewest_tokens
 from specloom.models.servers.transport import Chunk, Transport
 
-# Ollama's defaults would change what a temperature means, and punish the repetition that code needs.
-NEUTRAL_SAMPLING = {"top_k": 0, "top_p": 1.0, "repeat_penalty": 1.0}
-THINK: dict[str, bool | str] = {"none": False, "minimal": "low", "xhigh": "high", "max": "high"}
+# Ollama's defaults, and those that a model ships with, would change what a temperature means.
+# The penalties would also punish the repetition that code needs.
+# `typical_p` is left alone, since newer versions refuse a request that has it.
+NEUTRAL_SAMPLING = {
+    "top_k": 0,
+    "top_p": 1.0,
+    "min_p": 0.0,
+    "repeat_penalty": 1.0,
+    "presence_penalty": 0.0,
+    "frequency_penalty": 0.0,
+}
+# The value of `think` for each effort that Ollama doesn't know by its name.
+THINK: dict[str, bool | str] = {"none": False, "minimal": "low", "xhigh": "high"}
+# Ollama stops a model that writes one token over 30 times in a row. Not all of those need reach us.
+FEWEST_REPEATS = 20
+REPEAT_ERROR = "token repeat limit"
 
 
 class Ollama:
     def __init__(self, name: str, endpoint: Endpoint, window: int) -> None:
         self._name, self._address, self._window = name, endpoint.address, window
         self._transport = Transport(endpoint)
-        # Some versions take a level only for a model that has levels, and for others only yes or no.
-        self._has_levels = True
+        # Older versions lack `max`, and some take a level only for a model that has levels.
+        self._refused_levels: set[str] = set()
 
     def send(self, request: Request, parameters: Parameters, extra_body: Body, watch: Watch) -> Answer:
+        """Ask for one reply. One that Ollama stops for repeating itself is cut off, and is no fault."""
         # An older Ollama ignores `truncate`, and cuts the prompt to the window.
         if fewest_tokens(request.text) > self._window:
             raise self._overflow()
         sent = merged(self._on_the_wire(parameters), extra_body)
+        chunks: list[Chunk] = []
+
+        def add_chunk(chunk: Chunk) -> None:
+            chunks.append(chunk)
+            watch(_text_in(chunk))
+
         try:
-            chunks = self._post(request, sent, watch)
+            self._post(request, sent, add_chunk)
         except ServerFault as fault:
             if fault.cause is Cause.OVERFLOW:
                 raise self._overflow() from None
@@ -39,53 +61,72 @@ class Ollama:
                 raise ModelRefusedError(
                     f"Ollama has no model {self._name}. Run: ollama pull {self._name}"
                 ) from None
-            if self._has_levels and isinstance(sent.get("think"), str) and "think" in fault.words:
-                self._has_levels = False
+            if "think" not in extra_body and isinstance(sent.get("think"), str) and "think" in fault.words:
+                self._refused_levels.add(sent["think"])
                 return self.send(request, parameters, extra_body, watch)
-            raise
-        last = chunks[-1]
-        if not last.get("done"):
-            raise ModelError(f"Ollama at {self._address} ended its reply early. Look at its log.")
-        read, written = last.get("prompt_eval_count", 0), last.get("eval_count", 0)
-        if read >= self._window:
-            raise self._overflow()
-        is_cut = last.get("done_reason") == "length"
-        is_full = is_cut and read + written >= self._window - 1
-        return Answer(
-            "".join(map(_piece, chunks)),
-            {**sent.pop("options", {}), **sent},
-            is_cut=is_cut,
-            prompt_tokens=read,
-            completion_tokens=written,
-            reasoning_characters=sum(len(each.get("message", {}).get("thinking") or "") for each in chunks),
-            model=str(last.get("model", "")),
-            warnings=[advice("A reply filled the model's window. {window} sets a larger one.")] * is_full,
-        )
+            if REPEAT_ERROR not in fault.complaint:
+                raise
+        else:
+            # Older versions give no error when they stop a repetition. The stream just ends.
+            if not chunks[-1].get("done") and not _ends_in_repetition(chunks):
+                raise ModelError(f"Ollama at {self._address} ended its reply early. Look at its log.")
+        answer = self._join_chunks(chunks, sent)
+        effort = parameters.get("reasoning_effort")
+        if "think" not in extra_body and effort and sent["think"] != THINK.get(effort, effort):
+            note = f"Ollama refused the effort {effort}, so think was set to {str(sent['think']).lower()}."
+            return replace(answer, warnings=[*answer.warnings, note])
+        return answer
 
     def close(self) -> None:
         self._transport.close()
 
     def _on_the_wire(self, parameters: Parameters) -> dict[str, Any]:
+        """Put the parameters in Ollama's names and places."""
         options = {**NEUTRAL_SAMPLING, **parameters, "num_ctx": self._window}
         options["num_predict"] = min(options.pop("max_tokens"), self._window)
-        if not (effort := options.pop("reasoning_effort", None)):
+        effort = options.pop("reasoning_effort", None)
+        if not effort:
             return {"options": options}
+        return {"options": options, "think": self._choose_think(effort)}
+
+    def _choose_think(self, effort: str) -> bool | str:
+        """Choose the value of `think` that is nearest to `effort`, of those that weren't refused."""
         level = THINK.get(effort, effort)
-        return {"options": options, "think": level if self._has_levels else bool(level)}
+        if level == "max" and level in self._refused_levels:
+            level = "high"
+        return True if level in self._refused_levels else level
 
-    def _post(self, request: Request, sent: Body, watch: Watch) -> list[Chunk]:
-        chunks: list[Chunk] = []
-
-        def add(chunk: Chunk) -> None:
-            chunks.append(chunk)
-            watch(_piece(chunk))
-
+    def _post(self, request: Request, sent: Body, on_chunk: Callable[[Chunk], None]) -> None:
         body = {"model": self._name, "truncate": False, "shift": False, **sent}
         if request.messages:
-            self._transport.post("/api/chat", {**body, "messages": messages_of(request)}, add)
+            self._transport.post("/api/chat", {**body, "messages": messages_of(request)}, on_chunk)
         else:
-            self._transport.post("/api/generate", {**body, "prompt": request.prefix, "raw": True}, add)
-        return chunks
+            self._transport.post("/api/generate", {**body, "prompt": request.prefix, "raw": True}, on_chunk)
+
+    def _join_chunks(self, chunks: list[Chunk], sent: Body) -> Answer:
+        """Make the answer of a stream that is done, or else was stopped for repeating itself."""
+        last = chunks[-1] if chunks else {}
+        read, written = last.get("prompt_eval_count", 0), last.get("eval_count", 0)
+        if read >= self._window:
+            raise self._overflow()
+        is_repetition = not last.get("done")
+        is_at_cap = last.get("done_reason") == "length"
+        warnings = []
+        if is_repetition:
+            warnings.append("Ollama cut off a reply in which the model kept repeating itself.")
+        if is_at_cap and read + written >= self._window - 1:
+            warnings.append(advice("A reply filled the model's window. {window} sets a larger one."))
+        beside_options = {name: value for name, value in sent.items() if name != "options"}
+        return Answer(
+            "".join(_text_in(chunk) for chunk in chunks),
+            {**sent.get("options", {}), **beside_options},
+            is_cut=is_repetition or is_at_cap,
+            prompt_tokens=read,
+            completion_tokens=written,
+            reasoning_characters=sum(len(_reasoning_in(chunk)) for chunk in chunks),
+            model=str(last.get("model", "")),
+            warnings=warnings,
+        )
 
     def _overflow(self) -> WindowError:
         return WindowError(
@@ -94,5 +135,17 @@ class Ollama:
         )
 
 
-def _piece(chunk: Chunk) -> str:
+def _ends_in_repetition(chunks: list[Chunk]) -> bool:
+    """Decide whether the last chunks all hold the same token. Like Ollama, ignore white space around it."""
+    if len(chunks) < FEWEST_REPEATS:
+        return False
+    tokens = {(_reasoning_in(chunk) + _text_in(chunk)).strip() for chunk in chunks[-FEWEST_REPEATS:]}
+    return len(tokens) == 1
+
+
+def _text_in(chunk: Chunk) -> str:
     return str(chunk.get("message", {}).get("content") or chunk.get("response") or "")
+
+
+def _reasoning_in(chunk: Chunk) -> str:
+    return str(chunk.get("message", {}).get("thinking") or "")

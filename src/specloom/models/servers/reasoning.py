@@ -1,6 +1,7 @@
 """Reasoning that a server leaves in the reply's text, or doesn't count."""
 
 import re
+from dataclasses import replace
 
 from specloom.models.servers.api import Answer
 
@@ -31,6 +32,26 @@ class InlineReasoning:
             return text
         is_reasoning = bool(DELIBERATING.search(text)) if self._is_untagged is None else self._is_untagged
         return OPENING * is_reasoning + text
+
+
+def add_uncounted_reasoning(answer: Answer) -> Answer:
+    """Make the completion tokens include the reasoning, which some servers bill but count apart.
+
+    Whatever the total holds beyond the prompt and the completion is reasoning. Without a total, reasoning
+    is known to be left out only if there is more of it than of the completion.
+    """
+    uncounted = 0
+    if answer.total_tokens and answer.prompt_tokens:
+        uncounted = answer.total_tokens - answer.prompt_tokens - answer.completion_tokens
+    elif answer.reasoning_tokens > answer.completion_tokens:
+        uncounted = answer.reasoning_tokens
+    if uncounted <= 0:
+        return answer
+    return replace(
+        answer,
+        completion_tokens=answer.completion_tokens + uncounted,
+        reasoning_tokens=answer.reasoning_tokens or uncounted,
+    )
 
 
 def reasoning_tokens(answer: Answer, text: str, completion_tokens: int) -> int:

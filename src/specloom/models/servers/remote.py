@@ -15,7 +15,7 @@ from specloom.models.servers.endpoint import WINDOW_REMEDY, Endpoint
 from specloom.models.servers.faults import Cause, ServerFault
 from specloom.models.servers.prefill import continuation, ending_with_code, server_stops
 from specloom.models.servers.prices import Pricing
-from specloom.models.servers.reasoning import InlineReasoning, reasoning_tokens
+from specloom.models.servers.reasoning import InlineReasoning, add_uncounted_reasoning, reasoning_tokens
 from specloom.models.servers.retries import Retries
 from specloom.models.servers.routing import Routing
 
@@ -68,6 +68,7 @@ class RemoteModel:
         return self.stream(request, lambda piece: None)
 
     def stream(self, request: Request, watch: Watch) -> Reply:
+        """Get one reply and show `watch` its pieces, asking for less each time that the server refuses."""
         request = ending_with_code(request)
         while True:
             wanted = self._wanted(request)
@@ -79,6 +80,7 @@ class RemoteModel:
                 if self._adapt(fault, parameters, request):
                     continue
                 raise self._endpoint.error_for(fault) from None
+            answer = add_uncounted_reasoning(answer)
             left_out = answer.left_out | wanted.keys() - parameters.keys()
             notes = [*answer.warnings, *self._notes(request, parameters["max_tokens"], left_out)]
             try:

@@ -1,7 +1,7 @@
 """How often a request is sent again, and after how long."""
 
-import itertools
 import random
+from collections import Counter
 from collections.abc import Callable
 from time import sleep
 from typing import TypeVar
@@ -12,7 +12,10 @@ from specloom.models.servers.throttle import Throttle
 Result = TypeVar("Result")
 # The pauses of a throttled request add up to over a minute, which is the span of most limits.
 # A silent server isn't asked again: it may still be working, and billing.
-TRIES = {Cause.THROTTLED: 9, Cause.PASSING: 5, Cause.UNREACHABLE: 2}
+TRIES = {Cause.THROTTLED: 9, Cause.PASSING: 5, Cause.CROWDED: 5, Cause.UNREACHABLE: 2}
+# A request that was crowded out this often goes alone, which shows whether it can fit at all.
+# Even then it has several tries, since the server may have other clients.
+CROWDED_TRIES_BESIDE_OTHERS = 2
 FIRST_PAUSE_SECONDS = 0.5
 MOST_DOUBLINGS = 6
 LONGEST_WAIT_SECONDS = 120
@@ -23,20 +26,24 @@ class Retries:
         self._throttle = Throttle()
 
     def of(self, send: Callable[[], Result]) -> Result:
-        for tried in itertools.count(1):
-            with self._throttle.turn() as report:
+        """Call `send` until it gives a result, or has failed as often as one cause allows."""
+        failures: Counter[Cause] = Counter()
+        while True:
+            alone = failures[Cause.CROWDED] >= CROWDED_TRIES_BESIDE_OTHERS
+            with self._throttle.turn(alone) as report:
                 try:
                     result = send()
                 except ServerFault as fault:
-                    report(fault.cause is Cause.THROTTLED)
+                    report(fault.cause)
+                    failures[fault.cause] += 1
+                    tried = failures[fault.cause]
                     if tried >= TRIES.get(fault.cause, 1) or fault.wait > LONGEST_WAIT_SECONDS:
                         raise
                     pause = fault.wait or _pause_after(tried)
                 else:
-                    report(False)
+                    report(None)
                     return result
             sleep(pause)
-        raise AssertionError("the last try returns or raises")
 
 
 def _pause_after(tries: int) -> float:

@@ -25,7 +25,10 @@ ON_THE_WIRE = {
 }
 
 
-def answer_of(response: messages.ModelResponse, parameters: Parameters, sent: dict[str, Any]) -> Answer:
+def answer_of(
+    response: messages.ModelResponse, parameters: Parameters, sent: dict[str, Any], total_tokens: int
+) -> Answer:
+    """Turn the library's response into an answer. `sent` and `total_tokens` are as seen on the wire."""
     usage, details = response.usage, response.provider_details or {}
     thoughts = [part.content for part in response.parts if isinstance(part, messages.ThinkingPart)]
     wire, cost = json.dumps(sent), details.get("cost")
@@ -36,6 +39,7 @@ def answer_of(response: messages.ModelResponse, parameters: Parameters, sent: di
         failure=_failure(response),
         prompt_tokens=usage.input_tokens,
         completion_tokens=usage.output_tokens,
+        total_tokens=total_tokens,
         reasoning_tokens=usage.output_reasoning_tokens,
         reasoning_characters=sum(map(len, thoughts)),
         cache_read_tokens=usage.cache_read_tokens,

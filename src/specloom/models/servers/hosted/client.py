@@ -3,7 +3,9 @@
 import asyncio
 import json
 import os
+import re
 import warnings
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -22,6 +24,10 @@ from specloom.models.servers.hosted.models import client_class, library_model
 
 # The members of a body that hold the model and the prompt, which the journal has already.
 CONTENT = ("model", "messages", "input", "contents")
+# A reply's own text can't match, since its quotation marks are escaped.
+TOTAL_TOKENS = re.compile(rb'"total_tokens"\s*:\s*(\d{1,12})')
+# Enough of one piece of a stream to find a total that is split between it and the next.
+OVERLAP_BYTES = 64
 # What it warns of, such as a temperature that it left out, is read from the body and noted in the result.
 warnings.filterwarnings("ignore", module=r"pydantic_ai\.|specloom\.models\.servers\.hosted")
 
@@ -30,6 +36,7 @@ warnings.filterwarnings("ignore", module=r"pydantic_ai\.|specloom\.models\.serve
 class _Exchange:
     extra_body: Body
     sent: dict[str, Any] = field(default_factory=dict)
+    total_tokens: int = 0
     # What the watcher raised, which is no fault of the server's.
     interruption: Exception | None = None
 
@@ -41,13 +48,14 @@ class HostedApi:
     def __init__(self, provider: str, name: str, endpoint: Endpoint, is_openais: bool) -> None:
         """`is_openais` says whether the address is the one that the `OPENAI_*` variables are for."""
         self._endpoint, self._cleanup = endpoint, ExitStack()
+        request_hooks: list[Callable[[Any], Awaitable[None]]] = [_amend_and_record]
+        if not is_openais:
+            request_hooks.append(self._drop_openais_headers)
         self._client = endpoint.client(
             client_class(provider),
             auth=(endpoint.url.username, endpoint.url.password) if endpoint.url.userinfo else None,
             params=dict(endpoint.url.params),
-            event_hooks={
-                "request": [_amend_and_record, *([] if is_openais else [self._drop_openais_headers])]
-            },
+            event_hooks={"request": request_hooks, "response": [_record_total_tokens]},
         )
         self._model = library_model(provider, name, endpoint, self._client)
         self._portal = self._cleanup.enter_context(start_blocking_portal())
@@ -58,7 +66,7 @@ class HostedApi:
             response = self._portal.call(self._stream, request, self._settings(parameters), exchange, watch)
         if exchange.interruption:
             raise exchange.interruption
-        return answer_of(response, parameters, exchange.sent)
+        return answer_of(response, parameters, exchange.sent, exchange.total_tokens)
 
     def close(self) -> None:
         self._portal.call(self._client.aclose)
@@ -110,6 +118,22 @@ async def _amend_and_record(request: Any) -> None:
         content = json.dumps(body).encode()
         request.stream, request.headers["Content-Length"] = type(request.stream)(content), str(len(content))
     exchange.sent = {name: value for name, value in body.items() if name not in CONTENT}
+
+
+async def _record_total_tokens(response: Any) -> None:
+    """Note the server's total of tokens while the library reads the response, since the library drops it."""
+    exchange = _exchange.get()
+    read_pieces = response.aiter_bytes
+
+    async def read_and_record(*arguments: Any, **options: Any) -> AsyncIterator[bytes]:
+        recent = b""
+        async for piece in read_pieces(*arguments, **options):
+            recent = recent[-OVERLAP_BYTES:] + piece
+            for total in TOTAL_TOKENS.findall(recent):
+                exchange.total_tokens = int(total)
+            yield piece
+
+    response.aiter_bytes = read_and_record
 
 
 def _history(request: Request) -> list[messages.ModelMessage]:
