@@ -18,16 +18,16 @@ from specloom.sandbox.pool import SandboxPool
 from specloom.sandbox.worker import Setup
 from specloom.suites import catalogue
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "examples"))
+
+from planted_bugs import find_lost_parts
+
 FEWEST_LINES = 7
 
 
 def losses(function):
-    for node in ast.walk(function):
-        match node:
-            case ast.BinOp(left=kept) | ast.BoolOp(values=[kept, *_]) | ast.Call(args=[kept]):
-                yield node, ast.unparse(kept)
-            case ast.For(body=[_, _, *_]) | ast.While(body=[_, _, *_]) | ast.If(body=[_, _, *_]):
-                yield from ((each, "") for each in node.body if not hasattr(each, "body"))
+    for node, kept in find_lost_parts(function):
+        yield node, ast.unparse(kept) if kept else ""
 
 
 def planted(row, sandbox):
