@@ -44,6 +44,8 @@ def own_world(tmp_path, monkeypatch):
     # Container images often set this, and it hides a missing flush.
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     monkeypatch.setenv("SPECLOOM_HOME", str(tmp_path / "home"))
+    # No test leaves a model in memory behind it.
+    monkeypatch.setenv("SPECLOOM_KEEP_LOADED", "0")
     # Loading the plug-ins that happen to be installed would double each inner pytest's time.
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))

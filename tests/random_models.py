@@ -25,6 +25,25 @@ QWEN_TEMPLATE = f"""\
     {{{{- '<|im_start|>assistant\\n' }}}}
 {{%- endif %}}
 """
+# Like SmolLM3's and Qwen3's: it reasons unless told not to, asks for the date and marks the model's own turns.
+REASONING_TEMPLATE = """\
+{{- '<|im_start|>system\\n' ~ strftime_now('%d %B %Y') ~ '<|im_end|>\\n' }}
+{%- for turn in messages %}
+    {{- '<|im_start|>' ~ turn.role ~ '\\n' }}
+    {%- if turn.role == 'assistant' %}
+        {%- generation %}{{ turn.content }}{% endgeneration %}
+    {%- else %}
+        {{- turn.content }}
+    {%- endif %}
+    {{- '<|im_end|>\\n' }}
+{%- endfor %}
+{%- if add_generation_prompt %}
+    {{- '<|im_start|>assistant\\n' }}
+    {%- if enable_thinking is defined and not enable_thinking %}
+        {{- '<think>\\n\\n</think>\\n\\n' }}
+    {%- endif %}
+{%- endif %}
+"""
 
 
 @cache
@@ -48,7 +67,14 @@ def vocabulary():
     ]
 
 
-def random_model(path, architecture="qwen2", kind=gguf.GGMLQuantizationType.Q8_0, split=None, edit=None):
+def random_model(
+    path,
+    architecture="qwen2",
+    kind=gguf.GGMLQuantizationType.Q8_0,
+    split=None,
+    edit=None,
+    template=QWEN_TEMPLATE,
+):
     """`edit` may change the tensors, by name, before they are written."""
     tokens, merges = vocabulary()
     writer = gguf.GGUFWriter(path, architecture)
@@ -69,7 +95,7 @@ def random_model(path, architecture="qwen2", kind=gguf.GGMLQuantizationType.Q8_0
     writer.add_token_merges(merges)
     writer.add_bos_token_id(tokens.index("<|endoftext|>"))
     writer.add_eos_token_id(tokens.index("<|im_end|>"))
-    writer.add_chat_template(QWEN_TEMPLATE)
+    writer.add_chat_template(template)
     tensors = _tensors(architecture, len(tokens))
     if edit:
         edit(tensors)
@@ -135,11 +161,14 @@ def random_folder(path, architecture="qwen2", chat_template=QWEN_TEMPLATE, **siz
     shape = {
         "hidden_size": 64,
         "intermediate_size": 64,
-        "num_hidden_layers": LAYERS,
+        # SmolLM3 encodes no position in every fourth.
+        "num_hidden_layers": 4 if architecture == "smollm3" else LAYERS,
         "num_attention_heads": 2,
         "num_key_value_heads": 1,
         "max_position_embeddings": WINDOW,
         "initializer_range": 0.1,
+        "pad_token_id": None,
+        "bos_token_id": None,
     }
     config = transformers.AutoConfig.for_model(
         architecture, vocab_size=len(tokens), eos_token_id=tokenizer.eos_token_id, **shape | sizes
@@ -149,5 +178,7 @@ def random_folder(path, architecture="qwen2", chat_template=QWEN_TEMPLATE, **siz
     for name, weights in network.named_parameters():
         if name.endswith("bias"):
             weights.data.normal_(0, 0.5)
+        elif name.endswith(("q_norm.weight", "k_norm.weight")):
+            weights.data.uniform_(0.5, 2)
     network.save_pretrained(path)
     return Path(path)

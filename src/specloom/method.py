@@ -135,6 +135,7 @@ def open_named(
         progress,
         prefill=settings.prefill and name not in (settings.escalate, settings.user_model),
         engine=settings.engine,
+        keep_loaded=settings.keep_loaded,
         request_timeout=settings.request_timeout,
         max_output=settings.max_output,
         is_measured=is_measured,
@@ -173,11 +174,15 @@ def _is_first_server(model: str, settings: Settings) -> bool:
 def _server_settings(model: str, settings: Settings) -> dict[str, Any]:
     """Only those that are set, so that a cache or a run made without them stays valid."""
     is_solver = model != settings.user_model or model in (settings.model, settings.escalate)
-    found = {
-        "reasoning_effort": is_solver and settings.reasoning_effort,
-        "extra_body": _is_first_server(model, settings) and json.loads(settings.extra_body or "{}"),
-    }
-    return {} if runs_here(model) else {name: value for name, value in found.items() if value}
+    found: dict[str, Any] = {}
+    # A model on this machine doesn't reason unless it is told to, so `none` changes nothing.
+    efforts_without_effect = (None, "none") if runs_here(model) else (None,)
+    if is_solver and settings.reasoning_effort not in efforts_without_effect:
+        found["reasoning_effort"] = settings.reasoning_effort
+    extra_body = json.loads(settings.extra_body or "{}")
+    if extra_body and _is_first_server(model, settings) and not runs_here(model):
+        found["extra_body"] = extra_body
+    return found
 
 
 def open_plain(

@@ -41,7 +41,7 @@ class SweptStrategySettings(StrategySettings):
     )
 
 
-SERVER_ONLY = ("reasoning_effort", "extra_body", "request_timeout")
+SERVER_ONLY = ("extra_body", "request_timeout")
 ModelFlags = Annotated[ModelSettings | None, Parameter(name="*", group="Model")]
 StrategyFlags = Annotated[StrategySettings | None, Parameter(name="*", group="Strategy and budget")]
 SweptModelFlags = Annotated[SweptModelSettings | None, Parameter(name="*", group="Model")]

@@ -25,7 +25,7 @@ class Request:
     seed: int = 0
     # A hint: nothing after this function and the helpers it needs will be used.
     until_defined: str = ""
-    # Tokens beyond `max_tokens`, for a model on a server that reasons before it answers.
+    # Tokens beyond `max_tokens`, for a model that reasons before it answers.
     reasoning_room: int = field(default=0, compare=False)
 
     # A request is the same one with any room, so stored runs and caches still know it by its digest.
@@ -78,6 +78,8 @@ class ModelInfo:
     spare_batch: int = 0
     # Why this model, where specloom made the choice.
     reason: str = ""
+    # For a model on this machine: the most tokens that it reasons for before a reply. With 0 it doesn't.
+    reasoning_room: int = 0
 
 
 def cut_at_stop(text: str, stop: tuple[str, ...]) -> str:

@@ -38,5 +38,10 @@ class Options:
         return self.max_output or (wanted if is_short else LONG_OUTPUT_CAP)
 
     def reasoning_room(self, model: ModelInfo) -> int:
-        """A cap that the user set covers the reasoning too."""
-        return 0 if self.max_output or policy_for(model).short_replies or self.completion else REASONING_ROOM
+        """Give the tokens that a reply may take for reasoning, beyond its cap."""
+        if self.completion:
+            return 0
+        if model.local:
+            return model.reasoning_room
+        # On a server, a cap that the user set covers the reasoning too.
+        return 0 if self.max_output else REASONING_ROOM

@@ -128,8 +128,9 @@ class CachedModel:
         if not self._cache:
             return None
         reply, roomless = self._cache.get(self._key(request, request.reasoning_room), self._key(request, 0))
-        # A reply that ended by itself with no room would have been the same with more.
-        reply = reply or (roomless if roomless and not roomless.truncated else None)
+        # A server's reply that ended by itself with no room would have been the same with more.
+        if not reply and roomless and not roomless.truncated and not self.info.local:
+            reply = roomless
         return reply and self._priced(reply)
 
     def _drawn(self, request: Request, draw: Callable[[], Reply]) -> Reply:

@@ -25,6 +25,7 @@ class ModelChoice:
     progress: Progress
     prefill: bool = False
     engine: EngineName = "auto"
+    keep_loaded: float = 0
     reasoning_effort: str | None = None
     extra_body: Mapping[str, Any] = field(default_factory=dict)
     request_timeout: float = REQUEST_TIMEOUT

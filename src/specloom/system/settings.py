@@ -161,6 +161,12 @@ class ModelSettings(Section):
     engine: Annotated[EngineName, BeforeValidator(_lower)] = Field(
         "auto", description="What runs a local model. auto takes the faster one on this machine."
     )
+    keep_loaded: float = Field(
+        300,
+        ge=0,
+        le=86_400,
+        description="Seconds for which a local model stays in memory for the next command.",
+    )
     base_url: str | None = Field(None, description="The address of the model's server.")
     window: int | None = Field(
         None,
@@ -172,7 +178,7 @@ class ModelSettings(Section):
     )
     no_cache: bool = Field(False, description="Neither read nor write the reply cache.")
     reasoning_effort: Annotated[Effort | None, BeforeValidator(_lower)] = Field(
-        None, description="How hard a model on a server reasons. Default: the server's."
+        None, description="How hard the model reasons. Default: the server's, or none on this machine."
     )
     top_p: float | None = Field(
         None, gt=0, le=1, description="Nucleus sampling. Default: off, unless a benchmark's protocol sets it."

@@ -5,12 +5,13 @@ import pytest
 
 from specloom.core.ports import no_progress
 from specloom.models.engines.embedded import EmbeddedModel
+from specloom.models.engines.engine import EngineSettings
 from specloom.models.engines.selection import select_engine
 
 
 @pytest.fixture(scope="session")
 def needs_openvino():
-    if not find_spec("openvino_genai"):
+    if not find_spec("openvino"):
         pytest.skip("needs OpenVINO, which has no wheel for this platform")
 
 
@@ -26,8 +27,9 @@ def embedded(tmp_path_factory):
     """Opens a file, which is converted for OpenVINO only once a test run."""
     store = tmp_path_factory.mktemp("converted")
 
-    def opened(path, engine, window=512, attempts=1):
-        selection = select_engine(engine, path, window, attempts, store, no_progress)
-        return closing(EmbeddedModel(selection, path.name, window, attempts))
+    def opened(path, engine, window=512, **others):
+        settings = EngineSettings(window, **others)
+        selection = select_engine(engine, path, settings, store, no_progress)
+        return closing(EmbeddedModel(selection, path.name, settings))
 
     return opened

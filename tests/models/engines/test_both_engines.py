@@ -8,13 +8,13 @@ import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 import httpx2
 import pytest
-from fakes import interruptible
+from fakes import engine_processes, interruptible
 from random_models import SYSTEM, random_model
 
 from specloom import Message, ModelError, Request
@@ -86,13 +86,14 @@ def test_a_chat_is_put_in_the_familys_format(model):
 
 def test_only_the_temperature_and_top_p_shape_a_sample(model):
     def drawn(**sampling):
-        requests = [Request(prefix="def", max_tokens=1, seed=seed, **sampling) for seed in range(100)]
+        chat = (Message("user", "def"),)
+        requests = [Request(chat, max_tokens=1, seed=seed, **sampling) for seed in range(100)]
         with ThreadPoolExecutor(8) as threads:
             return Counter(reply.text for reply in threads.map(model.complete, requests))
 
     # The usual defaults are a top-k of 40 or 50.
     assert len(drawn(temperature=2)) > 50
-    assert len(drawn(temperature=2, top_p=0.01)) == len(drawn(temperature=0.01)) == 1
+    assert len(drawn(temperature=2, top_p=0.01)) == len(drawn(temperature=1e-5)) == 1
 
 
 def test_a_prompt_over_the_window_is_refused_and_a_reply_ends_with_the_window(model):
@@ -112,8 +113,9 @@ def test_each_shared_prompt_is_read_once_whichever_llama_cpp_slot_needs_it(embed
     with embedded(qwen, "llama.cpp") as model, ExitStack() as held:
         model.prepare(requests)
         engine, read = model.selection.engine, {}
+        chat = engine.load().chat
         client = held.enter_context(engine._server())
-        for prompt in (engine._render(client, each) for each in requests):
+        for prompt in (chat.before_answer(request.messages) + request.prefix for request in requests):
             slot = held.enter_context(engine._slot_for(client, prompt))
             answer = client.post("/completion", json={"prompt": prompt, "n_predict": 1, "id_slot": slot})
             read[slot] = answer.json()["timings"]["prompt_n"]
@@ -134,14 +136,8 @@ def test_a_cancelled_reply_gives_up_its_place(embedded, qwen, engine):
         assert model.complete(Request(prefix="def", max_tokens=3)).completion_tokens == 3
 
 
-def children_of(pid):
-    found = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            is_engine = b"models.engines" in (stat.parent / "cmdline").read_bytes()
-            if is_engine and int(stat.read_text().rpartition(")")[2].split()[1]) == pid:
-                found.append(int(stat.parent.name))
-    return found
+def children_of(parent):
+    return [pid for pid, parent_pid, _ in engine_processes() if parent_pid == parent]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

@@ -48,6 +48,11 @@ def test_a_prefilled_reply_ends_with_its_function(model):
     assert reply.completion_tokens < 12
 
 
+def test_a_prefill_that_ends_inside_a_token_goes_on_as_if_it_had_not_been_split(model):
+    reply = model.complete(Request(prefix="Monday, Tuesday, Wednesday, Th", max_tokens=2))
+    assert (reply.text, reply.completion_tokens) == ("ursday, Friday", 2)
+
+
 def test_characters_that_span_tokens_and_unicode_line_separators(model):
     assert model.complete(Request(prefix="one\u2028two\x85three", max_tokens=2)).prompt_tokens > 3
     assert model.complete(Request(prefix="a ☃ b, " * 5 + "a", max_tokens=5)).text.startswith(" ☃ b")

@@ -78,6 +78,10 @@ def test_a_chat_model():
         "Paris"
         in model.complete(Request((Message("user", "What is the capital of France?"),), max_tokens=12)).text
     )
+    days = Request(
+        (Message("user", "List the days."),), prefix="Monday, Tuesday, Wednesday, Th", max_tokens=2
+    )
+    assert model.complete(days).text == "ursday, Friday"
     assert model.complete(Request(prefix="1, 2, 3, 4, 5,", stop=("8",))).text == " 6, 7, "
     assert (
         model.negative_log_likelihood("a = 1\nb = 2\n", "c = 3\n")[0]

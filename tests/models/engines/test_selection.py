@@ -12,6 +12,7 @@ import specloom
 from specloom.core.errors import ModelRefusedError
 from specloom.core.ports import no_progress
 from specloom.models.engines import hardware, selection
+from specloom.models.engines.engine import EngineSettings
 from specloom.models.engines.selection import select_engine
 
 pytestmark = pytest.mark.usefixtures("needs_openvino")
@@ -28,7 +29,7 @@ def cpu(monkeypatch):
 
 
 def selected(path, wanted="auto", progress=no_progress):
-    return select_engine(wanted, Path(path), 512, 1, Path("store"), progress)
+    return select_engine(wanted, Path(path), EngineSettings(512), Path("store"), progress)
 
 
 def no_conversion(*progress):
@@ -47,7 +48,7 @@ def test_llama_cpp_keeps_other_cpus_gpus_and_installs_without_openvino(cpu, monk
     assert str(selected(path)) == "llama.cpp, since it can use the GPU (A GPU)"
     monkeypatch.setattr(selection, "find_spec", lambda name: None)
     assert str(selected(path)) == "llama.cpp, since OpenVINO is not installed"
-    with pytest.raises(ModelRefusedError, match="pip install openvino-genai"):
+    with pytest.raises(ModelRefusedError, match="pip install openvino"):
         selected(path, "openvino")
     cpu.write_text(ARM)
     assert str(selected(path)) == "llama.cpp, since OpenVINO is faster only on x86-64 Linux"

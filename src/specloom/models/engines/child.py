@@ -15,8 +15,10 @@ from contextlib import suppress
 from typing import Any
 
 from specloom.core.errors import ModelError
+from specloom.models.engines.engine import SHUT_DOWN
 
 Json = dict[str, Any]
+KILLED = "it was killed, perhaps for lack of memory"
 
 
 class ChildFailedError(Exception):
@@ -61,13 +63,19 @@ class Child:
                 break
             yield message
         self._has_ended = True
-        raise ChildFailedError(
-            cause or self._first_complaint() or "it was killed, perhaps for lack of memory"
-        )
+        raise ChildFailedError(cause or self._first_complaint() or KILLED)
 
     def close(self) -> None:
         self._process.kill()
         self._process.wait()
+        self._close_pipes()
+
+    def release(self) -> None:
+        """Let go of a child that has said it will outlive this process."""
+        self._close_pipes()
+        threading.Thread(target=self._process.wait, daemon=True).start()
+
+    def _close_pipes(self) -> None:
         assert self._process.stdin
         with self._sending, suppress(OSError):
             self._process.stdin.close()
@@ -96,11 +104,18 @@ class Restarting:
     def start(self, settings: Json) -> Child:
         with self._lock:
             if self._is_closed:
-                raise ModelError("The embedded engine was shut down.")
+                raise ModelError(SHUT_DOWN)
             if self._child:
                 self._child.close()
             self._child = Child(self._module, settings)
             return self._child
+
+    def release(self) -> None:
+        """Leave the child running, whatever happens to this process."""
+        with self._lock:
+            if self._child:
+                self._child.release()
+                self._child = None
 
     def close(self) -> None:
         with self._lock:
@@ -110,7 +125,7 @@ class Restarting:
 
 
 class Parent:
-    """The child's side. The child lives until its parent closes the pipe, or dies."""
+    """The child's side. Unless it calls `outlive`, the child ends when its parent hangs up or dies."""
 
     def __init__(self) -> None:
         self.settings: Json = json.loads(sys.stdin.readline())
@@ -119,7 +134,11 @@ class Parent:
         self._pipe = os.fdopen(os.dup(1), "w")
         os.dup2(2, 1)
         sys.excepthook = lambda kind, error, trace: self._fail(error)
+        self._ends_with_parent = True
         threading.Thread(target=self._listen).start()
+
+    def outlive(self) -> None:
+        self._ends_with_parent = False
 
     def send(self, message: Json) -> None:
         print(json.dumps(message), file=self._pipe, flush=True)
@@ -128,11 +147,15 @@ class Parent:
         for line in sys.stdin:
             if line.endswith("\n"):
                 self.inbox.put(json.loads(line))
-        os._exit(0)
+        if self._ends_with_parent:
+            os._exit(0)
 
     def _fail(self, error: BaseException) -> None:
-        # OpenVINO puts the places in its source first, and the cause last.
-        cause = str(error).strip().rpartition("\n")[2].rstrip(".")
         with suppress(OSError):
-            self.send({"failure": cause or type(error).__name__})
+            self.send({"failure": cause_of(error)})
         os._exit(1)
+
+
+def cause_of(error: BaseException) -> str:
+    """Give an error's last line. OpenVINO puts the places in its source first, and the cause last."""
+    return str(error).strip().rpartition("\n")[2].rstrip(".") or type(error).__name__

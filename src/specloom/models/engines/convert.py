@@ -1,4 +1,4 @@
-"""A Llama or Qwen2 model in safetensors as a Q8_0 GGUF file, holding one tensor in memory at a time."""
+"""A model in safetensors as a Q8_0 GGUF file, holding one tensor in memory at a time."""
 
 import json
 import logging
@@ -14,10 +14,10 @@ from safetensors import safe_open
 
 from specloom.core.advice import advice
 from specloom.core.errors import InputError
+from specloom.models.engines.architectures import ARCHITECTURES
 from specloom.models.engines.word_splits import name_of_split
 
 Q8_0 = gguf.GGMLQuantizationType.Q8_0
-ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "qwen2": gguf.MODEL_ARCH.QWEN2}
 
 
 def check_convertible(folder: Path, name: str) -> None:
@@ -25,11 +25,13 @@ def check_convertible(folder: Path, name: str) -> None:
     if not (folder / "config.json").is_file():
         problem = "it has no config.json"
     elif (config := _read_json(folder / "config.json")).get("model_type") not in ARCHITECTURES:
-        problem = f"its architecture is {config.get('model_type')}, not {' or '.join(ARCHITECTURES)}"
+        problem = f"its architecture is {config.get('model_type')}, not one of {', '.join(ARCHITECTURES)}"
     elif config.get("use_sliding_window"):
         problem = "its attention has a sliding window"
     elif _rope(config).get("rope_type", _rope(config).get("type", "default")) != "default":
         problem = "it scales its position encoding"
+    elif not _rotates_as_its_family(config):
+        problem = "it encodes positions in other layers than its architecture usually does"
     elif not (folder / "tokenizer.json").is_file() or not _pre_tokenizer(folder):
         problem = "its tokenizer is of a kind that specloom doesn't convert"
     else:
@@ -74,6 +76,13 @@ def _rope(config: dict[str, Any]) -> dict[str, Any]:
     return config.get("rope_parameters") or config.get("rope_scaling") or {}
 
 
+def _rotates_as_its_family(config: dict[str, Any]) -> bool:
+    family = ARCHITECTURES[config["model_type"]]
+    # In spite of its name, this list holds 1 for each layer that does encode positions.
+    listed = config.get("no_rope_layers") or []
+    return all(bool(rotates) == family.rotates_in(layer) for layer, rotates in enumerate(listed))
+
+
 def _pre_tokenizer(folder: Path) -> str | None:
     return name_of_split(_read_json(folder / "tokenizer.json").get("pre_tokenizer") or {})
 
@@ -87,7 +96,8 @@ def _key_heads(config: dict[str, Any]) -> int:
 
 
 def _list_tensors(folder: Path, config: dict[str, Any]) -> list[tuple[Path, str, str, tuple[int, ...]]]:
-    names = gguf.get_tensor_name_map(ARCHITECTURES[config["model_type"]], config["num_hidden_layers"])
+    architecture = gguf.MODEL_ARCH[config["model_type"].upper()]
+    names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
     tensors = []
     for file in sorted(folder.glob("*.safetensors")):
         with safe_open(file, "numpy") as weights:
@@ -102,9 +112,9 @@ def _list_tensors(folder: Path, config: dict[str, Any]) -> list[tuple[Path, str,
 
 
 def _reorder(values: NDArray[np.float32], name: str, config: dict[str, Any]) -> NDArray[np.float32]:
-    """In a Llama, llama.cpp rotates neighbouring rows of a head. transformers rotates its two halves."""
+    """Put the rows of queries and keys in the order that this architecture's GGUF files have them in."""
     heads = {"attn_q": config["num_attention_heads"], "attn_k": _key_heads(config)}.get(name.split(".")[-2])
-    if heads is None or config["model_type"] != "llama":
+    if heads is None or not ARCHITECTURES[config["model_type"]].pairs_neighbours:
         return values
     return values.reshape(heads, 2, -1, *values.shape[1:]).swapaxes(1, 2).reshape(values.shape)
 
@@ -138,4 +148,8 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int) -> Non
     writer.add_tokenizer_pre(_pre_tokenizer(folder) or "")
     writer.add_token_list([text for text, _ in tokens])
     writer.add_token_types([kind for _, kind in tokens])
-    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)
+    special = gguf.SpecialVocab(folder, load_merges=True)
+    if _pre_tokenizer(folder) == "llama-bpe":
+        # Unless the file says otherwise, llama.cpp starts these prompts with a token, as Llama 3 does.
+        special.add_special_token.setdefault("bos", False)
+    special.add_to_gguf(writer, quiet=True)

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 
 from specloom.core.errors import ModelError
-from specloom.core.exchange import ModelInfo, Reply, Request
+from specloom.core.exchange import ModelInfo, Reply, Request, shared_start
 from specloom.core.ports import Watch
+from specloom.models.engines.engine import EngineSettings
+from specloom.models.engines.reasoning import reply_to_chat, show_nothing
 from specloom.models.engines.selection import Selection
 from specloom.replies.early_stop import useful_part
 
@@ -14,25 +16,58 @@ from specloom.replies.early_stop import useful_part
 class EmbeddedModel:
     """Loads on the first request, or on `load_ahead`, so a replay from the cache never waits for it."""
 
-    def __init__(self, selection: Selection, name: str, window: int, attempts: int, reason: str = "") -> None:
+    def __init__(self, selection: Selection, name: str, settings: EngineSettings, reason: str = "") -> None:
         """Attempts that run side by side fill the batch between them."""
         self.selection, self._engine = selection, selection.engine
         self.info = ModelInfo(
             name,
             server=selection.server,
-            window=window,
+            window=settings.window,
             continues_reply=True,
             continues_text=True,
             local=True,
-            batch=1 if attempts > 1 else self._engine.batch,
-            spare_batch=0 if attempts > 1 else self._engine.spare_batch,
+            batch=1 if settings.attempts > 1 else self._engine.batch,
+            spare_batch=0 if settings.attempts > 1 else self._engine.spare_batch,
             reason=reason,
+            reasoning_room=settings.reasoning_room,
         )
 
     def complete(self, request: Request) -> Reply:
-        return self.stream(request, lambda piece: None)
+        return self.stream(request, show_nothing)
 
     def stream(self, request: Request, watch: Watch) -> Reply:
+        if not request.messages:
+            return self._write("", request, watch)
+        loaded = self._engine.load()
+        return reply_to_chat(request, loaded.chat, loaded.window, self._write, watch)
+
+    def prepare(self, requests: Sequence[Request]) -> None:
+        """Tell the engine which beginnings these requests share, since they are about to be sent together."""
+        shared = []
+        for messages in dict.fromkeys(request.messages for request in requests):
+            alike = [request for request in requests if request.messages == messages]
+            if len(alike) > 1 and not alike[0].reasoning_room:
+                chat = self._engine.load().chat.before_answer(messages) if messages else ""
+                shared.append(chat + shared_start(*(request.prefix for request in alike)))
+        self._engine.prepare([prompt for prompt in shared if prompt])
+
+    def load_ahead(self) -> None:
+        """Start the engine while other set-up runs. A failure will show again at the first request."""
+
+        def load() -> None:
+            with suppress(ModelError):
+                self._engine.load()
+
+        threading.Thread(target=load, daemon=True).start()
+
+    def loaded_window(self) -> int:
+        return self._engine.load().window
+
+    def close(self) -> None:
+        self._engine.close()
+
+    def _write(self, chat: str, request: Request, watch: Watch) -> Reply:
+        """Continue the text of a chat, which may be empty, and the request's prefix, while that is of use."""
         sent: dict[str, object] = {
             "temperature": request.temperature,
             "top_p": request.top_p or 1.0,
@@ -40,7 +75,7 @@ class EmbeddedModel:
             "seed": request.seed,
         }
         text, shown = "", 0
-        with closing(self._engine.generate(request)) as pieces:
+        with closing(self._engine.generate(chat, request)) as pieces:
             for piece in pieces:
                 text += piece.text
                 kept = useful_part(text, request)
@@ -52,21 +87,3 @@ class EmbeddedModel:
                     counts = piece.prompt_tokens, piece.completion_tokens
                     return Reply(kept, *counts, truncated, sent=sent, warnings=warnings)
         raise ModelError("The embedded engine ended its reply early. Is memory short?")
-
-    def prepare(self, requests: Sequence[Request]) -> None:
-        self._engine.prepare(requests)
-
-    def load_ahead(self) -> None:
-        """While other set-up runs. A failure will show again at the first request."""
-
-        def load() -> None:
-            with suppress(ModelError):
-                self._engine.load()
-
-        threading.Thread(target=load, daemon=True).start()
-
-    def loaded_window(self) -> int:
-        return self._engine.load()
-
-    def close(self) -> None:
-        self._engine.close()

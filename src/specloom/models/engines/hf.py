@@ -1,18 +1,24 @@
 """A transformers model, for base checkpoints such as CodeGen's. It can also score text."""
 
+import math
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from specloom.core.digest import digest
 from specloom.core.errors import InputError, ModelError, WindowError, missing_extra
 from specloom.core.exchange import ModelInfo, Reply, Request
+from specloom.core.ports import Watch
+from specloom.models.engines.chat_format import ChatFormat
+from specloom.models.engines.last_token import TokenIndex
+from specloom.models.engines.reasoning import reply_to_chat, show_nothing
 from specloom.replies.early_stop import useful_part
 from specloom.system.usage_reports import stop_hub_reports
 
 
 class TransformersModel:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, reasoning_room: int = 0) -> None:
         stop_hub_reports()
         try:
             import torch
@@ -52,19 +58,32 @@ class TransformersModel:
             continues_text=True,
             chats=bool(self._tokenizer.chat_template),
             local=True,
+            reasoning_room=reasoning_room,
         )
+        template = self._tokenizer.get_chat_template() if self.info.chats else ""
+        self._chat = ChatFormat(template, self._tokenizer.special_tokens_map)
+        self._index = TokenIndex(self._tokenizer.get_vocab())
         # The seed is global, so one request runs at a time.
         self._lock = threading.Lock()
 
     def complete(self, request: Request) -> Reply:
+        if not request.messages:
+            return self._write("", request, show_nothing)
+        return reply_to_chat(request, self._chat, self._window, self._write, show_nothing)
+
+    def _write(self, chat: str, request: Request, watch: Watch) -> Reply:
+        """Continue the text of a chat, which may be empty, and the request's prefix. Nothing is streamed."""
         with self._lock, self._torch.inference_mode():
-            prompt = self._encode(request)
+            # A chat's template has already put in the tokens that start a text.
+            encoded = self._tokenizer(chat + request.prefix, return_tensors="pt", add_special_tokens=not chat)
+            prompt = encoded["input_ids"].to(self._device)
             length = prompt.shape[1]
             if length >= self._window:
                 raise WindowError(
                     f"The prompt has {length:,} tokens and {self.info.name} holds {self._window:,}."
                 )
-            sent: dict[str, Any] = {"max_new_tokens": min(request.max_tokens, self._window - length)}
+            most = min(request.max_tokens, self._window - length)
+            sent: dict[str, Any] = {"max_new_tokens": most}
             if request.temperature:
                 sent |= {
                     "do_sample": True,
@@ -72,32 +91,47 @@ class TransformersModel:
                     "top_k": 0,
                     "top_p": request.top_p,
                 }
+            # From the prompt's last token but one, or a tokenizer may drop the leading space.
+            decoded_from = max(0, length - 2)
+            lead = self._decode(prompt[0, decoded_from:])
 
             def written(tokens: Any) -> str:
-                # Decoded with the prompt's last token, or a tokenizer may drop the leading space.
-                both, lead = (self._decode(tokens[0, length - 1 : end]) for end in (None, length))
-                return both[len(lead) :]
+                return self._decode(tokens[0, decoded_from:])[len(lead) :]
 
             def finished(tokens: Any, scores: object, **_: object) -> Any:
                 text = written(tokens)
                 return self._torch.tensor([useful_part(text, request) != text], device=self._device)
 
+            # Raw text is continued as it stands, as the published protocols for base models do.
+            held = 1 if chat and request.prefix else 0
             self._torch.manual_seed(request.seed)
             try:
                 tokens = self._network.generate(
-                    prompt,
-                    attention_mask=self._torch.ones_like(prompt),
+                    prompt[:, : length - held],
+                    attention_mask=self._torch.ones_like(prompt[:, held:]),
                     eos_token_id=self._end,
                     stopping_criteria=[finished],
-                    **sent,
+                    logits_processor=[self._choosing_last_again(prompt)] if held else None,
+                    **sent | {"max_new_tokens": most + held},
                 )
             except RuntimeError as error:
                 raise ModelError(f"{self.info.name} failed: {error}") from error
             text, count = written(tokens), tokens.shape[1] - length
         kept = useful_part(text, request)
-        return Reply(
-            kept, length, count, truncated=kept == text and count == sent["max_new_tokens"], sent=sent
-        )
+        return Reply(kept, length, count, truncated=kept == text and count == most, sent=sent)
+
+    def _choosing_last_again(self, prompt: Any) -> Callable[[Any, Any], Any]:
+        """Give what holds the model to the prompt's last token, or a longer form of it. See `last_token`."""
+        choices = self._index.starting_with(self._tokenizer.convert_ids_to_tokens(int(prompt[0, -1])))
+
+        def restrict(tokens: Any, scores: Any) -> Any:
+            if tokens.shape[1] >= prompt.shape[1]:
+                return scores
+            restricted = self._torch.full_like(scores, -math.inf)
+            restricted[:, choices] = scores[:, choices]
+            return restricted
+
+        return restrict
 
     def negative_log_likelihood(self, before: str, text: str) -> tuple[float, int]:
         """The negative log-likelihood of `text` given all that is `before` it, and its number of tokens."""
@@ -112,17 +146,6 @@ class TransformersModel:
 
     def close(self) -> None:
         pass
-
-    def _encode(self, request: Request) -> Any:
-        text = request.prefix
-        if request.messages:
-            messages = list(map(vars, request.messages))
-            text = (
-                self._tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
-                + text
-            )
-        encoded = self._tokenizer(text, return_tensors="pt", add_special_tokens=not request.messages)
-        return encoded["input_ids"].to(self._device)
 
     def _decode(self, tokens: Any) -> str:
         return str(

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from specloom.models.engines import hub
 from specloom.models.engines.embedded import EmbeddedModel
+from specloom.models.engines.engine import EngineSettings
 from specloom.models.engines.hardware import check_cpu
+from specloom.models.engines.reasoning import reasoning_room_for
 from specloom.models.engines.selection import select_engine
 from specloom.models.provider import ModelChoice, OpenModel
 from specloom.system.settings import open_cache_home
@@ -20,7 +22,7 @@ def is_model_path(name: str) -> bool:
 
 def open_local(choice: ModelChoice) -> EmbeddedModel:
     check_cpu()
-    name, progress, window = choice.name, choice.progress, choice.window or DEFAULT_WINDOW
+    name, progress = choice.name, choice.progress
     store, reason = open_cache_home() / "models", ""
     if not name:
         default = hub.choose_default(store, progress)
@@ -31,11 +33,20 @@ def open_local(choice: ModelChoice) -> EmbeddedModel:
         name, file = path.resolve().name, hub.from_folder(path, store, progress) if path.is_dir() else path
     else:
         file = hub.from_hub(name, store, progress)
-    selection = select_engine(choice.engine, file, window, choice.attempts, store, progress)
-    return EmbeddedModel(selection, f"local/{name}", window, choice.attempts, reason)
+    settings = _engine_settings(choice)
+    selection = select_engine(choice.engine, file, settings, store, progress)
+    return EmbeddedModel(selection, f"local/{name}", settings, reason)
+
+
+def _engine_settings(choice: ModelChoice) -> EngineSettings:
+    reasoning_room = reasoning_room_for(choice.reasoning_effort)
+    window = choice.window or DEFAULT_WINDOW + reasoning_room
+    # Attempts side by side take much more memory, and so long that the start doesn't matter.
+    keep_seconds = choice.keep_loaded if choice.attempts == 1 else 0
+    return EngineSettings(window, choice.attempts, reasoning_room, keep_seconds)
 
 
 def open_transformers(choice: ModelChoice) -> OpenModel:
     from specloom.models.engines.hf import TransformersModel
 
-    return TransformersModel(os.path.expanduser(choice.name))
+    return TransformersModel(os.path.expanduser(choice.name), reasoning_room_for(choice.reasoning_effort))

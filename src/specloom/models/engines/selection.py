@@ -9,7 +9,7 @@ from specloom.core.advice import advice
 from specloom.core.errors import InputError, ModelRefusedError
 from specloom.core.ports import Progress
 from specloom.models.engines import hardware
-from specloom.models.engines.engine import Engine
+from specloom.models.engines.engine import Engine, EngineSettings
 from specloom.models.engines.llama_cpp.engine import LlamaCppEngine
 from specloom.models.engines.openvino.conversion import Conversion, NotConvertedError
 from specloom.models.engines.openvino.engine import OpenVinoEngine
@@ -46,22 +46,20 @@ def is_llama_cpp(server: str) -> bool:
 
 
 def select_engine(
-    wanted: EngineName, path: Path, window: int, attempts: int, store: Path, progress: Progress
+    wanted: EngineName, path: Path, settings: EngineSettings, store: Path, progress: Progress
 ) -> Selection:
     fingerprint, cpu = _fingerprint(path), hardware.this_cpu()
 
     def llama_cpp(reason: str, is_fallback: bool = False) -> Selection:
-        return Selection(
-            LlamaCppEngine(path, window, attempts), "llama.cpp", fingerprint, reason, is_fallback
-        )
+        return Selection(LlamaCppEngine(path, settings), "llama.cpp", fingerprint, reason, is_fallback)
 
     if wanted == "llama.cpp":
         return llama_cpp("it was asked for")
     if wanted == "auto" and (reason := _against_openvino(cpu)):
         return llama_cpp(reason)
-    if not find_spec("openvino_genai"):
+    if not find_spec("openvino"):
         raise ModelRefusedError(
-            "OpenVINO is not installed. Run `pip install openvino-genai`,"
+            "OpenVINO is not installed. Run `pip install openvino`,"
             + advice(" or use {engine}.", engine="llama.cpp")
         )
     conversion = Conversion(path, fingerprint, cpu.has_vnni, store)
@@ -76,13 +74,13 @@ def select_engine(
             return llama_cpp(str(error))
         return llama_cpp(f"OpenVINO can't load it: {error}", is_fallback=True)
     reason = "it was asked for" if wanted == "openvino" else f"it is the faster one with {cpu.instructions}"
-    return Selection(OpenVinoEngine(conversion, window, attempts), "openvino", fingerprint, reason)
+    return Selection(OpenVinoEngine(conversion, settings), "openvino", fingerprint, reason)
 
 
 def _against_openvino(cpu: hardware.Cpu) -> str:
     if cpu.flags is None:
         return "OpenVINO is faster only on x86-64 Linux"
-    if not find_spec("openvino_genai"):
+    if not find_spec("openvino"):
         return "OpenVINO is not installed"
     return f"it can use the GPU ({gpu})" if (gpu := hardware.llama_cpp_gpu()) else ""
 

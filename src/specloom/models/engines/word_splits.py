@@ -13,6 +13,8 @@ SPLITS = {
     "smollm": [r"\p{N}", GPT2_WORDS],
     "qwen2": [GPT4_WORDS % ""],
     "llama-bpe": [GPT4_WORDS % "{1,3}"],
+    # The name in published files of SmolLM3.
+    "smaug-bpe": [GPT4_WORDS % "{1,3}"],
 }
 
 

@@ -53,7 +53,7 @@ class Conversion:
     def _stamp(self) -> Json:
         """The sizes show a file that was deleted or cut short."""
         sizes = {file.name: file.stat().st_size for file in self.folder.glob("*") if file.name != OUTCOME}
-        return {"format": FORMAT, "openvino": version("openvino-genai"), "sizes": sizes}
+        return {"format": FORMAT, "openvino": version("openvino"), "sizes": sizes}
 
     def _discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

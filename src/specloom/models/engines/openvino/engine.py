@@ -1,113 +1,117 @@
-"""A converted GGUF file behind OpenVINO GenAI, in a child that is reached through its pipes alone."""
+"""A converted GGUF file behind OpenVINO, in a process that this command starts or an earlier one has left."""
 
-import itertools
 import threading
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
-from queue import SimpleQueue
+from collections.abc import Generator, Sequence
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from specloom.core.advice import advice
 from specloom.core.errors import ModelError, ModelRefusedError
 from specloom.core.exchange import Request
-from specloom.models.engines.child import Child, ChildFailedError, Json, Restarting
-from specloom.models.engines.engine import Piece, too_long
+from specloom.models.engines.child import ChildFailedError, Restarting
+from specloom.models.engines.engine import SHUT_DOWN, EngineSettings, Loaded, Piece, too_long
+from specloom.models.engines.openvino.connection import Connection
 from specloom.models.engines.openvino.conversion import Conversion
+from specloom.models.engines.openvino.loaded_model import RECORD, Address, identity_of, read_address
+from specloom.models.engines.openvino.scheduler import Generation
 
 if TYPE_CHECKING:
     from specloom.models.engines.openvino.prompting import Prompting
+
+# The attention cache has this part of the window for each reply that is written at once, and at least one
+# whole window. Replies share it, and most take less.
+WINDOW_SHARE = 1 / 8
 
 
 class OpenVinoEngine:
     batch = 8
     spare_batch = 3
 
-    def __init__(self, conversion: Conversion, window: int, attempts: int) -> None:
-        self._conversion, self._window = conversion, window
-        self._sequences = max(attempts, self.batch)
+    def __init__(self, conversion: Conversion, settings: EngineSettings) -> None:
+        self._conversion, self._window = conversion, settings.window
+        self._keep_seconds = settings.keep_seconds
+        tokens_a_reply = int(settings.window * WINDOW_SHARE) + settings.reasoning_room
+        self._capacity = max(settings.window, max(settings.attempts, self.batch) * tokens_a_reply)
         self._lock = threading.Lock()
         self._child = Restarting("specloom.models.engines.openvino.process")
         self._loaded: tuple[Prompting, Connection] | None = None
+        self._is_closed = False
 
-    def load(self) -> int:
-        return min(self._window, self._connect()[0].trained_window)
+    def load(self) -> Loaded:
+        prompting, _ = self._connect()
+        return Loaded(min(self._window, prompting.trained_window), prompting.chat)
 
-    def prepare(self, requests: Sequence[Request]) -> None:
+    def prepare(self, prompts: Sequence[str]) -> None:
         """Nothing to do: the scheduler finds what requests share as they come."""
 
-    def generate(self, request: Request) -> Generator[Piece, None, None]:
-        window, (prompting, connection) = self.load(), self._connect()
-        prompt, decode = prompting.encode(request), prompting.decoder()
+    def generate(self, chat: str, request: Request) -> Generator[Piece, None, None]:
+        window, (prompting, connection) = self.load().window, self._connect()
+        prompt, decode = prompting.encode(chat + request.prefix), prompting.decoder()
         if len(prompt) >= window:
             raise too_long(len(prompt), window, self._window)
         most = min(request.max_tokens, window - len(prompt))
-        sampling = {"temperature": request.temperature, "top_p": request.top_p or 1.0, "seed": request.seed}
-        with closing(connection.tokens({"prompt": prompt, "max_tokens": most, **sampling})) as tokens:
-            for count, token in enumerate(tokens, 1):
+        held_text, choices = prompting.choices_for_last(request.prefix, prompt)
+        held = 1 if choices else 0
+        generation = Generation(
+            prompt[: len(prompt) - held],
+            most + held,
+            request.temperature,
+            request.top_p or 1.0,
+            request.seed,
+            prompting.end_ids,
+            first_choices=choices,
+        )
+        with closing(connection.tokens(generation)) as tokens:
+            for count, token in enumerate(tokens, 1 - held):
                 if token in prompting.end_ids:
                     yield Piece("", len(prompt), count, "stop")
-                else:
-                    yield Piece(decode(token), len(prompt), count, "limit" if count == most else None)
+                    continue
+                text = decode(token)
+                if text:
+                    text, held_text = text.removeprefix(held_text), ""
+                if text or count:
+                    yield Piece(text, len(prompt), count, "limit" if count == most else None)
 
     def close(self) -> None:
+        """Hang up. The process is killed unless it is to keep the model, and has finished loading it."""
+        self._is_closed = True
         self._child.close()
+        if self._loaded:
+            self._loaded[1].close()
 
-    def _connect(self) -> tuple["Prompting", "Connection"]:
+    def _connect(self) -> tuple["Prompting", Connection]:
         with self._lock:
-            if not (self._loaded and self._child.is_running):
-                self._loaded = None
-                self._loaded = self._start()
+            if not self._is_closed and (not self._loaded or self._loaded[1].failure):
+                self._loaded = self._open()
+            if self._is_closed or not self._loaded:
+                self.close()
+                raise ModelError(SHUT_DOWN)
             return self._loaded
 
-    def _start(self) -> tuple["Prompting", "Connection"]:
-        folder = self._conversion.folder
-        child = self._child.start(
-            {"folder": str(folder), "window": self._window, "sequences": self._sequences}
-        )
-        messages = child.messages()
-        # Meanwhile the child loads the network.
+    def _open(self) -> tuple["Prompting", Connection]:
         from specloom.models.engines.openvino.prompting import Prompting
 
+        folder = self._conversion.folder.resolve()
+        record = folder.parent / RECORD
         try:
+            identity = identity_of(folder, self._capacity)
+            address = read_address(record)
+            if address and address.identity == identity:
+                with suppress(ChildFailedError):
+                    return Prompting(folder), Connection(address, self._keep_seconds)
+
+            # Another model that was left loaded now gives up its memory.
+            record.unlink(missing_ok=True)
+            settings = {"folder": str(folder), "capacity": self._capacity, "keep_seconds": self._keep_seconds}
+            child = self._child.start(settings | {"record": str(record), "identity": identity})
+            # Meanwhile the process loads the network.
             prompting = Prompting(folder)
-            next(messages)
+            connection = Connection(Address(**next(child.messages())), self._keep_seconds)
         except Exception as error:
             raise ModelRefusedError(
                 f"OpenVINO can't load its copy of {self._conversion.source}: {error}. Delete {folder},"
                 + advice(" lower {window} or {workers}, or use {engine}.", engine="llama.cpp")
             ) from error
-        return prompting, Connection(child, messages)
-
-
-class Connection:
-    """Hands each of the child's tokens to the thread that waits for it."""
-
-    def __init__(self, child: Child, messages: Iterator[Json]) -> None:
-        self._child = child
-        self._identifiers = itertools.count()
-        self._queues: dict[int, SimpleQueue[int | None]] = {}
-        self._failure = ""
-        threading.Thread(target=self._deliver, args=(messages,), daemon=True).start()
-
-    def tokens(self, generation: Json) -> Generator[int, None, None]:
-        queue = self._queues[identifier := next(self._identifiers)] = SimpleQueue[int | None]()
-        try:
-            self._child.send({"id": identifier, **generation})
-            while not self._failure and (token := queue.get()) is not None:
-                yield token
-        finally:
-            del self._queues[identifier]
-            self._child.send({"cancel": identifier})
-        if self._failure:
-            raise ModelError(f"The embedded engine stopped answering: {self._failure}.")
-
-    def _deliver(self, messages: Iterator[Json]) -> None:
-        try:
-            for message in messages:
-                for identifier, token in message["tokens"]:
-                    if queue := self._queues.get(identifier):
-                        queue.put(token)
-        except ChildFailedError as error:
-            self._failure = str(error)
-            for queue in [*self._queues.values()]:
-                queue.put(None)
+        if self._keep_seconds:
+            self._child.release()
+        return prompting, connection

@@ -5,15 +5,16 @@ from pathlib import Path
 
 import gguf
 
+from specloom.models.engines.architectures import ARCHITECTURES
 from specloom.models.engines.child import Parent
 from specloom.models.engines.openvino.gguf_file import GgufFile
 from specloom.models.engines.openvino.library import ov
 from specloom.models.engines.openvino.network import Decoder
+from specloom.models.engines.openvino.runner import Runner
 from specloom.models.engines.openvino.scheduler import Scheduler
 from specloom.models.engines.openvino.vocabulary import save_vocabulary
 from specloom.models.engines.word_splits import SPLITS
 
-ARCHITECTURES = ("llama", "qwen2", "qwen3")
 TRIAL_TOKENS = 64
 
 
@@ -24,7 +25,7 @@ def main() -> None:
     unsupported, slower = _unsupported(file), _better_left(file)
     if is_wanted := not unsupported and (parent.settings["insist"] or not slower):
         _export(file, folder, parent)
-        Scheduler(folder, TRIAL_TOKENS, 1).warm_up()
+        Scheduler(Runner(folder, TRIAL_TOKENS)).warm_up()
     parent.send({"converted": is_wanted, "reason": unsupported or slower})
 
 

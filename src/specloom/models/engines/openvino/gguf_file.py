@@ -8,6 +8,8 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
+from specloom.models.engines.architectures import ARCHITECTURES
+
 Floats = NDArray[np.float32]
 HEADS_AT_ONCE = 4
 
@@ -48,7 +50,10 @@ class GgufFile:
                 yield self._in_halves(gguf.dequantize(stored, tensor.tensor_type), name)
 
     def _in_halves(self, rows: Floats, name: str) -> Floats:
-        """A Llama file pairs neighbouring rows of a head for rotation. The others pair its two halves."""
-        if self.architecture != "llama" or name.split(".")[-2] not in ("attn_q", "attn_k"):
+        """Order the rows of queries and keys so that the network can rotate each head's two halves."""
+        if not ARCHITECTURES[self.architecture].pairs_neighbours or name.split(".")[-2] not in (
+            "attn_q",
+            "attn_k",
+        ):
             return rows
         return rows.reshape(-1, self.head_size // 2, 2, *rows.shape[1:]).swapaxes(1, 2).reshape(rows.shape)

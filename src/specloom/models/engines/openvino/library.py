@@ -7,6 +7,6 @@ sys.modules.update(dict.fromkeys(("openvino.tools.ovc", "openvino_telemetry"))) 
 
 import openvino as ov
 import openvino.opset13 as ops
-import openvino_genai as genai
+from openvino._offline_transformations import paged_attention_transformation
 
-__all__ = ["genai", "ops", "ov"]
+__all__ = ["ops", "ov", "paged_attention_transformation"]

@@ -1,7 +1,7 @@
-"""A GGUF file's decoder as an OpenVINO model, for OpenVINO GenAI's batching pipeline alone.
+"""A GGUF file's decoder as an OpenVINO model, for the runner alone.
 
-That pipeline finds attention by the pattern that transformers exports, and puts paged attention in its place.
-It feeds all the tokens of a batch as one list, so the hidden state has the shape [1, 1, tokens, width].
+OpenVINO finds attention by the pattern that transformers exports, and puts paged attention in its place. The
+runner feeds all the tokens of a step as one list, so the hidden state has the shape [1, 1, tokens, width].
 """
 
 import itertools
@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from specloom.models.engines.architectures import ARCHITECTURES
 from specloom.models.engines.openvino.gguf_file import Floats, GgufFile
 from specloom.models.engines.openvino.library import ops, ov
 from specloom.models.engines.openvino.linear import linear
@@ -41,7 +42,7 @@ class Decoder:
     def build(self, progress: Callable[[int, int], None]) -> ov.Model:
         hidden, layers = self._embedded(), self._file.setting("block_count")
         for layer in range(layers):
-            hidden = ops.add(hidden, self._attention(hidden, f"blk.{layer}."))
+            hidden = ops.add(hidden, self._attention(hidden, layer))
             hidden = ops.add(hidden, self._feed_forward(hidden, f"blk.{layer}."))
             progress(layer + 1, layers + 1)
         hidden = ops.gather(hidden, self._inputs["sampled_tokens_indices"], 2)
@@ -63,18 +64,18 @@ class Decoder:
         )
         return ops.reshape(ops.multiply(ops.convert(table, np.float32), scales), [1, 1, -1, width], False)
 
-    def _attention(self, hidden: ov.Node, block: str) -> ov.Node:
-        names, size = [f"{block}attn_{each}" for each in "qkv"], self._file.head_size
+    def _attention(self, hidden: ov.Node, layer: int) -> ov.Node:
+        block, size = f"blk.{layer}.", self._file.head_size
+        names = [f"{block}attn_{part}" for part in "qkv"]
         counts = [self._heads, self._key_heads, self._key_heads]
         together = ops.reshape(
             self._linear(hidden, f"{block}attn_norm", *names), [-1, 1, sum(counts), size], False
         )
         queries, keys, values = map(self._by_head, ops.variadic_split(together, 2, counts).outputs(), names)
+        if ARCHITECTURES[self._file.architecture].rotates_in(layer):
+            queries, keys = self._positioned(queries), self._positioned(keys)
         attended = ops.scaled_dot_product_attention(
-            self._positioned(queries),
-            self._with_past(self._positioned(keys)),
-            self._with_past(values),
-            self._mask,
+            queries, self._with_past(keys), self._with_past(values), self._mask
         )
         joined = ops.reshape(attended, [1, 1, -1, self._heads * size], False)
         return self._linear(joined, None, f"{block}attn_output")

@@ -1,121 +1,191 @@
-"""Requests in and tokens out of OpenVINO GenAI's batching pipeline, a step at a time."""
+"""Writes many replies at once: decides what the network reads in each step, and takes the tokens that result.
 
-import itertools
-from collections.abc import Iterator
+Replies that were asked for first come first. If the attention cache runs out, the latest is set aside, and is
+read again when there is room.
+"""
+
+import random
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
-from specloom.models.engines.openvino.library import genai, ov
+from specloom.models.engines.openvino.attention_cache import AttentionCache, Reading, shared_length
+from specloom.models.engines.openvino.guessing import guess_next
+from specloom.models.engines.openvino.sampling import choose_token
 
-Tokens = tuple[int, ...]
-# The pipeline keeps and shares what it has read in blocks of this many tokens.
-BLOCK = 32
-# Room for each sequence, on average. Past that, the pipeline sets one aside and reads it again later.
-TOKENS_A_SEQUENCE = 512
-PROPERTIES = {
-    # bf16, the default where a CPU has it, would round the activations a second time.
-    "INFERENCE_PRECISION_HINT": "f32",
-    "KV_CACHE_PRECISION": "f16",
-    # The sandbox, and perhaps a second engine, share these cores.
-    "ENABLE_CPU_PINNING": False,
-}
+# The most tokens of prompts that one step reads. More would be no quicker, and would hold up the replies.
+PROMPT_TOKENS_A_STEP = 256
+# A prompt waits for another to be read if that spares it this many tokens.
+WORTH_WAITING = 8
 
 
 @dataclass(frozen=True)
 class Generation:
-    id: int
-    prompt: Tokens
+    """A request for one reply, in token ids."""
+
+    prompt: Sequence[int]
     max_tokens: int
     temperature: float = 0.0
     top_p: float = 1.0
     seed: int = 0
+    end_ids: frozenset[int] = frozenset()
+    # If there are any, the reply begins with one of these.
+    first_choices: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Span:
+    """Tokens of one text for the network to read, from position `start` on, into these blocks."""
+
+    tokens: list[int]
+    start: int
+    blocks: list[int]
+    # For how many of the last ones the network is to score what comes next.
+    scored: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.tokens)
+
+
+class Network(Protocol):
+    block_count: int
+
+    def copy_block(self, source: int, target: int) -> None: ...
+
+    def run(self, spans: Sequence[Span]) -> list[NDArray[np.float32]]: ...
+
+
+class Writing:
+    """A reply that is under way."""
+
+    def __init__(self, generation: Generation) -> None:
+        self.generation = generation
+        # The prompt, and then the reply so far. The network has never read the last one.
+        self.tokens = list(generation.prompt)
+        # None until it starts, and while it is set aside.
+        self.reading: Reading | None = None
+        self._chance = random.Random(generation.seed)
+
+    @property
+    def tokens_left(self) -> int:
+        written = len(self.tokens) - len(self.generation.prompt)
+        if written and self.tokens[-1] in self.generation.end_ids:
+            return 0
+        return self.generation.max_tokens - written
+
+    def advance(self, span: Span, logits: NDArray[np.float32]) -> list[int]:
+        """Choose the next token, and one more for each guessed token that proves right. Give the new ones."""
+        assert self.reading
+        guess, known = span.tokens[len(span.tokens) - span.scored + 1 :], len(self.tokens)
+        for row, guessed in zip(logits, [*guess, None], strict=False):
+            token = self._choose(row)
+            self.tokens.append(token)
+            if token != guessed or not self.tokens_left:
+                break
+        self.reading.tokens = self.tokens[: min(span.end, len(self.tokens) - 1)]
+        return self.tokens[known:]
+
+    def _choose(self, logits: NDArray[np.float32]) -> int:
+        generation = self.generation
+        sampling = generation.temperature, generation.top_p, self._chance
+        if generation.first_choices and len(self.tokens) == len(generation.prompt):
+            return generation.first_choices[choose_token(logits[list(generation.first_choices)], *sampling)]
+        return choose_token(logits, *sampling)
 
 
 class Scheduler:
-    def __init__(self, folder: Path, window: int, sequences: int) -> None:
-        config = genai.SchedulerConfig()
-        config.enable_prefix_caching = True
-        config.max_num_seqs = config.max_num_batched_tokens = max(256, 2 * sequences)
-        config.num_kv_blocks = max(window, sequences * TOKENS_A_SEQUENCE) // BLOCK + 2
-        self._pipeline = genai.ContinuousBatchingPipeline(folder, config, "CPU", PROPERTIES)
-        self._waiting: dict[int, Generation] = {}
-        self._handles: dict[int, Any] = {}
-        # Those that have started and have no token yet.
-        self._reading: set[int] = set()
-        self._just_read: Tokens = ()
-        # The pipeline cancels a request whose handle is dropped.
-        self._keeper: Any = None
-        self._serials = itertools.count()
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._cache = AttentionCache(network.block_count, network.copy_block)
+        self._writings: dict[Hashable, Writing] = {}
 
     @property
     def is_idle(self) -> bool:
-        return not (self._waiting or self._handles)
+        return not self._writings
 
     def warm_up(self) -> None:
         """The first step lays the weights out for this CPU, and shows whether the model runs at all."""
-        self.add(Generation(-1, (0,), 1))
-        while not self.is_idle:
-            list(self.step())
+        self.add("warm-up", Generation([0], 1))
+        self.step()
 
-    def add(self, generation: Generation) -> None:
-        self._waiting[generation.id] = generation
+    def add(self, name: Hashable, generation: Generation) -> None:
+        """The prompt and the longest reply must fit in the attention cache together."""
+        self._writings[name] = Writing(generation)
 
-    def cancel(self, identifier: int) -> None:
-        self._waiting.pop(identifier, None)
-        if identifier in self._reading:
-            self._reading.remove(identifier)
-            self._just_read = ()
-        if handle := self._handles.pop(identifier, None):
-            handle.stop()
+    def cancel(self, name: Hashable) -> None:
+        writing = self._writings.pop(name, None)
+        if writing:
+            self._set_aside(writing)
 
-    def step(self) -> Iterator[tuple[int, int | None]]:
-        """Each generation's new tokens, and then None if it has ended."""
-        if not self._reading:
-            self._start_some()
-        self._pipeline.step()
-        for identifier, handle in [*self._handles.items()]:
-            while handle.can_read():
-                for output in handle.read().values():
-                    for token in output.generated_ids:
-                        self._reading.discard(identifier)
-                        yield identifier, token
-            if handle.get_status() != genai.GenerationStatus.RUNNING:
-                self._reading.discard(identifier)
-                del self._handles[identifier]
-                yield identifier, None
+    def step(self) -> dict[Hashable, list[int]]:
+        """Run the network once. Give the new tokens of each reply that has any."""
+        spans = self._plan()
+        written = {}
+        for (name, span), logits in zip(spans.items(), self._network.run(list(spans.values())), strict=True):
+            writing = self._writings[name]
+            tokens = writing.advance(span, logits)
+            if tokens:
+                written[name] = tokens
+            if not writing.tokens_left:
+                self.cancel(name)
+        return written
 
-    def _start_some(self) -> None:
-        """One prompt at a time: first for one request, and once it is read for all that have it.
+    def _plan(self) -> dict[Hashable, Span]:
+        """Choose what each reply reads in this step, and get the blocks for it."""
+        spans = {}
+        prompt_tokens_left = PROMPT_TOKENS_A_STEP
+        has_room = True
+        for name, writing in self._writings.items():
+            if (
+                not writing.reading
+                and has_room
+                and prompt_tokens_left
+                and not self._gains_by_waiting(writing)
+            ):
+                writing.reading = self._cache.start(writing.tokens[:-1])
+                # Short prompts must not keep passing a long one that waits for room.
+                has_room = writing.reading is not None
+            if not writing.reading or not self._make_room(writing):
+                continue
 
-        The pipeline lets requests share a prompt's last, partly filled block. Two that read on from there in
-        the same step would overwrite each other's tokens in it.
-        """
-        waiting = [*self._waiting.values()]
-        if just_read := self._just_read:
-            # A reply takes that block over, unless another request holds it. This one keeps it for later.
-            self._keeper = self._submit(Generation(-1, just_read, 1))
-            starting = [each for each in waiting if each.prompt == just_read]
-        else:
-            beginnings = [each for each in waiting if each.prompt == waiting[0].prompt[: len(each.prompt)]]
-            starting = sorted(beginnings, key=lambda each: len(each.prompt))[:1]
-        self._just_read = starting[0].prompt if starting and not just_read else ()
-        for each in starting:
-            self._handles[each.id] = self._submit(self._waiting.pop(each.id))
-            self._reading.add(each.id)
+            start = len(writing.reading.tokens)
+            unread = writing.tokens[start:]
+            if len(unread) - 1 <= prompt_tokens_left:
+                prompt_tokens_left -= len(unread) - 1
+                guess = self._guess(writing)
+                spans[name] = Span(unread + guess, start, writing.reading.blocks, scored=1 + len(guess))
+            elif prompt_tokens_left:
+                spans[name] = Span(unread[:prompt_tokens_left], start, writing.reading.blocks, scored=0)
+                prompt_tokens_left = 0
+        return spans
 
-    def _submit(self, generation: Generation) -> Any:
-        tokens = ov.Tensor(np.array([generation.prompt], np.int64))
-        return self._pipeline.add_request(next(self._serials), tokens, _config(generation))
+    def _gains_by_waiting(self, writing: Writing) -> bool:
+        """Whether a reply that has started is about to read a good part of this one's prompt."""
+        prompt = writing.tokens[:-1]
+        coming = [shared_length(other.tokens, prompt) for other in self._writings.values() if other.reading]
+        return max(coming, default=0) >= self._cache.known_length(prompt) + WORTH_WAITING
 
+    def _make_room(self, writing: Writing) -> bool:
+        """Get the blocks for all of a reply's tokens, perhaps from later replies. False if it must wait."""
+        assert writing.reading
+        latest_first = reversed(self._writings.values())
+        while not self._cache.make_room(writing.reading, len(writing.tokens)):
+            latest = next(latest_first)
+            self._set_aside(latest)
+            if latest is writing:
+                return False
+        return True
 
-def _config(generation: Generation) -> Any:
-    """The defaults are neutral: no top-k, and no penalties."""
-    config = genai.GenerationConfig()
-    config.max_new_tokens = generation.max_tokens
-    if generation.temperature:
-        config.do_sample, config.rng_seed = True, generation.seed
-        config.temperature, config.top_p = generation.temperature, generation.top_p
-    return config
+    def _guess(self, writing: Writing) -> list[int]:
+        assert writing.reading
+        guess = guess_next(writing.tokens, len(self._writings))[: writing.tokens_left - 1]
+        return guess if self._cache.make_room(writing.reading, len(writing.tokens) + len(guess)) else []
+
+    def _set_aside(self, writing: Writing) -> None:
+        if writing.reading:
+            self._cache.end(writing.reading)
+            writing.reading = None

@@ -32,8 +32,6 @@ def save_vocabulary(file: GgufFile, folder: Path) -> None:
         "trained_window": file.setting("context_length"),
     }
     (folder / "prompting.json").write_text(json.dumps(described))
-    # The pipeline reads this name, and refuses every request without an end.
-    (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": described["end_ids"]}))
 
 
 def _tokenizer(file: GgufFile, tokens: list[str], takes_whole_words: bool) -> Tokenizer:

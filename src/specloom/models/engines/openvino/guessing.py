@@ -1,0 +1,51 @@
+"""Guesses a reply's next tokens from where its last ones occurred before, as when it copies its prompt.
+
+A step takes hardly longer for a dozen tokens than for one, since it mostly waits for the weights to come from
+memory. So the network checks a guess in the step that it would have taken anyway, and each token that it
+would have chosen itself saves a step. This is known as prompt-lookup decoding.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+LONGEST_GUESS = 15
+# A match of this many tokens is as sure as any longer one.
+LONGEST_MATCH = 32
+# About how many tokens double the time of a step.
+TOKENS_AS_A_STEP = 12
+# A step whose size differs from the last one's takes longer, by as much as this many tokens would.
+RESIZING_TOKENS = 4
+# A match of this many tokens went on about half the time, in replies to the tuning problems.
+EVEN_MATCH = 3
+
+
+def guess_next(tokens: Sequence[int], replies: int) -> list[int]:
+    """Give what followed the same tokens before, as far as it is likely to save more time than it costs.
+
+    `replies` is how many are being written at once. With more, a step has less time to spare for guesses.
+    """
+    start, matched = _longest_match(tokens)
+    break_even = (replies + RESIZING_TOKENS) / (replies + RESIZING_TOKENS + TOKENS_AS_A_STEP)
+    guess, chance = [], 1.0
+    for token in tokens[start : start + LONGEST_GUESS]:
+        # The longer a match has gone on, the likelier it is to go on.
+        chance *= matched / (matched + EVEN_MATCH)
+        if chance < break_even:
+            break
+        guess.append(token)
+        matched += 1
+    return guess
+
+
+def _longest_match(tokens: Sequence[int]) -> tuple[int, int]:
+    """Find the latest place where most of the last tokens also stand. Give its end, and their number."""
+    text = np.array(tokens)
+    ends, length = np.arange(1, len(text)), 0
+    while length < min(LONGEST_MATCH, len(text)):
+        longer = ends[ends > length]
+        longer = longer[text[longer - length - 1] == text[-length - 1]]
+        if not len(longer):
+            break
+        ends, length = longer, length + 1
+    return (int(ends[-1]), length) if length else (len(text), 0)
