@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from specloom.python.definitions import last_name
+from specloom.python.syntax import literal_in
 from specloom.spec.examples.values import VALUE_BUILDERS
 
 Kind = Literal["int", "float", "str", "bytes", "list", "tuple", "set", "dict", "form", "choice", "union"]
@@ -192,5 +193,5 @@ def filled(form: str, parts: Sequence[str]) -> str:
 
 def _value_of(code: str) -> tuple[bool, object]:
     """An annotation may add other kinds to those of the examples, which are then kept apart."""
-    value = ast.literal_eval(code) if re.match(r"-?\d|['\"]", code) else code
+    value = literal_in(code) if re.match(r"-?\d|['\"]", code) else code
     return isinstance(value, str), value

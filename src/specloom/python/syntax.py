@@ -2,11 +2,14 @@
 
 import ast
 import builtins
+import gc
 import os
 import symtable
 import threading
 import warnings
-from typing import TypeGuard
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeGuard
 
 FILENAME = "<specloom>"
 BUILTINS = frozenset(dir(builtins)) | {"__file__"}
@@ -19,7 +22,6 @@ TOO_DEEP = (
     f" or a chain of {LONGEST_CHAIN} elifs or operators"
 )
 
-# Some 3.11 releases corrupt the parser's depth counter when two threads parse at once.
 _parser = threading.Lock()
 # A fork would inherit it held, by a thread that it doesn't have.
 if hasattr(os, "register_at_fork"):
@@ -29,9 +31,25 @@ if hasattr(os, "register_at_fork"):
 warnings.filterwarnings("ignore", module=FILENAME)
 
 
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Keep every other thread from parsing meanwhile, which before Python 3.11.8 is a `SystemError`.
+
+    A library's thread doesn't take our lock. It could only run during a collection of garbage, so that waits.
+    """
+    with _parser:
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_collecting:
+                gc.enable()
+
+
 def parse_or_error(text: str) -> ast.Module | SyntaxError:
     try:
-        with _parser:
+        with _undisturbed():
             return ast.parse(text, FILENAME)
     except SyntaxError as error:
         return error
@@ -70,6 +88,15 @@ def parse_expression(text: str) -> ast.expr | None:
         case ast.Module(body=[ast.Expr(value=value)]):
             return value
     return None
+
+
+def literal_in(text: str) -> Any:
+    """Give the value that a text spells, or `...` if it is no literal."""
+    node = parse_expression(text)
+    try:
+        return ast.literal_eval(node) if node else ...
+    except (ValueError, TypeError):
+        return ...
 
 
 def text_of(code: str | list[str], node: ast.stmt | ast.expr) -> str:

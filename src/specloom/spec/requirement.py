@@ -9,7 +9,7 @@ from dataclasses import replace
 from specloom.core.advice import advice
 from specloom.core.errors import InputError
 from specloom.core.task import Example, Task
-from specloom.python.syntax import module_of, names_in, unix_newlines
+from specloom.python.syntax import literal_in, module_of, names_in, unix_newlines
 from specloom.spec.examples import parser
 from specloom.spec.examples.callee import Callee, callee_for
 from specloom.spec.examples.collect import find_examples
@@ -140,14 +140,7 @@ def _check_examples(task: Task) -> None:
                     f"The example {example.text!r} uses {name}, which is not defined."
                     " Put text in quotes, and define a variable first: xs = [2, 1]; f(xs); xs == [1, 2]"
                 )
-        if (sides := parser.call_and_value(example)) and (value := _literal(sides[1])) is not ...:
+        if (sides := parser.call_and_value(example)) and (value := literal_in(sides[1])) is not ...:
             earlier, earlier_value = values.setdefault(sides[0], (example, value))
             if earlier_value != value and not isinstance(value, float):
                 raise InputError(f"The examples {earlier.text!r} and {example.text!r} disagree. Remove one.")
-
-
-def _literal(text: str) -> object:
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, TypeError, SyntaxError):
-        return ...

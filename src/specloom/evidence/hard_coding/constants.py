@@ -10,7 +10,7 @@ from specloom.core.task import Example, Task
 from specloom.python.codebase import Codebase
 from specloom.python.definitions import last_name
 from specloom.python.members import case_at, support_of
-from specloom.python.syntax import Function, module_of
+from specloom.python.syntax import Function, literal_in, module_of
 from specloom.spec.examples.parser import source_of
 
 Constants = set[str]
@@ -53,7 +53,7 @@ class GivenValues:
         for parts in self._code:
             found |= constants_of(*parts)
         texts = [example.text for example in self._task.examples]
-        texts += [ast.literal_eval(value) for value in found if value[0] in "'\"" and ">>>" in value]
+        texts += [literal_in(value) for value in found if value[0] in "'\"" and ">>>" in value]
         for number, *quoted in LITERAL_IN_TEXT.findall("\n".join(texts)):
             found.add(number or repr("".join(quoted)))
         return found

@@ -3,7 +3,6 @@
 An edit that passes may do so by chance, so it is only a lead. See `Candidate.is_lead`.
 """
 
-import ast
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,6 +16,7 @@ from specloom.core.task import Task
 from specloom.python.codebase import Codebase
 from specloom.python.edits import EditedProgram
 from specloom.python.line_changes import LineChange, changed_lines, changes_between, lines_of
+from specloom.python.syntax import literal_in
 from specloom.python.tidy import assemble
 from specloom.replies.extract import Extracted
 from specloom.runtime.context import Context
@@ -152,7 +152,6 @@ def _add_to_history(candidate: Candidate, description: str) -> str:
 
 
 def _expected_type(task: Task, index: int) -> type | None:
-    try:
-        return type(ast.literal_eval((call_and_value(task.examples[index]) or ("", ""))[1]))
-    except (ValueError, TypeError, SyntaxError):
-        return None
+    sides = call_and_value(task.examples[index])
+    expected = literal_in(sides[1]) if sides else ...
+    return None if expected is ... else type(expected)

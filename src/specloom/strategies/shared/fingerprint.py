@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from specloom.core.digest import digest
+from specloom.python.syntax import parse
 from specloom.strategies.shared.asking import Stage
 from specloom.strategies.shared.running import name_of
 
@@ -17,7 +18,8 @@ def stage_digests(stages: Sequence[Stage]) -> dict[str, str]:
     for stage in stages:
         code = stage if inspect.isroutine(stage) else type(stage)
         if str(code.__module__).partition(".")[0] not in ("specloom", "functools"):
-            with suppress(OSError, TypeError, SyntaxError):
-                source = ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(code))))
-                digests[name_of(stage)] = digest(digests.get(name_of(stage)), source)
+            with suppress(OSError, TypeError):
+                tree = parse(textwrap.dedent(inspect.getsource(code)))
+                if tree:
+                    digests[name_of(stage)] = digest(digests.get(name_of(stage)), ast.unparse(tree))
     return digests
