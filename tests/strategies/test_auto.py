@@ -332,6 +332,15 @@ def test_samples_beside_a_right_first_try_cost_nothing_and_a_replay_starts_none(
     assert (solve(again := WithSpareBatch(RIGHT))[0].calls, again.requests) == (1, [])
 
 
+@pytest.mark.parametrize(("busy", "prefetches"), [(0, True), (4, False)])
+def test_samples_are_prefetched_only_into_room_that_other_attempts_leave(monkeypatch, busy, prefetches):
+    monkeypatch.setattr("specloom.models.cache.CachedModel.requests_under_way", busy)
+    model = Scripted(returning("x * x * 7"), RIGHT, batch=4, **SMALL)
+    solution, _ = solve(model, no_cache=True)
+    kinds = [event["kind"] for event in read_rows(Path(solution.run, "events.jsonl"))]
+    assert (solution.status, "cancelled" in kinds) == ("verified", prefetches)
+
+
 def area_in_steps():
     turns = ['Assign 3 to a variable named "side".', "Print the area of a square with that side."]
     return write_rows("steps.jsonl", [{"id": "area", "prompts": turns, "inputs": [{}], "outputs": [9]}])

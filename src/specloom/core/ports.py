@@ -41,6 +41,10 @@ class Batcher(Streamer, Protocol):
 class CachingModel(Model, Batcher, Protocol):
     """Any model once it is behind the cache, which stands in for what the model itself can't do."""
 
+    @property
+    def requests_under_way(self) -> int:
+        """How many the model is answering now, for all attempts together."""
+
     def holds(self, request: Request) -> bool: ...
 
 

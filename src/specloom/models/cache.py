@@ -103,6 +103,11 @@ class CachedModel:
         # A model that is never shown a secret may still guess one. Such a reply is not cached.
         self.holds_secret: Callable[[str], bool] = lambda text: False
         self._cache = cache
+        self._drawing_threads: set[int] = set()
+
+    @property
+    def requests_under_way(self) -> int:
+        return len(self._drawing_threads)
 
     def complete(self, request: Request) -> Reply:
         reply = self._held(request) or self._drawn(request, lambda: self.inner.complete(request))
@@ -137,11 +142,14 @@ class CachedModel:
         if not self.info.local:
             self.spending.check()
         started = time.monotonic()
+        self._drawing_threads.add(threading.get_ident())
         try:
             reply = replace(self._priced(draw()), seconds=round(time.monotonic() - started, 3))
         except ModelError as error:
             self.spending.add(Reply("", cost=error.cost))
             raise
+        finally:
+            self._drawing_threads.discard(threading.get_ident())
         if self._cache and not reply.is_provisional and not self.holds_secret(reply.text):
             self._cache.put(self._key(request, request.reasoning_room), reply)
         return reply

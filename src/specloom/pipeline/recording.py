@@ -156,6 +156,7 @@ class _NoModel:
     """Stands where a context has its model, for a command that asks none."""
 
     info = ModelInfo("none")
+    requests_under_way = 0
 
     def complete(self, request: Request, *_: object) -> Reply:
         raise AssertionError("This command has no model.")

@@ -114,9 +114,8 @@ class Prefetcher:
                 self._pending[request].when_done(self._fill)
 
     def _has_space(self) -> bool:
+        """Whether to start another. Attempts side by side share the batch, so they use only what is free."""
         prefetched = [*self._due, *self._pending.values()]
-        under_way, written = (
-            sum(not pending.is_done for pending in prefetched),
-            sum(pending.tokens for pending in prefetched),
-        )
-        return under_way < self._model.info.batch and written < self._room
+        own = sum(not pending.is_done for pending in prefetched)
+        written = sum(pending.tokens for pending in prefetched)
+        return max(own, self._model.requests_under_way) < self._model.info.batch and written < self._room

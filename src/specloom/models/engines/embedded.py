@@ -17,7 +17,6 @@ class EmbeddedModel:
     """Loads on the first request, or on `load_ahead`, so a replay from the cache never waits for it."""
 
     def __init__(self, selection: Selection, name: str, settings: EngineSettings, reason: str = "") -> None:
-        """Attempts that run side by side fill the batch between them."""
         self.selection, self._engine = selection, selection.engine
         self.info = ModelInfo(
             name,
@@ -26,7 +25,8 @@ class EmbeddedModel:
             continues_reply=True,
             continues_text=True,
             local=True,
-            batch=1 if settings.attempts > 1 else self._engine.batch,
+            batch=self._engine.batch,
+            # Attempts that run side by side fill the batch between them.
             spare_batch=0 if settings.attempts > 1 else self._engine.spare_batch,
             reason=reason,
             reasoning_room=settings.reasoning_room,

@@ -21,10 +21,10 @@ from specloom.system.files import scratch_folder
 
 # llama.cpp's own defaults (top-k 40, min-p 0.05) would change what a temperature means.
 NEUTRAL_SAMPLING = {"top_k": 0, "min_p": 0.0, "samplers": ["temperature", "top_p"]}
+SLOTS_OF_A_LONE_ATTEMPT = 4
 
 
 class LlamaCppEngine:
-    batch = 4
     spare_batch = 0
     # Known once the server has started: the model, and the token that it puts before every prompt, if any.
     _loaded: Loaded
@@ -32,7 +32,9 @@ class LlamaCppEngine:
 
     def __init__(self, path: Path, settings: EngineSettings) -> None:
         self._path, self._window = path, settings.window
-        self._slot_count = settings.attempts if settings.attempts > 1 else self.batch
+        # Attempts that run side by side have one slot each.
+        self.batch = SLOTS_OF_A_LONE_ATTEMPT if settings.attempts == 1 else 1
+        self._slot_count = settings.attempts * self.batch
         self._slots = Slots(self._slot_count)
         self._lock = threading.Lock()
         self._child = Restarting("specloom.models.engines.llama_cpp.process")
