@@ -3,7 +3,8 @@
 python benchmarks/solve.py COMMAND...
 
 A command is a way to start specloom, such as "env SPECLOOM_ENGINE=llama.cpp specloom", or another version's
-path. The commands take turns. The memory is that of all of a command's processes, mapped files included.
+path. The commands take turns. The memory is that of all of a command's processes, mapped files included,
+and of the engine that it keeps loaded. Give two versions each its own SPECLOOM_HOME.
 """
 
 import json
@@ -22,10 +23,18 @@ import psutil
 from specloom.models.engines.hardware import this_cpu
 from specloom.suites.suite import Suite
 
+ENGINE = "specloom.models.engines.openvino.process"
+
 
 def memory_of(process):
     with suppress(psutil.Error):
-        return sum(each.memory_info().rss for each in [process, *process.children(recursive=True)])
+        processes = {process, *process.children(recursive=True)}
+        engines = {
+            other for other in psutil.process_iter(["cmdline"]) if ENGINE in (other.info["cmdline"] or ())
+        }
+        if processes.isdisjoint(engines):
+            processes |= engines
+        return sum(member.memory_info().rss for member in processes)
     return 0
 
 

@@ -19,7 +19,7 @@ from specloom.models.engines.embedded import EmbeddedModel
 from specloom.models.engines.selection import Selection, is_llama_cpp
 from specloom.models.provider import OpenModel, without_secrets
 from specloom.models.registry import open_model
-from specloom.models.servers.services import runs_here
+from specloom.models.servers.services import is_users_own, runs_here
 from specloom.models.spending import Spending
 from specloom.models.user_defined import checked_model
 from specloom.runtime.context import Context, Ports
@@ -175,6 +175,8 @@ def _server_settings(model: str, settings: Settings) -> dict[str, Any]:
     """Only those that are set, so that a cache or a run made without them stays valid."""
     is_solver = model != settings.user_model or model in (settings.model, settings.escalate)
     found: dict[str, Any] = {}
+    if is_users_own(model):
+        return found
     # A model on this machine doesn't reason unless it is told to, so `none` changes nothing.
     efforts_without_effect = (None, "none") if runs_here(model) else (None,)
     if is_solver and settings.reasoning_effort not in efforts_without_effect:

@@ -9,7 +9,7 @@ from pydantic import Field
 from specloom.cli.display import say
 from specloom.core.advice import Setting
 from specloom.core.errors import InputError
-from specloom.models.servers.services import runs_here
+from specloom.models.servers.services import is_users_own, runs_here
 from specloom.system.settings import (
     GrantSettings,
     JudgeSettings,
@@ -111,9 +111,12 @@ def settings_from(*sections: Section | None, **others: object) -> Settings:
     settings = load_settings({**given, **others})
     if "base_url" in given and settings.model == "local" and not (settings.escalate or settings.user_model):
         raise InputError("--base-url needs the name of a model on that server. Add --model openai/NAME.")
-    solvers = filter(None, (settings.model, settings.escalate, settings.user_model))
-    if unused := [name for name in SERVER_ONLY if name in given] * all(map(runs_here, solvers)):
+    models = [model for model in (settings.model, settings.escalate, settings.user_model) if model]
+    unused = [name for name in SERVER_ONLY if name in given]
+    if unused and all(map(runs_here, models)):
         say(f"{Setting(unused[0]).as_flag()} is for a model on a server, and is ignored.", "yellow")
+    if "reasoning_effort" in given and all(map(is_users_own, models)):
+        say("--reasoning-effort can't be passed to a model of your own, and is ignored.", "yellow")
     return settings
 
 

@@ -93,3 +93,11 @@ def test_a_model_that_cannot_reason_says_so(cli):
         "This model's chat template has no reasoning, so --reasoning-effort was ignored."
         in done.json["notes"]
     )
+
+
+def test_a_model_of_ones_own_gets_no_effort(cli):
+    Path("own_replies.py").write_text("from fakes import RIGHT, Scripted\n\nmodel = Scripted(RIGHT)\n")
+    suite = write_rows("suite.jsonl", [inc_problem("a")])
+    flags = ("--model", "python/own_replies:model", "--reasoning-effort", "high", "--run-dir", "run")
+    assert "--reasoning-effort can't be passed" in cli("bench", suite, *flags).err
+    assert "reasoning_effort" not in json.loads(Path("run/manifest.json").read_text())["settings"]

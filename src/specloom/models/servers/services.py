@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from specloom.system.plugins.installed import PROVIDERS
+
 
 @dataclass(frozen=True)
 class Service:
@@ -35,3 +37,11 @@ SERVICES = {
 def runs_here(model: str) -> bool:
     """As far as specloom knows: a model of the user's own is given no address, whatever it calls."""
     return model.strip().partition("/")[0].lower() not in (*SERVICES, "ollama")
+
+
+def is_users_own(value: str) -> bool:
+    """Whether this names a model in Python or a plug-in's, which is given none of the settings."""
+    provider = value.strip().partition("/")[0].lower()
+    if provider in PROVIDERS.built_in:
+        return provider == "python"
+    return PROVIDERS.plugin_named(provider) is not None
