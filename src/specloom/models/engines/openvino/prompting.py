@@ -29,7 +29,7 @@ class Prompting:
         """Give the text of the last token, if it is of the prefix, and the tokens that may replace it."""
         # This is empty for a special token, and no end of the prefix for one that is part of a character.
         text = self._tokenizer.decode(tokens[-1:])
-        choices = self._index.starting_with(self._tokenizer.id_to_token(tokens[-1]))
+        choices = self._index.starting_with(str(self._tokenizer.id_to_token(tokens[-1])))
         if text and prefix.endswith(text) and len(tokens) > 1 and len(choices) > 1:
             return text, choices
         return "", []
