@@ -140,7 +140,12 @@ def _check_examples(task: Task) -> None:
                     f"The example {example.text!r} uses {name}, which is not defined."
                     " Put text in quotes, and define a variable first: xs = [2, 1]; f(xs); xs == [1, 2]"
                 )
-        if (sides := parser.call_and_value(example)) and (value := literal_in(sides[1])) is not ...:
-            earlier, earlier_value = values.setdefault(sides[0], (example, value))
+        sides = parser.call_and_value(example)
+        if not sides:
+            continue
+        call, expected = sides
+        value = literal_in(expected)
+        if value is not ...:
+            earlier, earlier_value = values.setdefault(call, (example, value))
             if earlier_value != value and not isinstance(value, float):
                 raise InputError(f"The examples {earlier.text!r} and {example.text!r} disagree. Remove one.")
